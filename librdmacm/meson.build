@@ -1,0 +1,1 @@
+rdmacm_dep = declare_dependency(dependencies: [dependency('librdmacm'), ibverbs_dep])
