@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "fabric.h"
+
+#include <arpa/inet.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "assertions.h"
+
+static const struct {
+	const char *name;
+	unsigned int capabilities;
+} fabrics[] = {
+	{ "roce", FABRIC_DEVICES | FABRIC_IB_CM | FABRIC_ROCE },
+	{ "iwarp", FABRIC_DEVICES | FABRIC_IWARP },
+	{ "ib", FABRIC_DEVICES | FABRIC_IB_CM | FABRIC_INFINIBAND },
+};
+
+const char *fabric_name(void)
+{
+	return getenv("RDMA_TEST_FABRIC");
+}
+
+bool fabric_has(unsigned int capabilities)
+{
+	const char *name = fabric_name();
+
+	for (size_t i = 0; name && i < ARRAY_SIZE(fabrics); i++) {
+		if (strcmp(name, fabrics[i].name) == 0)
+			return (fabrics[i].capabilities & capabilities) == capabilities;
+	}
+	return capabilities == 0;
+}
+
+static const char *device_variable(enum fabric_device device, const char *suffix)
+{
+	char name[64];
+	const char *value;
+
+	snprintf(name, sizeof(name), "RDMA_TEST_%s%s", device == OTHER_DEVICE ? "OTHER_" : "",
+		 suffix);
+	value = getenv(name);
+	require(value, "%s is not set", name);
+	return value;
+}
+
+const char *fabric_device_name(enum fabric_device device)
+{
+	return device_variable(device, "DEVICE");
+}
+
+const char *fabric_netdev(enum fabric_device device)
+{
+	return device_variable(device, "NETDEV");
+}
+
+const char *fabric_address_text(enum fabric_device device, int family)
+{
+	return device_variable(device, family == AF_INET6 ? "ADDR6" : "ADDR");
+}
+
+union address fabric_address(enum fabric_device device, int family)
+{
+	return parse_address(fabric_address_text(device, family), 0);
+}
+
+void fabric_command(const char *action)
+{
+	char *const argv[] = { "fabric", (char *)action, NULL };
+	pid_t child;
+	int status;
+
+	ck_assert_int_eq(posix_spawnp(&child, argv[0], NULL, NULL, argv, environ), 0);
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	require(status == 0, "fabric %s ended with wait status %#x", action, status);
+}
+
+union address wildcard_address(int family)
+{
+	union address address = { .storage.ss_family = family };
+
+	return address;
+}
+
+union address parse_address(const char *text, uint16_t port)
+{
+	int family = strchr(text, ':') ? AF_INET6 : AF_INET;
+	union address address = wildcard_address(family);
+	void *host = family == AF_INET6 ? (void *)&address.sin6.sin6_addr : &address.sin.sin_addr;
+
+	require(inet_pton(family, text, host) == 1, "'%s' is not an IP address", text);
+	return with_port(&address.sa, port);
+}
+
+socklen_t address_size(const struct sockaddr *address)
+{
+	switch (address->sa_family) {
+	case AF_INET:
+		return sizeof(struct sockaddr_in);
+	case AF_INET6:
+		return sizeof(struct sockaddr_in6);
+	case AF_IB:
+		return sizeof(struct sockaddr_ib);
+	default:
+		return sizeof(address->sa_family);
+	}
+}
+
+static union address copy_address(const struct sockaddr *address)
+{
+	union address copy = wildcard_address(AF_UNSPEC);
+
+	memcpy(&copy, address, address_size(address));
+	return copy;
+}
+
+union address with_port(const struct sockaddr *address, uint16_t port)
+{
+	union address copy = copy_address(address);
+
+	if (address->sa_family == AF_IB)
+		copy.sib.sib_sid = htobe64((be64toh(copy.sib.sib_sid) & ~0xffffULL) | port);
+	else if (address->sa_family == AF_INET6)
+		copy.sin6.sin6_port = htons(port);
+	else
+		copy.sin.sin_port = htons(port);
+	return copy;
+}
+
+uint16_t address_port(const struct sockaddr *address)
+{
+	union address copy = copy_address(address);
+
+	if (address->sa_family == AF_IB)
+		return (uint16_t)be64toh(copy.sib.sib_sid);
+	return ntohs(address->sa_family == AF_INET6 ? copy.sin6.sin6_port : copy.sin.sin_port);
+}
+
+bool same_host(const struct sockaddr *a, const struct sockaddr *b)
+{
+	union address x = copy_address(a);
+	union address y = copy_address(b);
+
+	if (a->sa_family != b->sa_family)
+		return false;
+	if (a->sa_family == AF_IB)
+		return memcmp(x.sib.sib_addr.sib_raw, y.sib.sib_addr.sib_raw,
+			      sizeof(x.sib.sib_addr.sib_raw)) == 0;
+	if (a->sa_family == AF_INET6)
+		return IN6_ARE_ADDR_EQUAL(&x.sin6.sin6_addr, &y.sin6.sin6_addr);
+	return x.sin.sin_addr.s_addr == y.sin.sin_addr.s_addr;
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The guest's fabric, as the RDMA_TEST_* variables describe it. */
+#ifndef TEST_FABRIC_H
+#define TEST_FABRIC_H
+
+#include <infiniband/ib.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+/* Any address that the library takes. */
+union address {
+	struct sockaddr sa;
+	struct sockaddr_in sin;
+	struct sockaddr_in6 sin6;
+	struct sockaddr_ib sib;
+	struct sockaddr_storage storage;
+};
+
+enum fabric_device {
+	FIRST_DEVICE,
+	OTHER_DEVICE,
+};
+
+enum fabric_capability {
+	FABRIC_DEVICES = 1 << 0,
+	/* The InfiniBand connection protocol, with its paths, datagrams and multicast. */
+	FABRIC_IB_CM = 1 << 1,
+	FABRIC_ROCE = 1 << 2,
+	FABRIC_IWARP = 1 << 3,
+	FABRIC_INFINIBAND = 1 << 4,
+};
+
+/* NULL outside the guest. */
+const char *fabric_name(void);
+/* True if the fabric has every one of these capabilities. */
+bool fabric_has(unsigned int capabilities);
+
+const char *fabric_device_name(enum fabric_device device);
+const char *fabric_netdev(enum fabric_device device);
+/* The family is AF_INET or AF_INET6. */
+const char *fabric_address_text(enum fabric_device device, int family);
+/* With port 0. */
+union address fabric_address(enum fabric_device device, int family);
+
+/* Runs the guest's `fabric` command, as in fabric_command("remove-device"), and waits for it. */
+void fabric_command(const char *action);
+
+/* Ports are in host order. */
+union address parse_address(const char *text, uint16_t port);
+union address wildcard_address(int family);
+union address with_port(const struct sockaddr *address, uint16_t port);
+uint16_t address_port(const struct sockaddr *address);
+socklen_t address_size(const struct sockaddr *address);
+/* Compares the family and the IP address or GID, but not the port. */
+bool same_host(const struct sockaddr *a, const struct sockaddr *b);
+
+#endif
