@@ -1,1 +1,2 @@
+subdir('guest')
 subdir('support')

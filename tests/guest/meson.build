@@ -1,0 +1,1 @@
+guest_run = find_program('run')
