@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the files beside this one use the variables
 # Messages, and the cache. An entry is named after a digest of all that went into it and never
 # changes, so any number of runs and checkouts can share the cache.
 
