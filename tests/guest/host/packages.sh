@@ -40,7 +40,9 @@ with_missing_dependencies() {
 
 # download NAME=VERSION...: into the current folder.
 download() {
-	say "downloading ${*%%=*}"
+	local names=("${@%%=*}")
+	((${#names[@]} <= 4)) || names=("${names[@]:0:3}" "and $(($# - 3)) more packages")
+	say "downloading ${names[*]}"
 	apt-get download -qq -o Acquire::Retries=3 -o APT::Sandbox::User="$(id -un)" -- "$@" ||
 		die "the download failed; if the package lists are old, run apt-get update"
 }
