@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What all the examples share: options, addresses and error messages. */
+#ifndef EXAMPLES_CLI_H
+#define EXAMPLES_CLI_H
+
+#include <rdma/rdma_cma.h>
+#include <stdint.h>
+
+#define EXIT_USAGE 2
+
+/* getopt() plus -h and --help, which print @help. Anything unknown is a usage error. */
+int next_option(int argc, char **argv, const char *letters, const char *help);
+_Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Each of these reads the argument of the current option, or exits with a usage error. */
+uint32_t number_argument(uint32_t min, uint32_t max);
+uint16_t port_argument(void);
+/* Returns the argument's index in the NULL-terminated @words. */
+unsigned int word_argument(const char *const *words);
+
+enum address_format {
+	FORMAT_NAME,
+	FORMAT_IP,
+	FORMAT_IPV6,
+	FORMAT_GID
+};
+
+/* Where to connect or, without @remote, where to listen. */
+struct place {
+	const char *remote;
+	const char *local; /* NULL: any address */
+	uint16_t port;
+	enum address_format format;
+	enum rdma_port_space port_space;
+	enum ibv_qp_type qp_type;
+};
+
+/* Returns a list for rdma_create_ep() and rdma_freeaddrinfo(), or NULL after saying why. */
+struct rdma_addrinfo *look_up(const struct place *place);
+/* The entry of @list for programs that call rdma_resolve_addr() or rdma_bind_addr() themselves. */
+const struct rdma_addrinfo *plain_entry(const struct rdma_addrinfo *list);
+
+/* Each of these prints one line on standard error and returns -1. */
+int fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* @error is an errno value: errno itself after a CM call, the result of most verbs. */
+int fail_call(const char *call, int error);
+int fail_event(const struct rdma_cm_event *event);
+
+#endif

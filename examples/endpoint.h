@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the four programs on synchronous endpoints share. They stop at the first failure, so these
+ * functions exit instead of returning one; the kernel frees whatever a process leaves behind.
+ */
+#ifndef EXAMPLES_ENDPOINT_H
+#define EXAMPLES_ENDPOINT_H
+
+#include <rdma/rdma_verbs.h>
+#include <stdbool.h>
+
+#include "cli.h"
+
+#define MESSAGE_SIZE 16
+
+#define ENDPOINT_DEFAULTS .port = 7471, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC
+
+#define PORT_HELP "  -p PORT     the server's port (default 7471)\n"
+#define SERVER_HELP \
+	"  -s ADDRESS  address to listen on (default: any IPv4; :: for IPv6)\n" PORT_HELP
+#define CLIENT_HELP "  -s SERVER   the server's address (default 127.0.0.1)\n" PORT_HELP
+#define TYPE_HELP   "  -c TYPE     r for RC (default), or x for XRC\n"
+
+/* Reads those of -s, -p and -c that @letters names. A client presets @place->remote. */
+void parse_place(int argc, char **argv, const char *letters, const char *help, struct place *place);
+
+/* Exits with errno's message if the call has @failed. */
+void check(bool failed, const char *call);
+/* The same for a call that waits for an event, which says more than errno does. */
+void check_event(bool failed, const char *call, const struct rdma_cm_id *id);
+
+/* rdma_getaddrinfo() and rdma_create_ep(). */
+struct rdma_cm_id *create_endpoint(const struct place *place, struct ibv_qp_init_attr *attr);
+
+/* IBV_SEND_INLINE if the QP was granted room for a message, otherwise 0. */
+int inline_flag(struct rdma_cm_id *id);
+void await_send(struct rdma_cm_id *id);
+/* Returns the message's length. */
+uint32_t await_receive(struct rdma_cm_id *id);
+
+#endif

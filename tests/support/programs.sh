@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# For tests that run whole programs: TAP reports, time limits, and waits on real conditions.
+#
+#	source programs.sh
+#	echo_test() {
+#		start server my-server && await_listener server 7471 &&
+#			run client 0 my-client && ends server 0 && said client 'hello'
+#	}
+#	check 'the server echoes' echo_test
+#	finish
+#
+# Each started program has a name, and its output is kept under that name until the check ends.
+# A script started by another one, as with `fabric run`, adds to the same report; only the
+# outermost calls finish.
+
+# Seconds that one program or one wait may take. Reached only when something is wrong.
+: "${TIME_LIMIT:=60}"
+
+if [[ -z ${PROGRAMS_WORK-} ]]; then
+	PROGRAMS_WORK=$(mktemp -d) || exit
+	export PROGRAMS_WORK
+	trap 'rm -rf -- "$PROGRAMS_WORK"' EXIT
+	: >"$PROGRAMS_WORK/report"
+fi
+declare -A running=() logs=()
+
+report() {
+	printf '%s\n' "$1"
+	printf '%s\n' "$1" >>"$PROGRAMS_WORK/report"
+}
+
+# complain TEXT: explains a failure, and fails.
+complain() {
+	printf '# %s\n' "$*"
+	return 1
+}
+
+# check TITLE COMMAND...: one test. Stops what it leaves running; shows all output if it fails.
+check() {
+	local title=$1 verdict=ok name line
+	shift
+	"$@" || verdict='not ok'
+	for name in "${!running[@]}"; do stop "$name"; done
+	if [[ $verdict != ok ]]; then
+		for name in "${!logs[@]}"; do
+			while IFS= read -r line; do
+				printf '# %s: %s\n' "$name" "$line"
+			done < <(tail -n 30 -- "${logs[$name]}")
+		done
+	fi
+	logs=()
+	report "$verdict - $title"
+}
+
+# skip TITLE REASON
+skip() {
+	report "ok - $1 # SKIP $2"
+}
+
+# finish: prints the plan, and fails if a check did.
+finish() {
+	echo "1..$(wc -l <"$PROGRAMS_WORK/report")"
+	! grep -q '^not ok' "$PROGRAMS_WORK/report"
+}
+
+# start NAME COMMAND...: starts a program in the background, under the time limit.
+start() {
+	local name=$1
+	shift
+	logs[$name]=$PROGRAMS_WORK/$name.log
+	: >"${logs[$name]}"
+	timeout --kill-after=5 "$TIME_LIMIT" "$@" </dev/null >>"${logs[$name]}" 2>&1 &
+	running[$name]=$!
+}
+
+is_running() {
+	kill -0 "${running[$1]}" 2>/dev/null
+}
+
+# stop NAME: ends a started program.
+stop() {
+	kill "${running[$1]}" 2>/dev/null
+	wait "${running[$1]}" 2>/dev/null
+	unset "running[$1]"
+}
+
+# ends NAME STATUS: waits for a started program, which must exit with STATUS.
+ends() {
+	local status=0
+	wait "${running[$1]}" || status=$?
+	unset "running[$1]"
+	((status != $2)) || return 0
+	((status != 124)) || complain "$1 ran into the limit of $TIME_LIMIT s" || return
+	complain "$1 exited with $status instead of $2"
+}
+
+# run NAME STATUS COMMAND...: runs a program to its end.
+run() {
+	start "$1" "${@:3}" && ends "$1" "$2"
+}
+
+# has_said NAME PATTERN: whether a line of its output so far matches the extended regex.
+has_said() {
+	local line
+	while IFS= read -r line; do
+		[[ ! $line =~ $2 ]] || return 0
+	done <"${logs[$1]}"
+	return 1
+}
+
+# said NAME PATTERN: the same, as an assertion.
+said() {
+	has_said "$@" || complain "$1 did not say: $2"
+}
+
+# await NAME COMMAND...: repeats COMMAND until it succeeds. Fails if the program ends first.
+await() {
+	local name=$1
+	shift
+	until "$@"; do
+		is_running "$name" || "$@" || complain "$name ended before: $*" || return
+		sleep 0.05
+	done
+}
+
+# await_output NAME PATTERN
+await_output() {
+	await "$1" has_said "$1" "$2"
+}
+
+# is_listening PORT: whether the kernel's connection manager has a listener there.
+is_listening() {
+	local pattern="state LISTEN [^"$'\n'"]*src-addr [^ ]*:$1 "
+	[[ $(rdma resource show cm_id) =~ $pattern ]]
+}
+
+# await_listener NAME PORT
+await_listener() {
+	await "$1" is_listening "$2"
+}
+
+# run_pair PORT SERVER_COMMAND... -- CLIENT_COMMAND...: "server" and "client" must both exit with 0.
+run_pair() {
+	local port=$1 server=()
+	shift
+	while [[ $1 != -- ]]; do
+		server+=("$1")
+		shift
+	done
+	start server "${server[@]}" && await_listener server "$port" &&
+		run client 0 "${@:2}" && ends server 0
+}
