@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Sums up meson's test logs in one line. The cases of a TAP test count one by one.
+
+usage: summary.py BUILD LOG...
+
+Fails if a test failed, if none passed or, with CI=true, if one was skipped.
+"""
+
+import json
+import os
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+TAP_CASE = re.compile(r"^(not )?ok\b(.*)$", re.MULTILINE)
+TAP_SKIP = re.compile(r"#\s*skip", re.IGNORECASE)
+VERDICTS = {"OK": "passed", "EXPECTEDFAIL": "passed", "SKIP": "skipped"}
+
+
+def outcomes(record: dict[str, Any], is_tap: bool) -> list[tuple[str, str]]:
+    """The verdict and name of each case in one run of one meson test."""
+    cases = []
+    for negated, text in TAP_CASE.findall(record.get("stdout") or "") if is_tap else []:
+        verdict = "failed" if negated else "skipped" if TAP_SKIP.search(text) else "passed"
+        cases.append((verdict, f"{record['name']}:{text}"))
+    # A crash or a time-out fails the test even when every case so far passed.
+    overall = VERDICTS.get(record["result"], "failed")
+    if all(verdict != overall for verdict, _ in cases):
+        cases.append((overall, record["name"]))
+    return cases
+
+
+def main() -> int:
+    tests = json.loads(Path(sys.argv[1], "meson-info/intro-tests.json").read_text())
+    tap_names = {test["name"] for test in tests if test["protocol"] == "tap"}
+    counts: Counter[str] = Counter()
+    for log in sys.argv[2:]:
+        for line in Path(log).read_text().splitlines():
+            record = json.loads(line)
+            # The log puts the suites in front of the name.
+            is_tap = record["name"].split(" / ", 1)[-1] in tap_names
+            for verdict, name in outcomes(record, is_tap):
+                counts[verdict] += 1
+                if verdict != "passed":
+                    print(f"{verdict}: {name}")
+    bad_skips = counts["skipped"] > 0 and os.environ.get("CI") == "true"
+    if bad_skips:
+        print("With CI=true, no test may be skipped.")
+    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+    return 1 if counts["failed"] or bad_skips or not counts["passed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
