@@ -1,0 +1,687 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The RDMA connection manager: addresses, routes and connections for InfiniBand, RoCE and iWARP.
+ *
+ * An id is to a QP what a socket is to a TCP connection. An asynchronous id belongs to an event
+ * channel: its calls start an operation, and an event reports the outcome. A synchronous id has
+ * no channel of the caller's: its calls wait for the next event, fail if that event's status is
+ * not 0, and leave it in id->event, where the library later acknowledges it.
+ *
+ * Unless stated otherwise a call returns 0, or -1 with errno set. A NULL pointer where one is
+ * needed, an unknown address family and an id in the wrong state all give EINVAL. Once an id's
+ * device has been removed, most calls give ENXIO. All calls may be made from any thread.
+ */
+#ifndef RDMA_CMA_H
+#define RDMA_CMA_H
+
+#include <infiniband/sa.h>
+#include <infiniband/verbs.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum rdma_cm_event_type {
+	RDMA_CM_EVENT_ADDR_RESOLVED = 0,    /* rdma_resolve_addr() found the device */
+	RDMA_CM_EVENT_ADDR_ERROR = 1,	    /* rdma_resolve_addr() failed */
+	RDMA_CM_EVENT_ROUTE_RESOLVED = 2,   /* rdma_resolve_route() found the path */
+	RDMA_CM_EVENT_ROUTE_ERROR = 3,	    /* rdma_resolve_route() failed */
+	RDMA_CM_EVENT_CONNECT_REQUEST = 4,  /* a peer called; the event's id is a new one */
+	RDMA_CM_EVENT_CONNECT_RESPONSE = 5, /* accepted, with no id->qp: see rdma_establish() */
+	RDMA_CM_EVENT_CONNECT_ERROR = 6,    /* setting the connection up failed */
+	RDMA_CM_EVENT_UNREACHABLE = 7,	    /* no answer, or a datagram service refused */
+	RDMA_CM_EVENT_REJECTED = 8,	    /* the peer refused, or nobody listens */
+	RDMA_CM_EVENT_ESTABLISHED = 9,	    /* connected, or a datagram service was found */
+	RDMA_CM_EVENT_DISCONNECTED = 10,    /* the connection is over: call rdma_disconnect() */
+	RDMA_CM_EVENT_DEVICE_REMOVAL = 11,  /* the device is going away: destroy the id */
+	RDMA_CM_EVENT_MULTICAST_JOIN = 12,  /* the group was joined */
+	RDMA_CM_EVENT_MULTICAST_ERROR = 13, /* the join failed, or the membership was lost */
+	RDMA_CM_EVENT_ADDR_CHANGE = 14,	    /* a bonded interface failed over to another port */
+	RDMA_CM_EVENT_TIMEWAIT_EXIT = 15,   /* no packet of the old connection is left in flight */
+};
+
+/* Each port space has its own 65,536 ports. */
+enum rdma_port_space {
+	RDMA_PS_IPOIB = 0x0002, /* datagrams that interoperate with IPoIB's multicast groups */
+	RDMA_PS_TCP = 0x0106,	/* reliable connections */
+	RDMA_PS_UDP = 0x0111,	/* datagrams */
+	RDMA_PS_IB = 0x013F,	/* any QP type, on InfiniBand and RoCE */
+};
+
+/* The parts of an InfiniBand service ID, and each port space's first ID, in host order. */
+#define RDMA_IB_IP_PS_MASK   0xFFFFFFFFFFFF0000ULL
+#define RDMA_IB_IP_PORT_MASK 0x000000000000FFFFULL
+#define RDMA_IB_IP_PS_TCP    0x0000000001060000ULL
+#define RDMA_IB_IP_PS_UDP    0x0000000001110000ULL
+#define RDMA_IB_PS_IB	     0x00000000013F0000ULL
+
+/* The default qkey of datagram QPs and multicast groups. */
+#define RDMA_UDP_QKEY 0x01234567
+
+struct rdma_ib_addr {
+	union ibv_gid sgid;
+	union ibv_gid dgid;
+	__be16 pkey;
+};
+
+struct rdma_addr {
+	union {
+		struct sockaddr src_addr;
+		struct sockaddr_in src_sin;
+		struct sockaddr_in6 src_sin6;
+		struct sockaddr_storage src_storage;
+	};
+	union {
+		struct sockaddr dst_addr;
+		struct sockaddr_in dst_sin;
+		struct sockaddr_in6 dst_sin6;
+		struct sockaddr_storage dst_storage;
+	};
+	union {
+		struct rdma_ib_addr ibaddr;
+	} addr;
+};
+
+struct rdma_route {
+	struct rdma_addr addr;
+	struct ibv_sa_path_rec *path_rec; /* NULL on iWARP, and until there is a route */
+	int num_paths;
+};
+
+struct rdma_event_channel {
+	int fd; /* readable while an event is queued; may be made non-blocking */
+};
+
+struct rdma_cm_id {
+	struct ibv_context *verbs; /* NULL until the id has a device */
+	struct rdma_event_channel *channel;
+	void *context; /* the caller's; a listener's is handed on to its new ids */
+	struct ibv_qp *qp;
+	struct rdma_route route;
+	enum rdma_port_space ps;
+	uint8_t port_num;
+	struct rdma_cm_event *event; /* a synchronous id's latest event; do not acknowledge it */
+	/* The CQs that the library made; those supplied by the caller are not recorded. */
+	struct ibv_comp_channel *send_cq_channel;
+	struct ibv_cq *send_cq;
+	struct ibv_comp_channel *recv_cq_channel;
+	struct ibv_cq *recv_cq;
+	struct ibv_srq *srq;
+	struct ibv_pd *pd; /* the QP's PD; before there is a QP, the device's default PD */
+	enum ibv_qp_type qp_type;
+};
+
+/* For responder_resources and initiator_depth: as many as the device and the peer allow. */
+enum {
+	RDMA_MAX_RESP_RES = 0xFF,
+	RDMA_MAX_INIT_DEPTH = 0xFF,
+};
+
+/*
+ * Events state these from the receiver's side, so a request's can be passed to rdma_accept().
+ *
+ * The most private data, in bytes:
+ *
+ *                  InfiniBand and RoCE   iWARP
+ *   connect        56 (AF_IB: 92)        255
+ *   accept         196                   255
+ *   reject         148                   255
+ *   UD connect     180 (AF_IB: 216)
+ *   UD answer      136
+ *
+ * On InfiniBand and RoCE the receiver always sees the full size, padded with zeros. iWARP
+ * delivers the true length, and its drivers may allow a few bytes less.
+ */
+struct rdma_conn_param {
+	const void *private_data;
+	uint8_t private_data_len;
+	uint8_t responder_resources; /* RDMA reads and atomics that the peer may have under way */
+	uint8_t initiator_depth;     /* those that this side may have under way */
+	uint8_t flow_control;	     /* end-to-end flow control is available */
+	uint8_t retry_count;	     /* resends after a time-out, 0 to 7; ignored when accepting */
+	uint8_t rnr_retry_count; /* the peer's resends when no receive is posted; 7 is for ever */
+	/* Read only when the id has no QP: */
+	uint8_t srq; /* the QP receives through an SRQ */
+	uint32_t qp_num;
+};
+
+/* What is needed to send to a datagram service or a multicast group. */
+struct rdma_ud_param {
+	const void *private_data; /* in multicast events, the context given to the join */
+	uint8_t private_data_len;
+	struct ibv_ah_attr ah_attr;
+	uint32_t qp_num;
+	uint32_t qkey;
+};
+
+struct rdma_cm_event {
+	struct rdma_cm_id *id;
+	struct rdma_cm_id *listen_id; /* only in RDMA_CM_EVENT_CONNECT_REQUEST */
+	enum rdma_cm_event_type event;
+	/* 0, a negative errno, or a positive InfiniBand reject reason or datagram lookup status */
+	int status;
+	union {
+		struct rdma_conn_param conn;
+		struct rdma_ud_param ud; /* when the id's QP type is IBV_QPT_UD */
+	} param;
+};
+
+#define RAI_PASSIVE	0x00000001 /* the result is an address to listen on */
+#define RAI_NUMERICHOST 0x00000002 /* the node is an address; look up no name */
+#define RAI_NOROUTE	0x00000004 /* do not wait for a route */
+#define RAI_FAMILY	0x00000008 /* read the node as an address of ai_family */
+
+struct rdma_addrinfo {
+	int ai_flags;
+	int ai_family;
+	int ai_qp_type;
+	int ai_port_space;
+	socklen_t ai_src_len;
+	socklen_t ai_dst_len;
+	struct sockaddr *ai_src_addr;
+	struct sockaddr *ai_dst_addr;
+	char *ai_src_canonname;
+	char *ai_dst_canonname;
+	size_t ai_route_len;
+	void *ai_route; /* an array of struct ibv_path_data, for RDMA_OPTION_IB_PATH */
+	size_t ai_connect_len;
+	void *ai_connect; /* bytes that must precede the private data of the connect */
+	struct rdma_addrinfo *ai_next;
+};
+
+enum rdma_cm_join_mc_attr_mask {
+	RDMA_CM_JOIN_MC_ATTR_ADDRESS = 1 << 0,
+	RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS = 1 << 1,
+	RDMA_CM_JOIN_MC_ATTR_RESERVED = 1 << 2,
+};
+
+enum rdma_cm_mc_join_flags {
+	RDMA_MC_JOIN_FLAG_FULLMEMBER = 0,
+	RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER = 1,
+	RDMA_MC_JOIN_FLAG_RESERVED = 2,
+};
+
+struct rdma_cm_join_mc_attr_ex {
+	uint32_t comp_mask;  /* enum rdma_cm_join_mc_attr_mask; both fields are required */
+	uint32_t join_flags; /* enum rdma_cm_mc_join_flags */
+	struct sockaddr *addr;
+};
+
+/* Levels for rdma_set_option(). */
+enum {
+	RDMA_OPTION_ID = 0,
+	RDMA_OPTION_IB = 1,
+};
+
+/* Options at level RDMA_OPTION_ID. */
+enum {
+	RDMA_OPTION_ID_TOS = 0,		/* uint8_t: type of service; set before the route */
+	RDMA_OPTION_ID_REUSEADDR = 1,	/* int: share the port with ids that do not listen */
+	RDMA_OPTION_ID_AFONLY = 2,	/* int: hear only the bound address's family */
+	RDMA_OPTION_ID_ACK_TIMEOUT = 3, /* uint8_t: resend after 4.096 us * 2^value */
+};
+
+/* Options at level RDMA_OPTION_IB. */
+enum {
+	/* struct ibv_path_data[]: replaces rdma_resolve_route(), and queues its event */
+	RDMA_OPTION_IB_PATH = 1,
+};
+
+/**
+ * rdma_get_devices() - list the RDMA devices
+ * @num_devices: receives their number; may be NULL
+ *
+ * Looks afresh for devices on each call, and lists those that can be opened in the kernel's
+ * order. The contexts are the very ones that appear in id->verbs. They belong to the library and
+ * stay open after the list is freed, for as long as their devices exist.
+ *
+ * Return: a NULL-terminated array for rdma_free_devices(), or NULL with errno set; ENODEV if
+ * there is no device.
+ */
+struct ibv_context **rdma_get_devices(int *num_devices);
+
+/**
+ * rdma_free_devices() - free a device list
+ * @list: from rdma_get_devices(), or NULL
+ */
+void rdma_free_devices(struct ibv_context **list);
+
+/**
+ * rdma_create_event_channel() - open a queue for the events of asynchronous ids
+ *
+ * Return: the channel, or NULL with errno set; ENODEV if the machine has no RDMA device.
+ */
+struct rdma_event_channel *rdma_create_event_channel(void);
+
+/**
+ * rdma_destroy_event_channel() - close a channel
+ * @channel: a channel whose ids have all been destroyed or migrated, or NULL
+ */
+void rdma_destroy_event_channel(struct rdma_event_channel *channel);
+
+/**
+ * rdma_get_cm_event() - take the next event from a channel
+ * @channel: the channel
+ * @event: receives the event, which must be given to rdma_ack_cm_event()
+ *
+ * Waits unless channel->fd is non-blocking. The library first does its share of the event's work:
+ * it fills in the id, moves id->qp, or attaches it to a group. If that fails, the matching error
+ * event is reported, with a negative errno as its status. A few events are consumed entirely, so
+ * the call can block although poll() found the descriptor readable.
+ *
+ * Return: 0, or -1 with errno set; EAGAIN if a non-blocking channel is empty, EINTR on a signal.
+ */
+int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event);
+
+/**
+ * rdma_ack_cm_event() - free an event
+ * @event: from rdma_get_cm_event()
+ *
+ * Its private data goes with it. Destroying or migrating an id waits until all of its events have
+ * been acknowledged. A connection request counts as the listener's event.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_ack_cm_event(struct rdma_cm_event *event);
+
+/**
+ * rdma_event_str() - name an event type
+ * @event: the type
+ *
+ * Return: the enumerator's name, or "UNKNOWN EVENT".
+ */
+const char *rdma_event_str(enum rdma_cm_event_type event);
+
+/**
+ * rdma_create_id() - create an id
+ * @channel: where its events go, or NULL for a synchronous id
+ * @id: receives the id
+ * @context: stored in id->context
+ * @ps: the port space; RDMA_PS_UDP and RDMA_PS_IPOIB make a UD id, the others an RC id
+ *
+ * Return: 0, or -1 with errno set; ENODEV if the machine has no RDMA device.
+ */
+int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
+		   enum rdma_port_space ps);
+
+/**
+ * rdma_destroy_id() - destroy an id
+ * @id: the id
+ *
+ * Ends its connection, rejects a pending one, leaves its groups and drops its unread events. It
+ * then waits until the events that were read have been acknowledged. The QP and the SRQ are left
+ * alone, so destroy them first.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_destroy_id(struct rdma_cm_id *id);
+
+/**
+ * rdma_migrate_id() - move an id to another channel
+ * @id: the id
+ * @channel: the new channel, or NULL to make an asynchronous id synchronous
+ *
+ * Unread events move along, in order. Waits until the events that were read have been
+ * acknowledged.
+ *
+ * Return: 0, or -1 with errno set; EINVAL if @channel is NULL and the id is already synchronous.
+ */
+int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel);
+
+/**
+ * rdma_set_option() - set an option of an id
+ * @id: the id
+ * @level: RDMA_OPTION_ID or RDMA_OPTION_IB
+ * @optname: an option of that level
+ * @optval: its value
+ * @optlen: the exact size of the value
+ *
+ * Never waits for an event, even on a synchronous id.
+ *
+ * Return: 0, or -1 with errno set; ENOSYS for an unknown option, EINVAL for a wrong size.
+ */
+int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval, size_t optlen);
+
+/**
+ * rdma_getaddrinfo() - turn a name and a service into addresses
+ * @node: a host name or an address; may be NULL
+ * @service: a service name or a port; may be NULL
+ * @hints: flags, family, QP type, port space and addresses to use; may be NULL
+ * @res: receives a list for rdma_freeaddrinfo()
+ *
+ * The default is an RC connection in RDMA_PS_TCP. With RAI_PASSIVE the address is put in
+ * ai_src_addr, otherwise in ai_dst_addr. With the family AF_IB and both RAI_FAMILY and
+ * RAI_NUMERICHOST, @node is a GID, written like an IPv6 address. With neither @node nor @service,
+ * the addresses are those of @hints.
+ *
+ * Return: 0; a code for gai_strerror() if the lookup failed; or -1 with errno set, ENODEV if the
+ * machine has no RDMA device.
+ */
+int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
+		     struct rdma_addrinfo **res);
+
+/**
+ * rdma_freeaddrinfo() - free a list of addresses
+ * @res: from rdma_getaddrinfo(), or NULL
+ *
+ * Each entry, and each buffer that it points to, is a malloc() block of its own.
+ */
+void rdma_freeaddrinfo(struct rdma_addrinfo *res);
+
+/**
+ * rdma_create_ep() - create a synchronous id that is ready to listen or to connect
+ * @id: receives the id
+ * @res: an entry from rdma_getaddrinfo()
+ * @pd: the PD for QPs, or NULL for the device's default
+ * @qp_init_attr: QP attributes, whose type is taken from @res; NULL for no QP
+ *
+ * A passive entry is bound, and @pd and a copy of @qp_init_attr are kept for the ids that
+ * rdma_get_request() returns. For an active entry the address and the route are resolved, with
+ * 2 seconds allowed for each, and the QP is created. The entry's ai_connect will be sent in front
+ * of the private data of rdma_connect().
+ *
+ * Return: 0, or -1 with errno set by the step that failed.
+ */
+int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv_pd *pd,
+		   struct ibv_qp_init_attr *qp_init_attr);
+
+/**
+ * rdma_destroy_ep() - destroy an id together with its QP and SRQ
+ * @id: the id, or NULL
+ */
+void rdma_destroy_ep(struct rdma_cm_id *id);
+
+/**
+ * rdma_bind_addr() - give an id its local address
+ * @id: an unbound id
+ * @addr: an AF_INET, AF_INET6 or AF_IB address; port 0 picks a free port
+ *
+ * The address of an RDMA interface also binds the id to that device. A wildcard does not.
+ *
+ * Return: 0, or -1 with errno set; EADDRINUSE or EADDRNOTAVAIL if the port is taken, ENODEV if no
+ * RDMA device has the address, EACCES for a privileged port.
+ */
+int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr);
+
+/**
+ * rdma_resolve_addr() - find the local device that reaches an address
+ * @id: an unbound or bound id
+ * @src_addr: the local address, of the same family; NULL to follow the routing table
+ * @dst_addr: the peer's address and port
+ * @timeout_ms: how long to try
+ *
+ * Ends in RDMA_CM_EVENT_ADDR_RESOLVED, with id->verbs set, or RDMA_CM_EVENT_ADDR_ERROR.
+ *
+ * Return: 0, or -1 with errno set; ENETUNREACH, with no event, if there is no IP route.
+ */
+int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct sockaddr *dst_addr,
+		      int timeout_ms);
+
+/**
+ * rdma_resolve_route() - find the path to a resolved address
+ * @id: an id whose address is resolved
+ * @timeout_ms: how long to try; not 0
+ *
+ * Ends in RDMA_CM_EVENT_ROUTE_RESOLVED or RDMA_CM_EVENT_ROUTE_ERROR.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms);
+
+/**
+ * rdma_get_local_addr() - the local address of an id
+ * @id: the id
+ *
+ * Return: a pointer into @id. The address is all zeros until the id is bound.
+ */
+static inline struct sockaddr *rdma_get_local_addr(struct rdma_cm_id *id)
+{
+	return &id->route.addr.src_addr;
+}
+
+/**
+ * rdma_get_peer_addr() - the remote address of an id
+ * @id: the id
+ *
+ * Return: a pointer into @id. The address is all zeros until there is a peer.
+ */
+static inline struct sockaddr *rdma_get_peer_addr(struct rdma_cm_id *id)
+{
+	return &id->route.addr.dst_addr;
+}
+
+/**
+ * rdma_get_src_port() - the local port of an id
+ * @id: the id
+ *
+ * Return: the port in network order (for AF_IB, the low 16 bits of the service ID), or 0.
+ */
+__be16 rdma_get_src_port(struct rdma_cm_id *id);
+
+/**
+ * rdma_get_dst_port() - the remote port of an id
+ * @id: the id
+ *
+ * Return: the port in network order (for AF_IB, the low 16 bits of the service ID), or 0.
+ */
+__be16 rdma_get_dst_port(struct rdma_cm_id *id);
+
+/**
+ * rdma_create_qp() - create the id's QP
+ * @id: an id with a device and no QP
+ * @pd: a PD of id->verbs, or NULL for id->pd
+ * @qp_init_attr: the attributes; receives the capabilities granted and the CQs and SRQ used
+ *
+ * The library moves this QP through its states. Receives can be posted at once, and on a UD QP
+ * sends too. A direction that has work requests but no CQ gets a CQ of that size with a completion
+ * channel, both recorded in the id. With no SRQ given, id->srq is used.
+ *
+ * The CQs are written back, so clear them before using @qp_init_attr for another id.
+ *
+ * Return: 0, or -1 with errno set, by the verbs call if one failed.
+ */
+int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr);
+
+/**
+ * rdma_create_qp_ex() - create the id's QP from extended attributes
+ * @id: an id with a device and no QP
+ * @qp_init_attr: as for rdma_create_qp(); a missing PD or XRC domain is the device's default
+ *
+ * Return: 0, or -1 with errno set, by the verbs call if one failed.
+ */
+int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init_attr);
+
+/**
+ * rdma_destroy_qp() - destroy the id's QP
+ * @id: the id, or NULL
+ *
+ * Detaches the QP from the id's groups first. The CQs and completion channels that the library
+ * made go too, unless an XRC SRQ still uses them.
+ */
+void rdma_destroy_qp(struct rdma_cm_id *id);
+
+/**
+ * rdma_init_qp_attr() - get the attributes for moving a QP that the application owns
+ * @id: an id with a device
+ * @qp_attr: holds the wanted state in qp_state; receives the attributes
+ * @qp_attr_mask: receives the mask for ibv_modify_qp()
+ *
+ * Those for RTR and RTS exist once the request or the reply has arrived. Repeat the move to INIT
+ * then, since only now does it carry the access flags.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask);
+
+/**
+ * rdma_listen() - start receiving connection requests
+ * @id: the id; if it is unbound, it gets the IPv4 wildcard and a free port
+ * @backlog: the most unread requests; 0 for the system's limit, net.rdma_ucm.max_backlog
+ *
+ * Each request is an RDMA_CM_EVENT_CONNECT_REQUEST with a new id, which the application must
+ * accept or reject, and later destroy.
+ *
+ * Return: 0, or -1 with errno set; EADDRINUSE if another id shares the port.
+ */
+int rdma_listen(struct rdma_cm_id *id, int backlog);
+
+/**
+ * rdma_get_request() - wait for a connection request
+ * @listen: a synchronous listener
+ * @id: receives a new synchronous id, with the request in its event field
+ *
+ * The new id has a QP if rdma_create_ep() was given attributes for one. Any other event is left
+ * in listen->event, and fails the call.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id);
+
+/**
+ * rdma_connect() - connect, or look up a datagram service
+ * @id: an id whose route is resolved
+ * @conn_param: NULL, which in RDMA_PS_TCP needs id->qp, means the device's read depths, 7 for
+ *	both retry counts and no private data
+ *
+ * Ends in RDMA_CM_EVENT_ESTABLISHED (without id->qp on InfiniBand and RoCE, in
+ * RDMA_CM_EVENT_CONNECT_RESPONSE), or else in RDMA_CM_EVENT_REJECTED, RDMA_CM_EVENT_UNREACHABLE or
+ * RDMA_CM_EVENT_CONNECT_ERROR.
+ *
+ * Return: 0, or -1 with errno set; EINVAL for too much private data or a read depth beyond the
+ * device's; ECONNREFUSED if a synchronous id is rejected.
+ */
+int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
+
+/**
+ * rdma_establish() - finish connecting with a QP that the application owns
+ * @id: an id without id->qp that has had RDMA_CM_EVENT_CONNECT_RESPONSE
+ *
+ * Call it once the QP is in RTS. Only the peer gets an event.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_establish(struct rdma_cm_id *id);
+
+/**
+ * rdma_accept() - accept a request
+ * @id: the new id from the request
+ * @conn_param: NULL, which needs id->qp, means the request's read depths as far as the device
+ *	allows, 7 for both retry counts and no private data
+ *
+ * Moves id->qp to RTS. RDMA_CM_EVENT_ESTABLISHED follows, and data may arrive before it. On a UD
+ * id nothing follows.
+ *
+ * Return: 0, or -1 with errno set; EINVAL for too much private data or a read depth beyond the
+ * device's, after which the request can still be answered.
+ */
+int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
+
+/**
+ * rdma_reject() - refuse a request
+ * @id: the new id from the request
+ * @private_data: for the peer; may be NULL if the length is 0
+ * @private_data_len: its length
+ *
+ * On InfiniBand and RoCE the peer gets RDMA_CM_EVENT_REJECTED with status 28, or on a UD id
+ * RDMA_CM_EVENT_UNREACHABLE with status 2.
+ *
+ * Return: 0, or -1 with errno set; EINVAL for too much private data.
+ */
+int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len);
+
+/**
+ * rdma_reject_ece() - refuse a request because of its ECE options
+ * @id: the new id from the request
+ * @private_data: for the peer; may be NULL if the length is 0
+ * @private_data_len: its length
+ *
+ * Like rdma_reject(), but the peer's status is 35.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_reject_ece(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len);
+
+/**
+ * rdma_notify() - pass on a QP's asynchronous event
+ * @id: the QP's id
+ * @event: IBV_EVENT_COMM_EST, when data arrived before RDMA_CM_EVENT_ESTABLISHED
+ *
+ * Completes a connection whose last handshake message was lost.
+ *
+ * Return: 0, or -1 with errno set; EISCONN, which is harmless, if it was complete already.
+ */
+int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event);
+
+/**
+ * rdma_disconnect() - end a connection
+ * @id: a connected id
+ *
+ * Stops id->qp, which flushes its work requests. Each side gets RDMA_CM_EVENT_DISCONNECTED once.
+ * The side that did not start should call this too, to flush its own QP and answer the peer.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_disconnect(struct rdma_cm_id *id);
+
+/**
+ * rdma_set_local_ece() - offer ECE options for a QP that the application owns
+ * @id: an id without id->qp, before rdma_connect() or rdma_accept()
+ * @ece: a vendor other than 0, its options, and a comp_mask of 0
+ *
+ * For id->qp the library negotiates enhanced connection establishment by itself.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
+
+/**
+ * rdma_get_remote_ece() - read the ECE options in the peer's request or reply
+ * @id: an id without id->qp
+ * @ece: receives them; zeros if the peer sent none
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_get_remote_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
+
+/**
+ * rdma_join_multicast() - join a multicast group
+ * @id: a UD id that is bound to a device, or whose address but not route is resolved
+ * @addr: the group
+ * @context: reported in the events' param.ud.private_data
+ *
+ * Ends in RDMA_CM_EVENT_MULTICAST_JOIN or RDMA_CM_EVENT_MULTICAST_ERROR. id->qp is attached to
+ * the group as the event is read; a QP created later is not.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *context);
+
+/**
+ * rdma_join_multicast_ex() - join a multicast group, possibly only to send
+ * @id: as for rdma_join_multicast()
+ * @mc_join_attr: the group and the kind of membership; a send-only member is not attached
+ * @context: reported in the events' param.ud.private_data
+ *
+ * Return: 0, or -1 with errno set; ENOTSUP for unknown bits in comp_mask.
+ */
+int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
+			   void *context);
+
+/**
+ * rdma_leave_multicast() - leave a multicast group
+ * @id: the member
+ * @addr: byte for byte the address that was joined
+ *
+ * Detaches id->qp, and waits until the membership's events have been acknowledged.
+ *
+ * Return: 0, or -1 with errno set; EADDRNOTAVAIL if the id is not a member.
+ */
+int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "conn_param.h"
+
+#include <sys/param.h>
+
+#include "util/trace.h"
+
+enum message {
+	REQUEST,
+	REPLY,
+	REJECTION,
+};
+
+enum {
+	IP_HEADER_SIZE = 36, /* what the kernel puts in front of an IP id's request */
+	MAX_RETRIES = 7,
+};
+
+static size_t private_data_limit(const struct id *id, enum message message)
+{
+	static const uint8_t connected[] = { [REQUEST] = 92, [REPLY] = 196, [REJECTION] = 148 };
+	static const uint8_t datagram[] = { [REQUEST] = 216, [REPLY] = 136, [REJECTION] = 136 };
+	const size_t room = id_is_datagram(id) ? datagram[message] : connected[message];
+
+	if (id->device->is_iwarp)
+		return UINT8_MAX;
+	if (message == REQUEST && id->pub.route.addr.src_addr.sa_family != AF_IB)
+		return room - IP_HEADER_SIZE;
+	return room;
+}
+
+static int check_size(const struct id *id, enum message message, size_t size)
+{
+	const size_t limit = private_data_limit(id, message);
+
+	if (size > limit)
+		return refuse(id, EINVAL, "%zu bytes of private data, where %zu fit", size, limit);
+	return 0;
+}
+
+int conn_param_check_reject(const struct id *id, const void *data, size_t size)
+{
+	if (size && !data)
+		return refuse(id, EINVAL, "the private data is NULL, but its length is %zu", size);
+	return check_size(id, REJECTION, size);
+}
+
+static int fill_private_data(const struct id *id, enum message message,
+			     const struct rdma_conn_param *given, struct ucma_abi_conn_param *param)
+{
+	const size_t prefix = message == REQUEST ? id->connect_prefix_size : 0;
+	/* Programs leave the length unset beside a NULL pointer. */
+	const size_t size = given->private_data ? given->private_data_len : 0;
+	const int ret = check_size(id, message, prefix + size);
+
+	if (ret)
+		return ret;
+	if (prefix)
+		memcpy(param->private_data, id->connect_prefix, prefix);
+	if (size)
+		memcpy(param->private_data + prefix, given->private_data, size);
+	param->private_data_len = (uint8_t)(prefix + size);
+	return 0;
+}
+
+static int choose_depth(const struct id *id, const char *name, uint8_t given, uint8_t limit,
+			uint8_t requested, uint8_t *depth)
+{
+	if (given == RDMA_MAX_RESP_RES) {
+		*depth = MIN(limit, requested);
+		return 0;
+	}
+	/* Programs in the other port spaces have always got away with leaving these unset. */
+	if (given > limit && id->pub.ps == RDMA_PS_TCP)
+		return refuse(id, EINVAL, "%s is %u, but the device allows %u", name, given, limit);
+	*depth = given;
+	return 0;
+}
+
+static int fill(const struct id *id, enum message message, const struct rdma_conn_param *given,
+		struct ucma_abi_conn_param *param)
+{
+	static const struct rdma_conn_param defaults = {
+		.responder_resources = RDMA_MAX_RESP_RES,
+		.initiator_depth = RDMA_MAX_INIT_DEPTH,
+		.retry_count = MAX_RETRIES,
+		.rnr_retry_count = MAX_RETRIES,
+	};
+	const struct ibv_qp *qp = id->pub.qp;
+	const bool replying = message == REPLY;
+	int ret;
+
+	if (!given)
+		given = &defaults;
+	*param = (struct ucma_abi_conn_param){
+		.qp_num = qp ? qp->qp_num : given->qp_num,
+		.srq = qp ? qp->srq != NULL : given->srq,
+		.flow_control = given->flow_control,
+		.retry_count = given->retry_count,
+		.rnr_retry_count = given->rnr_retry_count,
+	};
+
+	ret = choose_depth(id, "responder_resources", given->responder_resources,
+			   id->device->max_responder_resources,
+			   replying ? id->requested_responder_resources : UINT8_MAX,
+			   &param->responder_resources);
+	if (!ret)
+		ret = choose_depth(id, "initiator_depth", given->initiator_depth,
+				   id->device->max_initiator_depth,
+				   replying ? id->requested_initiator_depth : UINT8_MAX,
+				   &param->initiator_depth);
+	return ret ? ret : fill_private_data(id, message, given, param);
+}
+
+int conn_param_for_connect(const struct id *id, const struct rdma_conn_param *given,
+			   struct ucma_abi_conn_param *param)
+{
+	if (!given && !id->pub.qp && id->pub.ps == RDMA_PS_TCP)
+		return refuse(id, EINVAL, "connecting needs id->qp, or parameters that name a QP");
+	return fill(id, REQUEST, given, param);
+}
+
+int conn_param_for_accept(const struct id *id, const struct rdma_conn_param *given,
+			  struct ucma_abi_conn_param *param)
+{
+	if (!given && !id->pub.qp)
+		return refuse(id, EINVAL, "accepting needs id->qp, or parameters that name a QP");
+	return fill(id, REPLY, given, param);
+}

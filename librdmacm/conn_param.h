@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Checks the caller's connection parameters and puts them in the kernel's form. The kernel would
+ * answer a bad accept by rejecting the peer. All need the id's lock, and a device.
+ */
+#ifndef CONN_PARAM_H
+#define CONN_PARAM_H
+
+#include "id.h"
+
+/* `given` may be NULL. */
+int conn_param_for_connect(const struct id *id, const struct rdma_conn_param *given,
+			   struct ucma_abi_conn_param *param);
+int conn_param_for_accept(const struct id *id, const struct rdma_conn_param *given,
+			  struct ucma_abi_conn_param *param);
+
+int conn_param_check_reject(const struct id *id, const void *data, size_t size);
+
+#endif

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Making, answering and ending connections. */
+#include <stdlib.h>
+
+#include "conn_param.h"
+#include "ece.h"
+#include "event.h"
+#include "qp_state.h"
+#include "query.h"
+#include "util/api.h"
+
+static int start_listening(struct id *id, int backlog)
+{
+	const int ret = ucma_listen(id_handle(id), backlog);
+
+	if (ret)
+		return ret;
+	id->state = ID_LISTENING;
+	return query_addresses(id);
+}
+
+API int rdma_listen(struct rdma_cm_id *pub, int backlog)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, id_locked(id, start_listening(id, backlog)));
+}
+
+static int send_request(struct id *id, const struct rdma_conn_param *given)
+{
+	struct ucma_abi_conn_param param;
+	int ret = id_need_device(id);
+
+	if (!ret)
+		ret = conn_param_for_connect(id, given, &param);
+	if (!ret)
+		ret = ucma_connect(id_handle(id), &param, ece_for_request(id));
+	if (ret)
+		return ret;
+
+	id->state = ID_CONNECTING;
+	free(id->connect_prefix);
+	id->connect_prefix = NULL;
+	id->connect_prefix_size = 0;
+	return 0;
+}
+
+API int rdma_connect(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, event_operation(id, send_request(id, conn_param)));
+}
+
+static int confirm_reply(struct id *id)
+{
+	int ret;
+
+	if (id->pub.qp || id->state != ID_REPLIED)
+		return refuse(id, EINVAL, "no RDMA_CM_EVENT_CONNECT_RESPONSE awaits an answer");
+	ret = ucma_confirm(id_handle(id));
+	if (!ret)
+		id->state = ID_CONNECTED;
+	return ret;
+}
+
+API int rdma_establish(struct rdma_cm_id *pub)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, id_locked(id, confirm_reply(id)));
+}
+
+static int send_reply(struct id *id, const struct rdma_conn_param *given)
+{
+	struct ucma_abi_conn_param param;
+	int ret;
+
+	if (id->state != ID_REQUESTED)
+		return refuse(id, EINVAL, "the id has no request that awaits an answer");
+	ret = conn_param_for_accept(id, given, &param);
+	if (!ret && id->pub.qp && !id_is_datagram(id))
+		ret = qp_connect(id, &param);
+	if (ret)
+		return ret;
+
+	ret = ucma_accept(id_handle(id), id, &param, ece_for_reply(id));
+	if (ret)
+		qp_fail(id);
+	else
+		id->state = ID_CONNECTED;
+	return ret;
+}
+
+static int accept_request(struct id *id, const struct rdma_conn_param *given)
+{
+	int ret = id_enter(id);
+
+	if (ret)
+		return ret;
+	ret = send_reply(id, given);
+	if (ret || !id_is_datagram(id))
+		return event_conclude(id, ret);
+
+	/* Nothing follows the answer to a datagram lookup. */
+	id_drop_held_event(id);
+	return id_leave(id, 0);
+}
+
+API int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+	return api_result(id, accept_request(id_of(id), conn_param));
+}
+
+static int send_rejection(struct id *id, enum ucma_reject_reason reason, const void *data,
+			  uint8_t size)
+{
+	int ret = id_need_device(id);
+
+	if (!ret)
+		ret = conn_param_check_reject(id, data, size);
+	if (!ret)
+		ret = ucma_reject(id_handle(id), reason, data, size);
+	if (!ret && id->state != ID_FAILED)
+		id->state = ID_CLOSED;
+	return ret;
+}
+
+API int rdma_reject(struct rdma_cm_id *pub, const void *private_data, uint8_t private_data_len)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, id_locked(id, send_rejection(id, UCMA_REJECT_CONSUMER, private_data,
+							   private_data_len)));
+}
+
+API int rdma_reject_ece(struct rdma_cm_id *pub, const void *private_data, uint8_t private_data_len)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, id_locked(id, send_rejection(id, UCMA_REJECT_VENDOR_OPTION,
+							   private_data, private_data_len)));
+}
+
+API int rdma_notify(struct rdma_cm_id *pub, enum ibv_event_type event)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, id_locked(id, ucma_notify(id_handle(id), event)));
+}
+
+static int disconnect(struct id *id)
+{
+	int ret = id_enter(id);
+
+	if (ret)
+		return ret;
+	ret = id_need_device(id);
+	if (!ret)
+		ret = qp_stop_for_disconnect(id);
+	if (!ret)
+		ret = ucma_disconnect(id_handle(id));
+
+	/* The kernel also says yes where no event will ever follow. */
+	if (id->state != ID_CONNECTED || id_is_datagram(id))
+		return id_leave(id, ret);
+	return event_conclude(id, ret);
+}
+
+API int rdma_disconnect(struct rdma_cm_id *id)
+{
+	return api_result(id, disconnect(id_of(id)));
+}

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The state behind an rdma_cm_id, and its lifetime.
+ *
+ * The kernel names an id by its address in every event, and counts the events that it hands out.
+ * An id is freed only when as many have been acknowledged, so whoever has read an event may use
+ * its id. Anyone else must expect an asynchronous id to be destroyed, by the thread that handles
+ * its events, as soon as the id's lock is released.
+ */
+#ifndef ID_H
+#define ID_H
+
+#include <rdma/rdma_cma.h>
+#include <stdbool.h>
+
+#include "device.h"
+#include "sockaddr.h"
+#include "ucma.h"
+#include "util/lock.h"
+#include "util/macros.h"
+
+/*
+ * The kernel answers some calls in the wrong state by rejecting the peer, and others by never
+ * sending an event, so the library follows the connection too.
+ */
+enum id_state {
+	ID_IDLE, /* up to and including a resolved route */
+	ID_LISTENING,
+	ID_REQUESTED,  /* passive, and not yet accepted */
+	ID_CONNECTING, /* active, and not yet answered */
+	ID_REPLIED,    /* active, and waiting for rdma_establish() */
+	ID_CONNECTED,  /* the kernel owes an event when it ends */
+	ID_CLOSED,
+	ID_FAILED,    /* the library reported CONNECT_ERROR, and hides how the peer then ends it */
+	ID_DESTROYED, /* the kernel's handle is gone, and its number may be another id's */
+};
+
+struct membership {
+	struct membership *next;
+	struct id *id;
+	void *context;
+	union sockaddr_any addr;
+	uint32_t handle;
+	uint32_t events_acked;
+	bool send_only;
+	bool leaving;
+	bool attached; /* id->qp is attached to gid and lid */
+	union ibv_gid gid;
+	uint16_t lid;
+};
+
+/* A channel that a listener has left, kept open for the requests that were queued then. */
+struct former_channel {
+	struct former_channel *next;
+	int fd;
+};
+
+struct id {
+	struct rdma_cm_id pub;
+
+	/* Guards what follows, and the library's use of pub. Never held while awaiting an event. */
+	struct lock lock;
+	pthread_cond_t acked;
+	uint32_t events_acked;
+
+	uint32_t handle;
+	enum id_state state;
+	bool synchronous; /* owns pub.channel */
+	struct device *device;
+	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS];
+	struct membership *memberships;
+	struct former_channel *former_channels;
+
+	/* From the request, for rdma_accept(). */
+	uint8_t requested_responder_resources;
+	uint8_t requested_initiator_depth;
+
+	struct ibv_ece local_ece;
+	struct ibv_ece remote_ece;
+
+	/* From rdma_create_ep(). */
+	struct ibv_qp_init_attr *child_qp_attr;
+	uint8_t *connect_prefix;
+	size_t connect_prefix_size;
+};
+
+struct event {
+	struct rdma_cm_event pub;
+	/* Whose counts the acknowledgement goes to; either may be NULL. */
+	struct id *owner;
+	struct membership *membership;
+	uint8_t private_data[RDMA_MAX_PRIVATE_DATA];
+};
+
+/* Both keep NULL, since pub comes first. */
+static inline struct id *id_of(struct rdma_cm_id *pub)
+{
+	return (struct id *)(void *)pub;
+}
+
+static inline struct event *event_of(struct rdma_cm_event *pub)
+{
+	return (struct event *)(void *)pub;
+}
+
+/* The kernel goes by the port space, and by the QP type only in RDMA_PS_IB. */
+static inline bool id_is_datagram(const struct id *id)
+{
+	if (id->pub.ps == RDMA_PS_IB)
+		return id->pub.qp_type == IBV_QPT_UD;
+	return id->pub.ps != RDMA_PS_TCP;
+}
+
+static inline struct ucma_handle id_handle(const struct id *id)
+{
+	return (struct ucma_handle){ .fd = id->pub.channel->fd, .number = id->handle };
+}
+
+/* Takes the lock. Fails for NULL and for an id that is being destroyed. */
+int id_enter(struct id *id);
+
+/* Releases the lock, and passes `ret` on. */
+static inline int id_leave(struct id *id, int ret)
+{
+	lock_release(&id->lock);
+	return ret;
+}
+
+/* Evaluates `expression`, a negative errno or 0, under the lock of `id`, which may be NULL. */
+#define id_locked(id, expression) (id_enter(id) ? -EINVAL : id_leave(id, expression))
+
+/* Fails, with an explanation, if the id has no device yet. */
+int id_need_device(const struct id *id);
+
+enum ibv_qp_type id_default_qp_type(enum rdma_port_space ps);
+
+/* An id that the kernel does not know yet. A NULL channel makes it synchronous. */
+int id_alloc(struct rdma_event_channel *channel, void *context, enum rdma_port_space ps,
+	     enum ibv_qp_type qp_type, struct id **result);
+void id_free(struct id *id);
+
+int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_space ps,
+	      enum ibv_qp_type qp_type, struct id **result);
+int id_destroy(struct id *id);
+
+/* The rest need the lock. */
+
+/* Counts an event of this id as acknowledged, without freeing it. */
+void id_settle_event(struct id *id, struct event *event);
+
+/* Acknowledges and frees pub.event, if there is one. */
+void id_drop_held_event(struct id *id);
+
+/* Gives the lock up until `*acked`, the id's or a membership's count, has reached `read`. */
+void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read);
+
+/* Closes the former channels from `*list` on. */
+void id_close_former_channels(struct former_channel **list);
+
+#endif

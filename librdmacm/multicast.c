@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Joining and leaving multicast groups. */
+#include <stdlib.h>
+
+#include "event.h"
+#include "group.h"
+#include "util/api.h"
+
+static int start_joining(struct id *id, const struct sockaddr *addr,
+			 enum rdma_cm_mc_join_flags kind, void *context)
+{
+	struct membership *membership;
+	int ret;
+
+	if (!sockaddr_size(addr))
+		return refuse(id, EINVAL, "the group's address is NULL or of an unknown family");
+	membership = malloc(sizeof(*membership));
+	if (!membership)
+		return -ENOMEM;
+	*membership = (struct membership){
+		.next = id->memberships,
+		.id = id,
+		.context = context,
+		.addr = sockaddr_load(addr),
+		.send_only = kind == RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER,
+	};
+
+	trace_info(id, "joining %s", sockaddr_format(addr).text);
+	ret = ucma_join_multicast(id_handle(id), membership, addr, kind, &membership->handle);
+	if (ret)
+		free(membership);
+	else
+		id->memberships = membership;
+	return ret;
+}
+
+API int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, void *context)
+{
+	const enum rdma_cm_mc_join_flags kind = RDMA_MC_JOIN_FLAG_FULLMEMBER;
+	struct id *id = id_of(pub);
+
+	return api_result(id, event_operation(id, start_joining(id, addr, kind, context)));
+}
+
+static int join_with_attr(struct id *id, const struct rdma_cm_join_mc_attr_ex *attr, void *context)
+{
+	const uint32_t required = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS;
+
+	if (!attr)
+		return -EINVAL;
+	if (attr->comp_mask & ~required)
+		return refuse(id, ENOTSUP, "comp_mask has unknown bits");
+	if (attr->comp_mask != required || attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
+		return refuse(id, EINVAL, "a join needs an address and a known kind of membership");
+	return event_operation(id, start_joining(id, attr->addr, attr->join_flags, context));
+}
+
+API int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
+			       void *context)
+{
+	return api_result(id, join_with_attr(id_of(id), mc_join_attr, context));
+}
+
+static struct membership **find_link(struct id *id, const struct sockaddr *addr)
+{
+	struct membership **link = &id->memberships;
+
+	while (*link && memcmp(&(*link)->addr, addr, sockaddr_size(addr)) != 0)
+		link = &(*link)->next;
+	return link;
+}
+
+static int leave(struct id *id, const struct sockaddr *addr)
+{
+	struct membership *membership;
+	struct membership **link;
+	struct ucma_handle handle;
+	uint32_t events_read;
+	int ret;
+
+	if (!sockaddr_size(addr))
+		return refuse(id, EINVAL, "the group's address is NULL or of an unknown family");
+	link = find_link(id, addr);
+	membership = *link;
+	if (!membership)
+		return refuse(id, EADDRNOTAVAIL, "%s was not joined", sockaddr_format(addr).text);
+
+	group_detach(membership);
+	handle = (struct ucma_handle){ .fd = id->pub.channel->fd, .number = membership->handle };
+	ret = ucma_leave_multicast(handle, &events_read);
+	/* The kernel may still name the membership in an event, so it stays until the id goes. */
+	if (ret)
+		return ret;
+
+	*link = membership->next;
+	membership->leaving = true;
+	if (id->pub.event && event_of(id->pub.event)->membership == membership)
+		id_settle_event(id, event_of(id->pub.event));
+	id_await_acks(id, &membership->events_acked, events_read);
+	free(membership);
+	return 0;
+}
+
+API int rdma_leave_multicast(struct rdma_cm_id *pub, struct sockaddr *addr)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, id_locked(id, leave(id, addr)));
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "srq.h"
+
+#include <rdma/rdma_verbs.h>
+
+#include "cq.h"
+#include "qp.h"
+#include "util/api.h"
+
+/* An XRC SRQ also needs a domain and a CQ. */
+static int complete_xrc_attr(struct id *id, struct ibv_srq_init_attr_ex *attr, struct cq_pair *made)
+{
+	int ret = 0;
+
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_XRCD) || !attr->xrcd)
+		ret = device_get_xrcd(id->device, &attr->xrcd);
+	if (!ret && (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_CQ) || !attr->cq)) {
+		ret = cqs_create(id, 0, id->pub.recv_cq ? 0 : attr->attr.max_wr, made);
+		attr->cq = id->pub.recv_cq ? id->pub.recv_cq : made->recv.cq;
+	}
+	attr->comp_mask |= IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
+	return ret || attr->cq ? ret : refuse(id, EINVAL, "an SRQ needs at least one entry");
+}
+
+static int complete_and_create(struct id *id, struct ibv_srq_init_attr_ex *attr)
+{
+	struct cq_pair made = { 0 };
+	int ret;
+
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD))
+		attr->pd = NULL;
+	attr->comp_mask |= IBV_SRQ_INIT_ATTR_PD;
+	ret = qp_choose_pd(id, &attr->pd);
+	if (!ret && attr->srq_type == IBV_SRQT_XRC)
+		ret = complete_xrc_attr(id, attr, &made);
+	if (ret)
+		return ret;
+
+	id->pub.srq = ibv_create_srq_ex(id->pub.verbs, attr);
+	if (!id->pub.srq) {
+		ret = last_error();
+		trace_error(id, "the device refuses the SRQ: %s", trace_result(ret));
+		cqs_destroy(&made);
+		return ret;
+	}
+	cqs_give(id, &made);
+	id->pub.pd = attr->pd;
+	return 0;
+}
+
+/* Works on the caller's struct, whose size depends on the headers that it was built with. */
+static int create_locked(struct id *id, struct ibv_srq_init_attr_ex *attr)
+{
+	char original[offsetof(struct ibv_srq_init_attr_ex, tm_cap)];
+	int ret;
+
+	if (!attr || !(attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE))
+		return refuse(id, EINVAL, "the attributes lack IBV_SRQ_INIT_ATTR_TYPE");
+	if (id->pub.srq)
+		return refuse(id, EINVAL, "the id has an SRQ already");
+
+	memcpy(original, attr, sizeof(original));
+	ret = complete_and_create(id, attr);
+	if (ret)
+		memcpy(attr, original, sizeof(original));
+	return ret;
+}
+
+static int create_plain(struct id *id, struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
+{
+	struct ibv_srq_init_attr_ex extended = {
+		.srq_context = attr->srq_context,
+		.attr = attr->attr,
+		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD,
+		.srq_type = id->pub.qp_type == IBV_QPT_XRC_RECV ? IBV_SRQT_XRC : IBV_SRQT_BASIC,
+		.pd = pd,
+	};
+	const int ret = create_locked(id, &extended);
+
+	attr->attr = extended.attr;
+	return ret;
+}
+
+int srq_destroy(struct id *id)
+{
+	struct cq_pair cqs = { 0 };
+	struct ibv_srq *srq;
+	int state;
+	int ret = id_enter(id);
+
+	if (ret)
+		return ret;
+	srq = id->pub.srq;
+	if (srq && id->pub.qp && id->pub.qp->srq == srq)
+		return id_leave(id,
+				refuse(id, EBUSY, "the QP still uses the SRQ: destroy it first"));
+	id->pub.srq = NULL;
+	if (!id->pub.qp)
+		cqs = cqs_take(id);
+	id_leave(id, 0);
+
+	/* Unlocked for the same reason as in qp_destroy(). */
+	state = cancel_disable();
+	ret = srq ? verbs_error(ibv_destroy_srq(srq)) : 0;
+	cqs_destroy(&cqs);
+	cancel_restore(state);
+	return ret;
+}
+
+API int rdma_create_srq(struct rdma_cm_id *pub, struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, attr ? id_locked(id, create_plain(id, pd, attr)) : -EINVAL);
+}
+
+API int rdma_create_srq_ex(struct rdma_cm_id *pub, struct ibv_srq_init_attr_ex *attr)
+{
+	struct id *id = id_of(pub);
+
+	return api_result(id, id_locked(id, create_locked(id, attr)));
+}
+
+API void rdma_destroy_srq(struct rdma_cm_id *id)
+{
+	api_result(id, id ? srq_destroy(id_of(id)) : 0);
+}

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "ucma.h"
+
+#include <unistd.h>
+
+#include "sockaddr.h"
+#include "util/lock.h"
+#include "util/macros.h"
+#include "util/trace.h"
+
+/*
+ * The header of the command held in `variable`. Callers zero their responses first: the kernel
+ * fills them behind the back of memory checkers, and older kernels fill them only in part.
+ */
+#define HEADER(variable, name) \
+	.cmd = UCMA_CMD_##name, .in = sizeof(variable) - sizeof(struct ucma_abi_cmd_hdr)
+#define RESPONSE(buffer) .out = sizeof(buffer), .response = (uintptr_t) & (buffer)
+
+static int write_command(int fd, const void *command, size_t size)
+{
+	const ssize_t written = write(fd, command, size);
+
+	if (written < 0)
+		return last_error();
+	return (size_t)written == size ? 0 : -ENODATA;
+}
+
+static int run_command(const char *name, struct ucma_handle handle, const void *command,
+		       size_t size)
+{
+	const int state = cancel_disable();
+	const int ret = write_command(handle.fd, command, size);
+
+	cancel_restore(state);
+	trace_debug(NULL, "%s(fd %d, handle %d): %s", name, handle.fd, (int)handle.number,
+		    trace_result(ret));
+	return ret;
+}
+
+#define run(handle, command) run_command(__func__, handle, &(command), sizeof(command))
+
+static uint16_t store_addr(struct sockaddr_storage *to, const struct sockaddr *from)
+{
+	const socklen_t size = sockaddr_size(from);
+
+	if (size)
+		memcpy(to, from, size);
+	return (uint16_t)size;
+}
+
+int ucma_create_id(int fd, const void *owner, enum rdma_port_space ps, enum ibv_qp_type qp_type,
+		   uint32_t *number)
+{
+	const struct ucma_handle none = { .fd = fd, .number = UINT32_MAX };
+	struct ucma_abi_create_id_resp response = { 0 };
+	const struct ucma_abi_create_id command = {
+		HEADER(command, CREATE_ID), RESPONSE(response),		 .uid = (uintptr_t)owner,
+		.ps = (uint16_t)ps,	    .qp_type = (uint8_t)qp_type,
+	};
+	const int ret = run(none, command);
+
+	*number = response.id;
+	return ret;
+}
+
+int ucma_destroy_id(struct ucma_handle id, uint32_t *events_read)
+{
+	struct ucma_abi_destroy_id_resp response = { 0 };
+	const struct ucma_abi_destroy_id command = { HEADER(command, DESTROY_ID),
+						     RESPONSE(response), .id = id.number };
+	const int ret = run(id, command);
+
+	*events_read = response.events_reported;
+	return ret;
+}
+
+int ucma_migrate_id(struct ucma_handle id, int new_fd, uint32_t *events_read)
+{
+	const struct ucma_handle moved = { .fd = new_fd, .number = id.number };
+	struct ucma_abi_migrate_resp response = { 0 };
+	const struct ucma_abi_migrate_id command = { HEADER(command, MIGRATE_ID),
+						     RESPONSE(response), .id = id.number,
+						     .fd = (uint32_t)id.fd };
+	const int ret = run(moved, command);
+
+	*events_read = response.events_reported;
+	return ret;
+}
+
+int ucma_leave_multicast(struct ucma_handle membership, uint32_t *events_read)
+{
+	struct ucma_abi_destroy_id_resp response = { 0 };
+	const struct ucma_abi_destroy_id command = { HEADER(command, LEAVE_MCAST),
+						     RESPONSE(response), .id = membership.number };
+	const int ret = run(membership, command);
+
+	*events_read = response.events_reported;
+	return ret;
+}
+
+int ucma_set_option(struct ucma_handle id, int level, int name, const void *value, uint32_t size)
+{
+	const struct ucma_abi_set_option command = {
+		HEADER(command, SET_OPTION), .id = id.number,
+		.level = (uint32_t)level,    .optname = (uint32_t)name,
+		.optval = (uintptr_t)value,  .optlen = size,
+	};
+
+	return run(id, command);
+}
+
+int ucma_bind(struct ucma_handle id, const struct sockaddr *addr)
+{
+	struct ucma_abi_bind command = { HEADER(command, BIND), .id = id.number };
+
+	command.addr_size = store_addr(&command.addr, addr);
+	return run(id, command);
+}
+
+int ucma_resolve_addr(struct ucma_handle id, const struct sockaddr *src, const struct sockaddr *dst,
+		      int timeout_ms)
+{
+	struct ucma_abi_resolve_addr command = { HEADER(command, RESOLVE_ADDR), .id = id.number,
+						 .timeout_ms = (uint32_t)timeout_ms };
+
+	command.src_size = store_addr(&command.src_addr, src);
+	command.dst_size = store_addr(&command.dst_addr, dst);
+	return run(id, command);
+}
+
+int ucma_resolve_route(struct ucma_handle id, int timeout_ms)
+{
+	const struct ucma_abi_resolve_route command = { HEADER(command, RESOLVE_ROUTE),
+							.id = id.number,
+							.timeout_ms = (uint32_t)timeout_ms };
+
+	return run(id, command);
+}
+
+static int query_addresses(const char *name, struct ucma_handle id, uint32_t option,
+			   struct ucma_abi_query_addr_resp *response)
+{
+	const struct ucma_abi_query command = { HEADER(command, QUERY), RESPONSE(*response),
+						.id = id.number, .option = option };
+
+	*response = (struct ucma_abi_query_addr_resp){ .ibdev_index = UCMA_NO_DEVICE_INDEX };
+	return run_command(name, id, &command, sizeof(command));
+}
+
+int ucma_query_addr(struct ucma_handle id, struct ucma_abi_query_addr_resp *response)
+{
+	return query_addresses(__func__, id, UCMA_QUERY_ADDR, response);
+}
+
+int ucma_query_gid(struct ucma_handle id, struct ucma_abi_query_addr_resp *response)
+{
+	return query_addresses(__func__, id, UCMA_QUERY_GID, response);
+}
+
+int ucma_query_path(struct ucma_handle id, struct ibv_path_data paths[UCMA_MAX_PATHS])
+{
+	/* A struct ucma_abi_query_path_resp with room behind it. */
+	struct {
+		uint32_t count;
+		uint32_t reserved;
+		struct ibv_path_data paths[UCMA_MAX_PATHS];
+	} response = { 0 };
+	const struct ucma_abi_query command = { HEADER(command, QUERY), RESPONSE(response),
+						.id = id.number, .option = UCMA_QUERY_PATH };
+	const int ret = run(id, command);
+
+	if (ret)
+		return ret;
+	memcpy(paths, response.paths, sizeof(response.paths));
+	return response.count < UCMA_MAX_PATHS ? (int)response.count : UCMA_MAX_PATHS;
+}
+
+int ucma_init_qp_attr(struct ucma_handle id, enum ibv_qp_state state,
+		      struct ib_uverbs_qp_attr *response)
+{
+	const struct ucma_abi_init_qp_attr command = { HEADER(command, INIT_QP_ATTR),
+						       RESPONSE(*response), .id = id.number,
+						       .qp_state = state };
+
+	memset(response, 0, sizeof(*response));
+	return run(id, command);
+}
+
+int ucma_listen(struct ucma_handle id, int backlog)
+{
+	const struct ucma_abi_listen command = { HEADER(command, LISTEN), .id = id.number,
+						 .backlog = (uint32_t)backlog };
+
+	return run(id, command);
+}
+
+int ucma_connect(struct ucma_handle id, const struct ucma_abi_conn_param *param,
+		 struct ucma_abi_ece ece)
+{
+	struct ucma_abi_connect command = { HEADER(command, CONNECT), .id = id.number,
+					    .conn_param = *param, .ece = ece };
+
+	command.conn_param.valid = 1;
+	return run(id, command);
+}
+
+int ucma_accept(struct ucma_handle id, const void *owner, const struct ucma_abi_conn_param *param,
+		struct ucma_abi_ece ece)
+{
+	struct ucma_abi_accept command = { HEADER(command, ACCEPT), .id = id.number,
+					   .uid = (uintptr_t)owner, .conn_param = *param,
+					   .ece = ece };
+
+	command.conn_param.valid = 1;
+	return run(id, command);
+}
+
+int ucma_confirm(struct ucma_handle id)
+{
+	const struct ucma_abi_accept command = { HEADER(command, ACCEPT), .id = id.number };
+
+	return run(id, command);
+}
+
+int ucma_reject(struct ucma_handle id, enum ucma_reject_reason reason, const void *data,
+		uint8_t size)
+{
+	struct ucma_abi_reject command = { HEADER(command, REJECT), .id = id.number,
+					   .reason = (uint8_t)reason, .private_data_len = size };
+
+	if (size)
+		memcpy(command.private_data, data, size);
+	return run(id, command);
+}
+
+int ucma_notify(struct ucma_handle id, enum ibv_event_type event)
+{
+	const struct ucma_abi_notify command = { HEADER(command, NOTIFY), .id = id.number,
+						 .event = event };
+
+	return run(id, command);
+}
+
+int ucma_disconnect(struct ucma_handle id)
+{
+	const struct ucma_abi_disconnect command = { HEADER(command, DISCONNECT), .id = id.number };
+
+	return run(id, command);
+}
+
+int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct sockaddr *addr,
+			enum rdma_cm_mc_join_flags kind, uint32_t *number)
+{
+	struct ucma_abi_create_id_resp response = { 0 };
+	struct ucma_abi_join_mcast command = { HEADER(command, JOIN_MCAST), RESPONSE(response),
+					       .id = id.number, .uid = (uintptr_t)owner,
+					       .join_flags = (uint16_t)kind };
+	int ret;
+
+	command.addr_size = store_addr(&command.addr, addr);
+	ret = run(id, command);
+	*number = response.id;
+	return ret;
+}
+
+int ucma_get_event(int fd, struct ucma_abi_event_resp *response)
+{
+	const struct ucma_abi_get_event command = { HEADER(command, GET_EVENT),
+						    RESPONSE(*response) };
+
+	memset(response, 0, sizeof(*response));
+	return write_command(fd, &command, sizeof(command));
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The kernel's commands, one function each. Nothing else writes to the device.
+ * Only ucma_get_event() waits, and only it is a cancellation point.
+ */
+#ifndef UCMA_H
+#define UCMA_H
+
+#include <rdma/rdma_cma.h>
+#include <rdma/rdma_cma_abi.h>
+
+/* An id or a multicast membership, as the kernel knows it. */
+struct ucma_handle {
+	int fd;
+	uint32_t number;
+};
+
+/* What a query reports as the device index if the kernel is too old to know it. */
+#define UCMA_NO_DEVICE_INDEX UINT32_MAX
+
+/* A primary and an alternate. */
+enum {
+	UCMA_MAX_PATHS = 2
+};
+
+enum ucma_reject_reason {
+	UCMA_REJECT_CONSUMER = 28,
+	UCMA_REJECT_VENDOR_OPTION = 35,
+};
+
+/* `owner` comes back as the uid of the handle's events. */
+int ucma_create_id(int fd, const void *owner, enum rdma_port_space ps, enum ibv_qp_type qp_type,
+		   uint32_t *number);
+
+/* These three report how many events have been read for the handle. */
+int ucma_destroy_id(struct ucma_handle id, uint32_t *events_read);
+int ucma_migrate_id(struct ucma_handle id, int new_fd, uint32_t *events_read);
+int ucma_leave_multicast(struct ucma_handle membership, uint32_t *events_read);
+
+int ucma_set_option(struct ucma_handle id, int level, int name, const void *value, uint32_t size);
+int ucma_bind(struct ucma_handle id, const struct sockaddr *addr);
+int ucma_resolve_addr(struct ucma_handle id, const struct sockaddr *src, const struct sockaddr *dst,
+		      int timeout_ms);
+int ucma_resolve_route(struct ucma_handle id, int timeout_ms);
+
+int ucma_query_addr(struct ucma_handle id, struct ucma_abi_query_addr_resp *response);
+int ucma_query_gid(struct ucma_handle id, struct ucma_abi_query_addr_resp *response);
+/* Returns the number of paths, or a negative errno. */
+int ucma_query_path(struct ucma_handle id, struct ibv_path_data paths[UCMA_MAX_PATHS]);
+int ucma_init_qp_attr(struct ucma_handle id, enum ibv_qp_state state,
+		      struct ib_uverbs_qp_attr *response);
+
+int ucma_listen(struct ucma_handle id, int backlog);
+int ucma_connect(struct ucma_handle id, const struct ucma_abi_conn_param *param,
+		 struct ucma_abi_ece ece);
+int ucma_accept(struct ucma_handle id, const void *owner, const struct ucma_abi_conn_param *param,
+		struct ucma_abi_ece ece);
+/* The active side's form of the accept command, which confirms the peer's reply. */
+int ucma_confirm(struct ucma_handle id);
+int ucma_reject(struct ucma_handle id, enum ucma_reject_reason reason, const void *data,
+		uint8_t size);
+int ucma_notify(struct ucma_handle id, enum ibv_event_type event);
+int ucma_disconnect(struct ucma_handle id);
+
+int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct sockaddr *addr,
+			enum rdma_cm_mc_join_flags kind, uint32_t *number);
+
+int ucma_get_event(int fd, struct ucma_abi_event_resp *response);
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The edge of the library. Inside it, functions return 0 or a negative errno. */
+#ifndef UTIL_API_H
+#define UTIL_API_H
+
+#include <errno.h>
+
+#include "util/trace.h"
+
+/* Marks an exported function, which librdmacm.map must list too. */
+#define API __attribute__((visibility("default")))
+
+static inline int api_finish(const char *call, const void *id, int ret)
+{
+	trace(ret && ret != -EAGAIN ? TRACE_ERROR : TRACE_INFO, id, "%s: %s", call,
+	      trace_result(ret));
+	if (!ret)
+		return 0;
+	errno = -ret;
+	return -1;
+}
+
+/* Traces the calling function's result, and turns it into 0, or -1 with errno set. */
+#define api_result(id, ret) api_finish(__func__, id, ret)
+
+#endif

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "util/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "util/lock.h"
+#include "util/macros.h"
+
+void fd_close(int fd)
+{
+	const int error = errno;
+	const int state = cancel_disable();
+
+	close(fd);
+	cancel_restore(state);
+	errno = error;
+}
+
+bool fd_is_readable(int fd)
+{
+	struct pollfd request = { .fd = fd, .events = POLLIN };
+
+	/* When in doubt say yes: callers then keep what they would have dropped. */
+	return poll(&request, 1, 0) != 0;
+}
+
+int file_read_text(const char *path, char *text, size_t size)
+{
+	const int state = cancel_disable();
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+	const int ret = length < 0 ? last_error() : (int)length;
+
+	text[ret < 0 ? 0 : ret] = '\0';
+	if (fd >= 0)
+		close(fd);
+	cancel_restore(state);
+	return ret;
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#ifndef UTIL_FD_H
+#define UTIL_FD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Closes a descriptor without being a cancellation point, and without changing errno. */
+void fd_close(int fd);
+
+bool fd_is_readable(int fd);
+
+/* Reads up to size - 1 bytes of a file as a string. Returns its length, or a negative errno. */
+int file_read_text(const char *path, char *text, size_t size);
+
+#endif

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A mutex whose holder cannot be cancelled. Kernel commands and verbs calls are cancellation
+ * points, and a thread that died in one would take the lock with it. Release in reverse order.
+ */
+#ifndef UTIL_LOCK_H
+#define UTIL_LOCK_H
+
+#include <pthread.h>
+
+struct lock {
+	pthread_mutex_t mutex;
+	int cancel_state; /* the holder's, from before it took the lock */
+};
+
+#define LOCK_INITIALIZER                           \
+	{                                          \
+		.mutex = PTHREAD_MUTEX_INITIALIZER \
+	}
+
+/* Returns the state for cancel_restore(). */
+static inline int cancel_disable(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+static inline void cancel_restore(int state)
+{
+	pthread_setcancelstate(state, NULL);
+}
+
+static inline void lock_acquire(struct lock *lock)
+{
+	const int state = cancel_disable();
+
+	pthread_mutex_lock(&lock->mutex);
+	lock->cancel_state = state;
+}
+
+static inline void lock_release(struct lock *lock)
+{
+	const int state = lock->cancel_state;
+
+	pthread_mutex_unlock(&lock->mutex);
+	cancel_restore(state);
+}
+
+/* Gives the lock up until the condition is signalled. */
+static inline void lock_wait(struct lock *lock, pthread_cond_t *condition)
+{
+	const int state = lock->cancel_state;
+
+	pthread_cond_wait(condition, &lock->mutex);
+	lock->cancel_state = state;
+}
+
+#endif

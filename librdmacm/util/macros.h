@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#ifndef UTIL_MACROS_H
+#define UTIL_MACROS_H
+
+#include <errno.h>
+#include <stddef.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+#define container_of(pointer, type, member) \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* The negative errno of a call that has just failed. Not every verbs provider sets errno. */
+static inline int last_error(void)
+{
+	const int error = errno;
+
+	return error > 0 ? -error : -EIO;
+}
+
+/* The negative errno for the result of a verbs call: 0, an errno, or -1 with errno set. */
+static inline int verbs_error(int result)
+{
+	if (result == -1)
+		return last_error();
+	return result > 0 ? -result : result;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Trace lines on stderr, off unless RDMACM_LOG asks for them. Never pass private data. */
+#ifndef UTIL_TRACE_H
+#define UTIL_TRACE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum trace_level {
+	TRACE_OFF,
+	TRACE_ERROR, /* failures and their causes */
+	TRACE_INFO,  /* calls and events */
+	TRACE_DEBUG, /* kernel commands and QP transitions */
+};
+
+/* Starts at the highest level, so that the first trace point goes on to read the environment. */
+extern atomic_int trace_threshold;
+
+static inline bool trace_enabled(enum trace_level level)
+{
+	return __builtin_expect(
+		atomic_load_explicit(&trace_threshold, memory_order_relaxed) >= (int)level, 0);
+}
+
+/* `id` only labels the line, and may be NULL or already freed. Leaves errno as it was. */
+__attribute__((format(printf, 3, 4), cold)) void trace_print(enum trace_level level, const void *id,
+							     const char *format, ...);
+
+/* Describes a negative errno, or 0. */
+const char *trace_result(int ret);
+
+#define trace(level, id, ...) (trace_enabled(level) ? trace_print(level, id, __VA_ARGS__) : (void)0)
+
+#define trace_error(id, ...) trace(TRACE_ERROR, id, __VA_ARGS__)
+#define trace_info(id, ...)  trace(TRACE_INFO, id, __VA_ARGS__)
+#define trace_debug(id, ...) trace(TRACE_DEBUG, id, __VA_ARGS__)
+
+/* Traces why a call is refused, and yields the negative errno to return. */
+#define refuse(id, error, ...) (trace_error(id, __VA_ARGS__), -(error))
+
+#endif
