@@ -295,6 +295,7 @@ static int run_server(struct connection *listener, const struct rdma_addrinfo *a
 
 	if (link_listen(&listener->link, address->ai_src_addr))
 		return -1;
+	printf("listening on port %u\n", place.port);
 	if (persistent)
 		return serve_for_ever(&listener->link);
 	if (link_take_request(&listener->link, &connection.link))

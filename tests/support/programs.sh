@@ -14,7 +14,7 @@
 # A script started by another one, as with `fabric run`, adds to the same report; only the
 # outermost calls finish.
 
-# Seconds that one program or one wait may take. Reached only when something is wrong.
+# Seconds that one program may take. Reached only when something is wrong.
 : "${TIME_LIMIT:=60}"
 
 if [[ -z ${PROGRAMS_WORK-} ]]; then
@@ -22,6 +22,7 @@ if [[ -z ${PROGRAMS_WORK-} ]]; then
 	export PROGRAMS_WORK
 	trap 'rm -rf -- "$PROGRAMS_WORK"' EXIT
 	: >"$PROGRAMS_WORK/report"
+	mkfifo "$PROGRAMS_WORK/silence"
 fi
 declare -A running=() logs=()
 
@@ -114,13 +115,18 @@ said() {
 	has_said "$@" || complain "$1 did not say: $2"
 }
 
+# A pause between polls. Starting `sleep` would cost as much again under emulation.
+breathe() {
+	read -rt 0.1 <>"$PROGRAMS_WORK/silence" || true
+}
+
 # await NAME COMMAND...: repeats COMMAND until it succeeds. Fails if the program ends first.
 await() {
 	local name=$1
 	shift
 	until "$@"; do
 		is_running "$name" || "$@" || complain "$name ended before: $*" || return
-		sleep 0.05
+		breathe
 	done
 }
 
@@ -137,6 +143,7 @@ is_listening() {
 
 # await_listener NAME PORT
 await_listener() {
+	breathe
 	await "$1" is_listening "$2"
 }
 

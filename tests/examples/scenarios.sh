@@ -1,0 +1,236 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-2-Clause
+# scenarios.sh FOLDER: the examples in FOLDER on the current fabric, with each other and with
+# Debian's programs on Debian's library. guest.sh starts this and finishes the report.
+set -u
+# shellcheck source-path=SCRIPTDIR
+source "${BASH_SOURCE[0]%/*}/../support/programs.sh"
+examples=$1 shims=$1/../tests/examples
+export LC_ALL=C
+addr=$RDMA_TEST_ADDR addr6=$RDMA_TEST_ADDR6 other=$RDMA_TEST_OTHER_ADDR
+# A documentation address to which the guest has no route.
+nowhere=203.0.113.1
+group=239.1.2.3
+# Each connected scenario takes a new port, since iWARP's are TCP ports and linger.
+port=20000
+
+scenario() {
+	((++port))
+	check "$RDMA_TEST_FABRIC: $1" "${@:2}"
+}
+
+# launch NAME 'ours|debian PROGRAM ARGUMENT...'
+launch() {
+	local words unbuffered=()
+	read -ra words <<<"$2"
+	[[ ${words[1]} == udaddy || ${words[1]} == mckey ]] || words+=(-p "$port")
+	if [[ ${words[0]} == ours ]]; then
+		start "$1" "$examples/${words[1]}" "${words[@]:2}"
+	else
+		# Only its output shows that mckey has joined.
+		[[ ${words[1]} != mckey ]] || unbuffered=(stdbuf -oL)
+		LD_LIBRARY_PATH=$RDMA_TEST_DISTRO/usr/lib/x86_64-linux-gnu start "$1" \
+			"${unbuffered[@]}" "$RDMA_TEST_DISTRO/usr/bin/${words[1]}" "${words[@]:2}"
+	fi
+}
+
+# serve COMMAND: launches it as "server" and waits until it is ready.
+serve() {
+	launch server "$1"
+	case $1 in
+	*mckey*) await_output server 'joined dgid' ;;
+	ours*) await_output server '^listening on port' ;;
+	*udaddy*) await_listener server 7174 ;;
+	*) await_listener server "$port" ;;
+	esac
+}
+
+# outcome NAME COMMAND STATUS [PATTERN]
+outcome() {
+	launch "$1" "$2" && ends "$1" "$3" && { (($# < 4)) || said "$1" "$4"; }
+}
+
+fails() {
+	outcome client "ours $1" 1 "$2"
+}
+
+# pair SERVER CLIENT [SERVER_PATTERN CLIENT_PATTERN]: both succeed; ours must say its pattern.
+pair() {
+	serve "$1" && outcome client "$2" 0 && ends server 0 &&
+		{ [[ $1 != ours* ]] || said server "$3"; } &&
+		{ [[ $2 != ours* ]] || said client "$4"; }
+}
+
+between() {
+	local passive="${1%:*} $2" active="${1#*:} $3"
+	scenario "$passive <- $active" pair "$passive" "$active" "${@:4}"
+}
+
+with_debian() {
+	between ours:debian "$@"
+	between debian:ours "$@"
+}
+
+every_way() {
+	between ours:ours "$@"
+	with_debian "$@"
+}
+
+# both_fail SERVER CLIENT SERVER_PATTERN CLIENT_PATTERN
+both_fail() {
+	serve "ours $1" && fails "$2" "$4" && ends server 1 && said server "$3"
+}
+
+# burst CLIENTS ROUNDS: so many clients at once, so many times, after one that fails.
+burst() {
+	local round i
+	serve 'ours rping -s -P -S 100' && fails "rping -c -a $addr -S 101" . &&
+		await_output server 'outside 1 to 100' || return
+	for ((round = 0; round < $2; round++)); do
+		for ((i = 0; i < $1; i++)); do launch "client$i" "ours rping -c -a $addr -C 3 -V"; done
+		for ((i = 0; i < $1; i++)); do ends "client$i" 0 || return; done
+	done
+	outcome client "debian rping -c -a $addr -C 3 -V" 0 || return
+	is_running server || complain 'the server ended' || return
+	await server has_only_the_listener
+}
+
+has_only_the_listener() {
+	! rdma resource show cm_id | grep -qv 'state LISTEN'
+}
+
+server_dies() {
+	serve 'ours rping -s' && launch client "ours rping -c -a $addr -v" &&
+		await_output client 'ping data' && stop server && ends client 1 &&
+		said client '^rping: '
+}
+
+device_removal() {
+	local status=0
+	serve "ours rping -s -P -a $other" && launch client "ours rping -c -a $other -v" &&
+		await_output client 'ping data' && fabric remove-device || return
+	ends client 1 && said client '^rping: ' && ends server 1 &&
+		said server 'device was removed' || status=1
+	fabric add-device && return "$status"
+}
+
+# The client makes one of two connections, and leaves.
+partial_connect() {
+	serve 'ours ucmatose -c 2' && outcome client "ours rdma_xclient -s $addr" 0 &&
+		ends server 1 && said server 'the peer disconnected'
+}
+
+connected_scenarios() {
+	local data='ping data: rdma-ping-2: CDEFG'
+	every_way 'rping -s -v -C 3' "rping -c -a $addr -C 3 -vV" "^server $data" "^$data"
+	local large="-a $addr6 -S 65535 -C 3 -v" debian_q=-q
+	# Debian's client calls rdma_establish() after -q, which iWARP refuses.
+	[[ $RDMA_TEST_FABRIC != iwarp ]] || debian_q=
+	between ours:debian "rping -s -q $large" "rping -c $debian_q -V $large" "^server $data" ''
+	between debian:ours "rping -s -q $large" "rping -c -q -I $addr6 -V $large" '' "^$data"
+	every_way 'ucmatose -c 3 -C 5 -S 5000 -m' "ucmatose -s $addr -c 3 -C 5 -S 5000 -m -t 32" \
+		'^received 15 messages' '^sent 15 messages'
+	every_way rdma_server "rdma_client -s $addr" 'echoed 16 bytes' 'answer of 16 bytes'
+	every_way rdma_xserver "rdma_xclient -s $addr -c r" 'received 16 bytes' 'sent 16 bytes'
+
+	scenario 'rping with no listener' fails "rping -c -a $addr" "$refused"
+	scenario 'rdma_client with no listener' fails "rdma_client -s $addr" "$refused"
+	scenario 'rping when the server dies' server_dies
+	scenario 'ucmatose with more connections than the server takes' \
+		both_fail ucmatose "ucmatose -s $addr -c 2" 'disconnected' 'REJECTED|disconnected'
+	scenario 'persistent rping under a burst' burst 8 1
+	scenario 'rping when the device is removed' device_removal
+}
+
+# The transport makes no difference to these, so one fabric is enough.
+option_scenarios() {
+	between ours:ours "rping -s -d -a $other" "rping -c -d -a $other -S 65536 -C 1 -V" \
+		'client offers 65536 bytes' 'event RDMA_CM_EVENT_ESTABLISHED'
+	with_debian 'ucmatose -b :: -P ib -a 16' "ucmatose -s $addr6 -b $addr6 -f ipv6 -P ib -a 16" \
+		'^received 10 messages' '^sent 10 messages'
+	between ours:ours 'ucmatose -c 2 -S 0' "ucmatose -s $addr -c 2 -S 0" ^disconnected ^disconnected
+	between ours:ours 'rdma_server -s ::' "rdma_client -s $addr6" 'echoed 16' 'answer of 16'
+
+	scenario 'rping with no route' fails "rping -c -a $nowhere" 'rdma_resolve_addr: '
+	scenario 'rdma_xclient with no route' fails "rdma_xclient -s $nowhere" 'rdma_create_ep: '
+	scenario 'ucmatose with a bad address' fails 'ucmatose -f ip -s localhost' 'cannot resolve'
+	scenario 'ucmatose with too many messages' fails "ucmatose -s $addr -C 99999999" 'do not fit'
+	scenario 'rping with fewer pings than the server expects' too_few_pings
+	scenario 'rping with data before ESTABLISHED' early_data
+	scenario 'rping -V when the data does not come back' missing_data
+	scenario 'ucmatose when a client leaves before the rest have come' partial_connect
+	scenario 'rdma_client when no answer comes' no_answer
+	scenario 'rdma_xserver without XRC' fails 'rdma_xserver -c x' 'no RDMA device supports XRC'
+	scenario 'rdma_xclient without XRC' fails "rdma_xclient -s $addr -c x" 'no RDMA device supports XRC'
+	scenario 'the XRC sender asks for no receive queue' \
+		xrc_request "rdma_xclient -s $addr" '9, 1 sends, 0 receives'
+	scenario 'the XRC receiver asks for no queues' xrc_request rdma_xserver '10, 0 sends, 0 receives'
+}
+
+# The client confirms the connection only as it hangs up.
+early_data() {
+	serve 'ours rping -s -d -v' &&
+		LD_PRELOAD=$shims/late_establish.so outcome client "ours rping -c -q -a $addr -C 1 -V" 0 &&
+		ends server 0 || return
+	[[ $(<"${logs[server]}") == *'ping data'*ESTABLISHED* ]] || complain 'ESTABLISHED came first'
+}
+
+# This server's messages pass for rping's answers, but it writes nothing.
+missing_data() {
+	serve 'ours ucmatose -C 2 -S 16' && fails "rping -c -a $addr -C 1 -V" 'different data'
+}
+
+xrc_request() {
+	LD_PRELOAD=$shims/claim_xrc.so fails "$1 -c x" "^port space 0x13f, QP type $2"
+}
+
+too_few_pings() {
+	serve 'ours rping -s -C 3' && outcome client "ours rping -c -a $addr -C 2" 0 &&
+		ends server 1 && said server 'after 2 of 3 pings'
+}
+
+no_answer() {
+	serve 'ours rdma_xserver' && fails "rdma_client -s $addr" 'ended before a message came' &&
+		ends server 0
+}
+
+# The server waits for a message that never comes, so it answers none.
+lost_datagram() {
+	serve 'ours udaddy -C 3' && fails "udaddy -s $addr -C 2 -w 1" 'received only 0 of 2'
+}
+
+datagram_scenarios() {
+	every_way 'udaddy -c 2 -C 5 -S 1024' "udaddy -s $addr -c 2 -C 5 -S 1024 -t 32" \
+		'^sent 10 messages' '^received 10 messages'
+	with_debian "udaddy -b $addr6 -P udp" "udaddy -s $addr6 -b $addr6 -f ipv6 -p 0x111" \
+		'^sent 10 messages' '^received 10 messages'
+	between ours:ours "mckey -m $group -b $addr" "mckey -m $group -b $addr -s -o -c 2 -d 0" \
+		'^received 10 messages' '^sent 20 messages'
+	between debian:ours "mckey -m $group -b $addr" "mckey -m $group -b $addr -s -d 0" \
+		'' '^sent 10 messages'
+	# Debian's sender exits without waiting for its sends, so only some of them get out.
+	between ours:debian "mckey -m $group -b $addr -C 1" "mckey -m $group -b $addr -s -C 500" \
+		'^received 1 messages' ''
+
+	scenario 'udaddy with no listener' fails "udaddy -s $addr" 'nothing listens'
+	scenario 'udaddy with a lost datagram' lost_datagram
+	scenario 'udaddy client above the MTU' fails "udaddy -s $addr -S 4097" 'exceeds the MTU'
+	scenario 'udaddy server above the MTU' \
+		both_fail 'udaddy -S 4097' "udaddy -s $addr" 'exceeds the MTU' 'refused'
+	scenario 'mckey with no sender' fails "mckey -m $group -b $addr -w 1" 'received only 0 of 10'
+	scenario 'mckey above the MTU' fails "mckey -m $group -b $addr -s -S 4097" 'exceeds the MTU'
+}
+
+if [[ $RDMA_TEST_FABRIC == iwarp ]]; then
+	refused='Connection (refused|reset)'
+	connected_scenarios
+else
+	refused='nothing listens on that port'
+	datagram_scenarios
+	option_scenarios
+	connected_scenarios
+fi
+if [[ ${RPING_CLIENTS-} =~ ^[1-9][0-9]*$ ]]; then
+	TIME_LIMIT=$((60 + 2 * RPING_CLIENTS))
+	scenario "persistent rping with $RPING_CLIENTS clients" burst 50 $(((RPING_CLIENTS + 49) / 50))
+fi
