@@ -178,6 +178,7 @@ API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **i
 
 API int rdma_destroy_id(struct rdma_cm_id *id)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the address only labels the trace */
 	return api_result(id, id_destroy(id_of(id)));
 }
 

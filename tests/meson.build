@@ -1,3 +1,4 @@
 subdir('guest')
 subdir('support')
 subdir('examples')
+subdir('unit')

@@ -13,10 +13,17 @@ struct lock {
 	int cancel_state; /* the holder's, from before it took the lock */
 };
 
+#ifdef __CHECKER__ /* sparse objects to the zeros in libc's initialiser */
+#define LOCK_INITIALIZER          \
+	{                         \
+		.cancel_state = 0 \
+	}
+#else
 #define LOCK_INITIALIZER                           \
 	{                                          \
 		.mutex = PTHREAD_MUTEX_INITIALIZER \
 	}
+#endif
 
 /* Returns the state for cancel_restore(). */
 static inline int cancel_disable(void)

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <stdlib.h>
+
+#include "unit.h"
+#include "util/macros.h"
+
+static const struct {
+	const char *name;
+	void (*add_tests)(TCase *tests);
+} topics[] = {
+	{ "conn_param", add_conn_param_tests },
+	{ "conversion", add_conversion_tests },
+	{ "no_device", add_no_device_tests },
+	{ "sockaddr", add_sockaddr_tests },
+};
+
+int main(void)
+{
+	Suite *suite = suite_create("unit");
+	SRunner *runner;
+	int failed;
+
+	for (size_t i = 0; i < ARRAY_SIZE(topics); i++) {
+		TCase *tests = tcase_create(topics[i].name);
+
+		tcase_set_timeout(tests, 60);
+		topics[i].add_tests(tests);
+		suite_add_tcase(suite, tests);
+	}
+	runner = srunner_create(suite);
+	srunner_run_all(runner, CK_ENV);
+	failed = srunner_ntests_failed(runner);
+	srunner_free(runner);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

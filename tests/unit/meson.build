@@ -1,0 +1,8 @@
+unit_tests = executable(
+  'unit',
+  files('conn_param.c', 'conversion.c', 'main.c', 'no_device.c', 'sockaddr.c'),
+  include_directories: rdmacm_includes,
+  link_with: rdmacm_internal,
+  dependencies: [check_dep, ibverbs_dep, threads_dep],
+)
+test('unit', unit_tests, suite: 'host', env: {'CK_FORK': 'yes'})
