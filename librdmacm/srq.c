@@ -44,7 +44,6 @@ static int complete_and_create(struct id *id, struct ibv_srq_init_attr_ex *attr)
 		return ret;
 	}
 	cqs_give(id, &made);
-	id->pub.pd = attr->pd;
 	return 0;
 }
 
