@@ -1,0 +1,35 @@
+compare_scenarios = executable(
+  'scenarios',
+  'addresses.c',
+  'addrinfo.c',
+  'connections.c',
+  'datagrams.c',
+  'deliberate.c',
+  'describe.c',
+  'main.c',
+  'misuse.c',
+  'queues.c',
+  'rig.c',
+  'synchronous.c',
+  'transcript.c',
+  dependencies: [rdmacm_dep, threads_dep, cc.find_library('dl', required: false)],
+)
+
+compare_env = { 'PYTHONDONTWRITEBYTECODE': '1' }
+
+test(
+  'compare-rules',
+  find_program('test_transcripts.py'),
+  env: compare_env,
+  suite: ['host', 'quick'],
+)
+
+test(
+  'compare',
+  find_program('compare.py'),
+  args: [compare_scenarios, rdmacm_lib, meson.current_build_dir() / 'transcripts', 'roce', 'iwarp'],
+  env: compare_env,
+  protocol: 'tap',
+  suite: 'guest',
+  timeout: 1200,
+)

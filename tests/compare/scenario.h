@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a file of scenarios needs. */
+#ifndef SCENARIO_H
+#define SCENARIO_H
+
+#include "describe.h"
+#include "rig.h"
+#include "transcript.h"
+
+enum transports {
+	ON_IB_CM = 1 << 0, /* InfiniBand and RoCE */
+	ON_IWARP = 1 << 1,
+	ON_ALL = ON_IB_CM | ON_IWARP,
+};
+
+/* The function runs in a new process for each variant from 0 to variants - 1. */
+struct scenario {
+	const char *name;
+	void (*run)(int variant);
+	int variants;
+	enum transports transports;
+};
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define SCENARIO(function, variants, transports)          \
+	{                                                 \
+#function, function, variants, transports \
+	}
+#define UNUSED __attribute__((unused))
+
+/* Each list ends with an entry that has no name. */
+extern const struct scenario address_scenarios[];
+extern const struct scenario addrinfo_scenarios[];
+extern const struct scenario connection_scenarios[];
+extern const struct scenario datagram_scenarios[];
+extern const struct scenario deliberate_scenarios[];
+extern const struct scenario misuse_scenarios[];
+extern const struct scenario queue_scenarios[];
+extern const struct scenario synchronous_scenarios[];
+
+#endif
