@@ -1,0 +1,158 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: BSD-2-Clause
+"""The binary and source interface, against symbols.txt and against Debian's library.
+
+meson passes the build's paths and compiler in ABI_ variables.
+"""
+
+import functools
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import probe
+
+HERE = Path(__file__).resolve().parent
+INCLUDE = HERE.parent.parent / "include"
+SHARED = Path(os.environ["ABI_SHARED"])
+STATIC = Path(os.environ["ABI_STATIC"])
+CC = shlex.split(os.environ["ABI_CC"])
+LINK_FLAGS = shlex.split(os.environ["ABI_LINK_FLAGS"])
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
+
+USER = f"""{probe.INCLUDES}
+#include <stdio.h>
+int main(void)
+{{
+	return puts(rdma_event_str(RDMA_CM_EVENT_ESTABLISHED)) < 0 || rdma_ack_cm_event(NULL) != -1;
+}}
+"""
+
+
+def output(*command):
+    return subprocess.check_output(command, text=True, env={**os.environ, "LC_ALL": "C"})
+
+
+@functools.cache
+def debian():
+    return Path(output(HERE.parent / "guest" / "fetch", "distro").strip())
+
+
+def debian_library():
+    return debian() / "usr/lib/x86_64-linux-gnu/librdmacm.so.1"
+
+
+def listed():
+    lines = (HERE / "symbols.txt").read_text().splitlines()
+    return {name: node for node, name in (line.split() for line in lines if line[0] != "#")}
+
+
+def exports(library):
+    """Each symbol as `TYPE NAME@@NODE`, without those that only name a node."""
+    rows = map(str.split, output("nm", "-D", "--defined-only", library).splitlines())
+    return {f"{kind} {name}" for _, kind, name in rows if kind != "A"}
+
+
+def dynamic_entries(library, tag):
+    return set(re.findall(rf"\({tag}\).*\[(.*)\]", output("readelf", "-d", library)))
+
+
+def node_parents(library):
+    pattern = r"Index: .* Name: (RDMACM_\S+)(?:\n.*Parent 1: (\S+))?"
+    return dict(re.findall(pattern, output("readelf", "-V", library)))
+
+
+def without_sanitizers(libraries):
+    return {name for name in libraries if not re.match(r"lib(a|ub|t)san\.", name)}
+
+
+class Library(unittest.TestCase):
+    def test_exports_exactly_the_listed_functions(self):
+        expected = {f"T {name}@@{node}" for name, node in listed().items()}
+        self.assertEqual(exports(SHARED), expected)
+
+    def test_exports_debians_calls_under_the_same_nodes(self):
+        theirs = {symbol for symbol in exports(debian_library()) if " rdma_" in symbol}
+        self.assertIn("T rdma_create_id@@RDMACM_1.0", theirs)
+        self.assertEqual(theirs - exports(SHARED), set())
+
+    def test_nodes_inherit_as_debians_do(self):
+        theirs = node_parents(debian_library())
+        self.assertEqual(theirs["RDMACM_1.1"], "RDMACM_1.0")
+        self.assertLessEqual(theirs.items(), node_parents(SHARED).items())
+
+    def test_soname(self):
+        self.assertEqual(dynamic_entries(SHARED, "SONAME"), {"librdmacm.so.1"})
+
+    def test_needs_only_verbs_and_libc(self):
+        # Thread-local variables need the loader, which is part of libc.
+        needed = {name for name in dynamic_entries(SHARED, "NEEDED") if not name.startswith("ld-")}
+        self.assertEqual(without_sanitizers(needed), {"libibverbs.so.1", "libc.so.6"})
+
+    def test_archive_defines_only_the_listed_globals(self):
+        names = output("nm", "--extern-only", "--defined-only", "--just-symbols", STATIC).split()
+        self.assertEqual(set(names), set(listed()))
+
+
+class Programs(unittest.TestCase):
+    def build_and_run(self, language, *libraries):
+        """Returns the libraries that the program needs."""
+        # Referring to every call makes the linker resolve all of them.
+        calls = [f"-Wl,--require-defined={name}" for name in listed()]
+        options = [f"-I{INCLUDE}", *LINK_FLAGS, *calls, "-x", "none", *libraries, "-libverbs"]
+        with tempfile.TemporaryDirectory() as folder:
+            program = f"{folder}/user"
+            probe.compile_text(CC, USER, *options, "-o", program, language=language)
+            self.assertEqual(output(program), "RDMA_CM_EVENT_ESTABLISHED\n")
+            return dynamic_entries(program, "NEEDED")
+
+    def test_c_links_against_the_archive(self):
+        self.assertNotIn("librdmacm.so.1", self.build_and_run("c", str(STATIC), "-pthread"))
+
+    def test_cxx_links_against_the_shared_library(self):
+        needed = self.build_and_run("c++", str(SHARED), f"-Wl,-rpath,{SHARED.resolve().parent}")
+        self.assertIn("librdmacm.so.1", needed)
+
+
+class Headers(unittest.TestCase):
+    def test_each_compiles_alone(self):
+        headers = {str(path.relative_to(INCLUDE)) for path in INCLUDE.rglob("*.h")}
+        self.assertLessEqual(set(probe.HEADERS), headers)
+        for header in sorted(headers):
+            for language, standard in (("c", "c99"), ("c", "c11"), ("c++", "c++11")):
+                with self.subTest(header=header, standard=standard):
+                    options = (f"-I{INCLUDE}", f"-std={standard}", *WARNINGS, "-fsyntax-only")
+                    # Twice, to try the include guard.
+                    source = f"#include <{header}>\n" * 2
+                    probe.compile_text(CC, source, *options, language=language)
+
+    def compare_with_debians(self, *flags):
+        theirs = debian() / "usr/include"
+        # Only gcc can list prototypes.
+        wanted = probe.expressions(["gcc"], theirs)
+        expected = probe.measure([*CC, *flags], theirs, wanted)
+        measured = probe.measure([*CC, *flags], INCLUDE, wanted)
+        self.assertEqual(measured.items() - expected.items(), set())
+
+        # The probe must have found each kind of declaration.
+        self.assertEqual(expected["offsetof(struct rdma_addr, addr.ibaddr)"], 256)
+        self.assertEqual(expected["RDMA_CM_EVENT_TIMEWAIT_EXIT"], 15)
+        self.assertEqual(expected["RDMA_IB_IP_PS_MASK"], 0xFFFFFFFFFFFF0000)
+        types = {text: value for text, value in expected.items() if "__typeof__" in text}
+        self.assertGreater(len(types), 50)
+        self.assertEqual(set(types.values()), {1})
+        return expected
+
+    def test_match_debians_in_64_bits(self):
+        self.assertEqual(self.compare_with_debians()["sizeof(struct rdma_conn_param)"], 24)
+
+    def test_match_debians_in_32_bits(self):
+        self.assertEqual(self.compare_with_debians("-m32")["sizeof(struct rdma_conn_param)"], 16)
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
