@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 void fail_at(struct place place, const char *format, ...)
 {
@@ -14,6 +15,11 @@ void fail_at(struct place place, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
+	/* With CK_FORK=no, Check would jump onto the main thread's stack. */
+	if (gettid() != getpid()) {
+		fprintf(stderr, "%s:%d: in a thread: %s\n", place.file, place.line, message);
+		abort();
+	}
 	_ck_assert_failed(place.file, place.line, "", "%s", message);
 	abort();
 }

@@ -14,6 +14,7 @@ static const struct {
 	const char *name;
 	unsigned int capabilities;
 } fabrics[] = {
+	{ "none", FABRIC_NO_DEVICES },
 	{ "roce", FABRIC_DEVICES | FABRIC_IB_CM | FABRIC_ROCE },
 	{ "iwarp", FABRIC_DEVICES | FABRIC_IWARP },
 	{ "ib", FABRIC_DEVICES | FABRIC_IB_CM | FABRIC_INFINIBAND },
@@ -67,15 +68,26 @@ union address fabric_address(enum fabric_device device, int family)
 	return parse_address(fabric_address_text(device, family), 0);
 }
 
-void fabric_command(const char *action)
+pid_t fabric_command_start(const char *action)
 {
 	char *const argv[] = { "fabric", (char *)action, NULL };
-	pid_t child;
+	pid_t command;
+
+	ck_assert_int_eq(posix_spawnp(&command, argv[0], NULL, NULL, argv, environ), 0);
+	return command;
+}
+
+void fabric_command_wait(pid_t command)
+{
 	int status;
 
-	ck_assert_int_eq(posix_spawnp(&child, argv[0], NULL, NULL, argv, environ), 0);
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	require(status == 0, "fabric %s ended with wait status %#x", action, status);
+	ck_assert_int_eq(waitpid(command, &status, 0), command);
+	require(status == 0, "the fabric command ended with wait status %#x", status);
+}
+
+void fabric_command(const char *action)
+{
+	fabric_command_wait(fabric_command_start(action));
 }
 
 union address wildcard_address(int family)

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
+#include <sys/types.h>
 
 /* Any address that the library takes. */
 union address {
@@ -30,6 +31,7 @@ enum fabric_capability {
 	FABRIC_ROCE = 1 << 2,
 	FABRIC_IWARP = 1 << 3,
 	FABRIC_INFINIBAND = 1 << 4,
+	FABRIC_NO_DEVICES = 1 << 5,
 };
 
 /* NULL outside the guest. */
@@ -46,6 +48,9 @@ union address fabric_address(enum fabric_device device, int family);
 
 /* Runs the guest's `fabric` command, as in fabric_command("remove-device"), and waits for it. */
 void fabric_command(const char *action);
+/* The same in two steps, since a software device is only gone once nobody has it open. */
+pid_t fabric_command_start(const char *action);
+void fabric_command_wait(pid_t command);
 
 /* Ports are in host order. */
 union address parse_address(const char *text, uint16_t port);

@@ -1,4 +1,11 @@
-test_support_sources = files('assertions.c', 'fabric.c', 'fixtures.c', 'runner.c')
+test_support_sources = files(
+  'assertions.c',
+  'background.c',
+  'fabric.c',
+  'fixtures.c',
+  'process.c',
+  'runner.c',
+)
 test_support_c_args = ['-DBUILD_ROOT="@0@"'.format(meson.project_build_root())]
 test_support_needs = [
   check_dep,
@@ -17,4 +24,39 @@ test_support_dep = declare_dependency(
   ),
   include_directories: include_directories('.'),
   dependencies: test_support_needs,
+)
+
+# Wrappers for a command in the guest; each script's head says how to use it.
+on_fabrics = files('on-fabrics')
+with_sanitizers = files('with-sanitizers')
+with_valgrind = files('with-valgrind')
+
+# Instruments a target with ASan and UBSan.
+sanitizer_args = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
+sanitizer_dep = declare_dependency(
+  compile_args: sanitizer_args + ['-fno-omit-frame-pointer'],
+  link_args: sanitizer_args,
+)
+
+# Instrumented twins of rdmacm_dep and test_support_dep. Both bring sanitizer_dep along.
+rdmacm_sanitized_dep = declare_dependency(
+  link_with: shared_library(
+    'rdmacm-sanitized',
+    rdmacm_sources,
+    c_args: rdmacm_c_args,
+    include_directories: rdmacm_includes,
+    dependencies: [ibverbs_dep, threads_dep, sanitizer_dep],
+  ),
+  include_directories: public_includes,
+  dependencies: [ibverbs_dep, threads_dep, sanitizer_dep],
+)
+test_support_sanitized_dep = declare_dependency(
+  link_with: static_library(
+    'test-support-sanitized',
+    test_support_sources,
+    c_args: test_support_c_args,
+    dependencies: [test_support_needs, sanitizer_dep],
+  ),
+  include_directories: include_directories('.'),
+  dependencies: [test_support_needs, sanitizer_dep],
 )

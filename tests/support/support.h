@@ -4,8 +4,10 @@
 #define TEST_SUPPORT_H
 
 #include "assertions.h"
+#include "background.h"
 #include "fabric.h"
 #include "fixtures.h"
+#include "process.h"
 #include "runner.h"
 
 #endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Steps that several of these suites share. */
+#ifndef CM_HELPERS_H
+#define CM_HELPERS_H
+
+#include "suites.h"
+
+/* The context that rdma_get_devices() lists for the device, or NULL. */
+struct ibv_context *listed_context(enum fabric_device device);
+void assert_on_device(struct rdma_cm_id *id, enum fabric_device device);
+void assert_port_has_gid(struct rdma_cm_id *id, const union ibv_gid *gid);
+/* Connects to a wildcard listener at the device's address, and sends a message. */
+void assert_connects_through(struct rdma_cm_id *listener, enum fabric_device device);
+
+/* Like pair_prepare(), but the listener is only bound, so connections to it are refused. */
+struct pair pair_without_listener(enum rdma_port_space ps);
+struct rdma_cm_id *synchronous_listener(enum rdma_port_space ps);
+/* The event that a synchronous id keeps from its last call. */
+void assert_holds(struct rdma_cm_id *id, enum rdma_cm_event_type type);
+/* rdma_connect() without parameters, for background_start(). */
+int connect_by_default(void *id);
+
+/* Like pair_request(), and returns what the server saw, without the private data. */
+struct rdma_conn_param request_parameters(struct pair *pair, struct rdma_conn_param *param);
+/* The status of the REJECTED event that follows rdma_reject(). */
+int rejection_status(void);
+void expect_rejection(struct rdma_cm_id *client);
+
+/* Parameters that carry this much of a fixed pattern, which has no zero byte. */
+struct rdma_conn_param param_with_data(uint8_t length);
+/* The data starts with that much of the pattern, and the rest is zero. */
+void assert_pattern(const void *data, size_t size, size_t length);
+
+/* Asks for the first device's IPv4 address to be resolved, and leaves the event alone. */
+void start_resolving(struct rdma_cm_id *id);
+void await_queued_event(struct rdma_event_channel *channel);
+/* A CQ of the application's, with no channel. */
+struct ibv_cq *create_cq(struct rdma_cm_id *id);
+void set_nonblocking(struct rdma_event_channel *channel);
+int set_int_option(struct rdma_cm_id *id, int name, int value);
+
+/* The path of a resolved id in wire format, with two values that the kernel would not choose. */
+#define MARKED_MTU	  IBV_MTU_512
+#define MARKED_FLOW_LABEL 0x12345
+struct ibv_path_data marked_path(struct rdma_cm_id *id);
+
+/* Sends a datagram from one id's QP and checks that the other's receives it. */
+void assert_datagram_passes(struct rdma_cm_id *from, struct rdma_ud_param *target,
+			    struct rdma_cm_id *to);
+
+#endif

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Devices that come and go. Each test leaves both devices plugged in. */
+#include <unistd.h>
+
+#include "helpers.h"
+
+/* The library has no watcher: it notices the removal, and lets go, when it next lists devices. */
+static void await_unlisted(void)
+{
+	for (int waited_ms = 0; listed_context(OTHER_DEVICE); waited_ms += 20) {
+		require(waited_ms < WAIT_LIMIT_MS, "the removed device is still listed");
+		usleep(20000);
+	}
+}
+
+START_TEST(a_removed_device_closes_after_its_last_user_and_can_return)
+{
+	struct rdma_cm_id *wildcard = open_listener(RDMA_PS_TCP, wildcard_address(AF_INET));
+	struct rdma_cm_id *survivor = open_on_device(RDMA_PS_TCP);
+	struct rdma_cm_id *id = open_bound(RDMA_PS_TCP, fabric_address(OTHER_DEVICE, AF_INET));
+	struct rdma_cm_id *listener = create_id(NULL, RDMA_PS_TCP);
+	union address address = fabric_address(OTHER_DEVICE, AF_INET);
+	struct ibv_context **held_list = rdma_get_devices(NULL);
+	struct rdma_cm_id *child;
+	pid_t removal;
+
+	create_qp(id);
+	assert_ok(rdma_bind_addr(listener, &address.sa));
+	assert_ok(rdma_listen(listener, 0));
+	removal = fabric_command_start("remove-device");
+	expect_event(id, RDMA_CM_EVENT_DEVICE_REMOVAL);
+	assert_fails(rdma_get_request(listener, &child), EINVAL);
+	assert_holds(listener, RDMA_CM_EVENT_DEVICE_REMOVAL);
+	destroy_id(listener);
+	await_unlisted();
+	/* The kernel closes the id in the background, and then the error changes. */
+	require(rdma_listen(id, 0) == -1 && (errno == EINVAL || errno == ENXIO),
+		"listening gave errno %d", errno);
+	ck_assert_int_eq(count_descriptors(VERBS_NODES), 2);
+	close_id(id);
+	ck_assert_int_eq(count_descriptors(VERBS_NODES), 2);
+	rdma_free_devices(held_list);
+	await_unlisted();
+	ck_assert_int_eq(count_descriptors(VERBS_NODES), 1);
+	fabric_command_wait(removal);
+
+	assert_no_event(wildcard->channel);
+	assert_no_event(survivor->channel);
+	ck_assert_ptr_eq(listed_context(FIRST_DEVICE), survivor->verbs);
+	close_id(survivor);
+
+	/* The device has its old GUID but a new index, and only the kernel's answer names it. */
+	fabric_command("add-device");
+	assert_connects_through(wildcard, OTHER_DEVICE);
+	close_id(wildcard);
+}
+END_TEST
+
+START_TEST(the_list_follows_a_device_that_has_no_ids)
+{
+	struct ibv_context *first = listed_context(FIRST_DEVICE);
+	pid_t removal = fabric_command_start("remove-device");
+
+	await_unlisted();
+	ck_assert_int_eq(count_descriptors(VERBS_NODES), 1);
+	fabric_command_wait(removal);
+
+	fabric_command("add-device");
+	ck_assert_ptr_nonnull(listed_context(OTHER_DEVICE));
+	ck_assert_ptr_eq(listed_context(FIRST_DEVICE), first);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, a_removed_device_closes_after_its_last_user_and_can_return);
+	tcase_add_test(tests, the_list_follows_a_device_that_has_no_ids);
+}
+
+const struct test_suite hotplug_suite = {
+	.name = "hotplug",
+	.needs = FABRIC_DEVICES,
+	.add_tests = add_tests,
+	.fresh_process = true,
+};

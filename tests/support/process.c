@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "assertions.h"
+
+bool read_text_file(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length;
+
+	if (fd < 0)
+		return false;
+	length = read(fd, text, size - 1);
+	close(fd);
+	if (length < 0)
+		return false;
+	text[length] = '\0';
+	return true;
+}
+
+static int count_matching(const char *path_prefix, int excluded_flags)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	const struct dirent *entry;
+	int count = 0;
+
+	require(folder, "cannot list descriptors: %s", strerror(errno));
+	while ((entry = readdir(folder))) {
+		char path[PATH_MAX] = "";
+		int flags;
+
+		if (readlinkat(dirfd(folder), entry->d_name, path, sizeof(path) - 1) < 0)
+			continue;
+		flags = fcntl((int)strtol(entry->d_name, NULL, 10), F_GETFD);
+		if (flags >= 0 && !(flags & excluded_flags) &&
+		    strncmp(path, path_prefix, strlen(path_prefix)) == 0)
+			count++;
+	}
+	closedir(folder);
+	return count;
+}
+
+int count_descriptors(const char *path_prefix)
+{
+	return count_matching(path_prefix, 0);
+}
+
+int count_inheritable_descriptors(void)
+{
+	return count_matching("", FD_CLOEXEC);
+}
+
+long count_writes(void)
+{
+	static const char label[] = "syscw:";
+	char text[512];
+	const char *field;
+
+	require(read_text_file("/proc/self/io", text, sizeof(text)), "cannot read /proc/self/io");
+	field = strstr(text, label);
+	require(field, "/proc/self/io has no %s", label);
+	return strtol(field + strlen(label), NULL, 10);
+}
