@@ -24,6 +24,9 @@ enum {
 	DATAGRAM_REFUSED = 2
 };
 
+/* The kernel lets this private code out, as for an IPv6 group on RoCE. libc has no text for it. */
+#define KERNEL_ENOTSUPP 524
+
 static int current_option;
 
 static _Noreturn void suggest_help(void)
@@ -175,6 +178,8 @@ int fail(const char *format, ...)
 
 int fail_call(const char *call, int error)
 {
+	if (error == KERNEL_ENOTSUPP)
+		error = EOPNOTSUPP;
 	return fail("%s: %s", call, error == ENODEV ? "no usable RDMA device" : strerror(error));
 }
 

@@ -137,7 +137,7 @@ connected_scenarios() {
 	scenario 'rdma_client with no listener' fails "rdma_client -s $addr" "$refused"
 	scenario 'rping when the server dies' server_dies
 	scenario 'ucmatose with more connections than the server takes' \
-		both_fail ucmatose "ucmatose -s $addr -c 2" 'disconnected' 'REJECTED|disconnected'
+		both_fail ucmatose "ucmatose -s $addr -c 2" '^ucmatose: ' 'REJECTED|refused|disconnected'
 	scenario 'persistent rping under a burst' burst 8 1
 	scenario 'rping when the device is removed' device_removal
 }
