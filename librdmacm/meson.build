@@ -21,6 +21,7 @@ rdmacm_sources = files(
   'query.c',
   'request.c',
   'resolve.c',
+  'rpoll.c',
   'sockaddr.c',
   'srq.c',
   'ucma.c',

@@ -76,7 +76,9 @@ class Library(unittest.TestCase):
         self.assertEqual(exports(SHARED), expected)
 
     def test_exports_debians_calls_under_the_same_nodes(self):
-        theirs = {symbol for symbol in exports(debian_library()) if " rdma_" in symbol}
+        # Of the socket calls, only those that we have.
+        wanted = "|".join([r"rdma_\w+", *listed()])
+        theirs = {text for text in exports(debian_library()) if re.match(f"T ({wanted})@", text)}
         self.assertIn("T rdma_create_id@@RDMACM_1.0", theirs)
         self.assertEqual(theirs - exports(SHARED), set())
 

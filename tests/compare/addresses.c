@@ -2,6 +2,7 @@
 /* Ids before any connection: devices, channels, binding, resolution, options and migration. */
 #include <fcntl.h>
 #include <infiniband/ib.h>
+#include <poll.h>
 
 #include "scenario.h"
 
@@ -50,6 +51,21 @@ static void idle_channel(int variant UNUSED)
 	CALL(rdma_get_cm_event(channel, &event));
 	rdma_destroy_event_channel(channel);
 	CALL(fcntl(fd, F_GETFD));
+}
+
+/* Debian declares it in rsocket.h, which we do not have. */
+int rpoll(struct pollfd *fds, nfds_t count, int timeout_ms);
+
+static void rpoll_on_a_channel(int variant UNUSED)
+{
+	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
+	struct pollfd readable = { .fd = id->channel->fd, .events = POLLIN };
+
+	CALL(rpoll(&readable, 1, 0));
+	CALL(rpoll(&readable, 1, 1));
+	MUST(rdma_resolve_addr(id, NULL, service_address(), TIMEOUT_MS));
+	CALL(rpoll(&readable, 1, -1));
+	note("revents", "%#x", readable.revents);
 }
 
 static void listen_unbound(int variant)
@@ -200,6 +216,7 @@ const struct scenario address_scenarios[] = {
 	SCENARIO(event_names, 1, ON_ALL),
 	SCENARIO(device_list, 1, ON_ALL),
 	SCENARIO(idle_channel, 1, ON_ALL),
+	SCENARIO(rpoll_on_a_channel, 1, ON_ALL),
 	SCENARIO(listen_unbound, COUNT(spaces), ON_ALL),
 	SCENARIO(bind_addresses, 2, ON_ALL),
 	SCENARIO(bind_conflicts, 1, ON_ALL),
