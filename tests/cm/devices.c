@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The device list, and the contexts and default PDs that ids share. */
+/* The device list, and the contexts, PDs and descriptors that the library keeps. */
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "helpers.h"
 
 START_TEST(the_list_is_terminated_and_ordered_by_index)
@@ -63,12 +66,46 @@ START_TEST(a_context_outlives_its_list_and_its_last_id)
 }
 END_TEST
 
+START_TEST(no_descriptor_survives_exec)
+{
+	int inheritable = count_inheritable_descriptors();
+	struct pair pair = pair_connect(AF_INET);
+	struct rdma_cm_id *synchronous = create_id(NULL, RDMA_PS_TCP);
+
+	ck_assert_ptr_nonnull(listed_context(OTHER_DEVICE));
+	ck_assert_int_eq(count_inheritable_descriptors(), inheritable);
+	destroy_id(synchronous);
+	pair_close(&pair);
+}
+END_TEST
+
+START_TEST(a_context_stays_valid_across_a_daemonizing_fork)
+{
+	struct ibv_context *context = listed_context(FIRST_DEVICE);
+	pid_t daemon = fork();
+	int status;
+
+	if (daemon == 0) {
+		struct rdma_cm_id *id = open_on_device(RDMA_PS_TCP);
+		struct ibv_port_attr port;
+		bool usable = id->verbs == context && ibv_query_port(context, 1, &port) == 0;
+
+		close_id(id);
+		_exit(!usable);
+	}
+	ck_assert_int_eq(waitpid(daemon, &status, 0), daemon);
+	ck_assert_int_eq(status, 0);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_list_is_terminated_and_ordered_by_index);
 	tcase_add_test(tests, every_rescan_gives_the_same_contexts);
 	add_for_each_family(tests, ids_use_the_listed_context_and_share_its_pd);
 	tcase_add_test(tests, a_context_outlives_its_list_and_its_last_id);
+	tcase_add_test(tests, no_descriptor_survives_exec);
+	tcase_add_test(tests, a_context_stays_valid_across_a_daemonizing_fork);
 }
 
 const struct test_suite devices_suite = {

@@ -38,6 +38,12 @@ static void destroy_own_qp(struct ibv_qp *qp)
 	assert_ok(ibv_destroy_cq(cq));
 }
 
+static void close_with_own_qp(struct pair *pair, struct ibv_qp *qp)
+{
+	destroy_own_qp(qp);
+	pair_close(pair);
+}
+
 static struct rdma_conn_param naming(const struct ibv_qp *qp)
 {
 	struct rdma_conn_param param = param_with_data(0);
@@ -90,8 +96,7 @@ START_TEST(a_server_accepts_with_its_own_qp)
 	pair_accept(&pair, &param);
 	assert_qps_carry_message(pair.client->qp, qp);
 	pair_disconnect(&pair);
-	destroy_own_qp(qp);
-	pair_close(&pair);
+	close_with_own_qp(&pair, qp);
 }
 END_TEST
 
@@ -129,8 +134,7 @@ START_TEST(a_client_gets_the_response_and_establishes)
 	assert_no_event(pair.client->channel);
 	pair_disconnect(&pair);
 	ck_assert_int_eq(query_qp(qp).qp_state, IBV_QPS_RTS);
-	destroy_own_qp(qp);
-	pair_close(&pair);
+	close_with_own_qp(&pair, qp);
 }
 END_TEST
 
@@ -147,8 +151,7 @@ START_TEST(a_server_answers_early_data_and_notifies)
 	assert_ok(rdma_notify(pair.server, IBV_EVENT_COMM_EST));
 	expect_event(pair.server, RDMA_CM_EVENT_ESTABLISHED);
 	assert_fails(rdma_notify(pair.server, IBV_EVENT_COMM_EST), EISCONN);
-	destroy_own_qp(qp);
-	pair_close(&pair);
+	close_with_own_qp(&pair, qp);
 }
 END_TEST
 
@@ -160,8 +163,7 @@ START_TEST(a_client_can_reject_the_response)
 	expect_event(pair.client, RDMA_CM_EVENT_CONNECT_RESPONSE);
 	assert_ok(rdma_reject(pair.client, NULL, 0));
 	expect_rejection(pair.server);
-	destroy_own_qp(qp);
-	pair_close(&pair);
+	close_with_own_qp(&pair, qp);
 }
 END_TEST
 
@@ -184,8 +186,7 @@ START_TEST(an_iwarp_client_is_established_by_the_driver)
 	expect_event(pair.server, RDMA_CM_EVENT_ESTABLISHED);
 	assert_qps_carry_message(qp, pair.server->qp);
 	pair_disconnect(&pair);
-	destroy_own_qp(qp);
-	pair_close(&pair);
+	close_with_own_qp(&pair, qp);
 }
 END_TEST
 

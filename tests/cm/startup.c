@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "helpers.h"
 
@@ -96,38 +94,6 @@ START_TEST(a_device_that_fails_to_open_hides_no_other_and_is_tried_again)
 }
 END_TEST
 
-START_TEST(no_descriptor_survives_exec)
-{
-	int inheritable = count_inheritable_descriptors();
-	struct pair pair = pair_connect(AF_INET);
-	struct rdma_cm_id *synchronous = create_id(NULL, RDMA_PS_TCP);
-
-	ck_assert_ptr_nonnull(listed_context(OTHER_DEVICE));
-	ck_assert_int_eq(count_inheritable_descriptors(), inheritable);
-	destroy_id(synchronous);
-	pair_close(&pair);
-}
-END_TEST
-
-START_TEST(a_context_stays_valid_across_a_daemonizing_fork)
-{
-	struct ibv_context *context = listed_context(FIRST_DEVICE);
-	pid_t daemon = fork();
-	int status;
-
-	if (daemon == 0) {
-		struct rdma_cm_id *id = open_on_device(RDMA_PS_TCP);
-		struct ibv_port_attr port;
-		bool usable = id->verbs == context && ibv_query_port(context, 1, &port) == 0;
-
-		close_id(id);
-		_exit(!usable);
-	}
-	ck_assert_int_eq(waitpid(daemon, &status, 0), daemon);
-	ck_assert_int_eq(status, 0);
-}
-END_TEST
-
 static int wait_for_event(void *channel)
 {
 	struct rdma_cm_event *event;
@@ -164,8 +130,6 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, nothing_is_opened_before_it_is_used);
 	tcase_add_test(tests, racing_first_calls_open_the_device_once);
 	tcase_add_test(tests, a_device_that_fails_to_open_hides_no_other_and_is_tried_again);
-	tcase_add_test(tests, no_descriptor_survives_exec);
-	tcase_add_test(tests, a_context_stays_valid_across_a_daemonizing_fork);
 	if (!is_instrumented())
 		tcase_add_test(tests, exit_is_safe_while_threads_are_in_the_library);
 }

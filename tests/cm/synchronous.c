@@ -11,6 +11,17 @@ static struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener)
 	return client;
 }
 
+/* Leaves the client waiting in rdma_connect(), with its request in the server's hands. */
+static struct pair start_connecting(enum rdma_port_space ps, struct background *call)
+{
+	struct pair pair = { .listener = synchronous_listener(ps) };
+
+	pair.client = synchronous_client(pair.listener);
+	background_start(call, connect_by_default, pair.client);
+	assert_ok(rdma_get_request(pair.listener, &pair.server));
+	return pair;
+}
+
 static int disconnect(void *id)
 {
 	return rdma_disconnect(id);
@@ -59,78 +70,66 @@ END_TEST
 
 START_TEST(both_sides_connect_and_disconnect)
 {
-	struct rdma_cm_id *listener = synchronous_listener(RDMA_PS_TCP);
-	struct rdma_cm_id *client = synchronous_client(listener);
 	struct rdma_conn_param answer = param_with_data(12);
 	const struct rdma_conn_param *reply;
-	struct rdma_cm_id *server;
 	struct background call;
+	struct pair pair = start_connecting(RDMA_PS_TCP, &call);
 
-	background_start(&call, connect_by_default, client);
-	assert_ok(rdma_get_request(listener, &server));
-	assert_holds(server, RDMA_CM_EVENT_CONNECT_REQUEST);
-	ck_assert_ptr_eq(server->event->listen_id, listener);
-	ck_assert_int_ne(server->channel->fd, listener->channel->fd);
-	ck_assert_ptr_null(server->qp);
-	create_qp(server);
-	assert_ok(rdma_accept(server, &answer));
-	assert_holds(server, RDMA_CM_EVENT_ESTABLISHED);
-	destroy_id(listener);
+	assert_holds(pair.server, RDMA_CM_EVENT_CONNECT_REQUEST);
+	ck_assert_ptr_eq(pair.server->event->listen_id, pair.listener);
+	ck_assert_int_ne(pair.server->channel->fd, pair.listener->channel->fd);
+	ck_assert_ptr_null(pair.server->qp);
+	create_qp(pair.server);
+	assert_ok(rdma_accept(pair.server, &answer));
+	assert_holds(pair.server, RDMA_CM_EVENT_ESTABLISHED);
+	destroy_id(pair.listener);
 
 	assert_ok(background_finish(&call));
-	assert_holds(client, RDMA_CM_EVENT_ESTABLISHED);
-	reply = &client->event->param.conn;
+	assert_holds(pair.client, RDMA_CM_EVENT_ESTABLISHED);
+	reply = &pair.client->event->param.conn;
 	assert_pattern(reply->private_data, reply->private_data_len, 12);
-	assert_message_passes(client, server);
+	assert_message_passes(pair.client, pair.server);
 
-	background_start(&call, disconnect, client);
-	await_queued_event(server->channel);
-	assert_ok(rdma_disconnect(server));
+	background_start(&call, disconnect, pair.client);
+	await_queued_event(pair.server->channel);
+	assert_ok(rdma_disconnect(pair.server));
 	assert_ok(background_finish(&call));
-	assert_holds(client, RDMA_CM_EVENT_DISCONNECTED);
-	assert_holds(server, RDMA_CM_EVENT_DISCONNECTED);
-	destroy_id(client);
-	destroy_id(server);
+	assert_holds(pair.client, RDMA_CM_EVENT_DISCONNECTED);
+	assert_holds(pair.server, RDMA_CM_EVENT_DISCONNECTED);
+	destroy_id(pair.client);
+	destroy_id(pair.server);
 }
 END_TEST
 
 START_TEST(accept_can_echo_the_held_request)
 {
-	struct rdma_cm_id *listener = synchronous_listener(RDMA_PS_TCP);
-	struct rdma_cm_id *client = synchronous_client(listener);
-	struct rdma_cm_id *server;
 	struct background call;
+	struct pair pair = start_connecting(RDMA_PS_TCP, &call);
 
-	background_start(&call, connect_by_default, client);
-	assert_ok(rdma_get_request(listener, &server));
-	create_qp(server);
-	assert_ok(rdma_accept(server, &server->event->param.conn));
+	create_qp(pair.server);
+	assert_ok(rdma_accept(pair.server, &pair.server->event->param.conn));
 	assert_ok(background_finish(&call));
-	destroy_id(client);
-	destroy_id(server);
-	destroy_id(listener);
+	destroy_id(pair.client);
+	destroy_id(pair.server);
+	destroy_id(pair.listener);
 }
 END_TEST
 
 START_TEST(a_rejected_connect_gives_econnrefused_and_keeps_the_reason)
 {
-	struct rdma_cm_id *listener = synchronous_listener(RDMA_PS_TCP);
-	struct rdma_cm_id *client = synchronous_client(listener);
 	const struct rdma_conn_param *reply;
-	struct rdma_cm_id *server;
 	struct background call;
+	struct pair pair = start_connecting(RDMA_PS_TCP, &call);
 
-	background_start(&call, connect_by_default, client);
-	assert_ok(rdma_get_request(listener, &server));
-	assert_ok(rdma_reject(server, param_with_data(7).private_data, 7));
+	assert_ok(rdma_reject(pair.server, param_with_data(7).private_data, 7));
 	assert_fails(background_finish(&call), ECONNREFUSED);
-	assert_holds(client, RDMA_CM_EVENT_REJECTED);
-	ck_assert_int_eq(client->event->status, rejection_status());
-	reply = &client->event->param.conn;
+	assert_holds(pair.client, RDMA_CM_EVENT_REJECTED);
+	ck_assert_int_eq(pair.client->event->status, rejection_status());
+	reply = &pair.client->event->param.conn;
 	assert_pattern(reply->private_data, reply->private_data_len, 7);
-	destroy_id(server);
-	destroy_id(listener);
-	destroy_id(client);
+	destroy_id(pair.server);
+	destroy_id(pair.listener);
+	destroy_id(pair.client);
 }
 END_TEST
 
@@ -149,21 +148,17 @@ END_TEST
 
 START_TEST(a_datagram_accept_returns_at_once_and_frees_the_listener)
 {
-	struct rdma_cm_id *listener = synchronous_listener(RDMA_PS_UDP);
-	struct rdma_cm_id *client = synchronous_client(listener);
-	struct rdma_cm_id *server;
 	struct background call;
+	struct pair pair = start_connecting(RDMA_PS_UDP, &call);
 
-	background_start(&call, connect_by_default, client);
-	assert_ok(rdma_get_request(listener, &server));
-	create_qp(server);
-	assert_ok(rdma_accept(server, NULL));
-	ck_assert_ptr_null(server->event);
-	destroy_id(listener);
+	create_qp(pair.server);
+	assert_ok(rdma_accept(pair.server, NULL));
+	ck_assert_ptr_null(pair.server->event);
+	destroy_id(pair.listener);
 	assert_ok(background_finish(&call));
-	assert_datagram_passes(client, &client->event->param.ud, server);
-	destroy_id(client);
-	destroy_id(server);
+	assert_datagram_passes(pair.client, &pair.client->event->param.ud, pair.server);
+	destroy_id(pair.client);
+	destroy_id(pair.server);
 }
 END_TEST
 
