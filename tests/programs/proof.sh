@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash source-path=SCRIPTDIR
+# Proves that a program ran on our library and used RDMA: many fall back to TCP without a word.
+source "${BASH_SOURCE[0]%/*}/../support/programs.sh"
+
+tracing=/sys/kernel/tracing
+# Debian's library is always within the loader's reach, so ours has to win.
+library_path=$RDMA_TEST_DISTRO/usr/lib/x86_64-linux-gnu
+
+start_probes() {
+	local name
+	[[ -e $tracing/kprobe_events ]] || mount -t tracefs tracing "$tracing" || return
+	[[ ! -d $tracing/events/ucma ]] || return 0
+	for name in accept join_multicast; do
+		echo "p:ucma/$name ucma_$name" >>"$tracing/kprobe_events" || return
+	done
+	echo 1 >"$tracing/events/ucma/enable"
+}
+
+# count_commands COMMAND: sets `commands` to how often the kernel has been given it.
+count_commands() {
+	local name
+	while read -r name commands _; do
+		[[ $name != "$1" ]] || return 0
+	done <"$tracing/kprobe_profile"
+	complain "there is no probe on $1"
+}
+
+# loaded_ours LOG...: at least two processes, the two ends, loaded our library, and none another.
+loaded_ours() {
+	local line users=0
+	while IFS= read -r line; do
+		[[ $line == *"calling init: $OUR_LIBRARY" ]] || complain "wrong library: $line" || return
+		users=$((users + 1))
+	done < <(grep -h 'calling init: .*/librdmacm\.' -- "$@")
+	((users >= 2)) || complain "$users processes loaded our library"
+}
+
+# proven LOADER COMMAND TEST [ARG...]: runs TEST, in which "${ours[@]}" goes before each program.
+# LOADER is the variable that brings in our library; the kernel must be given COMMAND.
+proven() {
+	local loader=$1 command=$2 before commands folder ours
+	shift 2
+	folder=$(mktemp -d -p "$PROGRAMS_WORK") || return
+	ours=(env LD_DEBUG=files "LD_DEBUG_OUTPUT=$folder/loader")
+	if [[ $loader == LD_PRELOAD ]]; then
+		ours+=("LD_PRELOAD=$OUR_LIBRARY" "LD_LIBRARY_PATH=$library_path")
+	else
+		ours+=("LD_LIBRARY_PATH=${OUR_LIBRARY%/*}:$library_path")
+	fi
+	count_commands "$command" || return
+	before=$commands
+	"$@" && loaded_ours "$folder"/loader.* && count_commands "$command" || return
+	((commands > before)) || complain "the kernel was given no $command"
+}
