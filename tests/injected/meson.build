@@ -1,0 +1,54 @@
+# Puts the interposer of injection.h into an executable, in front of any build of the library.
+injection_dep = declare_dependency(
+  link_whole: static_library(
+    'injection',
+    files('interpose_kernel.c', 'interpose_verbs.c', 'interposer.c'),
+    dependencies: test_support_needs,
+  ),
+  include_directories: include_directories('.'),
+  dependencies: [test_support_needs, cc.find_library('dl', required: false)],
+)
+
+injected_test_sources = files(
+  'commands.c',
+  'devices.c',
+  'ece.c',
+  'events.c',
+  'fake_devices.c',
+  'fake_xrc.c',
+  'helpers.c',
+  'main.c',
+  'node.c',
+  'verbs.c',
+  'xrc.c',
+)
+injected_tests = executable(
+  'injected-tests',
+  injected_test_sources,
+  dependencies: [injection_dep, test_support_dep, rdmacm_dep],
+)
+injected_tests_sanitized = executable(
+  'injected-tests-sanitized',
+  injected_test_sources,
+  dependencies: [injection_dep, test_support_sanitized_dep, rdmacm_sanitized_dep],
+  override_options: ['optimization=0'],
+)
+
+# The checkers share a boot. Valgrind leaves out the suites that fork, since it would translate
+# the code anew for each test.
+injected_runs = {
+  'injected': ['--', injected_tests],
+  'injected-checkers': [
+    ['--kernel', 'newest', '--', 'sh', '-c', '"$1" "$2" && "$3" "$4" --skip node --skip devices'],
+    ['sh', with_sanitizers, injected_tests_sanitized, with_valgrind, injected_tests],
+  ],
+}
+foreach name, arguments : injected_runs
+  test(
+    name,
+    guest_run,
+    args: ['--time-limit', '900', arguments],
+    suite: 'guest',
+    timeout: 1500,
+  )
+endforeach
