@@ -29,14 +29,6 @@ void parse_place(int argc, char **argv, const char *letters, const char *help, s
 	}
 }
 
-void check(bool failed, const char *call)
-{
-	if (failed) {
-		fail_call(call, errno);
-		exit(EXIT_FAILURE);
-	}
-}
-
 void check_event(bool failed, const char *call, const struct rdma_cm_id *id)
 {
 	if (failed && id->event && id->event->status) {

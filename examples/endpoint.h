@@ -6,8 +6,10 @@
 #ifndef EXAMPLES_ENDPOINT_H
 #define EXAMPLES_ENDPOINT_H
 
+#include <errno.h>
 #include <rdma/rdma_verbs.h>
 #include <stdbool.h>
+#include <stdlib.h>
 
 #include "cli.h"
 
@@ -25,7 +27,14 @@
 void parse_place(int argc, char **argv, const char *letters, const char *help, struct place *place);
 
 /* Exits with errno's message if the call has @failed. */
-void check(bool failed, const char *call);
+static inline void check(bool failed, const char *call)
+{
+	if (failed) {
+		fail_call(call, errno);
+		exit(EXIT_FAILURE);
+	}
+}
+
 /* The same for a call that waits for an event, which says more than errno does. */
 void check_event(bool failed, const char *call, const struct rdma_cm_id *id);
 
