@@ -23,7 +23,7 @@ static size_t private_data_limit(const struct id *id, enum message message)
 	const size_t room = id_is_datagram(id) ? datagram[message] : connected[message];
 
 	if (id->device->is_iwarp)
-		return UINT8_MAX;
+		return id->device->max_iwarp_private_data;
 	if (message == REQUEST && id->pub.route.addr.src_addr.sa_family != AF_IB)
 		return room - IP_HEADER_SIZE;
 	return room;

@@ -11,6 +11,12 @@
 #include "util/lock.h"
 #include "util/macros.h"
 
+/* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
+enum {
+	SIW_VENDOR_ID = 0x626d74,
+	SIW_MAX_PRIVATE_DATA = UINT8_MAX - 4,
+};
+
 struct entry {
 	struct device device;
 	struct entry *next;
@@ -183,6 +189,8 @@ static int open_entry(struct entry *entry)
 		.verbs = verbs,
 		.max_responder_resources = clamp_depth(attr.max_qp_rd_atom),
 		.max_initiator_depth = clamp_depth(attr.max_qp_init_rd_atom),
+		.max_iwarp_private_data =
+			attr.vendor_id == SIW_VENDOR_ID ? SIW_MAX_PRIVATE_DATA : UINT8_MAX,
 		.is_iwarp = entry->ibv->transport_type == IBV_TRANSPORT_IWARP,
 	};
 	return 0;

@@ -12,6 +12,7 @@ struct device {
 	struct ibv_pd *pd;
 	uint8_t max_responder_resources;
 	uint8_t max_initiator_depth;
+	uint8_t max_iwarp_private_data;
 	bool is_iwarp;
 };
 

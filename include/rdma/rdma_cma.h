@@ -132,7 +132,7 @@ enum {
  *   UD answer      136
  *
  * On InfiniBand and RoCE the receiver always sees the full size, padded with zeros. iWARP
- * delivers the true length, and its drivers may allow a few bytes less.
+ * delivers the true length, and its software driver, siw, allows only 251.
  */
 struct rdma_conn_param {
 	const void *private_data;

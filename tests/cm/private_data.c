@@ -161,12 +161,10 @@ static void add_tests(TCase *tests)
 			    protocol_count());
 	tcase_add_loop_test(tests, reject_carries_any_length_that_fits, 0, protocol_count());
 	tcase_add_test(tests, data_lasts_until_its_event_is_acknowledged);
-	if (fabric_has(FABRIC_IB_CM)) {
-		tcase_add_loop_test(tests, too_much_for_connect_or_accept_can_be_repeated_with_less,
-				    0, protocol_count());
-		tcase_add_loop_test(tests, too_much_for_reject_can_be_repeated_with_less, 0,
-				    protocol_count());
-	}
+	tcase_add_loop_test(tests, too_much_for_connect_or_accept_can_be_repeated_with_less, 0,
+			    protocol_count());
+	tcase_add_loop_test(tests, too_much_for_reject_can_be_repeated_with_less, 0,
+			    protocol_count());
 }
 
 const struct test_suite private_data_suite = {

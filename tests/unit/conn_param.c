@@ -18,7 +18,9 @@ static const struct limits {
 	{ RDMA_PS_TCP, IBV_QPT_RC, AF_INET, true, 255, 255, 255 },
 };
 
-static struct device device = { .max_responder_resources = 16, .max_initiator_depth = 8 };
+static struct device device = { .max_responder_resources = 16,
+				.max_initiator_depth = 8,
+				.max_iwarp_private_data = 255 };
 static struct id id = { .pub.ps = RDMA_PS_TCP, .device = &device };
 static struct ucma_abi_conn_param param;
 
