@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Reliable connections between asynchronous ids. */
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
 #include "scenario.h"
 
 #define MAX_CONNECT_DATA 56
@@ -127,6 +132,19 @@ static void tos_and_ack_timeout(int variant UNUSED)
 	await_established(&pair);
 }
 
+/* On RoCE, the kernel's path record keeps this bit of the MAC address in its raw-traffic flag. */
+static bool mac_sets_raw_traffic(void)
+{
+	struct ifreq link = { 0 };
+	const char *name = getenv("RDMA_TEST_NETDEV");
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	REQUIRE(name && fd >= 0);
+	snprintf(link.ifr_name, sizeof(link.ifr_name), "%s", name);
+	REQUIRE(ioctl(fd, SIOCGIFHWADDR, &link) == 0);
+	return link.ifr_hwaddr.sa_family == ARPHRD_ETHER && link.ifr_hwaddr.sa_data[3] & 1;
+}
+
 static void given_path(int variant UNUSED)
 {
 	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
@@ -151,6 +169,8 @@ static void given_path(int variant UNUSED)
 	pass_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED);
 	describe_id("with the path", id);
 	REQUIRE(id->route.path_rec);
+	if (mac_sets_raw_traffic())
+		differs("flow-label", "0x12345");
 	note("flow label", "%#x", be32toh(id->route.path_rec->flow_label));
 }
 
