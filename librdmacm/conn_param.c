@@ -38,10 +38,8 @@ static int check_size(const struct id *id, enum message message, size_t size)
 	return 0;
 }
 
-int conn_param_check_reject(const struct id *id, const void *data, size_t size)
+int conn_param_check_reject(const struct id *id, size_t size)
 {
-	if (size && !data)
-		return refuse(id, EINVAL, "the private data is NULL, but its length is %zu", size);
 	return check_size(id, REJECTION, size);
 }
 

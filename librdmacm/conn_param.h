@@ -14,6 +14,6 @@ int conn_param_for_connect(const struct id *id, const struct rdma_conn_param *gi
 int conn_param_for_accept(const struct id *id, const struct rdma_conn_param *given,
 			  struct ucma_abi_conn_param *param);
 
-int conn_param_check_reject(const struct id *id, const void *data, size_t size);
+int conn_param_check_reject(const struct id *id, size_t size);
 
 #endif

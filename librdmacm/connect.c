@@ -88,7 +88,7 @@ static int send_reply(struct id *id, const struct rdma_conn_param *given)
 	if (ret)
 		qp_fail(id);
 	else
-		id->state = ID_CONNECTED;
+		id->state = ID_ACCEPTED;
 	return ret;
 }
 
@@ -117,8 +117,10 @@ static int send_rejection(struct id *id, enum ucma_reject_reason reason, const v
 {
 	int ret = id_need_device(id);
 
+	if (!data)
+		size = 0;
 	if (!ret)
-		ret = conn_param_check_reject(id, data, size);
+		ret = conn_param_check_reject(id, size);
 	if (!ret)
 		ret = ucma_reject(id_handle(id), reason, data, size);
 	if (!ret && id->state != ID_FAILED)
@@ -162,7 +164,7 @@ static int disconnect(struct id *id)
 		ret = ucma_disconnect(id_handle(id));
 
 	/* The kernel also says yes where no event will ever follow. */
-	if (id->state != ID_CONNECTED || id_is_datagram(id))
+	if ((id->state != ID_CONNECTED && id->state != ID_ACCEPTED) || id_is_datagram(id))
 		return id_leave(id, ret);
 	return event_conclude(id, ret);
 }

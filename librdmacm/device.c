@@ -26,7 +26,6 @@ struct entry {
 	uint32_t index;
 	size_t references;
 	bool listed; /* found by the latest scan */
-	bool removal_expected;
 };
 
 static struct {
@@ -249,25 +248,14 @@ int device_get(__be64 guid, uint32_t index, struct device **device)
 
 static void put_locked(struct entry *entry)
 {
-	if (--entry->references)
-		return;
-	if (!entry->listed)
+	if (!--entry->references && !entry->listed)
 		retire_unused();
-	else if (entry->removal_expected)
-		rescan();
 }
 
 void device_put(struct device *device)
 {
 	lock_acquire(&devices.lock);
 	put_locked(container_of(device, struct entry, device));
-	lock_release(&devices.lock);
-}
-
-void device_expect_removal(struct device *device)
-{
-	lock_acquire(&devices.lock);
-	container_of(device, struct entry, device)->removal_expected = true;
 	lock_release(&devices.lock);
 }
 

@@ -23,9 +23,6 @@ int devices_init(void);
 int device_get(__be64 guid, uint32_t index, struct device **device);
 void device_put(struct device *device);
 
-/* The kernel has announced the device's removal: look again when its last user leaves. */
-void device_expect_removal(struct device *device);
-
 int device_get_xrcd(struct device *device, struct ibv_xrcd **xrcd);
 
 #endif

@@ -129,14 +129,14 @@ static int keep_other_event(struct id *listener, struct event *event)
 	return ret ? ret : -EINVAL;
 }
 
-/* Needs the listener's lock. */
+/* Needs the listener's lock. Settles the request, so that it cannot hold up the listener's end. */
 static int hand_over(struct id *listener, struct event *request, struct rdma_cm_id **result)
 {
 	struct id *child = id_of(request->pub.id);
 	int ret = 0;
 
-	/* Settled at once, so that an unanswered request does not hold up the listener's end. */
-	id_settle_event(listener, request);
+	if (request->owner)
+		id_settle_event(listener, request);
 	child->pub.event = &request->pub;
 
 	if (listener->child_qp_attr) {
@@ -162,6 +162,9 @@ static int get_request(struct id *listener, struct rdma_cm_id **result)
 		ret = event_read(fd, &event);
 	if (ret)
 		return ret;
+
+	if (event->owner != listener)
+		event_settle(event);
 
 	lock_acquire(&listener->lock);
 	if (event->pub.event == RDMA_CM_EVENT_CONNECT_REQUEST)

@@ -50,7 +50,8 @@ static bool decode(struct event *event, const struct ucma_abi_event_resp *raw)
 
 	if (!owner)
 		return false;
-	memset(event, 0, offsetof(struct event, private_data));
+	/* Programs read the private data as a string or a struct, beyond its length. */
+	memset(event, 0, sizeof(*event));
 	event->pub.event = raw->event;
 	event->pub.status = (int)raw->status;
 	if (raw->event == RDMA_CM_EVENT_MULTICAST_JOIN ||
@@ -155,12 +156,11 @@ static bool follow_up(struct id *id, struct event *event, const struct ucma_abi_
 		on_reply(id, event, raw);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
-		if (id->state == ID_CONNECTING)
+		if (id->state == ID_CONNECTING || id->state == ID_ACCEPTED)
 			id->state = ID_CONNECTED;
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 	case RDMA_CM_EVENT_DISCONNECTED:
-	case RDMA_CM_EVENT_UNREACHABLE:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 		if (id->state == ID_FAILED)
 			return false;
@@ -169,13 +169,14 @@ static bool follow_up(struct id *id, struct event *event, const struct ucma_abi_
 		if (id->state > ID_LISTENING)
 			id->state = ID_CLOSED;
 		break;
+	case RDMA_CM_EVENT_UNREACHABLE:
+		/* Later on it only says that a RoCE peer's MAC address has changed. */
+		if (id->state == ID_CONNECTING || id->state == ID_ACCEPTED)
+			id->state = ID_CLOSED;
+		break;
 	case RDMA_CM_EVENT_MULTICAST_JOIN:
 		fail_as(event, RDMA_CM_EVENT_MULTICAST_ERROR,
 			group_attach(event->membership, &event->pub.param.ud.ah_attr));
-		break;
-	case RDMA_CM_EVENT_DEVICE_REMOVAL:
-		if (id->device)
-			device_expect_removal(id->device);
 		break;
 	default:
 		break;
@@ -257,6 +258,10 @@ int event_conclude(struct id *id, int ret)
 	ret = event_read(fd, &event);
 	if (ret)
 		return ret;
+
+	/* The program may have put another id on this one's channel. */
+	if (event->owner != id)
+		event_settle(event);
 
 	lock_acquire(&id->lock);
 	id_drop_held_event(id);

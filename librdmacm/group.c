@@ -4,22 +4,20 @@
 int group_attach(struct membership *membership, const struct ibv_ah_attr *group)
 {
 	struct ibv_qp *qp = membership->id->pub.qp;
-	int ret;
 
-	if (!qp || membership->send_only)
-		return 0;
 	membership->gid = group->grh.dgid;
 	membership->lid = group->dlid;
-	ret = verbs_error(ibv_attach_mcast(qp, &membership->gid, membership->lid));
-	membership->attached = !ret;
-	return ret;
+	membership->joined = true;
+	if (!qp || membership->send_only)
+		return 0;
+	return verbs_error(ibv_attach_mcast(qp, &membership->gid, membership->lid));
 }
 
-void group_detach(struct membership *membership)
+/* A QP that was created after the join may have been attached by the application, or not at all. */
+void group_detach(const struct membership *membership)
 {
 	struct ibv_qp *qp = membership->id->pub.qp;
 
-	if (qp && membership->attached)
+	if (qp && membership->joined && !membership->send_only)
 		ibv_detach_mcast(qp, &membership->gid, membership->lid);
-	membership->attached = false;
 }

@@ -119,7 +119,20 @@ void id_settle_event(struct id *id, struct event *event)
 	pthread_cond_broadcast(&id->acked);
 }
 
-/* A held event is the id's own, or else a request that rdma_get_request() has settled. */
+void event_settle(struct event *event)
+{
+	struct id *owner = event->owner;
+
+	if (!owner)
+		return;
+	lock_acquire(&owner->lock);
+	if (owner->pub.event == &event->pub)
+		owner->pub.event = NULL;
+	id_settle_event(owner, event);
+	lock_release(&owner->lock);
+}
+
+/* A held event is the id's own, or else settled already. */
 void id_drop_held_event(struct id *id)
 {
 	struct event *event = event_of(id->pub.event);
@@ -134,11 +147,14 @@ void id_drop_held_event(struct id *id)
 
 void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read)
 {
+	id->waiters++;
 	/* The counts wrap, and after a migration the acknowledgements can run ahead. */
 	while ((int32_t)(read - *acked) > 0) {
 		trace_info(id, "waiting for %u events to be acknowledged", read - *acked);
 		lock_wait(&id->lock, &id->acked);
 	}
+	id->waiters--;
+	pthread_cond_broadcast(&id->acked);
 }
 
 static int destroy_locked(struct id *id)
@@ -152,6 +168,9 @@ static int destroy_locked(struct id *id)
 	id->state = ID_DESTROYED;
 	id_drop_held_event(id);
 	id_await_acks(id, &id->events_acked, events_read);
+	/* The last acknowledgement may have woken a migration, which has yet to take the lock. */
+	while (id->waiters)
+		lock_wait(&id->lock, &id->acked);
 	return 0;
 }
 
@@ -184,21 +203,14 @@ API int rdma_destroy_id(struct rdma_cm_id *id)
 
 API int rdma_ack_cm_event(struct rdma_cm_event *event)
 {
-	struct id *owner;
+	const struct rdma_cm_id *id;
 
 	if (!event)
 		return api_result(NULL, -EINVAL);
-
-	owner = event_of(event)->owner;
-	if (owner) {
-		lock_acquire(&owner->lock);
-		if (owner->pub.event == event)
-			owner->pub.event = NULL;
-		id_settle_event(owner, event_of(event));
-		lock_release(&owner->lock);
-	}
+	id = event->id;
+	event_settle(event_of(event));
 	free(event);
-	return api_result(owner, 0);
+	return api_result(id, 0);
 }
 
 API __be16 rdma_get_src_port(struct rdma_cm_id *id)

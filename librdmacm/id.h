@@ -29,7 +29,8 @@ enum id_state {
 	ID_REQUESTED,  /* passive, and not yet accepted */
 	ID_CONNECTING, /* active, and not yet answered */
 	ID_REPLIED,    /* active, and waiting for rdma_establish() */
-	ID_CONNECTED,  /* the kernel owes an event when it ends */
+	ID_ACCEPTED,   /* passive, and waiting for the peer to confirm */
+	ID_CONNECTED,
 	ID_CLOSED,
 	ID_FAILED,    /* the library reported CONNECT_ERROR, and hides how the peer then ends it */
 	ID_DESTROYED, /* the kernel's handle is gone, and its number may be another id's */
@@ -44,7 +45,7 @@ struct membership {
 	uint32_t events_acked;
 	bool send_only;
 	bool leaving;
-	bool attached; /* id->qp is attached to gid and lid */
+	bool joined; /* gid and lid are known */
 	union ibv_gid gid;
 	uint16_t lid;
 };
@@ -62,6 +63,7 @@ struct id {
 	struct lock lock;
 	pthread_cond_t acked;
 	uint32_t events_acked;
+	unsigned int waiters; /* threads in id_await_acks() */
 
 	uint32_t handle;
 	enum id_state state;
@@ -143,9 +145,12 @@ int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_
 	      enum ibv_qp_type qp_type, struct id **result);
 int id_destroy(struct id *id);
 
+/* Counts an event as acknowledged, without freeing it. Takes the lock of its owner. */
+void event_settle(struct event *event);
+
 /* The rest need the lock. */
 
-/* Counts an event of this id as acknowledged, without freeing it. */
+/* As event_settle(), for an event of this id. */
 void id_settle_event(struct id *id, struct event *event);
 
 /* Acknowledges and frees pub.event, if there is one. */

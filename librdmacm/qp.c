@@ -154,10 +154,10 @@ int qp_destroy(struct id *id)
 	struct cq_pair cqs = { 0 };
 	struct ibv_qp *qp;
 	int state;
-	int ret = id_enter(id);
+	int ret;
 
-	if (ret)
-		return ret;
+	/* Not id_enter(): the holder of the event that a destroy is waiting for may do this. */
+	lock_acquire(&id->lock);
 	/* The kernel refuses to destroy a QP that is attached to a group. */
 	for (struct membership *member = id->memberships; member; member = member->next)
 		group_detach(member);

@@ -85,10 +85,9 @@ int srq_destroy(struct id *id)
 	struct cq_pair cqs = { 0 };
 	struct ibv_srq *srq;
 	int state;
-	int ret = id_enter(id);
+	int ret;
 
-	if (ret)
-		return ret;
+	lock_acquire(&id->lock);
 	srq = id->pub.srq;
 	if (srq && id->pub.qp && id->pub.qp->srq == srq)
 		return id_leave(id,

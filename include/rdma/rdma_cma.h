@@ -581,7 +581,7 @@ int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
 /**
  * rdma_reject() - refuse a request
  * @id: the new id from the request
- * @private_data: for the peer; may be NULL if the length is 0
+ * @private_data: for the peer; NULL for none
  * @private_data_len: its length
  *
  * On InfiniBand and RoCE the peer gets RDMA_CM_EVENT_REJECTED with status 28, or on a UD id
@@ -594,7 +594,7 @@ int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private
 /**
  * rdma_reject_ece() - refuse a request because of its ECE options
  * @id: the new id from the request
- * @private_data: for the peer; may be NULL if the length is 0
+ * @private_data: for the peer; NULL for none
  * @private_data_len: its length
  *
  * Like rdma_reject(), but the peer's status is 35.

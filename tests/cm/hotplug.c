@@ -71,8 +71,27 @@ START_TEST(the_list_follows_a_device_that_has_no_ids)
 }
 END_TEST
 
+START_TEST(own_verbs_objects_can_be_freed_after_the_last_id)
+{
+	struct rdma_cm_id *id = open_bound(RDMA_PS_TCP, fabric_address(OTHER_DEVICE, AF_INET));
+	struct ibv_pd *pd = ibv_alloc_pd(id->verbs);
+	struct ibv_cq *cq = create_cq(id);
+	pid_t removal = fabric_command_start("remove-device");
+
+	expect_event(id, RDMA_CM_EVENT_DEVICE_REMOVAL);
+	close_id(id);
+	/* A driver that cuts its users off itself answers EIO. */
+	ck_assert_int_ne(ibv_destroy_cq(cq), EBADF);
+	ck_assert_int_ne(ibv_dealloc_pd(pd), EBADF);
+	await_unlisted();
+	fabric_command_wait(removal);
+	fabric_command("add-device");
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, own_verbs_objects_can_be_freed_after_the_last_id);
 	tcase_add_test(tests, a_removed_device_closes_after_its_last_user_and_can_return);
 	tcase_add_test(tests, the_list_follows_a_device_that_has_no_ids);
 }

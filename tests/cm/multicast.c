@@ -277,6 +277,21 @@ START_TEST(iwarp_has_no_groups)
 }
 END_TEST
 
+START_TEST(leaving_detaches_a_qp_that_the_application_attached)
+{
+	struct rdma_cm_id *id = open_on_device(RDMA_PS_UDP);
+	struct rdma_ud_param group;
+
+	assert_ok(join(id, GROUP));
+	group = take_join(id);
+	create_qp(id);
+	assert_ok(ibv_attach_mcast(id->qp, &group.ah_attr.grh.dgid, group.ah_attr.dlid));
+	assert_ok(leave(id, GROUP));
+	ck_assert(!is_attached(id, &group));
+	close_id(id);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, only_a_datagram_id_with_a_device_and_no_route_joins);
@@ -284,6 +299,7 @@ static void add_tests(TCase *tests)
 	if (fabric_has(FABRIC_IB_CM)) {
 		tcase_add_loop_test(tests, a_member_is_attached_until_it_leaves, 0, 2);
 		tcase_add_test(tests, a_send_only_member_reaches_the_others);
+		tcase_add_test(tests, leaving_detaches_a_qp_that_the_application_attached);
 		tcase_add_test(tests, groups_are_left_one_by_one_and_by_exact_address);
 		tcase_add_test(tests, a_qp_made_after_the_join_is_not_attached);
 		tcase_add_test(tests, leaving_waits_for_the_groups_event_only);

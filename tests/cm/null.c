@@ -216,8 +216,6 @@ START_TEST(null_private_data_is_never_read)
 
 	/* Programs leave the length unset beside a NULL pointer, so these two take it as 0. */
 	pair_request(&pair, &param);
-	assert_invalid(rdma_reject(pair.server, NULL, 1));
-	assert_invalid(rdma_reject_ece(pair.server, NULL, 1));
 	pair_accept(&pair, &param);
 	pair_close(&pair);
 }

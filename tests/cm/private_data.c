@@ -42,7 +42,8 @@ static struct rdma_cm_id *expect_data(struct rdma_event_channel *channel,
 	if (size == 0)
 		ck_assert_ptr_null(data);
 	else
-		assert_pattern(data, size, length);
+		/* Zeros follow, even past the length: programs read the data as a string. */
+		assert_pattern(data, UINT8_MAX, length);
 	assert_ok(rdma_ack_cm_event(event));
 	return id;
 }
@@ -155,8 +156,20 @@ START_TEST(too_much_for_reject_can_be_repeated_with_less)
 }
 END_TEST
 
+START_TEST(a_length_beside_a_null_pointer_is_ignored)
+{
+	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
+
+	pair_request(&pair, NULL);
+	assert_ok(rdma_reject(pair.server, NULL, 8));
+	expect_rejection(pair.client);
+	pair_close(&pair);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_length_beside_a_null_pointer_is_ignored);
 	tcase_add_loop_test(tests, connect_and_accept_carry_any_length_that_fits, 0,
 			    protocol_count());
 	tcase_add_loop_test(tests, reject_carries_any_length_that_fits, 0, protocol_count());

@@ -42,7 +42,7 @@ START_TEST(private_data_fits_up_to_the_limit)
 				 size > limit->connect ? -EINVAL : 0);
 		ck_assert_int_eq(conn_param_for_accept(&id, &given, &param),
 				 size > limit->accept ? -EINVAL : 0);
-		ck_assert_int_eq(conn_param_check_reject(&id, data, size),
+		ck_assert_int_eq(conn_param_check_reject(&id, size),
 				 size > limit->reject ? -EINVAL : 0);
 	}
 }
