@@ -3,45 +3,12 @@
 #include <netdb.h>
 #include <rdma/rdma_cma.h>
 
+#include "addrinfo_list.h"
+#include "addrinfo_route.h"
 #include "device.h"
 #include "sockaddr.h"
 #include "util/api.h"
-#include "util/macros.h"
-#include "util/memory.h"
-
-/* Programs splice these lists and free their parts, so every part is a block of its own. */
-static void free_list(struct rdma_addrinfo *info)
-{
-	while (info) {
-		struct rdma_addrinfo *next = info->ai_next;
-
-		free(info->ai_src_addr);
-		free(info->ai_dst_addr);
-		free(info->ai_src_canonname);
-		free(info->ai_dst_canonname);
-		free(info->ai_route);
-		free(info->ai_connect);
-		free(info);
-		info = next;
-	}
-}
-
-/* Leaves alone an address that is set already. */
-static int fill_addr(struct sockaddr **to, socklen_t *to_size, const struct sockaddr *from,
-		     socklen_t size)
-{
-	if (*to || !size)
-		return 0;
-	if (!from || size < sizeof(from->sa_family) || size > sizeof(struct sockaddr_storage) ||
-	    size < sockaddr_size(from))
-		return refuse(NULL, EINVAL, "a hinted address is NULL or has the wrong length");
-
-	*to = memory_duplicate(from, size);
-	if (!*to)
-		return -ENOMEM;
-	*to_size = size;
-	return 0;
-}
+#include "util/lock.h"
 
 static bool wants_gid(const struct rdma_addrinfo *hints)
 {
@@ -127,36 +94,49 @@ static int fill_from_answer(struct rdma_addrinfo *info, const struct rdma_addrin
 	info->ai_flags = hints->ai_flags & RAI_PASSIVE;
 	info->ai_family = addr.sa.sa_family;
 	if (info->ai_flags & RAI_PASSIVE)
-		return fill_addr(&info->ai_src_addr, &info->ai_src_len, &addr.sa, size);
-	return fill_addr(&info->ai_dst_addr, &info->ai_dst_len, &addr.sa, size);
+		return addrinfo_fill_addr(&info->ai_src_addr, &info->ai_src_len, &addr.sa, size);
+	return addrinfo_fill_addr(&info->ai_dst_addr, &info->ai_dst_len, &addr.sa, size);
 }
 
 /* `answer` is NULL when there was nothing to look up. */
 static int build_entry(const struct rdma_addrinfo *hints, const struct addrinfo *answer,
 		       struct rdma_addrinfo **result)
 {
-	struct rdma_addrinfo *info = calloc(1, sizeof(*info));
+	struct rdma_addrinfo *info = addrinfo_like(hints);
 	int ret;
 
 	if (!info)
 		return -ENOMEM;
-	info->ai_flags = hints->ai_flags;
-	info->ai_family = hints->ai_family;
-	info->ai_qp_type = hints->ai_qp_type;
-	info->ai_port_space = hints->ai_port_space;
+	info->ai_flags &= ~RAI_LOCAL_ROUTE;
 
 	if (answer)
 		ret = fill_from_answer(info, hints, answer);
 	else
-		ret = fill_addr(&info->ai_dst_addr, &info->ai_dst_len, hints->ai_dst_addr,
-				hints->ai_dst_len);
+		ret = addrinfo_fill_addr(&info->ai_dst_addr, &info->ai_dst_len, hints->ai_dst_addr,
+					 hints->ai_dst_len);
 	if (!ret)
-		ret = fill_addr(&info->ai_src_addr, &info->ai_src_len, hints->ai_src_addr,
-				hints->ai_src_len);
+		ret = addrinfo_fill_addr(&info->ai_src_addr, &info->ai_src_len, hints->ai_src_addr,
+					 hints->ai_src_len);
 	if (ret)
-		free_list(info);
+		addrinfo_free(info);
 	else
 		*result = info;
+	return ret;
+}
+
+static void free_on_cancel(void *list)
+{
+	addrinfo_free(*(struct rdma_addrinfo **)list);
+}
+
+/* Frees the list on failure. */
+static int add_route(struct rdma_addrinfo **list, const struct rdma_addrinfo *hints)
+{
+	int ret;
+
+	pthread_cleanup_push(free_on_cancel, list);
+	ret = addrinfo_add_route(list, hints);
+	pthread_cleanup_pop(ret);
 	return ret;
 }
 
@@ -164,6 +144,7 @@ API int rdma_getaddrinfo(const char *node, const char *service, const struct rdm
 			 struct rdma_addrinfo **res)
 {
 	static const struct rdma_addrinfo no_hints;
+	struct rdma_addrinfo *list = NULL;
 	struct addrinfo *answer = NULL;
 	int ret;
 
@@ -182,13 +163,19 @@ API int rdma_getaddrinfo(const char *node, const char *service, const struct rdm
 			return code;
 		}
 	}
-	ret = build_entry(hints ? hints : &no_hints, answer, res);
+	if (!hints)
+		hints = &no_hints;
+	ret = build_entry(hints, answer, &list);
 	if (answer)
 		freeaddrinfo(answer);
+	if (!ret && !(hints->ai_flags & RAI_PASSIVE))
+		ret = add_route(&list, hints);
+	if (!ret)
+		*res = list;
 	return api_result(NULL, ret);
 }
 
 API void rdma_freeaddrinfo(struct rdma_addrinfo *res)
 {
-	free_list(res);
+	addrinfo_free(res);
 }

@@ -3,6 +3,8 @@
 
 #include <sys/param.h>
 
+#include "ip_header.h"
+#include "qkey.h"
 #include "util/trace.h"
 
 enum message {
@@ -12,8 +14,7 @@ enum message {
 };
 
 enum {
-	IP_HEADER_SIZE = 36, /* what the kernel puts in front of an IP id's request */
-	MAX_RETRIES = 7,
+	MAX_RETRIES = 7
 };
 
 static size_t private_data_limit(const struct id *id, enum message message)
@@ -25,7 +26,7 @@ static size_t private_data_limit(const struct id *id, enum message message)
 	if (id->device->is_iwarp)
 		return id->device->max_iwarp_private_data;
 	if (message == REQUEST && id->pub.route.addr.src_addr.sa_family != AF_IB)
-		return room - IP_HEADER_SIZE;
+		return room - RDMA_IP_HEADER_SIZE;
 	return room;
 }
 
@@ -92,6 +93,8 @@ static int fill(const struct id *id, enum message message, const struct rdma_con
 		given = &defaults;
 	*param = (struct ucma_abi_conn_param){
 		.qp_num = qp ? qp->qp_num : given->qp_num,
+		/* Never the caller's field, which older programs lack: see rdma_cma.h. */
+		.qkey = replying && qkey_applies(id) ? id->qkey : 0,
 		.srq = qp ? qp->srq != NULL : given->srq,
 		.flow_control = given->flow_control,
 		.retry_count = given->retry_count,
@@ -110,12 +113,35 @@ static int fill(const struct id *id, enum message message, const struct rdma_con
 	return ret ? ret : fill_private_data(id, message, given, param);
 }
 
+/* On AF_IB the kernel leaves the IP header to us, yet the receiving kernel reads one. */
+static void finish_native_request(const struct id *id, struct ucma_abi_conn_param *param)
+{
+	const char *objection = ip_header_objection(param->private_data, param->private_data_len);
+	const __be16 port = sockaddr_port(&id->pub.route.addr.src_addr);
+	union sockaddr_any src;
+	union sockaddr_any dst;
+
+	if (objection)
+		trace_error(id, "the peer's kernel will reject this AF_IB private data: %s",
+			    objection);
+	/* rdma_getaddrinfo() could not know the port that the bind would pick. */
+	if (!ip_header_parse(param->private_data, id->connect_prefix_size, &src, &dst) &&
+	    !sockaddr_port(&src.sa))
+		memcpy(param->private_data + offsetof(struct ip_header, src_port), &port,
+		       sizeof(port));
+}
+
 int conn_param_for_connect(const struct id *id, const struct rdma_conn_param *given,
 			   struct ucma_abi_conn_param *param)
 {
+	int ret;
+
 	if (!given && !id->pub.qp && id->pub.ps == RDMA_PS_TCP)
 		return refuse(id, EINVAL, "connecting needs id->qp, or parameters that name a QP");
-	return fill(id, REQUEST, given, param);
+	ret = fill(id, REQUEST, given, param);
+	if (!ret && id->pub.route.addr.src_addr.sa_family == AF_IB)
+		finish_native_request(id, param);
+	return ret;
 }
 
 int conn_param_for_accept(const struct id *id, const struct rdma_conn_param *given,

@@ -5,6 +5,7 @@
 #include "conn_param.h"
 #include "ece.h"
 #include "event.h"
+#include "qkey.h"
 #include "qp_state.h"
 #include "query.h"
 #include "util/api.h"
@@ -34,11 +35,14 @@ static int send_request(struct id *id, const struct rdma_conn_param *given)
 	if (!ret)
 		ret = conn_param_for_connect(id, given, &param);
 	if (!ret)
+		ret = qkey_update_qp(id);
+	if (!ret)
 		ret = ucma_connect(id_handle(id), &param, ece_for_request(id));
 	if (ret)
 		return ret;
 
 	id->state = ID_CONNECTING;
+	id->qkey_settled = id->qkey != 0;
 	free(id->connect_prefix);
 	id->connect_prefix = NULL;
 	id->connect_prefix_size = 0;
@@ -79,17 +83,19 @@ static int send_reply(struct id *id, const struct rdma_conn_param *given)
 	if (id->state != ID_REQUESTED)
 		return refuse(id, EINVAL, "the id has no request that awaits an answer");
 	ret = conn_param_for_accept(id, given, &param);
-	if (!ret && id->pub.qp && !id_is_datagram(id))
-		ret = qp_connect(id, &param);
+	if (!ret && id->pub.qp)
+		ret = id_is_datagram(id) ? qkey_update_qp(id) : qp_connect(id, &param);
 	if (ret)
 		return ret;
 
 	ret = ucma_accept(id_handle(id), id, &param, ece_for_reply(id));
-	if (ret)
+	if (ret) {
 		qp_fail(id);
-	else
-		id->state = ID_ACCEPTED;
-	return ret;
+		return ret;
+	}
+	id->state = ID_ACCEPTED;
+	qkey_settle(id);
+	return 0;
 }
 
 static int accept_request(struct id *id, const struct rdma_conn_param *given)

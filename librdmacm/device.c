@@ -25,7 +25,8 @@ struct entry {
 	__be64 guid;
 	uint32_t index;
 	size_t references;
-	bool listed; /* found by the latest scan */
+	bool listed;   /* found by the latest scan */
+	bool given_up; /* not listed, and to be retired after its last user */
 };
 
 static struct {
@@ -97,7 +98,7 @@ static void retire_unused(void)
 	for (struct entry **link = &devices.entries; *link;) {
 		struct entry *entry = *link;
 
-		if (entry->listed || entry->references) {
+		if (!entry->given_up || entry->references) {
 			link = &entry->next;
 		} else {
 			*link = entry->next;
@@ -117,7 +118,11 @@ static int mark_listed(struct ibv_device *ibv)
 	return add_entry(ibv);
 }
 
-static int rescan(void)
+/*
+ * A scan that the library makes for its own purposes leaves a vanished device open, because the
+ * program may be about to free its verbs objects there.
+ */
+static int rescan(bool give_up)
 {
 	struct ibv_device **scan = ibv_get_device_list(NULL);
 	int ret = 0;
@@ -132,6 +137,9 @@ static int rescan(void)
 	for (size_t i = 0; scan[i]; i++)
 		if (mark_listed(scan[i]))
 			ret = -ENOMEM;
+	for (struct entry *entry = devices.entries; entry; entry = entry->next)
+		entry->given_up =
+			!entry->listed && (entry->given_up || give_up || !entry->device.verbs);
 	retire_unused();
 
 	if (devices.scan)
@@ -152,7 +160,7 @@ int devices_init(void)
 
 	lock_acquire(&devices.lock);
 	if (!atomic_load(&devices.ready)) {
-		ret = rescan();
+		ret = rescan(true);
 		atomic_store(&devices.ready, !ret);
 	}
 	lock_release(&devices.lock);
@@ -192,6 +200,13 @@ static int open_entry(struct entry *entry)
 			attr.vendor_id == SIW_VENDOR_ID ? SIW_MAX_PRIVATE_DATA : UINT8_MAX,
 		.is_iwarp = entry->ibv->transport_type == IBV_TRANSPORT_IWARP,
 	};
+	for (unsigned int number = 1; number <= attr.phys_port_cnt; number++) {
+		struct ibv_port_attr port = { .link_layer = IBV_LINK_LAYER_UNSPECIFIED };
+
+		entry->device.is_infiniband[number] =
+			!entry->device.is_iwarp && !ibv_query_port(verbs, (uint8_t)number, &port) &&
+			port.link_layer != IBV_LINK_LAYER_ETHERNET;
+	}
 	return 0;
 }
 
@@ -212,7 +227,7 @@ static int get_locked(__be64 guid, uint32_t index, struct device **device)
 	int ret = 0;
 
 	if (!entry) {
-		ret = rescan();
+		ret = rescan(true);
 		entry = find_entry(guid, index);
 	}
 	if (!entry)
@@ -248,7 +263,7 @@ int device_get(__be64 guid, uint32_t index, struct device **device)
 
 static void put_locked(struct entry *entry)
 {
-	if (!--entry->references && !entry->listed)
+	if (!--entry->references && entry->given_up)
 		retire_unused();
 }
 
@@ -279,12 +294,12 @@ int device_get_xrcd(struct device *device, struct ibv_xrcd **xrcd)
 }
 
 /* Returns the length of the list, or a negative errno. */
-static int list_locked(struct ibv_context ***result)
+static int list_locked(bool give_up, struct ibv_context ***result)
 {
 	struct ibv_context **list;
 	size_t room = 1;
 	int count = 0;
-	int ret = rescan();
+	int ret = rescan(give_up);
 
 	if (ret)
 		return ret;
@@ -310,27 +325,25 @@ static int list_locked(struct ibv_context ***result)
 	return count;
 }
 
-API struct ibv_context **rdma_get_devices(int *num_devices)
+static int get_list(bool give_up, struct ibv_context ***list)
 {
-	struct ibv_context **list = NULL;
 	int ret = ucma_node_find();
 
-	if (!ret) {
-		lock_acquire(&devices.lock);
-		ret = list_locked(&list);
-		lock_release(&devices.lock);
-	}
-	if (num_devices)
-		*num_devices = list ? ret : 0;
-	api_result(NULL, list ? 0 : ret);
-	return list;
+	if (ret)
+		return ret;
+	lock_acquire(&devices.lock);
+	ret = list_locked(give_up, list);
+	lock_release(&devices.lock);
+	return ret;
 }
 
-API void rdma_free_devices(struct ibv_context **list)
+int device_list_get(struct ibv_context ***list)
 {
-	if (!list)
-		return;
+	return get_list(false, list);
+}
 
+void device_list_put(struct ibv_context **list)
+{
 	lock_acquire(&devices.lock);
 	for (size_t i = 0; list[i]; i++) {
 		struct entry *entry = devices.entries;
@@ -342,5 +355,22 @@ API void rdma_free_devices(struct ibv_context **list)
 	}
 	lock_release(&devices.lock);
 	free(list);
+}
+
+API struct ibv_context **rdma_get_devices(int *num_devices)
+{
+	struct ibv_context **list = NULL;
+	const int ret = get_list(true, &list);
+
+	if (num_devices)
+		*num_devices = list ? ret : 0;
+	api_result(NULL, list ? 0 : ret);
+	return list;
+}
+
+API void rdma_free_devices(struct ibv_context **list)
+{
+	if (list)
+		device_list_put(list);
 	api_result(NULL, 0);
 }

@@ -14,6 +14,7 @@ struct device {
 	uint8_t max_initiator_depth;
 	uint8_t max_iwarp_private_data;
 	bool is_iwarp;
+	bool is_infiniband[UINT8_MAX + 1]; /* by port number */
 };
 
 /* The library's start-up. Fails with -ENODEV, and is tried again, until there is a device. */
@@ -24,5 +25,9 @@ int device_get(__be64 guid, uint32_t index, struct device **device);
 void device_put(struct device *device);
 
 int device_get_xrcd(struct device *device, struct ibv_xrcd **xrcd);
+
+/* As rdma_get_devices(), which opens every device. Returns their number, or a negative errno. */
+int device_list_get(struct ibv_context ***list);
+void device_list_put(struct ibv_context **list);
 
 #endif

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Synchronous ids that are set up in one call. */
 #include "event.h"
+#include "path.h"
 #include "qp.h"
 #include "resolve.h"
+#include "route.h"
 #include "srq.h"
 #include "util/api.h"
 #include "util/memory.h"
@@ -45,6 +47,17 @@ static int keep_connect_prefix(struct id *id, const struct rdma_addrinfo *info)
 	return 0;
 }
 
+/* ibacm may describe the two directions apart, which the kernel cannot take. */
+static bool has_usable_route(const struct rdma_addrinfo *info)
+{
+	const size_t count = info->ai_route_len / sizeof(struct ibv_path_data);
+
+	/* A malformed one is the caller's error, and is left to fail. */
+	if (!info->ai_route || info->ai_route_len % sizeof(struct ibv_path_data))
+		return info->ai_route_len;
+	return path_find_installable(info->ai_route, count);
+}
+
 static int set_up_active(struct id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
 			 struct ibv_qp_init_attr *attr)
 {
@@ -55,10 +68,10 @@ static int set_up_active(struct id *id, const struct rdma_addrinfo *info, struct
 	if (ret)
 		return ret;
 
-	if (info->ai_route_len)
-		ret = resolve_with_paths(id, info->ai_route, info->ai_route_len);
+	if (has_usable_route(info))
+		ret = route_install(id, info->ai_route, info->ai_route_len);
 	else
-		ret = resolve_route(id, RESOLVE_TIMEOUT_MS);
+		ret = route_resolve(id, RESOLVE_TIMEOUT_MS);
 	if (ret || !attr)
 		return ret;
 

@@ -6,6 +6,7 @@
 #include "ece.h"
 #include "group.h"
 #include "kern_attr.h"
+#include "qkey.h"
 #include "qp_state.h"
 #include "query.h"
 #include "request.h"
@@ -124,12 +125,24 @@ static void on_reply(struct id *id, struct event *event, const struct ucma_abi_e
 	}
 }
 
+/* A qkey other than the expected one is reported as the kernel reports it. */
+static void on_service_found(struct id *id, struct event *event)
+{
+	struct rdma_ud_param *service = &event->pub.param.ud;
+	const int ret = qkey_adopt(id, service->qkey);
+
+	fail_as(event, RDMA_CM_EVENT_ADDR_ERROR, ret);
+	if (ret)
+		*service = (struct rdma_ud_param){ .private_data = service->private_data,
+						   .private_data_len = service->private_data_len };
+}
+
 static bool on_request(struct id *listener, struct event *event,
 		       const struct ucma_abi_event_resp *raw)
 {
 	struct id *child;
 
-	if (request_take(listener, raw, &child))
+	if (request_take(listener, raw, &event->pub.param.conn, &child))
 		return false;
 	event->pub.listen_id = &listener->pub;
 	event->pub.id = &child->pub;
@@ -148,8 +161,14 @@ static bool follow_up(struct id *id, struct event *event, const struct ucma_abi_
 	switch (event->pub.event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		fail_as(event, RDMA_CM_EVENT_ADDR_ERROR, on_addr_resolved(id));
+		if (!event->pub.status)
+			id->route_state = ROUTE_WANTED;
+		break;
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		id->route_state = ROUTE_WANTED;
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		id->route_state = ROUTE_WITH_KERNEL;
 		fail_as(event, RDMA_CM_EVENT_ROUTE_ERROR, on_route_resolved(id));
 		break;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
@@ -158,6 +177,7 @@ static bool follow_up(struct id *id, struct event *event, const struct ucma_abi_
 	case RDMA_CM_EVENT_ESTABLISHED:
 		if (id->state == ID_CONNECTING || id->state == ID_ACCEPTED)
 			id->state = ID_CONNECTED;
+		on_service_found(id, event);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 	case RDMA_CM_EVENT_DISCONNECTED:
@@ -184,11 +204,45 @@ static bool follow_up(struct id *id, struct event *event, const struct ucma_abi_
 	return true;
 }
 
+static void trace_event(const struct event *event, bool visible)
+{
+	trace(visible && event->pub.status ? TRACE_ERROR : TRACE_INFO, event->pub.id,
+	      "%s%s, status %d, local %s, peer %s", visible ? "" : "hidden ",
+	      rdma_event_str(event->pub.event), event->pub.status,
+	      sockaddr_format(rdma_get_local_addr(event->pub.id)).text,
+	      sockaddr_format(rdma_get_peer_addr(event->pub.id)).text);
+}
+
+static bool process_notice(struct event *event, struct notice *notice)
+{
+	struct id *id = notice->owner;
+	bool visible;
+
+	*event = (struct event){
+		.pub = { .id = &id->pub, .event = notice->type, .status = notice->status },
+		.owner = id,
+	};
+	lock_acquire(&id->lock);
+	visible = notice_take(&id->notices, id->pub.channel->fd, notice);
+	/* The kernel charged the hidden id, but it is this one that must await the acknowledgement.
+	 */
+	if (visible) {
+		id->events_acked--;
+		trace_event(event, true);
+	}
+	pthread_cond_broadcast(&id->acked);
+	lock_release(&id->lock);
+	return visible;
+}
+
 static bool process(struct event *event, const struct ucma_abi_event_resp *raw)
 {
+	struct notice *notice = notice_from_cookie(raw->uid);
 	struct id *id;
 	bool visible;
 
+	if (notice)
+		return process_notice(event, notice);
 	if (!decode(event, raw)) {
 		trace_error(NULL, "dropped %s, which has no owner", rdma_event_str(raw->event));
 		return false;
@@ -197,11 +251,7 @@ static bool process(struct event *event, const struct ucma_abi_event_resp *raw)
 
 	lock_acquire(&id->lock);
 	visible = follow_up(id, event, raw);
-	trace(visible && event->pub.status ? TRACE_ERROR : TRACE_INFO, event->pub.id,
-	      "%s%s, status %d, local %s, peer %s", visible ? "" : "hidden ",
-	      rdma_event_str(event->pub.event), event->pub.status,
-	      sockaddr_format(rdma_get_local_addr(event->pub.id)).text,
-	      sockaddr_format(rdma_get_peer_addr(event->pub.id)).text);
+	trace_event(event, visible);
 	if (!visible)
 		id_settle_event(id, event);
 	lock_release(&id->lock);

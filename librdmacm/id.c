@@ -45,6 +45,7 @@ int id_alloc(struct rdma_event_channel *channel, void *context, enum rdma_port_s
 		.pub = { .channel = channel, .context = context, .ps = ps, .qp_type = qp_type },
 		.lock = LOCK_INITIALIZER,
 		.acked = PTHREAD_COND_INITIALIZER,
+		.pins = 1,
 		.synchronous = !channel,
 	};
 	if (id->synchronous)
@@ -80,10 +81,22 @@ void id_free(struct id *id)
 		channel_close(id->pub.channel);
 	if (id->device)
 		device_put(id->device);
-	pthread_cond_destroy(&id->acked);
-	pthread_mutex_destroy(&id->lock.mutex);
 	free(id->child_qp_attr);
 	free(id->connect_prefix);
+	id_unpin(id);
+}
+
+void id_pin(struct id *id)
+{
+	atomic_fetch_add(&id->pins, 1);
+}
+
+void id_unpin(struct id *id)
+{
+	if (atomic_fetch_sub(&id->pins, 1) > 1)
+		return;
+	pthread_cond_destroy(&id->acked);
+	pthread_mutex_destroy(&id->lock.mutex);
 	free(id);
 }
 
@@ -166,6 +179,9 @@ static int destroy_locked(struct id *id)
 	if (ret)
 		return ret;
 	id->state = ID_DESTROYED;
+	notices_cancel(&id->notices, id->pub.channel->fd);
+	while (id->notices)
+		lock_wait(&id->lock, &id->acked);
 	id_drop_held_event(id);
 	id_await_acks(id, &id->events_acked, events_read);
 	/* The last acknowledgement may have woken a migration, which has yet to take the lock. */

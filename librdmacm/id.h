@@ -11,9 +11,11 @@
 #define ID_H
 
 #include <rdma/rdma_cma.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "device.h"
+#include "notice.h"
 #include "sockaddr.h"
 #include "ucma.h"
 #include "util/lock.h"
@@ -34,6 +36,12 @@ enum id_state {
 	ID_CLOSED,
 	ID_FAILED,    /* the library reported CONNECT_ERROR, and hides how the peer then ends it */
 	ID_DESTROYED, /* the kernel's handle is gone, and its number may be another id's */
+};
+
+enum route_state {
+	ROUTE_WITH_KERNEL, /* only the kernel knows whether a route can be asked for */
+	ROUTE_WANTED,	   /* the address is resolved, and the route is not */
+	ROUTE_WITH_ACM,	   /* the lookup thread is waiting for ibacm */
 };
 
 struct membership {
@@ -64,14 +72,26 @@ struct id {
 	pthread_cond_t acked;
 	uint32_t events_acked;
 	unsigned int waiters; /* threads in id_await_acks() */
+	atomic_uint pins;     /* see id_pin() */
 
 	uint32_t handle;
 	enum id_state state;
+	enum route_state route_state;
 	bool synchronous; /* owns pub.channel */
 	struct device *device;
 	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS];
 	struct membership *memberships;
 	struct former_channel *former_channels;
+	struct notice *notices;
+
+	/* The loopback addresses that the application gave, or AF_UNSPEC. See loopback.h. */
+	union sockaddr_any shown_src;
+	union sockaddr_any shown_dst;
+
+	/* See qkey.h. */
+	uint32_t qkey; /* 0 until one is chosen */
+	uint32_t qp_qkey;
+	bool qkey_settled;
 
 	/* From the request, for rdma_accept(). */
 	uint8_t requested_responder_resources;
@@ -113,6 +133,11 @@ static inline bool id_is_datagram(const struct id *id)
 	return id->pub.ps != RDMA_PS_TCP;
 }
 
+static inline bool id_is_infiniband(const struct id *id)
+{
+	return id->device && id->device->is_infiniband[id->pub.port_num];
+}
+
 static inline struct ucma_handle id_handle(const struct id *id)
 {
 	return (struct ucma_handle){ .fd = id->pub.channel->fd, .number = id->handle };
@@ -147,6 +172,10 @@ int id_destroy(struct id *id);
 
 /* Counts an event as acknowledged, without freeing it. Takes the lock of its owner. */
 void event_settle(struct event *event);
+
+/* Keeps the lock and the state readable even if the id is destroyed, which it does not delay. */
+void id_pin(struct id *id);
+void id_unpin(struct id *id);
 
 /* The rest need the lock. */
 

@@ -1,5 +1,11 @@
 rdmacm_sources = files(
+  'acm.c',
+  'acm_socket.c',
+  'acm_thread.c',
+  'acm_wire.c',
   'addrinfo.c',
+  'addrinfo_list.c',
+  'addrinfo_route.c',
   'channel.c',
   'conn_param.c',
   'connect.c',
@@ -11,27 +17,36 @@ rdmacm_sources = files(
   'event_text.c',
   'group.c',
   'id.c',
+  'ip_header.c',
   'kern_attr.c',
+  'local_path.c',
+  'loopback.c',
   'migrate.c',
   'multicast.c',
+  'notice.c',
   'option.c',
   'path.c',
+  'port.c',
+  'qkey.c',
   'qp.c',
   'qp_state.c',
   'query.c',
   'request.c',
   'resolve.c',
+  'route.c',
   'rpoll.c',
+  'settings.c',
   'sockaddr.c',
   'srq.c',
   'ucma.c',
   'ucma_layout.c',
   'ucma_node.c',
   'util/fd.c',
+  'util/text.c',
   'util/trace.c',
 )
 rdmacm_includes = [include_directories('.'), public_includes]
-rdmacm_c_args = strict_warnings + ['-fvisibility=hidden']
+rdmacm_c_args = strict_warnings + ['-fvisibility=hidden', '-DRDMA_CMA_NO_INLINE']
 
 # Compiled once for both libraries. Unit tests link this to reach the internal functions.
 rdmacm_internal = static_library(
@@ -48,7 +63,8 @@ version_script = meson.current_source_dir() / 'librdmacm.map'
 rdmacm_lib = shared_library(
   'rdmacm',
   link_whole: rdmacm_internal,
-  link_args: '-Wl,--version-script=' + version_script,
+  # nodelete: the lookup thread may still be running when the program calls dlclose().
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
   link_depends: version_script,
   dependencies: [ibverbs_dep, threads_dep],
   soversion: '1',

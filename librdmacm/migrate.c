@@ -47,6 +47,7 @@ static int move_to(struct id *id, struct rdma_event_channel *channel, bool synch
 		return ret;
 	}
 
+	notices_migrate(id->notices, id->pub.channel->fd, channel->fd);
 	id->pub.channel = channel;
 	id->synchronous = synchronous;
 	if (former) {

@@ -4,6 +4,7 @@
 
 #include "event.h"
 #include "group.h"
+#include "qkey.h"
 #include "util/api.h"
 
 static int start_joining(struct id *id, const struct sockaddr *addr,
@@ -14,6 +15,9 @@ static int start_joining(struct id *id, const struct sockaddr *addr,
 
 	if (!sockaddr_size(addr))
 		return refuse(id, EINVAL, "the group's address is NULL or of an unknown family");
+	ret = qkey_check_join(id);
+	if (ret)
+		return ret;
 	membership = malloc(sizeof(*membership));
 	if (!membership)
 		return -ENOMEM;
@@ -27,11 +31,13 @@ static int start_joining(struct id *id, const struct sockaddr *addr,
 
 	trace_info(id, "joining %s", sockaddr_format(addr).text);
 	ret = ucma_join_multicast(id_handle(id), membership, addr, kind, &membership->handle);
-	if (ret)
+	if (ret) {
 		free(membership);
-	else
-		id->memberships = membership;
-	return ret;
+		return ret;
+	}
+	id->memberships = membership;
+	qkey_settle(id);
+	return 0;
 }
 
 API int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, void *context)

@@ -3,9 +3,24 @@
 #ifndef PATH_H
 #define PATH_H
 
-#include <infiniband/sa.h>
+#include <rdma/rdma_cma.h>
+#include <stdbool.h>
 
 /* Unpacks the subnet administrator's wire format into the form that id->route shows. */
 struct ibv_sa_path_rec path_unpack(const struct ibv_path_data *data);
+
+__be32 path_flow_label(const struct ibv_path_record *path);
+
+/* The first path that is flagged primary and outbound, or NULL. */
+const struct ibv_path_data *path_find_outbound(const struct ibv_path_data *paths, size_t count);
+
+/* The first that RDMA_OPTION_IB_PATH would take: one for both directions, and for management. */
+const struct ibv_path_data *path_find_installable(const struct ibv_path_data *paths, size_t count);
+
+/* Whether the path leads between these GIDs in their partition, and could carry a packet. */
+bool path_joins(const struct ibv_path_record *path, const struct rdma_ib_addr *ends);
+
+struct ibv_path_data path_to_self(const struct ibv_port_attr *port, const union ibv_gid *gid,
+				  __be16 pkey);
 
 #endif

@@ -6,6 +6,7 @@
 #include "cq.h"
 #include "ece.h"
 #include "group.h"
+#include "qkey.h"
 #include "qp_state.h"
 #include "util/api.h"
 
@@ -90,6 +91,7 @@ static int create_started(struct id *id, struct ibv_qp_init_attr_ex *attr)
 		return ret;
 	}
 	id->pub.qp = qp;
+	id->qp_qkey = qkey_current(id);
 	if (qp->pd)
 		id->pub.pd = qp->pd;
 	return 0;

@@ -2,13 +2,17 @@
 #include "qp_state.h"
 
 #include "kern_attr.h"
+#include "qkey.h"
 #include "util/api.h"
 
 static int fetch_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask)
 {
 	struct ib_uverbs_qp_attr response;
-	const int ret = ucma_init_qp_attr(id_handle(id), attr->qp_state, &response);
+	int ret;
 
+	if (qkey_applies(id))
+		return qkey_fill_qp_attr(id, attr, mask);
+	ret = ucma_init_qp_attr(id_handle(id), attr->qp_state, &response);
 	if (ret)
 		return ret;
 	qp_attr_from_kernel(attr, &response);

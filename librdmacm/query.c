@@ -19,6 +19,18 @@ static int attach_device(struct id *id, const struct ucma_abi_query_addr_resp *r
 	return 0;
 }
 
+static void show(struct sockaddr_storage *field, const struct sockaddr_storage *real,
+		 const union sockaddr_any *shown)
+{
+	*field = *real;
+	if (shown->sa.sa_family) {
+		union sockaddr_any addr = sockaddr_load((const struct sockaddr *)real);
+
+		sockaddr_set_host(&addr, shown);
+		sockaddr_store(field, &addr);
+	}
+}
+
 int query_addresses(struct id *id)
 {
 	struct rdma_addr *addr = &id->pub.route.addr;
@@ -27,8 +39,8 @@ int query_addresses(struct id *id)
 
 	if (ret)
 		return ret;
-	addr->src_storage = response.src_addr;
-	addr->dst_storage = response.dst_addr;
+	show(&addr->src_storage, &response.src_addr, &id->shown_src);
+	show(&addr->dst_storage, &response.dst_addr, &id->shown_dst);
 	if (!response.node_guid && !response.port_num)
 		return 0;
 

@@ -2,6 +2,8 @@
 #include "request.h"
 
 #include "ece.h"
+#include "ip_header.h"
+#include "loopback.h"
 #include "query.h"
 #include "util/trace.h"
 
@@ -20,6 +22,39 @@ static void fetch_from_former_channel(const struct id *listener, uint32_t number
 		if (!ucma_migrate_id(there, listener->pub.channel->fd, &events_read))
 			return;
 	}
+}
+
+/*
+ * The kernel gives an AF_IB id no peer port. For a datagram lookup it has no path either, and
+ * copies the listener's address, wildcard or not. This fills in what can be known.
+ */
+static void complete_native_addresses(struct id *child, const struct rdma_conn_param *request)
+{
+	struct rdma_addr *addr = &child->pub.route.addr;
+	union sockaddr_any local = sockaddr_load(&addr->src_addr);
+	union sockaddr_any peer = sockaddr_load(&addr->dst_addr);
+	union sockaddr_any ip_peer;
+	union sockaddr_any ip_local;
+
+	if (id_is_datagram(child)) {
+		if (!sockaddr_is_specific(&local) &&
+		    !ibv_query_gid(child->pub.verbs, child->pub.port_num, 0,
+				   &addr->addr.ibaddr.sgid))
+			memcpy(&local.ib.sib_addr, &addr->addr.ibaddr.sgid, sizeof(union ibv_gid));
+		local.ib.sib_pkey = addr->addr.ibaddr.pkey;
+		local.ib.sib_scope_id = 0;
+		sockaddr_store(&addr->src_storage, &local);
+		trace_info(child, "the kernel withholds the GID of a datagram lookup's sender");
+	}
+
+	if (ip_header_parse(request->private_data, request->private_data_len, &ip_peer,
+			    &ip_local)) {
+		trace_info(child, "the request has no IP header, so the peer's port is unknown");
+		return;
+	}
+	sockaddr_ib_set_service(&peer.ib, (uint16_t)(be64toh(local.ib.sib_sid) >> 16),
+				sockaddr_port(&ip_peer.sa));
+	sockaddr_store(&addr->dst_storage, &peer);
 }
 
 /* Keeps `handle` pointing at wherever the kernel has the id. */
@@ -54,7 +89,8 @@ static int set_up(struct id *child, struct ucma_handle *handle,
 	return ret;
 }
 
-int request_take(struct id *listener, const struct ucma_abi_event_resp *request, struct id **child)
+int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
+		 const struct rdma_conn_param *param, struct id **child)
 {
 	struct ucma_handle handle = { .fd = listener->pub.channel->fd, .number = request->id };
 	struct id *id = NULL;
@@ -67,7 +103,14 @@ int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 			       listener->pub.context, listener->pub.ps, listener->pub.qp_type, &id);
 	if (!ret)
 		ret = set_up(id, &handle, request);
+	if (!ret && !loopback_admits(listener, id, param->private_data, param->private_data_len))
+		ret = refuse(listener, EACCES,
+			     "%s is no loopback client, and the listener is on %s",
+			     sockaddr_format(&id->pub.route.addr.dst_addr).text,
+			     sockaddr_format(&listener->pub.route.addr.src_addr).text);
 	if (!ret) {
+		if (id->pub.route.addr.src_addr.sa_family == AF_IB)
+			complete_native_addresses(id, param);
 		*child = id;
 		return 0;
 	}

@@ -29,6 +29,86 @@ union sockaddr_any sockaddr_load(const struct sockaddr *addr)
 	return copy;
 }
 
+void sockaddr_store(struct sockaddr_storage *to, const union sockaddr_any *from)
+{
+	memset(to, 0, sizeof(*to));
+	memcpy(to, from, sockaddr_size(&from->sa));
+}
+
+union sockaddr_any sockaddr_from_host(int family, const void *host)
+{
+	union sockaddr_any addr = sockaddr_load(NULL);
+
+	addr.sa.sa_family = (sa_family_t)family;
+	if (family == AF_INET)
+		memcpy(&addr.in.sin_addr, host, sizeof(addr.in.sin_addr));
+	else if (family == AF_INET6)
+		memcpy(&addr.in6.sin6_addr, host, sizeof(addr.in6.sin6_addr));
+	else if (family == AF_IB)
+		memcpy(&addr.ib.sib_addr, host, sizeof(addr.ib.sib_addr));
+	return addr;
+}
+
+void sockaddr_set_host(union sockaddr_any *addr, const union sockaddr_any *from)
+{
+	if (from->sa.sa_family == AF_INET) {
+		addr->in.sin_addr = from->in.sin_addr;
+	} else if (from->sa.sa_family == AF_INET6) {
+		addr->in6.sin6_addr = from->in6.sin6_addr;
+		addr->in6.sin6_scope_id = from->in6.sin6_scope_id;
+	} else if (from->sa.sa_family == AF_IB) {
+		addr->ib.sib_addr = from->ib.sib_addr;
+		addr->ib.sib_scope_id = from->ib.sib_scope_id;
+	}
+}
+
+union ibv_gid sockaddr_gid(const union sockaddr_any *addr)
+{
+	union ibv_gid gid = { .raw = { [10] = 0xff, [11] = 0xff } };
+
+	if (addr->sa.sa_family == AF_INET)
+		memcpy(gid.raw + 12, &addr->in.sin_addr, sizeof(addr->in.sin_addr));
+	else if (addr->sa.sa_family == AF_INET6)
+		memcpy(gid.raw, &addr->in6.sin6_addr, sizeof(gid.raw));
+	else
+		memcpy(gid.raw, &addr->ib.sib_addr, sizeof(gid.raw));
+	return gid;
+}
+
+bool sockaddr_same_host(const union sockaddr_any *a, const union sockaddr_any *b)
+{
+	const union ibv_gid first = sockaddr_gid(a);
+	const union ibv_gid second = sockaddr_gid(b);
+
+	return sockaddr_size(&a->sa) && a->sa.sa_family == b->sa.sa_family &&
+	       !memcmp(first.raw, second.raw, sizeof(first.raw));
+}
+
+/* The kernel takes all of 0.0.0.0/8 for the wildcard. */
+bool sockaddr_is_wildcard(const union sockaddr_any *addr)
+{
+	if (addr->sa.sa_family == AF_INET)
+		return !(be32toh(addr->in.sin_addr.s_addr) >> IN_CLASSA_NSHIFT);
+	if (addr->sa.sa_family == AF_INET6)
+		return !memcmp(&addr->in6.sin6_addr, &in6addr_any, sizeof(in6addr_any));
+	return addr->sa.sa_family == AF_IB && ib_addr_any(&addr->ib.sib_addr);
+}
+
+bool sockaddr_is_loopback(const union sockaddr_any *addr)
+{
+	if (addr->sa.sa_family == AF_INET)
+		return be32toh(addr->in.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	if (addr->sa.sa_family == AF_INET6)
+		return !memcmp(&addr->in6.sin6_addr, &in6addr_loopback, sizeof(in6addr_loopback));
+	return addr->sa.sa_family == AF_IB && ib_addr_loopback(&addr->ib.sib_addr);
+}
+
+bool sockaddr_is_specific(const union sockaddr_any *addr)
+{
+	return sockaddr_size(&addr->sa) && !sockaddr_is_wildcard(addr) &&
+	       !sockaddr_is_loopback(addr);
+}
+
 __be16 sockaddr_port(const struct sockaddr *addr)
 {
 	const union sockaddr_any any = sockaddr_load(addr);
@@ -43,6 +123,17 @@ __be16 sockaddr_port(const struct sockaddr *addr)
 	default:
 		return 0;
 	}
+}
+
+void sockaddr_set_port(union sockaddr_any *addr, __be16 port)
+{
+	if (addr->sa.sa_family == AF_INET)
+		addr->in.sin_port = port;
+	else if (addr->sa.sa_family == AF_INET6)
+		addr->in6.sin6_port = port;
+	else if (addr->sa.sa_family == AF_IB)
+		addr->ib.sib_sid =
+			(addr->ib.sib_sid & htobe64(RDMA_IB_IP_PS_MASK)) | htobe64(be16toh(port));
 }
 
 void sockaddr_ib_set_service(struct sockaddr_ib *addr, uint16_t port_space, __be16 port)

@@ -4,7 +4,9 @@
 #define SOCKADDR_H
 
 #include <infiniband/ib.h>
+#include <infiniband/verbs.h>
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -25,8 +27,26 @@ socklen_t sockaddr_size(const struct sockaddr *addr);
 /* An aligned copy, padded with zeros; all zeros if sockaddr_size() is 0. */
 union sockaddr_any sockaddr_load(const struct sockaddr *addr);
 
+void sockaddr_store(struct sockaddr_storage *to, const union sockaddr_any *from);
+
+/* `host` is an IP address or a GID, according to the family. Everything else is 0. */
+union sockaddr_any sockaddr_from_host(int family, const void *host);
+
+/* Takes over the IP address or GID, and its scope, from an address of the same family. */
+void sockaddr_set_host(union sockaddr_any *addr, const union sockaddr_any *from);
+
+/* The GID; for an IP address, the one that it has on RoCE. */
+union ibv_gid sockaddr_gid(const union sockaddr_any *addr);
+
+/* All four are false for an unknown family. A specific address is neither of the two before. */
+bool sockaddr_same_host(const union sockaddr_any *a, const union sockaddr_any *b);
+bool sockaddr_is_wildcard(const union sockaddr_any *addr);
+bool sockaddr_is_loopback(const union sockaddr_any *addr);
+bool sockaddr_is_specific(const union sockaddr_any *addr);
+
 /* For AF_IB, the low 16 bits of the service ID. */
 __be16 sockaddr_port(const struct sockaddr *addr);
+void sockaddr_set_port(union sockaddr_any *addr, __be16 port);
 
 /* Sets the service ID and its mask, which leaves the port open when that is 0. */
 void sockaddr_ib_set_service(struct sockaddr_ib *addr, uint16_t port_space, __be16 port);

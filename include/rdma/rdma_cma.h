@@ -14,6 +14,7 @@
 #ifndef RDMA_CMA_H
 #define RDMA_CMA_H
 
+#include <errno.h>
 #include <infiniband/sa.h>
 #include <infiniband/verbs.h>
 #include <netinet/in.h>
@@ -59,6 +60,13 @@ enum rdma_port_space {
 
 /* The default qkey of datagram QPs and multicast groups. */
 #define RDMA_UDP_QKEY 0x01234567
+
+/* Feature macros, for programs that are also built against upstream's headers. */
+#define RDMA_CMA_HAS_QKEY      1 /* rdma_conn_param.qkey and RDMA_OPTION_ID_QKEY */
+#define RDMA_CMA_HAS_IP_HEADER 1 /* rdma_parse_ip_header() */
+
+/* What the kernel puts in front of the private data of an IP id's request. */
+#define RDMA_IP_HEADER_SIZE 36
 
 struct rdma_ib_addr {
 	union ibv_gid sgid;
@@ -145,6 +153,12 @@ struct rdma_conn_param {
 	/* Read only when the id has no QP: */
 	uint8_t srq; /* the QP receives through an SRQ */
 	uint32_t qp_num;
+	/*
+	 * Read only for UD ids on AF_IB. When accepting, the service's qkey, with 0 for the
+	 * default. When connecting, the qkey that the service must have, with 0 for whichever it
+	 * has.
+	 */
+	uint32_t qkey;
 };
 
 /* What is needed to send to a datagram service or a multicast group. */
@@ -172,6 +186,8 @@ struct rdma_cm_event {
 #define RAI_NUMERICHOST 0x00000002 /* the node is an address; look up no name */
 #define RAI_NOROUTE	0x00000004 /* do not wait for a route */
 #define RAI_FAMILY	0x00000008 /* read the node as an address of ai_family */
+/* Only in results: ai_route was built from a local port's data, and is not ibacm's. */
+#define RAI_LOCAL_ROUTE 0x00010000
 
 struct rdma_addrinfo {
 	int ai_flags;
@@ -221,6 +237,12 @@ enum {
 	RDMA_OPTION_ID_REUSEADDR = 1,	/* int: share the port with ids that do not listen */
 	RDMA_OPTION_ID_AFONLY = 2,	/* int: hear only the bound address's family */
 	RDMA_OPTION_ID_ACK_TIMEOUT = 3, /* uint8_t: resend after 4.096 us * 2^value */
+	/*
+	 * uint32_t: as rdma_conn_param.qkey, for callers that reach rdma_connect() or rdma_accept()
+	 * through a pointer, dlsym() or another language. 0 withdraws a qkey that is not yet in
+	 * use.
+	 */
+	RDMA_OPTION_ID_QKEY = 0x100,
 };
 
 /* Options at level RDMA_OPTION_IB. */
@@ -356,6 +378,12 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
  * RAI_NUMERICHOST, @node is a GID, written like an IPv6 address. With neither @node nor @service,
  * the addresses are those of @hints.
  *
+ * For an active IP address, ibacm is asked for an InfiniBand route, for at most 5 seconds. If it
+ * has one, the list is an AF_IB entry and then the IP entry, both with ai_route. The AF_IB entry
+ * reaches an IP listener only if its ai_connect is sent, as rdma_create_ep() arranges. Failing
+ * that, an address of this host's own InfiniBand ports gets a local route, with the IP entry first
+ * and RAI_LOCAL_ROUTE set. A GID gets one entry either way.
+ *
  * Return: 0; a code for gai_strerror() if the lookup failed; or -1 with errno set, ENODEV if the
  * machine has no RDMA device.
  */
@@ -398,7 +426,8 @@ void rdma_destroy_ep(struct rdma_cm_id *id);
  * @id: an unbound id
  * @addr: an AF_INET, AF_INET6 or AF_IB address; port 0 picks a free port
  *
- * The address of an RDMA interface also binds the id to that device. A wildcard does not.
+ * The address of an RDMA interface also binds the id to that device. A wildcard or a
+ * loopback address does not. A listener on a loopback address hears only loopback clients.
  *
  * Return: 0, or -1 with errno set; EADDRINUSE or EADDRNOTAVAIL if the port is taken, ENODEV if no
  * RDMA device has the address, EACCES for a privileged port.
@@ -414,7 +443,13 @@ int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr);
  *
  * Ends in RDMA_CM_EVENT_ADDR_RESOLVED, with id->verbs set, or RDMA_CM_EVENT_ADDR_ERROR.
  *
- * Return: 0, or -1 with errno set; ENETUNREACH, with no event, if there is no IP route.
+ * A loopback destination stands for a local port, counted from 1 in device order: 127.0.0.2 is the
+ * first and 127.0.0.3 the second, and the address or GID ::1 takes the number from its scope id.
+ * Any other number, as in 127.0.0.1, means the first active port that can carry the connection.
+ *
+ * Return: 0, or -1 with errno set and no event; ENETUNREACH if there is no IP route. For loopback:
+ * ENETDOWN if the port is down, EADDRNOTAVAIL if it has no IP address of the family,
+ * EPROTONOSUPPORT if its transport cannot carry the connection.
  */
 int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct sockaddr *dst_addr,
 		      int timeout_ms);
@@ -424,9 +459,11 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
  * @id: an id whose address is resolved
  * @timeout_ms: how long to try; not 0
  *
- * Ends in RDMA_CM_EVENT_ROUTE_RESOLVED or RDMA_CM_EVENT_ROUTE_ERROR.
+ * Ends in RDMA_CM_EVENT_ROUTE_RESOLVED or RDMA_CM_EVENT_ROUTE_ERROR. On InfiniBand a port's path
+ * to itself is built locally. For any other, ibacm is asked first, for at most @timeout_ms or
+ * 5 seconds, and then the kernel. Only a synchronous id waits for either.
  *
- * Return: 0, or -1 with errno set.
+ * Return: 0, or -1 with errno set; ENETDOWN for a path to itself of a port that is down.
  */
 int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms);
 
@@ -540,6 +577,22 @@ int rdma_listen(struct rdma_cm_id *id, int backlog);
 int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id);
 
 /**
+ * rdma_parse_ip_header() - read the addresses of an IP client of an AF_IB listener
+ * @private_data: the private data of the request
+ * @length: its length
+ * @src: receives the client's IP address and port; may be NULL
+ * @dst: receives the IP address that it asked for, with port 0; may be NULL
+ *
+ * The client's own data starts RDMA_IP_HEADER_SIZE bytes in. The addresses are the client's word.
+ * Upstream's library lacks this call.
+ *
+ * Return: 0, or -1 with errno set; EAFNOSUPPORT if the data is a native client's and has no header,
+ * EMSGSIZE if it is too short for one, EPROTONOSUPPORT for an unknown version.
+ */
+int rdma_parse_ip_header(const void *private_data, size_t length, struct sockaddr_storage *src,
+			 struct sockaddr_storage *dst);
+
+/**
  * rdma_connect() - connect, or look up a datagram service
  * @id: an id whose route is resolved
  * @conn_param: NULL, which in RDMA_PS_TCP needs id->qp, means the device's read depths, 7 for
@@ -547,10 +600,14 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id);
  *
  * Ends in RDMA_CM_EVENT_ESTABLISHED (without id->qp on InfiniBand and RoCE, in
  * RDMA_CM_EVENT_CONNECT_RESPONSE), or else in RDMA_CM_EVENT_REJECTED, RDMA_CM_EVENT_UNREACHABLE or
- * RDMA_CM_EVENT_CONNECT_ERROR.
+ * RDMA_CM_EVENT_CONNECT_ERROR. A UD id on AF_IB, and its QP, take on the service's qkey; if that
+ * is not the expected one, the event is RDMA_CM_EVENT_ADDR_ERROR with the status -EINVAL.
  *
- * Return: 0, or -1 with errno set; EINVAL for too much private data or a read depth beyond the
- * device's; ECONNREFUSED if a synchronous id is rejected.
+ * On AF_IB the peer's kernel reads the start of the private data. Unless that is an IP header, the
+ * first byte must be 0 and the high four bits of the second neither 4 nor 6.
+ *
+ * Return: 0, or -1 with errno set; EINVAL for too much private data, a read depth beyond the
+ * device's or a qkey other than one that the id has; ECONNREFUSED if a synchronous id is rejected.
  */
 int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
 
@@ -571,7 +628,7 @@ int rdma_establish(struct rdma_cm_id *id);
  *	allows, 7 for both retry counts and no private data
  *
  * Moves id->qp to RTS. RDMA_CM_EVENT_ESTABLISHED follows, and data may arrive before it. On a UD
- * id nothing follows.
+ * id nothing follows; on AF_IB, id->qp is given the service's qkey.
  *
  * Return: 0, or -1 with errno set; EINVAL for too much private data or a read depth beyond the
  * device's, after which the request can still be answered.
@@ -679,6 +736,61 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex
  * Return: 0, or -1 with errno set; EADDRNOTAVAIL if the id is not a member.
  */
 int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr);
+
+/* AF_IB, which older C libraries lack. */
+#define RDMA_INLINE_AF_IB 27
+
+/*
+ * Programs built against upstream's header have padding, or nothing, where rdma_conn_param.qkey
+ * lies, so the library never reads it. Instead, direct calls of rdma_connect() and rdma_accept()
+ * are expanded to the code below, which passes a qkey on as RDMA_OPTION_ID_QKEY. It needs no symbol
+ * that upstream's library lacks; there a qkey other than 0 gives ENOSYS.
+ * Define RDMA_CMA_NO_INLINE to do without it.
+ */
+#if defined(__GNUC__) && !defined(RDMA_CMA_NO_INLINE)
+
+#define RDMA_INLINE_ONLY extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
+
+RDMA_INLINE_ONLY int
+rdma_inline_with_qkey(int (*function)(struct rdma_cm_id *, struct rdma_conn_param *),
+		      struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+	/* Volatile, so that this is the library's function and not its expansion once more. */
+	int (*volatile const call)(struct rdma_cm_id *, struct rdma_conn_param *) = function;
+	uint32_t qkey = 0;
+	int error;
+
+	if (id && conn_param && id->qp_type == IBV_QPT_UD &&
+	    id->route.addr.src_addr.sa_family == RDMA_INLINE_AF_IB)
+		qkey = conn_param->qkey;
+	if (!qkey)
+		return call(id, conn_param);
+
+	if (rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_QKEY, &qkey, sizeof(qkey)))
+		return -1;
+	if (!call(id, conn_param))
+		return 0;
+
+	/* The caller may try again with another. */
+	error = errno;
+	qkey = 0;
+	rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_QKEY, &qkey, sizeof(qkey));
+	errno = error;
+	return -1;
+}
+
+RDMA_INLINE_ONLY int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+	return rdma_inline_with_qkey(rdma_connect, id, conn_param);
+}
+
+RDMA_INLINE_ONLY int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+	return rdma_inline_with_qkey(rdma_accept, id, conn_param);
+}
+
+#undef RDMA_INLINE_ONLY
+#endif
 
 #ifdef __cplusplus
 }

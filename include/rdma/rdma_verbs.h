@@ -365,7 +365,7 @@ static inline int rdma_post_write(struct rdma_cm_id *id, void *context, void *ad
 }
 
 /**
- * rdma_post_ud_send() - send a datagram under the qkey RDMA_UDP_QKEY
+ * rdma_post_ud_send() - send a datagram
  * @id: an id with a UD QP
  * @context: the completion's wr_id
  * @addr: the message
@@ -374,6 +374,8 @@ static inline int rdma_post_write(struct rdma_cm_id *id, void *context, void *ad
  * @flags: enum ibv_send_flags
  * @ah: the peer's address handle
  * @remote_qpn: the peer's QP number
+ *
+ * The qkey is RDMA_UDP_QKEY; on AF_IB it is that of id->qp, which may be the service's own.
  *
  * Return: 0, or -1 with errno set.
  */
@@ -384,12 +386,15 @@ static inline int rdma_post_ud_send(struct rdma_cm_id *id, void *context, void *
 	struct ibv_send_wr wr;
 	struct ibv_sge sge;
 
-	if (!ah || rdma_inline_sge(&sge, addr, length, mr))
+	if (!id || !ah || rdma_inline_sge(&sge, addr, length, mr))
 		return rdma_seterrno(EINVAL);
 	rdma_inline_wr(&wr, IBV_WR_SEND, context, &sge, 1, flags);
 	wr.wr.ud.ah = ah;
 	wr.wr.ud.remote_qpn = remote_qpn;
 	wr.wr.ud.remote_qkey = RDMA_UDP_QKEY;
+	/* The top bit tells the device to use the sending QP's qkey. */
+	if (id->route.addr.src_addr.sa_family == RDMA_INLINE_AF_IB)
+		wr.wr.ud.remote_qkey |= 0x80000000U;
 	return rdma_inline_post(id, &wr);
 }
 

@@ -10,6 +10,7 @@
 
 #include "util/lock.h"
 #include "util/macros.h"
+#include "util/text.h"
 
 enum {
 	LINE_SIZE = 512
@@ -29,7 +30,7 @@ static void read_threshold(void)
 	int threshold = TRACE_OFF;
 
 	for (int level = TRACE_ERROR; setting && level <= TRACE_DEBUG; level++)
-		if (!strcasecmp(setting, level_names[level]))
+		if (text_is_word(setting, level_names[level]))
 			threshold = level;
 	atomic_store(&trace_threshold, threshold);
 }

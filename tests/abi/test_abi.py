@@ -132,13 +132,13 @@ class Headers(unittest.TestCase):
                     source = f"#include <{header}>\n" * 2
                     probe.compile_text(CC, source, *options, language=language)
 
-    def compare_with_debians(self, *flags):
+    def compare_with_debians(self, *flags, grown=()):
         theirs = debian() / "usr/include"
         # Only gcc can list prototypes.
         wanted = probe.expressions(["gcc"], theirs)
         expected = probe.measure([*CC, *flags], theirs, wanted)
         measured = probe.measure([*CC, *flags], INCLUDE, wanted)
-        self.assertEqual(measured.items() - expected.items(), set())
+        self.assertEqual(measured.items() - expected.items(), set(grown))
 
         # The probe must have found each kind of declaration.
         self.assertEqual(expected["offsetof(struct rdma_addr, addr.ibaddr)"], 256)
@@ -153,7 +153,13 @@ class Headers(unittest.TestCase):
         self.assertEqual(self.compare_with_debians()["sizeof(struct rdma_conn_param)"], 24)
 
     def test_match_debians_in_32_bits(self):
-        self.assertEqual(self.compare_with_debians("-m32")["sizeof(struct rdma_conn_param)"], 16)
+        # There is no padding for qkey here. No offset moves, and the event keeps its size.
+        grown = {
+            ("sizeof(struct rdma_conn_param)", 20),
+            ("sizeof(((struct rdma_cm_event *)0)->param.conn)", 20),
+        }
+        expected = self.compare_with_debians("-m32", grown=grown)
+        self.assertEqual(expected["sizeof(struct rdma_conn_param)"], 16)
 
 
 if __name__ == "__main__":

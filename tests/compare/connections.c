@@ -92,7 +92,13 @@ static void connect_parameters(int variant)
 static void accept_while_holding_request(int variant)
 {
 	struct connection pair = prepare_connection(RDMA_PS_TCP, own_host(0));
-	struct rdma_conn_param param = { pattern(), 8, 2, 3, 1, 4, 5, 0, 0 };
+	struct rdma_conn_param param = { .private_data = pattern(),
+					 .private_data_len = 8,
+					 .responder_resources = 2,
+					 .initiator_depth = 3,
+					 .flow_control = 1,
+					 .retry_count = 4,
+					 .rnr_retry_count = 5 };
 	struct rdma_cm_event *request;
 
 	MUST(rdma_connect(pair.client, &param));
@@ -222,7 +228,8 @@ static void excess_private_data(int variant UNUSED)
 {
 	struct connection pair = prepare_connection(RDMA_PS_TCP, own_host(0));
 	struct rdma_cm_id *greedy = routed_id(RDMA_PS_TCP, own_host(0));
-	struct rdma_conn_param param = { pattern(), MAX_CONNECT_DATA + 1, 0, 0, 0, 0, 0, 0, 0 };
+	struct rdma_conn_param param = { .private_data = pattern(),
+					 .private_data_len = MAX_CONNECT_DATA + 1 };
 
 	add_qp(greedy);
 	CALL(rdma_connect(greedy, &param));

@@ -74,7 +74,8 @@ static void datagram_without_qps(int variant UNUSED)
 
 static void datagram_refused(int variant UNUSED)
 {
-	struct rdma_conn_param excess = { pattern(), MAX_REQUEST_DATA + 1, 0, 0, 0, 0, 0, 0, 0 };
+	struct rdma_conn_param excess = { .private_data = pattern(),
+					  .private_data_len = MAX_REQUEST_DATA + 1 };
 	struct rdma_cm_id *early = routed_id(RDMA_PS_UDP, own_host(0));
 	struct connection pair;
 

@@ -170,7 +170,13 @@ static void exchange_ece(struct rdma_cm_id *id, uint32_t options)
 /* Variant 1 also exchanges ECE. */
 static void application_qps(int variant)
 {
-	struct rdma_conn_param param = { pattern(), 4, 2, 2, 0, 6, 6, 1, 0 };
+	struct rdma_conn_param param = { .private_data = pattern(),
+					 .private_data_len = 4,
+					 .responder_resources = 2,
+					 .initiator_depth = 2,
+					 .retry_count = 6,
+					 .rnr_retry_count = 6,
+					 .srq = 1 };
 	struct connection pair = { .listener = listening_id(RDMA_PS_TCP, own_host(0)) };
 	struct ibv_qp *client_qp, *server_qp;
 

@@ -17,7 +17,11 @@ struct server {
 
 static void *serve_one(void *argument)
 {
-	struct rdma_conn_param param = { pattern() + 16, 6, 1, 1, 0, 0, 3, 0, 0 };
+	struct rdma_conn_param param = { .private_data = pattern() + 16,
+					 .private_data_len = 6,
+					 .responder_resources = 1,
+					 .initiator_depth = 1,
+					 .rnr_retry_count = 3 };
 	struct server *server = argument;
 	size_t length;
 	FILE *stream = open_memstream(&server->transcript, &length);
@@ -39,7 +43,12 @@ static void *serve_one(void *argument)
 
 static void connect_to(struct server *server, struct rdma_cm_id *client)
 {
-	struct rdma_conn_param param = { pattern(), 7, 1, 1, 0, 5, 4, 0, 0 };
+	struct rdma_conn_param param = { .private_data = pattern(),
+					 .private_data_len = 7,
+					 .responder_resources = 1,
+					 .initiator_depth = 1,
+					 .retry_count = 5,
+					 .rnr_retry_count = 4 };
 
 	REQUIRE(pthread_create(&server->thread, NULL, serve_one, server) == 0);
 	CALL(rdma_connect(client, &param));

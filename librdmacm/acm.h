@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One lookup at ibacm. Each has a connection to itself, since the daemon takes one request at a
+ * time from a client; so lookups never wait for one another, and never see another's reply.
+ */
+#ifndef ACM_H
+#define ACM_H
+
+#include <poll.h>
+
+#include "acm_wire.h"
+
+struct acm_lookup {
+	int64_t deadline;
+	struct acm_message request;
+	struct acm_message reply;
+	size_t received;
+	int fd;
+	bool sent;
+	bool reused; /* the connection is an old one, so losing it earns a second try */
+};
+
+/* Does no I/O. The lookup may last for the configured time, or `limit_ms` if that is less. */
+int acm_begin(struct acm_lookup *lookup, const struct acm_question *question, int limit_ms);
+
+/* Does what can be done without waiting. Anything but -EINPROGRESS ends the lookup. */
+int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer);
+
+/* What to wait for before advancing again. Returns the longest time to wait, in milliseconds. */
+int acm_interest(const struct acm_lookup *lookup, struct pollfd *interest);
+
+/* Advances the lookup to its end. Signals do not cut it short, but cancellation does. */
+int acm_await(struct acm_lookup *lookup, struct acm_answer *answer);
+
+/* Ends a lookup early. */
+void acm_abandon(struct acm_lookup *lookup);
+
+#endif

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "addrinfo_list.h"
+
+#include "sockaddr.h"
+#include "util/memory.h"
+#include "util/trace.h"
+
+struct rdma_addrinfo *addrinfo_like(const struct rdma_addrinfo *model)
+{
+	const struct rdma_addrinfo info = {
+		.ai_flags = model->ai_flags,
+		.ai_family = model->ai_family,
+		.ai_qp_type = model->ai_qp_type,
+		.ai_port_space = model->ai_port_space,
+	};
+
+	return memory_duplicate(&info, sizeof(info));
+}
+
+void addrinfo_free(struct rdma_addrinfo *info)
+{
+	while (info) {
+		struct rdma_addrinfo *next = info->ai_next;
+
+		free(info->ai_src_addr);
+		free(info->ai_dst_addr);
+		free(info->ai_src_canonname);
+		free(info->ai_dst_canonname);
+		free(info->ai_route);
+		free(info->ai_connect);
+		free(info);
+		info = next;
+	}
+}
+
+int addrinfo_fill_addr(struct sockaddr **to, socklen_t *to_size, const struct sockaddr *from,
+		       socklen_t size)
+{
+	if (*to || !size)
+		return 0;
+	if (!from || size < sizeof(from->sa_family) || size > sizeof(struct sockaddr_storage) ||
+	    size < sockaddr_size(from))
+		return refuse(NULL, EINVAL, "a hinted address is NULL or has the wrong length");
+
+	*to = memory_duplicate(from, size);
+	if (!*to)
+		return -ENOMEM;
+	*to_size = size;
+	return 0;
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "qkey.h"
+
+#include "port.h"
+#include "util/trace.h"
+
+bool qkey_applies(const struct id *id)
+{
+	return id_is_datagram(id) && id->pub.route.addr.src_addr.sa_family == AF_IB &&
+	       id_is_infiniband(id);
+}
+
+uint32_t qkey_current(const struct id *id)
+{
+	return id->qkey ? id->qkey : RDMA_UDP_QKEY;
+}
+
+int qkey_choose(struct id *id, uint32_t qkey)
+{
+	if (qkey && id->qkey && qkey != id->qkey)
+		return refuse(id, EINVAL, "the id has the qkey %#x already, not %#x", id->qkey,
+			      qkey);
+	if (!id->qkey_settled)
+		id->qkey = qkey;
+	return 0;
+}
+
+int qkey_fill_qp_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask)
+{
+	const __be16 pkey = id->pub.route.addr.addr.ibaddr.pkey;
+	const int index = port_pkey_index(id->pub.verbs, id->pub.port_num, pkey);
+
+	if ((unsigned int)attr->qp_state > IBV_QPS_ERR)
+		return -EINVAL;
+	if (index < 0)
+		return refuse(id, -index, "the port is not in partition %#06x", be16toh(pkey));
+	*attr = (struct ibv_qp_attr){
+		.qp_state = attr->qp_state,
+		.pkey_index = (uint16_t)index,
+		.port_num = id->pub.port_num,
+		.qkey = qkey_current(id),
+	};
+	*mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
+	return 0;
+}
+
+int qkey_update_qp(struct id *id)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS, .qkey = qkey_current(id) };
+	int ret;
+
+	if (!qkey_applies(id) || !id->pub.qp || attr.qkey == id->qp_qkey)
+		return 0;
+	ret = verbs_error(ibv_modify_qp(id->pub.qp, &attr, IBV_QP_STATE | IBV_QP_QKEY));
+	if (ret)
+		trace_error(id, "the QP refuses the qkey %#x: %s%s", attr.qkey, trace_result(ret),
+			    ret == -EPERM ? " (one with its top bit set needs CAP_NET_RAW)" : "");
+	else
+		id->qp_qkey = attr.qkey;
+	return ret;
+}
+
+int qkey_check_join(const struct id *id)
+{
+	if (qkey_applies(id) && qkey_current(id) != RDMA_UDP_QKEY)
+		return refuse(id, EINVAL, "groups use the default qkey, but the id has %#x",
+			      id->qkey);
+	return 0;
+}
+
+void qkey_settle(struct id *id)
+{
+	if (qkey_applies(id)) {
+		id->qkey = qkey_current(id);
+		id->qkey_settled = true;
+	}
+}
+
+int qkey_adopt(struct id *id, uint32_t qkey)
+{
+	if (!qkey_applies(id))
+		return 0;
+	if (id->qkey && id->qkey != qkey)
+		return refuse(id, EINVAL, "the service has the qkey %#x, not the expected %#x",
+			      qkey, id->qkey);
+	id->qkey = qkey;
+	id->qkey_settled = true;
+	return qkey_update_qp(id);
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Finds an id's route. On InfiniBand a port's path to itself is built locally, and any other is
+ * asked of ibacm before the kernel. Both take the id's lock, and wait if the id is synchronous.
+ */
+#ifndef ROUTE_H
+#define ROUTE_H
+
+#include "id.h"
+
+int route_resolve(struct id *id, int timeout_ms);
+
+/* Installs a route that is already known: an array of struct ibv_path_data. */
+int route_install(struct id *id, const void *paths, size_t size);
+
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The environment's settings, read at each use. A bad value is traced, and the default used. */
+#ifndef SETTINGS_H
+#define SETTINGS_H
+
+#include <stdbool.h>
+
+/* RDMACM_ACM_TIMEOUT_MS: the longest wait for ibacm, in all. 0 means that it is never asked. */
+int settings_acm_timeout_ms(void);
+
+/* RDMACM_ACM_DIR: where ibacm.port and ibacm.sock are. */
+const char *settings_acm_dir(void);
+
+/* RDMACM_LOOPBACK_PROT: whether a port's path to itself is built from the port's own data. */
+bool settings_local_paths(void);
+
+/* RDMACM_LOOPBACK_ADDR: whether loopback addresses stand for ports. */
+bool settings_map_loopback(void);
+
+#endif

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Short values as people write them: in any letter case, amid white space, behind a BOM. */
+#ifndef UTIL_TEXT_H
+#define UTIL_TEXT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+bool text_is_word(const char *text, const char *word);
+
+/* Fails for anything but decimal digits that are worth at most `max`. */
+bool text_to_number(const char *text, uint32_t max, uint32_t *number);
+
+#endif
