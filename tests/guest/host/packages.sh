@@ -66,12 +66,13 @@ unpack() {
 
 # package_set NAME: prints the folder that holds the packages listed in packages/NAME.
 package_set() {
-	local list=$guest_dir/packages/$1 names versions
+	local list=$guest_dir/packages/$1 names versions pick=with_missing_dependencies
 	[[ $1 =~ ^[a-z0-9][a-z0-9_-]*$ && -f $list ]] ||
 		die "no package set '$1' in $guest_dir/packages"
 	mapfile -t names < <(read_list "$list")
+	[[ ${names[0]-} != --no-dependencies ]] || pick=with_versions names=("${names[@]:1}")
 	((${#names[@]})) || die "$list names no package"
-	versions=$(ask_apt with_missing_dependencies "${names[@]}")
+	versions=$(ask_apt "$pick" "${names[@]}")
 	mapfile -t names <<<"$versions"
 	cached "set-$1-$(declare -f unpack | digest "$versions")" unpack "${names[@]}"
 }

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0
+/* One unit, because nearly all of the build time goes into reading the kernel's headers. */
+#include "control.c"
+#include "cq.c"
+#include "device.c"
+#include "fabric.c"
+#include "memory.c"
+#include "multicast.c"
+#include "post.c"
+#include "qp.c"
+#include "queue.c"
+#include "rc.c"
+#include "sa.c"
+#include "sa_group.c"
+#include "sa_path.c"
+#include "srq.c"
+#include "ud.c"
