@@ -13,3 +13,5 @@ foreach name, suite : {
 }
   test('guest-run-' + name, guest_self_test, args: name, suite: suite, timeout: 600)
 endforeach
+
+subdir('fabric-test')

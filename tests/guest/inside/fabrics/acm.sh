@@ -59,7 +59,12 @@ acm_addresses() {
 
 acm_is_ready() {
 	kill -0 "$1" 2>/dev/null || die "ibacm ended: $(tail -n 5 /run/ibacm.log)"
-	[[ -e /run/ibacm-unix.sock || -s /run/ibacm-tcp.port ]] && ib_acme -P col &>/dev/null
+	# It listens only once it has joined its groups. Asking for its counters fills no cache.
+	if [[ -s /run/ibacm-tcp.port ]]; then
+		ib_acme -S 127.0.0.1 -P col &>/dev/null
+	else
+		[[ -e /run/ibacm-unix.sock ]] && ib_acme -P col &>/dev/null
+	fi
 }
 
 acm_start() {

@@ -3,11 +3,13 @@
 # IPoIB interfaces, on either host.
 
 # All interfaces of a partition share one broadcast domain, so each must answer for its own
-# addresses alone. The IPv6 settings end its chatter early, which would move the counters.
+# addresses alone. The other settings stop background traffic, which would move the counters.
 tune_interface() {
 	set_sysctl "ipv4/conf/$1" arp_ignore=1 arp_announce=2
 	set_sysctl "ipv6/conf/$1" accept_dad=0 router_solicitations=0 keep_addr_on_down=1 \
 		mldv2_unsolicited_report_interval=1
+	set_sysctl "ipv4/neigh/$1" delay_first_probe_time=86400
+	set_sysctl "ipv6/neigh/$1" delay_first_probe_time=86400
 }
 
 # configure_interfaces 'NETDEV ADDRESS/LENGTH...'...

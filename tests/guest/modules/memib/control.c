@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "multicast.h"
+#include "sa.h"
 
 #define REMOVABLE_DEVICE 1
 
@@ -62,6 +63,16 @@ static int set_lid(unsigned int port, unsigned int lid)
 	return memib_set_port_lid(&memib_ports[port], lid);
 }
 
+static unsigned long get_broadcast_groups(unsigned int port)
+{
+	unsigned int count;
+
+	spin_lock_irq(&memib_lock);
+	count = memib_sa_broadcast_groups(&memib_ports[port]);
+	spin_unlock_irq(&memib_lock);
+	return count;
+}
+
 static unsigned long get_plugged(unsigned int device)
 {
 	return memib_is_plugged(device);
@@ -113,7 +124,8 @@ static unsigned long get_counter(unsigned int counter)
 					  .attrs = (struct attribute *[]){ __VA_ARGS__, NULL } })
 #define PORT_FOLDER(number)                                    \
 	FOLDER("port" #number, SETTING(up, up, number - 1, 1), \
-	       SETTING(lid, lid, number - 1, U16_MAX))
+	       SETTING(lid, lid, number - 1, U16_MAX),         \
+	       CONTROL(broadcast_groups, 0444, number - 1, 0, get_broadcast_groups, NULL))
 
 static const struct attribute_group *folders[] = {
 	FOLDER(NULL, SETTING(plugged, plugged, REMOVABLE_DEVICE, 1),

@@ -218,6 +218,13 @@ int memib_plug(unsigned int index, struct device *parent, bool disassociate)
 	return 0;
 }
 
+static void forget_memberships(const struct memib_port *port)
+{
+	spin_lock_irq(&memib_lock);
+	memib_sa_forget_port(port);
+	spin_unlock_irq(&memib_lock);
+}
+
 void memib_unplug(unsigned int index)
 {
 	struct memib_port *port;
@@ -227,12 +234,10 @@ void memib_unplug(unsigned int index)
 	ib_unregister_device(&devices[index]->ib);
 	ib_dealloc_device(&devices[index]->ib);
 	devices[index] = NULL;
-	spin_lock_irq(&memib_lock);
 	for_each_port(port) {
 		if (port->device == index)
-			memib_sa_forget_port(port);
+			forget_memberships(port);
 	}
-	spin_unlock_irq(&memib_lock);
 }
 
 bool memib_is_plugged(unsigned int index)
@@ -240,13 +245,17 @@ bool memib_is_plugged(unsigned int index)
 	return READ_ONCE(devices[index]);
 }
 
-/* Returns once ib_core's cache and its SA client have taken in the event. */
+/*
+ * Each of these events ends the port's memberships, and its clients join again. Returns once
+ * ib_core's cache and its SA client have taken in the event.
+ */
 static void announce(const struct memib_port *port, enum ib_event_type type)
 {
 	struct ib_event event = { .element.port_num = port->number, .event = type };
 
 	if (!devices[port->device])
 		return;
+	forget_memberships(port);
 	event.device = &devices[port->device]->ib;
 	ib_dispatch_event(&event);
 	/* The work that delivers the event queues the SA client's work. */
@@ -260,7 +269,6 @@ void memib_set_port_up(struct memib_port *port, bool up)
 		return;
 	spin_lock_irq(&memib_lock);
 	port->up = up;
-	memib_sa_forget_port(port);
 	spin_unlock_irq(&memib_lock);
 	announce(port, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 }

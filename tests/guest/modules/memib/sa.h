@@ -86,6 +86,7 @@ enum sa_status memib_sa_join(struct sa_member *member, ib_sa_comp_mask given,
 			     const struct memib_port *asker);
 enum sa_status memib_sa_leave(struct sa_member *member, const struct memib_port *asker);
 void memib_sa_forget_port(const struct memib_port *port);
+unsigned int memib_sa_broadcast_groups(const struct memib_port *port);
 
 /* False if the datagram is not a request, and so gets no answer. */
 bool memib_sa_answer(struct sa_mad *mad, struct memib_port *asker);

@@ -155,3 +155,14 @@ void memib_sa_forget_port(const struct memib_port *port)
 	list_for_each_entry_safe(group, next, &groups, link)
 		drop_member(group, port, SA_MEMBER_JOIN_STATE);
 }
+
+/* In how many partitions IPoIB is ready on the port. */
+unsigned int memib_sa_broadcast_groups(const struct memib_port *port)
+{
+	const struct group *group;
+	unsigned int count = 0;
+
+	list_for_each_entry(group, &groups, link)
+		count += is_broadcast(&group->mgid) && group->join_states[port - memib_ports];
+	return count;
+}
