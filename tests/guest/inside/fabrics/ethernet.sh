@@ -55,8 +55,8 @@ remove_device() {
 # set_port N up|down
 set_port() {
 	local netdev=eth$(($1 - 1)) device=/sys/class/infiniband/$driver$(($1 - 1))
-	ip link set "$netdev" "$2"
-	# The link has lost its routes and neighbours.
+	set_link "$netdev" "$2"
+	# The link may have lost its routes and neighbours.
 	forget_peer
 	[[ -e $device ]] || return 0
 	if [[ $2 == up ]]; then
