@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "assertions.h"
+#include "process.h"
 
 static const struct {
 	const char *name;
@@ -38,11 +39,15 @@ bool fabric_has(unsigned int capabilities)
 
 static const char *device_variable(enum fabric_device device, const char *suffix)
 {
+	static const char *const prefixes[] = {
+		[FIRST_DEVICE] = "",
+		[OTHER_DEVICE] = "OTHER_",
+		[SECOND_PORT] = "PORT2_",
+	};
 	char name[64];
 	const char *value;
 
-	snprintf(name, sizeof(name), "RDMA_TEST_%s%s", device == OTHER_DEVICE ? "OTHER_" : "",
-		 suffix);
+	snprintf(name, sizeof(name), "RDMA_TEST_%s%s", prefixes[device], suffix);
 	value = getenv(name);
 	require(value, "%s is not set", name);
 	return value;
@@ -60,12 +65,30 @@ const char *fabric_netdev(enum fabric_device device)
 
 const char *fabric_address_text(enum fabric_device device, int family)
 {
+	if (family == AF_IB)
+		return device_variable(device, "GID");
 	return device_variable(device, family == AF_INET6 ? "ADDR6" : "ADDR");
 }
 
 union address fabric_address(enum fabric_device device, int family)
 {
-	return parse_address(fabric_address_text(device, family), 0);
+	union address parsed = parse_address(fabric_address_text(device, family), 0);
+	union address native = wildcard_address(AF_IB);
+
+	if (family != AF_IB)
+		return parsed;
+	native.sib.sib_pkey = 0xffff;
+	memcpy(&native.sib.sib_addr, &parsed.sin6.sin6_addr, sizeof(native.sib.sib_addr));
+	return native;
+}
+
+long fabric_counter(const char *name)
+{
+	char path[128], text[32];
+
+	snprintf(path, sizeof(path), "/sys/devices/memib/counters/%s", name);
+	require(read_text_file(path, text, sizeof(text)), "cannot read %s", path);
+	return strtol(text, NULL, 10);
 }
 
 pid_t fabric_command_start(const char *action)
@@ -133,12 +156,14 @@ union address with_port(const struct sockaddr *address, uint16_t port)
 {
 	union address copy = copy_address(address);
 
-	if (address->sa_family == AF_IB)
+	if (address->sa_family == AF_IB) {
 		copy.sib.sib_sid = htobe64((be64toh(copy.sib.sib_sid) & ~0xffffULL) | port);
-	else if (address->sa_family == AF_INET6)
+		copy.sib.sib_sid_mask |= htobe64(RDMA_IB_IP_PORT_MASK);
+	} else if (address->sa_family == AF_INET6) {
 		copy.sin6.sin6_port = htons(port);
-	else
+	} else {
 		copy.sin.sin_port = htons(port);
+	}
 	return copy;
 }
 

@@ -22,6 +22,8 @@ union address {
 enum fabric_device {
 	FIRST_DEVICE,
 	OTHER_DEVICE,
+	/* InfiniBand only: the first device's other port. It has no device name of its own. */
+	SECOND_PORT,
 };
 
 enum fabric_capability {
@@ -41,10 +43,13 @@ bool fabric_has(unsigned int capabilities);
 
 const char *fabric_device_name(enum fabric_device device);
 const char *fabric_netdev(enum fabric_device device);
-/* The family is AF_INET or AF_INET6. */
+/* The family is AF_INET or AF_INET6; on InfiniBand, AF_IB gives the GID. */
 const char *fabric_address_text(enum fabric_device device, int family);
-/* With port 0. */
+/* With port 0. For AF_IB, with the default pkey and a service ID that fits any port space. */
 union address fabric_address(enum fabric_device device, int family);
+
+/* InfiniBand only: one of the counters that docs/test-guest.md lists. */
+long fabric_counter(const char *name);
 
 /* Runs the guest's `fabric` command, as in fabric_command("remove-device"), and waits for it. */
 void fabric_command(const char *action);
