@@ -122,7 +122,8 @@ START_TEST(a_failed_attach_gives_multicast_error)
 	ck_assert_ptr_eq(event->param.ud.private_data, &group);
 	assert_ok(rdma_ack_cm_event(event));
 	assert_ok(rdma_leave_multicast(id, &group.sa));
-	ck_assert_uint_eq(count_calls(VERB_detach_mcast), 0);
+	/* Leaving tries to detach, in case the application attached the QP itself. */
+	ck_assert_uint_eq(count_successes(VERB_detach_mcast), 0);
 	close_id(id);
 }
 END_TEST
