@@ -6,8 +6,8 @@
 
 #include "scenario.h"
 
-/* Reserved for documentation, and on no link of the guest. */
-#define FOREIGN_HOST "203.0.113.1"
+/* Reserved for tests, and on no link of the guest. */
+#define FOREIGN_HOST "198.18.0.1"
 
 static const enum rdma_port_space spaces[] = { RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB,
 					       RDMA_PS_IPOIB };
@@ -114,12 +114,7 @@ static void bind_conflicts(int variant UNUSED)
 static void bind_ib_wildcard(int variant UNUSED)
 {
 	struct rdma_cm_id *id = new_id(RDMA_PS_IB);
-	struct sockaddr_ib wildcard = {
-		.sib_family = AF_IB,
-		.sib_pkey = htobe16(0xffff),
-		.sib_sid = htobe64(RDMA_IB_PS_IB | service_port),
-		.sib_sid_mask = htobe64(UINT64_MAX),
-	};
+	struct sockaddr_ib wildcard = native_address("::", RDMA_PS_IB, service_port);
 
 	CALL(rdma_bind_addr(id, (struct sockaddr *)&wildcard));
 	describe_id("bound", id);

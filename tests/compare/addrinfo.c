@@ -8,6 +8,7 @@ static void look_up(const char *node, const char *service, const struct rdma_add
 {
 	struct rdma_addrinfo *list;
 
+	forgo_local_routes();
 	note("look up", "node %s service %s", node ? node : "NULL", service ? service : "NULL");
 	if (hints)
 		note("hints", "flags %#x family %d type %d space %#x", hints->ai_flags,

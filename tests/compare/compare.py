@@ -22,7 +22,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("scenarios", type=Path, help="the scenario program")
     parser.add_argument("library", type=Path, help="our shared library")
     parser.add_argument("output", type=Path, help="the folder that gets the transcripts")
-    parser.add_argument("fabrics", nargs="+")
+    parser.add_argument("fabrics", nargs="+", help="also ibacm, for ib with the daemon")
     return parser.parse_args()
 
 
@@ -33,7 +33,7 @@ def record(options: argparse.Namespace) -> None:
             (options.output / f"{fabric}.{name}").unlink(missing_ok=True)
     paths = [path.resolve() for path in (options.scenarios, options.library, options.output)]
     # In Linux 6.1, siw does not report a QP's state.
-    command = [GUEST / "run", "--kernel", "newest", "--fabric", options.fabrics[0]]
+    command = [GUEST / "run", "--kernel", "newest", "--fabric", "none"]
     command += ["--time-limit", "900"]
     command += ["--writable", options.output, "--", HERE / "record", *paths]
     if subprocess.run([*command, options.only, *options.fabrics], stdout=sys.stderr).returncode:

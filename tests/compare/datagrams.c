@@ -11,26 +11,6 @@
 
 static char join_context;
 
-static void send_datagram(struct connection *pair, struct rdma_ud_param *peer)
-{
-	struct {
-		struct ibv_grh grh;
-		char text[16];
-	} received = { 0 };
-	char sent[] = "a datagram";
-	struct ibv_mr *receive_mr = rdma_reg_msgs(pair->server, &received, sizeof(received));
-	struct ibv_mr *send_mr = rdma_reg_msgs(pair->client, sent, sizeof(sent));
-	struct ibv_ah *ah = ibv_create_ah(pair->client->pd, &peer->ah_attr);
-	struct ibv_wc wc;
-
-	REQUIRE(receive_mr && send_mr && ah);
-	MUST(rdma_post_recv(pair->server, NULL, &received, sizeof(received), receive_mr));
-	MUST(rdma_post_ud_send(pair->client, NULL, sent, sizeof(sent), send_mr, 0, ah,
-			       peer->qp_num));
-	REQUIRE(rdma_get_recv_comp(pair->server, &wc) == 1 && wc.status == IBV_WC_SUCCESS);
-	note("received", "%u bytes: %s", wc.byte_len, received.text);
-}
-
 static void datagram_service(int variant)
 {
 	struct connection pair = prepare_connection(RDMA_PS_UDP, own_host(variant % 2));

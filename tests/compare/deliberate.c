@@ -3,13 +3,10 @@
 #include <fcntl.h>
 #include <infiniband/ib.h>
 #include <poll.h>
-#include <pthread.h>
 #include <rdma/rdma_verbs.h>
-#include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
+#include "blocking.h"
 #include "scenario.h"
 
 #define GROUP "239.1.2.3"
@@ -132,57 +129,6 @@ static void migrate_listener(int variant UNUSED)
 	CALL(rdma_get_request(listener, &child));
 }
 
-struct watched_call {
-	int (*function)(struct rdma_cm_id *id);
-	struct rdma_cm_id *id;
-	atomic_int thread;
-	atomic_bool returned;
-	int result;
-};
-
-static void *make_call(void *argument)
-{
-	struct watched_call *call = argument;
-
-	call->thread = gettid();
-	call->result = call->function(call->id);
-	call->returned = true;
-	return NULL;
-}
-
-/* Uses no lock of libc, so that it cannot be the reason for a wait. */
-static bool waits_for_lock(pid_t thread)
-{
-	char path[64], text[32] = "";
-	bool waits;
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread);
-	fd = open(path, O_RDONLY);
-	if (fd < 0)
-		return false;
-	waits = read(fd, text, sizeof(text) - 1) > 0 && strtol(text, NULL, 10) == SYS_futex;
-	close(fd);
-	return waits;
-}
-
-/* No other thread is in the library, so a call that waits for one would wait for ever. */
-static void note_whether_it_blocks(int (*function)(struct rdma_cm_id *id), struct rdma_cm_id *id)
-{
-	static struct watched_call call;
-	pthread_t thread;
-
-	call.function = function;
-	call.id = id;
-	REQUIRE(pthread_create(&thread, NULL, make_call, &call) == 0);
-	while (!call.returned && !waits_for_lock(call.thread))
-		usleep(1000);
-	if (call.returned)
-		note("the call", "returns %d", call.result);
-	else
-		note("the call", "blocks");
-}
-
 static void request_holds_listener(int variant UNUSED)
 {
 	struct rdma_cm_id *listener = listener_with_request(true);
@@ -190,7 +136,7 @@ static void request_holds_listener(int variant UNUSED)
 
 	MUST(rdma_get_request(listener, &child));
 	differs("request-holds-listener", "returns 0");
-	note_whether_it_blocks(rdma_destroy_id, listener);
+	note_whether_it_blocks(SYS_futex, rdma_destroy_id, listener);
 }
 
 static int leave_group(struct rdma_cm_id *id)
@@ -205,7 +151,7 @@ static void synchronous_leave(int variant UNUSED)
 	MUST(rdma_migrate_id(id, NULL));
 	MUST(rdma_join_multicast(id, address(GROUP, 0), NULL));
 	differs("sync-leave", "returns 0");
-	note_whether_it_blocks(leave_group, id);
+	note_whether_it_blocks(SYS_futex, leave_group, id);
 }
 
 static void destroy_attached_qp(int variant UNUSED)

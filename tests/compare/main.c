@@ -17,6 +17,7 @@
 static const struct scenario *const lists[] = {
 	address_scenarios,    addrinfo_scenarios, connection_scenarios, datagram_scenarios,
 	deliberate_scenarios, misuse_scenarios,	  queue_scenarios,	synchronous_scenarios,
+	native_scenarios,     loopback_scenarios, acm_scenarios,
 };
 
 static void note_loaded_library(void)
@@ -53,6 +54,15 @@ static void run_variant(const struct scenario *scenario, int variant)
 		note("@end", "%s", WEXITSTATUS(status) ? "broken" : "finished");
 }
 
+static enum transports current_transport(void)
+{
+	if (on_iwarp())
+		return ON_IWARP;
+	if (strcmp(setting("RDMA_TEST_FABRIC"), "ib") != 0)
+		return ON_ROCE;
+	return access(IBACM_PROCESS_FILE, F_OK) == 0 ? WITH_IBACM : ON_INFINIBAND;
+}
+
 int main(int argc, char **argv)
 {
 	const char *prefix = argc > 1 ? argv[1] : "";
@@ -63,7 +73,7 @@ int main(int argc, char **argv)
 	/* This also loads the verbs providers once for all; the library under test stays untouched.
 	 */
 	rig_find_transport();
-	transport = on_iwarp() ? ON_IWARP : ON_IB_CM;
+	transport = current_transport();
 
 	service_port = FIRST_PORT;
 	for (int i = 0; i < COUNT(lists); i++) {

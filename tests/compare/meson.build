@@ -1,13 +1,17 @@
 compare_scenarios = executable(
   'scenarios',
+  'acm.c',
   'addresses.c',
   'addrinfo.c',
+  'blocking.c',
   'connections.c',
   'datagrams.c',
   'deliberate.c',
   'describe.c',
+  'loopback.c',
   'main.c',
   'misuse.c',
+  'native.c',
   'queues.c',
   'rig.c',
   'synchronous.c',
@@ -27,9 +31,13 @@ test(
 test(
   'compare',
   find_program('compare.py'),
-  args: [compare_scenarios, rdmacm_lib, meson.current_build_dir() / 'transcripts', 'roce', 'iwarp'],
+  args: [
+    [compare_scenarios, rdmacm_lib, meson.current_build_dir() / 'transcripts'],
+    ['roce', 'iwarp', 'ib', 'ibacm'],
+  ],
   env: compare_env,
   protocol: 'tap',
   suite: 'guest',
+  priority: 50,
   timeout: 1200,
 )

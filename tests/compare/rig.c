@@ -15,7 +15,7 @@
 uint16_t service_port;
 static bool iwarp;
 
-static const char *setting(const char *name)
+const char *setting(const char *name)
 {
 	const char *value = getenv(name);
 
@@ -37,6 +37,11 @@ void rig_find_transport(void)
 bool on_iwarp(void)
 {
 	return iwarp;
+}
+
+void forgo_local_routes(void)
+{
+	REQUIRE(setenv("RDMACM_LOOPBACK_PROT", "none", 1) == 0);
 }
 
 struct sockaddr *address(const char *host, uint16_t port)
@@ -68,6 +73,19 @@ const char *own_host(int variant)
 const char *other_host(void)
 {
 	return setting("RDMA_TEST_OTHER_ADDR");
+}
+
+struct sockaddr_ib native_address(const char *gid, enum rdma_port_space space, uint16_t port)
+{
+	struct sockaddr_ib native = {
+		.sib_family = AF_IB,
+		.sib_pkey = htobe16(0xffff),
+		.sib_sid = htobe64((uint64_t)space << 16 | port),
+		.sib_sid_mask = htobe64(UINT64_MAX),
+	};
+
+	REQUIRE(inet_pton(AF_INET6, gid, &native.sib_addr) == 1);
+	return native;
 }
 
 struct sockaddr *service_address(void)
@@ -165,6 +183,14 @@ struct rdma_cm_id *routed_id(enum rdma_port_space space, const char *host)
 	return id;
 }
 
+struct rdma_cm_event *quiet_event(struct rdma_cm_id *id)
+{
+	struct rdma_cm_event *event;
+
+	REQUIRE(rdma_get_cm_event(id->channel, &event) == 0);
+	return event;
+}
+
 struct rdma_cm_event *take_event(struct rdma_cm_id *id)
 {
 	struct rdma_cm_event *event;
@@ -242,4 +268,24 @@ void send_message(struct rdma_cm_id *from, struct rdma_cm_id *to)
 	note("received", "%u bytes: %s", wc.byte_len, received);
 	MUST(rdma_dereg_mr(send_mr));
 	MUST(rdma_dereg_mr(receive_mr));
+}
+
+void send_datagram(struct connection *pair, struct rdma_ud_param *peer)
+{
+	struct {
+		struct ibv_grh grh;
+		char text[16];
+	} received = { 0 };
+	char sent[] = "a datagram";
+	struct ibv_mr *receive_mr = rdma_reg_msgs(pair->server, &received, sizeof(received));
+	struct ibv_mr *send_mr = rdma_reg_msgs(pair->client, sent, sizeof(sent));
+	struct ibv_ah *ah = ibv_create_ah(pair->client->pd, &peer->ah_attr);
+	struct ibv_wc wc;
+
+	REQUIRE(receive_mr && send_mr && ah);
+	MUST(rdma_post_recv(pair->server, NULL, &received, sizeof(received), receive_mr));
+	MUST(rdma_post_ud_send(pair->client, NULL, sent, sizeof(sent), send_mr, 0, ah,
+			       peer->qp_num));
+	REQUIRE(rdma_get_recv_comp(pair->server, &wc) == 1 && wc.status == IBV_WC_SUCCESS);
+	note("received", "%u bytes: %s", wc.byte_len, received.text);
 }

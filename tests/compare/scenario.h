@@ -8,9 +8,13 @@
 #include "transcript.h"
 
 enum transports {
-	ON_IB_CM = 1 << 0, /* InfiniBand and RoCE */
+	ON_ROCE = 1 << 0,
 	ON_IWARP = 1 << 1,
+	ON_INFINIBAND = 1 << 2,
+	ON_IB_CM = ON_ROCE | ON_INFINIBAND,
 	ON_ALL = ON_IB_CM | ON_IWARP,
+	/* InfiniBand with the daemon running, where no other scenario runs. */
+	WITH_IBACM = 1 << 3,
 };
 
 /* The function runs in a new process for each variant from 0 to variants - 1. */
@@ -29,12 +33,15 @@ struct scenario {
 #define UNUSED __attribute__((unused))
 
 /* Each list ends with an entry that has no name. */
+extern const struct scenario acm_scenarios[];
 extern const struct scenario address_scenarios[];
 extern const struct scenario addrinfo_scenarios[];
 extern const struct scenario connection_scenarios[];
 extern const struct scenario datagram_scenarios[];
 extern const struct scenario deliberate_scenarios[];
+extern const struct scenario loopback_scenarios[];
 extern const struct scenario misuse_scenarios[];
+extern const struct scenario native_scenarios[];
 extern const struct scenario queue_scenarios[];
 extern const struct scenario synchronous_scenarios[];
 
