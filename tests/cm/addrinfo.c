@@ -33,14 +33,22 @@ static void assert_address(const struct sockaddr *actual, socklen_t size, union 
 START_TEST(no_hints_give_one_reliable_destination)
 {
 	struct rdma_addrinfo *info = look_up(host(FAMILY), SERVICE, NULL);
+	const bool is_local_route = fabric_has(FABRIC_INFINIBAND);
 
-	ck_assert_int_eq(info->ai_flags, 0);
+	ck_assert_int_eq(info->ai_flags, is_local_route ? RAI_LOCAL_ROUTE : 0);
 	ck_assert_int_eq(info->ai_family, FAMILY);
 	ck_assert_int_eq(info->ai_qp_type, IBV_QPT_RC);
 	ck_assert_int_eq(info->ai_port_space, RDMA_PS_TCP);
 	assert_address(info->ai_dst_addr, info->ai_dst_len, parse_address(host(FAMILY), PORT));
-	ck_assert(!info->ai_src_addr && !info->ai_src_len && !info->ai_next);
-	ck_assert(!info->ai_route && !info->ai_route_len);
+	if (is_local_route) {
+		assert_address(info->ai_src_addr, info->ai_src_len,
+			       fabric_address(FIRST_DEVICE, FAMILY));
+		ck_assert_uint_eq(info->ai_route_len, sizeof(struct ibv_path_data));
+		ck_assert(info->ai_next && info->ai_next->ai_family == AF_IB);
+	} else {
+		ck_assert(!info->ai_src_addr && !info->ai_src_len && !info->ai_next);
+		ck_assert(!info->ai_route && !info->ai_route_len);
+	}
 	ck_assert(!info->ai_connect && !info->ai_connect_len);
 	ck_assert(!info->ai_src_canonname && !info->ai_dst_canonname);
 	rdma_freeaddrinfo(info);
@@ -168,13 +176,16 @@ END_TEST
 START_TEST(lists_can_be_spliced_and_their_addresses_replaced)
 {
 	struct rdma_addrinfo *head = look_up(host(AF_INET), SERVICE, NULL);
+	struct rdma_addrinfo *tail = head;
 
-	ck_assert_ptr_null(head->ai_next);
-	head->ai_next = look_up(host(AF_INET6), SERVICE, NULL);
+	while (tail->ai_next)
+		tail = tail->ai_next;
+	tail->ai_next = look_up(host(AF_INET6), SERVICE, NULL);
 	free(head->ai_dst_addr);
 	head->ai_dst_addr = NULL;
+	free(head->ai_src_addr);
 	head->ai_src_addr = calloc(1, sizeof(*head->ai_src_addr));
-	ck_assert_int_eq(head->ai_next->ai_dst_addr->sa_family, AF_INET6);
+	ck_assert_int_eq(tail->ai_next->ai_dst_addr->sa_family, AF_INET6);
 	rdma_freeaddrinfo(head);
 }
 END_TEST

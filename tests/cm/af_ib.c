@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Native InfiniBand addresses, as far as they go without an InfiniBand link. */
+/* Native InfiniBand addresses, as far as they go on every fabric. */
 #include <arpa/inet.h>
 
 #include "helpers.h"

@@ -109,14 +109,14 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	add_for_each_family(tests, a_specific_bind_gives_a_device_and_a_port);
-	add_for_each_family(tests, a_wildcard_bind_gives_a_port_but_no_device);
-	add_for_each_family(tests, a_port_has_one_owner_until_that_is_destroyed);
+	add_for_ip_and_gid(tests, a_specific_bind_gives_a_device_and_a_port);
+	add_for_ip_and_gid(tests, a_wildcard_bind_gives_a_port_but_no_device);
+	add_for_ip_and_gid(tests, a_port_has_one_owner_until_that_is_destroyed);
 	tcase_add_test(tests, an_address_of_no_interface_is_refused);
 	tcase_add_test(tests, listening_unbound_takes_an_ipv4_wildcard_port);
 	add_for_each_family(tests, a_wildcard_listener_serves_every_device);
 	if (fabric_has(FABRIC_IB_CM)) {
-		add_for_each_family(tests, a_specific_bind_gives_the_source_gid);
+		add_for_ip_and_gid(tests, a_specific_bind_gives_the_source_gid);
 		tcase_add_test(tests, port_spaces_do_not_share_ports);
 	}
 }

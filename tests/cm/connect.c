@@ -215,12 +215,12 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	add_for_each_family(tests, a_connection_carries_data_both_ways_and_ends);
+	add_for_ip_and_gid(tests, a_connection_carries_data_both_ways_and_ends);
 	add_for_each_family(tests, a_child_inherits_from_the_listener_and_knows_its_peer);
 	tcase_add_test(tests, the_server_can_disconnect_first);
 	tcase_add_test(tests, destroying_an_id_disconnects_its_peer);
 	tcase_add_test(tests, disconnecting_flushes_posted_receives);
-	add_for_each_family(tests, a_rejected_client_is_told_why);
+	add_for_ip_and_gid(tests, a_rejected_client_is_told_why);
 	if (fabric_has(FABRIC_IB_CM)) {
 		tcase_add_test(tests, a_port_with_no_listener_rejects);
 		tcase_add_test(tests, null_parameters_ask_for_the_most_retries);

@@ -2,16 +2,6 @@
 /* Unreliable datagram ids, whose "connection" only looks up the server's QP. */
 #include "helpers.h"
 
-static struct rdma_ud_param take_target(struct rdma_cm_id *client)
-{
-	struct rdma_cm_event *event = take_event(client->channel, RDMA_CM_EVENT_ESTABLISHED);
-	struct rdma_ud_param target = event->param.ud;
-
-	ck_assert_int_eq(event->status, 0);
-	assert_ok(rdma_ack_cm_event(event));
-	return target;
-}
-
 START_TEST(a_new_qp_is_ready_with_the_default_qkey)
 {
 	struct rdma_cm_id *id = open_on_device(RDMA_PS_UDP);
@@ -94,7 +84,7 @@ END_TEST
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_new_qp_is_ready_with_the_default_qkey);
-	add_for_each_family(tests, the_client_learns_where_to_send);
+	add_for_ip_and_gid(tests, the_client_learns_where_to_send);
 	tcase_add_test(tests, a_server_without_a_qp_names_any_number);
 	tcase_add_test(tests, read_depths_are_not_checked);
 	tcase_add_test(tests, a_refusal_is_unreachable_and_spares_the_qp);

@@ -102,7 +102,7 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_list_is_terminated_and_ordered_by_index);
 	tcase_add_test(tests, every_rescan_gives_the_same_contexts);
-	add_for_each_family(tests, ids_use_the_listed_context_and_share_its_pd);
+	add_for_ip_and_gid(tests, ids_use_the_listed_context_and_share_its_pd);
 	tcase_add_test(tests, a_context_outlives_its_list_and_its_last_id);
 	tcase_add_test(tests, no_descriptor_survives_exec);
 	tcase_add_test(tests, a_context_stays_valid_across_a_daemonizing_fork);

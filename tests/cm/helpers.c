@@ -88,6 +88,23 @@ int set_int_option(struct rdma_cm_id *id, int name, int value)
 	return rdma_set_option(id, RDMA_OPTION_ID, name, &value, sizeof(value));
 }
 
+/* rdma_post_ud_send() cannot send under IPoIB's qkey. */
+static int post_datagram(struct rdma_cm_id *id, struct ibv_mr *mr, struct ibv_ah *ah,
+			 const struct rdma_ud_param *target)
+{
+	struct ibv_sge whole = { (uintptr_t)mr->addr, (uint32_t)mr->length, mr->lkey };
+	struct ibv_send_wr *bad, send = {
+		.sg_list = &whole,
+		.num_sge = 1,
+		.opcode = IBV_WR_SEND,
+		.wr.ud = { .ah = ah, .remote_qpn = target->qp_num, .remote_qkey = target->qkey },
+	};
+
+	if (id->ps == RDMA_PS_IPOIB)
+		return ibv_post_send(id->qp, &send, &bad);
+	return rdma_post_ud_send(id, NULL, mr->addr, mr->length, mr, 0, ah, target->qp_num);
+}
+
 void assert_datagram_passes(struct rdma_cm_id *from, struct rdma_ud_param *target,
 			    struct rdma_cm_id *to)
 {
@@ -100,7 +117,7 @@ void assert_datagram_passes(struct rdma_cm_id *from, struct rdma_ud_param *targe
 
 	require(source && sink && ah, "cannot prepare the datagram: %s", strerror(errno));
 	assert_ok(rdma_post_recv(to, NULL, received, sizeof(received), sink));
-	assert_ok(rdma_post_ud_send(from, NULL, sent, sizeof(sent), source, 0, ah, target->qp_num));
+	assert_ok(post_datagram(from, source, ah, target));
 	ck_assert_int_eq(take_completion(from->send_cq).status, IBV_WC_SUCCESS);
 	completion = take_completion(to->recv_cq);
 	ck_assert_int_eq(completion.status, IBV_WC_SUCCESS);
@@ -217,4 +234,14 @@ struct ibv_cq *create_cq(struct rdma_cm_id *id)
 
 	require(cq, "ibv_create_cq: %s", strerror(errno));
 	return cq;
+}
+
+struct rdma_ud_param take_target(struct rdma_cm_id *client)
+{
+	struct rdma_cm_event *event = take_event(client->channel, RDMA_CM_EVENT_ESTABLISHED);
+	struct rdma_ud_param target = event->param.ud;
+
+	ck_assert_int_eq(event->status, 0);
+	assert_ok(rdma_ack_cm_event(event));
+	return target;
 }

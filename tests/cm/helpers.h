@@ -44,6 +44,8 @@ int set_int_option(struct rdma_cm_id *id, int name, int value);
 #define MARKED_FLOW_LABEL 0x12345
 struct ibv_path_data marked_path(struct rdma_cm_id *id);
 
+/* Takes a UD client's ESTABLISHED event, and returns where to send. */
+struct rdma_ud_param take_target(struct rdma_cm_id *client);
 /* Sends a datagram from one id's QP and checks that the other's receives it. */
 void assert_datagram_passes(struct rdma_cm_id *from, struct rdma_ud_param *target,
 			    struct rdma_cm_id *to);

@@ -11,6 +11,7 @@ cm_test_sources = files(
   'events.c',
   'helpers.c',
   'hotplug.c',
+  'infiniband.c',
   'lifetimes.c',
   'main.c',
   'migrate.c',

@@ -4,10 +4,11 @@
 
 #include "helpers.h"
 
-#define GROUP	      "239.1.2.3"
-#define OTHER_GROUP   "239.1.2.4"
-#define MULTICAST_QPN 0xffffff
-#define JOIN_FIELDS   (RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS)
+#define GROUP		    "239.1.2.3"
+#define OTHER_GROUP	    "239.1.2.4"
+#define MULTICAST_QPN	    0xffffff
+#define FIRST_MULTICAST_LID 0xc000
+#define JOIN_FIELDS	    (RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS)
 
 static int join(struct rdma_cm_id *id, const char *group)
 {
@@ -268,6 +269,59 @@ START_TEST(roce_has_no_ipv6_groups)
 }
 END_TEST
 
+static union address infiniband_group(int family)
+{
+	union address group = parse_address(family == AF_INET ? GROUP : "ff12:a01b:ffff::1:2", 0);
+	union address native = wildcard_address(AF_IB);
+
+	memcpy(&native.sib.sib_addr, &group.sin6.sin6_addr, sizeof(native.sib.sib_addr));
+	return family == AF_IB ? native : group;
+}
+
+START_TEST(the_sa_makes_a_group_that_spans_ports)
+{
+	union address address = infiniband_group(FAMILY);
+	struct rdma_cm_id *members[SECOND_PORT + 1];
+	struct rdma_ud_param groups[SECOND_PORT + 1];
+	long joins = fabric_counter("multicast_joins");
+
+	for (enum fabric_device port = FIRST_DEVICE; port <= SECOND_PORT; port++) {
+		members[port] = open_bound(RDMA_PS_UDP, fabric_address(port, AF_INET));
+		create_qp(members[port]);
+		assert_ok(rdma_join_multicast(members[port], &address.sa, members[port]));
+		groups[port] = take_join(members[port]);
+		ck_assert_int_eq(groups[port].ah_attr.port_num, members[port]->port_num);
+		ck_assert_uint_ge(groups[port].ah_attr.dlid, FIRST_MULTICAST_LID);
+		ck_assert_uint_eq(groups[port].ah_attr.dlid, groups[FIRST_DEVICE].ah_attr.dlid);
+	}
+	ck_assert_int_ge(fabric_counter("multicast_joins"), joins + (long)ARRAY_SIZE(members));
+	if (FAMILY == AF_IB)
+		ck_assert_mem_eq(&groups[0].ah_attr.grh.dgid, &address.sib.sib_addr,
+				 sizeof(union ibv_gid));
+	assert_datagram_passes(members[FIRST_DEVICE], &groups[FIRST_DEVICE], members[OTHER_DEVICE]);
+	assert_datagram_passes(members[OTHER_DEVICE], &groups[OTHER_DEVICE], members[SECOND_PORT]);
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+		assert_ok(rdma_leave_multicast(members[i], &address.sa));
+		ck_assert(!is_attached(members[i], &groups[i]));
+		close_id(members[i]);
+	}
+}
+END_TEST
+
+START_TEST(an_ipoib_id_joins_with_the_links_qkey)
+{
+	struct rdma_cm_id *id = open_on_device(RDMA_PS_IPOIB);
+	struct rdma_ud_param group;
+
+	create_qp(id);
+	assert_ok(join(id, GROUP));
+	group = take_join(id);
+	ck_assert_uint_eq(group.qkey, IPOIB_QKEY);
+	assert_datagram_passes(id, &group, id);
+	close_id(id);
+}
+END_TEST
+
 START_TEST(iwarp_has_no_groups)
 {
 	struct rdma_cm_id *id = open_on_device(RDMA_PS_UDP);
@@ -308,6 +362,10 @@ static void add_tests(TCase *tests)
 		tcase_add_test(tests, a_synchronous_id_joins_and_is_destroyed_as_a_member);
 		tcase_add_test(tests, a_synchronous_id_leaves_the_group_whose_event_it_holds);
 		tcase_add_test(tests, a_failed_attach_gives_multicast_error);
+	}
+	if (fabric_has(FABRIC_INFINIBAND)) {
+		add_for_ip_and_gid(tests, the_sa_makes_a_group_that_spans_ports);
+		tcase_add_test(tests, an_ipoib_id_joins_with_the_links_qkey);
 	}
 	if (fabric_has(FABRIC_ROCE))
 		tcase_add_test(tests, roce_has_no_ipv6_groups);

@@ -8,7 +8,9 @@
 
 static union address service_on(enum fabric_device device, int family)
 {
-	return parse_address(fabric_address_text(device, family), PORT);
+	union address host = fabric_address(device, family);
+
+	return with_port(&host.sa, PORT);
 }
 
 START_TEST(resolving_fills_in_the_addresses_and_the_device)
@@ -112,7 +114,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_bound_id_keeps_its_port_and_pd);
 	tcase_add_test(tests, a_missing_ip_route_is_reported);
 	if (fabric_has(FABRIC_IB_CM))
-		add_for_each_family(tests, a_route_has_one_exact_path);
+		add_for_ip_and_gid(tests, a_route_has_one_exact_path);
 	if (fabric_has(FABRIC_IWARP))
 		tcase_add_test(tests, an_iwarp_route_has_no_path);
 }
