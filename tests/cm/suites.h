@@ -20,8 +20,8 @@ enum {
 	DATAGRAM_REJECTED = 2,
 };
 
-/* An address reserved for tests, to which the guest has no route. */
-#define UNROUTED_ADDRESS "198.18.0.1"
+/* A documentation address to which the guest has no route. */
+#define UNROUTED_ADDRESS "203.0.113.1"
 
 /* A primary, reversible path for management and data: the only kind that the kernel takes. */
 #define USABLE_PATH_FLAGS 0x2b

@@ -6,8 +6,8 @@
 
 #include "scenario.h"
 
-/* Reserved for tests, and on no link of the guest. */
-#define FOREIGN_HOST "198.18.0.1"
+/* Reserved for documentation, and on no link of the guest. */
+#define FOREIGN_HOST "203.0.113.1"
 
 static const enum rdma_port_space spaces[] = { RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB,
 					       RDMA_PS_IPOIB };
