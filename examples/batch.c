@@ -12,8 +12,6 @@
 
 void batch_option(struct batch *batch, int option)
 {
-	static const char *const formats[] = { "name", "ip", "ipv6", "gid", NULL };
-
 	switch (option) {
 	case 'b':
 		batch->place.local = optarg;
@@ -22,7 +20,7 @@ void batch_option(struct batch *batch, int option)
 		batch->place.remote = optarg;
 		break;
 	case 'f':
-		batch->place.format = word_argument(formats);
+		batch->place.format = format_argument();
 		break;
 	case 'c':
 		batch->link_count = number_argument(1, MAX_LINKS);
@@ -50,6 +48,8 @@ void batch_option(struct batch *batch, int option)
 
 int batch_start(struct batch *batch)
 {
+	if (batch->place.format == FORMAT_GID && batch->place.port_space == RDMA_PS_IPOIB)
+		usage_error("the IPoIB port space has no GIDs: it needs IP addresses");
 	if (!batch->message_size)
 		batch->message_count = 0;
 
@@ -62,8 +62,10 @@ int batch_start(struct batch *batch)
 	batch->links = calloc(batch->link_count, sizeof(*batch->links));
 	if (!batch->links)
 		return fail_call("calloc", errno);
-	for (uint32_t i = 0; i < batch->link_count; i++)
+	for (uint32_t i = 0; i < batch->link_count; i++) {
 		batch->links[i].timeout_s = batch->timeout_s;
+		batch->links[i].qkey = batch->qkey;
+	}
 	return 0;
 }
 

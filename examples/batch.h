@@ -22,9 +22,8 @@
 	"  -C COUNT    messages on each QP (default 10)\n" \
 	"  -S BYTES    size of a message (default 100; 0 sends none)\n"
 
-#define BATCH_CLIENT_HELP                                                   \
-	"  -s SERVER   be the client of this server\n"                      \
-	"  -f FORMAT   read addresses as name (default), ip, ipv6 or gid\n" \
+#define BATCH_CLIENT_HELP                                          \
+	"  -s SERVER   be the client of this server\n" FORMAT_HELP \
 	"  -t TOS      the client's type of service, 0 to 255\n"
 
 #define DATAGRAM_SPACE_HELP "  -p SPACE    port space: 0x111 for UDP (default) or 0x2 for IPoIB\n"
@@ -34,6 +33,7 @@ struct batch {
 	uint32_t link_count, message_count, message_size;
 	int tos, ack_timeout;
 	unsigned int timeout_s;
+	uint32_t qkey;
 
 	struct rdma_addrinfo *addresses;
 	struct rdma_event_channel *channel;

@@ -29,7 +29,7 @@ enum {
 
 static int current_option;
 
-static _Noreturn void suggest_help(void)
+void suggest_help(void)
 {
 	fprintf(stderr, "Try '%s --help'.\n", program_invocation_short_name);
 	exit(EXIT_USAGE);
@@ -102,6 +102,13 @@ unsigned int word_argument(const char *const *words)
 	usage_error("-%c does not take '%s'", current_option, optarg);
 }
 
+enum address_format format_argument(void)
+{
+	static const char *const formats[] = { "name", "ip", "ipv6", "gid", NULL };
+
+	return word_argument(formats);
+}
+
 static struct rdma_addrinfo *get_addrinfo(const char *host, uint16_t port,
 					  const struct rdma_addrinfo *hints)
 {
@@ -116,8 +123,17 @@ static struct rdma_addrinfo *get_addrinfo(const char *host, uint16_t port,
 	if (result == -1 || result == EAI_SYSTEM)
 		fail_call("rdma_getaddrinfo", errno);
 	else
-		fail("cannot resolve '%s': %s", host ? host : "*", gai_strerror(result));
+		fail("cannot resolve '%s': %s", host ? host : "*",
+		     lookup_error_text(result, hints));
 	return NULL;
+}
+
+void start_from(const struct rdma_addrinfo *source, struct rdma_addrinfo *hints)
+{
+	hints->ai_flags &= ~RAI_PASSIVE;
+	hints->ai_family = source->ai_family;
+	hints->ai_src_addr = source->ai_src_addr;
+	hints->ai_src_len = source->ai_src_len;
 }
 
 struct rdma_addrinfo *look_up(const struct place *place)
@@ -142,11 +158,10 @@ struct rdma_addrinfo *look_up(const struct place *place)
 		source = get_addrinfo(place->local, 0, &hints);
 		if (!source)
 			return NULL;
-		hints.ai_family = source->ai_family;
-		hints.ai_src_addr = source->ai_src_addr;
-		hints.ai_src_len = source->ai_src_len;
+		start_from(source, &hints);
+	} else {
+		hints.ai_flags &= ~RAI_PASSIVE;
 	}
-	hints.ai_flags &= ~RAI_PASSIVE;
 	list = get_addrinfo(place->remote, place->port, &hints);
 	if (source)
 		rdma_freeaddrinfo(source);
@@ -164,6 +179,20 @@ const struct rdma_addrinfo *plain_entry(const struct rdma_addrinfo *list)
 	return list;
 }
 
+const char *error_text(int error)
+{
+	if (error == ENODEV)
+		return "no usable RDMA device";
+	return strerror(error == KERNEL_ENOTSUPP ? EOPNOTSUPP : error);
+}
+
+const char *lookup_error_text(int code, const struct rdma_addrinfo *hints)
+{
+	if (hints->ai_family == AF_IB && (code == EAI_NONAME || code == EAI_ADDRFAMILY))
+		return "not a GID, which is written like an IPv6 address";
+	return gai_strerror(code);
+}
+
 int fail(const char *format, ...)
 {
 	va_list arguments;
@@ -178,9 +207,7 @@ int fail(const char *format, ...)
 
 int fail_call(const char *call, int error)
 {
-	if (error == KERNEL_ENOTSUPP)
-		error = EOPNOTSUPP;
-	return fail("%s: %s", call, error == ENODEV ? "no usable RDMA device" : strerror(error));
+	return fail("%s: %s", call, error_text(error));
 }
 
 static const char *event_cause(const struct rdma_cm_event *event)

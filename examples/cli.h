@@ -10,7 +10,9 @@
 
 /* getopt() plus -h and --help, which print @help. Anything unknown is a usage error. */
 int next_option(int argc, char **argv, const char *letters, const char *help);
+/* Both exit with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void suggest_help(void);
 
 /* Each of these reads the argument of the current option, or exits with a usage error. */
 uint32_t number_argument(uint32_t min, uint32_t max);
@@ -25,6 +27,9 @@ enum address_format {
 	FORMAT_GID
 };
 
+#define FORMAT_HELP "  -f FORMAT   read addresses as name (default), ip, ipv6 or gid\n"
+enum address_format format_argument(void);
+
 /* Where to connect or, without @remote, where to listen. */
 struct place {
 	const char *remote;
@@ -37,8 +42,14 @@ struct place {
 
 /* Returns a list for rdma_create_ep() and rdma_freeaddrinfo(), or NULL after saying why. */
 struct rdma_addrinfo *look_up(const struct place *place);
+/* Turns the @hints that found the passive entry @source into those for connecting from it. */
+void start_from(const struct rdma_addrinfo *source, struct rdma_addrinfo *hints);
 /* The entry of @list for programs that call rdma_resolve_addr() or rdma_bind_addr() themselves. */
 const struct rdma_addrinfo *plain_entry(const struct rdma_addrinfo *list);
+
+/* strerror() and gai_strerror(), with plainer words for a few codes. */
+const char *error_text(int error);
+const char *lookup_error_text(int code, const struct rdma_addrinfo *hints);
 
 /* Each of these prints one line on standard error and returns -1. */
 int fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -4,24 +4,36 @@
 #include <err.h>
 #include <errno.h>
 #include <getopt.h>
+#include <infiniband/ib.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+#include "address.h"
 
 void parse_place(int argc, char **argv, const char *letters, const char *help, struct place *place)
 {
 	static const char *const types[] = { "r", "x", "rc", "xrc", NULL };
-	const char **address = place->remote ? &place->remote : &place->local;
+	const char *address = NULL;
 	bool xrc = false;
 	int option;
 
 	while ((option = next_option(argc, argv, letters, help)) != -1) {
 		if (option == 's')
-			*address = optarg;
+			address = optarg;
+		else if (option == 'f')
+			place->format = format_argument();
 		else if (option == 'p')
 			place->port = port_argument();
 		else
 			xrc = types[word_argument(types)][0] == 'x';
 	}
+	if (!place->remote)
+		place->local = address;
+	else if (address)
+		place->remote = address;
+	else if (place->format == FORMAT_IPV6 || place->format == FORMAT_GID)
+		place->remote = "::1";
 	if (xrc) {
 		/* No other port space carries XRC. */
 		place->port_space = RDMA_PS_IB;
@@ -67,6 +79,32 @@ struct rdma_cm_id *create_endpoint(const struct place *place, struct ibv_qp_init
 	check(rdma_create_ep(&id, addresses, NULL, attr), "rdma_create_ep");
 	rdma_freeaddrinfo(addresses);
 	return id;
+}
+
+static void print_peer(const char *label, struct rdma_cm_id *id)
+{
+	const struct sockaddr *peer = rdma_get_peer_addr(id);
+
+	printf("%s %s%s", label, peer->sa_family == AF_IB ? "GID " : "", address_host(peer).text);
+}
+
+void print_server(struct rdma_cm_id *id)
+{
+	print_peer("connected to", id);
+	putchar('\n');
+}
+
+void print_client(struct rdma_cm_id *id)
+{
+	const struct rdma_conn_param *request = &id->event->param.conn;
+	struct sockaddr_storage client;
+
+	print_peer("request from", id);
+	/* Only on a GID does a listener see the header that precedes an IP client's data. */
+	if (rdma_get_local_addr(id)->sa_family == AF_IB &&
+	    !rdma_parse_ip_header(request->private_data, request->private_data_len, &client, NULL))
+		printf(", IP address %s", address_host((struct sockaddr *)&client).text);
+	putchar('\n');
 }
 
 int inline_flag(struct rdma_cm_id *id)

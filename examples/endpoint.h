@@ -17,13 +17,15 @@
 
 #define ENDPOINT_DEFAULTS .port = 7471, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC
 
-#define PORT_HELP "  -p PORT     the server's port (default 7471)\n"
+#define PORT_HELP "  -p PORT     the server's port (default 7471)\n" FORMAT_HELP
 #define SERVER_HELP \
 	"  -s ADDRESS  address to listen on (default: any IPv4; :: for IPv6)\n" PORT_HELP
-#define CLIENT_HELP "  -s SERVER   the server's address (default 127.0.0.1)\n" PORT_HELP
-#define TYPE_HELP   "  -c TYPE     r for RC (default), or x for XRC\n"
+#define CLIENT_HELP                                                                   \
+	"  -s SERVER   the server's address (default 127.0.0.1; ::1 with -f ipv6 or " \
+	"gid)\n" PORT_HELP
+#define TYPE_HELP "  -c TYPE     r for RC (default), or x for XRC\n"
 
-/* Reads those of -s, -p and -c that @letters names. A client presets @place->remote. */
+/* Reads those of -s, -f, -p and -c that @letters names. A client presets @place->remote. */
 void parse_place(int argc, char **argv, const char *letters, const char *help, struct place *place);
 
 /* Exits with errno's message if the call has @failed. */
@@ -40,6 +42,10 @@ void check_event(bool failed, const char *call, const struct rdma_cm_id *id);
 
 /* rdma_getaddrinfo() and rdma_create_ep(). */
 struct rdma_cm_id *create_endpoint(const struct place *place, struct ibv_qp_init_attr *attr);
+
+/* Both print one line on who is at the other end. Call the second while @id holds its request. */
+void print_server(struct rdma_cm_id *id);
+void print_client(struct rdma_cm_id *id);
 
 /* IBV_SEND_INLINE if the QP was granted room for a message, otherwise 0. */
 int inline_flag(struct rdma_cm_id *id);

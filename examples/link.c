@@ -80,6 +80,18 @@ static bool has_seen(const struct link *link, enum rdma_cm_event_type type)
 	return link->events_seen & (1U << type);
 }
 
+/* Once there is a route, the only address error is a datagram service with the wrong qkey. */
+static int fail_address(const struct link *link, const struct rdma_cm_event *event)
+{
+	if (event->status != -EINVAL || !has_seen(link, RDMA_CM_EVENT_ROUTE_RESOLVED))
+		return fail_event(event);
+	if (link->qkey)
+		return fail("qkey mismatch: the server's qkey is not the expected 0x%08x",
+			    link->qkey);
+	return fail("qkey mismatch: the server has a qkey of its own, which only a client that "
+		    "names it by GID can adopt");
+}
+
 /* Notes the channel's next event, if it has one, in the link that the event is for. */
 static int take_event(struct rdma_event_channel *channel, bool may_disconnect)
 {
@@ -108,6 +120,9 @@ static int take_event(struct rdma_event_channel *channel, bool may_disconnect)
 	case RDMA_CM_EVENT_DISCONNECTED:
 		if (!may_disconnect)
 			result = fail_event(event);
+		break;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+		result = fail_address(link, event);
 		break;
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
@@ -172,12 +187,14 @@ int link_take_request(struct link *listener, struct link *link)
 
 struct rdma_conn_param link_conn_param(const struct link *link)
 {
+	/* On a GID, private data would have to start with a zero byte. These programs send none. */
 	return (struct rdma_conn_param){
 		.responder_resources = 1,
 		.initiator_depth = 1,
 		.retry_count = MAX_RETRIES,
 		.rnr_retry_count = MAX_RETRIES,
 		.qp_num = link->qp->qp_num,
+		.qkey = link->qkey,
 	};
 }
 

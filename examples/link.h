@@ -29,6 +29,8 @@ struct link {
 	uint8_t *outbox, *inbox; /* one allocation; a datagram follows its GRH in the inbox */
 	struct ibv_mr *mr;
 
+	/* On a GID, the qkey to serve or to insist on. 0 is the default, or whichever is served. */
+	uint32_t qkey;
 	/* Where datagrams go. */
 	struct rdma_ud_param peer;
 	struct ibv_ah *ah;

@@ -48,7 +48,10 @@ static int create_qp_without_loopback(struct link *link, uint32_t depth, uint32_
 	return 0;
 }
 
-/* The local address picks the device; without one, the route to the group does. */
+/*
+ * The local address picks the device; without one, the route to the group does. It cannot be a GID:
+ * the kernel takes a group's parameters from the broadcast group of an IP interface.
+ */
 static int pick_device(const struct batch *batch, struct link *link, struct sockaddr *group)
 {
 	if (!batch->place.local)

@@ -1,16 +1,28 @@
 example_helpers = static_library(
   'example_helpers',
+  'address.c',
   'batch.c',
   'cli.c',
   'endpoint.c',
+  'json.c',
   'link.c',
   c_args: strict_warnings,
   dependencies: rdmacm_dep,
 )
 
+example_sources = {
+  'rdma_addrinfo': files(
+    'addrinfo/decode.c',
+    'addrinfo/main.c',
+    'addrinfo/print_json.c',
+    'addrinfo/print_text.c',
+  ),
+}
+
 examples = []
 foreach name : [
   'mckey',
+  'rdma_addrinfo',
   'rdma_client',
   'rdma_server',
   'rdma_xclient',
@@ -21,7 +33,7 @@ foreach name : [
 ]
   examples += executable(
     name,
-    name + '.c',
+    example_sources.get(name, name + '.c'),
     c_args: strict_warnings,
     link_with: example_helpers,
     dependencies: [rdmacm_dep, threads_dep],

@@ -21,7 +21,7 @@ int main(int argc, char **argv)
 	struct rdma_cm_id *id;
 	struct ibv_mr *mr;
 
-	parse_place(argc, argv, "s:p:", help, &place);
+	parse_place(argc, argv, "s:f:p:", help, &place);
 
 	/* One call resolves the address and the route, and makes the QP with its CQs. */
 	id = create_endpoint(&place, &attr);
@@ -29,6 +29,7 @@ int main(int argc, char **argv)
 	check(!mr, "rdma_reg_msgs");
 	check(rdma_post_recv(id, NULL, messages.in, MESSAGE_SIZE, mr), "rdma_post_recv");
 	check_event(rdma_connect(id, NULL), "rdma_connect", id);
+	print_server(id);
 
 	check(rdma_post_send(id, NULL, messages.out, MESSAGE_SIZE, mr, inline_flag(id)),
 	      "rdma_post_send");

@@ -20,13 +20,14 @@ int main(int argc, char **argv)
 	struct ibv_mr *mr;
 	uint32_t length;
 
-	parse_place(argc, argv, "s:p:", help, &place);
+	parse_place(argc, argv, "s:f:p:", help, &place);
 
 	/* The listener keeps the attributes, and makes a QP from them for each request. */
 	listener = create_endpoint(&place, &attr);
 	check(rdma_listen(listener, 0), "rdma_listen");
 	printf("listening on port %u\n", place.port);
 	check_event(rdma_get_request(listener, &id), "rdma_get_request", listener);
+	print_client(id);
 
 	/* The client may send the moment it is accepted, so the receive is posted first. */
 	mr = rdma_reg_msgs(id, message, sizeof(message));

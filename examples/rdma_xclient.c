@@ -37,7 +37,7 @@ int main(int argc, char **argv)
 	struct rdma_cm_id *id;
 	struct ibv_mr *mr;
 
-	parse_place(argc, argv, "s:p:c:", help, &place);
+	parse_place(argc, argv, "s:f:p:c:", help, &place);
 	/* An RC QP must have a receive queue, and an XRC sender must not. */
 	if (place.qp_type == IBV_QPT_RC)
 		attr.cap.max_recv_wr = attr.cap.max_recv_sge = 1;
@@ -46,6 +46,7 @@ int main(int argc, char **argv)
 	mr = rdma_reg_msgs(id, message, sizeof(message));
 	check(!mr, "rdma_reg_msgs");
 	check_event(rdma_connect(id, NULL), "rdma_connect", id);
+	print_server(id);
 
 	/* A synchronous call leaves its event in the id. */
 	if (place.qp_type == IBV_QPT_XRC_SEND)

@@ -32,7 +32,7 @@ int main(int argc, char **argv)
 	struct ibv_mr *mr;
 	__be32 srq_number;
 
-	parse_place(argc, argv, "s:p:c:", help, &place);
+	parse_place(argc, argv, "s:f:p:c:", help, &place);
 	if (place.qp_type == IBV_QPT_RC) {
 		/* Nothing is sent, but an RC QP must have both queues. */
 		attr.cap.max_send_wr = attr.cap.max_recv_wr = 1;
@@ -43,6 +43,7 @@ int main(int argc, char **argv)
 	check(rdma_listen(listener, 0), "rdma_listen");
 	printf("listening on port %u\n", place.port);
 	check_event(rdma_get_request(listener, &id), "rdma_get_request", listener);
+	print_client(id);
 
 	if (place.qp_type == IBV_QPT_XRC_RECV) {
 		srq_number = create_srq(id);

@@ -32,7 +32,7 @@ static const char help[] =
 	"\n"
 	"  -s, -c      be the server, or the client\n"
 	"  -a ADDRESS  the server's address (a server's default: any IPv4; :: for IPv6)\n"
-	"  -I ADDRESS  the client's source address\n"
+	"  -I ADDRESS  the client's source address\n" FORMAT_HELP
 	"  -p PORT     the server's port (default 7174)\n"
 	"  -C COUNT    pings to send (default 0: no end); the fewest that a server expects\n"
 	"  -S BYTES    size of a ping, 23 to 65536 (default 64); the most that a server takes\n"
@@ -379,7 +379,7 @@ static void parse_options(int argc, char **argv)
 	bool server = false;
 	int option;
 
-	while ((option = next_option(argc, argv, "sca:I:p:C:S:PqvVd", help)) != -1) {
+	while ((option = next_option(argc, argv, "sca:I:f:p:C:S:PqvVd", help)) != -1) {
 		server |= option == 's';
 		client |= option == 'c';
 		persistent |= option == 'P';
@@ -391,6 +391,8 @@ static void parse_options(int argc, char **argv)
 			address = optarg;
 		else if (option == 'I')
 			source = optarg;
+		else if (option == 'f')
+			place.format = format_argument();
 		else if (option == 'p')
 			place.port = port_argument();
 		else if (option == 'C')

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "address.h"
+
+#include <arpa/inet.h>
+#include <endian.h>
+#include <infiniband/ib.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static struct host_text host_text(int family, const void *bytes, uint64_t scope)
+{
+	struct host_text host = { "" };
+	size_t length;
+
+	inet_ntop(family, bytes, host.text, sizeof(host.text));
+	length = strlen(host.text);
+	if (scope)
+		snprintf(host.text + length, sizeof(host.text) - length, "%%%" PRIu64, scope);
+	return host;
+}
+
+struct host_text address_host(const struct sockaddr *address)
+{
+	const struct sockaddr_in6 *ipv6 = (const void *)address;
+	const struct sockaddr_in *ipv4 = (const void *)address;
+	const struct sockaddr_ib *ib = (const void *)address;
+
+	switch (address->sa_family) {
+	case AF_INET:
+		return host_text(AF_INET, &ipv4->sin_addr, 0);
+	case AF_INET6:
+		return host_text(AF_INET6, &ipv6->sin6_addr, ipv6->sin6_scope_id);
+	case AF_IB:
+		return host_text(AF_INET6, &ib->sib_addr, ib->sib_scope_id);
+	default:
+		return (struct host_text){ "unknown" };
+	}
+}
+
+struct host_text address_gid(const union ibv_gid *gid)
+{
+	return host_text(AF_INET6, gid->raw, 0);
+}
+
+uint16_t address_port(const struct sockaddr *address)
+{
+	switch (address->sa_family) {
+	case AF_INET:
+		return ntohs(((const struct sockaddr_in *)address)->sin_port);
+	case AF_INET6:
+		return ntohs(((const struct sockaddr_in6 *)address)->sin6_port);
+	case AF_IB:
+		return (uint16_t)be64toh(((const struct sockaddr_ib *)address)->sib_sid);
+	default:
+		return 0;
+	}
+}
