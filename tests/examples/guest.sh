@@ -6,8 +6,25 @@ here=${BASH_SOURCE[0]%/*}
 # shellcheck source-path=SCRIPTDIR
 source "$here/../support/programs.sh"
 
+examples=$1
+
+# on FABRIC SCRIPT
+on() {
+	fabric run "$1" "$here/$2" "$examples" || report "not ok - $1: $2 ran to its end"
+}
+
+# From RoCE, as scripts/demo does by default. It ends on InfiniBand.
+demo() {
+	TIME_LIMIT=180 run demo 0 fabric run roce "$here/../../scripts/lib/demo-in-guest" \
+		"$examples/.." &&
+		said demo 'rping -c -a 127\.0\.0\.1' && said demo 'client: ping data: rdma-ping-1' &&
+		said demo 'answered by ibacm' && said demo 'client: connected to GID fe80:' &&
+		said demo 'client: using qkey 0x1badcafe' && said demo 'Done: every exchange'
+}
+
 for fabric in "${@:2}"; do
-	fabric run "$fabric" "$here/scenarios.sh" "$1" ||
-		report "not ok - $fabric: the scenarios ran to their end"
+	[[ $fabric != ib ]] || check 'the demo shows what it promises' demo
+	on "$fabric" scenarios.sh
+	[[ $fabric != ib ]] || on ib infiniband.sh
 done
 finish

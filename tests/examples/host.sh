@@ -4,13 +4,15 @@
 set -u
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/../support/programs.sh"
+# shellcheck source-path=SCRIPTDIR
+source "${BASH_SOURCE[0]%/*}/addrinfo.sh"
 examples=$1
 export LC_ALL=C
 
-# Debian's option letters, and arguments that would take each program as far as the device.
+# Debian's option letters and ours, and arguments that would take each program as far as the device.
 declare -A letters=(
-	[rping]=scaIpvVdCSPq [udaddy]=sbfPcCStp [ucmatose]=sbfPcCStpma [mckey]=mMsbcCSpol
-	[rdma_server]=sp [rdma_client]=sp [rdma_xserver]=pc [rdma_xclient]=spc
+	[rping]=scafIpvVdCSPq [udaddy]=sbfPcCStpk [ucmatose]=sbfPcCStpma [mckey]=mMsbcCSpol
+	[rdma_server]=sfp [rdma_client]=sfp [rdma_xserver]=sfpc [rdma_xclient]=sfpc
 )
 declare -A valid=(
 	[rping]='-c -a 127.0.0.1 -I 127.0.0.1 -p 65535 -C 0 -S 65536 -vVdq'
@@ -70,7 +72,6 @@ check_refusal 'from 1 to' udaddy -c 0
 check_refusal 'from 0 to 255' udaddy -t 256
 check_refusal 'port space' udaddy -p 7174
 check_refusal "does not take 'tcp'" udaddy -P tcp
-check_refusal "does not take 'mac'" ucmatose -f mac
 check_refusal 'from 0 to 31' ucmatose -a 32
 check_refusal 'name a group' mckey -s
 check_refusal '-M needs -b' mckey -M ff12::1
@@ -78,4 +79,15 @@ check_refusal '-o needs -s' mckey -m 239.1.1.1 -o
 check_refusal 'from 1 to 65535' rdma_server -p 0
 check_refusal 'from 1 to 65535' rdma_client -p no-such-service
 check_refusal "does not take 'u'" rdma_xclient -c u
+for program in "${!letters[@]}"; do
+	[[ $program == mckey ]] || check_refusal "-f does not take 'lid'" "$program" -f lid
+done
+for qkey in '' -1 0x 0xg 1badcafe 0x100000000 4294967296; do
+	check "the qkey '$qkey' is a usage error" refuses 'from 0 to 4294967295' udaddy -f gid -k "$qkey"
+done
+check_refusal '-k needs a GID' udaddy -k 5
+check_refusal '-k needs a GID' udaddy -k 0xffffffff -f ipv6 -s ::1
+check_refusal 'IPoIB port space has no GIDs' udaddy -f gid -P ipoib
+
+check_addrinfo "$examples" host
 finish

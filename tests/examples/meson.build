@@ -1,5 +1,5 @@
 example_shims = []
-foreach name : ['claim_xrc', 'late_establish']
+foreach name : ['claim_xrc', 'late_establish', 'odd_route']
   example_shims += shared_module(
     name,
     name + '.c',
@@ -12,7 +12,7 @@ test(
   'examples-host',
   find_program('host.sh'),
   args: examples_dir,
-  depends: examples,
+  depends: [examples, example_shims],
   protocol: 'tap',
   suite: ['host', 'quick'],
   timeout: 120,
@@ -21,7 +21,7 @@ test(
 test(
   'examples',
   guest_run,
-  args: ['--time-limit', '600', '--', files('guest.sh'), examples_dir, 'roce', 'iwarp'],
+  args: ['--time-limit', '900', '--', files('guest.sh'), examples_dir, 'iwarp', 'roce', 'ib'],
   depends: [examples, example_shims],
   protocol: 'tap',
   suite: 'guest',

@@ -4,82 +4,10 @@
 # Debian's programs on Debian's library. guest.sh starts this and finishes the report.
 set -u
 # shellcheck source-path=SCRIPTDIR
-source "${BASH_SOURCE[0]%/*}/../support/programs.sh"
-examples=$1 shims=$1/../tests/examples
-export LC_ALL=C
-addr=$RDMA_TEST_ADDR addr6=$RDMA_TEST_ADDR6 other=$RDMA_TEST_OTHER_ADDR
+source "${BASH_SOURCE[0]%/*}/pairs.sh"
+shims=$1/../tests/examples
 # A documentation address to which the guest has no route.
-nowhere=203.0.113.1
-group=239.1.2.3
-# Each connected scenario takes a new port, since iWARP's are TCP ports and linger.
-port=20000
-
-scenario() {
-	((++port))
-	check "$RDMA_TEST_FABRIC: $1" "${@:2}"
-}
-
-# launch NAME 'ours|debian PROGRAM ARGUMENT...'
-launch() {
-	local words unbuffered=()
-	read -ra words <<<"$2"
-	[[ ${words[1]} == udaddy || ${words[1]} == mckey ]] || words+=(-p "$port")
-	if [[ ${words[0]} == ours ]]; then
-		start "$1" "$examples/${words[1]}" "${words[@]:2}"
-	else
-		# Only its output shows that mckey has joined.
-		[[ ${words[1]} != mckey ]] || unbuffered=(stdbuf -oL)
-		LD_LIBRARY_PATH=$RDMA_TEST_DISTRO/usr/lib/x86_64-linux-gnu start "$1" \
-			"${unbuffered[@]}" "$RDMA_TEST_DISTRO/usr/bin/${words[1]}" "${words[@]:2}"
-	fi
-}
-
-# serve COMMAND: launches it as "server" and waits until it is ready.
-serve() {
-	launch server "$1"
-	case $1 in
-	*mckey*) await_output server 'joined dgid' ;;
-	ours*) await_output server '^listening on port' ;;
-	*udaddy*) await_listener server 7174 ;;
-	*) await_listener server "$port" ;;
-	esac
-}
-
-# outcome NAME COMMAND STATUS [PATTERN]
-outcome() {
-	launch "$1" "$2" && ends "$1" "$3" && { (($# < 4)) || said "$1" "$4"; }
-}
-
-fails() {
-	outcome client "ours $1" 1 "$2"
-}
-
-# pair SERVER CLIENT [SERVER_PATTERN CLIENT_PATTERN]: both succeed; ours must say its pattern.
-pair() {
-	serve "$1" && outcome client "$2" 0 && ends server 0 &&
-		{ [[ $1 != ours* ]] || said server "$3"; } &&
-		{ [[ $2 != ours* ]] || said client "$4"; }
-}
-
-between() {
-	local passive="${1%:*} $2" active="${1#*:} $3"
-	scenario "$passive <- $active" pair "$passive" "$active" "${@:4}"
-}
-
-with_debian() {
-	between ours:debian "$@"
-	between debian:ours "$@"
-}
-
-every_way() {
-	between ours:ours "$@"
-	with_debian "$@"
-}
-
-# both_fail SERVER CLIENT SERVER_PATTERN CLIENT_PATTERN
-both_fail() {
-	serve "ours $1" && fails "$2" "$4" && ends server 1 && said server "$3"
-}
+nowhere=2001:db8:ff::1
 
 # burst CLIENTS ROUNDS: so many clients at once, so many times, after one that fails.
 burst() {
@@ -120,7 +48,7 @@ partial_connect() {
 		ends server 1 && said server 'the peer disconnected'
 }
 
-connected_scenarios() {
+connected_pairs() {
 	local data='ping data: rdma-ping-2: CDEFG'
 	every_way 'rping -s -v -C 3' "rping -c -a $addr -C 3 -vV" "^server $data" "^$data"
 	local large="-a $addr6 -S 65535 -C 3 -v" debian_q=-q
@@ -132,7 +60,10 @@ connected_scenarios() {
 		'^received 15 messages' '^sent 15 messages'
 	every_way rdma_server "rdma_client -s $addr" 'echoed 16 bytes' 'answer of 16 bytes'
 	every_way rdma_xserver "rdma_xclient -s $addr -c r" 'received 16 bytes' 'sent 16 bytes'
+}
 
+connected_scenarios() {
+	connected_pairs
 	scenario 'rping with no listener' fails "rping -c -a $addr" "$refused"
 	scenario 'rdma_client with no listener' fails "rdma_client -s $addr" "$refused"
 	scenario 'rping when the server dies' server_dies
@@ -199,7 +130,7 @@ lost_datagram() {
 	serve 'ours udaddy -C 3' && fails "udaddy -s $addr -C 2 -w 1" 'received only 0 of 2'
 }
 
-datagram_scenarios() {
+datagram_pairs() {
 	every_way 'udaddy -c 2 -C 5 -S 1024' "udaddy -s $addr -c 2 -C 5 -S 1024 -t 32" \
 		'^sent 10 messages' '^received 10 messages'
 	with_debian "udaddy -b $addr6 -P udp" "udaddy -s $addr6 -b $addr6 -f ipv6 -p 0x111" \
@@ -211,7 +142,10 @@ datagram_scenarios() {
 	# Debian's sender exits without waiting for its sends, so only some of them get out.
 	between ours:debian "mckey -m $group -b $addr -C 1" "mckey -m $group -b $addr -s -C 500" \
 		'^received 1 messages' ''
+}
 
+datagram_scenarios() {
+	datagram_pairs
 	scenario 'udaddy with no listener' fails "udaddy -s $addr" 'nothing listens'
 	scenario 'udaddy with a lost datagram' lost_datagram
 	scenario 'udaddy client above the MTU' fails "udaddy -s $addr -S 4097" 'exceeds the MTU'
@@ -224,6 +158,10 @@ datagram_scenarios() {
 if [[ $RDMA_TEST_FABRIC == iwarp ]]; then
 	refused='Connection (refused|reset)'
 	connected_scenarios
+elif [[ $RDMA_TEST_FABRIC == ib ]]; then
+	# Failures look as they do on RoCE, which has the same connection protocol.
+	datagram_pairs
+	connected_pairs
 else
 	refused='nothing listens on that port'
 	datagram_scenarios
