@@ -87,7 +87,8 @@ bool path_joins(const struct ibv_path_record *path, const struct rdma_ib_addr *e
 static int port_mbps(const struct ibv_port_attr *port)
 {
 	static const int lanes[] = { 1, 4, 8, 12, 2 };
-	static const int lane_mbps[] = { 2500, 5000, 10000, 10000, 14063, 25782, 53125, 106250 };
+	/* EDR counts as half of HDR, so that two of its lanes reach the rate named 50 Gb/s. */
+	static const int lane_mbps[] = { 2500, 5000, 10000, 10000, 14063, 26563, 53125, 106250 };
 	const size_t width = (size_t)ffs(port->active_width) - 1;
 	const size_t speed = (size_t)ffs(port->active_speed) - 1;
 
