@@ -8,10 +8,10 @@ static const struct {
 	const char *name;
 	void (*add_tests)(TCase *tests);
 } topics[] = {
-	{ "conn_param", add_conn_param_tests },
-	{ "conversion", add_conversion_tests },
-	{ "no_device", add_no_device_tests },
-	{ "sockaddr", add_sockaddr_tests },
+	{ "acm_wire", add_acm_wire_tests },	{ "conn_param", add_conn_param_tests },
+	{ "conversion", add_conversion_tests }, { "ip_header", add_ip_header_tests },
+	{ "no_device", add_no_device_tests },	{ "path", add_path_tests },
+	{ "settings", add_settings_tests },	{ "sockaddr", add_sockaddr_tests },
 };
 
 int main(void)

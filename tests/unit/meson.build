@@ -1,6 +1,16 @@
 unit_tests = executable(
   'unit',
-  files('conn_param.c', 'conversion.c', 'main.c', 'no_device.c', 'sockaddr.c'),
+  files(
+    'acm_wire.c',
+    'conn_param.c',
+    'conversion.c',
+    'ip_header.c',
+    'main.c',
+    'no_device.c',
+    'path.c',
+    'settings.c',
+    'sockaddr.c',
+  ),
   include_directories: rdmacm_includes,
   link_with: rdmacm_internal,
   dependencies: [check_dep, ibverbs_dep, threads_dep],

@@ -5,9 +5,13 @@
 
 #include <check.h>
 
+void add_acm_wire_tests(TCase *tests);
 void add_conn_param_tests(TCase *tests);
 void add_conversion_tests(TCase *tests);
+void add_ip_header_tests(TCase *tests);
 void add_no_device_tests(TCase *tests);
+void add_path_tests(TCase *tests);
+void add_settings_tests(TCase *tests);
 void add_sockaddr_tests(TCase *tests);
 
 #endif
