@@ -100,5 +100,4 @@ const struct test_suite hotplug_suite = {
 	.name = "hotplug",
 	.needs = FABRIC_DEVICES,
 	.add_tests = add_tests,
-	.fresh_process = true,
 };

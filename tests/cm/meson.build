@@ -40,20 +40,30 @@ cm_tests_sanitized = executable(
   override_options: ['optimization=0'],
 )
 
+# Valgrind translates the code anew in each process, which costs more than the tests do. So it runs
+# every suite on ib alone, and on iwarp those that reach the library's iWARP branches. RoCE has
+# no branches of its own here; tests/injected runs on it under Valgrind.
+cm_under_valgrind = [
+  ['sh', '-c', '"$@" && fabric run iwarp "$@" resolve connect private_data depths own_qp'],
+  ['sh', with_valgrind, cm_tests],
+]
+
 # A boot costs about as much as a plain run, so the fabrics share one where they can.
 cm_runs = {
   'newest-roce': ['--kernel', 'newest', '--', cm_tests],
-  'newest-iwarp': ['--kernel', 'newest', '--fabric', 'none', '--', on_fabrics, 'none,iwarp', cm_tests],
-  'default': ['--fabric', 'none', '--', on_fabrics, 'none,roce,iwarp', cm_tests],
-  'valgrind': ['--kernel', 'newest', '--', on_fabrics, 'roce,iwarp', with_valgrind, cm_tests],
+  'newest-others': ['--kernel', 'newest', '--fabric', 'none', '--', on_fabrics, 'none,iwarp,ib', cm_tests],
+  'default': ['--fabric', 'none', '--', on_fabrics, 'none,roce,iwarp,ib', cm_tests],
+  'valgrind': ['--kernel', 'newest', '--fabric', 'ib', '--', cm_under_valgrind],
   # Two CPUs let the threads really race.
-  'sanitizers': ['--cpus', '2', '--', on_fabrics, 'roce,iwarp,none', with_sanitizers, cm_tests_sanitized],
+  'sanitizers': ['--cpus', '2', '--', on_fabrics, 'roce,iwarp,ib,none', with_sanitizers, cm_tests_sanitized],
 }
+cm_priorities = { 'valgrind': 100, 'default': 60, 'sanitizers': 60, 'newest-others': 40 }
 foreach name, arguments : cm_runs
   test(
     'cm-' + name,
     guest_run,
     args: ['--time-limit', '900', arguments],
+    priority: cm_priorities.get(name, 0),
     suite: name == 'newest-roce' ? ['guest', 'quick'] : 'guest',
     timeout: 1500,
   )

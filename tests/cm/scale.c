@@ -146,10 +146,12 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, every_event_of_many_ids_finds_its_owner);
 	tcase_add_test(tests, descriptors_above_1024_work);
-	if (!is_instrumented()) {
+	if (is_instrumented())
+		return;
+	tcase_add_test(tests, descriptors_above_65535_work);
+	/* Those ids have no device, so one fabric is enough. */
+	if (fabric_has(FABRIC_ROCE))
 		tcase_add_test(tests, the_cost_of_an_id_is_flat_to_100000);
-		tcase_add_test(tests, descriptors_above_65535_work);
-	}
 }
 
 const struct test_suite scale_suite = {

@@ -36,11 +36,12 @@ injected_tests_sanitized = executable(
 
 # The checkers share a boot. Valgrind leaves out the suites that fork, since it would translate
 # the code anew for each test.
+injected_under_checkers = '"$1" "$2" --skip node --skip devices && "$3" roce,ib "$4" "$5"'
 injected_runs = {
-  'injected': ['--', injected_tests],
+  'injected': ['--', on_fabrics, 'roce,ib', injected_tests],
   'injected-checkers': [
-    ['--kernel', 'newest', '--', 'sh', '-c', '"$1" "$2" && "$3" "$4" --skip node --skip devices'],
-    ['sh', with_sanitizers, injected_tests_sanitized, with_valgrind, injected_tests],
+    ['--kernel', 'newest', '--', 'sh', '-c', injected_under_checkers, 'sh'],
+    [with_valgrind, injected_tests, on_fabrics, with_sanitizers, injected_tests_sanitized],
   ],
 }
 foreach name, arguments : injected_runs
@@ -48,6 +49,7 @@ foreach name, arguments : injected_runs
     name,
     guest_run,
     args: ['--time-limit', '900', arguments],
+    priority: name == 'injected-checkers' ? 60 : 0,
     suite: 'guest',
     timeout: 1500,
   )
