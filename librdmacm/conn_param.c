@@ -122,8 +122,7 @@ static void finish_native_request(const struct id *id, struct ucma_abi_conn_para
 	union sockaddr_any dst;
 
 	if (objection)
-		trace_error(id, "the peer's kernel will reject this AF_IB private data: %s",
-			    objection);
+		trace_error(id, "unfit AF_IB private data: %s", objection);
 	/* rdma_getaddrinfo() could not know the port that the bind would pick. */
 	if (!ip_header_parse(param->private_data, id->connect_prefix_size, &src, &dst) &&
 	    !sockaddr_port(&src.sa))

@@ -35,8 +35,6 @@ static int send_request(struct id *id, const struct rdma_conn_param *given)
 	if (!ret)
 		ret = conn_param_for_connect(id, given, &param);
 	if (!ret)
-		ret = qkey_update_qp(id);
-	if (!ret)
 		ret = ucma_connect(id_handle(id), &param, ece_for_request(id));
 	if (ret)
 		return ret;
@@ -83,8 +81,8 @@ static int send_reply(struct id *id, const struct rdma_conn_param *given)
 	if (id->state != ID_REQUESTED)
 		return refuse(id, EINVAL, "the id has no request that awaits an answer");
 	ret = conn_param_for_accept(id, given, &param);
-	if (!ret && id->pub.qp)
-		ret = id_is_datagram(id) ? qkey_update_qp(id) : qp_connect(id, &param);
+	if (!ret && id->pub.qp && !id_is_datagram(id))
+		ret = qp_connect(id, &param);
 	if (ret)
 		return ret;
 

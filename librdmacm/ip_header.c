@@ -61,15 +61,17 @@ const char *ip_header_objection(const uint8_t *data, size_t size)
 	uint8_t padded[RDMA_IP_HEADER_SIZE] = { 0 };
 	union sockaddr_any src;
 	union sockaddr_any dst;
-	int ret;
+	bool overwritten;
 
 	memcpy(padded, data, size < sizeof(padded) ? size : sizeof(padded));
-	ret = ip_header_parse(padded, sizeof(padded), &src, &dst);
-	if (ret == -EPROTONOSUPPORT)
-		return "its first byte is not 0";
-	if (!ret && (!sockaddr_is_specific(&src) || !sockaddr_is_specific(&dst)))
-		return "its second byte announces an IP header, which names no real addresses";
-	return NULL;
+	/* The sending kernel writes the header's version there, even for AF_IB. */
+	overwritten = padded[0];
+	padded[0] = 0;
+	if (!ip_header_parse(padded, sizeof(padded), &src, &dst) &&
+	    (!sockaddr_is_specific(&src) || !sockaddr_is_specific(&dst)))
+		return "the peer's kernel will reject it: its second byte announces an IP header, "
+		       "which names no real addresses";
+	return overwritten ? "the kernel will overwrite its first byte with 0" : NULL;
 }
 
 static void hand_out(struct sockaddr_storage *to, const union sockaddr_any *from)

@@ -64,7 +64,7 @@ static void explain(const struct id *id, const struct port *port, int ret)
 	else if (ret == -ENETDOWN)
 		cause = "it is down";
 	else if (ret == -EADDRNOTAVAIL)
-		cause = "it has no IP address of this family; give its interface one";
+		cause = "it has no interface that is up and has an IP address of this family";
 	trace_error(id, "no loopback on %s port %u: %s", ibv_get_device_name(port->verbs->device),
 		    port->number, cause);
 }

@@ -3,6 +3,7 @@
 
 #include <ifaddrs.h>
 #include <net/ethernet.h>
+#include <net/if.h>
 #include <net/if_arp.h>
 #include <netpacket/packet.h>
 #include <stdlib.h>
@@ -187,7 +188,8 @@ int port_ip_address(const struct port *port, int family, union sockaddr_any *add
 		const struct ifaddrs *link =
 			ip.sa.sa_family == family ? find_link(all, each) : NULL;
 
-		if (!link || !lies_on(port, link, &ip))
+		/* An InfiniBand port stays active while its interface is down. */
+		if (!link || !(link->ifa_flags & IFF_UP) || !lies_on(port, link, &ip))
 			continue;
 		*addr = ip;
 		ret = 0;

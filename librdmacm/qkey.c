@@ -15,14 +15,36 @@ uint32_t qkey_current(const struct id *id)
 	return id->qkey ? id->qkey : RDMA_UDP_QKEY;
 }
 
+static int update_qp(struct id *id)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS, .qkey = qkey_current(id) };
+	int ret;
+
+	if (!qkey_applies(id) || !id->pub.qp || attr.qkey == id->qp_qkey)
+		return 0;
+	ret = verbs_error(ibv_modify_qp(id->pub.qp, &attr, IBV_QP_STATE | IBV_QP_QKEY));
+	if (ret)
+		trace_error(id, "the QP refuses the qkey %#x: %s%s", attr.qkey, trace_result(ret),
+			    ret == -EPERM ? " (one with its top bit set needs CAP_NET_RAW)" : "");
+	else
+		id->qp_qkey = attr.qkey;
+	return ret;
+}
+
 int qkey_choose(struct id *id, uint32_t qkey)
 {
-	if (qkey && id->qkey && qkey != id->qkey)
-		return refuse(id, EINVAL, "the id has the qkey %#x already, not %#x", id->qkey,
-			      qkey);
-	if (!id->qkey_settled)
-		id->qkey = qkey;
-	return 0;
+	const uint32_t before = id->qkey;
+	int ret;
+
+	if (qkey && before && qkey != before)
+		return refuse(id, EINVAL, "the id has the qkey %#x already, not %#x", before, qkey);
+	if (id->qkey_settled)
+		return 0;
+	id->qkey = qkey;
+	ret = update_qp(id);
+	if (ret)
+		id->qkey = before;
+	return ret;
 }
 
 int qkey_fill_qp_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask)
@@ -42,22 +64,6 @@ int qkey_fill_qp_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask)
 	};
 	*mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
 	return 0;
-}
-
-int qkey_update_qp(struct id *id)
-{
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS, .qkey = qkey_current(id) };
-	int ret;
-
-	if (!qkey_applies(id) || !id->pub.qp || attr.qkey == id->qp_qkey)
-		return 0;
-	ret = verbs_error(ibv_modify_qp(id->pub.qp, &attr, IBV_QP_STATE | IBV_QP_QKEY));
-	if (ret)
-		trace_error(id, "the QP refuses the qkey %#x: %s%s", attr.qkey, trace_result(ret),
-			    ret == -EPERM ? " (one with its top bit set needs CAP_NET_RAW)" : "");
-	else
-		id->qp_qkey = attr.qkey;
-	return ret;
 }
 
 int qkey_check_join(const struct id *id)
@@ -85,5 +91,5 @@ int qkey_adopt(struct id *id, uint32_t qkey)
 			      qkey, id->qkey);
 	id->qkey = qkey;
 	id->qkey_settled = true;
-	return qkey_update_qp(id);
+	return update_qp(id);
 }

@@ -14,16 +14,13 @@ bool qkey_applies(const struct id *id);
 /* The id's qkey, or the default if it has none. */
 uint32_t qkey_current(const struct id *id);
 
-/* RDMA_OPTION_ID_QKEY */
+/* RDMA_OPTION_ID_QKEY. id->qp follows at once. */
 int qkey_choose(struct id *id, uint32_t qkey);
 
 /* Stands in for INIT_QP_ATTR. */
 int qkey_fill_qp_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask);
 
-/* These four do nothing for an id to which qkeys do not apply. */
-
-/* Brings id->qp up to date, before a connect or an accept. */
-int qkey_update_qp(struct id *id);
+/* These three do nothing for an id to which qkeys do not apply. */
 
 /* The id is about to join a group, and groups use the default. */
 int qkey_check_join(const struct id *id);

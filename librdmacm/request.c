@@ -4,6 +4,7 @@
 #include "ece.h"
 #include "ip_header.h"
 #include "loopback.h"
+#include "port.h"
 #include "query.h"
 #include "util/trace.h"
 
@@ -24,6 +25,17 @@ static void fetch_from_former_channel(const struct id *listener, uint32_t number
 	}
 }
 
+/* `gid` starts as the listener's. A request with an IP header may have reached another port. */
+static void find_receiving_gid(const struct id *child, union ibv_gid *gid)
+{
+	union ibv_gid first;
+	struct port port;
+
+	if (!port_query(child->pub.verbs, child->pub.port_num, &port) &&
+	    !port_has_gid(&port, gid) && !ibv_query_gid(port.verbs, port.number, 0, &first))
+		*gid = first;
+}
+
 /*
  * The kernel gives an AF_IB id no peer port. For a datagram lookup it has no path either, and
  * copies the listener's address, wildcard or not. This fills in what can be known.
@@ -37,10 +49,8 @@ static void complete_native_addresses(struct id *child, const struct rdma_conn_p
 	union sockaddr_any ip_local;
 
 	if (id_is_datagram(child)) {
-		if (!sockaddr_is_specific(&local) &&
-		    !ibv_query_gid(child->pub.verbs, child->pub.port_num, 0,
-				   &addr->addr.ibaddr.sgid))
-			memcpy(&local.ib.sib_addr, &addr->addr.ibaddr.sgid, sizeof(union ibv_gid));
+		find_receiving_gid(child, &addr->addr.ibaddr.sgid);
+		memcpy(&local.ib.sib_addr, &addr->addr.ibaddr.sgid, sizeof(union ibv_gid));
 		local.ib.sib_pkey = addr->addr.ibaddr.pkey;
 		local.ib.sib_scope_id = 0;
 		sockaddr_store(&addr->src_storage, &local);

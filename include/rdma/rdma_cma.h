@@ -603,8 +603,8 @@ int rdma_parse_ip_header(const void *private_data, size_t length, struct sockadd
  * RDMA_CM_EVENT_CONNECT_ERROR. A UD id on AF_IB, and its QP, take on the service's qkey; if that
  * is not the expected one, the event is RDMA_CM_EVENT_ADDR_ERROR with the status -EINVAL.
  *
- * On AF_IB the peer's kernel reads the start of the private data. Unless that is an IP header, the
- * first byte must be 0 and the high four bits of the second neither 4 nor 6.
+ * On AF_IB the kernel overwrites the first byte of the private data with 0. Unless the data starts
+ * with an IP header, the high four bits of the second byte must be neither 4 nor 6.
  *
  * Return: 0, or -1 with errno set; EINVAL for too much private data, a read depth beyond the
  * device's or a qkey other than one that the id has; ECONNREFUSED if a synchronous id is rejected.
