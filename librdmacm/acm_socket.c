@@ -10,7 +10,7 @@
 
 #include "settings.h"
 #include "util/fd.h"
-#include "util/lock.h"
+#include "util/fork.h"
 #include "util/macros.h"
 #include "util/text.h"
 #include "util/trace.h"
@@ -25,6 +25,8 @@ struct idle {
 /* Only one is kept: the daemon has about a thousand places for all processes of the machine. */
 static struct idle spare = { .fd = -1 };
 static struct lock lock = LOCK_INITIALIZER;
+
+FORK_GUARD(.lock = &lock)
 
 static int connect_to(const void *addr, socklen_t size, int family)
 {

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "acm_thread.h"
 
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
 #include "util/clock.h"
 #include "util/fd.h"
-#include "util/lock.h"
+#include "util/fork.h"
 #include "util/macros.h"
+#include "util/thread.h"
 #include "util/trace.h"
 
 /* Further lookups wait their turn, within their deadlines, and hold no descriptor meanwhile. */
@@ -107,47 +107,20 @@ static void forget_in_child(void)
 	shared.wake_fd = -1;
 	shared.inbox = NULL;
 	shared.unfinished = 0;
-	lock_release(&shared.lock);
 }
 
-static void lock_for_fork(void)
-{
-	lock_acquire(&shared.lock);
-}
-
-static void unlock_after_fork(void)
-{
-	lock_release(&shared.lock);
-}
-
-static void watch_forks(void)
-{
-	pthread_atfork(lock_for_fork, unlock_after_fork, forget_in_child);
-}
+FORK_GUARD(.lock = &shared.lock, .in_child = forget_in_child)
 
 static int start_thread(void)
 {
 	const int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	sigset_t every;
-	sigset_t before;
-	pthread_t thread;
-	int ret;
+	const int ret = fd < 0 ? last_error() : thread_start(run);
 
-	if (fd < 0)
-		return last_error();
-
-	/* The program's signals are not for this thread. */
-	sigfillset(&every);
-	pthread_sigmask(SIG_SETMASK, &every, &before);
-	ret = -pthread_create(&thread, NULL, run, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (ret) {
+	if (!ret)
+		shared.wake_fd = fd;
+	else if (fd >= 0)
 		fd_close(fd);
-		return ret;
-	}
-	pthread_detach(thread);
-	shared.wake_fd = fd;
-	return 0;
+	return ret;
 }
 
 static bool is_crowded(void)
@@ -162,13 +135,11 @@ static bool is_crowded(void)
 
 int acm_thread_submit(struct acm_job *job, struct acm_answer *answer)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int ret = is_crowded() ? -EINPROGRESS : acm_advance(&job->lookup, answer);
 
 	if (ret != -EINPROGRESS)
 		return ret;
 
-	pthread_once(&once, watch_forks);
 	lock_acquire(&shared.lock);
 	ret = shared.wake_fd < 0 ? start_thread() : 0;
 	if (!ret) {

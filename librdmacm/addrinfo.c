@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Name resolution. */
+#include "addrinfo.h"
+
 #include <netdb.h>
-#include <rdma/rdma_cma.h>
 
 #include "addrinfo_list.h"
 #include "addrinfo_route.h"
-#include "device.h"
 #include "sockaddr.h"
-#include "util/api.h"
 #include "util/lock.h"
+#include "util/macros.h"
+#include "util/trace.h"
 
 static bool wants_gid(const struct rdma_addrinfo *hints)
 {
@@ -140,42 +140,50 @@ static int add_route(struct rdma_addrinfo **list, const struct rdma_addrinfo *hi
 	return ret;
 }
 
-API int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
-			 struct rdma_addrinfo **res)
+/* The nearest errno, for callers that have only an event's status to report in. */
+static int error_for(int code)
+{
+	switch (code) {
+	case EAI_SYSTEM:
+		return last_error();
+	case EAI_MEMORY:
+		return -ENOMEM;
+	case EAI_AGAIN:
+		return -EAGAIN;
+	case EAI_NONAME:
+	case EAI_NODATA:
+	case EAI_ADDRFAMILY:
+	case EAI_SERVICE:
+	case EAI_FAIL:
+		return -ENOENT;
+	default:
+		return -EINVAL;
+	}
+}
+
+int addrinfo_resolve(const char *node, const char *service, const struct rdma_addrinfo *hints,
+		     struct rdma_addrinfo **result, int *code)
 {
 	static const struct rdma_addrinfo no_hints;
+	const struct rdma_addrinfo *given = hints ? hints : &no_hints;
+	const struct addrinfo request = system_hints(given);
 	struct rdma_addrinfo *list = NULL;
 	struct addrinfo *answer = NULL;
 	int ret;
 
-	if (!res || (!node && !service && !hints))
-		return api_result(NULL, -EINVAL);
-	ret = devices_init();
-	if (ret)
-		return api_result(NULL, ret);
-
-	if (node || service) {
-		const struct addrinfo request = system_hints(hints ? hints : &no_hints);
-		const int code = getaddrinfo(node, service, hints ? &request : NULL, &answer);
-
-		if (code) {
-			trace_error(NULL, "%s: %s", __func__, gai_strerror(code));
-			return code;
-		}
+	*code = node || service ? getaddrinfo(node, service, hints ? &request : NULL, &answer) : 0;
+	if (*code) {
+		trace_error(NULL,
+			    "cannot resolve host '%s', service '%s': %s; check their spelling",
+			    node ? node : "", service ? service : "", gai_strerror(*code));
+		return error_for(*code);
 	}
-	if (!hints)
-		hints = &no_hints;
-	ret = build_entry(hints, answer, &list);
+	ret = build_entry(given, answer, &list);
 	if (answer)
 		freeaddrinfo(answer);
-	if (!ret && !(hints->ai_flags & RAI_PASSIVE))
-		ret = add_route(&list, hints);
+	if (!ret && !(given->ai_flags & RAI_PASSIVE))
+		ret = add_route(&list, given);
 	if (!ret)
-		*res = list;
-	return api_result(NULL, ret);
-}
-
-API void rdma_freeaddrinfo(struct rdma_addrinfo *res)
-{
-	addrinfo_free(res);
+		*result = list;
+	return ret;
 }

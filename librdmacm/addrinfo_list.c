@@ -48,3 +48,25 @@ int addrinfo_fill_addr(struct sockaddr **to, socklen_t *to_size, const struct so
 	*to_size = size;
 	return 0;
 }
+
+int addrinfo_copy_hints(const struct rdma_addrinfo *hints, struct rdma_addrinfo **copy)
+{
+	struct rdma_addrinfo *to = addrinfo_like(hints);
+	int ret;
+
+	*copy = to;
+	if (!to)
+		return -ENOMEM;
+	ret = addrinfo_fill_addr(&to->ai_src_addr, &to->ai_src_len, hints->ai_src_addr,
+				 hints->ai_src_len);
+	if (!ret)
+		ret = addrinfo_fill_addr(&to->ai_dst_addr, &to->ai_dst_len, hints->ai_dst_addr,
+					 hints->ai_dst_len);
+	/* A longer route would not be used. */
+	if (ret || !hints->ai_route || !hints->ai_route_len ||
+	    hints->ai_route_len > sizeof(struct ibv_path_data))
+		return ret;
+	to->ai_route = memory_duplicate(hints->ai_route, hints->ai_route_len);
+	to->ai_route_len = hints->ai_route_len;
+	return to->ai_route ? 0 : -ENOMEM;
+}

@@ -12,6 +12,9 @@ struct rdma_addrinfo *addrinfo_like(const struct rdma_addrinfo *model);
 int addrinfo_fill_addr(struct sockaddr **to, socklen_t *to_size, const struct sockaddr *from,
 		       socklen_t size);
 
+/* Copies what a lookup reads of its hints. `*copy` needs freeing even on failure. */
+int addrinfo_copy_hints(const struct rdma_addrinfo *hints, struct rdma_addrinfo **copy);
+
 void addrinfo_free(struct rdma_addrinfo *info);
 
 #endif

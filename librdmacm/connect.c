@@ -2,29 +2,33 @@
 /* Making, answering and ending connections. */
 #include <stdlib.h>
 
+#include "call.h"
 #include "conn_param.h"
 #include "ece.h"
-#include "event.h"
 #include "qkey.h"
 #include "qp_state.h"
 #include "query.h"
-#include "util/api.h"
+#include "wait.h"
 
 static int start_listening(struct id *id, int backlog)
 {
-	const int ret = ucma_listen(id_handle(id), backlog);
+	const struct step step = step_of(STEP_LISTEN, NULL);
+	int ret = step_is_unfinished(id, step) ? 0 : ucma_listen(id_handle(id), backlog);
 
 	if (ret)
 		return ret;
 	id->state = ID_LISTENING;
-	return query_addresses(id);
+	ret = query_addresses(id);
+	id->step = step;
+	id->step_unfinished = ret != 0;
+	return ret;
 }
 
 API int rdma_listen(struct rdma_cm_id *pub, int backlog)
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, start_listening(id, backlog)));
+	return id_result(id, id_locked(id, start_listening(id, backlog)));
 }
 
 static int send_request(struct id *id, const struct rdma_conn_param *given)
@@ -51,7 +55,8 @@ API int rdma_connect(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param)
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, event_operation(id, send_request(id, conn_param)));
+	return id_result(id,
+			 run_step(id, step_of(STEP_CONNECT, NULL), send_request(id, conn_param)));
 }
 
 static int confirm_reply(struct id *id)
@@ -70,7 +75,7 @@ API int rdma_establish(struct rdma_cm_id *pub)
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, confirm_reply(id)));
+	return id_result(id, id_locked(id, confirm_reply(id)));
 }
 
 static int send_reply(struct id *id, const struct rdma_conn_param *given)
@@ -92,28 +97,30 @@ static int send_reply(struct id *id, const struct rdma_conn_param *given)
 		return ret;
 	}
 	id->state = ID_ACCEPTED;
+	id->has_cookie = true;
 	qkey_settle(id);
 	return 0;
 }
 
 static int accept_request(struct id *id, const struct rdma_conn_param *given)
 {
-	int ret = id_enter(id);
+	const struct step step = step_of(STEP_ACCEPT, NULL);
+	const int ret = step_is_resumable(id, step) ? 0 : send_reply(id, given);
 
 	if (ret)
 		return ret;
-	ret = send_reply(id, given);
-	if (ret || !id_is_datagram(id))
-		return event_conclude(id, ret);
-
+	if (!id_is_datagram(id))
+		return step_conclude(id, step);
 	/* Nothing follows the answer to a datagram lookup. */
 	id_drop_held_event(id);
-	return id_leave(id, 0);
+	return 0;
 }
 
-API int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+API int rdma_accept(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param)
 {
-	return api_result(id, accept_request(id_of(id), conn_param));
+	struct id *id = id_of(pub);
+
+	return id_result(id, id_locked(id, accept_request(id, conn_param)));
 }
 
 static int send_rejection(struct id *id, enum ucma_reject_reason reason, const void *data,
@@ -136,44 +143,48 @@ API int rdma_reject(struct rdma_cm_id *pub, const void *private_data, uint8_t pr
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, send_rejection(id, UCMA_REJECT_CONSUMER, private_data,
-							   private_data_len)));
+	return id_result(id, id_locked(id, send_rejection(id, UCMA_REJECT_CONSUMER, private_data,
+							  private_data_len)));
 }
 
 API int rdma_reject_ece(struct rdma_cm_id *pub, const void *private_data, uint8_t private_data_len)
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, send_rejection(id, UCMA_REJECT_VENDOR_OPTION,
-							   private_data, private_data_len)));
+	return id_result(id, id_locked(id, send_rejection(id, UCMA_REJECT_VENDOR_OPTION,
+							  private_data, private_data_len)));
 }
 
 API int rdma_notify(struct rdma_cm_id *pub, enum ibv_event_type event)
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, ucma_notify(id_handle(id), event)));
+	return id_result(id, id_locked(id, ucma_notify(id_handle(id), event)));
+}
+
+static int send_disconnect(const struct id *id)
+{
+	int ret = id_need_device(id);
+
+	if (!ret)
+		ret = qp_stop_for_disconnect(id);
+	return ret ? ret : ucma_disconnect(id_handle(id));
 }
 
 static int disconnect(struct id *id)
 {
-	int ret = id_enter(id);
-
-	if (ret)
-		return ret;
-	ret = id_need_device(id);
-	if (!ret)
-		ret = qp_stop_for_disconnect(id);
-	if (!ret)
-		ret = ucma_disconnect(id_handle(id));
+	const struct step step = step_of(STEP_DISCONNECT, NULL);
+	const int ret = step_is_resumable(id, step) ? 0 : send_disconnect(id);
 
 	/* The kernel also says yes where no event will ever follow. */
-	if ((id->state != ID_CONNECTED && id->state != ID_ACCEPTED) || id_is_datagram(id))
-		return id_leave(id, ret);
-	return event_conclude(id, ret);
+	if (ret || (id->state != ID_CONNECTED && id->state != ID_ACCEPTED) || id_is_datagram(id))
+		return ret;
+	return step_conclude(id, step);
 }
 
-API int rdma_disconnect(struct rdma_cm_id *id)
+API int rdma_disconnect(struct rdma_cm_id *pub)
 {
-	return api_result(id, disconnect(id_of(id)));
+	struct id *id = id_of(pub);
+
+	return id_result(id, id_locked(id, disconnect(id)));
 }

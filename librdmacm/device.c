@@ -8,7 +8,7 @@
 #include "ucma_node.h"
 #include "util/api.h"
 #include "util/fd.h"
-#include "util/lock.h"
+#include "util/fork.h"
 #include "util/macros.h"
 
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
@@ -36,6 +36,23 @@ static struct {
 	struct ibv_device **scan; /* keeps the ibv_device of unopened entries alive */
 	atomic_bool ready;
 } devices = { .lock = LOCK_INITIALIZER };
+
+/* libibverbs takes this mutex whenever a CQ comes or goes, and a child inherits the contexts. */
+static void lock_contexts(void)
+{
+	for (const struct entry *entry = devices.entries; entry; entry = entry->next)
+		if (entry->device.verbs)
+			pthread_mutex_lock(&entry->device.verbs->mutex);
+}
+
+static void unlock_contexts(void)
+{
+	for (const struct entry *entry = devices.entries; entry; entry = entry->next)
+		if (entry->device.verbs)
+			pthread_mutex_unlock(&entry->device.verbs->mutex);
+}
+
+FORK_GUARD(.lock = &devices.lock, .before = lock_contexts, .after = unlock_contexts)
 
 static bool sorts_before(const struct entry *a, const struct entry *b)
 {
@@ -107,11 +124,38 @@ static void retire_unused(void)
 	}
 }
 
-/* libibverbs reports a device under the same address for as long as someone holds it. */
+/* libibverbs keeps a device's address, unless one of its scans has overlooked the device. */
+static bool is_same_device(const struct entry *entry, struct ibv_device *ibv)
+{
+	return entry->ibv == ibv || (entry->device.verbs && entry->index != UCMA_NO_DEVICE_INDEX &&
+				     entry->index == (uint32_t)ibv_get_device_index(ibv) &&
+				     entry->guid == ibv_get_device_guid(ibv));
+}
+
+/* Short of descriptors or memory, libibverbs leaves devices out, or blames the kernel. */
+static int scan_devices(struct ibv_device ***scan)
+{
+	const int ret = fd_check_room();
+
+	if (ret)
+		return ret;
+	errno = 0;
+	*scan = ibv_get_device_list(NULL);
+	if (*scan && is_exhaustion(-errno)) {
+		const int cause = -errno;
+
+		ibv_free_device_list(*scan);
+		return cause;
+	}
+	if (!*scan && errno == ENOSYS)
+		return refuse(NULL, ENODEV, "the kernel has no RDMA support loaded (ib_uverbs)");
+	return *scan ? 0 : last_error();
+}
+
 static int mark_listed(struct ibv_device *ibv)
 {
 	for (struct entry *entry = devices.entries; entry; entry = entry->next)
-		if (entry->ibv == ibv) {
+		if (is_same_device(entry, ibv)) {
 			entry->listed = true;
 			return 0;
 		}
@@ -124,14 +168,11 @@ static int mark_listed(struct ibv_device *ibv)
  */
 static int rescan(bool give_up)
 {
-	struct ibv_device **scan = ibv_get_device_list(NULL);
-	int ret = 0;
+	struct ibv_device **scan;
+	int ret = scan_devices(&scan);
 
-	if (!scan && errno == ENOSYS)
-		return refuse(NULL, ENODEV, "the kernel has no RDMA support loaded (ib_uverbs)");
-	if (!scan)
-		return last_error();
-
+	if (ret)
+		return ret;
 	for (struct entry *entry = devices.entries; entry; entry = entry->next)
 		entry->listed = false;
 	for (size_t i = 0; scan[i]; i++)
@@ -310,17 +351,20 @@ static int list_locked(bool give_up, struct ibv_context ***result)
 		return -ENOMEM;
 
 	for (struct entry *entry = devices.entries; entry; entry = entry->next) {
-		ret = entry->listed ? open_entry(entry) : ret;
-		if (entry->listed && !ret) {
-			entry->references++;
+		ret = entry->listed ? open_entry(entry) : -ENODEV;
+		/* A list that lacks a device for this reason would be a wrong answer. */
+		if (ret == -EMFILE || ret == -ENFILE)
+			break;
+		if (!ret)
 			list[count++] = entry->device.verbs;
-		}
 	}
-	if (!count) {
+	if (!count || ret == -EMFILE || ret == -ENFILE) {
 		free(list);
-		/* Exhaustion is worth telling apart from having no usable device. */
-		return ret == -EMFILE || ret == -ENFILE || ret == -ENOMEM ? ret : -ENODEV;
+		return is_exhaustion(ret) ? ret : -ENODEV;
 	}
+	for (struct entry *entry = devices.entries; entry; entry = entry->next)
+		if (entry->listed && entry->device.verbs)
+			entry->references++;
 	*result = list;
 	return count;
 }

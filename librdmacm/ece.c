@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "ece.h"
 
-#include "util/api.h"
+#include "call.h"
 
 int ece_read_offer(struct id *id, struct ibv_qp *qp)
 {
@@ -69,8 +69,8 @@ API int rdma_set_local_ece(struct rdma_cm_id *pub, struct ibv_ece *ece)
 	struct id *id = id_of(pub);
 
 	if (!ece || !ece->vendor_id || ece->comp_mask)
-		return api_result(id, -EINVAL);
-	return api_result(id, id_locked(id, copy_for_application(id, &id->local_ece, ece)));
+		return id_result(id, -EINVAL);
+	return id_result(id, id_locked(id, copy_for_application(id, &id->local_ece, ece)));
 }
 
 API int rdma_get_remote_ece(struct rdma_cm_id *pub, struct ibv_ece *ece)
@@ -78,6 +78,6 @@ API int rdma_get_remote_ece(struct rdma_cm_id *pub, struct ibv_ece *ece)
 	struct id *id = id_of(pub);
 
 	if (!ece)
-		return api_result(id, -EINVAL);
-	return api_result(id, id_locked(id, copy_for_application(id, ece, &id->remote_ece)));
+		return id_result(id, -EINVAL);
+	return id_result(id, id_locked(id, copy_for_application(id, ece, &id->remote_ece)));
 }

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Synchronous ids that are set up in one call. */
-#include "event.h"
+#include "call.h"
 #include "path.h"
 #include "qp.h"
 #include "resolve.h"
 #include "route.h"
 #include "srq.h"
-#include "util/api.h"
 #include "util/memory.h"
+#include "wait.h"
 
 enum {
 	RESOLVE_TIMEOUT_MS = 2000
@@ -64,19 +64,40 @@ static int set_up_active(struct id *id, const struct rdma_addrinfo *info, struct
 	int ret = keep_connect_prefix(id, info);
 
 	if (!ret)
-		ret = resolve_addr(id, info->ai_src_addr, info->ai_dst_addr, RESOLVE_TIMEOUT_MS);
+		ret = despite_signals(
+			resolve_addr(id, info->ai_src_addr, info->ai_dst_addr, RESOLVE_TIMEOUT_MS));
 	if (ret)
 		return ret;
 
 	if (has_usable_route(info))
-		ret = route_install(id, info->ai_route, info->ai_route_len);
+		ret = despite_signals(route_install(id, info->ai_route, info->ai_route_len));
 	else
-		ret = route_resolve(id, RESOLVE_TIMEOUT_MS);
+		ret = despite_signals(route_resolve(id, RESOLVE_TIMEOUT_MS));
 	if (ret || !attr)
 		return ret;
 
 	attr->qp_type = id->pub.qp_type;
 	return qp_create(id, pd, attr);
+}
+
+static void destroy_on_cancel(void *id)
+{
+	id_destroy(id);
+}
+
+/* Destroys the id on failure. */
+static int set_up(struct id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
+		  struct ibv_qp_init_attr *attr)
+{
+	int ret;
+
+	pthread_cleanup_push(destroy_on_cancel, id);
+	if (info->ai_flags & RAI_PASSIVE)
+		ret = set_up_passive(id, info, pd, attr);
+	else
+		ret = set_up_active(id, info, pd, attr);
+	pthread_cleanup_pop(ret);
+	return ret;
 }
 
 static int create_endpoint(const struct rdma_addrinfo *info, struct ibv_pd *pd,
@@ -88,16 +109,9 @@ static int create_endpoint(const struct rdma_addrinfo *info, struct ibv_pd *pd,
 	struct id *id;
 	int ret = id_create(NULL, NULL, ps, qp_type, &id);
 
-	if (ret)
-		return ret;
-	if (info->ai_flags & RAI_PASSIVE)
-		ret = set_up_passive(id, info, pd, attr);
-	else
-		ret = set_up_active(id, info, pd, attr);
-
-	if (ret)
-		id_destroy(id);
-	else
+	if (!ret)
+		ret = set_up(id, info, pd, attr);
+	if (!ret)
 		*result = &id->pub;
 	return ret;
 }
@@ -110,32 +124,24 @@ API int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct
 	return api_result(ret ? NULL : *id, ret);
 }
 
-API void rdma_destroy_ep(struct rdma_cm_id *pub)
+static int destroy_endpoint(struct id *id)
 {
-	struct id *id = id_of(pub);
-
-	if (!id)
-		return;
-	if (pub->qp)
+	if (id->pub.qp)
 		qp_destroy(id);
-	if (pub->srq)
+	if (id->pub.srq)
 		srq_destroy(id);
-	api_result(id, id_destroy(id));
+	return id_destroy(id);
 }
 
-static int begin_waiting(struct id *listener, int *fd)
+API void rdma_destroy_ep(struct rdma_cm_id *id)
 {
-	if (!listener->synchronous || listener->state != ID_LISTENING)
-		return refuse(listener, EINVAL, "the id is not a synchronous listener");
-	id_drop_held_event(listener);
-	*fd = listener->pub.channel->fd;
-	return 0;
+	id_result(id_of(id), id ? destroy_endpoint(id_of(id)) : 0);
 }
 
 /* Needs the listener's lock. */
 static int keep_other_event(struct id *listener, struct event *event)
 {
-	const int ret = event_error(&event->pub);
+	const int ret = wait_error(&event->pub);
 
 	id_drop_held_event(listener);
 	listener->pub.event = &event->pub;
@@ -167,25 +173,26 @@ static int hand_over(struct id *listener, struct event *request, struct rdma_cm_
 
 static int get_request(struct id *listener, struct rdma_cm_id **result)
 {
+	/* The environment's deadline would end every server that is merely idle. */
+	const int timeout_ms = listener->timeout_ms < 0 ? 0 : listener->timeout_ms;
 	struct event *event;
-	int fd = -1;
-	int ret = id_locked(listener, begin_waiting(listener, &fd));
+	int ret;
 
-	if (!ret)
-		ret = event_read(fd, &event);
+	if (!listener->synchronous || listener->state != ID_LISTENING)
+		return refuse(listener, EINVAL, "the id is not a synchronous listener");
+	if (listener->device_removed)
+		return -ENODEV;
+	ret = wait_for_event(listener, clock_now_ms(), timeout_ms, &event);
 	if (ret)
 		return ret;
-
-	if (event->owner != listener)
-		event_settle(event);
-
-	lock_acquire(&listener->lock);
 	if (event->pub.event == RDMA_CM_EVENT_CONNECT_REQUEST)
-		return id_leave(listener, hand_over(listener, event, result));
-	return id_leave(listener, keep_other_event(listener, event));
+		return hand_over(listener, event, result);
+	return keep_other_event(listener, event);
 }
 
 API int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 {
-	return api_result(listen, id ? get_request(id_of(listen), id) : -EINVAL);
+	struct id *listener = id_of(listen);
+
+	return id_result(listener, id ? id_locked(listener, get_request(listener, id)) : -EINVAL);
 }

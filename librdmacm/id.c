@@ -4,21 +4,62 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "addrinfo_list.h"
 #include "channel.h"
-#include "util/api.h"
 #include "util/fd.h"
+#include "util/fork.h"
+#include "util/trace.h"
 
 static_assert(offsetof(struct id, pub) == 0, "id_of() is a cast");
 static_assert(offsetof(struct event, pub) == 0, "event_of() is a cast");
 
-int id_enter(struct id *id)
+/* A wait for acknowledgements that lasts this long is reported as an error. */
+enum {
+	STUCK_SECONDS = 1
+};
+
+bool id_is_inherited(const struct id *id)
+{
+	return id->generation != fork_generation();
+}
+
+int id_lock(struct id *id)
 {
 	if (!id)
 		return refuse(NULL, EINVAL, "the id is NULL");
+	if (id_is_inherited(id))
+		return refuse(id, EACCES, "the id is the parent process's");
 	lock_acquire(&id->lock);
-	if (id->state == ID_DESTROYED)
-		return id_leave(id, refuse(id, EINVAL, "another thread is destroying the id"));
 	return 0;
+}
+
+int id_enter(struct id *id)
+{
+	const int ret = id_lock(id);
+
+	if (ret || id->state != ID_DESTROYED)
+		return ret;
+	lock_release(&id->lock);
+	return refuse(id, EINVAL, "another thread is destroying the id");
+}
+
+/* The counts wrap, and after a migration the acknowledgements can run ahead. */
+static bool is_behind(uint32_t acked, uint32_t read)
+{
+	return (int32_t)(read - acked) > 0;
+}
+
+int id_leave(struct id *id, int ret)
+{
+	const bool last = id->ownerless && !id->waiters && !id->sleepers && !id->notices &&
+			  !is_behind(id->events_acked, id->events_due);
+
+	if (last)
+		id->ownerless = false;
+	lock_release(&id->lock);
+	if (last)
+		id_free(id);
+	return ret;
 }
 
 int id_need_device(const struct id *id)
@@ -46,6 +87,8 @@ int id_alloc(struct rdma_event_channel *channel, void *context, enum rdma_port_s
 		.lock = LOCK_INITIALIZER,
 		.acked = PTHREAD_COND_INITIALIZER,
 		.pins = 1,
+		.generation = fork_generation(),
+		.timeout_ms = -1,
 		.synchronous = !channel,
 	};
 	if (id->synchronous)
@@ -81,6 +124,7 @@ void id_free(struct id *id)
 		channel_close(id->pub.channel);
 	if (id->device)
 		device_put(id->device);
+	addrinfo_free(id->addrinfo);
 	free(id->child_qp_attr);
 	free(id->connect_prefix);
 	id_unpin(id);
@@ -117,13 +161,27 @@ int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_
 		id_free(id);
 		return ret;
 	}
+	id->has_cookie = true;
 	trace_debug(id, "has fd %d, handle %u", id->pub.channel->fd, id->handle);
 	*result = id;
 	return 0;
 }
 
+void id_lend_event(struct id *id, struct event *event)
+{
+	event->next = id->unacked;
+	event->link = &id->unacked;
+	if (event->next)
+		event->next->link = &event->next;
+	id->unacked = event;
+}
+
 void id_settle_event(struct id *id, struct event *event)
 {
+	if (event->link)
+		*event->link = event->next;
+	if (event->next)
+		event->next->link = event->link;
 	if (event->membership)
 		event->membership->events_acked++;
 	event->membership = NULL;
@@ -136,13 +194,12 @@ void event_settle(struct event *event)
 {
 	struct id *owner = event->owner;
 
-	if (!owner)
+	if (!owner || id_lock(owner))
 		return;
-	lock_acquire(&owner->lock);
 	if (owner->pub.event == &event->pub)
 		owner->pub.event = NULL;
 	id_settle_event(owner, event);
-	lock_release(&owner->lock);
+	id_leave(owner, 0);
 }
 
 /* A held event is the id's own, or else settled already. */
@@ -158,83 +215,92 @@ void id_drop_held_event(struct id *id)
 	free(event);
 }
 
+static void name_unacked(const struct id *id, enum trace_level level)
+{
+	for (const struct event *event = id->unacked; event; event = event->next)
+		trace(level, id, "waiting until %s (event %p) is given to rdma_ack_cm_event",
+		      rdma_event_str(event->pub.event), (const void *)event);
+}
+
+static void wait_until_acked(struct id *id, const uint32_t *acked, uint32_t read)
+{
+	struct timespec stuck;
+	bool watched = trace_enabled(TRACE_ERROR);
+
+	clock_gettime(CLOCK_MONOTONIC, &stuck);
+	stuck.tv_sec += STUCK_SECONDS;
+	name_unacked(id, TRACE_INFO);
+	while (is_behind(*acked, read))
+		if (lock_wait(&id->lock, &id->acked, watched ? &stuck : NULL)) {
+			name_unacked(id, TRACE_ERROR);
+			watched = false;
+		}
+}
+
+static void stop_waiting_on_cancel(void *argument)
+{
+	struct id *id = argument;
+
+	id->waiters--;
+	id_leave(id, 0);
+}
+
 void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read)
 {
+	if (!is_behind(*acked, read))
+		return;
 	id->waiters++;
-	/* The counts wrap, and after a migration the acknowledgements can run ahead. */
-	while ((int32_t)(read - *acked) > 0) {
-		trace_info(id, "waiting for %u events to be acknowledged", read - *acked);
-		lock_wait(&id->lock, &id->acked);
-	}
+	pthread_cleanup_push(stop_waiting_on_cancel, id);
+	wait_until_acked(id, acked, read);
+	pthread_cleanup_pop(0);
 	id->waiters--;
-	pthread_cond_broadcast(&id->acked);
+}
+
+static void wake_up(struct id *id)
+{
+	lock_acquire(&id->lock);
+	if (!--id->sleepers && id->state == ID_DESTROYED)
+		notices_cancel(&id->notices);
+}
+
+static void wake_up_on_cancel(void *id)
+{
+	wake_up(id);
+	id_leave(id, 0);
+}
+
+int id_sleep(struct id *id, int (*wait)(void *argument), void *argument)
+{
+	int ret;
+
+	id->sleepers++;
+	lock_release(&id->lock);
+	pthread_cleanup_push(wake_up_on_cancel, id);
+	ret = wait(argument);
+	pthread_cleanup_pop(0);
+	wake_up(id);
+	return ret;
 }
 
 static int destroy_locked(struct id *id)
 {
-	uint32_t events_read;
-	const int ret = ucma_destroy_id(id_handle(id), &events_read);
+	const struct posting alarm = { .type = RDMA_CM_EVENT_INTERNAL };
+	const int ret = ucma_destroy_id(id_handle(id), &id->events_due);
 
 	/* The kernel may still name this id in an event, so its memory has to stay. */
 	if (ret)
 		return ret;
 	id->state = ID_DESTROYED;
-	notices_cancel(&id->notices, id->pub.channel->fd);
-	while (id->notices)
-		lock_wait(&id->lock, &id->acked);
+	id->ownerless = true;
+	notices_cancel(&id->notices);
+	for (unsigned int i = 0; id->synchronous && i < id->sleepers; i++)
+		notice_post(&id->notices, id->pub.channel->fd, id, alarm);
 	id_drop_held_event(id);
-	id_await_acks(id, &id->events_acked, events_read);
-	/* The last acknowledgement may have woken a migration, which has yet to take the lock. */
-	while (id->waiters)
-		lock_wait(&id->lock, &id->acked);
+	id_await_acks(id, &id->events_acked, id->events_due);
 	return 0;
 }
 
 int id_destroy(struct id *id)
 {
-	const int ret = id_locked(id, destroy_locked(id));
-
-	if (!ret)
-		id_free(id);
-	return ret;
-}
-
-API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
-		       enum rdma_port_space ps)
-{
-	struct id *created = NULL;
-	const int ret =
-		id ? id_create(channel, context, ps, id_default_qp_type(ps), &created) : -EINVAL;
-
-	if (!ret)
-		*id = &created->pub;
-	return api_result(created, ret);
-}
-
-API int rdma_destroy_id(struct rdma_cm_id *id)
-{
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the address only labels the trace */
-	return api_result(id, id_destroy(id_of(id)));
-}
-
-API int rdma_ack_cm_event(struct rdma_cm_event *event)
-{
-	const struct rdma_cm_id *id;
-
-	if (!event)
-		return api_result(NULL, -EINVAL);
-	id = event->id;
-	event_settle(event_of(event));
-	free(event);
-	return api_result(id, 0);
-}
-
-API __be16 rdma_get_src_port(struct rdma_cm_id *id)
-{
-	return id ? sockaddr_port(&id->route.addr.src_addr) : 0;
-}
-
-API __be16 rdma_get_dst_port(struct rdma_cm_id *id)
-{
-	return id ? sockaddr_port(&id->route.addr.dst_addr) : 0;
+	return id_locked(id, destroy_locked(id));
 }

@@ -44,6 +44,26 @@ enum route_state {
 	ROUTE_WITH_ACM,	   /* the lookup thread is waiting for ibacm */
 };
 
+enum step_kind {
+	STEP_NONE,
+	STEP_BIND,
+	STEP_LISTEN,
+	STEP_ADDR,
+	STEP_ROUTE,
+	STEP_CONNECT,
+	STEP_ACCEPT,
+	STEP_DISCONNECT,
+	STEP_JOIN,
+	STEP_LOOKUP,
+};
+
+/* A call that changes the id in the kernel. See wait.h. */
+struct step {
+	enum step_kind kind;
+	union sockaddr_any addr;
+	int64_t began_ms; /* a deadline counts from here */
+};
+
 struct membership {
 	struct membership *next;
 	struct id *id;
@@ -71,13 +91,25 @@ struct id {
 	struct lock lock;
 	pthread_cond_t acked;
 	uint32_t events_acked;
-	unsigned int waiters; /* threads in id_await_acks() */
-	atomic_uint pins;     /* see id_pin() */
+	uint32_t events_due; /* the kernel's final count, once the id is destroyed */
+	struct event *unacked;
+	unsigned int waiters;	 /* threads in id_await_acks() */
+	unsigned int sleepers;	 /* threads in id_sleep() */
+	bool ownerless;		 /* destroyed, and freed by the last thread to leave it */
+	atomic_uint pins;	 /* see id_pin() */
+	unsigned int generation; /* of the process that made it */
+
+	struct step step; /* the latest */
+	bool step_awaited;
+	bool step_unfinished;
+	int timeout_ms; /* RDMA_OPTION_ID_TIMEOUT, or -1 */
 
 	uint32_t handle;
 	enum id_state state;
 	enum route_state route_state;
 	bool synchronous; /* owns pub.channel */
+	bool has_cookie;  /* the kernel can name it in events */
+	bool device_removed;
 	struct device *device;
 	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS];
 	struct membership *memberships;
@@ -100,6 +132,10 @@ struct id {
 	struct ibv_ece local_ece;
 	struct ibv_ece remote_ece;
 
+	/* From rdma_resolve_addrinfo(). */
+	bool lookup_running;
+	struct rdma_addrinfo *addrinfo;
+
 	/* From rdma_create_ep(). */
 	struct ibv_qp_init_attr *child_qp_attr;
 	uint8_t *connect_prefix;
@@ -111,6 +147,9 @@ struct event {
 	/* Whose counts the acknowledgement goes to; either may be NULL. */
 	struct id *owner;
 	struct membership *membership;
+	/* In the owner's list, so that the trace can say what a destroy waits for. */
+	struct event *next;
+	struct event **link;
 	uint8_t private_data[RDMA_MAX_PRIVATE_DATA];
 };
 
@@ -140,21 +179,28 @@ static inline bool id_is_infiniband(const struct id *id)
 
 static inline struct ucma_handle id_handle(const struct id *id)
 {
-	return (struct ucma_handle){ .fd = id->pub.channel->fd, .number = id->handle };
+	return (struct ucma_handle){ id->pub.channel->fd, id->handle, id };
 }
 
-/* Takes the lock. Fails for NULL and for an id that is being destroyed. */
+/* The parent's. Its lock may be held for ever, and its QP must be left alone. */
+bool id_is_inherited(const struct id *id);
+
+/* Takes the lock. Fails for NULL and for an inherited id. */
+int id_lock(struct id *id);
+
+/* As id_lock(), but fails also for an id that is being destroyed. */
 int id_enter(struct id *id);
 
-/* Releases the lock, and passes `ret` on. */
-static inline int id_leave(struct id *id, int ret)
-{
-	lock_release(&id->lock);
-	return ret;
-}
+/* Releases the lock, and passes `ret` on. Frees a destroyed id that nobody else uses. */
+int id_leave(struct id *id, int ret);
 
 /* Evaluates `expression`, a negative errno or 0, under the lock of `id`, which may be NULL. */
-#define id_locked(id, expression) (id_enter(id) ? -EINVAL : id_leave(id, expression))
+#define id_locked(id, expression)                             \
+	__extension__({                                       \
+		const int entered = id_enter(id);             \
+                                                              \
+		entered ? entered : id_leave(id, expression); \
+	})
 
 /* Fails, with an explanation, if the id has no device yet. */
 int id_need_device(const struct id *id);
@@ -179,6 +225,9 @@ void id_unpin(struct id *id);
 
 /* The rest need the lock. */
 
+/* Notes an event that goes to the application. */
+void id_lend_event(struct id *id, struct event *event);
+
 /* As event_settle(), for an event of this id. */
 void id_settle_event(struct id *id, struct event *event);
 
@@ -187,6 +236,10 @@ void id_drop_held_event(struct id *id);
 
 /* Gives the lock up until `*acked`, the id's or a membership's count, has reached `read`. */
 void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read);
+
+/* Gives the lock up while `wait` blocks, and returns its result. The id may be destroyed by then.
+ */
+int id_sleep(struct id *id, int (*wait)(void *argument), void *argument);
 
 /* Closes the former channels from `*list` on. */
 void id_close_former_channels(struct former_channel **list);

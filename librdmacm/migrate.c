@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "call.h"
 #include "channel.h"
 #include "id.h"
-#include "util/api.h"
 #include "util/fd.h"
 
 /*
@@ -47,7 +47,7 @@ static int move_to(struct id *id, struct rdma_event_channel *channel, bool synch
 		return ret;
 	}
 
-	notices_migrate(id->notices, id->pub.channel->fd, channel->fd);
+	notices_migrate(&id->notices, channel->fd);
 	id->pub.channel = channel;
 	id->synchronous = synchronous;
 	if (former) {
@@ -55,12 +55,12 @@ static int move_to(struct id *id, struct rdma_event_channel *channel, bool synch
 		id->former_channels = former;
 	}
 	id_drop_held_event(id);
+	channel_close(own);
 	id_await_acks(id, &id->events_acked, events_read);
 
 	/* With nothing queued or unacknowledged, no request from an earlier channel is left. */
 	if (drained && id->former_channels == former)
 		id_close_former_channels(&former->next);
-	channel_close(own);
 	return 0;
 }
 
@@ -86,5 +86,5 @@ API int rdma_migrate_id(struct rdma_cm_id *pub, struct rdma_event_channel *chann
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, migrate(id, channel)));
+	return id_result(id, id_locked(id, migrate(id, channel)));
 }

@@ -2,10 +2,10 @@
 /* Joining and leaving multicast groups. */
 #include <stdlib.h>
 
-#include "event.h"
+#include "call.h"
 #include "group.h"
 #include "qkey.h"
-#include "util/api.h"
+#include "wait.h"
 
 static int start_joining(struct id *id, const struct sockaddr *addr,
 			 enum rdma_cm_mc_join_flags kind, void *context)
@@ -45,7 +45,8 @@ API int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, void 
 	const enum rdma_cm_mc_join_flags kind = RDMA_MC_JOIN_FLAG_FULLMEMBER;
 	struct id *id = id_of(pub);
 
-	return api_result(id, event_operation(id, start_joining(id, addr, kind, context)));
+	return id_result(
+		id, run_step(id, step_of(STEP_JOIN, addr), start_joining(id, addr, kind, context)));
 }
 
 static int join_with_attr(struct id *id, const struct rdma_cm_join_mc_attr_ex *attr, void *context)
@@ -58,52 +59,63 @@ static int join_with_attr(struct id *id, const struct rdma_cm_join_mc_attr_ex *a
 		return refuse(id, ENOTSUP, "comp_mask has unknown bits");
 	if (attr->comp_mask != required || attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
 		return refuse(id, EINVAL, "a join needs an address and a known kind of membership");
-	return event_operation(id, start_joining(id, attr->addr, attr->join_flags, context));
+	return run_step(id, step_of(STEP_JOIN, attr->addr),
+			start_joining(id, attr->addr, attr->join_flags, context));
 }
 
 API int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
 			       void *context)
 {
-	return api_result(id, join_with_attr(id_of(id), mc_join_attr, context));
+	return id_result(id_of(id), join_with_attr(id_of(id), mc_join_attr, context));
 }
 
-static struct membership **find_link(struct id *id, const struct sockaddr *addr)
+static struct membership *find(const struct id *id, const struct sockaddr *addr)
+{
+	struct membership *membership = id->memberships;
+
+	while (membership &&
+	       (membership->leaving || memcmp(&membership->addr, addr, sockaddr_size(addr)) != 0))
+		membership = membership->next;
+	return membership;
+}
+
+static void forget(struct id *id, struct membership *membership)
 {
 	struct membership **link = &id->memberships;
 
-	while (*link && memcmp(&(*link)->addr, addr, sockaddr_size(addr)) != 0)
+	while (*link != membership)
 		link = &(*link)->next;
-	return link;
+	*link = membership->next;
+	free(membership);
 }
 
 static int leave(struct id *id, const struct sockaddr *addr)
 {
 	struct membership *membership;
-	struct membership **link;
 	struct ucma_handle handle;
 	uint32_t events_read;
 	int ret;
 
 	if (!sockaddr_size(addr))
 		return refuse(id, EINVAL, "the group's address is NULL or of an unknown family");
-	link = find_link(id, addr);
-	membership = *link;
+	membership = find(id, addr);
 	if (!membership)
 		return refuse(id, EADDRNOTAVAIL, "%s was not joined", sockaddr_format(addr).text);
 
 	group_detach(membership);
-	handle = (struct ucma_handle){ .fd = id->pub.channel->fd, .number = membership->handle };
+	handle = (struct ucma_handle){ id->pub.channel->fd, membership->handle, id };
 	ret = ucma_leave_multicast(handle, &events_read);
 	/* The kernel may still name the membership in an event, so it stays until the id goes. */
 	if (ret)
 		return ret;
 
-	*link = membership->next;
+	/* Still listed, so that it goes with the id if this thread is cancelled. */
 	membership->leaving = true;
+	membership->joined = false;
 	if (id->pub.event && event_of(id->pub.event)->membership == membership)
 		id_settle_event(id, event_of(id->pub.event));
 	id_await_acks(id, &membership->events_acked, events_read);
-	free(membership);
+	forget(id, membership);
 	return 0;
 }
 
@@ -111,5 +123,5 @@ API int rdma_leave_multicast(struct rdma_cm_id *pub, struct sockaddr *addr)
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, leave(id, addr)));
+	return id_result(id, id_locked(id, leave(id, addr)));
 }

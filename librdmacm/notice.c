@@ -3,42 +3,85 @@
 
 #include <stdlib.h>
 
-#include "ucma.h"
+#include "ucma_node.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "util/macros.h"
+#include "util/trace.h"
 
-/* Set in the cookie of a hidden id. Every other cookie is an aligned pointer. */
 enum {
-	NOTICE_TAG = 1
+	/* Set in the cookie of a hidden id. Every other cookie is an aligned pointer. */
+	NOTICE_TAG = 1,
+	WORKER_WAIT_MS = 5000,
 };
 
-static struct ucma_handle handle_of(const struct notice *notice, int fd)
-{
-	return (struct ucma_handle){ .fd = fd, .number = notice->handle };
-}
-
-int notice_post(struct notice **list, int fd, void *owner, enum rdma_cm_event_type type, int status)
+static int raise_on(struct notice *notice, int fd)
 {
 	const struct sockaddr_in wildcard = { .sin_family = AF_INET };
+	uint32_t events_read;
+	int ret;
+
+	/* It takes a port, so it lives in the port space that is used least. */
+	notice->hidden = (struct ucma_handle){ .fd = fd, .label = notice->owner };
+	ret = ucma_create_id(fd, (char *)notice + NOTICE_TAG, RDMA_PS_IPOIB, IBV_QPT_UD,
+			     &notice->hidden.number);
+	if (ret)
+		return ret;
+	ret = ucma_resolve_addr(notice->hidden, NULL, (const struct sockaddr *)&wildcard, 1);
+	if (ret)
+		ucma_destroy_id(notice->hidden, &events_read);
+	return ret;
+}
+
+static int move(struct notice *notice, int fd)
+{
+	uint32_t events_read;
+	const int ret = ucma_migrate_id(notice->hidden, fd, &events_read);
+
+	if (!ret)
+		notice->hidden.fd = fd;
+	return ret;
+}
+
+/*
+ * A kernel worker queues the event a moment later. So it is awaited on a channel of its own and
+ * then moved, which puts it in its place before this returns. Short of descriptors, it is late.
+ */
+static int raise_in_order(struct notice *notice, int fd)
+{
+	const int64_t deadline = clock_now_ms() + WORKER_WAIT_MS;
+	const int staging = ucma_node_open();
+	int ret;
+
+	if (staging < 0)
+		return raise_on(notice, fd);
+	ret = raise_on(notice, staging);
+	while (!ret && fd_await_readable(staging, deadline) == -EINTR)
+		continue;
+	if (!ret)
+		ret = move(notice, fd);
+	fd_close(staging);
+	return ret;
+}
+
+int notice_post(struct notice **list, int fd, void *owner, struct posting posting)
+{
 	struct notice *notice = malloc(sizeof(*notice));
 	int ret;
 
 	if (!notice)
 		return -ENOMEM;
-	*notice = (struct notice){ .next = *list, .owner = owner, .type = type, .status = status };
-
-	/* It takes a port, so it lives in the port space that is used least. */
-	ret = ucma_create_id(fd, (char *)notice + NOTICE_TAG, RDMA_PS_IPOIB, IBV_QPT_UD,
-			     &notice->handle);
-	if (!ret) {
-		ret = ucma_resolve_addr(handle_of(notice, fd), NULL,
-					(const struct sockaddr *)&wildcard, 1);
-		if (ret)
-			ucma_destroy_id(handle_of(notice, fd), &notice->events_read);
-	}
-	if (ret)
+	*notice =
+		(struct notice){ .next = *list, .link = list, .owner = owner, .posting = posting };
+	ret = raise_in_order(notice, fd);
+	if (ret) {
 		free(notice);
-	else
-		*list = notice;
-	return ret;
+		return ret;
+	}
+	if (*list)
+		(*list)->link = &notice->next;
+	*list = notice;
+	return 0;
 }
 
 struct notice *notice_from_cookie(uint64_t cookie)
@@ -47,44 +90,62 @@ struct notice *notice_from_cookie(uint64_t cookie)
 	return cookie & NOTICE_TAG ? (struct notice *)(uintptr_t)(cookie - NOTICE_TAG) : NULL;
 }
 
-/* Destroys the hidden id. Frees the notice, and says so, unless an event is still on its way. */
-static bool retire(struct notice **link, int fd)
+/* Destroys the hidden id, and frees the notice unless an event is still on its way. */
+static void retire(struct notice *notice)
 {
-	struct notice *notice = *link;
-
 	if (!notice->destroyed)
-		ucma_destroy_id(handle_of(notice, fd), &notice->events_read);
+		ucma_destroy_id(notice->hidden, &notice->events_read);
 	notice->destroyed = true;
 	if (notice->events_taken < notice->events_read)
-		return false;
-	*link = notice->next;
+		return;
+
+	*notice->link = notice->next;
+	if (notice->next)
+		notice->next->link = notice->link;
 	free(notice);
-	return true;
 }
 
-bool notice_take(struct notice **list, int fd, struct notice *notice)
+bool notice_take(struct notice *notice)
 {
 	const bool deliver = !notice->destroyed;
 
 	notice->events_taken++;
-	while (*list != notice)
-		list = &(*list)->next;
-	retire(list, fd);
+	retire(notice);
 	return deliver;
 }
 
-void notices_migrate(struct notice *list, int fd, int new_fd)
+/* The kernel will not move a hidden id whose device has gone, so that one is replaced. */
+static void migrate(struct notice **list, struct notice *notice, int new_fd)
 {
-	uint32_t events_read;
-
-	for (const struct notice *notice = list; notice; notice = notice->next)
-		if (!notice->destroyed)
-			ucma_migrate_id(handle_of(notice, fd), new_fd, &events_read);
+	if (notice->destroyed || !move(notice, new_fd))
+		return;
+	if (notice_post(list, new_fd, notice->owner, notice->posting))
+		trace_error(notice->owner, "an unread event is lost in the migration");
+	retire(notice);
 }
 
-void notices_cancel(struct notice **list, int fd)
+void notices_migrate(struct notice **list, int new_fd)
 {
-	while (*list)
-		if (!retire(list, fd))
-			list = &(*list)->next;
+	struct notice *notice = *list;
+	const struct notice *newest = notice;
+
+	while (notice && notice->next)
+		notice = notice->next;
+	while (notice) {
+		struct notice *newer =
+			notice == newest ? NULL : container_of(notice->link, struct notice, next);
+
+		migrate(list, notice, new_fd);
+		notice = newer;
+	}
+}
+
+void notices_cancel(struct notice **list)
+{
+	for (struct notice *notice = *list; notice;) {
+		struct notice *next = notice->next;
+
+		retire(notice);
+		notice = next;
+	}
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Options of an id. */
+#include "call.h"
 #include "id.h"
 #include "qkey.h"
-#include "util/api.h"
 
 static int set_qkey(struct id *id, const void *value, size_t size)
 {
@@ -14,6 +14,18 @@ static int set_qkey(struct id *id, const void *value, size_t size)
 	return qkey_choose(id, qkey);
 }
 
+static int set_timeout(struct id *id, const void *value, size_t size)
+{
+	int ms = -1;
+
+	if (size == sizeof(ms))
+		memcpy(&ms, value, sizeof(ms));
+	if (ms < 0)
+		return refuse(id, EINVAL, "a time-out is an int, and not negative");
+	id->timeout_ms = ms;
+	return 0;
+}
+
 static int set_option(struct id *id, int level, int name, const void *value, size_t size)
 {
 	int ret;
@@ -22,6 +34,8 @@ static int set_option(struct id *id, int level, int name, const void *value, siz
 		return refuse(id, EINVAL, "the option's value is NULL or its size absurd");
 	if (level == RDMA_OPTION_ID && name == RDMA_OPTION_ID_QKEY)
 		return set_qkey(id, value, size);
+	if (level == RDMA_OPTION_ID && name == RDMA_OPTION_ID_TIMEOUT)
+		return set_timeout(id, value, size);
 
 	ret = ucma_set_option(id_handle(id), level, name, value, (uint32_t)size);
 	if (!ret && level == RDMA_OPTION_IB && name == RDMA_OPTION_IB_PATH)
@@ -33,5 +47,5 @@ API int rdma_set_option(struct rdma_cm_id *pub, int level, int optname, void *op
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, set_option(id, level, optname, optval, optlen)));
+	return id_result(id, id_locked(id, set_option(id, level, optname, optval, optlen)));
 }

@@ -3,12 +3,12 @@
 
 #include <assert.h>
 
+#include "call.h"
 #include "cq.h"
 #include "ece.h"
 #include "group.h"
 #include "qkey.h"
 #include "qp_state.h"
-#include "util/api.h"
 
 /* The plain attributes are the start of the extended ones. */
 #define PLAIN_ATTR_SIZE offsetof(struct ibv_qp_init_attr_ex, comp_mask)
@@ -159,7 +159,9 @@ int qp_destroy(struct id *id)
 	int ret;
 
 	/* Not id_enter(): the holder of the event that a destroy is waiting for may do this. */
-	lock_acquire(&id->lock);
+	ret = id_lock(id);
+	if (ret)
+		return ret;
 	/* The kernel refuses to destroy a QP that is attached to a group. */
 	for (struct membership *member = id->memberships; member; member = member->next)
 		group_detach(member);
@@ -180,18 +182,18 @@ int qp_destroy(struct id *id)
 API int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
 		       struct ibv_qp_init_attr *qp_init_attr)
 {
-	return api_result(id, qp_create(id_of(id), pd, qp_init_attr));
+	return id_result(id_of(id), qp_create(id_of(id), pd, qp_init_attr));
 }
 
 API int rdma_create_qp_ex(struct rdma_cm_id *pub, struct ibv_qp_init_attr_ex *qp_init_attr)
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id,
-			  qp_init_attr ? id_locked(id, create_locked(id, qp_init_attr)) : -EINVAL);
+	return id_result(id,
+			 qp_init_attr ? id_locked(id, create_locked(id, qp_init_attr)) : -EINVAL);
 }
 
 API void rdma_destroy_qp(struct rdma_cm_id *id)
 {
-	api_result(id, id ? qp_destroy(id_of(id)) : 0);
+	id_result(id_of(id), id ? qp_destroy(id_of(id)) : 0);
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "qp_state.h"
 
+#include "call.h"
 #include "kern_attr.h"
 #include "qkey.h"
-#include "util/api.h"
 
 static int fetch_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask)
 {
@@ -93,6 +93,6 @@ API int rdma_init_qp_attr(struct rdma_cm_id *pub, struct ibv_qp_attr *qp_attr, i
 	struct id *id = id_of(pub);
 
 	if (!qp_attr || !qp_attr_mask)
-		return api_result(id, -EINVAL);
-	return api_result(id, id_locked(id, fetch_attr(id, qp_attr, qp_attr_mask)));
+		return id_result(id, -EINVAL);
+	return id_result(id, id_locked(id, fetch_attr(id, qp_attr, qp_attr_mask)));
 }

@@ -18,7 +18,7 @@ static void fetch_from_former_channel(const struct id *listener, uint32_t number
 
 	for (const struct former_channel *former = listener->former_channels; former;
 	     former = former->next) {
-		const struct ucma_handle there = { .fd = former->fd, .number = number };
+		const struct ucma_handle there = { former->fd, number, listener };
 
 		if (!ucma_migrate_id(there, listener->pub.channel->fd, &events_read))
 			return;
@@ -102,7 +102,7 @@ static int set_up(struct id *child, struct ucma_handle *handle,
 int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 		 const struct rdma_conn_param *param, struct id **child)
 {
-	struct ucma_handle handle = { .fd = listener->pub.channel->fd, .number = request->id };
+	struct ucma_handle handle = { listener->pub.channel->fd, request->id, listener };
 	struct id *id = NULL;
 	uint32_t events_read;
 	int ret = -ECANCELED;
@@ -111,8 +111,10 @@ int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 	if (listener->state != ID_DESTROYED)
 		ret = id_alloc(listener->synchronous ? NULL : listener->pub.channel,
 			       listener->pub.context, listener->pub.ps, listener->pub.qp_type, &id);
-	if (!ret)
+	if (!ret) {
+		id->timeout_ms = listener->timeout_ms;
 		ret = set_up(id, &handle, request);
+	}
 	if (!ret && !loopback_admits(listener, id, param->private_data, param->private_data_len))
 		ret = refuse(listener, EACCES,
 			     "%s is no loopback client, and the listener is on %s",

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "resolve.h"
 
-#include "event.h"
+#include "call.h"
 #include "loopback.h"
+#include "post.h"
 #include "query.h"
-#include "util/api.h"
+#include "wait.h"
 
 static int check_addr(const struct id *id, const struct sockaddr *addr)
 {
@@ -17,18 +18,23 @@ static int check_addr(const struct id *id, const struct sockaddr *addr)
 
 static int bind_locked(struct id *id, const struct sockaddr *addr)
 {
+	const struct step step = step_of(STEP_BIND, addr);
 	const struct alias alias = loopback_for_bind(addr);
 	int ret = check_addr(id, addr);
 
 	if (ret)
 		return ret;
 	trace_info(id, "binding to %s", sockaddr_format(addr).text);
-	ret = ucma_bind(id_handle(id), &alias.real.sa);
+	ret = step_is_unfinished(id, step) ? 0 : ucma_bind(id_handle(id), &alias.real.sa);
 	if (ret)
 		return ret;
 	id->shown_src = alias.shown;
 	ret = query_addresses(id);
-	return ret ? ret : query_gids(id);
+	if (!ret)
+		ret = query_gids(id);
+	id->step = step;
+	id->step_unfinished = ret != 0;
+	return ret;
 }
 
 int resolve_bind(struct id *id, const struct sockaddr *addr)
@@ -43,6 +49,8 @@ static int start_addr(struct id *id, const struct sockaddr *src_addr,
 	struct alias dst;
 	int ret = check_addr(id, dst_addr);
 
+	if (step_is_unfinished(id, step_of(STEP_ADDR, dst_addr)))
+		return post_event(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 	/* Programs pass a zeroed address for "no source". */
 	if (!ret && src_addr && src_addr->sa_family != AF_UNSPEC)
 		ret = check_addr(id, src_addr);
@@ -65,16 +73,16 @@ static int start_addr(struct id *id, const struct sockaddr *src_addr,
 int resolve_addr(struct id *id, const struct sockaddr *src, const struct sockaddr *dst,
 		 int timeout_ms)
 {
-	return event_operation(id, start_addr(id, src, dst, timeout_ms));
+	return run_step(id, step_of(STEP_ADDR, dst), start_addr(id, src, dst, timeout_ms));
 }
 
 API int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 {
-	return api_result(id, resolve_bind(id_of(id), addr));
+	return id_result(id_of(id), resolve_bind(id_of(id), addr));
 }
 
 API int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr,
 			  struct sockaddr *dst_addr, int timeout_ms)
 {
-	return api_result(id, resolve_addr(id_of(id), src_addr, dst_addr, timeout_ms));
+	return id_result(id_of(id), resolve_addr(id_of(id), src_addr, dst_addr, timeout_ms));
 }

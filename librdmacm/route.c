@@ -5,11 +5,12 @@
 #include <stdlib.h>
 
 #include "acm_thread.h"
-#include "event.h"
+#include "call.h"
 #include "local_path.h"
 #include "path.h"
+#include "post.h"
 #include "settings.h"
-#include "util/api.h"
+#include "wait.h"
 
 struct job {
 	struct acm_job acm;
@@ -92,9 +93,8 @@ static void finish_job(struct acm_job *acm, const struct acm_answer *answer)
 	if (id->state != ID_DESTROYED && id->route_state == ROUTE_WITH_ACM)
 		ret = use_answer(id, answer, job->timeout_ms);
 	/* The call has long returned, so only an event can report this. */
-	if (ret &&
-	    notice_post(&id->notices, id->pub.channel->fd, id, RDMA_CM_EVENT_ROUTE_ERROR, ret))
-		trace_error(id, "no route (%s), and no event can say so", trace_result(ret));
+	if (ret)
+		post_event_patiently(id, RDMA_CM_EVENT_ROUTE_ERROR, ret);
 	lock_release(&id->lock);
 	id_unpin(id);
 	free(job);
@@ -121,16 +121,37 @@ static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int
 	return use_answer(id, ret ? NULL : &answer, timeout_ms);
 }
 
-/* Gives the lock up meanwhile. If the thread is cancelled, the route is still merely wanted. */
+struct exchange {
+	struct acm_lookup *lookup;
+	struct acm_answer answer;
+};
+
+static int await_answer(void *argument)
+{
+	struct exchange *exchange = argument;
+
+	return acm_await(exchange->lookup, &exchange->answer);
+}
+
+/* If the thread is cancelled, the route is still merely wanted. */
 static int ask_and_wait(struct id *id, struct acm_lookup *lookup, int timeout_ms)
 {
-	struct acm_answer answer;
-	int ret;
+	struct exchange exchange = { .lookup = lookup };
+	const int ret = id_sleep(id, await_answer, &exchange);
 
-	lock_release(&id->lock);
-	ret = acm_await(lookup, &answer);
-	lock_acquire(&id->lock);
-	return use_answer(id, ret ? NULL : &answer, timeout_ms);
+	if (id->state == ID_DESTROYED)
+		return -ECANCELED;
+	return use_answer(id, ret ? NULL : &exchange.answer, timeout_ms);
+}
+
+/* The kernel reads a negative time-out as a very long one. */
+static int patience_ms(const struct id *id, int timeout_ms)
+{
+	const int deadline_ms = id->synchronous ? wait_timeout_ms(id) : 0;
+	const int limit_ms = timeout_ms < 0 ? INT_MAX : timeout_ms;
+
+	/* The kernel gets the other half of a deadline. */
+	return deadline_ms && deadline_ms / 2 < limit_ms ? deadline_ms / 2 : limit_ms;
 }
 
 static int start(struct id *id, int timeout_ms)
@@ -142,6 +163,8 @@ static int start(struct id *id, int timeout_ms)
 
 	if (ret)
 		return ret;
+	if (step_is_unfinished(id, step_of(STEP_ROUTE, NULL)))
+		return post_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
 	if (id->route_state == ROUTE_WITH_ACM)
 		return refuse(id, EINVAL, "the route is being resolved already");
 	/* The kernel is also the judge of a wrong state or time-out. */
@@ -152,9 +175,8 @@ static int start(struct id *id, int timeout_ms)
 	    settings_local_paths())
 		return use_local_path(id);
 
-	/* The kernel reads a negative time-out as a very long one. */
 	question = question_for(id);
-	if (acm_begin(&lookup, &question, timeout_ms < 0 ? INT_MAX : timeout_ms))
+	if (acm_begin(&lookup, &question, patience_ms(id, timeout_ms)))
 		return ask_kernel(id, timeout_ms);
 	if (id->synchronous)
 		return ask_and_wait(id, &lookup, timeout_ms);
@@ -163,17 +185,17 @@ static int start(struct id *id, int timeout_ms)
 
 int route_resolve(struct id *id, int timeout_ms)
 {
-	return event_operation(id, start(id, timeout_ms));
+	return run_step(id, step_of(STEP_ROUTE, NULL), start(id, timeout_ms));
 }
 
 int route_install(struct id *id, const void *paths, size_t size)
 {
 	if (!paths || (uint32_t)size != size)
 		return refuse(id, EINVAL, "the route is NULL or its size absurd");
-	return event_operation(id, set_paths(id, paths, size));
+	return run_step(id, step_of(STEP_ROUTE, NULL), set_paths(id, paths, size));
 }
 
 API int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 {
-	return api_result(id, route_resolve(id_of(id), timeout_ms));
+	return id_result(id_of(id), route_resolve(id_of(id), timeout_ms));
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "settings.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "util/text.h"
@@ -30,16 +31,25 @@ static bool is_on(const char *name, const char *on, const char *off)
 	return true;
 }
 
+static int get_ms(const char *name, uint32_t fallback, uint32_t longest)
+{
+	const char *value = get(name);
+	uint32_t ms = fallback;
+
+	if (value && !text_to_number(value, longest, &ms))
+		trace_error(NULL, "%s is not a number from 0 to %u, so %u is used", name, longest,
+			    fallback);
+	return (int)ms;
+}
+
+int settings_timeout_ms(void)
+{
+	return get_ms("RDMACM_TIMEOUT_MS", 0, INT_MAX);
+}
+
 int settings_acm_timeout_ms(void)
 {
-	const char *value = get("RDMACM_ACM_TIMEOUT_MS");
-	uint32_t ms = ACM_DEFAULT_MS;
-
-	if (value && !text_to_number(value, ACM_LONGEST_MS, &ms))
-		trace_error(NULL,
-			    "RDMACM_ACM_TIMEOUT_MS is not a number from 0 to %d, so %d is used",
-			    ACM_LONGEST_MS, ACM_DEFAULT_MS);
-	return (int)ms;
+	return get_ms("RDMACM_ACM_TIMEOUT_MS", ACM_DEFAULT_MS, ACM_LONGEST_MS);
 }
 
 const char *settings_acm_dir(void)

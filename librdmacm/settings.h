@@ -17,4 +17,7 @@ bool settings_local_paths(void);
 /* RDMACM_LOOPBACK_ADDR: whether loopback addresses stand for ports. */
 bool settings_map_loopback(void);
 
+/* RDMACM_TIMEOUT_MS: the deadline of synchronous calls on ids that set none. 0 means none. */
+int settings_timeout_ms(void);
+
 #endif

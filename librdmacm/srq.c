@@ -3,9 +3,9 @@
 
 #include <rdma/rdma_verbs.h>
 
+#include "call.h"
 #include "cq.h"
 #include "qp.h"
-#include "util/api.h"
 
 /* An XRC SRQ also needs a domain and a CQ. */
 static int complete_xrc_attr(struct id *id, struct ibv_srq_init_attr_ex *attr, struct cq_pair *made)
@@ -87,7 +87,9 @@ int srq_destroy(struct id *id)
 	int state;
 	int ret;
 
-	lock_acquire(&id->lock);
+	ret = id_lock(id);
+	if (ret)
+		return ret;
 	srq = id->pub.srq;
 	if (srq && id->pub.qp && id->pub.qp->srq == srq)
 		return id_leave(id,
@@ -109,17 +111,17 @@ API int rdma_create_srq(struct rdma_cm_id *pub, struct ibv_pd *pd, struct ibv_sr
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, attr ? id_locked(id, create_plain(id, pd, attr)) : -EINVAL);
+	return id_result(id, attr ? id_locked(id, create_plain(id, pd, attr)) : -EINVAL);
 }
 
 API int rdma_create_srq_ex(struct rdma_cm_id *pub, struct ibv_srq_init_attr_ex *attr)
 {
 	struct id *id = id_of(pub);
 
-	return api_result(id, id_locked(id, create_locked(id, attr)));
+	return id_result(id, id_locked(id, create_locked(id, attr)));
 }
 
 API void rdma_destroy_srq(struct rdma_cm_id *id)
 {
-	api_result(id, id ? srq_destroy(id_of(id)) : 0);
+	id_result(id_of(id), id ? srq_destroy(id_of(id)) : 0);
 }

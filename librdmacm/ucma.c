@@ -16,6 +16,18 @@
 	.cmd = UCMA_CMD_##name, .in = sizeof(variable) - sizeof(struct ucma_abi_cmd_hdr)
 #define RESPONSE(buffer) .out = sizeof(buffer), .response = (uintptr_t) & (buffer)
 
+/*
+ * A cookie travels to another thread through the kernel, which neither C nor a race detector takes
+ * for synchronisation. Both ends touch this, so that what the cookie points to is seen whole.
+ */
+static atomic_uint cookies;
+
+static uint64_t publish(const void *owner)
+{
+	atomic_fetch_add_explicit(&cookies, 1, memory_order_release);
+	return (uintptr_t)owner;
+}
+
 static int write_command(int fd, const void *command, size_t size)
 {
 	const ssize_t written = write(fd, command, size);
@@ -32,7 +44,7 @@ static int run_command(const char *name, struct ucma_handle handle, const void *
 	const int ret = write_command(handle.fd, command, size);
 
 	cancel_restore(state);
-	trace_debug(NULL, "%s(fd %d, handle %d): %s", name, handle.fd, (int)handle.number,
+	trace_debug(handle.label, "%s(fd %d, handle %d): %s", name, handle.fd, (int)handle.number,
 		    trace_result(ret));
 	return ret;
 }
@@ -51,10 +63,10 @@ static uint16_t store_addr(struct sockaddr_storage *to, const struct sockaddr *f
 int ucma_create_id(int fd, const void *owner, enum rdma_port_space ps, enum ibv_qp_type qp_type,
 		   uint32_t *number)
 {
-	const struct ucma_handle none = { .fd = fd, .number = UINT32_MAX };
+	const struct ucma_handle none = { fd, UINT32_MAX, owner };
 	struct ucma_abi_create_id_resp response = { 0 };
 	const struct ucma_abi_create_id command = {
-		HEADER(command, CREATE_ID), RESPONSE(response),		 .uid = (uintptr_t)owner,
+		HEADER(command, CREATE_ID), RESPONSE(response),		 .uid = publish(owner),
 		.ps = (uint16_t)ps,	    .qp_type = (uint8_t)qp_type,
 	};
 	const int ret = run(none, command);
@@ -76,7 +88,7 @@ int ucma_destroy_id(struct ucma_handle id, uint32_t *events_read)
 
 int ucma_migrate_id(struct ucma_handle id, int new_fd, uint32_t *events_read)
 {
-	const struct ucma_handle moved = { .fd = new_fd, .number = id.number };
+	const struct ucma_handle moved = { new_fd, id.number, id.label };
 	struct ucma_abi_migrate_resp response = { 0 };
 	const struct ucma_abi_migrate_id command = { HEADER(command, MIGRATE_ID),
 						     RESPONSE(response), .id = id.number,
@@ -208,7 +220,7 @@ int ucma_accept(struct ucma_handle id, const void *owner, const struct ucma_abi_
 		struct ucma_abi_ece ece)
 {
 	struct ucma_abi_accept command = { HEADER(command, ACCEPT), .id = id.number,
-					   .uid = (uintptr_t)owner, .conn_param = *param,
+					   .uid = publish(owner), .conn_param = *param,
 					   .ece = ece };
 
 	command.conn_param.valid = 1;
@@ -253,7 +265,7 @@ int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct s
 {
 	struct ucma_abi_create_id_resp response = { 0 };
 	struct ucma_abi_join_mcast command = { HEADER(command, JOIN_MCAST), RESPONSE(response),
-					       .id = id.number, .uid = (uintptr_t)owner,
+					       .id = id.number, .uid = publish(owner),
 					       .join_flags = (uint16_t)kind };
 	int ret;
 
@@ -263,11 +275,69 @@ int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct s
 	return ret;
 }
 
+bool ucma_has_service_commands(struct ucma_handle id)
+{
+	enum {
+		UNKNOWN,
+		ABSENT,
+		PRESENT
+	};
+	static atomic_int known;
+	struct ucma_abi_query_ib_service_resp response;
+	int ret;
+
+	/* The two commands give EINVAL whether unknown or misused, so the query has to tell. */
+	if (atomic_load(&known) == UNKNOWN) {
+		ret = ucma_query_service(id, &response, sizeof(response));
+		if (!ret || ret == -ENODATA || ret == -ENOSYS)
+			atomic_store(&known, ret == -ENOSYS ? ABSENT : PRESENT);
+	}
+	return atomic_load(&known) == PRESENT;
+}
+
+int ucma_resolve_service(struct ucma_handle id, const struct ucma_abi_ib_service *service)
+{
+	const struct ucma_abi_resolve_ib_service command = { HEADER(command, RESOLVE_IB_SERVICE),
+							     .id = id.number, .ibs = *service };
+
+	return run(id, command);
+}
+
+int ucma_query_service(struct ucma_handle id, struct ucma_abi_query_ib_service_resp *response,
+		       uint16_t size)
+{
+	const struct ucma_abi_query command = { HEADER(command, QUERY), .out = size,
+						.response = (uintptr_t)response, .id = id.number,
+						.option = UCMA_QUERY_IB_SERVICE };
+
+	memset(response, 0, size);
+	return run(id, command);
+}
+
+int ucma_write_event(struct ucma_handle id, enum rdma_cm_event_type type, int status, uint64_t arg)
+{
+	struct ucma_abi_write_cm_event command;
+
+	/* An initialiser would leave the rest of the union undefined. */
+	memset(&command, 0, sizeof(command));
+	command.cmd = UCMA_CMD_WRITE_CM_EVENT;
+	command.in = sizeof(command) - sizeof(struct ucma_abi_cmd_hdr);
+	command.id = id.number;
+	command.event = type;
+	command.status = (uint32_t)status;
+	command.param.arg = arg;
+	return run(id, command);
+}
+
 int ucma_get_event(int fd, struct ucma_abi_event_resp *response)
 {
 	const struct ucma_abi_get_event command = { HEADER(command, GET_EVENT),
 						    RESPONSE(*response) };
+	int ret;
 
 	memset(response, 0, sizeof(*response));
-	return write_command(fd, &command, sizeof(command));
+	ret = write_command(fd, &command, sizeof(command));
+	(void)atomic_load_explicit(&cookies, memory_order_acquire);
+	trace_debug(NULL, "%s(fd %d): %s", __func__, fd, trace_result(ret));
+	return ret;
 }

@@ -8,11 +8,13 @@
 
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_cma_abi.h>
+#include <stdbool.h>
 
 /* An id or a multicast membership, as the kernel knows it. */
 struct ucma_handle {
 	int fd;
 	uint32_t number;
+	const void *label; /* the id under which the trace shows the command, or NULL */
 };
 
 /* What a query reports as the device index if the kernel is too old to know it. */
@@ -65,6 +67,15 @@ int ucma_disconnect(struct ucma_handle id);
 int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct sockaddr *addr,
 			enum rdma_cm_mc_join_flags kind, uint32_t *number);
 
+/* Whether the kernel has the next three, which came with Linux 6.18. Asks through `id`, once. */
+bool ucma_has_service_commands(struct ucma_handle id);
+int ucma_resolve_service(struct ucma_handle id, const struct ucma_abi_ib_service *service);
+/* `size` is that of the whole buffer. */
+int ucma_query_service(struct ucma_handle id, struct ucma_abi_query_ib_service_resp *response,
+		       uint16_t size);
+int ucma_write_event(struct ucma_handle id, enum rdma_cm_event_type type, int status, uint64_t arg);
+
+/* A thread can be cancelled just after taking an event; the uid in `response` is then not 0. */
 int ucma_get_event(int fd, struct ucma_abi_event_resp *response);
 
 #endif

@@ -51,3 +51,11 @@ SAME_STRUCT(query_path_resp, path_data);
 SAME_STRUCT(query_route_resp, ibdev_index);
 
 static_assert((int)UCMA_CMD_JOIN_MCAST == (int)RDMA_USER_CM_CMD_JOIN_MCAST, "command numbers");
+
+/* The commands of Linux 6.18, which the kernel's header may be too old to have. */
+static_assert(sizeof(struct ucma_abi_resolve_ib_service) == 96, "the service lookup");
+static_assert(offsetof(struct ucma_abi_resolve_ib_service, ibs.flags) == 88, "the service lookup");
+static_assert(sizeof(struct ucma_user_service_rec) == 176, "a service record");
+static_assert(offsetof(struct ucma_abi_query_ib_service_resp, recs) == 8, "the service records");
+static_assert(sizeof(struct ucma_abi_write_cm_event) >= 328, "the kernel reads this much");
+static_assert(offsetof(struct ucma_abi_write_cm_event, param) == 24, "a written event");

@@ -13,8 +13,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/fd.h"
-#include "util/lock.h"
+#include "util/fork.h"
 #include "util/macros.h"
 #include "util/trace.h"
 
@@ -37,6 +38,8 @@ struct node {
 
 static struct lock lock = LOCK_INITIALIZER;
 static struct node found; /* the name is empty until then */
+
+FORK_GUARD(.lock = &lock)
 
 static void read_attribute(struct node *node, uint16_t type, const char *value, size_t size)
 {
@@ -186,10 +189,10 @@ static int open_patiently(const struct node *node)
 {
 	/* Only udev makes /dev/char, so without it there is nothing to wait for. */
 	const bool has_udev = node->number && !access("/dev/char", F_OK);
+	const int64_t deadline = clock_now_ms() + UDEV_WAIT_MS;
 	int ret = open_by_name(node);
 
-	for (int waited = 0; has_udev && is_absent(ret) && waited < UDEV_WAIT_MS;
-	     waited += UDEV_POLL_MS) {
+	while (has_udev && is_absent(ret) && clock_ms_until(deadline)) {
 		ret = open_by_number(node);
 		if (is_absent(ret)) {
 			poll(NULL, 0, UDEV_POLL_MS);

@@ -7,6 +7,13 @@
  * no channel of the caller's: its calls wait for the next event, fail if that event's status is
  * not 0, and leave it in id->event, where the library later acknowledges it.
  *
+ * Such a wait ends early with EINTR on a signal, with ETIMEDOUT after RDMA_OPTION_ID_TIMEOUT, and
+ * with EAGAIN if id->channel->fd is non-blocking. The operation goes on, and making the same call
+ * again resumes the wait. It ends with ENODEV if the device is removed, and with ECANCELED if
+ * another thread destroys the id. A thread can be cancelled in any wait.
+ *
+ * Ids and channels belong to the process that made them: in a forked child they give EACCES.
+ *
  * Unless stated otherwise a call returns 0, or -1 with errno set. A NULL pointer where one is
  * needed, an unknown address family and an id in the wrong state all give EINVAL. Once an id's
  * device has been removed, most calls give ENXIO. All calls may be made from any thread.
@@ -41,6 +48,10 @@ enum rdma_cm_event_type {
 	RDMA_CM_EVENT_MULTICAST_ERROR = 13, /* the join failed, or the membership was lost */
 	RDMA_CM_EVENT_ADDR_CHANGE = 14,	    /* a bonded interface failed over to another port */
 	RDMA_CM_EVENT_TIMEWAIT_EXIT = 15,   /* no packet of the old connection is left in flight */
+	RDMA_CM_EVENT_ADDRINFO_RESOLVED = 16, /* call rdma_query_addrinfo() */
+	RDMA_CM_EVENT_ADDRINFO_ERROR = 17,    /* rdma_resolve_addrinfo() failed */
+	RDMA_CM_EVENT_USER = 18,	      /* from rdma_write_cm_event() */
+	RDMA_CM_EVENT_INTERNAL = 19,	      /* never reported */
 };
 
 /* Each port space has its own 65,536 ports. */
@@ -64,6 +75,8 @@ enum rdma_port_space {
 /* Feature macros, for programs that are also built against upstream's headers. */
 #define RDMA_CMA_HAS_QKEY      1 /* rdma_conn_param.qkey and RDMA_OPTION_ID_QKEY */
 #define RDMA_CMA_HAS_IP_HEADER 1 /* rdma_parse_ip_header() */
+#define RDMA_CMA_HAS_TIMEOUT   1 /* RDMA_OPTION_ID_TIMEOUT */
+#define RDMA_CMA_HAS_LOG       1 /* rdma_set_log_callback() and rdma_event_status_str() */
 
 /* What the kernel puts in front of the private data of an IP id's request. */
 #define RDMA_IP_HEADER_SIZE 36
@@ -179,6 +192,7 @@ struct rdma_cm_event {
 	union {
 		struct rdma_conn_param conn;
 		struct rdma_ud_param ud; /* when the id's QP type is IBV_QPT_UD */
+		uint64_t arg;		 /* in RDMA_CM_EVENT_USER */
 	} param;
 };
 
@@ -186,6 +200,8 @@ struct rdma_cm_event {
 #define RAI_NUMERICHOST 0x00000002 /* the node is an address; look up no name */
 #define RAI_NOROUTE	0x00000004 /* do not wait for a route */
 #define RAI_FAMILY	0x00000008 /* read the node as an address of ai_family */
+#define RAI_SA		0x00000010 /* the service is registered with the subnet administrator */
+#define RAI_DNS		0x00000020 /* use the system's resolver, which is the default */
 /* Only in results: ai_route was built from a local port's data, and is not ibacm's. */
 #define RAI_LOCAL_ROUTE 0x00010000
 
@@ -243,6 +259,11 @@ enum {
 	 * use.
 	 */
 	RDMA_OPTION_ID_QKEY = 0x100,
+	/*
+	 * int: the milliseconds for which a synchronous call waits; 0 is for ever. A listener's new
+	 * ids inherit it. Until it is set, RDMACM_TIMEOUT_MS holds for all but rdma_get_request().
+	 */
+	RDMA_OPTION_ID_TIMEOUT = 0x101,
 };
 
 /* Options at level RDMA_OPTION_IB. */
@@ -294,6 +315,8 @@ void rdma_destroy_event_channel(struct rdma_event_channel *channel);
  * the call can block although poll() found the descriptor readable.
  *
  * Return: 0, or -1 with errno set; EAGAIN if a non-blocking channel is empty, EINTR on a signal.
+ * EMFILE, ENFILE or ENOMEM may mean that a connection request had to be rejected; the channel and
+ * the listener remain usable.
  */
 int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event);
 
@@ -315,6 +338,56 @@ int rdma_ack_cm_event(struct rdma_cm_event *event);
  * Return: the enumerator's name, or "UNKNOWN EVENT".
  */
 const char *rdma_event_str(enum rdma_cm_event_type event);
+
+/**
+ * rdma_event_status_str() - put an event's status into words
+ * @event: the event's type
+ * @status: its status
+ *
+ * The words are for people, and may change. Upstream's library lacks this call.
+ *
+ * Return: a constant string, such as "rejected: nobody listens on that port".
+ */
+const char *rdma_event_status_str(enum rdma_cm_event_type event, int status);
+
+/**
+ * rdma_write_cm_event() - queue an event of the application's own
+ * @id: the id that the event will name; not one whose request is yet to be accepted
+ * @event: RDMA_CM_EVENT_USER
+ * @status: reported as the event's status
+ * @arg: reported in param.arg
+ *
+ * The event joins the end of the id's channel, and is read and acknowledged like any other. Before
+ * Linux 6.18 each unread event takes one of the machine's ephemeral ports in RDMA_PS_IPOIB.
+ *
+ * Return: 0, or -1 with errno set; EADDRNOTAVAIL if those ports have run out.
+ */
+int rdma_write_cm_event(struct rdma_cm_id *id, enum rdma_cm_event_type event, int status,
+			uint64_t arg);
+
+enum rdma_log_level {
+	RDMA_LOG_ERROR = 1, /* failures, with their causes and remedies */
+	RDMA_LOG_INFO = 2,  /* also every call and event */
+	RDMA_LOG_DEBUG = 3, /* also kernel commands and QP transitions */
+};
+
+/* `id` only tells ids apart: it may be NULL, or destroyed. `message` is one line of ASCII. */
+typedef void (*rdma_log_callback)(void *context, enum rdma_log_level level, const void *id,
+				  const char *message);
+
+/**
+ * rdma_set_log_callback() - receive the library's trace
+ * @level: the most detailed level wanted
+ * @callback: replaces the previous one; NULL for none
+ * @context: passed to @callback
+ *
+ * The callback runs on any thread, on several at once, and with the library's locks held. It must
+ * neither call the library nor fork. One that is replaced may still be running when this returns.
+ * RDMACM_LOG works alongside it. Upstream's library lacks this call.
+ *
+ * Return: 0, or -1 with errno set.
+ */
+int rdma_set_log_callback(enum rdma_log_level level, rdma_log_callback callback, void *context);
 
 /**
  * rdma_create_id() - create an id
@@ -384,11 +457,41 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
  * that, an address of this host's own InfiniBand ports gets a local route, with the IP entry first
  * and RAI_LOCAL_ROUTE set. A GID gets one entry either way.
  *
+ * With RAI_SA, @node is NULL and @service is looked up as in rdma_resolve_addrinfo(), on each
+ * active InfiniBand port in turn until one knows it; ENOENT if none does.
+ *
  * Return: 0; a code for gai_strerror() if the lookup failed; or -1 with errno set, ENODEV if the
  * machine has no RDMA device.
  */
 int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
 		     struct rdma_addrinfo **res);
+
+/**
+ * rdma_resolve_addrinfo() - look up a name or a service, and get an event
+ * @id: any id; with RAI_SA, one that is bound to an InfiniBand port and not yet resolved
+ * @node: as for rdma_getaddrinfo(); NULL with RAI_SA
+ * @service: as for rdma_getaddrinfo(); with RAI_SA a service ID in C notation, or else a name, of
+ *	which 63 characters count
+ * @hints: as for rdma_getaddrinfo()
+ *
+ * Ends in RDMA_CM_EVENT_ADDRINFO_RESOLVED or RDMA_CM_EVENT_ADDRINFO_ERROR, whose status is -ENOENT
+ * for an unknown name. For an asynchronous id a thread of the library's does the lookup. With
+ * RAI_SA the first record also becomes the id's destination, ready for rdma_resolve_route().
+ *
+ * Return: 0, or -1 with errno set; EBUSY while a lookup is running or its result uncollected,
+ * EOPNOTSUPP for RAI_SA with a node, with RAI_DNS, or before Linux 6.18.
+ */
+int rdma_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *service,
+			  const struct rdma_addrinfo *hints);
+
+/**
+ * rdma_query_addrinfo() - collect the result of rdma_resolve_addrinfo()
+ * @id: the id
+ * @info: receives a list for rdma_freeaddrinfo()
+ *
+ * Return: 0, or -1 with errno set; ENOENT if there is no result, or it was collected already.
+ */
+int rdma_query_addrinfo(struct rdma_cm_id *id, struct rdma_addrinfo **info);
 
 /**
  * rdma_freeaddrinfo() - free a list of addresses

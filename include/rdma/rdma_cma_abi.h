@@ -45,6 +45,9 @@ enum {
 	UCMA_CMD_BIND = 20,
 	UCMA_CMD_RESOLVE_ADDR = 21,
 	UCMA_CMD_JOIN_MCAST = 22,
+	/* Since Linux 6.18: */
+	UCMA_CMD_RESOLVE_IB_SERVICE = 23,
+	UCMA_CMD_WRITE_CM_EVENT = 24,
 };
 
 /* The start of every command. */
@@ -205,6 +208,7 @@ enum {
 	UCMA_QUERY_ADDR = 0,
 	UCMA_QUERY_PATH = 1,
 	UCMA_QUERY_GID = 2,
+	UCMA_QUERY_IB_SERVICE = 3, /* since Linux 6.18 */
 };
 
 /* UCMA_CMD_QUERY, and UCMA_CMD_QUERY_ROUTE, which ignores the option. */
@@ -362,8 +366,71 @@ struct ucma_abi_event_resp {
 	union {
 		struct ucma_abi_conn_param conn;
 		struct ucma_abi_ud_param ud;
+		__u32 arg32[2]; /* a written event's argument; a __u64 would move the union */
 	} param;
 	struct ucma_abi_ece ece;
+};
+
+#define UCMA_IB_SERVICE_NAME_SIZE 64
+
+enum {
+	UCMA_IB_SERVICE_FLAG_ID = 1 << 0,
+	UCMA_IB_SERVICE_FLAG_NAME = 1 << 1,
+};
+
+/* A service that is registered with the subnet administrator. The flags say how it is named. */
+struct ucma_abi_ib_service {
+	__u64 service_id;
+	__u8 service_name[UCMA_IB_SERVICE_NAME_SIZE];
+	__u32 flags;
+	__u32 reserved;
+};
+
+/* UCMA_CMD_RESOLVE_IB_SERVICE */
+struct ucma_abi_resolve_ib_service {
+	__u32 cmd;
+	__u16 in;
+	__u16 out;
+	__u32 id;
+	__u32 reserved;
+	struct ucma_abi_ib_service ibs;
+};
+
+struct ucma_user_service_rec {
+	__be64 id;
+	__u8 gid[16];
+	__be16 pkey;
+	__u8 reserved[2];
+	__be32 lease;
+	__u8 key[16];
+	__u8 name[UCMA_IB_SERVICE_NAME_SIZE];
+	__u8 data_8[16];
+	__be16 data_16[8];
+	__be32 data_32[4];
+	__be64 data_64[2];
+};
+
+/* The answer to UCMA_QUERY_IB_SERVICE. */
+struct ucma_abi_query_ib_service_resp {
+	__u32 num_service_recs; /* the total, even if fewer fit */
+	__u32 reserved;
+	struct ucma_user_service_rec recs[0];
+};
+
+/* UCMA_CMD_WRITE_CM_EVENT */
+struct ucma_abi_write_cm_event {
+	__u32 cmd;
+	__u16 in;
+	__u16 out;
+	__u32 id;
+	__u32 reserved;
+	__u32 event;
+	__u32 status;
+	union {
+		struct ucma_abi_conn_param conn;
+		struct ucma_abi_ud_param ud;
+		__u64 arg;
+	} param;
 };
 
 #endif

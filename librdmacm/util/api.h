@@ -10,14 +10,22 @@
 /* Marks an exported function, which librdmacm.map must list too. */
 #define API __attribute__((visibility("default")))
 
-static inline int api_finish(const char *call, const void *id, int ret)
+/* The call's line in the trace, with the usual cause and remedy of a failure. */
+__attribute__((cold)) void api_trace(const char *call, const void *id, const char *detail, int ret);
+
+static inline int api_errno(int ret)
 {
-	trace(ret && ret != -EAGAIN ? TRACE_ERROR : TRACE_INFO, id, "%s: %s", call,
-	      trace_result(ret));
 	if (!ret)
 		return 0;
 	errno = -ret;
 	return -1;
+}
+
+static inline int api_finish(const char *call, const void *id, int ret)
+{
+	if (trace_enabled(TRACE_ERROR))
+		api_trace(call, id, "", ret);
+	return api_errno(ret);
 }
 
 /* Traces the calling function's result, and turns it into 0, or -1 with errno set. */

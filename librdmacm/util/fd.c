@@ -3,8 +3,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/lock.h"
 #include "util/macros.h"
 
@@ -24,6 +26,30 @@ bool fd_is_readable(int fd)
 
 	/* When in doubt say yes: callers then keep what they would have dropped. */
 	return poll(&request, 1, 0) != 0;
+}
+
+int fd_await_readable(int fd, int64_t deadline)
+{
+	struct pollfd request = { .fd = fd, .events = POLLIN };
+	const int ready = poll(&request, 1, clock_ms_until(deadline));
+
+	if (ready < 0)
+		return last_error();
+	return ready ? 0 : -ETIMEDOUT;
+}
+
+int fd_check_room(void)
+{
+	int fds[3];
+	size_t count = 0;
+	int ret;
+
+	while (count < ARRAY_SIZE(fds) && (fds[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+		count++;
+	ret = count < ARRAY_SIZE(fds) ? last_error() : 0;
+	while (count)
+		fd_close(fds[--count]);
+	return is_exhaustion(ret) ? ret : 0;
 }
 
 int file_read_text(const char *path, char *text, size_t size)

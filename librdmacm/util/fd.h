@@ -4,11 +4,18 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Closes a descriptor without being a cancellation point, and without changing errno. */
 void fd_close(int fd);
 
 bool fd_is_readable(int fd);
+
+/* Waits until clock_now_ms() passes the deadline: -ETIMEDOUT then, -EINTR on a signal. */
+int fd_await_readable(int fd, int64_t deadline);
+
+/* Fails with -EMFILE or -ENFILE unless a few more descriptors can be opened. */
+int fd_check_room(void);
 
 /* Reads up to size - 1 bytes of a file as a string. Returns its length, or a negative errno. */
 int file_read_text(const char *path, char *text, size_t size);

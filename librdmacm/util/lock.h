@@ -55,13 +55,24 @@ static inline void lock_release(struct lock *lock)
 	cancel_restore(state);
 }
 
-/* Gives the lock up until the condition is signalled. */
-static inline void lock_wait(struct lock *lock, pthread_cond_t *condition)
+/*
+ * Gives the lock up until the condition is signalled, or the CLOCK_MONOTONIC time `limit` if there
+ * is one. The holder can be cancelled meanwhile, and its clean-up handler then has the lock.
+ */
+static inline int lock_wait(struct lock *lock, pthread_cond_t *condition,
+			    const struct timespec *limit)
 {
 	const int state = lock->cancel_state;
+	int error;
 
-	pthread_cond_wait(condition, &lock->mutex);
+	cancel_restore(state);
+	if (limit)
+		error = pthread_cond_clockwait(condition, &lock->mutex, CLOCK_MONOTONIC, limit);
+	else
+		error = pthread_cond_wait(condition, &lock->mutex);
+	cancel_disable();
 	lock->cancel_state = state;
+	return -error;
 }
 
 #endif

@@ -3,6 +3,7 @@
 #define UTIL_MACROS_H
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -24,6 +25,11 @@ static inline int verbs_error(int result)
 	if (result == -1)
 		return last_error();
 	return result > 0 ? -result : result;
+}
+
+static inline bool is_exhaustion(int ret)
+{
+	return ret == -EMFILE || ret == -ENFILE || ret == -ENOMEM || ret == -ENOBUFS;
 }
 
 #endif

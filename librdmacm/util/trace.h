@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Trace lines on stderr, off unless RDMACM_LOG asks for them. Never pass private data. */
+/* Trace lines, off unless RDMACM_LOG or a callback asks for them. Never pass private data. */
 #ifndef UTIL_TRACE_H
 #define UTIL_TRACE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/* The same numbers as enum rdma_log_level. */
 enum trace_level {
 	TRACE_OFF,
 	TRACE_ERROR, /* failures and their causes */

@@ -29,7 +29,7 @@ START_TEST(a_removed_device_closes_after_its_last_user_and_can_return)
 	assert_ok(rdma_listen(listener, 0));
 	removal = fabric_command_start("remove-device");
 	expect_event(id, RDMA_CM_EVENT_DEVICE_REMOVAL);
-	assert_fails(rdma_get_request(listener, &child), EINVAL);
+	assert_fails(rdma_get_request(listener, &child), ENODEV);
 	assert_holds(listener, RDMA_CM_EVENT_DEVICE_REMOVAL);
 	destroy_id(listener);
 	await_unlisted();

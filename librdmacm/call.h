@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The edge of the library for calls on an id, whose trace lines show the id's addresses. */
+#ifndef CALL_H
+#define CALL_H
+
+#include "id.h"
+#include "util/api.h"
+
+struct id_text {
+	char text[2 * sizeof(struct sockaddr_text) + 32];
+};
+
+/* Needs the id's lock. */
+struct id_text id_describe(const struct id *id);
+
+void call_trace(const char *call, struct id *pinned, int ret);
+
+/* As api_result(). The id may be NULL, and may be destroyed by the time that `expression` ends. */
+#define id_result(the_id, expression)                           \
+	__extension__({                                         \
+		struct id *const subject = (the_id);            \
+		const bool traced = trace_enabled(TRACE_ERROR); \
+		int outcome;                                    \
+                                                                \
+		if (traced && subject)                          \
+			id_pin(subject);                        \
+		outcome = (expression);                         \
+		if (traced)                                     \
+			call_trace(__func__, subject, outcome); \
+		api_errno(outcome);                             \
+	})
+
+#endif

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The library's share of an event's work, done before the application sees it. */
+#ifndef FOLLOW_UP_H
+#define FOLLOW_UP_H
+
+#include "id.h"
+
+enum {
+	EVENT_HIDDEN = 1
+};
+
+/*
+ * Needs the lock of the event's owner, and may change the event. Returns 0 to deliver it,
+ * EVENT_HIDDEN, or a negative errno for the reader to fail with.
+ */
+int follow_up(struct id *id, struct event *event, const struct ucma_abi_event_resp *raw);
+
+#endif

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The calls that create, destroy and read an id. */
+#include "call.h"
+
+API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
+		       enum rdma_port_space ps)
+{
+	struct id *created = NULL;
+	const int ret =
+		id ? id_create(channel, context, ps, id_default_qp_type(ps), &created) : -EINVAL;
+
+	if (!ret)
+		*id = &created->pub;
+	return api_result(created, ret);
+}
+
+API int rdma_destroy_id(struct rdma_cm_id *id)
+{
+	return id_result(id_of(id), id_destroy(id_of(id)));
+}
+
+API __be16 rdma_get_src_port(struct rdma_cm_id *id)
+{
+	return id ? sockaddr_port(&id->route.addr.src_addr) : 0;
+}
+
+API __be16 rdma_get_dst_port(struct rdma_cm_id *id)
+{
+	return id ? sockaddr_port(&id->route.addr.dst_addr) : 0;
+}

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The calls that look names and services up. */
+#include "addrinfo.h"
+#include "addrinfo_list.h"
+#include "call.h"
+#include "port.h"
+#include "post.h"
+#include "resolve.h"
+#include "service.h"
+#include "util/memory.h"
+#include "util/worker.h"
+#include "wait.h"
+
+/* One name lookup. For an asynchronous id it owns copies of the caller's arguments. */
+struct query {
+	struct task task;
+	struct id *id;
+	char *node;
+	char *service;
+	struct rdma_addrinfo *hints;
+};
+
+struct question {
+	const char *node;
+	const char *service;
+	const struct rdma_addrinfo *hints;
+	struct rdma_addrinfo *answer;
+};
+
+static int ask(void *argument)
+{
+	struct question *question = argument;
+	int code;
+
+	return addrinfo_resolve(question->node, question->service, question->hints,
+				&question->answer, &code);
+}
+
+/* Needs the id's lock. Takes the answer over, and passes `ret` on. */
+static int store_answer(struct id *id, const struct question *question, int ret)
+{
+	if (id->state == ID_DESTROYED) {
+		addrinfo_free(question->answer);
+		return -ECANCELED;
+	}
+	id->lookup_running = false;
+	id->addrinfo = question->answer;
+	return ret;
+}
+
+static void free_query(struct query *query)
+{
+	free(query->node);
+	free(query->service);
+	addrinfo_free(query->hints);
+	free(query);
+}
+
+static void run_query(struct task *task)
+{
+	struct query *query = container_of(task, struct query, task);
+	struct question question = { query->node, query->service, query->hints, NULL };
+	struct id *id = query->id;
+	int ret = ask(&question);
+
+	free_query(query);
+	lock_acquire(&id->lock);
+	ret = store_answer(id, &question, ret);
+	if (id->state != ID_DESTROYED)
+		post_event_patiently(
+			id, ret ? RDMA_CM_EVENT_ADDRINFO_ERROR : RDMA_CM_EVENT_ADDRINFO_RESOLVED,
+			ret);
+	lock_release(&id->lock);
+	id_unpin(id);
+}
+
+static int ask_in_background(struct id *id, const struct question *question)
+{
+	struct query *query = malloc(sizeof(*query));
+	int ret = 0;
+
+	if (!query)
+		return -ENOMEM;
+	*query = (struct query){
+		.task.run = run_query,
+		.id = id,
+		.node = question->node ? strdup(question->node) : NULL,
+		.service = question->service ? strdup(question->service) : NULL,
+	};
+	if ((question->node && !query->node) || (question->service && !query->service))
+		ret = -ENOMEM;
+	if (!ret && question->hints)
+		ret = addrinfo_copy_hints(question->hints, &query->hints);
+	if (!ret)
+		ret = worker_submit(&query->task);
+	if (ret) {
+		free_query(query);
+		return ret;
+	}
+	/* In time, since the query cannot finish without the id's lock. */
+	id_pin(id);
+	id->lookup_running = true;
+	return 0;
+}
+
+/* Not marked as running, so that a cancelled thread leaves the id free for another lookup. */
+static int ask_and_wait(struct id *id, struct question *question)
+{
+	int ret = id_sleep(id, ask, question);
+
+	if (id->addrinfo || id->lookup_running) {
+		addrinfo_free(question->answer);
+		return refuse(id, EBUSY, "another thread has made a lookup meanwhile");
+	}
+	ret = store_answer(id, question, ret);
+	if (!ret)
+		ret = post_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
+	if (ret) {
+		addrinfo_free(id->addrinfo);
+		id->addrinfo = NULL;
+	}
+	return ret;
+}
+
+static bool wants_service(const struct rdma_addrinfo *hints)
+{
+	return hints && (hints->ai_flags & RAI_SA);
+}
+
+static int check_service_hints(const char *node, const char *service,
+			       const struct rdma_addrinfo *hints)
+{
+	if (node || (hints->ai_flags & RAI_DNS))
+		return refuse(NULL, EOPNOTSUPP, "RAI_SA goes with neither a node nor RAI_DNS");
+	return service ? 0 : refuse(NULL, EINVAL, "RAI_SA needs a service");
+}
+
+static int start(struct id *id, struct question *question)
+{
+	int ret;
+
+	if (id->lookup_running || id->addrinfo)
+		return -EBUSY;
+	if (!question->node && !question->service && !question->hints)
+		return refuse(id, EINVAL, "there is nothing to look up");
+	if (!wants_service(question->hints))
+		return id->synchronous ? ask_and_wait(id, question)
+				       : ask_in_background(id, question);
+
+	ret = check_service_hints(question->node, question->service, question->hints);
+	if (!ret)
+		ret = service_start(id, question->service);
+	id->lookup_running = !ret;
+	return ret;
+}
+
+static int look_up(struct id *id, struct question *question)
+{
+	return run_step(id, step_of(STEP_LOOKUP, NULL), start(id, question));
+}
+
+static int hand_out(struct id *id, struct rdma_addrinfo **result)
+{
+	if (!id->addrinfo)
+		return -ENOENT;
+	*result = id->addrinfo;
+	id->addrinfo = NULL;
+	return 0;
+}
+
+API int rdma_resolve_addrinfo(struct rdma_cm_id *pub, const char *node, const char *service,
+			      const struct rdma_addrinfo *hints)
+{
+	struct question question = { node, service, hints, NULL };
+
+	return id_result(id_of(pub), look_up(id_of(pub), &question));
+}
+
+API int rdma_query_addrinfo(struct rdma_cm_id *pub, struct rdma_addrinfo **info)
+{
+	struct id *id = id_of(pub);
+
+	return id_result(id, info ? id_locked(id, hand_out(id, info)) : -EINVAL);
+}
+
+static int add_sources(struct rdma_addrinfo *list, union sockaddr_any src)
+{
+	int ret = 0;
+
+	for (struct rdma_addrinfo *info = list; info && !ret; info = info->ai_next) {
+		src.ib.sib_pkey = sockaddr_load(info->ai_dst_addr).ib.sib_pkey;
+		ret = addrinfo_fill_addr(&info->ai_src_addr, &info->ai_src_len, &src.sa,
+					 sizeof(src.ib));
+	}
+	return ret;
+}
+
+static int ask_port(const struct port *port, struct question *question)
+{
+	union sockaddr_any src;
+	struct id *id;
+	int ret = port_ib_address(port, &src);
+
+	if (!ret)
+		ret = id_create(NULL, NULL, RDMA_PS_IB, IBV_QPT_RC, &id);
+	if (ret)
+		return ret;
+	sockaddr_ib_set_service(&src.ib, RDMA_PS_IB, 0);
+	ret = resolve_bind(id, &src.sa);
+	if (!ret)
+		ret = despite_signals(look_up(id, question));
+	if (!ret)
+		ret = add_sources(id->addrinfo, src);
+	if (!ret)
+		ret = hand_out(id, &question->answer);
+	id_destroy(id);
+	return ret;
+}
+
+static int ask_ports(const struct port_list *list, struct question *question)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const struct port *port = &list->ports[i];
+		const bool usable = port->transport == PORT_INFINIBAND && port_is_active(port);
+		const int ret = usable ? ask_port(port, question) : -ENOENT;
+
+		if (!ret || ret == -EOPNOTSUPP || is_exhaustion(ret))
+			return ret;
+	}
+	return -ENOENT;
+}
+
+static int check_kernel(void)
+{
+	struct id *id;
+	int ret = id_create(NULL, NULL, RDMA_PS_IB, IBV_QPT_RC, &id);
+
+	if (ret)
+		return ret;
+	ret = service_check_kernel(id);
+	id_destroy(id);
+	return ret;
+}
+
+/* The kernel gives each port 2 seconds, so cancellation can wait for the end. */
+static int find_service(struct question *question)
+{
+	const int state = cancel_disable();
+	struct port_list list;
+	int ret = check_service_hints(question->node, question->service, question->hints);
+
+	if (!ret)
+		ret = check_kernel();
+	if (!ret)
+		ret = port_list_get(&list);
+	if (!ret) {
+		ret = ask_ports(&list, question);
+		port_list_put(&list);
+	}
+	cancel_restore(state);
+	return ret;
+}
+
+API int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
+			 struct rdma_addrinfo **res)
+{
+	struct question question = { node, service, hints, NULL };
+	int code = 0;
+	int ret = res && (node || service || hints) ? devices_init() : -EINVAL;
+
+	if (!ret && wants_service(hints))
+		ret = find_service(&question);
+	else if (!ret)
+		ret = addrinfo_resolve(node, service, hints, &question.answer, &code);
+	if (!ret)
+		*res = question.answer;
+	return code ? code : api_result(NULL, ret);
+}
+
+API void rdma_freeaddrinfo(struct rdma_addrinfo *res)
+{
+	addrinfo_free(res);
+	api_result(NULL, 0);
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "post.h"
+
+#include <poll.h>
+
+#include "call.h"
+
+enum {
+	LONGEST_PAUSE_MS = 2000
+};
+
+static int post(struct id *id, struct posting posting)
+{
+	if (id->has_cookie && ucma_has_service_commands(id_handle(id)))
+		return ucma_write_event(id_handle(id), posting.type, posting.status, posting.arg);
+	return notice_post(&id->notices, id->pub.channel->fd, id, posting);
+}
+
+int post_event(struct id *id, enum rdma_cm_event_type type, int status)
+{
+	return post(id, (struct posting){ RDMA_CM_EVENT_INTERNAL, status, type });
+}
+
+void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int status)
+{
+	int ret = post_event(id, type, status);
+
+	for (int pause_ms = 10; ret && pause_ms < LONGEST_PAUSE_MS; pause_ms *= 2) {
+		lock_release(&id->lock);
+		poll(NULL, 0, pause_ms);
+		lock_acquire(&id->lock);
+		ret = id->state == ID_DESTROYED ? 0 : post_event(id, type, status);
+	}
+	if (ret)
+		trace_error(id, "%s cannot be queued: %s", rdma_event_str(type), trace_result(ret));
+}
+
+static int post_user_event(struct id *id, enum rdma_cm_event_type type, int status, uint64_t arg)
+{
+	if (type != RDMA_CM_EVENT_USER)
+		return refuse(id, EINVAL, "only RDMA_CM_EVENT_USER can be written");
+	if (!id->has_cookie)
+		return refuse(id, EINVAL, "the id has no events until its request is accepted");
+	return post(id, (struct posting){ type, status, arg });
+}
+
+API int rdma_write_cm_event(struct rdma_cm_id *pub, enum rdma_cm_event_type event, int status,
+			    uint64_t arg)
+{
+	struct id *id = id_of(pub);
+
+	return id_result(id, id_locked(id, post_user_event(id, event, status, arg)));
+}

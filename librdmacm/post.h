@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Queues an event that does not come from the network. Both need the id's lock. */
+#ifndef POST_H
+#define POST_H
+
+#include "id.h"
+
+/* When the event is read, it gets the same follow-up as the kernel's event of that type. */
+int post_event(struct id *id, enum rdma_cm_event_type type, int status);
+
+/* For a thread of the library's, which has nobody to fail to: tries for a while, on a pinned id. */
+void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int status);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Services that are registered with the subnet administrator (RAI_SA). All need the id's lock. */
+#ifndef SERVICE_H
+#define SERVICE_H
+
+#include "id.h"
+
+int service_check_kernel(const struct id *id);
+
+int service_start(struct id *id, const char *service);
+
+/* Puts the records that the kernel has found into id->addrinfo. */
+int service_collect(struct id *id);
+
+#endif

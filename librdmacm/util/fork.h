@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Keeps the library usable in a child that was forked while other threads were inside it. */
+#ifndef UTIL_FORK_H
+#define UTIL_FORK_H
+
+#include "util/lock.h"
+
+/* A process-wide lock. fork() waits for it, so the child finds it free and its data whole. */
+struct fork_guard {
+	struct fork_guard *next;
+	struct lock *lock;
+	/* Each may be NULL, and runs under the lock. */
+	void (*before)(void);
+	void (*after)(void);
+	void (*in_child)(void);
+};
+
+/* Call from a constructor. No guarded lock may be taken while another is held. */
+void fork_guard_add(struct fork_guard *guard);
+
+/* Once in a file; the arguments initialise a struct fork_guard. */
+#define FORK_GUARD(...)                                               \
+	__attribute__((constructor)) static void add_fork_guard(void) \
+	{                                                             \
+		static struct fork_guard guard = { __VA_ARGS__ };     \
+                                                                      \
+		fork_guard_add(&guard);                               \
+	}
+
+/* Differs between a process and each of its ancestors. */
+unsigned int fork_generation(void);
+
+#endif

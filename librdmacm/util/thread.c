@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "util/thread.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+int thread_start(void *(*run)(void *))
+{
+	sigset_t every;
+	sigset_t before;
+	pthread_t thread;
+	int error;
+
+	sigfillset(&every);
+	pthread_sigmask(SIG_SETMASK, &every, &before);
+	error = pthread_create(&thread, NULL, run, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!error)
+		pthread_detach(thread);
+	return -error;
+}

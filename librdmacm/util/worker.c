@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "util/worker.h"
+
+#include <errno.h>
+
+#include "util/fork.h"
+#include "util/thread.h"
+
+enum {
+	MAX_THREADS = 16
+};
+
+static struct {
+	struct lock lock;
+	struct task *first;
+	struct task *last;
+	unsigned int threads;
+} pool = { .lock = LOCK_INITIALIZER };
+
+/* A child has none of the threads, and no use for its parent's tasks. */
+static void forget_in_child(void)
+{
+	pool.first = NULL;
+	pool.threads = 0;
+}
+
+FORK_GUARD(.lock = &pool.lock, .in_child = forget_in_child)
+
+/* Returns NULL, having signed the thread off, when nothing is left. */
+static struct task *take(void)
+{
+	struct task *task;
+
+	lock_acquire(&pool.lock);
+	task = pool.first;
+	if (task)
+		pool.first = task->next;
+	else
+		pool.threads--;
+	lock_release(&pool.lock);
+	return task;
+}
+
+static void *work(void *unused)
+{
+	pthread_setname_np(pthread_self(), "rdmacm-lookup");
+	for (struct task *task = take(); task; task = take())
+		task->run(task);
+	return unused;
+}
+
+int worker_submit(struct task *task)
+{
+	int ret = -EAGAIN;
+
+	lock_acquire(&pool.lock);
+	if (pool.threads < MAX_THREADS)
+		ret = thread_start(work);
+	if (!ret)
+		pool.threads++;
+	/* A thread that is running already will get to it. */
+	if (pool.threads) {
+		task->next = NULL;
+		*(pool.first ? &pool.last->next : &pool.first) = task;
+		pool.last = task;
+		ret = 0;
+	}
+	lock_release(&pool.lock);
+	return ret;
+}
