@@ -47,9 +47,15 @@ static uint16_t read_port(const char *dir)
 	char path[PATH_MAX];
 	char text[64];
 	uint32_t port = 0;
+	int length;
 
-	if (snprintf(path, sizeof(path), "%s/ibacm.port", dir) < (int)sizeof(path) &&
-	    file_read_text(path, text, sizeof(text)) > 0 &&
+	if (snprintf(path, sizeof(path), "%s/ibacm.port", dir) >= (int)sizeof(path))
+		return 0;
+	length = file_read_text(path, text, sizeof(text));
+	if (length < 0)
+		return 0;
+	/* A NUL, as in UTF-16, or the buffer's end could leave the first digits of another port. */
+	if ((size_t)length != strlen(text) || length == sizeof(text) - 1 ||
 	    !text_to_number(text, UINT16_MAX, &port))
 		trace_error(NULL, "ibacm.port holds no port number, so ibacm.sock is tried");
 	return (uint16_t)port;

@@ -24,6 +24,10 @@ static struct acm_question question_for(const struct rdma_addrinfo *info,
 	const int hasty = RAI_NOROUTE | (question.dst.sa.sa_family == AF_IB ? 0 : RAI_NUMERICHOST);
 
 	question.cached_only = hints->ai_flags & hasty;
+	/* As in the kernel, a GID that is given as the source decides the partition. */
+	if (question.dst.sa.sa_family == AF_IB && question.src.sa.sa_family == AF_IB &&
+	    sockaddr_is_specific(&question.src) && question.src.ib.sib_pkey)
+		question.dst.ib.sib_pkey = question.src.ib.sib_pkey;
 	/* The record is the end of either form. */
 	question.has_path = size == sizeof(question.path) || size == sizeof(struct ibv_path_data);
 	if (question.has_path)
@@ -32,12 +36,35 @@ static struct acm_question question_for(const struct rdma_addrinfo *info,
 	return question;
 }
 
+static bool can_reach(const struct ibv_path_data *path, const union sockaddr_any *dst)
+{
+	const union sockaddr_any end = sockaddr_from_host(AF_IB, &path->path.dgid);
+
+	return path_is_sound(&path->path) &&
+	       (dst->sa.sa_family != AF_IB || sockaddr_same_host(dst, &end));
+}
+
+/* rdma_create_ep() hands the route to the kernel, which checks nothing. */
+static int check_answer(const struct acm_question *question, const struct acm_answer *answer)
+{
+	const struct ibv_path_data *shown = path_find_outbound(answer->paths, answer->path_count);
+	const struct ibv_path_data *used = path_find_installable(answer->paths, answer->path_count);
+
+	if ((shown && !can_reach(shown, &question->dst)) ||
+	    (used && !can_reach(used, &question->dst)))
+		return refuse(NULL, EPROTO, "ibacm's route cannot reach %s, and is ignored",
+			      sockaddr_format(&question->dst.sa).text);
+	return 0;
+}
+
 static int ask_daemon(const struct acm_question *question, struct acm_answer *answer)
 {
 	struct acm_lookup lookup;
-	const int ret = acm_begin(&lookup, question, INT_MAX);
+	int ret = acm_begin(&lookup, question, INT_MAX);
 
-	return ret ? ret : acm_await(&lookup, answer);
+	if (!ret)
+		ret = acm_await(&lookup, answer);
+	return ret ? ret : check_answer(question, answer);
 }
 
 static int ask_own_ports(const struct acm_question *question, struct acm_answer *answer)
@@ -146,6 +173,9 @@ static int apply(struct rdma_addrinfo *info, const struct acm_answer *answer,
 		src = path_end(info, &primary->path, &primary->path.sgid, NULL);
 	else
 		sockaddr_set_port(&src, 0);
+	/* The daemon's addresses have no scope, and a link-local one cannot be bound without. */
+	if (family == AF_INET6 && sockaddr_is_link_local(&src))
+		src.in6.sin6_scope_id = sockaddr_load(info->ai_dst_addr).in6.sin6_scope_id;
 	if (!ret && family && src.sa.sa_family == family)
 		ret = fill_source(info, &src);
 	if (ret || !primary || family == AF_IB || !deserves_twin(info))

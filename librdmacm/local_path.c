@@ -50,16 +50,23 @@ static int build_on_owner(const union sockaddr_any *own, struct ibv_path_data *p
 	return ret;
 }
 
+static bool starts_at(const union sockaddr_any *src, const union sockaddr_any *own)
+{
+	union sockaddr_any from;
+
+	return !as_gid(src, &from) && sockaddr_same_host(&from, own) &&
+	       (!from.ib.sib_pkey || from.ib.sib_pkey == own->ib.sib_pkey);
+}
+
 int local_path_find(const union sockaddr_any *src, const union sockaddr_any *dst,
 		    struct ibv_path_data *path)
 {
-	union sockaddr_any from;
 	union sockaddr_any to;
 	const int ret = as_gid(dst, &to);
 
 	if (ret)
 		return ret;
-	if (sockaddr_is_specific(src) && (as_gid(src, &from) || !sockaddr_same_host(&from, &to)))
+	if (sockaddr_is_specific(src) && !starts_at(src, &to))
 		return -EADDRNOTAVAIL;
 	return build_on_owner(&to, path);
 }

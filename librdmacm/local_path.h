@@ -12,7 +12,7 @@
 int local_path_build(const struct port *port, const union ibv_gid *gid, __be16 pkey,
 		     struct ibv_path_data *path);
 
-/* Fails unless `dst`, and `src` too if it is specific, is an IP address or GID of one such port. */
+/* Fails unless `dst` is on such a port, and a specific `src` on the same port and partition. */
 int local_path_find(const union sockaddr_any *src, const union sockaddr_any *dst,
 		    struct ibv_path_data *path);
 

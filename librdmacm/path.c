@@ -73,14 +73,19 @@ const struct ibv_path_data *path_find_installable(const struct ibv_path_data *pa
 	return find(paths, count, UINT32_MAX, INSTALLABLE);
 }
 
-bool path_joins(const struct ibv_path_record *path, const struct rdma_ib_addr *ends)
+bool path_is_sound(const struct ibv_path_record *path)
 {
 	const unsigned int mtu = path->mtu & VALUE_MASK;
 
+	return path->sgid.global.interface_id && path->dgid.global.interface_id && path->slid &&
+	       path->dlid && mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096;
+}
+
+bool path_joins(const struct ibv_path_record *path, const struct rdma_ib_addr *ends)
+{
 	return !memcmp(path->sgid.raw, ends->sgid.raw, sizeof(path->sgid.raw)) &&
 	       !memcmp(path->dgid.raw, ends->dgid.raw, sizeof(path->dgid.raw)) &&
-	       !(be16toh(path->pkey ^ ends->pkey) & PKEY_PARTITION_MASK) && path->slid &&
-	       path->dlid && mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096;
+	       !(be16toh(path->pkey ^ ends->pkey) & PKEY_PARTITION_MASK) && path_is_sound(path);
 }
 
 /* A port reports its width and its speed as one bit each. 0 if either is unknown. */

@@ -17,7 +17,10 @@ const struct ibv_path_data *path_find_outbound(const struct ibv_path_data *paths
 /* The first that RDMA_OPTION_IB_PATH would take: one for both directions, and for management. */
 const struct ibv_path_data *path_find_installable(const struct ibv_path_data *paths, size_t count);
 
-/* Whether the path leads between these GIDs in their partition, and could carry a packet. */
+/* Whether the path could carry a packet: it has GIDs, LIDs and an MTU. */
+bool path_is_sound(const struct ibv_path_record *path);
+
+/* Whether the path is sound, and leads between these GIDs in their partition. */
 bool path_joins(const struct ibv_path_record *path, const struct rdma_ib_addr *ends);
 
 struct ibv_path_data path_to_self(const struct ibv_port_attr *port, const union ibv_gid *gid,

@@ -201,6 +201,13 @@ int port_ip_address(const struct port *port, int family, union sockaddr_any *add
 	return ret;
 }
 
+/* All interfaces of a port, whatever their partitions, have the same link-local address. */
+static bool is_meant(const union sockaddr_any *own, const union sockaddr_any *ip)
+{
+	return sockaddr_same_host(own, ip) &&
+	       (!sockaddr_is_link_local(ip) || own->in6.sin6_scope_id == ip->in6.sin6_scope_id);
+}
+
 int port_ipoib_address(const union sockaddr_any *ip, union sockaddr_any *addr)
 {
 	struct ifaddrs *all;
@@ -211,8 +218,7 @@ int port_ipoib_address(const union sockaddr_any *ip, union sockaddr_any *addr)
 	ret = -EADDRNOTAVAIL;
 	for (const struct ifaddrs *each = all; each && ret; each = each->ifa_next) {
 		const union sockaddr_any own = sockaddr_load(each->ifa_addr);
-		const struct ifaddrs *link =
-			sockaddr_same_host(&own, ip) ? find_link(all, each) : NULL;
+		const struct ifaddrs *link = is_meant(&own, ip) ? find_link(all, each) : NULL;
 
 		if (!is_ipoib(link))
 			continue;

@@ -64,8 +64,10 @@ static struct acm_question question_for(const struct id *id)
 	if (!sockaddr_is_specific(&question.dst)) {
 		question.src = sockaddr_from_host(AF_IB, &addr->addr.ibaddr.sgid);
 		question.dst = sockaddr_from_host(AF_IB, &addr->addr.ibaddr.dgid);
-		question.dst.ib.sib_pkey = addr->addr.ibaddr.pkey;
 	}
+	/* The kernel has chosen the partition, and prefers the source's to the destination's. */
+	if (question.dst.sa.sa_family == AF_IB)
+		question.dst.ib.sib_pkey = addr->addr.ibaddr.pkey;
 	return question;
 }
 

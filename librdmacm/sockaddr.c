@@ -103,6 +103,13 @@ bool sockaddr_is_loopback(const union sockaddr_any *addr)
 	return addr->sa.sa_family == AF_IB && ib_addr_loopback(&addr->ib.sib_addr);
 }
 
+bool sockaddr_is_link_local(const union sockaddr_any *addr)
+{
+	const uint8_t *bytes = addr->in6.sin6_addr.s6_addr;
+
+	return addr->sa.sa_family == AF_INET6 && bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
+}
+
 bool sockaddr_is_specific(const union sockaddr_any *addr)
 {
 	return sockaddr_size(&addr->sa) && !sockaddr_is_wildcard(addr) &&

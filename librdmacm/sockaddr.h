@@ -42,6 +42,7 @@ union ibv_gid sockaddr_gid(const union sockaddr_any *addr);
 bool sockaddr_same_host(const union sockaddr_any *a, const union sockaddr_any *b);
 bool sockaddr_is_wildcard(const union sockaddr_any *addr);
 bool sockaddr_is_loopback(const union sockaddr_any *addr);
+bool sockaddr_is_link_local(const union sockaddr_any *addr);
 bool sockaddr_is_specific(const union sockaddr_any *addr);
 
 /* For AF_IB, the low 16 bits of the service ID. */

@@ -53,6 +53,20 @@ START_TEST(a_file_without_a_port_means_the_unix_socket)
 }
 END_TEST
 
+/* Read up to the NUL, or up to the end of a buffer, each file would seem to name port 1. */
+START_TEST(a_port_is_not_read_in_part)
+{
+	static const char *const commands[] = {
+		"printf '1\\0002\\000' >$RDMACM_ACM_DIR/ibacm.port",
+		"printf '%64s' 12 >$RDMACM_ACM_DIR/ibacm.port",
+	};
+
+	mock_start(UNIX_SOCKET);
+	shell(commands[_i]);
+	assert_lookup_works();
+}
+END_TEST
+
 START_TEST(no_port_is_guessed)
 {
 	const union address usual = parse_address("127.0.0.1", 6125);
@@ -161,6 +175,7 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, one_connection_serves_lookups_in_turn, 0, TRANSPORTS);
 	tcase_add_loop_test(tests, the_port_file_is_read_as_people_save_it, 0, 4);
 	tcase_add_test(tests, a_file_without_a_port_means_the_unix_socket);
+	tcase_add_loop_test(tests, a_port_is_not_read_in_part, 0, 2);
 	tcase_add_test(tests, no_port_is_guessed);
 	tcase_add_loop_test(tests, the_connection_may_be_descriptor_0, 0, TRANSPORTS);
 	tcase_add_test(tests, a_child_leaves_the_connection_to_its_parent);

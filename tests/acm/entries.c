@@ -165,6 +165,68 @@ START_TEST(a_gid_gains_a_source_and_a_route)
 }
 END_TEST
 
+START_TEST(a_path_that_leads_nowhere_is_no_route)
+{
+	struct lookup lookup = { .node = REMOTE_NODE };
+	const struct message request = ask(&lookup);
+	struct message reply = reply_to(&request);
+	struct ibv_path_record bad[5];
+
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		bad[i] = numbered_path(1);
+	bad[0].sgid = bad[1].dgid = (union ibv_gid){ 0 };
+	bad[2].slid = bad[3].dlid = 0;
+	bad[4].mtu = 0x80;
+	add_path(&reply, PATH_FLAGS, bad[_i]);
+	add_source(&reply, parse_address(SOURCE, 0));
+	mock_send(&reply);
+	expect_no_route(lookup_finish(&lookup));
+}
+END_TEST
+
+START_TEST(a_path_to_another_gid_is_no_route)
+{
+	struct lookup lookup = { .node = "fe80::77",
+				 .hints = { .ai_family = AF_IB, .ai_flags = GID_FLAGS } };
+	const struct message request = ask(&lookup);
+
+	mock_answer(&request, numbered_path(1));
+	expect_no_route(lookup_finish(&lookup));
+}
+END_TEST
+
+START_TEST(a_source_gid_decides_the_partition_that_is_asked_for)
+{
+	union address source = fabric_address(FIRST_DEVICE, AF_IB);
+	struct lookup lookup = { .node = "fe80::77",
+				 .hints = { .ai_family = AF_IB,
+					    .ai_flags = GID_FLAGS,
+					    .ai_src_addr = &source.sa,
+					    .ai_src_len = sizeof(source.sib) } };
+	struct message request;
+
+	source.sib.sib_pkey = htobe16(0x8001);
+	request = ask(&lookup);
+	ck_assert_uint_eq(be16toh(request.entries[0].path.pkey), 0x8001);
+	mock_refuse(&request);
+	expect_no_route(lookup_finish(&lookup));
+}
+END_TEST
+
+START_TEST(a_link_local_source_gets_the_scope_of_the_destination)
+{
+	struct lookup lookup = { .node = "fe80::77%7" };
+	const struct message request = ask(&lookup);
+	const struct rdma_addrinfo *ip = answer_with_source(&lookup, &request, "fe80::66")->ai_next;
+	union address source = parse_address("fe80::66", 0);
+
+	source.sin6.sin6_scope_id = 7;
+	require(ip, "there are not two entries");
+	assert_address(ip->ai_src_addr, ip->ai_src_len, source);
+	rdma_freeaddrinfo(lookup.list);
+}
+END_TEST
+
 START_TEST(hasty_flags_ask_only_the_cache)
 {
 	struct lookup lookup = { .node = REMOTE_NODE,
@@ -204,6 +266,10 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, only_a_primary_outbound_path_makes_a_native_entry, 0, 2);
 	tcase_add_loop_test(tests, an_unusable_native_entry_is_left_out, 0, 2);
 	tcase_add_test(tests, a_gid_gains_a_source_and_a_route);
+	tcase_add_loop_test(tests, a_path_that_leads_nowhere_is_no_route, 0, 5);
+	tcase_add_test(tests, a_path_to_another_gid_is_no_route);
+	tcase_add_test(tests, a_source_gid_decides_the_partition_that_is_asked_for);
+	tcase_add_test(tests, a_link_local_source_gets_the_scope_of_the_destination);
 	tcase_add_loop_test(tests, hasty_flags_ask_only_the_cache, 0, 2);
 	tcase_add_loop_test(tests, a_hinted_route_is_sent_only_if_its_size_is_known, 0, 3);
 }

@@ -109,6 +109,7 @@ struct ibv_path_record numbered_path(uint8_t number)
 
 	for (size_t i = 0; i < sizeof(path); i++)
 		((uint8_t *)&path)[i] = number * 67 + i;
+	path.mtu = 0x80 | (IBV_MTU_256 + number % 5);
 	return path;
 }
 

@@ -116,6 +116,37 @@ START_TEST(an_own_gid_connects_on_its_port)
 }
 END_TEST
 
+START_TEST(a_source_gid_decides_the_partition)
+{
+	const struct ibv_path_record path = expected_path(&own_addresses[2]);
+	union address source = fabric_address(FIRST_DEVICE, AF_IB);
+	struct rdma_addrinfo hints = gid_hints;
+
+	source.sib.sib_pkey = path.pkey;
+	hints.ai_src_addr = &source.sa;
+	hints.ai_src_len = sizeof(source.sib);
+	expect_route(look_up(variable("", "GID"), hints), path);
+}
+END_TEST
+
+START_TEST(the_scope_of_a_link_local_address_decides_the_partition)
+{
+	char node[64];
+
+	shell("for netdev in $RDMA_TEST_NETDEV $RDMA_TEST_PKEY2_NETDEV; do"
+	      " ip address add fe80::66/64 dev $netdev; done");
+	snprintf(node, sizeof(node), "fe80::66%%%s", variable("", "NETDEV"));
+	expect_route(look_up(node, ip_hints), expected_path(&own_addresses[0]));
+	snprintf(node, sizeof(node), "fe80::66%%%s", variable("PKEY2_", "NETDEV"));
+	expect_route(look_up(node, ip_hints), expected_path(&own_addresses[2]));
+	/* On another link it is a neighbour's. */
+	snprintf(node, sizeof(node), "fe80::66%%%s", variable("OTHER_", "NETDEV"));
+	expect_no_route(look_up(node, ip_hints));
+	shell("for netdev in $RDMA_TEST_NETDEV $RDMA_TEST_PKEY2_NETDEV; do"
+	      " ip address delete fe80::66/64 dev $netdev; done");
+}
+END_TEST
+
 START_TEST(resolve_route_builds_the_same_path)
 {
 	const struct own_address *own = &own_addresses[_i];
@@ -146,10 +177,14 @@ START_TEST(other_destinations_get_no_route)
 	union address elsewhere = fabric_address(OTHER_DEVICE, AF_INET);
 	const struct rdma_addrinfo from_elsewhere = { .ai_src_addr = &elsewhere.sa,
 						      .ai_src_len = sizeof(elsewhere.sin) };
+	union address sibling = parse_address(variable("PKEY2_", "ADDR"), 0);
+	const struct rdma_addrinfo from_other_partition = { .ai_src_addr = &sibling.sa,
+							    .ai_src_len = sizeof(sibling.sin) };
 
 	expect_no_route(look_up(variable("PEER_", "ADDR"), ip_hints));
 	expect_no_route(look_up("fe80::77", gid_hints));
 	expect_no_route(look_up(variable("", "ADDR"), from_elsewhere));
+	expect_no_route(look_up(variable("", "ADDR"), from_other_partition));
 	expect_no_route(
 		look_up(variable("", "ADDR"), (struct rdma_addrinfo){ .ai_flags = RAI_NOROUTE }));
 }
@@ -202,9 +237,12 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, an_own_gid_connects_on_its_port, 0, ARRAY_SIZE(own_gids));
 	tcase_add_loop_test(tests, resolve_route_builds_the_same_path, 0,
 			    ARRAY_SIZE(own_addresses));
+	tcase_add_test(tests, a_source_gid_decides_the_partition);
 	tcase_add_test(tests, other_destinations_get_no_route);
 	tcase_add_test(tests, the_setting_none_leaves_it_to_the_administrator);
 	tcase_add_loop_test(tests, a_port_that_is_down_or_has_no_lid_gives_no_route, 0, 2);
+	/* Last, since a new address causes multicast traffic, which other tests count. */
+	tcase_add_test(tests, the_scope_of_a_link_local_address_decides_the_partition);
 }
 
 const struct test_suite local_suite = { "local", FABRIC_INFINIBAND, add_tests, false };

@@ -90,6 +90,26 @@ START_TEST(an_asynchronous_id_does_not_wait_for_the_answer)
 }
 END_TEST
 
+START_TEST(the_question_names_the_partition_of_the_source)
+{
+	union address source = fabric_address(FIRST_DEVICE, AF_IB);
+	union address destination = fabric_address(OTHER_DEVICE, AF_IB);
+	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
+	struct ibv_path_record path = path_to_peer();
+	struct message request;
+
+	source.sib.sib_pkey = path.pkey = htobe16(0x8001);
+	assert_ok(rdma_resolve_addr(id, &source.sa, &destination.sa, PATIENT_MS));
+	expect_event(id, RDMA_CM_EVENT_ADDR_RESOLVED);
+	mock_start(UNIX_SOCKET);
+	assert_ok(rdma_resolve_route(id, PATIENT_MS));
+	request = mock_take();
+	ck_assert_uint_eq(request.entries[0].path.pkey, path.pkey);
+	mock_answer(&request, path);
+	expect_route_and_close(id, FROM_MOCK);
+}
+END_TEST
+
 static int resolve_patiently(void *id)
 {
 	return rdma_resolve_route(id, PATIENT_MS);
@@ -383,6 +403,7 @@ static void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, await_single_thread, NULL);
 	add_mock_fixture(tests);
 	tcase_add_test(tests, an_asynchronous_id_does_not_wait_for_the_answer);
+	tcase_add_test(tests, the_question_names_the_partition_of_the_source);
 	tcase_add_loop_test(tests, a_synchronous_id_waits_in_its_own_thread, 0, 2);
 	tcase_add_test(tests, with_no_daemon_no_thread_starts);
 	tcase_add_loop_test(tests, the_kernel_resolves_after_a_useless_answer, 0, MISHAPS);
