@@ -72,6 +72,17 @@ static void loopback_chooses_a_port(int variant)
 	FACT(first->verbs == second->verbs && first->port_num == second->port_num);
 }
 
+/* The kernel's own choice of a port needs a pkey, and an iWARP port has none. */
+static void loopback_resolves(int variant)
+{
+	struct rdma_cm_id *id;
+
+	choose_handling(variant);
+	id = new_id(RDMA_PS_TCP);
+	differs_by_default("loopback-port", "0");
+	CALL(rdma_resolve_addr(id, NULL, address("127.0.0.1", service_port), TIMEOUT_MS));
+}
+
 static void loopback_listener(int variant)
 {
 	const int peer = open(setting("RDMA_TEST_PEER_NETNS"), O_RDONLY);
@@ -88,8 +99,9 @@ static void loopback_listener(int variant)
 }
 
 const struct scenario loopback_scenarios[] = {
-	SCENARIO(loopback_connects, 2, ON_ALL),
-	SCENARIO(loopback_chooses_a_port, 2, ON_ALL),
+	SCENARIO(loopback_connects, 2, ON_IB_CM),
+	SCENARIO(loopback_chooses_a_port, 2, ON_IB_CM),
+	SCENARIO(loopback_resolves, 2, ON_IWARP),
 	SCENARIO(loopback_listener, 2, ON_INFINIBAND),
 	{ 0 },
 };

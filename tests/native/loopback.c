@@ -260,9 +260,15 @@ START_TEST(the_kernel_ignores_the_index_when_it_is_left_to_it)
 	struct rdma_cm_id *id = open_id(kinds[_i].ps);
 
 	assert_ok(setenv("RDMACM_LOOPBACK_ADDR", _i % 2 ? "KERNEL" : "kernel", 1));
-	resolve_address(id, destination);
-	assert_on_port(id, 1);
-	ck_assert(same_host(rdma_get_local_addr(id), &source.sa));
+	if (fabric_has(FABRIC_IWARP)) {
+		/* The kernel wants the port's first pkey, and there is none. */
+		assert_fails(rdma_resolve_addr(id, NULL, &destination.sa, RESOLVE_TIMEOUT_MS),
+			     EINVAL);
+	} else {
+		resolve_address(id, destination);
+		assert_on_port(id, 1);
+		ck_assert(same_host(rdma_get_local_addr(id), &source.sa));
+	}
 	if (fabric_has(FABRIC_ROCE))
 		assert_fails(rdma_resolve_route(id, RESOLVE_TIMEOUT_MS), ENODEV);
 	close_id(id);
