@@ -58,11 +58,12 @@ START_TEST(calls_fail_with_enodev_and_print_nothing)
 }
 END_TEST
 
-START_TEST(the_trace_names_the_call_and_the_cause)
+START_TEST(the_trace_names_the_call_the_cause_and_a_remedy)
 {
 	const char *output = output_with("Error");
 
-	ck_assert_ptr_nonnull(strstr(output, "rdma_create_event_channel: No such device\n"));
+	ck_assert_ptr_nonnull(strstr(output, "rdma_create_event_channel: No such device: "));
+	ck_assert_ptr_nonnull(strstr(output, "run rdma_doctor\n"));
 	ck_assert_ptr_nonnull(strstr(output, "the kernel has no RDMA support"));
 }
 END_TEST
@@ -70,5 +71,5 @@ END_TEST
 void add_no_device_tests(TCase *tests)
 {
 	tcase_add_test(tests, calls_fail_with_enodev_and_print_nothing);
-	tcase_add_test(tests, the_trace_names_the_call_and_the_cause);
+	tcase_add_test(tests, the_trace_names_the_call_the_cause_and_a_remedy);
 }
