@@ -45,19 +45,24 @@ void usage_error(const char *format, ...)
 	suggest_help();
 }
 
+int next_long_option(int argc, char **argv, const char *letters, const struct option *names)
+{
+	current_option = getopt_long(argc, argv, letters, names, NULL);
+	if (current_option == '?')
+		suggest_help();
+	return current_option;
+}
+
 int next_option(int argc, char **argv, const char *letters, const char *help)
 {
 	static const struct option long_options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
 	char with_help[64];
 
 	snprintf(with_help, sizeof(with_help), "%sh", letters);
-	current_option = getopt_long(argc, argv, with_help, long_options, NULL);
-	if (current_option == 'h') {
+	if (next_long_option(argc, argv, with_help, long_options) == 'h') {
 		printf("%s  -h, --help  show this text\n", help);
 		exit(EXIT_SUCCESS);
 	}
-	if (current_option == '?')
-		suggest_help();
 	if (current_option == -1) {
 		if (optind < argc)
 			usage_error("unexpected argument '%s'", argv[optind]);

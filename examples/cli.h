@@ -3,6 +3,7 @@
 #ifndef EXAMPLES_CLI_H
 #define EXAMPLES_CLI_H
 
+#include <getopt.h>
 #include <rdma/rdma_cma.h>
 #include <stdint.h>
 
@@ -10,6 +11,8 @@
 
 /* getopt() plus -h and --help, which print @help. Anything unknown is a usage error. */
 int next_option(int argc, char **argv, const char *letters, const char *help);
+/* getopt_long(), for programs that take operands. An unknown option is a usage error. */
+int next_long_option(int argc, char **argv, const char *letters, const struct option *names);
 /* Both exit with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void suggest_help(void);

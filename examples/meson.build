@@ -17,6 +17,23 @@ example_sources = {
     'addrinfo/print_json.c',
     'addrinfo/print_text.c',
   ),
+  'rdma_doctor': files(
+    'doctor/attempt.c',
+    'doctor/destination.c',
+    'doctor/devices.c',
+    'doctor/files.c',
+    'doctor/ibacm.c',
+    'doctor/kernel.c',
+    'doctor/main.c',
+    'doctor/memlock.c',
+    'doctor/port_list.c',
+    'doctor/ports.c',
+    'doctor/print_json.c',
+    'doctor/print_text.c',
+    'doctor/report.c',
+    'doctor/route.c',
+    'doctor/trial.c',
+  ),
 }
 
 examples = []
@@ -24,6 +41,7 @@ foreach name : [
   'mckey',
   'rdma_addrinfo',
   'rdma_client',
+  'rdma_doctor',
   'rdma_server',
   'rdma_xclient',
   'rdma_xserver',

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Steps that may never return. They run in a child process, which is killed when its time is up.
+ * So they can block at will, and leave it to the kernel to free what they have made.
+ *
+ * Only such children may have the library open a device: Soft-RoCE and Soft-iWARP cannot send on a
+ * context that was inherited.
+ */
+#ifndef DOCTOR_ATTEMPT_H
+#define DOCTOR_ATTEMPT_H
+
+#include <infiniband/ib.h>
+#include <rdma/rdma_cma.h>
+#include <stdbool.h>
+
+struct attempt {
+	const char *step; /* a literal that follows "cannot": the step under way, or that failed */
+	int error;	  /* an errno value; ETIME if the time ran out, and 0 for success */
+	char cause[160];
+};
+
+union address {
+	struct sockaddr any;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+	struct sockaddr_ib ib;
+};
+
+/* Runs @job on @state, of @size bytes. What the job wrote there is kept, even if it was killed. */
+struct attempt attempt_run(void (*job)(void *state), void *state, size_t size, int timeout_ms);
+
+/* The rest is for jobs, and ends the job on a failure. */
+void attempt_step(const char *step);
+_Noreturn void attempt_fail(int error, const char *cause);
+_Noreturn void attempt_fail_with_errno(void);
+
+static inline void attempt_check(bool failed)
+{
+	if (failed)
+		attempt_fail_with_errno();
+}
+
+/* An id for RC, on a channel of its own. */
+struct rdma_cm_id *attempt_open_id(void);
+/* The next event on @id's channel has to be of this type. Returns the id that it names. */
+struct rdma_cm_id *attempt_expect(struct rdma_cm_id *id, enum rdma_cm_event_type type);
+void attempt_resolve_address(struct rdma_cm_id *id, union address *destination, int timeout_ms);
+void attempt_resolve_route(struct rdma_cm_id *id, int timeout_ms);
+
+/* A GID in the default partition, with port 0. */
+union address gid_address(const struct in6_addr *gid);
+
+#endif

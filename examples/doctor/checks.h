@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The checks, in the order in which they run. Each adds what it finds to the report. */
+#ifndef DOCTOR_CHECKS_H
+#define DOCTOR_CHECKS_H
+
+#include "report.h"
+
+/* The kernel's modules and devices. False if there is nothing for a program to open. */
+bool check_kernel(struct report *report);
+/* The connection manager's device node. False if it cannot be used. */
+bool check_manager(struct report *report);
+/* Each device's node and provider library. */
+void check_devices(struct report *report);
+void check_memlock(struct report *report);
+void check_ports(struct report *report, bool has_manager, int timeout_ms);
+/* Examines report->destination.name. */
+void check_destination(struct report *report, bool is_gid, int timeout_ms);
+void check_ibacm(struct report *report);
+
+#endif

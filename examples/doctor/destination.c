@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Follows a destination as a client would, short of connecting to it. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "checks.h"
+#include "route.h"
+
+struct state {
+	struct destination found;
+	bool is_gid;
+	int step_timeout_ms;
+	enum {
+		STAGE_NAME,
+		STAGE_IP_ROUTE,
+		STAGE_DEVICE,
+		STAGE_ADDRESS,
+		STAGE_PATH
+	} stage;
+};
+
+static union address look_up_name(const struct state *state)
+{
+	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	union address address = { .ib = { 0 } };
+	struct addrinfo *list;
+	struct in6_addr gid;
+	int code;
+
+	attempt_step("look up the name");
+	if (state->is_gid) {
+		if (inet_pton(AF_INET6, state->found.name, &gid) != 1)
+			attempt_fail(EINVAL, "not a GID, which is written like an IPv6 address");
+		return gid_address(&gid);
+	}
+	code = getaddrinfo(state->found.name, NULL, &hints, &list);
+	if (code)
+		attempt_fail(ENOENT, gai_strerror(code));
+	memcpy(&address, list->ai_addr, list->ai_addrlen);
+	freeaddrinfo(list);
+	return address;
+}
+
+static bool needs_ip_route(const union address *address)
+{
+	if (address->any.sa_family == AF_INET)
+		return ntohl(address->ipv4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
+	return address->any.sa_family == AF_INET6 &&
+	       !IN6_IS_ADDR_LOOPBACK(&address->ipv6.sin6_addr);
+}
+
+static void note_device(struct destination *found, struct rdma_cm_id *id)
+{
+	if (!id->verbs)
+		attempt_fail(ENODEV, "no RDMA device has that address");
+	found->source = address_host(rdma_get_local_addr(id));
+	snprintf(found->device, sizeof(found->device), "%s",
+		 ibv_get_device_name(id->verbs->device));
+	found->port = id->port_num;
+}
+
+/* The kernel asks the neighbour first, so a silent one would hide that there is no device. */
+static void follow_ip_route(struct state *state, const union address *address)
+{
+	struct rdma_cm_id *id;
+	struct route route;
+
+	state->stage = STAGE_IP_ROUTE;
+	attempt_step("find an IP route");
+	errno = find_route(address, &route);
+	attempt_check(errno);
+	memcpy(state->found.interface, route.interface, sizeof(route.interface));
+	if (!route.source.any.sa_family)
+		attempt_fail(EADDRNOTAVAIL, "this host has no address to start from");
+	state->found.source = address_host(&route.source.any);
+
+	state->stage = STAGE_DEVICE;
+	id = attempt_open_id();
+	attempt_step("bind to the route's source");
+	attempt_check(rdma_bind_addr(id, &route.source.any));
+	note_device(&state->found, id);
+}
+
+static void follow(void *argument)
+{
+	struct state *state = argument;
+	union address address = look_up_name(state);
+	struct rdma_cm_id *id;
+
+	state->found.address = address_host(&address.any);
+	if (needs_ip_route(&address))
+		follow_ip_route(state, &address);
+	state->stage = STAGE_ADDRESS;
+	id = attempt_open_id();
+	attempt_resolve_address(id, &address, state->step_timeout_ms);
+	note_device(&state->found, id);
+	state->stage = STAGE_PATH;
+	attempt_resolve_route(id, state->step_timeout_ms);
+	state->found.resolved = true;
+}
+
+static void explain(struct report *report, const struct state *state, const struct attempt *attempt)
+{
+	static const struct {
+		const char *code, *fix;
+	} advice[] = {
+		[STAGE_NAME] = { "destination-unknown", "check its spelling, or give its address" },
+		[STAGE_IP_ROUTE] = { "destination-no-route",
+				     "give an RDMA interface an address on that network, or add a "
+				     "route with ip route add" },
+		[STAGE_DEVICE] = { "destination-failed", "RDMACM_LOG=debug shows each step" },
+		[STAGE_ADDRESS] = { "destination-unreachable",
+				    "check that the peer and this host's port are up, and on the "
+				    "same network" },
+		[STAGE_PATH] = { "destination-no-path",
+				 "check that both ports are up and in one partition, and that a "
+				 "subnet manager runs" },
+	};
+	const struct destination *found = &state->found;
+
+	if (attempt->error == ENODEV && found->interface[0] && state->stage != STAGE_PATH)
+		add_finding(
+			report, SEVERITY_ERROR, "destination-not-rdma", found->name,
+			words("it is routed over %s, which has no usable RDMA device",
+			      found->interface),
+			words("use the peer's address on the RDMA network, or change the route; "
+			      "for Soft-RoCE there, run rdma link add NAME type rxe netdev %s",
+			      found->interface));
+	else
+		add_finding(report, SEVERITY_ERROR, advice[state->stage].code, found->name,
+			    words("cannot %s: %s", attempt->step, attempt->cause),
+			    words("%s", advice[state->stage].fix));
+}
+
+void check_destination(struct report *report, bool is_gid, int timeout_ms)
+{
+	/* The name, the neighbour, ibacm and the subnet administrator may each take their time. */
+	struct state state = { report->destination, is_gid, (timeout_ms + 3) / 4, STAGE_NAME };
+	const struct attempt attempt = attempt_run(follow, &state, sizeof(state), timeout_ms);
+
+	report->destination = state.found;
+	if (attempt.error)
+		explain(report, &state, &attempt);
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Small files, such as those of sysfs. */
+#ifndef DOCTOR_FILES_H
+#define DOCTOR_FILES_H
+
+#include <stdbool.h>
+
+struct line {
+	char text[128];
+};
+
+/* The first line of @folder/@name without its end; empty if it cannot be read. */
+struct line read_line(const char *folder, const char *name);
+/* Whether any file matches the shell pattern. */
+bool exists(const char *pattern);
+
+#endif

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What keeps each port from working. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "checks.h"
+#include "port_list.h"
+#include "route.h"
+#include "trial.h"
+
+static void warn_of(struct report *report, const struct port *port, const char *code, char *problem,
+		    char *fix)
+{
+	char subject[sizeof(port->device) + sizeof(" port 255")];
+
+	snprintf(subject, sizeof(subject), "%s port %u", port->device, port->number);
+	add_finding(report, SEVERITY_WARNING, code, subject, problem, fix);
+}
+
+static const char *interface_of(const struct port *port)
+{
+	return port->interface[0] ? port->interface : "INTERFACE";
+}
+
+static bool check_state(struct report *report, const struct port *port)
+{
+	if (!strcmp(port->state, "active"))
+		return true;
+	if (!strcmp(port->state, "unconfigured"))
+		warn_of(report, port, "no-subnet-manager",
+			words("it has a link, but no subnet manager has configured it"),
+			words("start opensm on one host of the subnet, or the switch's own "
+			      "manager"));
+	else
+		warn_of(report, port, "port-down", words("it is down"),
+			port->is_infiniband ? words("check the cable and the switch's port")
+					    : words("check the cable, and run ip link set %s up",
+						    interface_of(port)));
+	return false;
+}
+
+static void note_address(struct port *port, const union address *own)
+{
+	struct route route;
+
+	if (own->any.sa_family != AF_INET && own->any.sa_family != AF_INET6)
+		return;
+	port->address = address_host(&own->any);
+	if (!find_route(own, &route))
+		memcpy(port->interface, route.interface, sizeof(port->interface));
+}
+
+static void check_connection(struct report *report, struct port *port, int timeout_ms)
+{
+	const struct trial trial = try_port(port, timeout_ms);
+
+	note_address(port, &trial.own);
+	if (trial.lacks_ip_address)
+		warn_of(report, port, "port-no-address",
+			words("it has no interface that is up and has an IP address, link-local "
+			      "ones "
+			      "aside%s",
+			      port->is_infiniband ? "; only its GID reaches it" : ""),
+			words("%srun ip address add ADDRESS/LENGTH dev %s, and ip link set %s up",
+			      port->is_infiniband ? "load ib_ipoib, " : "", interface_of(port),
+			      interface_of(port)));
+	if (!trial.attempt.error) {
+		port->connection =
+			trial.own.any.sa_family ? CONNECTION_WORKS : CONNECTION_NOT_TRIED;
+		return;
+	}
+	port->connection = CONNECTION_FAILED;
+	warn_of(report, port, "connection-failed",
+		words("in a connection to itself, it cannot %s: %s", trial.attempt.step,
+		      trial.attempt.cause),
+		words("%s", trial.attempt.error == ENOMEM || trial.attempt.error == EPERM
+				    ? "raise ulimit -l, or free some memory"
+				    : "check that lo is up, and see the firewall and dmesg; "
+				      "RDMACM_LOG=debug shows each step"));
+}
+
+/* Without this the loopback addresses would not lead to the ports. */
+static void override_loopback_setting(struct report *report)
+{
+	static const char name[] = "RDMACM_LOOPBACK_ADDR";
+	const char *value = getenv(name);
+
+	if (value && strcasestr(value, "kernel"))
+		add_finding(report, SEVERITY_NOTE, "loopback-off", name,
+			    words("programs that have this setting cannot use loopback addresses"),
+			    words("unset it, as these checks do"));
+	unsetenv(name);
+}
+
+void check_ports(struct report *report, bool has_manager, int timeout_ms)
+{
+	const struct attempt listing = list_ports(report, timeout_ms);
+	bool any_works = false;
+	size_t first;
+
+	if (!report->port_count && worst_severity(report) != SEVERITY_ERROR)
+		add_finding(report, SEVERITY_ERROR, "no-port", "devices",
+			    words("no port is open to programs: %s",
+				  listing.error ? listing.cause : "no device has one"),
+			    words("run this again with RDMACM_LOG=error, and see dmesg"));
+	override_loopback_setting(report);
+
+	first = report->finding_count;
+	for (size_t i = 0; i < report->port_count; i++) {
+		struct port *port = &report->ports[i];
+
+		if (check_state(report, port) && has_manager)
+			check_connection(report, port, timeout_ms);
+		any_works |= port->connection == CONNECTION_WORKS;
+	}
+	/* A spare port is common, but some port has to work. */
+	for (size_t i = first; has_manager && !any_works && i < report->finding_count; i++)
+		report->findings[i].severity = SEVERITY_ERROR;
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the checks have found, and the two ways to print it. */
+#ifndef DOCTOR_REPORT_H
+#define DOCTOR_REPORT_H
+
+#include <net/if.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "../address.h"
+
+enum severity {
+	SEVERITY_NOTE,
+	SEVERITY_WARNING, /* some programs will fail or be slow */
+	SEVERITY_ERROR,	  /* RDMA, a device or the destination cannot be used */
+};
+
+struct finding {
+	enum severity severity;
+	const char *code; /* for scripts: never changes */
+	char *subject, *problem, *fix;
+};
+
+/* Here and below, an empty text or a 0 stands for what is absent or unknown. */
+struct port {
+	char device[IBV_SYSFS_NAME_MAX];
+	uint8_t number; /* on its device */
+	uint32_t index; /* among all ports, from 1 */
+	const char *transport, *state;
+	bool is_infiniband;
+	char interface[IF_NAMESIZE];
+	struct host_text address, gid, loopback_ipv4, loopback_ipv6;
+	enum {
+		CONNECTION_NOT_TRIED,
+		CONNECTION_FAILED,
+		CONNECTION_WORKS
+	} connection;
+};
+
+struct destination {
+	const char *name;
+	struct host_text address, source;
+	char interface[IF_NAMESIZE];
+	char device[IBV_SYSFS_NAME_MAX];
+	uint8_t port;
+	bool resolved;
+};
+
+struct report {
+	struct finding *findings;
+	size_t finding_count;
+	struct port *ports;
+	size_t port_count;
+	struct destination destination;
+	const char *ibacm;
+};
+
+/* These exit if memory runs out. add_finding() takes over the last two strings, from words(). */
+void *allocated(void *memory);
+char *words(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void add_finding(struct report *report, enum severity severity, const char *code,
+		 const char *subject, char *problem, char *fix);
+void add_port(struct report *report, const struct port *port);
+void free_report(struct report *report);
+
+/* SEVERITY_NOTE if all is well. */
+enum severity worst_severity(const struct report *report);
+const char *severity_name(enum severity severity);
+const char *connection_name(const struct port *port);
+
+void print_text(const struct report *report);
+void print_json(const struct report *report);
+
+#endif

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "trial.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <rdma/rdma_verbs.h>
+#include <string.h>
+#include <unistd.h>
+
+#define POLL_PAUSE_US 1000
+
+struct state {
+	const struct port *port;
+	int timeout_ms;
+	struct trial trial;
+};
+
+union address loopback_address(const struct port *port, int family)
+{
+	union address address = { .ipv6 = { .sin6_family = (sa_family_t)family } };
+
+	if (family == AF_INET) {
+		address.ipv4.sin_addr.s_addr = htobe32(INADDR_LOOPBACK + port->index);
+	} else if (family == AF_INET6) {
+		address.ipv6.sin6_addr = in6addr_loopback;
+		address.ipv6.sin6_scope_id = port->index;
+	} else {
+		address = gid_address(&in6addr_loopback);
+		address.ib.sib_scope_id = port->index;
+	}
+	return address;
+}
+
+/* The library refuses a loopback address if the port has no address of that family. */
+static bool find_own_address(struct state *state, int family)
+{
+	union address loopback = loopback_address(state->port, family);
+	struct rdma_cm_id *id = attempt_open_id();
+	int failed;
+
+	attempt_step("find the port's address");
+	failed = rdma_resolve_addr(id, NULL, &loopback.any, state->timeout_ms);
+	if (failed && (errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT))
+		return false;
+	attempt_check(failed);
+	attempt_expect(id, RDMA_CM_EVENT_ADDR_RESOLVED);
+	memcpy(&state->trial.own, rdma_get_local_addr(id), sizeof(state->trial.own));
+	return true;
+}
+
+/* AF_UNSPEC if the port has no address at all. */
+static int choose_family(struct state *state)
+{
+	const union address *own = &state->trial.own;
+
+	if (find_own_address(state, AF_INET) ||
+	    (find_own_address(state, AF_INET6) && !IN6_IS_ADDR_LINKLOCAL(&own->ipv6.sin6_addr)))
+		return own->any.sa_family;
+	state->trial.lacks_ip_address = true;
+	if (state->port->is_infiniband)
+		find_own_address(state, AF_IB);
+	return own->any.sa_family;
+}
+
+/* On a loopback address no other host is let in. Fills in the port that it was given. */
+static struct rdma_cm_id *start_listener(union address *address)
+{
+	struct rdma_cm_id *listener = attempt_open_id();
+	__be16 port;
+
+	attempt_step("listen");
+	attempt_check(rdma_bind_addr(listener, &address->any) || rdma_listen(listener, 1));
+	port = rdma_get_src_port(listener);
+	if (address->any.sa_family == AF_IB) {
+		address->ib.sib_sid |= htobe64(be16toh(port));
+		address->ib.sib_sid_mask = htobe64(UINT64_MAX);
+	} else if (address->any.sa_family == AF_INET6) {
+		address->ipv6.sin6_port = port;
+	} else {
+		address->ipv4.sin_port = port;
+	}
+	return listener;
+}
+
+static void create_qp(struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr attr = {
+		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+	};
+
+	attempt_step("create a QP");
+	attempt_check(rdma_create_qp(id, NULL, &attr));
+}
+
+static void await_completion(struct ibv_cq *cq)
+{
+	struct ibv_wc completion;
+	int count;
+
+	while (!(count = ibv_poll_cq(cq, 1, &completion)))
+		usleep(POLL_PAUSE_US);
+	attempt_check(count < 0);
+	if (completion.status != IBV_WC_SUCCESS)
+		attempt_fail(EIO, ibv_wc_status_str(completion.status));
+}
+
+static void pass_message(struct rdma_cm_id *from, struct rdma_cm_id *to)
+{
+	static char outbox[] = "rdma_doctor";
+	static char inbox[sizeof(outbox)];
+	struct ibv_mr *source, *target;
+
+	attempt_step("register memory");
+	source = rdma_reg_msgs(from, outbox, sizeof(outbox));
+	attempt_check(!source);
+	target = rdma_reg_msgs(to, inbox, sizeof(inbox));
+	attempt_check(!target);
+
+	attempt_step("send a message");
+	attempt_check(rdma_post_recv(to, NULL, inbox, sizeof(inbox), target));
+	attempt_check(rdma_post_send(from, NULL, outbox, sizeof(outbox), source, 0));
+	await_completion(from->send_cq);
+	await_completion(to->recv_cq);
+	if (memcmp(inbox, outbox, sizeof(outbox)) != 0)
+		attempt_fail(EIO, "it arrived damaged");
+}
+
+static void connect_to_itself(void *argument)
+{
+	struct state *state = argument;
+	const int family = choose_family(state);
+	union address address = loopback_address(state->port, family);
+	struct rdma_cm_id *listener, *client, *server;
+
+	if (family == AF_UNSPEC)
+		return;
+	listener = start_listener(&address);
+	client = attempt_open_id();
+	attempt_resolve_address(client, &address, state->timeout_ms);
+	if (client->port_num != state->port->number ||
+	    strcmp(ibv_get_device_name(client->verbs->device), state->port->device) != 0)
+		attempt_fail(EXDEV, "it leads to another port");
+	attempt_resolve_route(client, state->timeout_ms);
+	create_qp(client);
+
+	/* With one channel for both, a rejection ends the wait for the request. */
+	attempt_step("connect");
+	attempt_check(rdma_migrate_id(listener, client->channel) || rdma_connect(client, NULL));
+	server = attempt_expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+	create_qp(server);
+	attempt_step("accept");
+	attempt_check(rdma_accept(server, NULL));
+	attempt_expect(client, RDMA_CM_EVENT_ESTABLISHED);
+	attempt_expect(server, RDMA_CM_EVENT_ESTABLISHED);
+	pass_message(client, server);
+}
+
+struct trial try_port(const struct port *port, int timeout_ms)
+{
+	struct state state = { .port = port, .timeout_ms = timeout_ms };
+	const struct attempt attempt =
+		attempt_run(connect_to_itself, &state, sizeof(state), timeout_ms);
+
+	state.trial.attempt = attempt;
+	return state.trial;
+}
