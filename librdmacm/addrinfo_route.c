@@ -9,6 +9,7 @@
 #include "local_path.h"
 #include "path.h"
 #include "settings.h"
+#include "util/lock.h"
 #include "util/memory.h"
 #include "util/trace.h"
 
@@ -69,10 +70,17 @@ static int ask_daemon(const struct acm_question *question, struct acm_answer *an
 
 static int ask_own_ports(const struct acm_question *question, struct acm_answer *answer)
 {
+	int state;
+	int ret;
+
 	*answer = (struct acm_answer){ .path_count = 1, .src = question->dst };
 	if (!question->dst.sa.sa_family || !settings_local_paths())
 		return -EHOSTUNREACH;
-	return local_path_find(&question->src, &question->dst, &answer->paths[0]);
+	/* libibverbs reads files, and a thread cancelled there would keep the devices for ever. */
+	state = cancel_disable();
+	ret = local_path_find(&question->src, &question->dst, &answer->paths[0]);
+	cancel_restore(state);
+	return ret;
 }
 
 static int fill_route(struct rdma_addrinfo *info, const struct acm_answer *answer)

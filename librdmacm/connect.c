@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Making, answering and ending connections. */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "call.h"
@@ -31,6 +32,28 @@ API int rdma_listen(struct rdma_cm_id *pub, int backlog)
 	return id_result(id, id_locked(id, start_listening(id, backlog)));
 }
 
+/*
+ * Soft-iWARP makes its TCP connection inside the command. A signal aborts that half way, and a
+ * second try finds the port taken. So only the signals that ask a program to end get through.
+ */
+static int connect_undisturbed(const struct id *id, const struct ucma_abi_conn_param *param)
+{
+	static const int ending[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	sigset_t held;
+	sigset_t before;
+	int ret;
+
+	if (!id->device->is_iwarp)
+		return ucma_connect(id_handle(id), param, ece_for_request(id));
+	sigfillset(&held);
+	for (size_t i = 0; i < ARRAY_SIZE(ending); i++)
+		sigdelset(&held, ending[i]);
+	pthread_sigmask(SIG_BLOCK, &held, &before);
+	ret = ucma_connect(id_handle(id), param, ece_for_request(id));
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return ret;
+}
+
 static int send_request(struct id *id, const struct rdma_conn_param *given)
 {
 	struct ucma_abi_conn_param param;
@@ -39,7 +62,7 @@ static int send_request(struct id *id, const struct rdma_conn_param *given)
 	if (!ret)
 		ret = conn_param_for_connect(id, given, &param);
 	if (!ret)
-		ret = ucma_connect(id_handle(id), &param, ece_for_request(id));
+		ret = connect_undisturbed(id, &param);
 	if (ret)
 		return ret;
 

@@ -180,8 +180,6 @@ static int get_request(struct id *listener, struct rdma_cm_id **result)
 
 	if (!listener->synchronous || listener->state != ID_LISTENING)
 		return refuse(listener, EINVAL, "the id is not a synchronous listener");
-	if (listener->device_removed)
-		return -ENODEV;
 	ret = wait_for_event(listener, clock_now_ms(), timeout_ms, &event);
 	if (ret)
 		return ret;

@@ -91,6 +91,7 @@ int id_alloc(struct rdma_event_channel *channel, void *context, enum rdma_port_s
 		.timeout_ms = -1,
 		.synchronous = !channel,
 	};
+	sem_init(&id->turn, 0, 1);
 	if (id->synchronous)
 		ret = channel_open(&id->pub.channel);
 	if (ret)
@@ -139,6 +140,7 @@ void id_unpin(struct id *id)
 {
 	if (atomic_fetch_sub(&id->pins, 1) > 1)
 		return;
+	sem_destroy(&id->turn);
 	pthread_cond_destroy(&id->acked);
 	pthread_mutex_destroy(&id->lock.mutex);
 	free(id);
@@ -293,7 +295,7 @@ static int destroy_locked(struct id *id)
 	id->state = ID_DESTROYED;
 	id->ownerless = true;
 	notices_cancel(&id->notices);
-	for (unsigned int i = 0; id->synchronous && i < id->sleepers; i++)
+	if (id->synchronous && id->sleepers)
 		notice_post(&id->notices, id->pub.channel->fd, id, alarm);
 	id_drop_held_event(id);
 	id_await_acks(id, &id->events_acked, id->events_due);

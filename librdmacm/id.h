@@ -11,6 +11,7 @@
 #define ID_H
 
 #include <rdma/rdma_cma.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -102,7 +103,10 @@ struct id {
 	struct step step; /* the latest */
 	bool step_awaited;
 	bool step_unfinished;
-	int timeout_ms; /* RDMA_OPTION_ID_TIMEOUT, or -1 */
+	int timeout_ms;	       /* RDMA_OPTION_ID_TIMEOUT, or -1 */
+	sem_t turn;	       /* to read the private channel; see wait.c */
+	bool interrupted;      /* a signal ended the latest wait */
+	int64_t wait_began_ms; /* of that wait */
 
 	uint32_t handle;
 	enum id_state state;

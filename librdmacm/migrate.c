@@ -48,6 +48,9 @@ static int move_to(struct id *id, struct rdma_event_channel *channel, bool synch
 	}
 
 	notices_migrate(&id->notices, channel->fd);
+	/* The kernel wakes nobody for the events that it moves. */
+	if (!synchronous && id->has_cookie && fd_is_readable(channel->fd))
+		notice_wake_readers(&id->notices, channel->fd, id);
 	id->pub.channel = channel;
 	id->synchronous = synchronous;
 	if (former) {
@@ -70,6 +73,8 @@ static int migrate(struct id *id, struct rdma_event_channel *channel)
 
 	if (id->synchronous && (!channel || channel == id->pub.channel))
 		return refuse(id, EINVAL, "the id is synchronous already");
+	if (id->sleepers)
+		return refuse(id, EBUSY, "another thread is waiting in a call on the id");
 	if (channel)
 		return move_to(id, channel, false);
 

@@ -109,6 +109,7 @@ static int leave(struct id *id, const struct sockaddr *addr)
 	if (ret)
 		return ret;
 
+	step_abandon(id, step_of(STEP_JOIN, addr));
 	/* Still listed, so that it goes with the id if this thread is cancelled. */
 	membership->leaving = true;
 	membership->joined = false;

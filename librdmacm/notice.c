@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "notice.h"
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <stdlib.h>
 
+#include "sockaddr.h"
 #include "ucma_node.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -15,9 +18,8 @@ enum {
 	WORKER_WAIT_MS = 5000,
 };
 
-static int raise_on(struct notice *notice, int fd)
+static int raise_by_resolving(struct notice *notice, int fd, const struct sockaddr *addr)
 {
-	const struct sockaddr_in wildcard = { .sin_family = AF_INET };
 	uint32_t events_read;
 	int ret;
 
@@ -27,9 +29,38 @@ static int raise_on(struct notice *notice, int fd)
 			     &notice->hidden.number);
 	if (ret)
 		return ret;
-	ret = ucma_resolve_addr(notice->hidden, NULL, (const struct sockaddr *)&wildcard, 1);
+	ret = ucma_resolve_addr(notice->hidden, NULL, addr, 1);
 	if (ret)
 		ucma_destroy_id(notice->hidden, &events_read);
+	return ret;
+}
+
+static bool is_resolvable(const struct ifaddrs *interface)
+{
+	const union sockaddr_any addr = sockaddr_load(interface->ifa_addr);
+
+	return (interface->ifa_flags & IFF_UP) && sockaddr_is_specific(&addr) &&
+	       (addr.sa.sa_family == AF_INET || addr.sa.sa_family == AF_INET6);
+}
+
+/*
+ * The kernel cannot resolve the wildcard if the first active port is an iWARP one, or if no device
+ * is left. An address of this host then serves as well, even if its event reports an error.
+ */
+static int raise_on(struct notice *notice, int fd)
+{
+	const struct sockaddr_in wildcard = { .sin_family = AF_INET };
+	int ret = raise_by_resolving(notice, fd, (const struct sockaddr *)&wildcard);
+	struct ifaddrs *all;
+
+	if (ret != -EINVAL && ret != -ENODEV)
+		return ret;
+	if (getifaddrs(&all))
+		return last_error();
+	for (const struct ifaddrs *each = all; each && ret; each = each->ifa_next)
+		if (is_resolvable(each))
+			ret = raise_by_resolving(notice, fd, each->ifa_addr);
+	freeifaddrs(all);
 	return ret;
 }
 
@@ -44,24 +75,23 @@ static int move(struct notice *notice, int fd)
 }
 
 /*
- * A kernel worker queues the event a moment later. So it is awaited on a channel of its own and
- * then moved, which puts it in its place before this returns. Short of descriptors, it is late.
+ * One kernel worker queues these events, in order, a moment after each command. So those asked for
+ * so far are in place once a further one has arrived. Short of descriptors, they are late.
  */
-static int raise_in_order(struct notice *notice, int fd)
+static void await_worker(void *owner)
 {
 	const int64_t deadline = clock_now_ms() + WORKER_WAIT_MS;
-	const int staging = ucma_node_open();
-	int ret;
+	const int fd = ucma_node_open();
+	struct notice last = { .owner = owner };
 
-	if (staging < 0)
-		return raise_on(notice, fd);
-	ret = raise_on(notice, staging);
-	while (!ret && fd_await_readable(staging, deadline) == -EINTR)
-		continue;
-	if (!ret)
-		ret = move(notice, fd);
-	fd_close(staging);
-	return ret;
+	if (fd < 0)
+		return;
+	if (!raise_on(&last, fd)) {
+		while (fd_await_readable(fd, deadline) == -EINTR)
+			continue;
+		ucma_destroy_id(last.hidden, &last.events_read);
+	}
+	fd_close(fd);
 }
 
 int notice_post(struct notice **list, int fd, void *owner, struct posting posting)
@@ -73,7 +103,7 @@ int notice_post(struct notice **list, int fd, void *owner, struct posting postin
 		return -ENOMEM;
 	*notice =
 		(struct notice){ .next = *list, .link = list, .owner = owner, .posting = posting };
-	ret = raise_in_order(notice, fd);
+	ret = raise_on(notice, fd);
 	if (ret) {
 		free(notice);
 		return ret;
@@ -81,6 +111,7 @@ int notice_post(struct notice **list, int fd, void *owner, struct posting postin
 	if (*list)
 		(*list)->link = &notice->next;
 	*list = notice;
+	await_worker(owner);
 	return 0;
 }
 
@@ -112,6 +143,14 @@ bool notice_take(struct notice *notice)
 	notice->events_taken++;
 	retire(notice);
 	return deliver;
+}
+
+void notice_wake_readers(struct notice **list, int fd, void *owner)
+{
+	const struct posting nothing = { .type = RDMA_CM_EVENT_INTERNAL };
+
+	if (!notice_post(list, fd, owner, nothing))
+		retire(*list);
 }
 
 /* The kernel will not move a hidden id whose device has gone, so that one is replaced. */

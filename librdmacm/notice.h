@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Events that the library raises itself, where the kernel has no command for that. Only the kernel
- * can make a channel readable, so a hidden id is told to resolve the wildcard, and its event is
+ * can make a channel readable, so a hidden id is told to resolve an address, and its event is
  * swapped for ours when it is read. All need the lock of the id that the notice is for.
  */
 #ifndef NOTICE_H
@@ -35,6 +35,9 @@ struct notice *notice_from_cookie(uint64_t cookie);
 
 /* Accounts for an event that was read, and may free the notice. Returns whether to deliver it. */
 bool notice_take(struct notice *notice);
+
+/* Makes the threads that sleep on a channel look at it again, and leaves no event behind. */
+void notice_wake_readers(struct notice **list, int fd, void *owner);
 
 /* They keep their order, behind whatever is on the new channel. */
 void notices_migrate(struct notice **list, int new_fd);

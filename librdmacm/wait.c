@@ -6,7 +6,7 @@
 #include "util/trace.h"
 
 struct reading {
-	const struct id *id;
+	struct id *id;
 	int fd;
 	int64_t deadline;
 	struct event *event;
@@ -23,6 +23,12 @@ static bool is_latest(const struct id *id, struct step step)
 bool step_is_resumable(const struct id *id, struct step step)
 {
 	return id->step_awaited && id->synchronous && !id->sleepers && is_latest(id, step);
+}
+
+void step_abandon(struct id *id, struct step step)
+{
+	if (is_latest(id, step))
+		id->step_awaited = false;
 }
 
 bool step_is_unfinished(const struct id *id, struct step step)
@@ -44,10 +50,36 @@ int wait_error(const struct rdma_cm_event *event)
 	return event->status > 0 ? -event->status : event->status;
 }
 
+/*
+ * Threads that wait on one id take turns to read its channel. Otherwise one that lost the race for
+ * an event would overrun its deadline, and only one would hear that the device is gone. Signals and
+ * cancellation end the wait for a semaphore just as they end the read.
+ */
+static int await_turn(void *argument)
+{
+	const struct reading *reading = argument;
+	const struct timespec limit = { (time_t)(reading->deadline / 1000),
+					(long)(reading->deadline % 1000) * 1000000 };
+	sem_t *turn = &reading->id->turn;
+
+	if (reading->deadline == NO_DEADLINE)
+		return sem_wait(turn) ? last_error() : 0;
+	return sem_clockwait(turn, CLOCK_MONOTONIC, &limit) ? last_error() : 0;
+}
+
+static void pass_turn(void *turn)
+{
+	sem_post(turn);
+}
+
 static int read_event(void *argument)
 {
 	struct reading *reading = argument;
-	const int ret = event_read(reading->fd, reading->deadline, &reading->event);
+	int ret;
+
+	pthread_cleanup_push(pass_turn, &reading->id->turn);
+	ret = event_read(reading->fd, reading->deadline, &reading->event);
+	pthread_cleanup_pop(1);
 
 	/* The program may have put another id on this one's channel. */
 	if (!ret && reading->event->owner != reading->id)
@@ -55,19 +87,38 @@ static int read_event(void *argument)
 	return ret;
 }
 
+static int read_in_turn(struct id *id, struct reading *reading)
+{
+	const int ret = sem_trywait(&id->turn) ? id_sleep(id, await_turn, reading) : 0;
+
+	if (ret)
+		return ret;
+	if (id->state != ID_DESTROYED && !id->device_removed)
+		return id_sleep(id, read_event, reading);
+	pass_turn(&id->turn);
+	return -ENODEV;
+}
+
 int wait_for_event(struct id *id, int64_t began_ms, int timeout_ms, struct event **result)
 {
+	/* A stream of signals must not put the deadline off for ever. */
+	const int64_t start_ms = id->interrupted ? id->wait_began_ms : began_ms;
 	struct reading reading = {
 		.id = id,
 		.fd = id->pub.channel->fd,
 		/* The clock drops fractions, and the wait must not be short. */
-		.deadline = timeout_ms ? began_ms + timeout_ms + 1 : NO_DEADLINE,
+		.deadline = timeout_ms ? start_ms + timeout_ms + 1 : NO_DEADLINE,
 	};
 	int ret;
 
+	if (id->device_removed)
+		return -ENODEV;
 	/* Only now, since the call's arguments may have pointed into the previous event. */
 	id_drop_held_event(id);
-	ret = id_sleep(id, read_event, &reading);
+	id->interrupted = false;
+	ret = read_in_turn(id, &reading);
+	id->interrupted = ret == -EINTR;
+	id->wait_began_ms = start_ms;
 	if (id->state == ID_DESTROYED) {
 		if (!ret && reading.event->owner)
 			id_settle_event(id, reading.event);
@@ -86,6 +137,8 @@ int step_conclude(struct id *id, struct step step)
 	struct event *event;
 	int ret;
 
+	if (!step_is_resumable(id, step))
+		id->interrupted = false;
 	id->step = step;
 	id->step_unfinished = false;
 	id->step_awaited = id->synchronous;

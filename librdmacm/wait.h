@@ -14,10 +14,13 @@ static inline struct step step_of(enum step_kind kind, const struct sockaddr *ad
 			      .began_ms = clock_now_ms() };
 }
 
-/* These four need the id's lock. */
+/* These need the id's lock. */
 
 /* Whether the id has started this very step, and stopped waiting for its event. */
 bool step_is_resumable(const struct id *id, struct step step);
+
+/* Notes that this step's event will never come, so the same call has to start afresh. */
+void step_abandon(struct id *id, struct step step);
 
 /* Whether the kernel has done this very step, but the library's share of it failed. */
 bool step_is_unfinished(const struct id *id, struct step step);

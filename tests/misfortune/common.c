@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "common.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define ACM_DIR "/run/guest"
+
+static int descriptors;
+
+/* Opens the devices first, since they stay open. */
+static int count_all_descriptors(void)
+{
+	rdma_free_devices(rdma_get_devices(NULL));
+	return count_descriptors("");
+}
+
+static void note_descriptors(void)
+{
+	descriptors = count_all_descriptors();
+}
+
+static void check_descriptors(void)
+{
+	const int left = count_all_descriptors();
+
+	require(left == descriptors, "%d descriptors are open, not %d", left, descriptors);
+}
+
+void add_descriptor_check(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, note_descriptors, check_descriptors);
+}
+
+int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void set_deadline(struct rdma_cm_id *id, int ms)
+{
+	assert_ok(set_int_option(id, RDMA_OPTION_ID_TIMEOUT, ms));
+}
+
+void assert_exits_cleanly(pid_t child)
+{
+	int status;
+
+	require(child > 0 && waitpid(child, &status, 0) == child, "there is no child to wait for");
+	require(status == 0, "the child ended with wait status %#x", status);
+}
+
+void shell(const char *command)
+{
+	char *const argv[] = { "sh", "-ec", (char *)command, NULL };
+	pid_t child;
+
+	assert_ok(posix_spawnp(&child, argv[0], NULL, NULL, argv, environ));
+	assert_exits_cleanly(child);
+}
+
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+void catch_alarms(int flags)
+{
+	const struct sigaction action = { .sa_handler = do_nothing, .sa_flags = flags };
+
+	assert_ok(sigaction(SIGALRM, &action, NULL));
+}
+
+timer_t start_alarms(void)
+{
+	const struct itimerspec often = { .it_interval.tv_nsec = 1000000,
+					  .it_value.tv_nsec = 1000000 };
+	struct sigevent alarm = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM };
+	timer_t timer;
+
+	alarm._sigev_un._tid = gettid();
+	assert_ok(timer_create(CLOCK_MONOTONIC, &alarm, &timer));
+	assert_ok(timer_settime(timer, 0, &often, NULL));
+	return timer;
+}
+
+struct rdma_cm_id *synchronous_listener_on(enum fabric_device device, enum rdma_port_space ps)
+{
+	struct rdma_cm_id *listener = open_listener(ps, fabric_address(device, AF_INET));
+	struct rdma_event_channel *channel = listener->channel;
+
+	assert_ok(rdma_migrate_id(listener, NULL));
+	rdma_destroy_event_channel(channel);
+	return listener;
+}
+
+struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener)
+{
+	struct rdma_cm_id *id = create_id(NULL, listener->ps);
+
+	resolve_route(id, listener_address(listener));
+	create_qp(id);
+	return id;
+}
+
+void assert_library_works(void)
+{
+	struct pair pair = pair_connect(AF_INET);
+
+	assert_message_passes(pair.client, pair.server);
+	pair_close(&pair);
+}
+
+int destroy_given_id(void *id)
+{
+	return rdma_destroy_id(id);
+}
+
+int get_and_destroy_request(void *listener)
+{
+	struct rdma_cm_id *child;
+
+	return rdma_get_request(listener, &child) ? -1 : rdma_destroy_id(child);
+}
+
+union address group_address(void)
+{
+	return parse_address("239.1.2.3", 0);
+}
+
+int start_silent_acm(void)
+{
+	const struct sockaddr_un address = { AF_UNIX, ACM_DIR "/ibacm.sock" };
+	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	unlink(address.sun_path);
+	assert_ok(bind(fd, (const struct sockaddr *)&address, sizeof(address)));
+	assert_ok(listen(fd, 8));
+	assert_ok(setenv("RDMACM_ACM_DIR", ACM_DIR, 1));
+	assert_ok(setenv("RDMACM_ACM_TIMEOUT_MS", "600000", 1));
+	/* Otherwise the route to an address of this host needs no daemon. */
+	assert_ok(setenv("RDMACM_LOOPBACK_PROT", "none", 1));
+	return fd;
+}
+
+void stop_silent_acm(int socket)
+{
+	unsetenv("RDMACM_ACM_DIR");
+	unsetenv("RDMACM_ACM_TIMEOUT_MS");
+	unsetenv("RDMACM_LOOPBACK_PROT");
+	assert_ok(unlink(ACM_DIR "/ibacm.sock"));
+	assert_ok(close(socket));
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Steps that several of these suites share. */
+#ifndef MISFORTUNE_COMMON_H
+#define MISFORTUNE_COMMON_H
+
+#include "suites.h"
+
+/* No test lasts as long as this deadline. */
+#define DISTANT_MS 600000
+
+/* Makes the call again for as long as it fails with this errno. */
+#define despite(error, call)                                         \
+	__extension__({                                              \
+		int outcome;                                         \
+                                                                     \
+		while ((outcome = (call)) == -1 && errno == (error)) \
+			continue;                                    \
+		outcome;                                             \
+	})
+
+/* Fails each test that leaves more or fewer descriptors open than it found. */
+void add_descriptor_check(TCase *tests);
+
+int64_t now_ms(void);
+void set_deadline(struct rdma_cm_id *id, int ms);
+/* Runs a shell command, which has to succeed. */
+void shell(const char *command);
+void assert_exits_cleanly(pid_t child);
+
+/* Installs a handler for SIGALRM that does nothing. */
+void catch_alarms(int flags);
+/* Sends SIGALRM to the calling thread every millisecond. */
+timer_t start_alarms(void);
+
+struct rdma_cm_id *synchronous_listener_on(enum fabric_device device, enum rdma_port_space ps);
+/* With a route and a QP. */
+struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener);
+/* Makes a connection on the first device, and sends a message. */
+void assert_library_works(void);
+
+/* These take what their names say, for background_start(). */
+int destroy_given_id(void *id);
+int get_and_destroy_request(void *listener);
+
+/* A UD id's group. */
+union address group_address(void);
+
+/* An ibacm that takes connections and never answers. */
+int start_silent_acm(void);
+void stop_silent_acm(int socket);
+
+#endif
