@@ -46,14 +46,21 @@ misfortune_tests_raced = executable(
   override_options: ['optimization=0'],
 )
 
-test(
-  'misfortune',
-  guest_run,
-  args: [
-    ['--time-limit', '900', '--kernel', 'newest', '--fabric', 'ib'],
-    ['--', on_fabrics, 'ib,roce,iwarp', misfortune_tests],
+misfortune_runs = {
+  'newest': ['--kernel', 'newest', '--', on_fabrics, 'ib,roce,iwarp', misfortune_tests],
+  # Two CPUs let the threads really race.
+  'sanitizers': [
+    ['--cpus', '2', '--', on_fabrics, 'ib,roce,iwarp', files('sanitize')],
+    [with_sanitizers, misfortune_tests_sanitized, misfortune_tests_raced],
   ],
-  priority: 60,
-  suite: 'guest',
-  timeout: 1500,
-)
+}
+foreach name, arguments : misfortune_runs
+  test(
+    'misfortune-' + name,
+    guest_run,
+    args: ['--time-limit', '900', '--fabric', 'ib', arguments],
+    priority: 60,
+    suite: 'guest',
+    timeout: 1500,
+  )
+endforeach

@@ -170,35 +170,48 @@ static void switch_other_port(bool up)
 /* An Ethernet host reaches its own addresses without the link, so only InfiniBand shows this. */
 static void assert_port_is_useless(const struct pair *pair)
 {
+	struct ibv_send_wr send = { .opcode = IBV_WR_SEND }, *bad;
 	struct rdma_cm_id *id = create_id(NULL, RDMA_PS_TCP);
 
+	assert_ok(ibv_post_send(pair->client->qp, &send, &bad));
+	ck_assert_int_eq(take_completion(pair->client->send_cq).status, IBV_WC_RETRY_EXC_ERR);
 	resolve_address(id, listener_address(pair->listener));
 	assert_fails(rdma_resolve_route(id, RESOLVE_TIMEOUT_MS), ENETDOWN);
 	destroy_id(id);
 }
 
-START_TEST(ids_outlast_a_port_that_goes_down)
+/* With no retries, so that a send fails soon. */
+static struct pair connect_on_other_device(void)
 {
-	struct pair pair = { .listener = open_listener(RDMA_PS_TCP,
-						       fabric_address(OTHER_DEVICE, AF_INET)) };
+	struct rdma_conn_param impatient = { .rnr_retry_count = 7 };
+	struct pair pair = { 0 };
 
+	pair.listener = open_listener(RDMA_PS_TCP, fabric_address(OTHER_DEVICE, AF_INET));
 	pair.client = open_client(pair.listener);
 	create_qp(pair.client);
-	pair_request(&pair, NULL);
+	pair_request(&pair, &impatient);
 	pair_accept(&pair, NULL);
+	return pair;
+}
+
+START_TEST(ids_outlast_a_port_that_goes_down)
+{
+	struct pair pair = connect_on_other_device();
+	struct pair victim = connect_on_other_device();
 
 	switch_other_port(false);
 	assert_no_event(pair.client->channel);
 	assert_no_event(pair.listener->channel);
 	ck_assert_ptr_eq(listed_context(OTHER_DEVICE), pair.client->verbs);
 	if (fabric_has(FABRIC_INFINIBAND))
-		assert_port_is_useless(&pair);
+		assert_port_is_useless(&victim);
 	assert_library_works();
 
 	switch_other_port(true);
 	assert_message_passes(pair.client, pair.server);
 	assert_connects_through(pair.listener, OTHER_DEVICE);
 	pair_close(&pair);
+	pair_close(&victim);
 }
 END_TEST
 

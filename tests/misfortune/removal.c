@@ -38,7 +38,7 @@ static void assert_ended_by_removal(struct stall *stall)
 START_TEST(removal_ends_every_synchronous_call)
 {
 	const int count = stall_count();
-	struct stall stalls[STALL_KINDS];
+	struct stall stalls[STALL_KINDS] = { 0 };
 	struct background second;
 	pid_t removal;
 
@@ -156,6 +156,39 @@ START_TEST(an_idle_program_uses_a_device_that_was_replaced_behind_its_back)
 }
 END_TEST
 
+static int unplug_all(void *unused)
+{
+	(void)unused;
+	shell("fabric remove-device; rdma link delete $RDMA_TEST_DEVICE");
+	return 0;
+}
+
+START_TEST(a_wildcard_listener_can_be_destroyed_when_no_device_is_left)
+{
+	struct rdma_cm_id *listener = create_id(NULL, RDMA_PS_TCP);
+	struct background job;
+	struct background unplugging;
+
+	assert_ok(rdma_listen(listener, 0));
+	background_start(&job, get_and_destroy_request, listener);
+	background_await_sleep(&job, SYS_write);
+	background_start(&unplugging, unplug_all, NULL);
+	while (!unplugging.returned) {
+		rdma_free_devices(rdma_get_devices(NULL));
+		usleep(20000);
+	}
+	assert_ok(background_finish(&unplugging));
+	assert_fails_null(rdma_get_devices(NULL), ENODEV);
+
+	assert_ok(rdma_destroy_id(listener));
+	assert_fails(background_finish(&job), ECANCELED);
+	shell("rdma link add $RDMA_TEST_DEVICE type ${RDMA_TEST_DEVICE%0} netdev "
+	      "$RDMA_TEST_NETDEV\n"
+	      "fabric add-device");
+	assert_library_works();
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	add_descriptor_check(tests);
@@ -164,6 +197,8 @@ static void add_tests(TCase *tests)
 	if (fabric_has(FABRIC_INFINIBAND))
 		tcase_add_test(tests,
 			       an_idle_program_uses_a_device_that_was_replaced_behind_its_back);
+	else
+		tcase_add_test(tests, a_wildcard_listener_can_be_destroyed_when_no_device_is_left);
 }
 
 const struct test_suite removal_suite = {
