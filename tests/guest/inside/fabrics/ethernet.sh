@@ -11,7 +11,6 @@ export RDMA_TEST_PEER_ADDR=$RDMA_TEST_OTHER_ADDR RDMA_TEST_PEER_ADDR6=$RDMA_TEST
 export RDMA_TEST_PEER_NETNS=/proc/1/ns/net
 
 port_count=2
-readonly WIRE_TABLE=100
 
 # link_commands NETDEV ADDR ADDR6
 link_commands() {
@@ -66,6 +65,12 @@ set_port() {
 	fi
 }
 
+# wire_table NETDEV: each link has its own. IPv6 takes a route even if it names another link than
+# the sender's, so a shared table would put a link's traffic to itself on the wire.
+wire_table() {
+	echo $((100 + ${1#eth}))
+}
+
 # Rules for the sender's link come before the table of local addresses, which would loop the
 # traffic back. They outlive the links, and then match nothing.
 add_wire_rules() {
@@ -73,8 +78,8 @@ add_wire_rules() {
 	[[ ! -e /run/guest/wire-rules ]] || return 0
 	for family in -4 -6; do
 		ip "$family" -batch - <<-END
-			rule add priority 1 oif $RDMA_TEST_NETDEV table $WIRE_TABLE
-			rule add priority 1 oif $RDMA_TEST_OTHER_NETDEV table $WIRE_TABLE
+			rule add priority 1 oif $RDMA_TEST_NETDEV table $(wire_table "$RDMA_TEST_NETDEV")
+			rule add priority 1 oif $RDMA_TEST_OTHER_NETDEV table $(wire_table "$RDMA_TEST_OTHER_NETDEV")
 			rule add priority 2 table local
 			rule delete priority 0
 		END
@@ -90,7 +95,7 @@ wire() {
 	set_sysctl "ipv4/conf/$to" accept_local=1
 	for address; do
 		echo "neighbour replace $address lladdr $mac dev $from"
-		echo "route replace $address dev $from table $WIRE_TABLE"
+		echo "route replace $address dev $from table $(wire_table "$from")"
 	done | ip -batch -
 	[[ -z $(tc filter show dev "$from" egress) ]] || return 0
 	tc -batch - <<-END
