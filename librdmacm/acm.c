@@ -109,7 +109,10 @@ static void report(const struct acm_lookup *lookup, int ret)
 	else if (ret == -EHOSTUNREACH)
 		trace_info(NULL, "ibacm has no route, status %u", lookup->reply.header.status);
 	else
-		trace_error(NULL, "ibacm gave no usable answer: %s", trace_result(ret));
+		trace_error(NULL,
+			    "ibacm gave no usable answer: %s; restart it, or set "
+			    "RDMACM_ACM_TIMEOUT_MS=0",
+			    trace_result(ret));
 }
 
 int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer)

@@ -173,9 +173,10 @@ int addrinfo_resolve(const char *node, const char *service, const struct rdma_ad
 
 	*code = node || service ? getaddrinfo(node, service, hints ? &request : NULL, &answer) : 0;
 	if (*code) {
-		trace_error(NULL,
-			    "cannot resolve host '%s', service '%s': %s; check their spelling",
-			    node ? node : "", service ? service : "", gai_strerror(*code));
+		trace_error(
+			NULL,
+			"cannot resolve host '%.255s', service '%.64s': %s; check their spelling",
+			node ? node : "", service ? service : "", gai_strerror(*code));
 		return error_for(*code);
 	}
 	ret = build_entry(given, answer, &list);

@@ -6,13 +6,6 @@
 #include "id.h"
 #include "util/api.h"
 
-struct id_text {
-	char text[2 * sizeof(struct sockaddr_text) + 32];
-};
-
-/* Needs the id's lock. */
-struct id_text id_describe(const struct id *id);
-
 void call_trace(const char *call, struct id *pinned, int ret);
 
 /* As api_result(). The id may be NULL, and may be destroyed by the time that `expression` ends. */

@@ -96,7 +96,7 @@ static void trace_event(const struct rdma_cm_event *event, bool visible)
 
 	trace(remedy ? TRACE_ERROR : TRACE_INFO, event->id, "%s%s%s: %s (status %d)%s%s",
 	      visible ? "" : "hidden ", rdma_event_str(event->event),
-	      id_describe(id_of(event->id)).text,
+	      sockaddr_format_ends(&event->id->route.addr).text,
 	      rdma_event_status_str(event->event, event->status), event->status, remedy ? "; " : "",
 	      remedy ? remedy : "");
 }

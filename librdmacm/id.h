@@ -183,7 +183,7 @@ static inline bool id_is_infiniband(const struct id *id)
 
 static inline struct ucma_handle id_handle(const struct id *id)
 {
-	return (struct ucma_handle){ id->pub.channel->fd, id->handle, id };
+	return (struct ucma_handle){ id->pub.channel->fd, id->handle, id, &id->pub.route.addr };
 }
 
 /* The parent's. Its lock may be held for ever, and its QP must be left alone. */

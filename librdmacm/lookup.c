@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that look names and services up. */
+#include <netdb.h>
+
 #include "addrinfo.h"
 #include "addrinfo_list.h"
 #include "call.h"
@@ -274,6 +276,8 @@ API int rdma_getaddrinfo(const char *node, const char *service, const struct rdm
 		ret = addrinfo_resolve(node, service, hints, &question.answer, &code);
 	if (!ret)
 		*res = question.answer;
+	if (code)
+		trace_error(NULL, "%s: %s", __func__, gai_strerror(code));
 	return code ? code : api_result(NULL, ret);
 }
 

@@ -32,6 +32,7 @@ static int start_joining(struct id *id, const struct sockaddr *addr,
 	trace_info(id, "joining %s", sockaddr_format(addr).text);
 	ret = ucma_join_multicast(id_handle(id), membership, addr, kind, &membership->handle);
 	if (ret) {
+		trace_error(id, "cannot join %s", sockaddr_format(addr).text);
 		free(membership);
 		return ret;
 	}
@@ -103,7 +104,8 @@ static int leave(struct id *id, const struct sockaddr *addr)
 		return refuse(id, EADDRNOTAVAIL, "%s was not joined", sockaddr_format(addr).text);
 
 	group_detach(membership);
-	handle = (struct ucma_handle){ id->pub.channel->fd, membership->handle, id };
+	handle = id_handle(id);
+	handle.number = membership->handle;
 	ret = ucma_leave_multicast(handle, &events_read);
 	/* The kernel may still name the membership in an event, so it stays until the id goes. */
 	if (ret)

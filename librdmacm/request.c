@@ -18,7 +18,7 @@ static void fetch_from_former_channel(const struct id *listener, uint32_t number
 
 	for (const struct former_channel *former = listener->former_channels; former;
 	     former = former->next) {
-		const struct ucma_handle there = { former->fd, number, listener };
+		const struct ucma_handle there = { former->fd, number, listener, NULL };
 
 		if (!ucma_migrate_id(there, listener->pub.channel->fd, &events_read))
 			return;
@@ -102,7 +102,7 @@ static int set_up(struct id *child, struct ucma_handle *handle,
 int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 		 const struct rdma_conn_param *param, struct id **child)
 {
-	struct ucma_handle handle = { listener->pub.channel->fd, request->id, listener };
+	struct ucma_handle handle = { listener->pub.channel->fd, request->id, listener, NULL };
 	struct id *id = NULL;
 	uint32_t events_read;
 	int ret = -ECANCELED;

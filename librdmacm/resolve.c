@@ -27,7 +27,7 @@ static int bind_locked(struct id *id, const struct sockaddr *addr)
 	trace_info(id, "binding to %s", sockaddr_format(addr).text);
 	ret = step_is_unfinished(id, step) ? 0 : ucma_bind(id_handle(id), &alias.real.sa);
 	if (ret)
-		return ret;
+		return refuse(id, -ret, "cannot bind to %s", sockaddr_format(addr).text);
 	id->shown_src = alias.shown;
 	ret = query_addresses(id);
 	if (!ret)
@@ -63,7 +63,9 @@ static int start_addr(struct id *id, const struct sockaddr *src_addr,
 		   sockaddr_format(&src.real.sa).text);
 	ret = ucma_resolve_addr(id_handle(id), &src.real.sa, &dst.real.sa, timeout_ms);
 	if (ret)
-		return ret;
+		return refuse(id, -ret, "cannot resolve %s from %s",
+			      sockaddr_format(&dst.real.sa).text,
+			      sockaddr_format(&src.real.sa).text);
 	id->shown_src = src.shown;
 	id->shown_dst = dst.shown;
 	memmove(&id->pub.route.addr.dst_storage, dst_addr, sockaddr_size(dst_addr));

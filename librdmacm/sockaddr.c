@@ -174,3 +174,14 @@ struct sockaddr_text sockaddr_format(const struct sockaddr *addr)
 	}
 	return result;
 }
+
+struct ends_text sockaddr_format_ends(const struct rdma_addr *addr)
+{
+	struct ends_text result = { "" };
+
+	if (addr)
+		snprintf(result.text, sizeof(result.text), " (local %s, peer %s)",
+			 sockaddr_format(&addr->src_addr).text,
+			 sockaddr_format(&addr->dst_addr).text);
+	return result;
+}

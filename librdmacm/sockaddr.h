@@ -6,6 +6,7 @@
 #include <infiniband/ib.h>
 #include <infiniband/verbs.h>
 #include <netinet/in.h>
+#include <rdma/rdma_cma.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
@@ -19,6 +20,10 @@ union sockaddr_any {
 
 struct sockaddr_text {
 	char text[INET6_ADDRSTRLEN + sizeof("gid []:65535")];
+};
+
+struct ends_text {
+	char text[2 * sizeof(struct sockaddr_text) + sizeof(" (local , peer )")];
 };
 
 /* 0 for NULL and for an unknown family. */
@@ -54,5 +59,8 @@ void sockaddr_ib_set_service(struct sockaddr_ib *addr, uint16_t port_space, __be
 
 /* For trace lines: sockaddr_format(addr).text lasts until the end of the full expression. */
 struct sockaddr_text sockaddr_format(const struct sockaddr *addr);
+
+/* Both addresses of an id, in brackets after a blank. Empty for NULL. */
+struct ends_text sockaddr_format_ends(const struct rdma_addr *addr);
 
 #endif

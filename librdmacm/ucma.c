@@ -44,8 +44,8 @@ static int run_command(const char *name, struct ucma_handle handle, const void *
 	const int ret = write_command(handle.fd, command, size);
 
 	cancel_restore(state);
-	trace_debug(handle.label, "%s(fd %d, handle %d): %s", name, handle.fd, (int)handle.number,
-		    trace_result(ret));
+	trace_debug(handle.label, "%s(fd %d, handle %d)%s: %s", name, handle.fd, (int)handle.number,
+		    sockaddr_format_ends(handle.addr).text, trace_result(ret));
 	return ret;
 }
 
@@ -63,7 +63,7 @@ static uint16_t store_addr(struct sockaddr_storage *to, const struct sockaddr *f
 int ucma_create_id(int fd, const void *owner, enum rdma_port_space ps, enum ibv_qp_type qp_type,
 		   uint32_t *number)
 {
-	const struct ucma_handle none = { fd, UINT32_MAX, owner };
+	const struct ucma_handle none = { fd, UINT32_MAX, owner, NULL };
 	struct ucma_abi_create_id_resp response = { 0 };
 	const struct ucma_abi_create_id command = {
 		HEADER(command, CREATE_ID), RESPONSE(response),		 .uid = publish(owner),
@@ -88,7 +88,7 @@ int ucma_destroy_id(struct ucma_handle id, uint32_t *events_read)
 
 int ucma_migrate_id(struct ucma_handle id, int new_fd, uint32_t *events_read)
 {
-	const struct ucma_handle moved = { new_fd, id.number, id.label };
+	const struct ucma_handle moved = { new_fd, id.number, id.label, id.addr };
 	struct ucma_abi_migrate_resp response = { 0 };
 	const struct ucma_abi_migrate_id command = { HEADER(command, MIGRATE_ID),
 						     RESPONSE(response), .id = id.number,

@@ -14,7 +14,8 @@
 struct ucma_handle {
 	int fd;
 	uint32_t number;
-	const void *label; /* the id under which the trace shows the command, or NULL */
+	const void *label;	      /* the id under which the trace shows the command, or NULL */
+	const struct rdma_addr *addr; /* and its addresses, or NULL */
 };
 
 /* What a query reports as the device index if the kernel is too old to know it. */

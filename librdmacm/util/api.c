@@ -65,6 +65,7 @@ static const struct advice advice[] = {
 	{ "", EHOSTUNREACH, "the peer does not answer; check that it is up and on this network" },
 	{ "", ENETDOWN, "the port is down; check the cable, the interface and the subnet manager" },
 	{ "", ECONNREFUSED, "the peer rejected the request; check that it listens on that port" },
+	{ "", ECONNRESET, "the peer closed the connection; see its log" },
 	{ "", ETIMEDOUT,
 	  "no answer came in time; check that the peer is running, or allow more time" },
 	{ "", EINTR, "a signal arrived; call again to go on waiting" },

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""main.py FOLDER PLACE...: checks the rdma_doctor in FOLDER on the host, or on fabrics. Prints TAP."""
+"""main.py FOLDER [--also PROGRAM] PLACE...: checks the rdma_doctor in FOLDER, and prints TAP.
+
+A PLACE is the host or a fabric. PROGRAM shares the boot, and runs first on each fabric with devices.
+"""
 import os
 import subprocess
 import sys
@@ -30,8 +33,17 @@ def passes(check):
         return False
 
 
+def the_other_program_passes():
+    subprocess.run([program], check=True, stdout=sys.stderr)
+
+
+wanted = sys.argv[2:]
+if wanted[0] == "--also":
+    _, program, *wanted = wanted
+    harness.CHECKS.insert(0, (ports.FABRICS, the_other_program_passes))
+
 results = []
-for place in sys.argv[2:]:
+for place in wanted:
     if place != "host":
         switch_to(place)
     for places, check in harness.CHECKS:

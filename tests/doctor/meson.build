@@ -11,11 +11,14 @@ test(
 )
 
 test(
-  'doctor',
+  'doctor-and-trace',
   guest_run,
-  args: ['--time-limit', '900', '--fabric', 'none', '--', doctor_checks, 'none', 'roce', 'iwarp', 'ib'],
+  args: [
+    ['--time-limit', '1200', '--fabric', 'none', '--'],
+    [doctor_checks, '--also', trace_tests, 'none', 'roce', 'iwarp', 'ib'],
+  ],
   depends: examples,
   protocol: 'tap',
   suite: 'guest',
-  timeout: 1200,
+  timeout: 1500,
 )
