@@ -7,12 +7,17 @@
 
 /* The kernel's modules and devices. False if there is nothing for a program to open. */
 bool check_kernel(struct report *report);
+void check_memlock(struct report *report);
 /* The connection manager's device node. False if it cannot be used. */
 bool check_manager(struct report *report);
 /* Each device's node and provider library. */
 void check_devices(struct report *report);
-void check_memlock(struct report *report);
 void check_ports(struct report *report, bool has_manager, int timeout_ms);
+/*
+ * A spare port is common, and so is a container that has only some of the devices. But if no port
+ * works, the warnings from the @first finding on become errors.
+ */
+void weigh_findings(struct report *report, size_t first);
 /* Examines report->destination.name. */
 void check_destination(struct report *report, bool is_gid, int timeout_ms);
 void check_ibacm(struct report *report);

@@ -44,16 +44,16 @@ static char *how_to_create(const char *path, struct line number)
 static void explain_node(struct report *report, const char *path, struct line number, int error)
 {
 	if (error == ENOENT || error == ENOTDIR)
-		add_finding(report, SEVERITY_ERROR, "node-missing", path,
+		add_finding(report, SEVERITY_WARNING, "node-missing", path,
 			    words("the kernel has this device, but its node is missing"),
 			    how_to_create(path, number));
 	else if (error == ENODEV)
-		add_finding(report, SEVERITY_ERROR, "node-wrong", path,
+		add_finding(report, SEVERITY_WARNING, "node-wrong", path,
 			    words("it is not the character device %s, and has to be replaced",
 				  number.text),
 			    how_to_create(path, number));
 	else
-		add_finding(report, SEVERITY_ERROR, "node-unreadable", path,
+		add_finding(report, SEVERITY_WARNING, "node-unreadable", path,
 			    words("user %u cannot open it: %s", geteuid(), strerror(error)),
 			    error == EACCES
 				    ? words("run chmod 666 %s, as rdma-core's udev rules do, and "
@@ -101,14 +101,24 @@ static void check_provider(struct report *report, struct ibv_device **list, cons
 	if (context)
 		ibv_close_device(context);
 	else if (device)
-		add_finding(report, SEVERITY_ERROR, "device-unusable", name,
+		add_finding(report, SEVERITY_WARNING, "device-unusable", name,
 			    words("its provider library cannot open it: %s", strerror(errno)),
 			    words("see dmesg, and use a provider that suits the kernel's driver"));
 	else
-		add_finding(report, SEVERITY_ERROR, "no-provider", name,
+		add_finding(report, SEVERITY_WARNING, "no-provider", name,
 			    words("libibverbs has no provider library for this device"),
 			    words("install ibverbs-providers (libibverbs on Red Hat), and check "
 				  "that a file in /etc/libibverbs.d names the driver"));
+}
+
+/* A device of another network namespace may still show its uverbs folder. */
+static bool is_visible(const char *name)
+{
+	char *path = words("/sys/class/infiniband/%s", name);
+	const bool visible = !access(path, F_OK);
+
+	free(path);
+	return visible;
 }
 
 void check_devices(struct report *report)
@@ -121,7 +131,7 @@ void check_devices(struct report *report)
 		const struct line name = read_line(folders.gl_pathv[i], "ibdev");
 
 		/* libibverbs also leaves out a device that has no node, so that comes first. */
-		if (check_node(report, folders.gl_pathv[i]))
+		if (is_visible(name.text) && check_node(report, folders.gl_pathv[i]))
 			check_provider(report, list, name.text);
 	}
 	globfree(&folders);

@@ -62,13 +62,19 @@ static struct options parse_options(int argc, char **argv)
 static void examine(struct report *report, const struct options *options)
 {
 	const bool has_devices = check_kernel(report);
-	const bool has_manager = check_manager(report);
+	bool has_manager;
+	size_t first;
 
+	if (has_devices)
+		check_memlock(report);
+	first = report->finding_count;
+	has_manager = check_manager(report);
 	if (has_devices) {
 		check_devices(report);
-		check_memlock(report);
 		check_ports(report, has_manager, options->timeout_ms);
 	}
+	weigh_findings(report, first);
+
 	report->destination.name = options->address;
 	/* Without them the destination would only get the blame for this host's faults. */
 	if (options->address && has_manager && report->port_count)

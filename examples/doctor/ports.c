@@ -4,11 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "checks.h"
 #include "port_list.h"
 #include "route.h"
 #include "trial.h"
+
+/* Opening every device may take longer than one connection. */
+#define LISTING_TIMEOUT_MS 30000
 
 static void warn_of(struct report *report, const struct port *port, const char *code, char *problem,
 		    char *fix)
@@ -96,26 +100,32 @@ static void override_loopback_setting(struct report *report)
 
 void check_ports(struct report *report, bool has_manager, int timeout_ms)
 {
-	const struct attempt listing = list_ports(report, timeout_ms);
-	bool any_works = false;
-	size_t first;
+	const struct attempt listing = list_ports(report, MAX(timeout_ms, LISTING_TIMEOUT_MS));
 
-	if (!report->port_count && worst_severity(report) != SEVERITY_ERROR)
+	/* ENODEV means that no device can be opened, which check_devices() has explained. */
+	if (listing.error && listing.error != ENODEV)
 		add_finding(report, SEVERITY_ERROR, "no-port", "devices",
-			    words("no port is open to programs: %s",
-				  listing.error ? listing.cause : "no device has one"),
+			    words("cannot %s: %s", listing.step, listing.cause),
 			    words("run this again with RDMACM_LOG=error, and see dmesg"));
 	override_loopback_setting(report);
-
-	first = report->finding_count;
 	for (size_t i = 0; i < report->port_count; i++) {
-		struct port *port = &report->ports[i];
-
-		if (check_state(report, port) && has_manager)
-			check_connection(report, port, timeout_ms);
-		any_works |= port->connection == CONNECTION_WORKS;
+		if (check_state(report, &report->ports[i]) && has_manager)
+			check_connection(report, &report->ports[i], timeout_ms);
 	}
-	/* A spare port is common, but some port has to work. */
-	for (size_t i = first; has_manager && !any_works && i < report->finding_count; i++)
-		report->findings[i].severity = SEVERITY_ERROR;
+}
+
+void weigh_findings(struct report *report, size_t first)
+{
+	for (size_t i = 0; i < report->port_count; i++) {
+		if (report->ports[i].connection == CONNECTION_WORKS)
+			return;
+	}
+	for (size_t i = first; i < report->finding_count; i++) {
+		if (report->findings[i].severity == SEVERITY_WARNING)
+			report->findings[i].severity = SEVERITY_ERROR;
+	}
+	if (worst_severity(report) != SEVERITY_ERROR)
+		add_finding(report, SEVERITY_ERROR, "no-port", "devices",
+			    words("no port is open to programs"),
+			    words("run this again with RDMACM_LOG=error, and see dmesg"));
 }

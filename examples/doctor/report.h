@@ -12,7 +12,7 @@
 enum severity {
 	SEVERITY_NOTE,
 	SEVERITY_WARNING, /* some programs will fail or be slow */
-	SEVERITY_ERROR,	  /* RDMA, a device or the destination cannot be used */
+	SEVERITY_ERROR,	  /* no port works, or the destination cannot be reached */
 };
 
 struct finding {

@@ -23,7 +23,7 @@ def a_container_with_no_nodes():
             del report["findings"][0]
 
         # The one device that is left has the first loopback address.
-        (port,) = diagnose("error", [("node-missing", FIRST, "mknod")])["ports"]
+        (port,) = diagnose("warning", [("node-missing", FIRST, "mknod")])["ports"]
         same((port["device"], port["loopback_ipv4"], port["connection"]),
              (guest("OTHER_DEVICE"), "127.0.0.2", "ok"))
 
@@ -37,9 +37,9 @@ def a_node_of_another_device():
 
 @on("roce")
 def unreadable_nodes():
-    for node, expected in (MANAGER, ["untried", "untried"]), (SECOND, ["ok"]):
+    for node, status, expected in (MANAGER, "error", ["untried"] * 2), (SECOND, "warning", ["ok"]):
         os.chmod(node, 0)
-        report = diagnose("error", [("node-unreadable", node, f"chmod 666 {node}")],
+        report = diagnose(status, [("node-unreadable", node, f"chmod 666 {node}")],
                           wrapper=without("dac_override"))
         follow_fix(report, "node-unreadable", r"chmod [^,]+")
         same(connections(report), expected)
