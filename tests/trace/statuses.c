@@ -85,7 +85,7 @@ START_TEST(the_listener_is_on_another_address)
 	struct rdma_cm_id *listener, *id;
 
 	capture("error");
-	listener = open_listener(RDMA_PS_TCP, fabric_address(OTHER_DEVICE, AF_INET));
+	listener = open_listener(RDMA_PS_TCP, fabric_address(FIRST_DEVICE, AF_INET6));
 	id = aim_at(open_channel(), RDMA_PS_TCP, ntohs(rdma_get_src_port(listener)));
 	expect_no_listener(id, "no listener there matches the address");
 }
