@@ -38,7 +38,7 @@ static int one(void)
 	return 1;
 }
 
-static void give_up(const char *condition)
+__attribute__((noreturn)) static void give_up(const char *condition)
 {
 	fprintf(stderr, "not true: %s (%s)\n", condition, strerror(errno));
 	exit(EXIT_FAILURE);

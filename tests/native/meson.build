@@ -27,7 +27,8 @@ native_fabrics = ['--', on_fabrics, 'ib,roce,iwarp']
 native_runs = {
   'newest': ['--kernel', 'newest', native_fabrics, native_tests],
   'sanitizers': [native_fabrics, with_sanitizers, native_tests_sanitized],
-  'valgrind': ['--', with_valgrind, native_tests],
+  # Valgrind's default lock is a pipe, whose writes would be counted as commands.
+  'valgrind': ['--', with_valgrind, '--fair-sched=yes', native_tests],
 }
 foreach name, arguments : native_runs
   test(
