@@ -54,6 +54,27 @@ struct ibv_sa_path_rec path_unpack(const struct ibv_path_data *data)
 	};
 }
 
+struct ibv_path_data path_pack(const struct ibv_sa_path_rec *record)
+{
+	const uint8_t exactly = SELECTOR_EXACTLY << SELECTOR_SHIFT;
+	const struct ibv_path_record wire = {
+		.dgid = record->dgid,
+		.sgid = record->sgid,
+		.dlid = record->dlid,
+		.slid = record->slid,
+		.flowlabel_hoplimit = htobe32(be32toh(record->flow_label) << 8 | record->hop_limit),
+		.tclass = record->traffic_class,
+		.reversible_numpath = (record->reversible ? IBV_PATH_RECORD_REVERSIBLE : 0) | 1,
+		.pkey = record->pkey,
+		.qosclass_sl = htobe16(record->sl),
+		.mtu = exactly | record->mtu,
+		.rate = exactly | record->rate,
+		.packetlifetime = exactly | record->packet_life_time,
+	};
+
+	return (struct ibv_path_data){ .flags = INSTALLABLE, .path = wire };
+}
+
 static const struct ibv_path_data *find(const struct ibv_path_data *paths, size_t count,
 					uint32_t mask, uint32_t flags)
 {

@@ -9,6 +9,9 @@
 /* Unpacks the subnet administrator's wire format into the form that id->route shows. */
 struct ibv_sa_path_rec path_unpack(const struct ibv_path_data *data);
 
+/* The reverse, flagged as RDMA_OPTION_IB_PATH wants it. */
+struct ibv_path_data path_pack(const struct ibv_sa_path_rec *record);
+
 __be32 path_flow_label(const struct ibv_path_record *path);
 
 /* The first path that is flagged primary and outbound, or NULL. */

@@ -59,6 +59,13 @@ const char *settings_acm_dir(void)
 	return value ? value : "/run";
 }
 
+const char *settings_rsocket_dir(void)
+{
+	const char *value = get("RDMACM_RSOCKET_DIR");
+
+	return value ? value : "/etc/rdma/rsocket";
+}
+
 bool settings_local_paths(void)
 {
 	return is_on("RDMACM_LOOPBACK_PROT", "local", "none");

@@ -11,6 +11,9 @@ int settings_acm_timeout_ms(void);
 /* RDMACM_ACM_DIR: where ibacm.port and ibacm.sock are. */
 const char *settings_acm_dir(void);
 
+/* RDMACM_RSOCKET_DIR: where the files with the defaults of rsockets are. */
+const char *settings_rsocket_dir(void);
+
 /* RDMACM_LOOPBACK_PROT: whether a port's path to itself is built from the port's own data. */
 bool settings_local_paths(void);
 

@@ -6,13 +6,51 @@
 #include <stdint.h>
 #include <time.h>
 
-/* Milliseconds since some moment in the past. Setting the date does not move it. */
-static inline int64_t clock_now_ms(void)
+#define NS_PER_US INT64_C(1000)
+#define NS_PER_MS (1000 * NS_PER_US)
+#define NS_PER_S  (1000 * NS_PER_MS)
+
+/* A time, or a duration, that never comes. */
+#define NEVER INT64_MAX
+
+/* Nanoseconds since some moment in the past. Setting the date does not move it. */
+static inline int64_t clock_now_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static inline int64_t clock_now_ms(void)
+{
+	return clock_now_ns() / NS_PER_MS;
+}
+
+/* A duration that is not negative. One of more than 68 years is as good as NEVER. */
+static inline int64_t clock_ns_of(int64_t seconds, int64_t ns)
+{
+	return seconds > INT32_MAX || ns > INT32_MAX * NS_PER_S ? NEVER : seconds * NS_PER_S + ns;
+}
+
+static inline int64_t clock_ns_after(int64_t duration)
+{
+	return duration == NEVER ? NEVER : clock_now_ns() + duration;
+}
+
+static inline int64_t clock_ns_until(int64_t deadline)
+{
+	const int64_t left = deadline == NEVER ? NEVER : deadline - clock_now_ns();
+
+	return left > 0 ? left : 0;
+}
+
+static inline struct timespec clock_timespec(int64_t ns)
+{
+	const int64_t seconds = ns / NS_PER_S;
+
+	return (struct timespec){ seconds < INT32_MAX ? (time_t)seconds : INT32_MAX,
+				  (long)(ns % NS_PER_S) };
 }
 
 /* The time left, as poll() takes it: 0 once the deadline has passed. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "util/clock.h"
@@ -18,6 +19,13 @@ void fd_close(int fd)
 	close(fd);
 	cancel_restore(state);
 	errno = error;
+}
+
+int fd_set_nonblocking(int fd, bool nonblocking)
+{
+	int value = nonblocking;
+
+	return ioctl(fd, FIONBIO, &value) ? last_error() : 0;
 }
 
 bool fd_is_readable(int fd)

@@ -9,6 +9,8 @@
 /* Closes a descriptor without being a cancellation point, and without changing errno. */
 void fd_close(int fd);
 
+int fd_set_nonblocking(int fd, bool nonblocking);
+
 bool fd_is_readable(int fd);
 
 /* Waits until clock_now_ms() passes the deadline: -ETIMEDOUT then, -EINTR on a signal. */

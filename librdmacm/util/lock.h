@@ -7,6 +7,7 @@
 #define UTIL_LOCK_H
 
 #include <pthread.h>
+#include <stdbool.h>
 
 struct lock {
 	pthread_mutex_t mutex;
@@ -45,6 +46,18 @@ static inline void lock_acquire(struct lock *lock)
 
 	pthread_mutex_lock(&lock->mutex);
 	lock->cancel_state = state;
+}
+
+static inline bool lock_try(struct lock *lock)
+{
+	const int state = cancel_disable();
+
+	if (pthread_mutex_trylock(&lock->mutex)) {
+		cancel_restore(state);
+		return false;
+	}
+	lock->cancel_state = state;
+	return true;
 }
 
 static inline void lock_release(struct lock *lock)

@@ -1,21 +1,27 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "util/thread.h"
 
-#include <pthread.h>
 #include <signal.h>
 
-int thread_start(void *(*run)(void *))
+int thread_start_joinable(pthread_t *thread, void *(*run)(void *), void *argument)
 {
 	sigset_t every;
 	sigset_t before;
-	pthread_t thread;
 	int error;
 
 	sigfillset(&every);
 	pthread_sigmask(SIG_SETMASK, &every, &before);
-	error = pthread_create(&thread, NULL, run, NULL);
+	error = pthread_create(thread, NULL, run, argument);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!error)
-		pthread_detach(thread);
 	return -error;
+}
+
+int thread_start(void *(*run)(void *))
+{
+	pthread_t thread;
+	const int ret = thread_start_joinable(&thread, run, NULL);
+
+	if (!ret)
+		pthread_detach(thread);
+	return ret;
 }

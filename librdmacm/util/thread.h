@@ -2,7 +2,12 @@
 #ifndef UTIL_THREAD_H
 #define UTIL_THREAD_H
 
-/* Starts a detached thread that receives none of the program's signals. */
+#include <pthread.h>
+
+/* Starts a thread that receives none of the program's signals. */
+int thread_start_joinable(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* The same, detached. */
 int thread_start(void *(*run)(void *));
 
 #endif

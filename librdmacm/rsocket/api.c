@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The calls that create, connect, configure and close rsockets. */
+#include <fcntl.h>
+#include <rdma/rsocket.h>
+#include <stdarg.h>
+
+#include "rsocket/address.h"
+#include "rsocket/call.h"
+#include "rsocket/dgram.h"
+#include "rsocket/option.h"
+#include "rsocket/stream_listen.h"
+#include "rsocket/stream_ops.h"
+#include "util/fd.h"
+
+enum {
+	TYPE_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC
+};
+
+/* A stream's is never connected: it holds the descriptor's number, its flags and its options. */
+static int open_kernel_socket(int family, int type)
+{
+	const int fd = socket(family == AF_IB ? AF_INET : family, type | SOCK_CLOEXEC, 0);
+
+	return fd < 0 ? last_error() : fd;
+}
+
+static int check_kind(int family, int type, int protocol)
+{
+	if (type & ~0xf)
+		return -EINVAL;
+	if (family != AF_INET && family != AF_INET6 && family != AF_IB)
+		return -EAFNOSUPPORT;
+	if (type != SOCK_STREAM && type != SOCK_DGRAM)
+		return -ESOCKTNOSUPPORT;
+	if (type == SOCK_DGRAM && family == AF_IB)
+		return refuse(NULL, EAFNOSUPPORT, "datagram rsockets find their peers by IP");
+	if (protocol && protocol != (type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP))
+		return -EPROTONOSUPPORT;
+	return 0;
+}
+
+static int create(int family, int type_and_flags, int protocol)
+{
+	const int type = type_and_flags & ~TYPE_FLAGS;
+	int ret = check_kind(family, type, protocol);
+	const int fd = ret ? ret : open_kernel_socket(family, type_and_flags);
+	struct stream *stream = NULL;
+	struct rsock *sock = NULL;
+
+	if (fd < 0)
+		return fd;
+	if (type == SOCK_DGRAM)
+		ret = dgram_create(family, fd, &sock);
+	else
+		ret = stream_create(&stream_ops, family, &stream);
+	if (!ret)
+		return rsock_publish(stream ? &stream->sock : sock, fd, type_and_flags);
+	fd_close(fd);
+	return ret;
+}
+
+API int rsocket(int domain, int type, int protocol)
+{
+	const int state = cancel_disable();
+	const int ret = create(domain, type, protocol);
+
+	cancel_restore(state);
+	return rsock_result(-1, ret);
+}
+
+static int bind_to(struct rsock *sock, const struct sockaddr *given, socklen_t size)
+{
+	union sockaddr_any addr;
+	const int ret = address_import(sock->family, given, size, &addr);
+
+	return ret ? ret : sock->ops->bind(sock, &addr);
+}
+
+API int rbind(int socket, const struct sockaddr *addr, socklen_t addrlen)
+{
+	return rsock_result(socket, rsock_locked(socket, sock, bind_to(sock, addr, addrlen)));
+}
+
+static int connect_to(struct rsock *sock, const struct sockaddr *given, socklen_t size)
+{
+	union sockaddr_any addr = sockaddr_load(NULL);
+	int ret = 0;
+
+	if (!given || size < sizeof(given->sa_family) || given->sa_family != AF_UNSPEC)
+		ret = address_import(sock->family, given, size, &addr);
+	return ret ? ret : sock->ops->connect(sock, &addr);
+}
+
+API int rconnect(int socket, const struct sockaddr *addr, socklen_t addrlen)
+{
+	return rsock_result(socket, rsock_locked(socket, sock, connect_to(sock, addr, addrlen)));
+}
+
+static int start_listening(struct rsock *sock, int backlog)
+{
+	return sock->type == SOCK_STREAM ? stream_listen(stream_of(sock), backlog) : -EOPNOTSUPP;
+}
+
+API int rlisten(int socket, int backlog)
+{
+	return rsock_result(socket, rsock_locked(socket, sock, start_listening(sock, backlog)));
+}
+
+/* Returns the descriptor. If there is none to be had, the connection stays in the queue. */
+static int take_connection(struct rsock *listener, struct rsock **result)
+{
+	struct rsock *sock;
+	int fd = -EOPNOTSUPP;
+
+	if (listener->type == SOCK_STREAM)
+		fd = stream_await_connection(stream_of(listener));
+	if (!fd)
+		fd = open_kernel_socket(listener->family, SOCK_STREAM);
+	if (fd < 0)
+		return fd;
+	options_pass_on(listener, fd);
+	sock = &stream_take_connection(stream_of(listener))->sock;
+	rsock_lock(sock);
+	sock->habits = listener->habits;
+	if (sock->habits.keepalive)
+		sock->ops->on_option(sock);
+	rsock_unlock(sock);
+	*result = sock;
+	return fd;
+}
+
+static int accept_from(int listener_fd, struct sockaddr *addr, socklen_t *size)
+{
+	struct rsock *sock = NULL;
+	int fd;
+
+	if (addr && !size)
+		return -EFAULT;
+	if (addr && (int)*size < 0)
+		return -EINVAL;
+	fd = (int)rsock_locked(listener_fd, listener, take_connection(listener, &sock));
+	if (fd < 0 || !sock)
+		return fd;
+	if (addr)
+		address_export(sock->family, &sock->peer, addr, size);
+	return rsock_publish(sock, fd, 0);
+}
+
+API int raccept(int socket, struct sockaddr *addr, socklen_t *addrlen)
+{
+	return rsock_result(socket, accept_from(socket, addr, addrlen));
+}
+
+static int shut_down(struct rsock *sock, int how)
+{
+	if (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR)
+		return -EINVAL;
+	return sock->ops->shutdown(sock, how);
+}
+
+API int rshutdown(int socket, int how)
+{
+	return rsock_result(socket, rsock_locked(socket, sock, shut_down(sock, how)));
+}
+
+API int rclose(int socket)
+{
+	return rsock_result(socket, table_close(socket));
+}
+
+static int export_peer(const struct rsock *sock, struct sockaddr *addr, socklen_t *size)
+{
+	if (!sock->ops->has_peer(sock))
+		return -ENOTCONN;
+	return address_export(sock->family, &sock->peer, addr, size);
+}
+
+API int rgetpeername(int socket, struct sockaddr *addr, socklen_t *addrlen)
+{
+	return rsock_result(socket, rsock_locked(socket, sock, export_peer(sock, addr, addrlen)));
+}
+
+API int rgetsockname(int socket, struct sockaddr *addr, socklen_t *addrlen)
+{
+	return rsock_result(
+		socket, rsock_locked(socket, sock,
+				     address_export(sock->family, &sock->local, addr, addrlen)));
+}
+
+API int rsetsockopt(int socket, int level, int optname, const void *optval, socklen_t optlen)
+{
+	return rsock_result(socket, rsock_locked(socket, sock,
+						 option_set(sock, level, optname, optval, optlen)));
+}
+
+API int rgetsockopt(int socket, int level, int optname, void *optval, socklen_t *optlen)
+{
+	return rsock_result(socket, rsock_locked(socket, sock,
+						 option_get(sock, level, optname, optval, optlen)));
+}
+
+static int control_status(struct rsock *sock, int command, int argument)
+{
+	int ret;
+
+	if (command != F_GETFL && command != F_SETFL)
+		return refuse(NULL, EOPNOTSUPP, "rfcntl has no command %d", command);
+	/* O_ASYNC would promise signals. */
+	ret = fcntl(sock->entry.fd, command, argument & ~O_ASYNC);
+	if (ret < 0)
+		return last_error();
+	if (command == F_SETFL)
+		sock->nonblocking = argument & O_NONBLOCK;
+	return ret;
+}
+
+static int control(int fd, int command, int argument)
+{
+	struct table_entry *entry;
+	int ret = 0;
+
+	if (command != F_GETFD && command != F_SETFD)
+		return (int)rsock_locked(fd, sock, control_status(sock, command, argument));
+	entry = table_get(fd, NULL);
+	if (!entry)
+		return -EBADF;
+	if (command == F_SETFD)
+		entry->close_on_exec = argument & FD_CLOEXEC;
+	else
+		ret = entry->close_on_exec ? FD_CLOEXEC : 0;
+	entry_put(entry);
+	return ret;
+}
+
+API int rfcntl(int socket, int cmd, ...)
+{
+	int argument = 0;
+	va_list arguments;
+
+	va_start(arguments, cmd);
+	if (cmd == F_SETFL || cmd == F_SETFD)
+		argument = va_arg(arguments, int);
+	va_end(arguments);
+	return rsock_result(socket, control(socket, cmd, argument));
+}

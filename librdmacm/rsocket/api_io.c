@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The calls that move data. */
+#include <limits.h>
+#include <rdma/rsocket.h>
+
+#include "rsocket/address.h"
+#include "rsocket/call.h"
+#include "rsocket/stream_io.h"
+
+/* struct iovec and struct msghdr serve both directions, so they lack the const. */
+static void *unconst(const void *pointer)
+{
+	return (void *)(uintptr_t)pointer;
+}
+
+static struct msghdr message_of(const struct iovec *iov, int count)
+{
+	return (struct msghdr){ .msg_iov = unconst(iov), .msg_iovlen = (size_t)count };
+}
+
+static ssize_t receive_message(struct rsock *sock, struct msghdr *message, int flags)
+{
+	struct transfer transfer = { .flags = flags };
+	ssize_t ret;
+
+	if (!message)
+		return -EFAULT;
+	if (message->msg_name && message->msg_namelen > INT_MAX)
+		return -EINVAL;
+	if (message->msg_iovlen > IOV_MAX)
+		return -EMSGSIZE;
+	ret = cursor_start(&transfer.cursor, message->msg_iov, message->msg_iovlen,
+			   flags & MSG_TRUNC);
+	if (!ret)
+		ret = flags & MSG_ERRQUEUE ? -EAGAIN : sock->ops->receive(sock, &transfer);
+	if (ret < 0)
+		return ret;
+	if (message->msg_name)
+		address_export(sock->family, &transfer.addr, message->msg_name,
+			       &message->msg_namelen);
+	message->msg_controllen = 0;
+	message->msg_flags = transfer.truncated ? MSG_TRUNC : 0;
+	return ret;
+}
+
+static ssize_t receive_from(int fd, void *buffer, size_t size, int flags, struct sockaddr *addr,
+			    socklen_t *addr_size)
+{
+	const struct iovec iov = { buffer, size < SSIZE_MAX ? size : SSIZE_MAX };
+	struct msghdr message = message_of(&iov, 1);
+	ssize_t ret;
+
+	if (addr && !addr_size)
+		return -EFAULT;
+	message.msg_name = addr;
+	message.msg_namelen = addr ? *addr_size : 0;
+	ret = rsock_locked(fd, sock, receive_message(sock, &message, flags));
+	if (ret >= 0 && addr)
+		*addr_size = message.msg_namelen;
+	return ret;
+}
+
+/* Unlike recv(), a read of nothing neither waits nor takes a datagram. */
+static ssize_t read_into(struct rsock *sock, const struct iovec *iov, int count)
+{
+	struct transfer transfer = { 0 };
+	const int ret = cursor_start(&transfer.cursor, iov, (size_t)count, false);
+
+	return ret || !transfer.cursor.left ? ret : sock->ops->receive(sock, &transfer);
+}
+
+API ssize_t rrecv(int socket, void *buf, size_t len, int flags)
+{
+	return rsock_data_result(socket, receive_from(socket, buf, len, flags, NULL, NULL));
+}
+
+API ssize_t rrecvfrom(int socket, void *buf, size_t len, int flags, struct sockaddr *src_addr,
+		      socklen_t *addrlen)
+{
+	return rsock_data_result(socket, receive_from(socket, buf, len, flags, src_addr, addrlen));
+}
+
+API ssize_t rrecvmsg(int socket, struct msghdr *msg, int flags)
+{
+	return rsock_data_result(socket,
+				 rsock_locked(socket, sock, receive_message(sock, msg, flags)));
+}
+
+API ssize_t rread(int socket, void *buf, size_t count)
+{
+	const struct iovec iov = { buf, count };
+
+	return rsock_data_result(socket, rsock_locked(socket, sock, read_into(sock, &iov, 1)));
+}
+
+API ssize_t rreadv(int socket, const struct iovec *iov, int iovcnt)
+{
+	return rsock_data_result(socket, rsock_locked(socket, sock, read_into(sock, iov, iovcnt)));
+}
+
+static int import_destination(const struct rsock *sock, const struct msghdr *message,
+			      union sockaddr_any *addr)
+{
+	const struct sockaddr *given = message->msg_name;
+
+	if (sock->type == SOCK_STREAM || !given)
+		return 0;
+	/* UDP lets an IPv6 socket name a plain IPv4 address. */
+	if (message->msg_namelen >= sizeof(struct sockaddr_in) && given->sa_family == AF_INET)
+		return address_import(AF_INET, given, message->msg_namelen, addr);
+	return address_import(sock->family, given, message->msg_namelen, addr);
+}
+
+static ssize_t send_message(struct rsock *sock, const struct msghdr *message, int flags)
+{
+	struct transfer transfer = { .flags = flags };
+	int ret;
+
+	if (!message)
+		return -EFAULT;
+	if (message->msg_controllen)
+		return refuse(NULL, EOPNOTSUPP, "rsockets have no control messages");
+	ret = cursor_start(&transfer.cursor, message->msg_iov, message->msg_iovlen, false);
+	if (!ret)
+		ret = import_destination(sock, message, &transfer.addr);
+	return ret ? ret : sock->ops->send(sock, &transfer);
+}
+
+static ssize_t send_to(int fd, const void *buffer, size_t size, int flags,
+		       const struct sockaddr *addr, socklen_t addr_size)
+{
+	const struct iovec iov = { unconst(buffer), size };
+	struct msghdr message = message_of(&iov, 1);
+
+	message.msg_name = unconst(addr);
+	message.msg_namelen = addr_size;
+	return rsock_locked(fd, sock, send_message(sock, &message, flags));
+}
+
+API ssize_t rsend(int socket, const void *buf, size_t len, int flags)
+{
+	return rsock_data_result(socket, send_to(socket, buf, len, flags, NULL, 0));
+}
+
+API ssize_t rsendto(int socket, const void *buf, size_t len, int flags,
+		    const struct sockaddr *dest_addr, socklen_t addrlen)
+{
+	return rsock_data_result(socket, send_to(socket, buf, len, flags, dest_addr, addrlen));
+}
+
+API ssize_t rsendmsg(int socket, const struct msghdr *msg, int flags)
+{
+	return rsock_data_result(socket, rsock_locked(socket, sock,
+						      msg && msg->msg_iovlen > IOV_MAX
+							      ? -EMSGSIZE
+							      : send_message(sock, msg, flags)));
+}
+
+API ssize_t rwrite(int socket, const void *buf, size_t count)
+{
+	return rsock_data_result(socket, send_to(socket, buf, count, 0, NULL, 0));
+}
+
+API ssize_t rwritev(int socket, const struct iovec *iov, int iovcnt)
+{
+	const struct msghdr message = message_of(iov, iovcnt);
+
+	return rsock_data_result(socket,
+				 rsock_locked(socket, sock, send_message(sock, &message, 0)));
+}
+
+/* The same number on every word size, so that both ends agree. */
+static uint64_t wire_offset(off_t offset)
+{
+	return (uint64_t)(int64_t)offset;
+}
+
+static int map_buffer(struct rsock *sock, void *buffer, size_t size, int protection, off_t offset)
+{
+	struct stream *stream = stream_of(sock);
+
+	if (sock->type != SOCK_STREAM)
+		return -EOPNOTSUPP;
+	if (protection & ~PROT_WRITE)
+		return refuse(NULL, EINVAL, "a buffer is mapped with PROT_WRITE or PROT_NONE");
+	if (!buffer || !size || (uint32_t)size != size || wire_offset(offset) > UINT64_MAX - size)
+		return refuse(NULL, EINVAL, "the buffer is NULL, or its size or offset absurd");
+	if (stream->state != STREAM_CONNECTED)
+		return -ENOTCONN;
+	return iomaps_add(&stream->iomaps, protection ? stream->link.pd : NULL,
+			  stream->flow.peer.iomaps, buffer, size, wire_offset(offset));
+}
+
+API off_t riomap(int socket, void *buf, size_t len, int prot, int flags, off_t offset)
+{
+	const off_t chosen = offset == -1 ? (off_t)(uintptr_t)buf : offset;
+	const ssize_t ret = rsock_locked(socket, sock, map_buffer(sock, buf, len, prot, chosen));
+
+	(void)flags;
+	return rsock_result(socket, ret) ? -1 : chosen;
+}
+
+static int unmap_buffer(struct rsock *sock, const void *buffer, size_t size)
+{
+	if (sock->type != SOCK_STREAM)
+		return -EOPNOTSUPP;
+	return iomaps_remove(&stream_of(sock)->iomaps, buffer, size);
+}
+
+API int riounmap(int socket, void *buf, size_t len)
+{
+	return rsock_result(socket, rsock_locked(socket, sock, unmap_buffer(sock, buf, len)));
+}
+
+static ssize_t write_at(struct rsock *sock, const struct iovec *iov, off_t offset, int flags)
+{
+	struct transfer transfer = { .flags = flags };
+	const int ret = cursor_start(&transfer.cursor, iov, 1, false);
+
+	if (sock->type != SOCK_STREAM)
+		return -EOPNOTSUPP;
+	return ret ? ret : stream_write_at(stream_of(sock), &transfer, wire_offset(offset));
+}
+
+API size_t riowrite(int socket, const void *buf, size_t count, off_t offset, int flags)
+{
+	const struct iovec iov = { unconst(buf), count };
+
+	return (size_t)rsock_data_result(
+		socket, rsock_locked(socket, sock, write_at(sock, &iov, offset, flags)));
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The public edge of the rsocket calls. */
+#ifndef RSOCKET_CALL_H
+#define RSOCKET_CALL_H
+
+#include "rsocket/socket.h"
+#include "util/api.h"
+
+__attribute__((cold)) void rsock_trace_call(enum trace_level level, const char *call, int fd,
+					    ssize_t ret);
+
+static inline ssize_t rsock_finish(enum trace_level level, const char *call, int fd, ssize_t ret)
+{
+	if (trace_enabled(TRACE_ERROR))
+		rsock_trace_call(level, call, fd, ret);
+	return ret < 0 ? api_errno((int)ret) : ret;
+}
+
+/* Trace the calling function's result, and turn a negative errno into -1 with errno set. */
+#define rsock_result(fd, ret)	   ((int)rsock_finish(TRACE_INFO, __func__, fd, ret))
+#define rsock_data_result(fd, ret) rsock_finish(TRACE_DEBUG, __func__, fd, ret)
+
+/* Evaluates `expression` with `sock` set to the descriptor's socket, and locked. */
+#define rsock_locked(fd, sock, expression)                \
+	__extension__({                                   \
+		struct rsock *sock = NULL;                \
+		ssize_t outcome = rsock_enter(fd, &sock); \
+                                                          \
+		if (!outcome) {                           \
+			outcome = (expression);           \
+			rsock_leave(sock);                \
+		}                                         \
+		outcome;                                  \
+	})
+
+#endif

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/config.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "rsocket/wire.h"
+#include "settings.h"
+#include "util/fd.h"
+#include "util/text.h"
+#include "util/trace.h"
+
+enum {
+	MAX_POLLING_US = 1000 * 1000,
+	MAX_FILE_SIZE = 255,
+};
+
+/* With the library's own entries, the queues stay just below the powers of two that drivers use. */
+static const struct config defaults = {
+	.sizes = { .send_queue = 96,
+		   .receive_queue = 384,
+		   .send_buffer = 128 * 1024,
+		   .receive_buffer = 128 * 1024,
+		   .inline_data = 64 },
+	.polling_us = 10,
+};
+
+static uint32_t clamp(uint32_t value, uint32_t least, uint32_t most)
+{
+	return MIN(MAX(value, least), most);
+}
+
+void sizes_clamp(struct sizes *sizes)
+{
+	sizes->send_queue = clamp(sizes->send_queue, MIN_QUEUE, MAX_QUEUE);
+	sizes->receive_queue = clamp(sizes->receive_queue, MIN_QUEUE, MAX_QUEUE);
+	sizes->send_buffer = clamp(sizes->send_buffer, MIN_BUFFER, MAX_BUFFER);
+	sizes->receive_buffer = clamp(sizes->receive_buffer, MIN_BUFFER, MAX_BUFFER) & ~1U;
+	sizes->inline_data = MIN(sizes->inline_data, MAX_INLINE);
+	sizes->iomaps = wire_round_iomaps(sizes->iomaps);
+}
+
+static void read_number(const char *folder, const char *name, uint32_t most, uint32_t *number)
+{
+	char text[MAX_FILE_SIZE + 2];
+	char path[PATH_MAX];
+	int length = -ENAMETOOLONG;
+
+	if ((size_t)snprintf(path, sizeof(path), "%s/%s", folder, name) < sizeof(path))
+		length = file_read_text(path, text, sizeof(text));
+	if (length == -ENOENT)
+		return;
+	if (length < 0)
+		trace_error(NULL, "%s is ignored: %s", path, trace_result(length));
+	else if (length > MAX_FILE_SIZE || strlen(text) != (size_t)length ||
+		 !text_to_number(text, most, number))
+		trace_error(NULL, "%s is ignored: it must hold one decimal number, from 0 to %u",
+			    path, most);
+}
+
+struct config config_read(const char *folder)
+{
+	struct config config = defaults;
+
+	read_number(folder, "sqsize_default", UINT16_MAX, &config.sizes.send_queue);
+	read_number(folder, "rqsize_default", UINT16_MAX, &config.sizes.receive_queue);
+	read_number(folder, "wmem_default", MAX_BUFFER, &config.sizes.send_buffer);
+	read_number(folder, "mem_default", MAX_BUFFER, &config.sizes.receive_buffer);
+	read_number(folder, "inline_default", UINT16_MAX, &config.sizes.inline_data);
+	read_number(folder, "iomap_size", UINT16_MAX, &config.sizes.iomaps);
+	read_number(folder, "polling_time", MAX_POLLING_US, &config.polling_us);
+	sizes_clamp(&config.sizes);
+	return config;
+}
+
+static struct config system_config;
+
+static void read_system_config(void)
+{
+	system_config = config_read(settings_rsocket_dir());
+}
+
+const struct config *config_get(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_system_config);
+	return &system_config;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The administrator's defaults: one number in each file of /etc/rdma/rsocket. */
+#ifndef RSOCKET_CONFIG_H
+#define RSOCKET_CONFIG_H
+
+#include <stdint.h>
+
+enum {
+	MIN_QUEUE = 16,
+	MAX_QUEUE = 65534,
+	MIN_BUFFER = 4096,
+	MAX_BUFFER = 1 << 30,
+	MAX_INLINE = 1024,
+};
+
+struct sizes {
+	uint32_t send_queue;
+	uint32_t receive_queue;
+	uint32_t send_buffer;
+	uint32_t receive_buffer;
+	uint32_t inline_data;
+	uint32_t iomaps;
+};
+
+struct config {
+	struct sizes sizes;
+	uint32_t polling_us;
+};
+
+/* Brings each size into its range. */
+void sizes_clamp(struct sizes *sizes);
+
+/* A missing or bad file leaves its default, and the trace says why. */
+struct config config_read(const char *folder);
+
+/* The system's, read at the first call. */
+const struct config *config_get(void);
+
+#endif

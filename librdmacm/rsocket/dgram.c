@@ -1,0 +1,421 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/dgram.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "rsocket/address.h"
+#include "rsocket/dgram_peer.h"
+#include "rsocket/dgram_wire.h"
+#include "rsocket/steward.h"
+#include "util/fd.h"
+#include "util/trace.h"
+
+enum {
+	/* More than a UDP socket holds, so that only a flood is cut short. */
+	MOST_READS = 4096,
+	BATCH = 16,
+};
+
+struct dgram {
+	struct rsock sock;
+	struct dgram_peers peers;
+	bool read_shut;
+	bool write_shut;
+	bool udp_full;
+	bool answered_last; /* so an ICMP error is not about the application's data */
+
+	/* The next datagram from the UDP socket, if `bytes` is set. */
+	struct datagram early;
+	uint8_t packet[sizeof(struct udp_header) + DGRAM_PACKET_SIZE];
+};
+
+static struct dgram *dgram_of(struct rsock *sock)
+{
+	return container_of(sock, struct dgram, sock);
+}
+
+static bool has_peer(const struct rsock *sock)
+{
+	return sock->peer.sa.sa_family;
+}
+
+/* signal_fd is an epoll set of the UDP socket, whose key is 0, and of the QPs' channels. */
+static int watch_udp(const struct dgram *dgram, int operation, int fd)
+{
+	struct epoll_event event = { .events =
+					     EPOLLIN | EPOLLET | (dgram->udp_full ? EPOLLOUT : 0) };
+
+	return epoll_ctl(dgram->sock.signal_fd, operation, fd, &event) ? last_error() : 0;
+}
+
+static void set_udp_full(struct dgram *dgram, bool full)
+{
+	dgram->udp_full = full;
+	watch_udp(dgram, EPOLL_CTL_MOD, dgram->sock.entry.fd);
+}
+
+static void read_local_address(struct rsock *sock)
+{
+	union sockaddr_any local = sock->local;
+	socklen_t size = sizeof(local);
+
+	if (!getsockname(sock->entry.fd, &local.sa, &size))
+		sock->local = address_unmap(&local);
+	sock->sizes_fixed = true;
+}
+
+static int send_by_udp(const struct dgram *dgram, const union sockaddr_any *to,
+		       const struct dgram_peer *peer, enum udp_operation operation,
+		       struct cursor data)
+{
+	const union sockaddr_any from =
+		peer ? peer->via->addr : address_wildcard(to->sa.sa_family, 0);
+	const struct udp_header header =
+		udp_header_build(&from, operation, dgram_qp_number(peer ? peer->via : NULL));
+	const union sockaddr_any shown = address_map(dgram->sock.family, to);
+	const size_t size = header.length + data.left;
+	uint8_t packet[sizeof(dgram->packet)];
+
+	memcpy(packet, &header, header.length);
+	cursor_gather(&data, packet + header.length, data.left);
+	if (sendto(dgram->sock.entry.fd, packet, size, MSG_DONTWAIT | MSG_NOSIGNAL, &shown.sa,
+		   sockaddr_size(&shown.sa)) < 0)
+		return last_error();
+	return 0;
+}
+
+static void take_udp_packet(struct dgram *dgram, const union sockaddr_any *from, size_t size)
+{
+	enum udp_operation operation;
+	struct dgram_peer *peer;
+	uint32_t qp_num;
+	const int header =
+		udp_header_parse(dgram->packet, size, from->sa.sa_family, &operation, &qp_num);
+
+	if (header < 0) {
+		trace_info(NULL, "dropped a UDP packet from %s, which is not from an rsocket",
+			   sockaddr_format(&from->sa).text);
+		return;
+	}
+	peer = qp_num ? dgram_peers_provide(&dgram->peers, &dgram->sock, from)
+		      : dgram_peers_find(&dgram->peers, from);
+	if (peer)
+		dgram_peer_hear(peer, qp_num);
+	if (operation != UDP_DATA)
+		return;
+	if (qp_num && peer && dgram_qp_number(peer->via)) {
+		send_by_udp(dgram, from, peer, UDP_ANSWER, (struct cursor){ 0 });
+		dgram->answered_last = true;
+	}
+	dgram->early = (struct datagram){ dgram->packet + header, size - (size_t)header, *from, 0 };
+	rsock_note(&dgram->sock, READABLE);
+}
+
+static void read_udp(struct dgram *dgram)
+{
+	for (int reads = 0; !dgram->early.bytes && reads < MOST_READS; reads++) {
+		union sockaddr_any from = sockaddr_load(NULL);
+		socklen_t from_size = sizeof(from);
+		const ssize_t size =
+			recvfrom(dgram->sock.entry.fd, dgram->packet, sizeof(dgram->packet),
+				 MSG_DONTWAIT, &from.sa, &from_size);
+
+		if (size >= 0) {
+			from = address_unmap(&from);
+			take_udp_packet(dgram, &from, (size_t)size);
+		} else if (errno == EAGAIN || errno == EBADF || errno == ENOTSOCK) {
+			return;
+		} else if (!dgram->answered_last) {
+			dgram->sock.error = errno;
+			rsock_note(&dgram->sock, EPOLLERR);
+		}
+	}
+}
+
+static void screen(struct rsock *sock, struct datagram *datagram)
+{
+	struct dgram_peer *peer = dgram_peers_find(&dgram_of(sock)->peers, &datagram->from);
+
+	if (peer && peer->qp_num == datagram->qp_num)
+		dgram_peer_hear(peer, datagram->qp_num);
+	if (has_peer(sock) && !address_equals(&datagram->from, &sock->peer))
+		datagram->bytes = NULL;
+	else
+		rsock_note(sock, READABLE);
+}
+
+/* UDP is read last and delivered first, so that a peer's first datagrams keep their place. */
+static void progress(struct rsock *sock)
+{
+	struct dgram *dgram = dgram_of(sock);
+
+	for (struct dgram_qp *qp = dgram->peers.qps; qp; qp = qp->next)
+		dgram_qp_poll(qp, sock, screen);
+	read_udp(dgram);
+}
+
+static void on_signal(struct rsock *sock)
+{
+	struct dgram *dgram = dgram_of(sock);
+	struct epoll_event events[BATCH];
+	int count = BATCH;
+
+	while (count == BATCH) {
+		count = epoll_wait(sock->signal_fd, events, BATCH, 0);
+		for (int i = 0; i < count; i++) {
+			if (events[i].data.u64)
+				dgram_qp_rearm((struct dgram_qp *)(uintptr_t)events[i].data.u64);
+			else if (events[i].events & EPOLLOUT && dgram->udp_full)
+				set_udp_full(dgram, false);
+			rsock_note(sock, events[i].data.u64 ? 0 : events[i].events & EPOLLIN);
+		}
+	}
+	progress(sock);
+}
+
+static int sleep_until(struct rsock *sock, int64_t deadline)
+{
+	const int ret = steward_await_signal(sock);
+
+	return ret ? ret : rsock_doze(sock, deadline);
+}
+
+static uint32_t readiness(const struct rsock *sock)
+{
+	const struct dgram *dgram = (const void *)sock;
+	uint32_t ready = sock->error ? EPOLLERR : 0;
+	bool full = dgram->udp_full;
+
+	for (const struct dgram_qp *qp = dgram->peers.qps; qp; qp = qp->next) {
+		ready |= dgram_qp_peek(qp) ? READABLE : 0;
+		full |= dgram_qp_is_full(qp);
+	}
+	if (dgram->early.bytes)
+		ready |= READABLE;
+	if (dgram->read_shut)
+		ready |= READABLE | EPOLLRDHUP | (dgram->write_shut ? EPOLLHUP : 0);
+	return full ? ready : ready | WRITABLE | EPOLLWRBAND;
+}
+
+static ssize_t deliver(const struct datagram *datagram, struct transfer *transfer)
+{
+	const size_t size = MIN(datagram->size, transfer->cursor.left);
+
+	cursor_scatter(&transfer->cursor, datagram->bytes, size);
+	transfer->addr = datagram->from;
+	transfer->truncated = size < datagram->size;
+	return (ssize_t)(transfer->flags & MSG_TRUNC ? datagram->size : size);
+}
+
+/* A QP that has been served goes to the back, so that none starves the others. */
+static void consume_and_rotate(struct dgram_qp **place)
+{
+	struct dgram_qp *qp = *place;
+
+	dgram_qp_consume(qp);
+	*place = qp->next;
+	while (*place)
+		place = &(*place)->next;
+	*place = qp;
+	qp->next = NULL;
+}
+
+static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
+{
+	const bool peeking = transfer->flags & MSG_PEEK;
+	struct dgram_qp **place = &dgram->peers.qps;
+	ssize_t size;
+
+	if (dgram->sock.error)
+		return rsock_take_error(&dgram->sock);
+	if (dgram->early.bytes) {
+		size = deliver(&dgram->early, transfer);
+		if (!peeking) {
+			dgram->early.bytes = NULL;
+			read_udp(dgram);
+		}
+		return size;
+	}
+	while (*place && !dgram_qp_peek(*place))
+		place = &(*place)->next;
+	if (!*place)
+		return -EAGAIN;
+	size = deliver(dgram_qp_peek(*place), transfer);
+	if (!peeking)
+		consume_and_rotate(place);
+	return size;
+}
+
+static ssize_t receive(struct rsock *sock, struct transfer *transfer)
+{
+	struct dgram *dgram = dgram_of(sock);
+	struct patience patience =
+		rsock_patience(sock, transfer->flags, sock->habits.receive_timeout);
+	ssize_t ret = take_datagram(dgram, transfer);
+
+	if (ret != -EAGAIN)
+		return ret;
+	progress(sock);
+	while ((ret = take_datagram(dgram, transfer)) == -EAGAIN) {
+		if (dgram->read_shut && patience.timeout)
+			return 0;
+		ret = rsock_await(sock, &patience);
+		if (ret)
+			break;
+	}
+	return ret;
+}
+
+static int try_udp(struct dgram *dgram, const union sockaddr_any *to, const struct dgram_peer *peer,
+		   struct cursor data)
+{
+	int ret = send_by_udp(dgram, to, peer, UDP_DATA, data);
+
+	if (ret == -ECONNREFUSED && dgram->answered_last)
+		ret = send_by_udp(dgram, to, peer, UDP_DATA, data);
+	dgram->answered_last = false;
+	if (ret == -EAGAIN)
+		set_udp_full(dgram, true);
+	if (!sockaddr_port(&dgram->sock.local.sa))
+		read_local_address(&dgram->sock);
+	return ret;
+}
+
+static int try_send(struct dgram *dgram, const union sockaddr_any *to, struct cursor data)
+{
+	const size_t size = DGRAM_PACKET_SIZE - dgram_max_payload(to->sa.sa_family) + data.left;
+	struct rsock *sock = &dgram->sock;
+	struct dgram_peer *peer = dgram_peers_provide(&dgram->peers, sock, to);
+
+	/* That may drop the peer to make room for others. */
+	if (peer && peer->via->usable &&
+	    (dgram_peer_is_in_doubt(peer) || dgram_qp_is_full(peer->via))) {
+		progress(sock);
+		peer = dgram_peers_provide(&dgram->peers, sock, to);
+	}
+	if (sock->error)
+		return rsock_take_error(sock);
+	if (dgram->write_shut)
+		return -EPIPE;
+	if (!peer || !dgram_peer_choose_qp(peer, sock, size))
+		return try_udp(dgram, to, peer, data);
+	if (dgram_qp_is_full(peer->via))
+		return -EAGAIN;
+	dgram_qp_send(peer->via, sockaddr_port(&sock->local.sa), peer->ah, peer->qp_num, &data);
+	return 0;
+}
+
+static ssize_t send_datagram(struct rsock *sock, struct transfer *transfer)
+{
+	struct patience patience = rsock_patience(sock, transfer->flags, sock->habits.send_timeout);
+	union sockaddr_any to = transfer->addr.sa.sa_family ? transfer->addr : sock->peer;
+	const size_t size = transfer->cursor.left;
+	int ret;
+
+	if (transfer->flags & MSG_OOB)
+		return -EOPNOTSUPP;
+	if (!to.sa.sa_family)
+		return -EDESTADDRREQ;
+	if (size > dgram_max_payload(to.sa.sa_family))
+		return refuse(NULL, EMSGSIZE, "a datagram of %zu bytes, where %zu fit", size,
+			      dgram_max_payload(to.sa.sa_family));
+	address_aim(&to);
+	while ((ret = try_send(dgram_of(sock), &to, transfer->cursor)) == -EAGAIN) {
+		ret = rsock_await(sock, &patience);
+		if (ret)
+			break;
+	}
+	return ret ? ret : (ssize_t)size;
+}
+
+static int bind_udp(struct rsock *sock, const union sockaddr_any *addr)
+{
+	const union sockaddr_any shown = address_map(sock->family, addr);
+
+	if (bind(sock->entry.fd, &shown.sa, sockaddr_size(&shown.sa)))
+		return last_error();
+	read_local_address(sock);
+	return 0;
+}
+
+/* AF_UNSPEC undoes it. */
+static int connect_udp(struct rsock *sock, const union sockaddr_any *addr)
+{
+	union sockaddr_any shown = address_map(sock->family, addr);
+	socklen_t size = sizeof(shown);
+
+	if (connect(sock->entry.fd, &shown.sa, size))
+		return last_error();
+	if (getpeername(sock->entry.fd, &shown.sa, &size))
+		shown = sockaddr_load(NULL);
+	sock->peer = address_unmap(&shown);
+	read_local_address(sock);
+	return 0;
+}
+
+static int shut_down(struct rsock *sock, int how)
+{
+	struct dgram *dgram = dgram_of(sock);
+
+	dgram->read_shut |= how != SHUT_WR;
+	dgram->write_shut |= how != SHUT_RD;
+	rsock_note(sock, UINT32_MAX);
+	return has_peer(sock) ? 0 : -ENOTCONN;
+}
+
+static void on_cm_news(struct rsock *sock, const struct cm_news *news)
+{
+	dgram_peers_on_cm_news(&dgram_of(sock)->peers, news);
+	rsock_note(sock, 0);
+}
+
+static void close_dgram(struct rsock *sock)
+{
+	dgram_peers_clear(&dgram_of(sock)->peers);
+	if (sock->signal_fd >= 0)
+		fd_close(sock->signal_fd);
+	sock->signal_fd = -1;
+}
+
+static void free_dgram(struct rsock *sock)
+{
+	steward_leave(sock);
+	free(dgram_of(sock));
+}
+
+static const struct rsock_ops dgram_ops = {
+	.progress = progress,
+	.on_signal = on_signal,
+	.on_cm_news = on_cm_news,
+	.sleep = sleep_until,
+	.readiness = readiness,
+	.bind = bind_udp,
+	.connect = connect_udp,
+	.shutdown = shut_down,
+	.send = send_datagram,
+	.receive = receive,
+	.has_peer = has_peer,
+	.close = close_dgram,
+	.free = free_dgram,
+};
+
+int dgram_create(int family, int fd, struct rsock **result)
+{
+	struct dgram *dgram = calloc(1, sizeof(*dgram));
+	int ret;
+
+	if (!dgram)
+		return -ENOMEM;
+	rsock_init(&dgram->sock, &dgram_ops, family, SOCK_DGRAM);
+	dgram_peers_init(&dgram->peers);
+	dgram->sock.signal_fd = epoll_create1(EPOLL_CLOEXEC);
+	ret = dgram->sock.signal_fd < 0 ? last_error() : watch_udp(dgram, EPOLL_CTL_ADD, fd);
+	if (!ret)
+		ret = steward_join(&dgram->sock);
+	if (ret)
+		rsock_discard(&dgram->sock);
+	else
+		*result = &dgram->sock;
+	return ret;
+}

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/dgram_peer.h"
+
+#include <assert.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include "rsocket/address.h"
+#include "rsocket/steward.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "util/trace.h"
+
+static_assert(offsetof(struct dgram_peer, addr) == 0, "an address serves as the key");
+
+enum {
+	MAX_PEERS = 4096,
+	RESOLVE_TIMEOUT_MS = 2000,
+	MAX_GIDS = 1024,
+};
+
+/*
+ * Nothing tells a sender that a QP is gone. So when a peer has been silent for the first time, one
+ * datagram goes by UDP, which it answers; after the second they all do.
+ */
+#define ASK_AFTER    (2 * NS_PER_S)
+#define FORGET_AFTER (4 * NS_PER_S)
+
+static int compare(const void *first, const void *second)
+{
+	const union sockaddr_any *a = first;
+	const union sockaddr_any *b = second;
+	const union ibv_gid a_host = sockaddr_gid(a);
+	const union ibv_gid b_host = sockaddr_gid(b);
+	const int order = memcmp(a_host.raw, b_host.raw, sizeof(a_host.raw));
+
+	return order ? order : be16toh(sockaddr_port(&a->sa)) - be16toh(sockaddr_port(&b->sa));
+}
+
+void dgram_peers_init(struct dgram_peers *peers)
+{
+	*peers = (struct dgram_peers){ 0 };
+	TAILQ_INIT(&peers->by_use);
+}
+
+static void forget_route(struct dgram_peer *peer)
+{
+	if (peer->ah)
+		ibv_destroy_ah(peer->ah);
+	peer->ah = NULL;
+}
+
+static void free_peer(void *node)
+{
+	struct dgram_peer *peer = node;
+
+	forget_route(peer);
+	if (peer->resolver)
+		rdma_destroy_id(peer->resolver);
+	free(peer);
+}
+
+void dgram_peers_clear(struct dgram_peers *peers)
+{
+	tdestroy(peers->tree, free_peer);
+	while (peers->qps) {
+		struct dgram_qp *qp = peers->qps;
+
+		peers->qps = qp->next;
+		dgram_qp_close(qp);
+	}
+	dgram_peers_init(peers);
+}
+
+struct dgram_peer *dgram_peers_find(const struct dgram_peers *peers, const union sockaddr_any *addr)
+{
+	struct dgram_peer *const *node = tfind(addr, &peers->tree, compare);
+
+	return node ? *node : NULL;
+}
+
+static bool find_source(const struct rsock *sock, const union sockaddr_any *to,
+			union sockaddr_any *from)
+{
+	socklen_t size = sizeof(*from);
+	bool found;
+	int fd;
+
+	*from = sock->local;
+	if (!sockaddr_is_wildcard(from))
+		return from->sa.sa_family == to->sa.sa_family;
+	fd = socket(to->sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return false;
+	found = !connect(fd, &to->sa, sockaddr_size(&to->sa)) && !getsockname(fd, &from->sa, &size);
+	fd_close(fd);
+	return found;
+}
+
+static struct dgram_qp *provide_qp(struct dgram_peers *peers, struct rsock *sock,
+				   const union sockaddr_any *to)
+{
+	union sockaddr_any from;
+	struct dgram_qp *qp = peers->qps;
+
+	if (!find_source(sock, to, &from))
+		return NULL;
+	while (qp && !sockaddr_same_host(&qp->addr, &from))
+		qp = qp->next;
+	if (qp)
+		return qp;
+	qp = dgram_qp_open(sock, &from);
+	if (qp) {
+		qp->next = peers->qps;
+		peers->qps = qp;
+	}
+	return qp;
+}
+
+/* One that was used lately may have sends under way, which need its address handle. */
+static bool make_room(struct dgram_peers *peers, int64_t now)
+{
+	struct dgram_peer *oldest = TAILQ_FIRST(&peers->by_use);
+
+	if (peers->count < MAX_PEERS)
+		return true;
+	if (oldest->resolver || (oldest->ah && now - oldest->used < FORGET_AFTER))
+		return false;
+	tdelete(oldest, &peers->tree, compare);
+	TAILQ_REMOVE(&peers->by_use, oldest, by_use);
+	peers->count--;
+	free_peer(oldest);
+	return true;
+}
+
+static struct dgram_peer *add(struct dgram_peers *peers, struct rsock *sock,
+			      const union sockaddr_any *addr, int64_t now)
+{
+	struct dgram_qp *via = make_room(peers, now) ? provide_qp(peers, sock, addr) : NULL;
+	struct dgram_peer *peer = via ? malloc(sizeof(*peer)) : NULL;
+
+	if (!peer)
+		return NULL;
+	*peer = (struct dgram_peer){ .addr = *addr, .via = via };
+	if (!tsearch(peer, &peers->tree, compare)) {
+		free(peer);
+		return NULL;
+	}
+	peers->count++;
+	return peer;
+}
+
+struct dgram_peer *dgram_peers_provide(struct dgram_peers *peers, struct rsock *sock,
+				       const union sockaddr_any *addr)
+{
+	struct dgram_peer *peer = dgram_peers_find(peers, addr);
+	const int64_t now = clock_now_ns();
+
+	if (peer)
+		TAILQ_REMOVE(&peers->by_use, peer, by_use);
+	else
+		peer = add(peers, sock, addr, now);
+	if (peer) {
+		TAILQ_INSERT_TAIL(&peers->by_use, peer, by_use);
+		peer->used = now;
+	}
+	return peer;
+}
+
+/* On RoCE an address has one GID for each version, and the connection manager prefers the second.
+ */
+static int find_gid_index(const struct rdma_cm_id *id, const union ibv_gid *gid, int count)
+{
+	int found = -ENOENT;
+
+	for (int index = 0; index < count && index < MAX_GIDS; index++) {
+		struct ibv_gid_entry entry;
+
+		if (ibv_query_gid_ex(id->verbs, id->port_num, (uint32_t)index, &entry, 0) ||
+		    memcmp(entry.gid.raw, gid->raw, sizeof(gid->raw)) != 0)
+			continue;
+		if (entry.gid_type != IBV_GID_TYPE_ROCE_V1)
+			return index;
+		found = index;
+	}
+	return found;
+}
+
+static int describe_route(const struct rdma_cm_id *id, struct ibv_ah_attr *attr)
+{
+	const struct ibv_sa_path_rec *path = id->route.path_rec;
+	struct ibv_port_attr port;
+	int ret = verbs_error(ibv_query_port(id->verbs, id->port_num, &port));
+
+	if (ret)
+		return ret;
+	*attr = (struct ibv_ah_attr){ .sl = path->sl,
+				      .static_rate = path->rate,
+				      .port_num = id->port_num };
+	if (port.link_layer != IBV_LINK_LAYER_ETHERNET) {
+		attr->dlid = be16toh(path->dlid);
+		attr->src_path_bits = (uint8_t)(be16toh(path->slid) & ((1U << port.lmc) - 1));
+		if (path->hop_limit <= 1 && !(port.flags & IBV_QPF_GRH_REQUIRED))
+			return 0;
+	}
+	ret = find_gid_index(id, &path->sgid, port.gid_tbl_len);
+	attr->is_global = 1;
+	attr->grh = (struct ibv_global_route){ path->dgid, be32toh(path->flow_label), (uint8_t)ret,
+					       path->hop_limit, path->traffic_class };
+	return ret < 0 ? ret : 0;
+}
+
+static int use_route(struct dgram_peer *peer)
+{
+	const struct rdma_cm_id *id = peer->resolver;
+	const struct rdma_cm_id *own = peer->via->id;
+	struct ibv_ah_attr attr;
+	int ret;
+
+	if (id->verbs != own->verbs || id->port_num != own->port_num || !id->route.num_paths)
+		return -ENETUNREACH;
+	ret = describe_route(id, &attr);
+	if (ret)
+		return ret;
+	forget_route(peer);
+	peer->ah = ibv_create_ah(own->pd, &attr);
+	peer->mtu = (size_t)128 << (id->route.path_rec->mtu & 7);
+	return peer->ah ? 0 : last_error();
+}
+
+static void end_resolving(struct dgram_peer *peer, int ret)
+{
+	trace(ret ? TRACE_ERROR : TRACE_INFO, peer->resolver, "datagrams to %s go by %s: %s",
+	      sockaddr_format(&peer->addr.sa).text, ret ? "UDP for now" : "RDMA",
+	      trace_result(ret));
+	if (peer->resolver)
+		rdma_destroy_id(peer->resolver);
+	peer->resolver = NULL;
+	peer->resolved = clock_now_ns();
+}
+
+static void on_resolver_news(struct dgram_peer *peer, const struct cm_news *news)
+{
+	if (news->type == RDMA_CM_EVENT_ROUTE_RESOLVED)
+		end_resolving(peer, use_route(peer));
+	else if (news->type != RDMA_CM_EVENT_ADDR_RESOLVED)
+		end_resolving(peer, news->status < 0 ? news->status : -ENODEV);
+	else if (rdma_resolve_route(peer->resolver, RESOLVE_TIMEOUT_MS))
+		end_resolving(peer, last_error());
+}
+
+void dgram_peers_on_cm_news(struct dgram_peers *peers, const struct cm_news *news)
+{
+	struct dgram_peer *peer;
+
+	for (struct dgram_qp *qp = peers->qps; qp; qp = qp->next)
+		if (qp->id == news->id && news->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+			qp->usable = false;
+	TAILQ_FOREACH(peer, &peers->by_use, by_use)
+		if (peer->resolver == news->id) {
+			on_resolver_news(peer, news);
+			return;
+		}
+}
+
+void dgram_peer_hear(struct dgram_peer *peer, uint32_t qp_num)
+{
+	const int64_t now = clock_now_ns();
+
+	/* A peer that has restarted, or been away, may have another LID too. */
+	if (peer->qp_num != qp_num || now - peer->heard >= FORGET_AFTER)
+		peer->resolved = 0;
+	/* The first two numbers belong to the subnet's management. */
+	peer->qp_num = qp_num > 1 ? qp_num : 0;
+	peer->heard = now;
+}
+
+bool dgram_peer_is_in_doubt(const struct dgram_peer *peer)
+{
+	return !peer->ah || !peer->qp_num || peer->used - peer->heard >= ASK_AFTER;
+}
+
+static void start_resolving(struct dgram_peer *peer, struct rsock *sock)
+{
+	int ret = steward_create_id(sock, RDMA_PS_UDP, &peer->resolver);
+
+	if (!ret && rdma_resolve_addr(peer->resolver, &peer->via->addr.sa, &peer->addr.sa,
+				      RESOLVE_TIMEOUT_MS))
+		ret = last_error();
+	if (ret)
+		end_resolving(peer, ret);
+}
+
+bool dgram_peer_choose_qp(struct dgram_peer *peer, struct rsock *sock, size_t size)
+{
+	const int64_t now = peer->used;
+
+	if (!peer->via->usable || !peer->qp_num || now - peer->heard >= FORGET_AFTER)
+		return false;
+	if (!peer->resolver &&
+	    (!peer->resolved || (!peer->ah && now - peer->resolved >= ASK_AFTER)))
+		start_resolving(peer, sock);
+	if (peer->resolver || !peer->ah || size > peer->mtu)
+		return false;
+	if (now - peer->heard < ASK_AFTER || now - peer->asked < ASK_AFTER)
+		return true;
+	peer->asked = now;
+	return false;
+}

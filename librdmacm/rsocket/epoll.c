@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * A repoll set is a kernel epoll set, which holds the ordinary members as they are. One more member
+ * is a watcher, which stands for all the rsockets.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <rdma/rsocket.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "rsocket/call.h"
+#include "rsocket/watcher.h"
+#include "util/clock.h"
+#include "util/fd.h"
+
+struct repoll {
+	struct table_entry entry;
+	struct watcher watcher;
+	/* Under the watcher's lock. */
+	size_t owed; /* the queued watches whose turn comes before the kernel's next */
+	uint64_t calls;
+};
+
+struct waiting {
+	struct repoll *set;
+	struct epoll_event *events;
+	int room;
+	int count;
+	uint64_t call;
+};
+
+static struct repoll *repoll_of(struct table_entry *entry)
+{
+	return container_of(entry, struct repoll, entry);
+}
+
+/* As with the kernel's, a thread that is waiting goes on. */
+static void close_set(struct table_entry *entry)
+{
+	(void)entry;
+}
+
+static void free_set(struct table_entry *entry)
+{
+	struct repoll *set = repoll_of(entry);
+
+	watcher_remove_all(&set->watcher);
+	watcher_close(&set->watcher);
+	free(set);
+}
+
+static const struct entry_type repoll_type = { .close = close_set, .free = free_set };
+
+/* No application has this value for its own data: it is a private address, inverted. */
+static uint64_t watcher_key(const struct repoll *set)
+{
+	return ~(uint64_t)(uintptr_t)set;
+}
+
+static int publish(struct repoll *set, int fd, int flags)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.u64 = watcher_key(set) };
+
+	if (epoll_ctl(fd, EPOLL_CTL_ADD, set->watcher.epoll_fd, &event))
+		return last_error();
+	entry_init(&set->entry, &repoll_type, fd);
+	set->entry.close_on_exec = flags & EPOLL_CLOEXEC;
+	return table_insert(&set->entry);
+}
+
+static int create(int flags)
+{
+	const int fd = epoll_create1(EPOLL_CLOEXEC);
+	struct repoll *set;
+	int ret;
+
+	if (fd < 0)
+		return last_error();
+	set = calloc(1, sizeof(*set));
+	ret = set ? watcher_open(&set->watcher) : -ENOMEM;
+	if (!ret) {
+		ret = publish(set, fd, flags);
+		if (!ret)
+			return fd;
+		watcher_close(&set->watcher);
+	}
+	free(set);
+	fd_close(fd);
+	return ret;
+}
+
+API int repoll_create(int flags)
+{
+	return rsock_result(-1, create(flags));
+}
+
+static int get_set(int fd, struct repoll **set)
+{
+	struct table_entry *entry = table_get(fd, &repoll_type);
+
+	if (!entry)
+		return refuse(NULL, fcntl(fd, F_GETFD) < 0 ? EBADF : EINVAL,
+			      "fd %d is not from repoll_create", fd);
+	if (entry_is_inherited(entry)) {
+		entry_put(entry);
+		return refuse(NULL, EACCES, "fd %d is the parent process's set", fd);
+	}
+	*set = repoll_of(entry);
+	return 0;
+}
+
+static int control_socket(struct repoll *set, int operation, struct rsock *sock,
+			  const struct epoll_event *event)
+{
+	if (operation == EPOLL_CTL_DEL)
+		return watcher_remove(&set->watcher, sock);
+	if (!event)
+		return -EFAULT;
+	if (operation == EPOLL_CTL_ADD)
+		return watcher_add(&set->watcher, sock, event);
+	return operation == EPOLL_CTL_MOD ? watcher_modify(&set->watcher, sock, event) : -EINVAL;
+}
+
+static int control(struct repoll *set, int operation, int fd, struct epoll_event *event)
+{
+	struct table_entry *member = table_get(fd, &rsock_type);
+
+	if (!member)
+		return epoll_ctl(set->entry.fd, operation, fd, event) ? last_error() : 0;
+	entry_put(member);
+	return (int)rsock_locked(fd, sock, control_socket(set, operation, sock, event));
+}
+
+API int repoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
+{
+	struct repoll *set = NULL;
+	int ret = get_set(epfd, &set);
+
+	if (set) {
+		ret = control(set, op, fd, event);
+		entry_put(&set->entry);
+	}
+	return (int)rsock_data_result(epfd, ret);
+}
+
+static void report(struct waiting *waiting, struct watch *watch)
+{
+	watch_dequeue(watch);
+	if (watch->report == waiting->call) {
+		watch_enqueue(watch);
+		return;
+	}
+	watch->report = waiting->call;
+	waiting->events[waiting->count++] =
+		(struct epoll_event){ watch->ready & watch->interest, watch->data };
+	if (watch->interest & EPOLLONESHOT)
+		watch->interest = 0;
+	else if (!(watch->interest & EPOLLET))
+		watch_enqueue(watch);
+}
+
+/* Needs the watcher's lock. */
+static void report_owed(struct waiting *waiting)
+{
+	struct repoll *set = waiting->set;
+
+	for (; set->owed && set->watcher.queued && waiting->count < waiting->room; set->owed--)
+		report(waiting, TAILQ_FIRST(&set->watcher.queue));
+	if (!set->watcher.queued)
+		set->owed = 0;
+}
+
+/* The kernel has given the watcher its turn, and that is one turn for each ready socket. */
+static void take_turn(struct waiting *waiting)
+{
+	struct watcher *watcher = &waiting->set->watcher;
+
+	lock_acquire(&watcher->lock);
+	watcher->muted++;
+	lock_release(&watcher->lock);
+	watcher_collect(watcher);
+	lock_acquire(&watcher->lock);
+	watcher->muted--;
+	waiting->set->owed = watcher->queued;
+	report_owed(waiting);
+	watcher_unlock(watcher);
+}
+
+/* Returns 1 if the watcher had a turn, 0, or a negative errno. */
+static int ask_kernel(struct waiting *waiting, int timeout_ms)
+{
+	struct epoll_event *events = waiting->events + waiting->count;
+	const int count = epoll_wait(waiting->set->entry.fd, events, waiting->room - waiting->count,
+				     timeout_ms);
+
+	if (count < 0)
+		return last_error();
+	waiting->count += count;
+	for (int i = 0; i < count; i++)
+		if (events[i].data.u64 == watcher_key(waiting->set)) {
+			events[i] = events[count - 1];
+			waiting->count--;
+			take_turn(waiting);
+			return 1;
+		}
+	return 0;
+}
+
+static int await_events(struct waiting *waiting, int timeout_ms)
+{
+	const int64_t deadline = timeout_ms > 0 ? clock_ns_after(timeout_ms * NS_PER_MS) : 0;
+	struct repoll *set = waiting->set;
+	int ret = 0;
+
+	lock_acquire(&set->watcher.lock);
+	waiting->call = ++set->calls;
+	report_owed(waiting);
+	watcher_unlock(&set->watcher);
+	if (waiting->count && waiting->count < waiting->room) {
+		/* Edges that have been taken must not be lost. */
+		const int state = cancel_disable();
+
+		ask_kernel(waiting, 0);
+		cancel_restore(state);
+	}
+
+	/* A turn that yields nothing may have kept an ordinary member out, so one more follows. */
+	for (int late = 0; !waiting->count && late < 2; late += !timeout_ms) {
+		ret = ask_kernel(waiting, timeout_ms);
+		if (ret <= 0)
+			break;
+		if (timeout_ms > 0)
+			timeout_ms = (int)howmany(clock_ns_until(deadline), NS_PER_MS);
+	}
+	return ret < 0 ? ret : waiting->count;
+}
+
+static void put_set(void *set)
+{
+	entry_put(&((struct repoll *)set)->entry);
+}
+
+static int await_and_put(struct waiting *waiting, int timeout_ms)
+{
+	int ret;
+
+	pthread_cleanup_push(put_set, waiting->set);
+	ret = await_events(waiting, timeout_ms);
+	pthread_cleanup_pop(1);
+	return ret;
+}
+
+API int repoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
+{
+	struct waiting waiting = { .events = events, .room = maxevents };
+	int ret = -EINVAL;
+
+	if (maxevents > 0 && (size_t)maxevents <= INT_MAX / sizeof(*events))
+		ret = events ? get_set(epfd, &waiting.set) : -EFAULT;
+	if (waiting.set)
+		ret = await_and_put(&waiting, timeout);
+	return (int)rsock_data_result(epfd, ret);
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A stream's flow control: where and when each end may write, and whether the peer keeps the
+ * rules. No I/O.
+ *
+ * The receiver offers the two halves of its ring in turn, by writing them into the sender's slots.
+ * Each message also takes one of its posted receives, which it grants as credits.
+ */
+#ifndef RSOCKET_FLOW_H
+#define RSOCKET_FLOW_H
+
+#include "rsocket/wire.h"
+
+/* The memory that the peer writes to. */
+struct flow_memory {
+	const uint8_t *ring;
+	struct wire_span *slots;	/* WIRE_SLOTS of them */
+	const struct wire_iomap *table; /* follows the slots */
+};
+
+struct flow {
+	struct hello own;
+	struct hello peer;
+	struct flow_memory memory;
+	const char *fault; /* the rule that the peer broke */
+
+	/* Sending. The counts of messages wrap. */
+	uint16_t sent;
+	uint16_t limit;
+	struct wire_span target;
+	uint32_t next_slot;
+	struct wire_iomap *regions; /* the checked copy of the iomap table: own.iomaps entries */
+
+	/* Receiving. The positions count bytes from the start of the stream. */
+	uint16_t taken;
+	uint16_t granted;
+	uint64_t consumed;
+	uint64_t received;
+	uint64_t offered;
+	uint32_t next_peer_slot;
+
+	/* What the peer has said. */
+	bool finished; /* it sends no more */
+	bool closed;   /* it reads no more either */
+	bool aborted;
+};
+
+/* A message and, if `size` is not 0, the bytes to write with it. */
+struct flow_notice {
+	uint32_t word;
+	uint32_t size;
+	uint64_t addr;
+	uint32_t key;
+	union {
+		struct wire_span span;
+		struct wire_iomap iomap;
+	} payload;
+};
+
+/* own->buffer is the ring's first half. `regions` must be zeroed. */
+void flow_start(struct flow *flow, const struct hello *own, const struct hello *peer,
+		struct flow_memory memory, struct wire_iomap *regions);
+
+/* Takes in a message. Sets `fault`, and from then on does nothing, if the peer breaks a rule. */
+void flow_receive(struct flow *flow, uint32_t word);
+
+static inline uint32_t flow_unread(const struct flow *flow)
+{
+	return (uint32_t)(flow->received - flow->consumed);
+}
+
+/* True if nothing more can arrive until something is consumed. */
+static inline bool flow_is_full(const struct flow *flow)
+{
+	return flow->received == flow->offered &&
+	       flow->offered - flow->consumed > flow->own.buffer.length;
+}
+
+/* The unread bytes from `skip` on, as far as they lie together. Returns their number. */
+uint32_t flow_peek(const struct flow *flow, uint32_t skip, const uint8_t **bytes);
+
+static inline void flow_consume(struct flow *flow, uint32_t size)
+{
+	flow->consumed += size;
+}
+
+bool flow_update_is_due(const struct flow *flow);
+
+/* Grants credits for every message taken, so their receives must have been posted again. */
+struct flow_notice flow_make_update(struct flow *flow);
+
+static inline bool flow_has_credit(const struct flow *flow)
+{
+	return flow->sent != flow->limit;
+}
+
+/* The most that one data message can carry now. */
+static inline uint32_t flow_send_room(const struct flow *flow)
+{
+	return flow_has_credit(flow) ? flow->target.length : 0;
+}
+
+/* Accounts for a data message, and returns where its bytes go. */
+struct wire_span flow_make_data(struct flow *flow, uint32_t size);
+
+/* Needs a credit, and an index below peer.iomaps. */
+struct flow_notice flow_make_iomap(struct flow *flow, uint32_t index, struct wire_iomap iomap);
+
+/* The peer's memory from this offset to the end of its region. The length is 0 if there is none. */
+struct wire_span flow_find_region(const struct flow *flow, uint64_t offset);
+
+#endif

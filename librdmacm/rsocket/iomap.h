@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The application's buffers that the peer of a stream may write to. */
+#ifndef RSOCKET_IOMAP_H
+#define RSOCKET_IOMAP_H
+
+#include "rsocket/link.h"
+
+struct mapping;
+
+struct iomaps {
+	struct mapping *first; /* by index in the peer's table */
+	uint32_t unannounced;
+};
+
+/* `room` is the size of the peer's table. With a NULL `pd` the buffer is only remembered. */
+int iomaps_add(struct iomaps *maps, struct ibv_pd *pd, uint32_t room, void *buffer, size_t size,
+	       uint64_t offset);
+int iomaps_remove(struct iomaps *maps, const void *buffer, size_t size);
+void iomaps_clear(struct iomaps *maps);
+
+/* Tells the peer of as many as there are credits for. True if none is left. */
+bool iomaps_announce(struct iomaps *maps, struct link *link, struct flow *flow);
+
+#endif

@@ -1,0 +1,341 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/option.h"
+
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <rdma/rsocket.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "path.h"
+#include "rsocket/stream.h"
+#include "util/clock.h"
+#include "util/memory.h"
+#include "util/trace.h"
+
+enum {
+	MAX_ROUTE_PATHS = 16,
+	MAX_SAVED_SIZE = 256,
+	/* iWARP shows no path. */
+	USUAL_MTU = 2048,
+};
+
+/* One number for a level and a name, to switch on. */
+#define OPTION(level, name) ((int64_t)(level) * (INT64_C(1) << 32) + (uint32_t)(name))
+
+static struct stream *as_stream(struct rsock *sock)
+{
+	return sock->type == SOCK_STREAM ? stream_of(sock) : NULL;
+}
+
+static uint32_t *find_size(struct sizes *sizes, int name)
+{
+	switch (name) {
+	case RDMA_SQSIZE:
+		return &sizes->send_queue;
+	case RDMA_RQSIZE:
+		return &sizes->receive_queue;
+	case RDMA_INLINE:
+		return &sizes->inline_data;
+	case RDMA_IOMAPSIZE:
+		return &sizes->iomaps;
+	default:
+		return NULL;
+	}
+}
+
+static int set_route(struct stream *stream, const void *paths, socklen_t size)
+{
+	struct ibv_path_data *copy;
+
+	if (!size || size % sizeof(*copy) || size > MAX_ROUTE_PATHS * sizeof(*copy))
+		return refuse(NULL, EINVAL, "a route is 1 to %d struct ibv_path_data",
+			      MAX_ROUTE_PATHS);
+	copy = memory_duplicate(paths, size);
+	if (!copy)
+		return -ENOMEM;
+	free(stream->route);
+	stream->route = copy;
+	stream->route_size = size;
+	return 0;
+}
+
+static int set_rdma_option(struct rsock *sock, int name, const void *value, socklen_t size)
+{
+	uint32_t *field = find_size(&sock->sizes, name);
+
+	if (!field && (name != RDMA_ROUTE || !as_stream(sock)))
+		return -ENOPROTOOPT;
+	if (sock->sizes_fixed)
+		return refuse(NULL, EINVAL, "SOL_RDMA options must be set before a socket is used");
+	if (!value)
+		return -EFAULT;
+	if (!field)
+		return set_route(stream_of(sock), value, size);
+	if (size < sizeof(*field))
+		return -EINVAL;
+	memcpy(field, value, sizeof(*field));
+	sizes_clamp(&sock->sizes);
+	return 0;
+}
+
+static void read_back(const struct rsock *sock, int level, int name, void *value, socklen_t size)
+{
+	getsockopt(sock->entry.fd, level, name, value, &size);
+}
+
+static int64_t read_timeout(const struct rsock *sock, int name)
+{
+	struct timeval time = { 0 };
+
+	read_back(sock, SOL_SOCKET, name, &time, sizeof(time));
+	if (!time.tv_sec && !time.tv_usec)
+		return NEVER;
+	return clock_ns_of(time.tv_sec, time.tv_usec * NS_PER_US);
+}
+
+/* Doubled as the kernel does, but not held to its limit. Rings that exist keep their size. */
+static void set_buffer(struct rsock *sock, uint32_t *buffer, const void *value)
+{
+	uint32_t wanted;
+
+	if (sock->sizes_fixed)
+		return;
+	memcpy(&wanted, value, sizeof(wanted));
+	/* A negative size means the largest. That would pin a gigabyte here. */
+	if (wanted <= INT_MAX)
+		*buffer = 2 * wanted;
+	sizes_clamp(&sock->sizes);
+}
+
+static void read_keepalive(struct rsock *sock)
+{
+	struct habits *habits = &sock->habits;
+
+	read_back(sock, SOL_SOCKET, SO_KEEPALIVE, &habits->keepalive, sizeof(int));
+	read_back(sock, IPPROTO_TCP, TCP_KEEPIDLE, &habits->keepalive_idle, sizeof(int));
+	habits->keepalive_idle = MAX(habits->keepalive_idle, 1);
+	if (sock->ops->on_option)
+		sock->ops->on_option(sock);
+}
+
+/* The kernel has accepted the value. */
+static void follow_kernel(struct rsock *sock, int level, int name, const void *value)
+{
+	struct habits *habits = &sock->habits;
+
+	switch (OPTION(level, name)) {
+	case OPTION(SOL_SOCKET, SO_RCVBUF):
+	case OPTION(SOL_SOCKET, SO_RCVBUFFORCE):
+		set_buffer(sock, &sock->sizes.receive_buffer, value);
+		break;
+	case OPTION(SOL_SOCKET, SO_SNDBUF):
+	case OPTION(SOL_SOCKET, SO_SNDBUFFORCE):
+		set_buffer(sock, &sock->sizes.send_buffer, value);
+		break;
+	case OPTION(SOL_SOCKET, SO_RCVTIMEO_OLD):
+	case OPTION(SOL_SOCKET, SO_RCVTIMEO_NEW):
+		habits->receive_timeout = read_timeout(sock, SO_RCVTIMEO);
+		break;
+	case OPTION(SOL_SOCKET, SO_SNDTIMEO_OLD):
+	case OPTION(SOL_SOCKET, SO_SNDTIMEO_NEW):
+		habits->send_timeout = read_timeout(sock, SO_SNDTIMEO);
+		break;
+	case OPTION(SOL_SOCKET, SO_LINGER):
+		read_back(sock, level, name, &habits->linger, sizeof(habits->linger));
+		break;
+	case OPTION(SOL_SOCKET, SO_RCVLOWAT):
+		read_back(sock, level, name, &habits->receive_low_water, sizeof(int));
+		break;
+	case OPTION(SOL_SOCKET, SO_REUSEADDR):
+		read_back(sock, level, name, &habits->reuse_address, sizeof(int));
+		break;
+	case OPTION(IPPROTO_IPV6, IPV6_V6ONLY):
+		read_back(sock, level, name, &habits->v6_only, sizeof(int));
+		break;
+	case OPTION(IPPROTO_IP, IP_TOS):
+	case OPTION(IPPROTO_IPV6, IPV6_TCLASS):
+		read_back(sock, level, name, &habits->tos, sizeof(int));
+		break;
+	case OPTION(SOL_SOCKET, SO_KEEPALIVE):
+	case OPTION(IPPROTO_TCP, TCP_KEEPIDLE):
+		read_keepalive(sock);
+		break;
+	default:
+		break;
+	}
+}
+
+static void save(struct rsock *sock, struct saved_option *option)
+{
+	struct saved_option **place = &sock->saved_options;
+
+	while (*place) {
+		struct saved_option *old = *place;
+
+		if (old->level == option->level && old->name == option->name) {
+			*place = old->next;
+			free(old);
+		} else {
+			place = &old->next;
+		}
+	}
+	*place = option;
+}
+
+static int check_ordinary_option(struct rsock *sock, int level, int name)
+{
+	const struct stream *stream = as_stream(sock);
+
+	/* Corking and segmenting would separate a datagram from its header. */
+	if (level == IPPROTO_UDP || OPTION(level, name) == OPTION(SOL_SOCKET, SO_PEEK_OFF))
+		return -ENOPROTOOPT;
+	if (stream && stream->id && OPTION(level, name) == OPTION(IPPROTO_IPV6, IPV6_V6ONLY) &&
+	    sock->family == AF_INET6)
+		return refuse(stream->id, EINVAL, "IPV6_V6ONLY must be set before rbind");
+	return 0;
+}
+
+int option_set(struct rsock *sock, int level, int name, const void *value, socklen_t size)
+{
+	struct saved_option *option = NULL;
+	int ret;
+
+	if (level == SOL_RDMA)
+		return set_rdma_option(sock, name, value, size);
+	ret = check_ordinary_option(sock, level, name);
+	if (ret)
+		return ret;
+	if (as_stream(sock) && !sock->sizes_fixed && value && size <= MAX_SAVED_SIZE) {
+		option = malloc(sizeof(*option) + size);
+		if (!option)
+			return -ENOMEM;
+		*option = (struct saved_option){ .level = level, .name = name, .size = size };
+	}
+	if (setsockopt(sock->entry.fd, level, name, value, size)) {
+		ret = last_error();
+		free(option);
+		return ret;
+	}
+	if (option) {
+		memcpy(option->value, value, size);
+		save(sock, option);
+	}
+	if (value)
+		follow_kernel(sock, level, name, value);
+	return 0;
+}
+
+void options_pass_on(const struct rsock *listener, int fd)
+{
+	for (const struct saved_option *option = listener->saved_options; option;
+	     option = option->next)
+		setsockopt(fd, option->level, option->name, option->value, option->size);
+}
+
+static int give(const void *answer, size_t full, void *value, socklen_t *size)
+{
+	*size = (socklen_t)MIN(*size, full);
+	if (*size)
+		memcpy(value, answer, *size);
+	return 0;
+}
+
+static int give_number(uint32_t number, void *value, socklen_t *size)
+{
+	return give(&number, sizeof(number), value, size);
+}
+
+/* NULL unless it is connected over InfiniBand or RoCE. */
+static const struct ibv_sa_path_rec *path_of(const struct stream *stream)
+{
+	if (stream->state != STREAM_CONNECTED || !stream->id->route.num_paths)
+		return NULL;
+	return stream->id->route.path_rec;
+}
+
+static uint32_t mtu_of(const struct stream *stream)
+{
+	return path_of(stream) ? 128U << (path_of(stream)->mtu & 7) : USUAL_MTU;
+}
+
+static int get_route(const struct stream *stream, void *value, socklen_t *size)
+{
+	struct ibv_path_data path;
+
+	if (*size < MAX(stream->route_size, sizeof(path)))
+		return -EINVAL;
+	if (stream->route || !path_of(stream))
+		return give(stream->route, stream->route_size, value, size);
+	path = path_pack(path_of(stream));
+	return give(&path, sizeof(path), value, size);
+}
+
+static int get_rdma_option(struct rsock *sock, int name, void *value, socklen_t *size)
+{
+	const uint32_t *field = find_size(&sock->sizes, name);
+
+	if (field)
+		return give_number(*field, value, size);
+	if (name == RDMA_ROUTE && as_stream(sock))
+		return get_route(stream_of(sock), value, size);
+	return -ENOPROTOOPT;
+}
+
+static uint8_t tcp_state_of(const struct stream *stream)
+{
+	if (stream->state == STREAM_LISTENING)
+		return TCP_LISTEN;
+	if (stream->state == STREAM_CONNECTING)
+		return TCP_SYN_SENT;
+	if (stream->state != STREAM_CONNECTED || stream_is_over(stream))
+		return TCP_CLOSE;
+	if (stream->flow.finished)
+		return TCP_CLOSE_WAIT;
+	return stream->write_shut ? TCP_FIN_WAIT2 : TCP_ESTABLISHED;
+}
+
+static int get_from_kernel(struct rsock *sock, int level, int name, void *value, socklen_t *size)
+{
+	if (getsockopt(sock->entry.fd, level, name, value, size))
+		return last_error();
+	/* The state is the first byte. */
+	if (OPTION(level, name) == OPTION(IPPROTO_TCP, TCP_INFO) && as_stream(sock) && *size) {
+		sock->ops->progress(sock);
+		*(uint8_t *)value = tcp_state_of(stream_of(sock));
+	}
+	return 0;
+}
+
+int option_get(struct rsock *sock, int level, int name, void *value, socklen_t *size)
+{
+	const struct stream *stream = as_stream(sock);
+
+	if (!size || (*size && !value))
+		return -EFAULT;
+	if (*size > INT_MAX)
+		return -EINVAL;
+	if (level == SOL_RDMA)
+		return get_rdma_option(sock, name, value, size);
+
+	switch (OPTION(level, name)) {
+	case OPTION(SOL_SOCKET, SO_ERROR):
+		sock->ops->progress(sock);
+		return give_number((uint32_t)-rsock_take_error(sock), value, size);
+	case OPTION(SOL_SOCKET, SO_DOMAIN):
+		return give_number((uint32_t)sock->family, value, size);
+	case OPTION(SOL_SOCKET, SO_ACCEPTCONN):
+		return give_number(stream && stream->state == STREAM_LISTENING, value, size);
+	case OPTION(SOL_SOCKET, SO_RCVBUF):
+		return give_number(sock->sizes.receive_buffer, value, size);
+	case OPTION(SOL_SOCKET, SO_SNDBUF):
+		return give_number(sock->sizes.send_buffer, value, size);
+	case OPTION(IPPROTO_TCP, TCP_MAXSEG):
+		if (stream && stream->state == STREAM_CONNECTED)
+			return give_number(mtu_of(stream), value, size);
+		break;
+	default:
+		break;
+	}
+	return get_from_kernel(sock, level, name, value, size);
+}

@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/poll.h"
+
+#include <rdma/rsocket.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "rsocket/call.h"
+#include "rsocket/thread_watcher.h"
+#include "rsocket/watcher.h"
+#include "util/clock.h"
+
+enum {
+	/* So few rsockets are asked directly, which on hardware takes no system call. */
+	FEW = 8,
+	ON_STACK = 32,
+	MAX_FDS = 1 << 24,
+};
+
+struct polling {
+	struct pollfd *fds;
+	nfds_t count;
+	int64_t deadline;
+	struct watcher *watcher;
+	bool listening; /* the watcher is not muted */
+
+	/* The ordinary descriptors and their places in `fds`, with room for the watcher's. */
+	struct pollfd *plain;
+	uint32_t *places;
+	nfds_t plain_count;
+	void *allocated;
+};
+
+static uint32_t interest_of(const struct pollfd *request)
+{
+	return (uint16_t)request->events | EPOLLERR | EPOLLHUP;
+}
+
+static void add_plain(struct polling *polling, nfds_t place)
+{
+	polling->plain[polling->plain_count] = polling->fds[place];
+	polling->places[polling->plain_count++] = (uint32_t)place;
+}
+
+static int ask_socket(struct rsock *sock, struct watcher *watcher, struct pollfd *request)
+{
+	const struct epoll_event event = { .events = interest_of(request) };
+	int ret = 0;
+
+	rsock_lock(sock);
+	if (!sock->closed && watcher)
+		ret = watcher_add(watcher, sock, &event);
+	else if (!sock->closed)
+		sock->ops->progress(sock);
+	request->revents =
+		(short)(sock->closed ? POLLNVAL : sock->ops->readiness(sock) & event.events);
+	rsock_unlock(sock);
+	return ret;
+}
+
+/* Returns 1 for an rsocket that is ready, 0, or a negative errno. */
+static int ask(struct polling *polling, nfds_t place)
+{
+	struct pollfd *request = &polling->fds[place];
+	struct rsock *sock = rsock_of(table_get(request->fd, &rsock_type));
+	int ret = 0;
+
+	if (!sock) {
+		add_plain(polling, place);
+		return 0;
+	}
+	if (entry_is_inherited(&sock->entry))
+		request->revents = POLLERR;
+	else
+		ret = ask_socket(sock, polling->watcher, request);
+	entry_put(&sock->entry);
+	return ret ? ret : request->revents != 0;
+}
+
+static int ask_each(struct polling *polling)
+{
+	int ready = 0;
+
+	polling->plain_count = 0;
+	for (nfds_t place = 0; place < polling->count; place++)
+		ready += ask(polling, place);
+	return ready;
+}
+
+static void start_round(struct watcher *watcher)
+{
+	watcher->round++;
+	while (watcher->queued) {
+		struct watch *watch = TAILQ_FIRST(&watcher->queue);
+
+		/* If it is still wanted, the survey will say so. */
+		watch->interest = 0;
+		watch_dequeue(watch);
+	}
+}
+
+/* As ask_each(), but a socket that is watched already is not even touched. */
+static int survey(struct polling *polling)
+{
+	struct watcher *watcher = polling->watcher;
+	int ready = 0;
+	int ret = 0;
+
+	polling->plain_count = 0;
+	lock_acquire(&watcher->lock);
+	start_round(watcher);
+	for (nfds_t place = 0; place < polling->count && ret >= 0; place++) {
+		struct pollfd *request = &polling->fds[place];
+		struct watch *watch = watcher_find(watcher, request->fd);
+
+		if (watch) {
+			watch->interest = interest_of(request) |
+					  (watch->round == watcher->round ? watch->interest : 0);
+			watch->round = watcher->round;
+			request->revents = (short)(watch->ready & interest_of(request));
+			ready |= request->revents;
+		} else if (table_has(request->fd)) {
+			lock_release(&watcher->lock);
+			ret = ask(polling, place);
+			ready |= ret;
+			lock_acquire(&watcher->lock);
+		} else {
+			add_plain(polling, place);
+		}
+	}
+	lock_release(&watcher->lock);
+	return ret < 0 ? ret : ready != 0;
+}
+
+static void set_listening(struct polling *polling, bool listening)
+{
+	if (polling->listening == listening)
+		return;
+	polling->listening = listening;
+	lock_acquire(&polling->watcher->lock);
+	polling->watcher->muted = !listening;
+	watcher_unlock(polling->watcher);
+}
+
+/* Returns how many ordinary descriptors are ready, and sets whether the watcher has news. */
+static int poll_plain(struct polling *polling, int64_t timeout, bool *news)
+{
+	const struct timespec limit = clock_timespec(timeout);
+	struct pollfd *last = &polling->plain[polling->plain_count];
+	const nfds_t count = polling->plain_count + (polling->watcher != NULL);
+	int ready = 0;
+
+	*last = (struct pollfd){ polling->watcher ? polling->watcher->epoll_fd : -1, POLLIN, 0 };
+	if (count)
+		ready = ppoll(polling->plain, count, timeout == NEVER ? NULL : &limit, NULL);
+	if (ready < 0)
+		return last_error();
+	for (nfds_t i = 0; i < polling->plain_count; i++)
+		polling->fds[polling->places[i]].revents = polling->plain[i].revents;
+	*news = last->revents;
+	return ready - *news;
+}
+
+/* poll() reports a signal only if nothing is ready. */
+static int glance_at_plain(struct polling *polling, bool *news)
+{
+	int ret;
+
+	do
+		ret = poll_plain(polling, 0, news);
+	while (ret == -EINTR);
+	return ret;
+}
+
+static int sleep_on_watcher(struct polling *polling)
+{
+	int ready = survey(polling);
+
+	while (ready >= 0) {
+		const int64_t left = ready ? 0 : clock_ns_until(polling->deadline);
+		bool news = false;
+		int plain;
+
+		set_listening(polling, left);
+		plain = left ? poll_plain(polling, left, &news) : glance_at_plain(polling, &news);
+		set_listening(polling, false);
+		if (plain < 0)
+			return plain;
+		if (news) {
+			watcher_collect(polling->watcher);
+			ready = survey(polling);
+		}
+		if (ready > 0 ||
+		    (!ready && (plain || (!left && !clock_ns_until(polling->deadline)))))
+			return 0;
+	}
+	return ready;
+}
+
+/* Returns true if there is no need to sleep. */
+static bool spin(struct polling *polling)
+{
+	int64_t until;
+
+	if (ask_each(polling) || !polling->deadline)
+		return true;
+	until = MIN(polling->deadline, clock_ns_after(config_get()->polling_us * NS_PER_US));
+	while (clock_ns_until(until))
+		if (ask_each(polling))
+			return true;
+	return until == polling->deadline;
+}
+
+static int await_any(struct polling *polling, bool few)
+{
+	bool news;
+	int ret;
+
+	if (few && spin(polling))
+		return glance_at_plain(polling, &news);
+	ret = thread_watcher_borrow(&polling->watcher);
+	return ret ? ret : sleep_on_watcher(polling);
+}
+
+static void finish(void *argument)
+{
+	struct polling *polling = argument;
+
+	if (polling->watcher) {
+		set_listening(polling, false);
+		thread_watcher_return(polling->watcher);
+	}
+	free(polling->allocated);
+}
+
+/* Counts no further than one more than FEW. */
+static int count_entries(const struct pollfd *fds, nfds_t count)
+{
+	int found = 0;
+
+	if (fds && count <= MAX_FDS && table_end())
+		for (nfds_t place = 0; place < count && found <= FEW; place++)
+			found += table_has(fds[place].fd);
+	return found;
+}
+
+static int await_and_finish(struct polling *polling, bool few)
+{
+	int ret;
+
+	pthread_cleanup_push(finish, polling);
+	ret = await_any(polling, few);
+	pthread_cleanup_pop(1);
+	return ret;
+}
+
+int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline)
+{
+	struct pollfd plain[ON_STACK + 1];
+	uint32_t places[ON_STACK];
+	struct polling polling = {
+		.fds = fds, .count = count, .deadline = deadline, .plain = plain, .places = places
+	};
+	int ready = 0;
+	int ret;
+
+	if (count > ON_STACK) {
+		polling.allocated = calloc(count + 1, sizeof(*plain) + sizeof(*places));
+		if (!polling.allocated)
+			return -ENOMEM;
+		polling.plain = polling.allocated;
+		polling.places = (void *)(polling.plain + count + 1);
+	}
+	ret = await_and_finish(&polling, count_entries(fds, count) <= FEW);
+	if (ret < 0)
+		return ret;
+	for (nfds_t place = 0; place < count; place++)
+		ready += fds[place].revents != 0;
+	return ready;
+}
+
+API int rpoll(struct pollfd *fds, nfds_t nfds, int timeout)
+{
+	int64_t deadline = timeout ? NEVER : 0;
+
+	if (!count_entries(fds, nfds))
+		return poll(fds, nfds, timeout);
+	if (timeout > 0)
+		deadline = clock_ns_after(timeout * NS_PER_MS);
+	return (int)rsock_data_result(-1, poll_until(fds, nfds, deadline));
+}

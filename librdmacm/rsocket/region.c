@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/region.h"
+
+#include <sys/mman.h>
+
+#include "util/macros.h"
+#include "util/trace.h"
+
+int region_register(struct ibv_pd *pd, void *bytes, size_t size, unsigned int access,
+		    struct ibv_mr **mr)
+{
+	int ret;
+
+	*mr = (ibv_reg_mr)(pd, bytes, size, (int)access);
+	if (*mr)
+		return 0;
+	ret = last_error();
+	trace_error(NULL, "cannot register %zu bytes: %s%s", size, trace_result(ret),
+		    ret == -ENOMEM ? "; raise ulimit -l, or use smaller buffers" : "");
+	return ret;
+}
+
+int region_open(struct region *region, struct ibv_pd *pd, size_t size, unsigned int access)
+{
+	void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int ret;
+
+	if (bytes == MAP_FAILED)
+		return -ENOMEM;
+	ret = region_register(pd, bytes, size, access, &region->mr);
+	if (ret) {
+		munmap(bytes, size);
+		return ret;
+	}
+	region->bytes = bytes;
+	region->size = size;
+	return 0;
+}
+
+void region_close(struct region *region)
+{
+	if (!region->bytes)
+		return;
+	ibv_dereg_mr(region->mr);
+	munmap(region->bytes, region->size);
+	*region = (struct region){ 0 };
+}

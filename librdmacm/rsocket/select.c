@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* rselect(), in terms of rpoll(). */
+#include <limits.h>
+#include <rdma/rsocket.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "rsocket/call.h"
+#include "rsocket/poll.h"
+#include "util/clock.h"
+#include "util/fd.h"
+
+enum {
+	KINDS = 3,
+	WORD_BITS = sizeof(unsigned long) * CHAR_BIT,
+};
+
+/* For reading, writing and exceptions: what is asked for, and what else counts. */
+static const short asked[KINDS] = { POLLIN | POLLRDNORM | POLLRDBAND,
+				    POLLOUT | POLLWRNORM | POLLWRBAND, POLLPRI };
+static const short also[KINDS] = { POLLHUP | POLLERR, POLLERR, 0 };
+
+/* Not FD_ISSET() and its kin, which abort on the long sets that some programs allocate. */
+struct selection {
+	int end;
+	unsigned long *sets[KINDS];
+	struct pollfd *fds;
+	nfds_t count;
+};
+
+static short events_for(const struct selection *selection, int fd)
+{
+	short events = 0;
+
+	for (int kind = 0; kind < KINDS; kind++)
+		if (selection->sets[kind] &&
+		    selection->sets[kind][fd / WORD_BITS] >> (fd % WORD_BITS) & 1)
+			events |= asked[kind];
+	return events;
+}
+
+static bool has_rsocket(const struct selection *selection)
+{
+	const int end = MIN(selection->end, table_end());
+
+	for (int fd = 0; fd < end; fd++)
+		if (events_for(selection, fd) && table_has(fd))
+			return true;
+	return false;
+}
+
+static int make_requests(struct selection *selection)
+{
+	size_t count = 1;
+
+	for (int fd = 0; fd < selection->end; fd++)
+		count += events_for(selection, fd) != 0;
+	selection->fds = calloc(count, sizeof(*selection->fds));
+	if (!selection->fds)
+		return -ENOMEM;
+	for (int fd = 0; fd < selection->end && selection->count < count; fd++)
+		if (events_for(selection, fd))
+			selection->fds[selection->count++] =
+				(struct pollfd){ fd, events_for(selection, fd), 0 };
+	return 0;
+}
+
+static bool is_ready(const struct pollfd *request, int kind)
+{
+	return request->events & asked[kind] && request->revents & (asked[kind] | also[kind]);
+}
+
+/* A hang-up that nobody asked about would end every wait, so its descriptor is left out. */
+static int count_ready(struct selection *selection)
+{
+	int ready = 0;
+
+	for (nfds_t i = 0; i < selection->count; i++) {
+		struct pollfd *request = &selection->fds[i];
+		const int before = ready;
+
+		if (request->revents & POLLNVAL)
+			return -EBADF;
+		for (int kind = 0; kind < KINDS; kind++)
+			ready += is_ready(request, kind);
+		if (request->revents && ready == before)
+			request->fd = -1;
+	}
+	return ready;
+}
+
+static void store_results(const struct selection *selection)
+{
+	for (int kind = 0; kind < KINDS; kind++) {
+		unsigned long *set = selection->sets[kind];
+
+		if (!set)
+			continue;
+		memset(set, 0, howmany((size_t)selection->end, WORD_BITS) * sizeof(*set));
+		for (nfds_t i = 0; i < selection->count; i++) {
+			const int fd = selection->fds[i].fd;
+
+			if (is_ready(&selection->fds[i], kind))
+				set[fd / WORD_BITS] |= 1UL << (fd % WORD_BITS);
+		}
+	}
+}
+
+static int await_ready(struct selection *selection, int64_t deadline)
+{
+	int ret;
+
+	do
+		ret = poll_until(selection->fds, selection->count, deadline);
+	while (ret > 0 && !(ret = count_ready(selection)));
+	if (ret >= 0)
+		store_results(selection);
+	return ret;
+}
+
+static int await_and_free(struct selection *selection, int64_t deadline)
+{
+	int ret;
+
+	pthread_cleanup_push(free, selection->fds);
+	ret = await_ready(selection, deadline);
+	pthread_cleanup_pop(1);
+	return ret;
+}
+
+static int select_within(struct selection *selection, struct timeval *timeout)
+{
+	int64_t deadline = NEVER;
+	struct timespec left;
+	int ret;
+
+	if (timeout && (timeout->tv_sec < 0 || timeout->tv_usec < 0))
+		return -EINVAL;
+	if (timeout)
+		deadline = clock_ns_after(
+			clock_ns_of(timeout->tv_sec, MIN(timeout->tv_usec, INT32_MAX) * NS_PER_US));
+	ret = make_requests(selection);
+	if (!ret)
+		ret = await_and_free(selection, deadline);
+	if (timeout && deadline != NEVER) {
+		left = clock_timespec(clock_ns_until(deadline));
+		*timeout = (struct timeval){ left.tv_sec, (suseconds_t)(left.tv_nsec / NS_PER_US) };
+	}
+	return ret;
+}
+
+/* The kernel reads no further, so programs get away with passing their limit and a usual set. */
+static int descriptor_table_size(void)
+{
+	static const char label[] = "FDSize:";
+	const char *field = NULL;
+	char status[1024];
+
+	if (file_read_text("/proc/self/status", status, sizeof(status)) > 0)
+		field = strstr(status, label);
+	return field ? (int)strtol(field + strlen(label), NULL, 10) : INT_MAX;
+}
+
+API int rselect(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
+		struct timeval *timeout)
+{
+	struct selection selection = {
+		nfds, { (void *)readfds, (void *)writefds, (void *)exceptfds }, NULL, 0
+	};
+
+	if (nfds > FD_SETSIZE && table_end())
+		selection.end = MIN(nfds, descriptor_table_size());
+	if (!has_rsocket(&selection))
+		return select(nfds, readfds, writefds, exceptfds, timeout);
+	return (int)rsock_data_result(-1, select_within(&selection, timeout));
+}

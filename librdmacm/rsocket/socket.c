@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/socket.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "rsocket/address.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "util/trace.h"
+
+static_assert(offsetof(struct rsock, entry) == 0, "rsock_of() is a cast");
+
+static void close_entry(struct table_entry *entry)
+{
+	struct rsock *sock = rsock_of(entry);
+
+	rsock_lock(sock);
+	sock->closed = true;
+	while (!LIST_EMPTY(&sock->watches)) {
+		struct watch *watch = LIST_FIRST(&sock->watches);
+		struct watcher *watcher = watch->watcher;
+
+		lock_acquire(&watcher->lock);
+		rsock_detach(sock, watch);
+		watcher_unlock(watcher);
+	}
+	rsock_note(sock, 0);
+	sock->ops->close(sock);
+	rsock_unlock(sock);
+}
+
+static void free_entry(struct table_entry *entry)
+{
+	struct rsock *sock = rsock_of(entry);
+
+	while (sock->saved_options) {
+		struct saved_option *option = sock->saved_options;
+
+		sock->saved_options = option->next;
+		free(option);
+	}
+	sock->ops->free(sock);
+}
+
+const struct entry_type rsock_type = { .close = close_entry, .free = free_entry };
+
+void rsock_init(struct rsock *sock, const struct rsock_ops *ops, int family, int type)
+{
+	*sock = (struct rsock){
+		.ops = ops,
+		.family = family,
+		.type = type,
+		.lock = LOCK_INITIALIZER,
+		.local = address_wildcard(family, 0),
+		.sizes = config_get()->sizes,
+		.habits = { .receive_timeout = NEVER,
+			    .send_timeout = NEVER,
+			    .receive_low_water = 1,
+			    .v6_only = -1 },
+		.signal_fd = -1,
+	};
+	entry_init(&sock->entry, &rsock_type, -1);
+}
+
+int rsock_publish(struct rsock *sock, int fd, int flags)
+{
+	int ret;
+
+	rsock_lock(sock);
+	sock->entry.fd = fd;
+	sock->entry.close_on_exec = flags & SOCK_CLOEXEC;
+	sock->nonblocking = flags & SOCK_NONBLOCK;
+	rsock_unlock(sock);
+	ret = table_insert(&sock->entry);
+	if (!ret)
+		return fd;
+	rsock_discard(sock);
+	fd_close(fd);
+	return ret;
+}
+
+void rsock_discard(struct rsock *sock)
+{
+	const int state = cancel_disable();
+
+	close_entry(&sock->entry);
+	entry_put(&sock->entry);
+	cancel_restore(state);
+}
+
+static void tell_watches(struct rsock *sock)
+{
+	const uint32_t ready = sock->ops->readiness(sock);
+	struct watch *watch;
+
+	if (ready == sock->ready && !sock->renewed)
+		return;
+	sock->ready = ready;
+	LIST_FOREACH(watch, &sock->watches, of_socket) {
+		lock_acquire(&watch->watcher->lock);
+		watch_update(watch, ready, sock->renewed);
+		watcher_unlock(watch->watcher);
+	}
+}
+
+static void announce(struct rsock *sock)
+{
+	struct sleeper *sleeper;
+
+	if (!LIST_EMPTY(&sock->watches))
+		tell_watches(sock);
+	if (sock->changed)
+		LIST_FOREACH(sleeper, &sock->sleepers, link)
+			sem_post(&sleeper->bell);
+	sock->renewed = 0;
+	sock->changed = false;
+}
+
+void rsock_unlock(struct rsock *sock)
+{
+	announce(sock);
+	lock_release(&sock->lock);
+}
+
+int rsock_enter(int fd, struct rsock **result)
+{
+	struct rsock *sock = rsock_of(table_get(fd, &rsock_type));
+
+	if (!sock)
+		return refuse(NULL, EBADF, "fd %d is not an open rsocket", fd);
+	if (entry_is_inherited(&sock->entry)) {
+		entry_put(&sock->entry);
+		return refuse(NULL, EACCES, "fd %d is the parent process's rsocket", fd);
+	}
+	rsock_lock(sock);
+	if (sock->closed) {
+		rsock_leave(sock);
+		return -EBADF;
+	}
+	*result = sock;
+	return 0;
+}
+
+void rsock_leave(struct rsock *sock)
+{
+	rsock_unlock(sock);
+	entry_put(&sock->entry);
+}
+
+int rsock_set_signal(struct rsock *sock, int fd)
+{
+	const struct watch *watch;
+	int ret = 0;
+
+	sock->signal_fd = fd;
+	LIST_FOREACH(watch, &sock->watches, of_socket)
+		if (!ret)
+			ret = watch_add_signal(watch, fd);
+	if (!LIST_EMPTY(&sock->watches) && sock->ops->arm)
+		sock->ops->arm(sock);
+	return ret;
+}
+
+void rsock_clear_signal(struct rsock *sock)
+{
+	const struct watch *watch;
+
+	if (sock->signal_fd < 0)
+		return;
+	LIST_FOREACH(watch, &sock->watches, of_socket)
+		watch_remove_signal(watch, sock->signal_fd);
+	sock->signal_fd = -1;
+}
+
+void rsock_detach(struct rsock *sock, struct watch *watch)
+{
+	if (sock->signal_fd >= 0)
+		watch_remove_signal(watch, sock->signal_fd);
+	LIST_REMOVE(watch, of_socket);
+	watch_dequeue(watch);
+	watch->socket = NULL;
+}
+
+struct patience rsock_patience(const struct rsock *sock, int flags, int64_t timeout)
+{
+	return (struct patience){ .timeout =
+					  sock->nonblocking || flags & MSG_DONTWAIT ? 0 : timeout };
+}
+
+static int pass_time(struct rsock *sock, struct patience *patience)
+{
+	const int64_t now = clock_now_ns();
+
+	if (!patience->waited) {
+		patience->waited = true;
+		patience->spin_until = now + config_get()->polling_us * NS_PER_US;
+		patience->deadline = patience->timeout == NEVER ? NEVER : now + patience->timeout;
+	}
+	if (now >= patience->deadline)
+		return -EAGAIN;
+	if (now >= patience->spin_until || sock->signal_fd < 0)
+		return sock->ops->sleep(sock, patience->deadline);
+	rsock_unlock(sock);
+	rsock_lock(sock);
+	if (!sock->closed)
+		sock->ops->progress(sock);
+	return 0;
+}
+
+int rsock_await(struct rsock *sock, struct patience *patience)
+{
+	const int ret = patience->timeout ? pass_time(sock, patience) : -EAGAIN;
+
+	return sock->closed ? -EBADF : ret;
+}
+
+static void wake_up(struct sleeper *sleeper)
+{
+	rsock_lock(sleeper->sock);
+	LIST_REMOVE(sleeper, link);
+	sem_destroy(&sleeper->bell);
+}
+
+static void wake_up_on_cancel(void *argument)
+{
+	struct sleeper *sleeper = argument;
+
+	wake_up(sleeper);
+	rsock_leave(sleeper->sock);
+}
+
+/* As with a socket, SA_RESTART resumes the wait only if it has no deadline. */
+static int await_bell(sem_t *bell, int64_t deadline)
+{
+	const struct timespec limit = clock_timespec(deadline);
+	const int failed =
+		deadline == NEVER ? sem_wait(bell) : sem_clockwait(bell, CLOCK_MONOTONIC, &limit);
+
+	return failed && errno == EINTR ? -EINTR : 0;
+}
+
+int rsock_doze(struct rsock *sock, int64_t deadline)
+{
+	struct sleeper sleeper = { .sock = sock };
+	int ret;
+
+	announce(sock);
+	sem_init(&sleeper.bell, 0, 0);
+	LIST_INSERT_HEAD(&sock->sleepers, &sleeper, link);
+	lock_release(&sock->lock);
+	pthread_cleanup_push(wake_up_on_cancel, &sleeper);
+	ret = await_bell(&sleeper.bell, deadline);
+	pthread_cleanup_pop(0);
+	wake_up(&sleeper);
+	return ret;
+}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What streams and datagram sockets have in common: the lock, the settings, and telling those who
+ * wait. A socket changes only under its lock, and releasing that announces the change. So no
+ * wake-up depends on which thread saw the news.
+ */
+#ifndef RSOCKET_SOCKET_H
+#define RSOCKET_SOCKET_H
+
+#include <rdma/rdma_cma.h>
+#include <semaphore.h>
+
+#include "rsocket/config.h"
+#include "rsocket/cursor.h"
+#include "rsocket/table.h"
+#include "rsocket/watch.h"
+#include "sockaddr.h"
+#include "util/macros.h"
+
+#define READABLE (EPOLLIN | EPOLLRDNORM)
+#define WRITABLE (EPOLLOUT | EPOLLWRNORM)
+
+/* The data of one send or receive. */
+struct transfer {
+	struct cursor cursor;
+	int flags;
+	union sockaddr_any addr; /* the destination or the sender, or AF_UNSPEC */
+	bool truncated;
+};
+
+/* A CM event, copied so that it can be acknowledged before the socket is locked. */
+struct cm_news {
+	struct rdma_cm_id *id;
+	enum rdma_cm_event_type type;
+	int status;
+	struct rdma_conn_param conn;
+	uint8_t private_data[UINT8_MAX];
+};
+
+/* All but `free` run under the lock. Those that a socket has no use for are NULL. */
+struct rsock_ops {
+	/* Looks for news, without sleeping. */
+	void (*progress)(struct rsock *sock);
+	/* From now on, news makes signal_fd readable. */
+	void (*arm)(struct rsock *sock);
+	void (*on_signal)(struct rsock *sock);
+	void (*on_cm_news)(struct rsock *sock, const struct cm_news *news);
+	void (*on_timer)(struct rsock *sock);
+	void (*on_option)(struct rsock *sock);
+	/* As rsock_doze(), but makes sure that news ends it. */
+	int (*sleep)(struct rsock *sock, int64_t deadline);
+	uint32_t (*readiness)(const struct rsock *sock);
+
+	int (*bind)(struct rsock *sock, const union sockaddr_any *addr);
+	int (*connect)(struct rsock *sock, const union sockaddr_any *addr);
+	int (*shutdown)(struct rsock *sock, int how);
+	ssize_t (*send)(struct rsock *sock, struct transfer *transfer);
+	ssize_t (*receive)(struct rsock *sock, struct transfer *transfer);
+	bool (*has_peer)(const struct rsock *sock);
+	void (*close)(struct rsock *sock);
+	void (*free)(struct rsock *sock);
+};
+
+/* The options that the kernel keeps, on the socket behind the descriptor, and that act here. */
+struct habits {
+	int64_t receive_timeout; /* ns, or NEVER */
+	int64_t send_timeout;
+	struct linger linger;
+	int receive_low_water;
+	int keepalive;
+	int keepalive_idle; /* seconds */
+	int reuse_address;
+	int v6_only; /* -1 for the system's default */
+	int tos;
+};
+
+/* An option that was set on a listener, for the sockets that it accepts. */
+struct saved_option {
+	struct saved_option *next;
+	int level;
+	int name;
+	socklen_t size;
+	uint8_t value[];
+};
+
+struct sleeper {
+	LIST_ENTRY(sleeper) link;
+	struct rsock *sock;
+	sem_t bell;
+};
+
+struct rsock {
+	struct table_entry entry;
+	const struct rsock_ops *ops;
+	int family;
+	int type;
+	struct steward *steward;
+	/* Counts the ids that it has given up, whose events are then out of date. */
+	atomic_uint ids_retired;
+
+	/* Under the steward's lock. */
+	TAILQ_ENTRY(rsock) timer_link;
+	int64_t timer; /* 0 if there is none */
+
+	struct lock lock;
+	bool closed;
+	bool nonblocking;
+	bool sizes_fixed;
+	int error; /* for SO_ERROR; positive */
+	union sockaddr_any local;
+	union sockaddr_any peer;
+	struct sizes sizes;
+	struct habits habits;
+	struct saved_option *saved_options;
+
+	int signal_fd;	/* or -1 */
+	uint32_t ready; /* as last announced */
+	uint32_t renewed;
+	bool changed;
+	LIST_HEAD(, watch) watches;
+	LIST_HEAD(, sleeper) sleepers;
+};
+
+/* How long one call may still wait. */
+struct patience {
+	int64_t timeout; /* ns; 0 for a call that must not block */
+	bool waited;
+	int64_t spin_until;
+	int64_t deadline;
+};
+
+extern const struct entry_type rsock_type;
+
+/* Has no descriptor yet. */
+void rsock_init(struct rsock *sock, const struct rsock_ops *ops, int family, int type);
+
+static inline struct rsock *rsock_of(struct table_entry *entry)
+{
+	return (struct rsock *)(void *)entry;
+}
+
+/* Gives it a descriptor and the flags of rsocket(). On failure both are gone. Returns `fd`. */
+int rsock_publish(struct rsock *sock, int fd, int flags);
+
+/* Closes a socket that is not in the table, and drops the reference. */
+void rsock_discard(struct rsock *sock);
+
+static inline void rsock_lock(struct rsock *sock)
+{
+	lock_acquire(&sock->lock);
+}
+
+/* Announces what has changed. */
+void rsock_unlock(struct rsock *sock);
+
+/* Finds the socket, and takes a reference and the lock. */
+int rsock_enter(int fd, struct rsock **sock);
+void rsock_leave(struct rsock *sock);
+
+/* The rest need the lock. */
+
+/* Something has changed. `renewed` are events that an edge-triggered watch should get again. */
+static inline void rsock_note(struct rsock *sock, uint32_t renewed)
+{
+	sock->renewed |= renewed;
+	sock->changed = true;
+}
+
+/* Returns the pending error, negative, and clears it. */
+static inline int rsock_take_error(struct rsock *sock)
+{
+	const int error = sock->error;
+
+	sock->error = 0;
+	return -error;
+}
+
+int rsock_set_signal(struct rsock *sock, int fd);
+void rsock_clear_signal(struct rsock *sock);
+
+/* Needs the watcher's lock too. */
+void rsock_detach(struct rsock *sock, struct watch *watch);
+
+struct patience rsock_patience(const struct rsock *sock, int flags, int64_t timeout);
+
+/*
+ * Gives the lock up until something may have changed, and takes in the news. Fails with -EAGAIN
+ * once patience has run out, -EINTR, or -EBADF if the socket was closed meanwhile. A thread that
+ * is cancelled here leaves the socket as rsock_leave() does.
+ */
+int rsock_await(struct rsock *sock, struct patience *patience);
+
+/* Gives the lock up until another thread announces a change. 0 also if the deadline passes. */
+int rsock_doze(struct rsock *sock, int64_t deadline);
+
+#endif

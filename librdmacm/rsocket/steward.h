@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The steward is the thread that does for rsockets what the kernel does for sockets while the
+ * application is busy elsewhere: it makes and accepts connections, notices their end, and runs
+ * timers. No stream data passes through it. It starts when a socket first needs it, and ends with
+ * the last socket.
+ */
+#ifndef RSOCKET_STEWARD_H
+#define RSOCKET_STEWARD_H
+
+#include "rsocket/socket.h"
+
+/* Sets sock->steward. Fails with -ENODEV if there is no RDMA device. */
+int steward_join(struct rsock *sock);
+/* Once the socket has no id left. Call it without any lock. */
+void steward_leave(struct rsock *sock);
+
+/* The rest need the socket's lock. */
+
+int steward_start(struct rsock *sock);
+
+/* An id whose events go to on_cm_news(), once the thread has been started. */
+int steward_create_id(struct rsock *sock, enum rdma_port_space ps, struct rdma_cm_id **id);
+
+/* Runs on_timer() once, at this time. NEVER cancels that. */
+void steward_set_timer(struct rsock *sock, int64_t time);
+
+/* Runs on_signal() once, when signal_fd is readable, and then wakes the socket's sleepers. */
+int steward_await_signal(struct rsock *sock);
+
+#endif

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A stream socket's state, and how news changes it.
+ *
+ * A send accepts only what it can post at once. So accepted data needs nothing more from either
+ * application to reach the peer's memory, and no thread has to push it there.
+ */
+#ifndef RSOCKET_STREAM_H
+#define RSOCKET_STREAM_H
+
+#include "rsocket/iomap.h"
+#include "rsocket/socket.h"
+
+enum stream_state {
+	STREAM_IDLE, /* bound or not */
+	STREAM_LISTENING,
+	STREAM_DEAF, /* a listener after rshutdown() */
+	STREAM_CONNECTING,
+	STREAM_FAILED, /* to connect */
+	STREAM_REQUESTED,
+	STREAM_CONNECTED, /* for good, whatever becomes of the connection */
+};
+
+/* The last messages, in the order in which they are sent. */
+enum farewell {
+	SAY_SHUTDOWN = 1 << 0,
+	SAY_RESET = 1 << 1,
+	SAY_DISCONNECT = 1 << 2,
+};
+
+struct stream_queue {
+	TAILQ_HEAD(, stream) streams;
+	uint32_t count;
+};
+
+/* The connections that raccept() has not returned yet. Each queue holds references. */
+struct backlog {
+	uint32_t limit;
+	struct stream_queue waiting;  /* for room in the other two */
+	struct stream_queue answered; /* and not yet confirmed */
+	struct stream_queue complete;
+};
+
+struct stream {
+	struct rsock sock;
+	enum stream_state state;
+	struct rdma_cm_id *id;
+	union sockaddr_any bound; /* by rbind(), or AF_UNSPEC */
+	struct ibv_path_data *route;
+	size_t route_size;
+	bool connect_unreported;
+	bool dialling; /* a worker is using the id */
+
+	struct backlog backlog;
+	/* A reference until the request is settled. The listener's lock is taken first. */
+	struct stream *listener;
+	/* Under the listener's lock. */
+	struct stream_queue *queue;
+	TAILQ_ENTRY(stream) in_queue;
+
+	struct link link;
+	struct flow flow;
+	struct iomaps iomaps;
+	bool armed;	     /* a completion event is due, or lies in the channel */
+	bool channel_blocks; /* the mode of its descriptor */
+	bool leading;	     /* a thread sleeps on the channel, and alone may read it */
+
+	bool held; /* it may not send yet */
+	bool read_shut;
+	bool write_shut;
+	bool reset;
+	bool hung_up; /* rdma_disconnect() has been called */
+	unsigned int farewells_owed;
+	unsigned int farewells_said;
+	bool unconfirmed; /* data may still be on its way */
+	int64_t close_by; /* 0 for the usual bound */
+};
+
+static inline struct stream *stream_of(struct rsock *sock)
+{
+	return (struct stream *)(void *)sock;
+}
+
+static inline const struct stream *const_stream_of(const struct rsock *sock)
+{
+	return (const struct stream *)(const void *)sock;
+}
+
+/* All of these need the lock. */
+
+/* Gives the id a QP, and prepares `flow` as far as it can be without the peer's hello. */
+int stream_open_link(struct stream *stream);
+void stream_start_flow(struct stream *stream, const struct hello *peer);
+void stream_establish(struct stream *stream);
+
+/* Frees the id and the link, unless another thread uses them. That one calls this again. */
+void stream_release(struct stream *stream);
+
+/* These two return false if there was no news. */
+bool stream_progress(struct stream *stream);
+bool stream_arm(struct stream *stream);
+
+/* Sends the updates and farewells that are due. */
+void stream_send_notices(struct stream *stream);
+
+void stream_hang_up(struct stream *stream);
+
+/* Ends the connection with this errno, unless it has had one. */
+void stream_reset(struct stream *stream, int error);
+
+void stream_on_disconnect(struct stream *stream, int status);
+void stream_set_timer(struct stream *stream);
+void stream_on_timer(struct rsock *sock);
+
+static inline bool stream_at_eof(const struct stream *stream)
+{
+	return stream->flow.finished || stream->read_shut || stream->reset;
+}
+
+/* As TCP's state CLOSE. */
+static inline bool stream_is_over(const struct stream *stream)
+{
+	return stream->reset || (stream->flow.finished && stream->write_shut);
+}
+
+/* The unread bytes that make it readable. */
+uint32_t stream_low_water(const struct stream *stream);
+
+uint32_t stream_readiness(const struct rsock *sock);
+
+#endif

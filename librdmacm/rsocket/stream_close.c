@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/stream_close.h"
+
+#include "rsocket/stream_connect.h"
+#include "rsocket/stream_listen.h"
+#include "rsocket/stream_wait.h"
+#include "util/clock.h"
+#include "util/trace.h"
+
+/* How long a close waits for the device to confirm the data, and an abort for its message. */
+#define LONGEST_CLOSE (10 * NS_PER_S)
+#define LONGEST_ABORT NS_PER_S
+
+enum {
+	EXIT_LOCK_TRIES = 100
+};
+
+static int shut_connection(struct stream *stream, int how)
+{
+	const bool was_over = stream_is_over(stream);
+
+	stream->read_shut |= how != SHUT_WR;
+	stream->write_shut |= how != SHUT_RD;
+	if (stream->write_shut)
+		stream->farewells_owed |= stream->read_shut ? SAY_DISCONNECT : SAY_SHUTDOWN;
+	stream_send_notices(stream);
+	if (stream->leading && !stream->held)
+		link_probe(&stream->link);
+	rsock_note(&stream->sock, UINT32_MAX);
+	return was_over ? -ENOTCONN : 0;
+}
+
+int stream_shutdown(struct rsock *sock, int how)
+{
+	struct stream *stream = stream_of(sock);
+
+	switch (stream->state) {
+	case STREAM_CONNECTED:
+		return shut_connection(stream, how);
+	case STREAM_CONNECTING:
+		stream_fail(stream, ECONNRESET);
+		return 0;
+	case STREAM_LISTENING:
+		if (how != SHUT_WR)
+			stream_stop_listening(stream, clock_ns_after(LONGEST_ABORT));
+		return 0;
+	default:
+		return -ENOTCONN;
+	}
+}
+
+static bool is_flushed(const struct stream *stream)
+{
+	return !stream->id || stream->hung_up || stream->flow.closed || stream->link.failure ||
+	       (link_is_idle(&stream->link) && stream->farewells_said == stream->farewells_owed);
+}
+
+/* Signals do not cut it short, since data would be lost. */
+static void await_flush(struct stream *stream, int64_t deadline)
+{
+	while (!is_flushed(stream) && clock_ns_until(deadline))
+		stream_sleep(&stream->sock, deadline);
+	if (!is_flushed(stream) && stream->unconfirmed)
+		trace_error(stream->id,
+			    "%s has not confirmed the last data in time; check the link",
+			    sockaddr_format(&stream->sock.peer.sa).text);
+}
+
+static void close_connection(struct stream *stream)
+{
+	const struct linger *linger = &stream->sock.habits.linger;
+	const bool abortive = linger->l_onoff && !linger->l_linger;
+	int64_t patience = abortive ? LONGEST_ABORT : LONGEST_CLOSE;
+
+	if (linger->l_onoff && linger->l_linger)
+		patience = clock_ns_of((uint32_t)linger->l_linger, 0);
+	stream_progress(stream);
+	/* It has sent no data, so only the farewell is at stake. */
+	if (stream->held)
+		patience = LONGEST_ABORT;
+	if (!(stream->farewells_said & SAY_DISCONNECT) && (abortive || flow_unread(&stream->flow)))
+		stream->farewells_owed |= SAY_RESET;
+	stream->farewells_owed |= SAY_DISCONNECT;
+	stream_send_notices(stream);
+	await_flush(stream, stream->close_by ? stream->close_by : clock_ns_after(patience));
+	stream_hang_up(stream);
+}
+
+void stream_close(struct rsock *sock)
+{
+	struct stream *stream = stream_of(sock);
+
+	if (stream->state == STREAM_CONNECTED)
+		close_connection(stream);
+	else if (stream->state == STREAM_LISTENING)
+		stream_stop_listening(stream, clock_ns_after(LONGEST_ABORT));
+	if (stream->listener)
+		entry_put(&stream->listener->sock.entry);
+	stream->listener = NULL;
+	stream_release(stream);
+}
+
+/* The thread that calls exit() may hold the lock itself, if it does so from a signal handler. */
+static bool lock_for_exit(struct rsock *sock)
+{
+	const struct timespec pause = clock_timespec(NS_PER_MS);
+
+	for (int tries = 0; tries < EXIT_LOCK_TRIES; tries++) {
+		if (lock_try(&sock->lock))
+			return true;
+		nanosleep(&pause, NULL);
+	}
+	return false;
+}
+
+static void flush_for_exit(struct rsock *sock, int64_t deadline)
+{
+	struct stream *stream = stream_of(sock);
+
+	if (sock->type != SOCK_STREAM || entry_is_inherited(&sock->entry) || !lock_for_exit(sock))
+		return;
+	if (stream->unconfirmed && !is_flushed(stream)) {
+		link_probe(&stream->link);
+		/* A leader may be this very thread, so the CQ is polled. */
+		while (!is_flushed(stream) && clock_ns_until(deadline)) {
+			rsock_doze(sock, clock_ns_after(NS_PER_MS));
+			stream_progress(stream);
+		}
+	}
+	rsock_unlock(sock);
+}
+
+/* TCP delivers what a process has written even if it exits at once. */
+__attribute__((destructor)) static void flush_at_exit(void)
+{
+	const int state = cancel_disable();
+	const int64_t deadline = table_end() ? clock_ns_after(LONGEST_CLOSE) : 0;
+
+	for (int fd = 0; fd < table_end(); fd++) {
+		struct rsock *sock = rsock_of(table_get(fd, &rsock_type));
+
+		if (sock) {
+			flush_for_exit(sock, deadline);
+			entry_put(&sock->entry);
+		}
+	}
+	cancel_restore(state);
+}

@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/stream_connect.h"
+
+#include <stdlib.h>
+
+#include "rsocket/address.h"
+#include "rsocket/steward.h"
+#include "util/trace.h"
+#include "util/worker.h"
+
+enum {
+	RESOLVE_TIMEOUT_MS = 8000,
+	MAX_RETRIES = 7,
+};
+
+static int set_option(const struct stream *stream, int name, void *value, size_t size)
+{
+	return rdma_set_option(stream->id, RDMA_OPTION_ID, name, value, size) ? last_error() : 0;
+}
+
+static int create_id(struct stream *stream)
+{
+	struct habits habits = stream->sock.habits;
+	uint8_t tos = (uint8_t)habits.tos;
+	int ret = steward_create_id(&stream->sock, RDMA_PS_TCP, &stream->id);
+
+	if (!ret && habits.reuse_address)
+		ret = set_option(stream, RDMA_OPTION_ID_REUSEADDR, &habits.reuse_address,
+				 sizeof(int));
+	if (!ret && habits.v6_only >= 0)
+		ret = set_option(stream, RDMA_OPTION_ID_AFONLY, &habits.v6_only, sizeof(int));
+	if (!ret && tos)
+		ret = set_option(stream, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
+	return ret;
+}
+
+static int bind_new_id(struct stream *stream, union sockaddr_any addr)
+{
+	int ret = create_id(stream);
+
+	if (!ret && rdma_bind_addr(stream->id, &addr.sa))
+		ret = last_error();
+	if (ret) {
+		stream_release(stream);
+		return ret;
+	}
+	stream->sock.local = sockaddr_load(rdma_get_local_addr(stream->id));
+	return 0;
+}
+
+int stream_bind(struct rsock *sock, const union sockaddr_any *addr)
+{
+	struct stream *stream = stream_of(sock);
+	int ret;
+
+	if (stream->state != STREAM_IDLE || stream->id || stream->bound.sa.sa_family)
+		return refuse(stream->id, EINVAL, "the socket has an address already");
+	if (addr->sa.sa_family != sock->family && sock->habits.v6_only > 0)
+		return refuse(NULL, EINVAL, "IPV6_V6ONLY rules out a mapped address");
+	ret = bind_new_id(stream, *addr);
+	if (!ret)
+		stream->bound = sock->local;
+	return ret;
+}
+
+int stream_bind_anyhow(struct stream *stream)
+{
+	union sockaddr_any addr = stream->bound;
+
+	if (stream->id)
+		return stream->dialling ? -EALREADY : 0;
+	if (!addr.sa.sa_family)
+		addr = address_wildcard(stream->sock.family, 0);
+	return bind_new_id(stream, addr);
+}
+
+void stream_fail(struct stream *stream, int error)
+{
+	trace_error(stream->id, "cannot connect to %s: %s",
+		    sockaddr_format(&stream->sock.peer.sa).text, trace_result(-error));
+	stream->state = STREAM_FAILED;
+	stream->sock.error = error;
+	stream_release(stream);
+	rsock_note(&stream->sock, UINT32_MAX);
+}
+
+/* An IPv6 socket on the wildcard can go to either family, but its id only to its own. */
+static int prepare_id(struct stream *stream, int family)
+{
+	const union sockaddr_any *bound = &stream->bound;
+
+	if (stream->dialling)
+		return refuse(stream->id, EALREADY, "the last attempt has not ended yet");
+	if (!bound->sa.sa_family)
+		return stream->id ? 0 : create_id(stream);
+	if (bound->sa.sa_family == family)
+		return stream_bind_anyhow(stream);
+	if (!sockaddr_is_wildcard(bound))
+		return refuse(stream->id, ENETUNREACH, "the socket is bound to the other family");
+	stream_release(stream);
+	return bind_new_id(stream, address_wildcard(family, sockaddr_port(&bound->sa)));
+}
+
+static int start(struct stream *stream, union sockaddr_any addr)
+{
+	struct rsock *sock = &stream->sock;
+	int ret;
+
+	if (!addr.sa.sa_family)
+		return -EAFNOSUPPORT;
+	if (addr.sa.sa_family != sock->family && sock->habits.v6_only > 0)
+		return refuse(NULL, ENETUNREACH, "IPV6_V6ONLY rules out a mapped address");
+	address_aim(&addr);
+	ret = steward_start(sock);
+	if (!ret)
+		ret = prepare_id(stream, addr.sa.sa_family);
+	if (!ret && rdma_resolve_addr(stream->id, NULL, &addr.sa, RESOLVE_TIMEOUT_MS))
+		ret = last_error();
+	if (ret) {
+		if (!stream->bound.sa.sa_family)
+			stream_release(stream);
+		return ret;
+	}
+	stream->state = STREAM_CONNECTING;
+	stream->connect_unreported = true;
+	sock->peer = addr;
+	sock->error = 0;
+	sock->sizes_fixed = true;
+	return 0;
+}
+
+int stream_connect(struct rsock *sock, const union sockaddr_any *addr)
+{
+	struct stream *stream = stream_of(sock);
+	struct patience patience = rsock_patience(sock, 0, sock->habits.send_timeout);
+	const bool fresh = stream->state == STREAM_IDLE;
+	int ret = fresh ? start(stream, *addr) : 0;
+
+	if (!ret && !stream->connect_unreported)
+		return -EISCONN;
+	while (!ret && stream->state == STREAM_CONNECTING)
+		ret = rsock_await(sock, &patience);
+	if (ret == -EAGAIN && stream->state == STREAM_CONNECTING)
+		return fresh ? -EINPROGRESS : -EALREADY;
+	if (ret)
+		return ret;
+
+	stream->connect_unreported = false;
+	if (stream->state == STREAM_CONNECTED)
+		return 0;
+	/* As with Linux's TCP, the socket can try again once its failure has been reported. */
+	if (stream->state == STREAM_FAILED) {
+		stream->state = STREAM_IDLE;
+		sock->sizes_fixed = false;
+	}
+	return sock->error ? rsock_take_error(sock) : -ECONNABORTED;
+}
+
+static int find_route(struct stream *stream)
+{
+	struct rsock *sock = &stream->sock;
+	int failed;
+
+	sock->local = sockaddr_load(rdma_get_local_addr(stream->id));
+	if (sockaddr_is_loopback(&sock->peer) && !sockaddr_is_specific(&stream->bound))
+		sockaddr_set_host(&sock->local, &sock->peer);
+	if (stream->route)
+		failed = rdma_set_option(stream->id, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH,
+					 stream->route, stream->route_size);
+	else
+		failed = rdma_resolve_route(stream->id, RESOLVE_TIMEOUT_MS);
+	return failed ? last_error() : 0;
+}
+
+struct request {
+	struct task task;
+	struct stream *stream;
+	struct rdma_conn_param param;
+	/* On AF_IB the place of the IP header is ours to fill, and stays empty. */
+	uint8_t private_data[RDMA_IP_HEADER_SIZE + sizeof(struct wire_hello)];
+};
+
+static void fill_request(struct request *request, struct stream *stream)
+{
+	const struct wire_hello hello = wire_hello_build(&stream->flow.own);
+	const size_t skip = stream->sock.family == AF_IB ? RDMA_IP_HEADER_SIZE : 0;
+
+	*request = (struct request){
+		.stream = stream,
+		.param = { .private_data = request->private_data,
+			   .private_data_len = (uint8_t)(skip + sizeof(hello)),
+			   .initiator_depth = stream->link.iwarp,
+			   .flow_control = 1,
+			   .retry_count = MAX_RETRIES,
+			   .rnr_retry_count = MAX_RETRIES },
+	};
+	memcpy(request->private_data + skip, &hello, sizeof(hello));
+}
+
+static void dial(struct task *task)
+{
+	struct request *request = container_of(task, struct request, task);
+	struct stream *stream = request->stream;
+	const int ret = rdma_connect(stream->id, &request->param) ? last_error() : 0;
+
+	free(request);
+	rsock_lock(&stream->sock);
+	stream->dialling = false;
+	if (ret && stream->state == STREAM_CONNECTING)
+		stream_fail(stream, -ret);
+	else if (stream->state != STREAM_CONNECTING && stream->state != STREAM_CONNECTED)
+		stream_release(stream);
+	rsock_note(&stream->sock, 0);
+	rsock_leave(&stream->sock);
+}
+
+/* Soft-iWARP makes its TCP connection inside the call, which would hold up all other sockets. */
+static int dial_elsewhere(struct stream *stream)
+{
+	struct request *request = malloc(sizeof(*request));
+
+	if (!request)
+		return -ENOMEM;
+	fill_request(request, stream);
+	request->task.run = dial;
+	if (worker_submit(&request->task)) {
+		free(request);
+		return -ENOBUFS;
+	}
+	/* In time, since the worker needs the lock to finish. */
+	entry_hold(&stream->sock.entry);
+	stream->dialling = true;
+	return 0;
+}
+
+static int send_request(struct stream *stream)
+{
+	const int ret = stream_open_link(stream);
+	struct request request;
+
+	if (ret)
+		return ret;
+	if (stream->link.iwarp)
+		return dial_elsewhere(stream);
+	fill_request(&request, stream);
+	return rdma_connect(stream->id, &request.param) ? last_error() : 0;
+}
+
+static int take_reply(struct stream *stream, const struct rdma_conn_param *reply)
+{
+	struct hello peer;
+	const int ret = wire_hello_parse(reply->private_data, reply->private_data_len, &peer);
+
+	if (ret)
+		return refuse(stream->id, -ret, "the listener is not an rsocket of our version");
+	stream_start_flow(stream, &peer);
+	stream_establish(stream);
+	return 0;
+}
+
+static int advance(struct stream *stream, const struct cm_news *news)
+{
+	switch (news->type) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		return find_route(stream);
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		return send_request(stream);
+	case RDMA_CM_EVENT_ESTABLISHED:
+		return take_reply(stream, &news->conn);
+	case RDMA_CM_EVENT_REJECTED:
+		return -ECONNREFUSED;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		return -ECONNRESET;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		return -ENODEV;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+		return news->status < 0 && news->status != -ETIMEDOUT ? news->status
+								      : -EHOSTUNREACH;
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		return is_exhaustion(news->status) ? news->status : -EHOSTUNREACH;
+	case RDMA_CM_EVENT_UNREACHABLE:
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		return news->status < 0 ? news->status : -ETIMEDOUT;
+	default:
+		return 0;
+	}
+}
+
+void stream_on_connect_news(struct stream *stream, const struct cm_news *news)
+{
+	const int ret = advance(stream, news);
+
+	/* A port with no subnet manager gives EAGAIN, which to a socket's user means "wait". */
+	if (ret)
+		stream_fail(stream, ret == -EAGAIN ? ENETUNREACH : -ret);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Binding a stream, and connecting it. All need the lock. */
+#ifndef RSOCKET_STREAM_CONNECT_H
+#define RSOCKET_STREAM_CONNECT_H
+
+#include "rsocket/stream.h"
+
+int stream_bind(struct rsock *sock, const union sockaddr_any *addr);
+
+/* Gives it an id on the address that it was bound to, or else on this family's wildcard. */
+int stream_bind_anyhow(struct stream *stream);
+
+int stream_connect(struct rsock *sock, const union sockaddr_any *addr);
+void stream_on_connect_news(struct stream *stream, const struct cm_news *news);
+
+/* Ends an attempt to connect with this errno. */
+void stream_fail(struct stream *stream, int error);
+
+#endif

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/stream_io.h"
+
+#include <sys/param.h>
+
+#include "util/trace.h"
+
+/* Not an errno: the call is over, and returns what it has. */
+enum {
+	FINISHED = 1
+};
+
+static size_t copy_out(struct stream *stream, struct transfer *transfer)
+{
+	struct flow *flow = &stream->flow;
+	const uint32_t size = (uint32_t)MIN(flow_unread(flow), transfer->cursor.left);
+
+	if (transfer->flags & MSG_TRUNC)
+		transfer->cursor.left -= size;
+	else
+		for (uint32_t done = 0; done < size;) {
+			const uint8_t *bytes;
+			const uint32_t together = flow_peek(flow, done, &bytes);
+			const uint32_t piece = MIN(together, size - done);
+
+			cursor_scatter(&transfer->cursor, bytes, piece);
+			done += piece;
+		}
+	if (size && !(transfer->flags & MSG_PEEK)) {
+		flow_consume(flow, size);
+		stream_send_notices(stream);
+	}
+	return size;
+}
+
+/* 0 if more may come. A call that has data leaves the error for the next. */
+static int check_source(struct stream *stream, bool has_data)
+{
+	if (stream->flow.finished || (has_data && stream->sock.error))
+		return FINISHED;
+	if (stream->sock.error && stream->state != STREAM_LISTENING)
+		return rsock_take_error(&stream->sock);
+	if (stream->state == STREAM_FAILED || stream_at_eof(stream))
+		return FINISHED;
+	return stream->state == STREAM_CONNECTED || stream->state == STREAM_CONNECTING ? 0
+										       : -ENOTCONN;
+}
+
+ssize_t stream_receive(struct rsock *sock, struct transfer *transfer)
+{
+	struct stream *stream = stream_of(sock);
+	struct patience patience =
+		rsock_patience(sock, transfer->flags, sock->habits.receive_timeout);
+	const size_t wanted = transfer->cursor.left;
+	const size_t enough =
+		transfer->flags & MSG_WAITALL ? wanted : MIN(stream_low_water(stream), wanted);
+	const bool peeking = transfer->flags & MSG_PEEK || !wanted;
+	size_t done = 0;
+	int ret = 0;
+
+	if (transfer->flags & MSG_OOB)
+		return -EINVAL;
+	if (flow_unread(&stream->flow) < MAX(wanted, 1))
+		stream_progress(stream);
+	while (!ret) {
+		done = peeking ? flow_unread(&stream->flow) : done + copy_out(stream, transfer);
+		if (done && (done >= enough || (peeking && flow_is_full(&stream->flow))))
+			break;
+		ret = check_source(stream, done);
+		if (!ret)
+			ret = rsock_await(sock, &patience);
+	}
+	if (peeking)
+		done = sock->closed ? 0 : copy_out(stream, transfer);
+	return done || ret >= 0 ? (ssize_t)done : ret;
+}
+
+/* One send, or one riowrite() if `placed` is set. */
+struct sending {
+	struct stream *stream;
+	struct cursor *cursor;
+	struct patience patience;
+	bool placed;
+	uint64_t offset;
+	size_t done;
+};
+
+/*
+ * TCP accepts one write to a peer that has closed, and learns of that from the answer. It gives a
+ * sender that was blocked a reset, since the peer left data unread.
+ */
+static int write_to_closed_peer(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+
+	stream_reset(stream, EPIPE);
+	if (sending->patience.waited)
+		stream->sock.error = ECONNRESET;
+	else if (!sending->done)
+		sending->done = MIN(sending->cursor->left, stream->sock.sizes.send_buffer);
+	return sending->done ? FINISHED : rsock_take_error(&stream->sock);
+}
+
+/* 0 if it can take more, now or later. */
+static int check_sink(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+
+	if (stream->sock.error && stream->state != STREAM_LISTENING)
+		return sending->done ? FINISHED : rsock_take_error(&stream->sock);
+	if (stream->state == STREAM_CONNECTING)
+		return 0;
+	if (stream->state != STREAM_CONNECTED || stream->write_shut || stream->reset)
+		return -EPIPE;
+	if (!sending->cursor->left)
+		return FINISHED;
+	return stream->flow.closed ? write_to_closed_peer(sending) : 0;
+}
+
+/* Returns -EAGAIN if there is no room, and -ENXIO if nothing is mapped at the offset. */
+static int write_piece(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+	struct wire_span to = { .length = flow_send_room(&stream->flow) };
+	uint32_t size;
+	int ret;
+
+	if (stream->state != STREAM_CONNECTED || stream->held)
+		return -EAGAIN;
+	if (stream->iomaps.unannounced)
+		return iomaps_announce(&stream->iomaps, &stream->link, &stream->flow) ? 0 : -EAGAIN;
+	if (sending->placed)
+		to = flow_find_region(&stream->flow, sending->offset + sending->done);
+	if (sending->placed && !to.length)
+		return -ENXIO;
+
+	size = (uint32_t)MIN(sending->cursor->left, MIN(to.length, link_write_room(&stream->link)));
+	ret = size ? link_prepare_write(&stream->link, size) : -EAGAIN;
+	if (ret)
+		return ret;
+	if (sending->placed)
+		to.length = size;
+	else
+		to = flow_make_data(&stream->flow, size);
+	link_write(&stream->link, sending->cursor, to, !sending->placed);
+	sending->done += size;
+	stream->unconfirmed = true;
+	if (stream->link.failure || stream->flow.fault)
+		stream_progress(stream);
+	return 0;
+}
+
+static ssize_t send_all(struct sending *sending, int flags)
+{
+	struct stream *stream = sending->stream;
+	int ret = 0;
+
+	if (flags & MSG_OOB)
+		return refuse(stream->id, EOPNOTSUPP, "rsockets have no urgent data");
+	sending->patience = rsock_patience(&stream->sock, flags, stream->sock.habits.send_timeout);
+	while (!ret) {
+		ret = check_sink(sending);
+		if (!ret)
+			ret = write_piece(sending);
+		if ((ret == -EAGAIN || ret == -ENXIO) && stream_progress(stream))
+			ret = 0;
+		else if (ret == -EAGAIN)
+			ret = rsock_await(&stream->sock, &sending->patience);
+	}
+	if (ret == -ENXIO)
+		trace_error(stream->id, "the peer has mapped nothing at offset %llu",
+			    (unsigned long long)sending->offset + sending->done);
+	return sending->done || ret >= 0 || ret == -ENXIO ? (ssize_t)sending->done : ret;
+}
+
+ssize_t stream_send(struct rsock *sock, struct transfer *transfer)
+{
+	struct sending sending = { .stream = stream_of(sock), .cursor = &transfer->cursor };
+
+	return send_all(&sending, transfer->flags);
+}
+
+ssize_t stream_write_at(struct stream *stream, struct transfer *transfer, uint64_t offset)
+{
+	struct sending sending = {
+		.stream = stream, .cursor = &transfer->cursor, .placed = true, .offset = offset
+	};
+
+	return send_all(&sending, transfer->flags);
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Puts the parts of a stream together. */
+#include "rsocket/stream_ops.h"
+
+#include <stdlib.h>
+
+#include "rsocket/steward.h"
+#include "rsocket/stream_close.h"
+#include "rsocket/stream_connect.h"
+#include "rsocket/stream_io.h"
+#include "rsocket/stream_listen.h"
+#include "rsocket/stream_wait.h"
+
+static void progress(struct rsock *sock)
+{
+	stream_progress(stream_of(sock));
+}
+
+static void arm(struct rsock *sock)
+{
+	stream_arm(stream_of(sock));
+}
+
+static void on_connection_news(struct stream *stream, const struct cm_news *news)
+{
+	if (news->type == RDMA_CM_EVENT_DISCONNECTED) {
+		stream_on_disconnect(stream, news->status);
+	} else if (news->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+		stream_progress(stream);
+		stream_reset(stream, ENODEV);
+	}
+}
+
+static void on_cm_news(struct rsock *sock, const struct cm_news *news)
+{
+	struct stream *stream = stream_of(sock);
+
+	switch (stream->state) {
+	case STREAM_LISTENING:
+	case STREAM_DEAF:
+		stream_on_listener_news(stream, news);
+		break;
+	case STREAM_CONNECTING:
+		stream_on_connect_news(stream, news);
+		break;
+	case STREAM_REQUESTED:
+		stream_on_request_news(stream, news);
+		break;
+	case STREAM_CONNECTED:
+		on_connection_news(stream, news);
+		break;
+	default:
+		break;
+	}
+}
+
+static void on_option(struct rsock *sock)
+{
+	struct stream *stream = stream_of(sock);
+
+	if (stream->state == STREAM_CONNECTED && !stream->held)
+		stream_set_timer(stream);
+}
+
+static bool has_peer(const struct rsock *sock)
+{
+	const struct stream *stream = const_stream_of(sock);
+
+	return stream->state == STREAM_CONNECTED && !stream_is_over(stream);
+}
+
+static void free_stream(struct rsock *sock)
+{
+	struct stream *stream = stream_of(sock);
+
+	stream_release(stream);
+	steward_leave(sock);
+	free(stream->route);
+	free(stream);
+}
+
+const struct rsock_ops stream_ops = {
+	.progress = progress,
+	.arm = arm,
+	.on_signal = stream_on_signal,
+	.on_cm_news = on_cm_news,
+	.on_timer = stream_on_timer,
+	.on_option = on_option,
+	.sleep = stream_sleep,
+	.readiness = stream_readiness,
+	.bind = stream_bind,
+	.connect = stream_connect,
+	.shutdown = stream_shutdown,
+	.send = stream_send,
+	.receive = stream_receive,
+	.has_peer = has_peer,
+	.close = stream_close,
+	.free = free_stream,
+};

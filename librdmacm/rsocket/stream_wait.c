@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/stream_wait.h"
+
+#include <poll.h>
+
+#include "util/clock.h"
+#include "util/fd.h"
+
+static void set_blocking(struct stream *stream, bool blocks)
+{
+	if (stream->channel_blocks != blocks)
+		fd_set_nonblocking(stream->link.channel->fd, !blocks);
+	stream->channel_blocks = blocks;
+}
+
+static int read_event(struct ibv_comp_channel *channel)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	if (ibv_get_cq_event(channel, &cq, &context))
+		return last_error();
+	ibv_ack_cq_events(cq, 1);
+	return 0;
+}
+
+static void after_read(struct stream *stream, int ret)
+{
+	if (!ret)
+		stream->armed = false;
+	else if (ret != -EAGAIN && ret != -EINTR && !stream->link.failure)
+		stream->link.failure = IBV_WC_FATAL_ERR;
+	if (stream->armed || LIST_EMPTY(&stream->sock.watches))
+		stream_progress(stream);
+	else
+		stream_arm(stream);
+}
+
+void stream_on_signal(struct rsock *sock)
+{
+	struct stream *stream = stream_of(sock);
+
+	if (stream->leading || sock->signal_fd < 0)
+		return;
+	set_blocking(stream, false);
+	after_read(stream, read_event(stream->link.channel));
+}
+
+static void step_down(struct stream *stream)
+{
+	rsock_lock(&stream->sock);
+	stream->leading = false;
+	rsock_note(&stream->sock, 0);
+}
+
+static void step_down_on_cancel(void *argument)
+{
+	struct stream *stream = argument;
+
+	step_down(stream);
+	stream->link.event_lost |= stream->channel_blocks;
+	stream->armed = false;
+	stream_on_signal(&stream->sock);
+	stream_arm(stream);
+	rsock_leave(&stream->sock);
+}
+
+/* Returns 0 only if it has taken the event. */
+static int block(struct ibv_comp_channel *channel, int64_t deadline)
+{
+	struct pollfd request = { .fd = channel->fd, .events = POLLIN };
+	struct timespec left;
+
+	if (deadline == NEVER)
+		return read_event(channel);
+	left = clock_timespec(clock_ns_until(deadline));
+	return ppoll(&request, 1, &left, NULL) < 0 && errno == EINTR ? -EINTR : -EAGAIN;
+}
+
+static int lead(struct stream *stream, int64_t deadline)
+{
+	struct ibv_comp_channel *channel = stream->link.channel;
+	int ret;
+
+	set_blocking(stream, deadline == NEVER);
+	stream->leading = true;
+	rsock_unlock(&stream->sock);
+	pthread_cleanup_push(step_down_on_cancel, stream);
+	ret = block(channel, deadline);
+	pthread_cleanup_pop(0);
+	step_down(stream);
+
+	/* A watcher leaves an event to the leader, and does not hear of it again. */
+	if (ret == -EAGAIN || ret == -EINTR)
+		stream_on_signal(&stream->sock);
+	else
+		after_read(stream, ret);
+	return ret == -EINTR ? ret : 0;
+}
+
+int stream_sleep(struct rsock *sock, int64_t deadline)
+{
+	struct stream *stream = stream_of(sock);
+
+	/* A QP that has failed has no completion left with which to wake a leader. */
+	if (sock->signal_fd < 0 || stream->leading || stream->link.failure)
+		return rsock_doze(sock, deadline);
+	return stream_arm(stream) ? 0 : lead(stream, deadline);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The descriptors that stand for rsockets and repoll sets. Finding one takes no lock. */
+#ifndef RSOCKET_TABLE_H
+#define RSOCKET_TABLE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct table_entry;
+
+struct entry_type {
+	/* Runs once, when the entry has left the table. Other threads may still be using it. */
+	void (*close)(struct table_entry *entry);
+	void (*free)(struct table_entry *entry);
+};
+
+struct table_entry {
+	const struct entry_type *type;
+	atomic_uint references;
+	int fd;
+	unsigned int generation;
+	/* As the application set it. The real descriptor always has the flag. */
+	atomic_bool close_on_exec;
+};
+
+/* With one reference, which table_insert() takes over. */
+void entry_init(struct table_entry *entry, const struct entry_type *type, int fd);
+
+/* The parent's. Its locks may be held for ever, and its resources must be left alone. */
+bool entry_is_inherited(const struct table_entry *entry);
+
+static inline void entry_hold(struct table_entry *entry)
+{
+	atomic_fetch_add(&entry->references, 1);
+}
+
+/* Fails for an entry that is being freed. */
+bool entry_try_hold(struct table_entry *entry);
+void entry_put(struct table_entry *entry);
+
+int table_insert(struct table_entry *entry);
+
+bool table_has(int fd);
+
+/* A reference, or NULL. A NULL type matches any. */
+struct table_entry *table_get(int fd, const struct entry_type *type);
+
+/* Closes the entry and its descriptor. */
+int table_close(int fd);
+
+/* No entry has a descriptor as high as this. */
+int table_end(void);
+
+#endif

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#include "util/fd.h"
+#include "util/macros.h"
+
+int watcher_open(struct watcher *watcher)
+{
+	struct epoll_event bell = { .events = EPOLLIN, .data.u64 = 0 };
+	int ret;
+
+	bell.data.fd = WATCHER_BELL;
+	*watcher = (struct watcher){ .lock = LOCK_INITIALIZER };
+	TAILQ_INIT(&watcher->queue);
+	watcher->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	watcher->bell_fd = watcher->epoll_fd < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (watcher->bell_fd >= 0 &&
+	    !epoll_ctl(watcher->epoll_fd, EPOLL_CTL_ADD, watcher->bell_fd, &bell))
+		return 0;
+	ret = last_error();
+	watcher_close(watcher);
+	return ret;
+}
+
+void watcher_close(struct watcher *watcher)
+{
+	for (size_t fd = 0; fd < watcher->capacity; fd++)
+		free(watcher->by_fd[fd]);
+	free(watcher->by_fd);
+	if (watcher->bell_fd >= 0)
+		fd_close(watcher->bell_fd);
+	if (watcher->epoll_fd >= 0)
+		fd_close(watcher->epoll_fd);
+}
+
+static bool grow(struct watcher *watcher, size_t needed)
+{
+	const size_t capacity = MAX(needed, 2 * watcher->capacity);
+	struct watch **by_fd = reallocarray(watcher->by_fd, capacity, sizeof(struct watch *));
+
+	if (!by_fd)
+		return false;
+	memset(by_fd + watcher->capacity, 0,
+	       (capacity - watcher->capacity) * sizeof(struct watch *));
+	watcher->by_fd = by_fd;
+	watcher->capacity = capacity;
+	return true;
+}
+
+struct watch *watcher_provide(struct watcher *watcher, int fd)
+{
+	struct watch *watch;
+
+	if ((size_t)fd >= watcher->capacity && !grow(watcher, (size_t)fd + 1))
+		return NULL;
+	if (watcher->by_fd[fd])
+		return watcher->by_fd[fd];
+	watch = malloc(sizeof(*watch));
+	if (watch)
+		*watch = (struct watch){ .watcher = watcher, .fd = fd };
+	watcher->by_fd[fd] = watch;
+	return watch;
+}
+
+void watcher_unlock(struct watcher *watcher)
+{
+	const bool wanted = watcher->queued;
+	eventfd_t count;
+
+	if (!watcher->muted && wanted != watcher->rung) {
+		if (wanted)
+			eventfd_write(watcher->bell_fd, 1);
+		else
+			eventfd_read(watcher->bell_fd, &count);
+		watcher->rung = wanted;
+	}
+	lock_release(&watcher->lock);
+}
+
+void watch_enqueue(struct watch *watch)
+{
+	if (watch->queued)
+		return;
+	TAILQ_INSERT_TAIL(&watch->watcher->queue, watch, in_queue);
+	watch->watcher->queued++;
+	watch->queued = true;
+}
+
+void watch_dequeue(struct watch *watch)
+{
+	if (!watch->queued)
+		return;
+	TAILQ_REMOVE(&watch->watcher->queue, watch, in_queue);
+	watch->watcher->queued--;
+	watch->queued = false;
+}
+
+void watch_update(struct watch *watch, uint32_t ready, uint32_t renewed)
+{
+	const uint32_t edges = ready & (~watch->ready | renewed);
+
+	watch->ready = ready;
+	if (!(ready & watch->interest))
+		watch_dequeue(watch);
+	else if (edges & watch->interest)
+		watch_enqueue(watch);
+}
+
+/* Edge-triggered, because a thread that is blocked on the socket takes the signal itself. */
+int watch_add_signal(const struct watch *watch, int signal_fd)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.u64 = 0 };
+
+	event.data.fd = watch->fd;
+	return epoll_ctl(watch->watcher->epoll_fd, EPOLL_CTL_ADD, signal_fd, &event) ? last_error()
+										     : 0;
+}
+
+void watch_remove_signal(const struct watch *watch, int signal_fd)
+{
+	epoll_ctl(watch->watcher->epoll_fd, EPOLL_CTL_DEL, signal_fd, NULL);
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A watcher knows at all times which of its rsockets are ready, so a wait costs nothing for those
+ * that are not. Each repoll set has one, and so has each thread that sleeps in rpoll().
+ *
+ * Whichever thread changes a socket tells its watches. The watcher's descriptor is readable when
+ * a watch is queued, and when a socket has a signal that watcher_collect() must look into.
+ */
+#ifndef RSOCKET_WATCH_H
+#define RSOCKET_WATCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/epoll.h>
+#include <sys/queue.h>
+
+#include "util/lock.h"
+
+/* The key of the bell in the watcher's epoll set. A socket's key is its descriptor. */
+#define WATCHER_BELL (-1)
+
+struct rsock;
+
+/* Owned by its watcher, and under that one's lock. */
+struct watch {
+	struct watcher *watcher;
+	int fd;
+	/* These two change only under the socket's lock as well. */
+	struct rsock *socket; /* NULL while the watch is unused */
+	LIST_ENTRY(watch) of_socket;
+
+	uint32_t ready;
+	uint32_t interest; /* may have EPOLLET and EPOLLONESHOT */
+	epoll_data_t data;
+	uint64_t round;	 /* the watcher's, when the socket was last asked about */
+	uint64_t report; /* the last repoll_wait() that returned it */
+	bool queued;
+	TAILQ_ENTRY(watch) in_queue;
+};
+
+struct watcher {
+	struct lock lock; /* taken after a socket's */
+	int epoll_fd;
+	int bell_fd;
+	bool rung;
+	unsigned int muted; /* by threads that will look at the queue anyway */
+	uint64_t round;
+	struct watch **by_fd;
+	size_t capacity;
+	TAILQ_HEAD(, watch) queue;
+	size_t queued;
+};
+
+int watcher_open(struct watcher *watcher);
+/* No watch may be in use. */
+void watcher_close(struct watcher *watcher);
+
+/* The rest need the watcher's lock. */
+
+/* The watch that is in use for this descriptor, or NULL. */
+static inline struct watch *watcher_find(const struct watcher *watcher, int fd)
+{
+	struct watch *watch = (size_t)fd < watcher->capacity ? watcher->by_fd[fd] : NULL;
+
+	return watch && watch->socket ? watch : NULL;
+}
+
+/* The watch for this descriptor, whether in use or not. NULL if memory has run out. */
+struct watch *watcher_provide(struct watcher *watcher, int fd);
+
+/* Makes the bell say whether the queue has anything, and releases the lock. */
+void watcher_unlock(struct watcher *watcher);
+
+void watch_enqueue(struct watch *watch);
+void watch_dequeue(struct watch *watch);
+
+/* `renewed` are the events that have happened again, even if they were in `ready` already. */
+void watch_update(struct watch *watch, uint32_t ready, uint32_t renewed);
+
+/* These two need no lock. */
+int watch_add_signal(const struct watch *watch, int signal_fd);
+void watch_remove_signal(const struct watch *watch, int signal_fd);
+
+#endif

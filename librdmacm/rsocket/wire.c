@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/wire.h"
+
+#include <assert.h>
+#include <byteswap.h>
+#include <endian.h>
+#include <errno.h>
+#include <string.h>
+
+static_assert(sizeof(struct wire_hello) == 40, "wire layout");
+static_assert(offsetof(struct wire_hello, table_addr) == 8, "wire layout");
+static_assert(offsetof(struct wire_hello, buffer_addr) == 24, "wire layout");
+static_assert(sizeof(struct wire_span) == 16, "wire layout");
+static_assert(sizeof(struct wire_iomap) == 24, "wire layout");
+
+enum {
+	VERSION = 1,
+	FLAG_BIG_ENDIAN = 1,
+	FLAG_IOMAP = 2,
+	OWN_ORDER = __BYTE_ORDER == __BIG_ENDIAN ? FLAG_BIG_ENDIAN : 0,
+	/* Table sizes beyond the first are sent in units of the second. */
+	EXACT_IOMAPS = 128,
+	IOMAP_UNIT = 256,
+};
+
+static uint8_t encode_iomaps(uint32_t count)
+{
+	if (count < IOMAP_UNIT)
+		return (uint8_t)(count < EXACT_IOMAPS ? count : EXACT_IOMAPS);
+	return (uint8_t)(EXACT_IOMAPS +
+			 (count < WIRE_MAX_IOMAPS ? count : WIRE_MAX_IOMAPS) / IOMAP_UNIT);
+}
+
+static uint32_t decode_iomaps(uint8_t code)
+{
+	return code <= EXACT_IOMAPS ? code : (uint32_t)(code - EXACT_IOMAPS) * IOMAP_UNIT;
+}
+
+uint32_t wire_round_iomaps(uint32_t wanted)
+{
+	return decode_iomaps(encode_iomaps(wanted));
+}
+
+struct wire_hello wire_hello_build(const struct hello *hello)
+{
+	return (struct wire_hello){
+		.version = VERSION,
+		.flags = FLAG_IOMAP | OWN_ORDER,
+		.credits = htobe16(hello->credits),
+		.iomaps = encode_iomaps(hello->iomaps),
+		.table_addr = htobe64(hello->table.addr),
+		.table_key = htobe32(hello->table.key),
+		.table_slots = htobe32(hello->table.length),
+		.buffer_addr = htobe64(hello->buffer.addr),
+		.buffer_key = htobe32(hello->buffer.key),
+		.buffer_length = htobe32(hello->buffer.length),
+	};
+}
+
+static bool tables_are_sound(const struct hello *hello)
+{
+	const uint64_t size = (uint64_t)hello->table.length * sizeof(struct wire_span) +
+			      (uint64_t)hello->iomaps * sizeof(struct wire_iomap);
+
+	return hello->table.length >= WIRE_SLOTS && hello->table.addr <= UINT64_MAX - size;
+}
+
+int wire_hello_parse(const void *data, size_t size, struct hello *hello)
+{
+	struct wire_hello wire;
+
+	if (size < sizeof(wire))
+		return -EPROTO;
+	memcpy(&wire, data, sizeof(wire));
+	if (wire.version != VERSION)
+		return -EOPNOTSUPP;
+
+	*hello = (struct hello){
+		.swapped = (wire.flags & FLAG_BIG_ENDIAN) != OWN_ORDER,
+		.credits = be16toh(wire.credits),
+		.iomaps = wire.flags & FLAG_IOMAP ? decode_iomaps(wire.iomaps) : 0,
+		.table = { be64toh(wire.table_addr), be32toh(wire.table_key),
+			   be32toh(wire.table_slots) },
+		.buffer = { be64toh(wire.buffer_addr), be32toh(wire.buffer_key),
+			    be32toh(wire.buffer_length) },
+	};
+	if (!hello->credits || !hello->buffer.length || !wire_span_is_sound(&hello->buffer) ||
+	    !tables_are_sound(hello))
+		return -EPROTO;
+	return 0;
+}
+
+bool wire_span_is_sound(const struct wire_span *span)
+{
+	return span->addr <= UINT64_MAX - span->length;
+}
+
+struct wire_span wire_span_for(const struct hello *peer, struct wire_span span)
+{
+	if (!peer->swapped)
+		return span;
+	return (struct wire_span){ bswap_64(span.addr), bswap_32(span.key), bswap_32(span.length) };
+}
+
+struct wire_iomap wire_iomap_for(const struct hello *peer, struct wire_iomap iomap)
+{
+	return (struct wire_iomap){ peer->swapped ? bswap_64(iomap.offset) : iomap.offset,
+				    wire_span_for(peer, iomap.span) };
+}

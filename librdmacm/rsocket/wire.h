@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the two ends of a stream tell each other. No I/O. */
+#ifndef RSOCKET_WIRE_H
+#define RSOCKET_WIRE_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	/* The places in which the peer announces its buffers to us. It needs at least two. */
+	WIRE_SLOTS = 2,
+	WIRE_MAX_IOMAPS = 32512,
+};
+
+/* A message is one word: three bits of type, and a value. */
+enum wire_type {
+	WIRE_DATA = 0,	  /* that many bytes have been written */
+	WIRE_CREDIT = 4,  /* a new limit for the count of messages; a slot may have been filled */
+	WIRE_IOMAP = 6,	  /* that entry of the iomap table has been filled */
+	WIRE_CONTROL = 7, /* an enum wire_control */
+};
+
+enum wire_control {
+	WIRE_DISCONNECT = 0,
+	WIRE_SHUTDOWN = 2,
+	/* Our own: the disconnect that follows is an abort. Upstream ignores it. */
+	WIRE_RESET = 0x1000,
+};
+
+static inline uint32_t wire_word(enum wire_type type, uint32_t value)
+{
+	return (uint32_t)type << 29 | value;
+}
+
+static inline uint32_t wire_type_of(uint32_t word)
+{
+	return word >> 29;
+}
+
+static inline uint32_t wire_value_of(uint32_t word)
+{
+	return word & ((1U << 29) - 1);
+}
+
+/* Remote memory. In a table, this and the next are in the byte order of the table's owner. */
+struct wire_span {
+	uint64_t addr;
+	uint32_t key;
+	uint32_t length;
+};
+
+struct wire_iomap {
+	uint64_t offset;
+	struct wire_span span;
+};
+
+/* The private data of both the request and the reply. */
+struct wire_hello {
+	uint8_t version;
+	uint8_t flags;
+	__be16 credits;
+	uint8_t reserved[3];
+	uint8_t iomaps;
+	__be64 table_addr;
+	__be32 table_key;
+	__be32 table_slots;
+	__be64 buffer_addr;
+	__be32 buffer_key;
+	__be32 buffer_length;
+};
+
+struct hello {
+	bool swapped; /* the sender's byte order is not ours */
+	uint16_t credits;
+	uint32_t iomaps;
+	struct wire_span table; /* the length counts slots; the iomap table follows them */
+	struct wire_span buffer;
+};
+
+/* The largest size up to `wanted` that a hello can express. */
+uint32_t wire_round_iomaps(uint32_t wanted);
+
+struct wire_hello wire_hello_build(const struct hello *hello);
+
+/* -EOPNOTSUPP for another version, -EPROTO for anything else that makes no sense. */
+int wire_hello_parse(const void *data, size_t size, struct hello *hello);
+
+/* False if the span wraps around the end of the address space. */
+bool wire_span_is_sound(const struct wire_span *span);
+
+struct wire_span wire_span_for(const struct hello *peer, struct wire_span span);
+struct wire_iomap wire_iomap_for(const struct hello *peer, struct wire_iomap iomap);
+
+#endif
