@@ -106,11 +106,11 @@ bool link_has_notice_room(const struct link *link)
 uint32_t link_write_room(const struct link *link)
 {
 	const uint32_t size = link->sizes.send_buffer;
-	const uint32_t room = size - (link->posted.bytes - link->completed.bytes);
+	const uint32_t used = link->posted.bytes - link->completed.bytes;
 
-	if (!has_room(link, link->sizes.send_queue) || room < LEAST_ROOM)
+	if (!has_room(link, link->sizes.send_queue) || used > size - LEAST_ROOM)
 		return 0;
-	return MIN(MIN(room, size - link->next_byte), LONGEST_WRITE);
+	return MIN(MIN(size - used, size - link->next_byte), LONGEST_WRITE);
 }
 
 int link_prepare_write(struct link *link, uint32_t size)
@@ -183,6 +183,16 @@ static struct ibv_send_wr write_to(uint64_t addr, uint32_t key)
 	return (struct ibv_send_wr){ .opcode = IBV_WR_RDMA_WRITE, .wr.rdma = { addr, key } };
 }
 
+/* A short end is skipped: writes that fit there would go inline, and never get past it. */
+static void use_outbox(struct link *link, uint32_t size)
+{
+	const uint32_t to_end = link->sizes.send_buffer - link->next_byte;
+	const bool wraps = to_end - size < LEAST_ROOM;
+
+	link->posted.bytes += wraps ? to_end : size;
+	link->next_byte = wraps ? 0 : link->next_byte + size;
+}
+
 void link_write(struct link *link, struct cursor *cursor, struct wire_span to, bool announced)
 {
 	const uint32_t word = wire_word(WIRE_DATA, to.length);
@@ -198,8 +208,7 @@ void link_write(struct link *link, struct cursor *cursor, struct wire_span to, b
 		sge = region_sge(&link->outbox, link->next_byte, to.length);
 		write.sg_list = &sge;
 		write.num_sge = 1;
-		link->posted.bytes += to.length;
-		link->next_byte = (link->next_byte + to.length) % link->sizes.send_buffer;
+		use_outbox(link, to.length);
 	}
 	post(link, &write, announced ? &word : NULL, false);
 }

@@ -27,7 +27,7 @@ int region_open(struct region *region, struct ibv_pd *pd, size_t size, unsigned 
 
 	if (bytes == MAP_FAILED)
 		return -ENOMEM;
-	ret = region_register(pd, bytes, size, access, &region->mr);
+	ret = region_register(pd, bytes, size, access | IBV_ACCESS_LOCAL_WRITE, &region->mr);
 	if (ret) {
 		munmap(bytes, size);
 		return ret;

@@ -11,7 +11,7 @@ struct region {
 	struct ibv_mr *mr;
 };
 
-/* Zeroed. */
+/* Zeroed. Always locally writable, so that no page is still shared when it is pinned. */
 int region_open(struct region *region, struct ibv_pd *pd, size_t size, unsigned int access);
 void region_close(struct region *region);
 
