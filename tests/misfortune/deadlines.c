@@ -161,6 +161,16 @@ START_TEST(threads_that_lose_a_request_to_another_keep_their_deadlines)
 }
 END_TEST
 
+static void note_deadline(void *passed, enum rdma_log_level level, const void *id,
+			  const char *message)
+{
+	(void)level;
+	(void)id;
+	if (strstr(message, "deadline of " SHORT_TEXT " ms"))
+		*(bool *)passed = true;
+}
+
+/* Only the trace tells this from the kernel's own, later time-out. */
 START_TEST(the_environment_limits_the_steps_of_create_ep)
 {
 	union address silent = silent_address(FIRST_DEVICE);
@@ -170,9 +180,13 @@ START_TEST(the_environment_limits_the_steps_of_create_ep)
 		.ai_dst_len = sizeof(silent.sin),
 	};
 	struct rdma_cm_id *id;
+	bool passed = false;
 
 	setenv(VARIABLE, SHORT_TEXT, 1);
+	assert_ok(rdma_set_log_callback(RDMA_LOG_ERROR, note_deadline, &passed));
 	assert_fails(rdma_create_ep(&id, &info, NULL, NULL), ETIMEDOUT);
+	assert_ok(rdma_set_log_callback(RDMA_LOG_ERROR, NULL, NULL));
+	ck_assert(passed);
 }
 END_TEST
 

@@ -31,6 +31,16 @@ static void assert_sleeps_through_signal(struct background *job, long system_cal
 	background_await_sleep(job, system_call);
 }
 
+/* A signal that comes during the call's kernel command, and so before its wait, ends nothing. */
+static void assert_interrupted(struct background *job)
+{
+	for (int waited_ms = 0; !job->returned && waited_ms < WAIT_LIMIT_MS; waited_ms += 5) {
+		pthread_kill(job->thread, SIGALRM);
+		usleep(5000);
+	}
+	assert_fails(background_finish(job), EINTR);
+}
+
 START_TEST(an_interrupted_call_gives_eintr_and_is_resumed)
 {
 	struct stall stall;
@@ -39,8 +49,7 @@ START_TEST(an_interrupted_call_gives_eintr_and_is_resumed)
 	stall_prepare(&stall, _i, FIRST_DEVICE);
 	for (int i = 0; i < 2; i++) {
 		stall_start(&stall, SYS_write);
-		assert_ok(pthread_kill(stall.job.thread, SIGALRM));
-		assert_fails(background_finish(&stall.job), EINTR);
+		assert_interrupted(&stall.job);
 		ck_assert_ptr_null(stall.id->event);
 	}
 	stall_start(&stall, SYS_write);
@@ -57,8 +66,7 @@ START_TEST(with_sa_restart_only_a_wait_with_a_deadline_is_interrupted)
 	stall_prepare(&stall, STALL_CONNECT, FIRST_DEVICE);
 	set_deadline(stall.id, DISTANT_MS);
 	stall_start(&stall, SYS_poll);
-	assert_ok(pthread_kill(stall.job.thread, SIGALRM));
-	assert_fails(background_finish(&stall.job), EINTR);
+	assert_interrupted(&stall.job);
 
 	set_deadline(stall.id, 0);
 	stall_start(&stall, SYS_write);
@@ -78,8 +86,7 @@ START_TEST(each_thread_that_waits_on_a_listener_can_be_interrupted)
 	stall_start(&stall, SYS_write);
 	background_start(&second, get_and_destroy_request, stall.id);
 	background_await_sleep(&second, SYS_futex);
-	assert_ok(pthread_kill(second.thread, SIGALRM));
-	assert_fails(background_finish(&second), EINTR);
+	assert_interrupted(&second);
 	stall_complete(&stall);
 	stall_close(&stall);
 }
