@@ -10,6 +10,7 @@
 #include "path.h"
 #include "settings.h"
 #include "util/lock.h"
+#include "util/macros.h"
 #include "util/memory.h"
 #include "util/trace.h"
 
@@ -203,14 +204,19 @@ int addrinfo_add_route(struct rdma_addrinfo **list, const struct rdma_addrinfo *
 	struct rdma_addrinfo *info = *list;
 	const struct acm_question question = question_for(info, hints);
 	struct acm_answer answer;
+	int ret;
 
 	/* Loopback addresses get their port, and then their route, when they are resolved. */
 	if (info->ai_dst_addr && !sockaddr_is_specific(&question.dst))
 		return 0;
-	if (!ask_daemon(&question, &answer))
+	ret = ask_daemon(&question, &answer);
+	if (!ret)
 		return apply(info, &answer, list);
-	if ((hints->ai_flags & RAI_NOROUTE) || ask_own_ports(&question, &answer))
-		return 0;
+	if (!is_exhaustion(ret) && !(hints->ai_flags & RAI_NOROUTE))
+		ret = ask_own_ports(&question, &answer);
+	/* It is no failure if nobody has a route, but it is if nobody could be asked. */
+	if (ret)
+		return is_exhaustion(ret) ? ret : 0;
 
 	/* Without a daemon programs have always found the IP entry first, so it stays there. */
 	trace_info(NULL, "%s is this host's, so its route is built locally",

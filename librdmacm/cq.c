@@ -19,7 +19,7 @@ static int create_one(struct id *id, uint32_t size, struct cq *made)
 		made->cq = ibv_create_cq(id->pub.verbs, (int)size, &id->pub, made->channel, 0);
 	if (made->cq)
 		return 0;
-	ret = last_error();
+	ret = creation_error();
 	trace_error(id, "cannot create a CQ of %u entries: %s", size, trace_result(ret));
 	return ret;
 }

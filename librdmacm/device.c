@@ -10,11 +10,17 @@
 #include "util/fd.h"
 #include "util/fork.h"
 #include "util/macros.h"
+#include "util/memory.h"
 
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
 enum {
 	SIW_VENDOR_ID = 0x626d74,
 	SIW_MAX_PRIVATE_DATA = UINT8_MAX - 4,
+};
+
+/* What libibverbs needs for a scan, netlink's buffers above all. */
+enum {
+	SCAN_MEMORY = 64 * 1024
 };
 
 struct entry {
@@ -59,22 +65,27 @@ static bool sorts_before(const struct entry *a, const struct entry *b)
 	return a->index != b->index ? a->index < b->index : be64toh(a->guid) < be64toh(b->guid);
 }
 
+static void insert_listed(struct entry *entry, struct ibv_device *ibv)
+{
+	struct entry **link = &devices.entries;
+
+	entry->index = (uint32_t)ibv_get_device_index(ibv); /* -1 is UCMA_NO_DEVICE_INDEX */
+	entry->listed = true;
+	while (*link && !sorts_before(entry, *link))
+		link = &(*link)->next;
+	entry->next = *link;
+	*link = entry;
+}
+
 static int add_entry(struct ibv_device *ibv)
 {
 	struct entry *entry = calloc(1, sizeof(*entry));
-	struct entry **link = &devices.entries;
 
 	if (!entry)
 		return -ENOMEM;
 	entry->ibv = ibv;
 	entry->guid = ibv_get_device_guid(ibv);
-	entry->index = (uint32_t)ibv_get_device_index(ibv); /* -1 is UCMA_NO_DEVICE_INDEX */
-	entry->listed = true;
-
-	while (*link && !sorts_before(entry, *link))
-		link = &(*link)->next;
-	entry->next = *link;
-	*link = entry;
+	insert_listed(entry, ibv);
 	return 0;
 }
 
@@ -127,16 +138,26 @@ static void retire_unused(void)
 /* libibverbs keeps a device's address, unless one of its scans has overlooked the device. */
 static bool is_same_device(const struct entry *entry, struct ibv_device *ibv)
 {
-	return entry->ibv == ibv || (entry->device.verbs && entry->index != UCMA_NO_DEVICE_INDEX &&
-				     entry->index == (uint32_t)ibv_get_device_index(ibv) &&
-				     entry->guid == ibv_get_device_guid(ibv));
+	const uint32_t index = (uint32_t)ibv_get_device_index(ibv);
+
+	if (entry->ibv == ibv)
+		return true;
+	if (!entry->device.verbs || index == UCMA_NO_DEVICE_INDEX ||
+	    entry->guid != ibv_get_device_guid(ibv))
+		return false;
+	/* A scan that could not use netlink has learnt no index. */
+	if (entry->index == UCMA_NO_DEVICE_INDEX)
+		return !strcmp(ibv_get_device_name(entry->ibv), ibv_get_device_name(ibv));
+	return entry->index == index;
 }
 
 /* Short of descriptors or memory, libibverbs leaves devices out, or blames the kernel. */
-static int scan_devices(struct ibv_device ***scan)
+static int scan_once(struct ibv_device ***scan)
 {
-	const int ret = fd_check_room();
+	int ret = fd_check_room();
 
+	if (!ret)
+		ret = memory_check_room(SCAN_MEMORY);
 	if (ret)
 		return ret;
 	errno = 0;
@@ -152,14 +173,49 @@ static int scan_devices(struct ibv_device ***scan)
 	return *scan ? 0 : last_error();
 }
 
+static bool finds(struct ibv_device *const *scan, const struct entry *entry)
+{
+	while (*scan && !is_same_device(entry, *scan))
+		scan++;
+	return *scan;
+}
+
+static bool is_bad_news(struct ibv_device *const *scan)
+{
+	for (const struct entry *entry = devices.entries; entry; entry = entry->next)
+		if (entry->listed && !finds(scan, entry))
+			return true;
+	return !scan[0];
+}
+
+/* A passing shortage leaves no trace in errno, and must not make us close a live device. */
+static int scan_devices(struct ibv_device ***scan)
+{
+	const int ret = scan_once(scan);
+
+	if (ret || !is_bad_news(*scan))
+		return ret;
+	ibv_free_device_list(*scan);
+	return scan_once(scan);
+}
+
 static int mark_listed(struct ibv_device *ibv)
 {
-	for (struct entry *entry = devices.entries; entry; entry = entry->next)
-		if (is_same_device(entry, ibv)) {
-			entry->listed = true;
-			return 0;
-		}
-	return add_entry(ibv);
+	struct entry **link = &devices.entries;
+	struct entry *entry;
+
+	while (*link && !is_same_device(*link, ibv))
+		link = &(*link)->next;
+	entry = *link;
+	if (!entry)
+		return add_entry(ibv);
+	entry->listed = true;
+	/* The index is its place in the order. */
+	if (entry->index != (uint32_t)ibv_get_device_index(ibv)) {
+		*link = entry->next;
+		insert_listed(entry, ibv);
+	}
+	return 0;
 }
 
 /*
@@ -215,40 +271,53 @@ static uint8_t clamp_depth(int depth)
 	return depth > UINT8_MAX ? UINT8_MAX : (uint8_t)depth;
 }
 
-static int open_entry(struct entry *entry)
+/* What is learnt here is kept for good, so a shortage must not pass for an answer. */
+static int describe(struct ibv_context *verbs, bool is_iwarp, struct device *device)
 {
 	struct ibv_device_attr attr = { 0 };
+	int ret = verbs_error(ibv_query_device(verbs, &attr));
+
+	if (ret)
+		return ret;
+	*device = (struct device){
+		.verbs = verbs,
+		.max_responder_resources = clamp_depth(attr.max_qp_rd_atom),
+		.max_initiator_depth = clamp_depth(attr.max_qp_init_rd_atom),
+		.max_iwarp_private_data =
+			attr.vendor_id == SIW_VENDOR_ID ? SIW_MAX_PRIVATE_DATA : UINT8_MAX,
+		.is_iwarp = is_iwarp,
+	};
+	for (unsigned int number = 1; !is_iwarp && number <= attr.phys_port_cnt; number++) {
+		struct ibv_port_attr port = { .link_layer = IBV_LINK_LAYER_UNSPECIFIED };
+
+		ret = verbs_error(ibv_query_port(verbs, (uint8_t)number, &port));
+		if (is_exhaustion(ret))
+			return ret;
+		device->is_infiniband[number] = !ret && port.link_layer != IBV_LINK_LAYER_ETHERNET;
+	}
+	return 0;
+}
+
+static int open_entry(struct entry *entry)
+{
+	const bool is_iwarp = entry->ibv->transport_type == IBV_TRANSPORT_IWARP;
 	struct ibv_context *verbs;
+	struct device device;
 	int ret;
 
 	if (entry->device.verbs)
 		return 0;
 
 	verbs = ibv_open_device(entry->ibv);
-	ret = verbs ? verbs_error(ibv_query_device(verbs, &attr)) : last_error();
-	if (ret) {
-		trace_error(NULL, "cannot open %s: %s", ibv_get_device_name(entry->ibv),
-			    trace_result(ret));
-		if (verbs)
-			ibv_close_device(verbs);
-		return ret;
+	ret = verbs ? describe(verbs, is_iwarp, &device) : creation_error();
+	if (!ret) {
+		entry->device = device;
+		return 0;
 	}
-	entry->device = (struct device){
-		.verbs = verbs,
-		.max_responder_resources = clamp_depth(attr.max_qp_rd_atom),
-		.max_initiator_depth = clamp_depth(attr.max_qp_init_rd_atom),
-		.max_iwarp_private_data =
-			attr.vendor_id == SIW_VENDOR_ID ? SIW_MAX_PRIVATE_DATA : UINT8_MAX,
-		.is_iwarp = entry->ibv->transport_type == IBV_TRANSPORT_IWARP,
-	};
-	for (unsigned int number = 1; number <= attr.phys_port_cnt; number++) {
-		struct ibv_port_attr port = { .link_layer = IBV_LINK_LAYER_UNSPECIFIED };
-
-		entry->device.is_infiniband[number] =
-			!entry->device.is_iwarp && !ibv_query_port(verbs, (uint8_t)number, &port) &&
-			port.link_layer != IBV_LINK_LAYER_ETHERNET;
-	}
-	return 0;
+	trace_error(NULL, "cannot open %s: %s", ibv_get_device_name(entry->ibv), trace_result(ret));
+	if (verbs)
+		ibv_close_device(verbs);
+	return ret;
 }
 
 /* GUIDs can repeat, so the index counts too wherever both sides know it. */
@@ -340,6 +409,7 @@ static int list_locked(bool give_up, struct ibv_context ***result)
 	struct ibv_context **list;
 	size_t room = 1;
 	int count = 0;
+	int shortage = 0;
 	int ret = rescan(give_up);
 
 	if (ret)
@@ -352,15 +422,22 @@ static int list_locked(bool give_up, struct ibv_context ***result)
 
 	for (struct entry *entry = devices.entries; entry; entry = entry->next) {
 		ret = entry->listed ? open_entry(entry) : -ENODEV;
-		/* A list that lacks a device for this reason would be a wrong answer. */
-		if (ret == -EMFILE || ret == -ENFILE)
+		/* ENOMEM may be the device's own, and lasting. A second try tells. */
+		if (ret == -ENOMEM)
+			ret = open_entry(entry);
+		if (is_exhaustion(ret))
+			shortage = ret;
+		/* A list that lacks a device for the process's sake would be a wrong answer. */
+		if (ret == -ENOMEM ? memory_check_room(SCAN_MEMORY) : is_exhaustion(ret)) {
+			count = 0;
 			break;
+		}
 		if (!ret)
 			list[count++] = entry->device.verbs;
 	}
-	if (!count || ret == -EMFILE || ret == -ENFILE) {
+	if (!count) {
 		free(list);
-		return is_exhaustion(ret) ? ret : -ENODEV;
+		return shortage ? shortage : -ENODEV;
 	}
 	for (struct entry *entry = devices.entries; entry; entry = entry->next)
 		if (entry->listed && entry->device.verbs)

@@ -87,7 +87,7 @@ static int on_request(struct id *listener, struct event *event,
 }
 
 /* The first record is now the id's destination. */
-static int on_records_found(struct id *id)
+int follow_up_records(struct id *id)
 {
 	const int ret = on_addr_resolved(id);
 
@@ -163,7 +163,7 @@ int follow_up(struct id *id, struct event *event, const struct ucma_abi_event_re
 			break;
 		id->lookup_running = false;
 		if (raw->event == RDMA_CM_EVENT_ADDRINFO_RESOLVED)
-			fail_as(event, RDMA_CM_EVENT_ADDRINFO_ERROR, on_records_found(id));
+			finish_step(id, event, RDMA_CM_EVENT_ADDRINFO_ERROR, follow_up_records(id));
 		break;
 	case RDMA_CM_EVENT_INTERNAL:
 		return EVENT_HIDDEN;

@@ -15,4 +15,7 @@ enum {
  */
 int follow_up(struct id *id, struct event *event, const struct ucma_abi_event_resp *raw);
 
+/* The share of a lookup with RAI_SA, which leaves the list in the id. Needs the id's lock. */
+int follow_up_records(struct id *id);
+
 #endif

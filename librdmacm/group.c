@@ -14,10 +14,12 @@ int group_attach(struct membership *membership, const struct ibv_ah_attr *group)
 }
 
 /* A QP that was created after the join may have been attached by the application, or not at all. */
-void group_detach(const struct membership *membership)
+int group_detach(const struct membership *membership)
 {
 	struct ibv_qp *qp = membership->id->pub.qp;
+	int ret = 0;
 
 	if (qp && membership->joined && !membership->send_only)
-		ibv_detach_mcast(qp, &membership->gid, membership->lid);
+		ret = verbs_error(ibv_detach_mcast(qp, &membership->gid, membership->lid));
+	return is_exhaustion(ret) ? ret : 0;
 }

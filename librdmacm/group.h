@@ -8,6 +8,6 @@
 /* Does nothing without a QP, or for a send-only member. */
 int group_attach(struct membership *membership, const struct ibv_ah_attr *group);
 
-void group_detach(const struct membership *membership);
+int group_detach(const struct membership *membership);
 
 #endif

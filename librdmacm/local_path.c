@@ -15,6 +15,8 @@ int local_path_build(const struct port *port, const union ibv_gid *gid, __be16 p
 			      "%s port %u is down, or no subnet manager gave it a LID",
 			      ibv_get_device_name(port->verbs->device), port->number);
 	index = port_pkey_index(port->verbs, port->number, pkey);
+	if (is_exhaustion(index))
+		return index;
 	if (index < 0)
 		return refuse(NULL, EINVAL, "%s port %u is not in partition %#06x",
 			      ibv_get_device_name(port->verbs->device), port->number,
@@ -50,23 +52,25 @@ static int build_on_owner(const union sockaddr_any *own, struct ibv_path_data *p
 	return ret;
 }
 
-static bool starts_at(const union sockaddr_any *src, const union sockaddr_any *own)
+static int check_source(const union sockaddr_any *src, const union sockaddr_any *own)
 {
 	union sockaddr_any from;
+	const int ret = as_gid(src, &from);
 
-	return !as_gid(src, &from) && sockaddr_same_host(&from, own) &&
-	       (!from.ib.sib_pkey || from.ib.sib_pkey == own->ib.sib_pkey);
+	if (ret)
+		return ret;
+	if (from.ib.sib_pkey && from.ib.sib_pkey != own->ib.sib_pkey)
+		return -EADDRNOTAVAIL;
+	return sockaddr_same_host(&from, own) ? 0 : -EADDRNOTAVAIL;
 }
 
 int local_path_find(const union sockaddr_any *src, const union sockaddr_any *dst,
 		    struct ibv_path_data *path)
 {
 	union sockaddr_any to;
-	const int ret = as_gid(dst, &to);
+	int ret = as_gid(dst, &to);
 
-	if (ret)
-		return ret;
-	if (sockaddr_is_specific(src) && !starts_at(src, &to))
-		return -EADDRNOTAVAIL;
-	return build_on_owner(&to, path);
+	if (!ret && sockaddr_is_specific(src))
+		ret = check_source(src, &to);
+	return ret ? ret : build_on_owner(&to, path);
 }

@@ -5,6 +5,7 @@
 #include "addrinfo.h"
 #include "addrinfo_list.h"
 #include "call.h"
+#include "follow_up.h"
 #include "port.h"
 #include "post.h"
 #include "resolve.h"
@@ -105,6 +106,18 @@ static int ask_in_background(struct id *id, const struct question *question)
 	return 0;
 }
 
+/* For an answer that the call itself has stored, with the result `ret`. */
+static int announce(struct id *id, int ret)
+{
+	if (!ret)
+		ret = post_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
+	if (ret) {
+		addrinfo_free(id->addrinfo);
+		id->addrinfo = NULL;
+	}
+	return ret;
+}
+
 /* Not marked as running, so that a cancelled thread leaves the id free for another lookup. */
 static int ask_and_wait(struct id *id, struct question *question)
 {
@@ -114,14 +127,7 @@ static int ask_and_wait(struct id *id, struct question *question)
 		addrinfo_free(question->answer);
 		return refuse(id, EBUSY, "another thread has made a lookup meanwhile");
 	}
-	ret = store_answer(id, question, ret);
-	if (!ret)
-		ret = post_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
-	if (ret) {
-		addrinfo_free(id->addrinfo);
-		id->addrinfo = NULL;
-	}
-	return ret;
+	return announce(id, store_answer(id, question, ret));
 }
 
 static bool wants_service(const struct rdma_addrinfo *hints)
@@ -150,8 +156,11 @@ static int start(struct id *id, struct question *question)
 				       : ask_in_background(id, question);
 
 	ret = check_service_hints(question->node, question->service, question->hints);
-	if (!ret)
-		ret = service_start(id, question->service);
+	if (ret)
+		return ret;
+	if (step_is_unfinished(id, step_of(STEP_LOOKUP, NULL)))
+		return announce(id, follow_up_records(id));
+	ret = service_start(id, question->service);
 	id->lookup_running = !ret;
 	return ret;
 }

@@ -79,8 +79,8 @@ static int first_usable(const struct port *ports, size_t count, const struct id 
 	for (size_t i = 0; i < count; i++) {
 		const int ret = own_address(&ports[i], id, family, addr);
 
-		if (!ret)
-			return 0;
+		if (!ret || is_exhaustion(ret))
+			return ret;
 		if (!closest || (cause == -EPROTONOSUPPORT && ret != cause) ||
 		    (cause == -ENETDOWN && ret == -EADDRNOTAVAIL)) {
 			closest = &ports[i];

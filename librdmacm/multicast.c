@@ -103,7 +103,10 @@ static int leave(struct id *id, const struct sockaddr *addr)
 	if (!membership)
 		return refuse(id, EADDRNOTAVAIL, "%s was not joined", sockaddr_format(addr).text);
 
-	group_detach(membership);
+	/* A QP that stayed attached to a forgotten group could never be destroyed. */
+	ret = group_detach(membership);
+	if (ret)
+		return ret;
 	handle = id_handle(id);
 	handle.number = membership->handle;
 	ret = ucma_leave_multicast(handle, &events_read);

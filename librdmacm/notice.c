@@ -124,10 +124,11 @@ struct notice *notice_from_cookie(uint64_t cookie)
 /* Destroys the hidden id, and frees the notice unless an event is still on its way. */
 static void retire(struct notice *notice)
 {
+	notice->retired = true;
 	if (!notice->destroyed)
-		ucma_destroy_id(notice->hidden, &notice->events_read);
-	notice->destroyed = true;
-	if (notice->events_taken < notice->events_read)
+		notice->destroyed = !ucma_destroy_id(notice->hidden, &notice->events_read);
+	/* A hidden id that is left can name the notice again. notices_cancel() has another try. */
+	if (!notice->destroyed || notice->events_taken < notice->events_read)
 		return;
 
 	*notice->link = notice->next;
@@ -138,7 +139,7 @@ static void retire(struct notice *notice)
 
 bool notice_take(struct notice *notice)
 {
-	const bool deliver = !notice->destroyed;
+	const bool deliver = !notice->retired;
 
 	notice->events_taken++;
 	retire(notice);
@@ -158,7 +159,7 @@ static void migrate(struct notice **list, struct notice *notice, int new_fd)
 {
 	if (notice->destroyed || !move(notice, new_fd))
 		return;
-	if (notice_post(list, new_fd, notice->owner, notice->posting))
+	if (!notice->retired && notice_post(list, new_fd, notice->owner, notice->posting))
 		trace_error(notice->owner, "an unread event is lost in the migration");
 	retire(notice);
 }

@@ -22,6 +22,7 @@ struct notice {
 	void *owner;
 	struct posting posting;
 	struct ucma_handle hidden;
+	bool retired; /* has nothing more to deliver */
 	bool destroyed;
 	/* The hidden id has a second event if its device is removed. */
 	uint32_t events_read;

@@ -37,18 +37,22 @@ static int append_ports(struct port_list *list, struct ibv_context *verbs)
 {
 	struct ibv_device_attr attr = { .phys_port_cnt = 0 };
 	struct port *ports;
+	int ret = verbs_error(ibv_query_device(verbs, &attr));
 
 	/* A device that is being removed has no ports to offer. */
-	if (ibv_query_device(verbs, &attr) || !attr.phys_port_cnt)
-		return 0;
+	if (ret || !attr.phys_port_cnt)
+		return is_exhaustion(ret) ? ret : 0;
 	ports = reallocarray(list->ports, list->count + attr.phys_port_cnt, sizeof(*ports));
 	if (!ports)
 		return -ENOMEM;
 	list->ports = ports;
 
 	/* One that cannot be queried counts as down, and so keeps the numbering. */
-	for (unsigned int number = 1; number <= attr.phys_port_cnt; number++)
-		port_query(verbs, (uint8_t)number, &ports[list->count++]);
+	for (unsigned int number = 1; number <= attr.phys_port_cnt; number++) {
+		ret = port_query(verbs, (uint8_t)number, &ports[list->count++]);
+		if (is_exhaustion(ret))
+			return ret;
+	}
 	return 0;
 }
 
@@ -104,14 +108,24 @@ bool port_has_gid(const struct port *port, const union ibv_gid *gid)
 	return find_gid(port, gid, &entry);
 }
 
+/* libibverbs reads the table from sysfs, and takes any failure for its end. */
+static int find_pkey(struct ibv_context *verbs, uint8_t number, __be16 pkey)
+{
+	int index;
+
+	errno = 0;
+	index = ibv_get_pkey_index(verbs, number, pkey);
+	if (index >= 0)
+		return index;
+	return is_exhaustion(-errno) ? -errno : -ENOENT;
+}
+
 int port_pkey_index(struct ibv_context *verbs, uint8_t number, __be16 pkey)
 {
 	const __be16 full = htobe16(PKEY_FULL_MEMBER);
-	int index = ibv_get_pkey_index(verbs, number, pkey | full);
+	const int index = find_pkey(verbs, number, pkey | full);
 
-	if (index < 0)
-		index = ibv_get_pkey_index(verbs, number, pkey & ~full);
-	return index < 0 ? -ENOENT : index;
+	return index == -ENOENT ? find_pkey(verbs, number, pkey & ~full) : index;
 }
 
 /* getifaddrs() makes room for a long address behind the eight bytes that the struct declares. */

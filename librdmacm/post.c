@@ -6,13 +6,19 @@
 #include "call.h"
 
 enum {
-	LONGEST_PAUSE_MS = 2000
+	PAUSE_MS = 50
 };
 
 static int post(struct id *id, struct posting posting)
 {
-	if (id->has_cookie && ucma_has_service_commands(id_handle(id)))
-		return ucma_write_event(id_handle(id), posting.type, posting.status, posting.arg);
+	if (id->has_cookie && !ucma_check_service_commands(id_handle(id))) {
+		const int ret =
+			ucma_write_event(id_handle(id), posting.type, posting.status, posting.arg);
+
+		/* The kernel takes no command for an id whose device has gone. */
+		if (ret != -ENXIO)
+			return ret;
+	}
 	return notice_post(&id->notices, id->pub.channel->fd, id, posting);
 }
 
@@ -21,13 +27,21 @@ int post_event(struct id *id, enum rdma_cm_event_type type, int status)
 	return post(id, (struct posting){ RDMA_CM_EVENT_INTERNAL, status, type });
 }
 
+/* A hidden id needs a port, too. */
+static bool can_pass(int ret)
+{
+	return is_exhaustion(ret) || ret == -EADDRNOTAVAIL;
+}
+
 void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int status)
 {
 	int ret = post_event(id, type, status);
 
-	for (int pause_ms = 10; ret && pause_ms < LONGEST_PAUSE_MS; pause_ms *= 2) {
+	if (can_pass(ret))
+		trace_error(id, "%s has to wait: %s", rdma_event_str(type), trace_result(ret));
+	while (can_pass(ret)) {
 		lock_release(&id->lock);
-		poll(NULL, 0, pause_ms);
+		poll(NULL, 0, PAUSE_MS);
 		lock_acquire(&id->lock);
 		ret = id->state == ID_DESTROYED ? 0 : post_event(id, type, status);
 	}

@@ -8,7 +8,7 @@
 /* When the event is read, it gets the same follow-up as the kernel's event of that type. */
 int post_event(struct id *id, enum rdma_cm_event_type type, int status);
 
-/* For a thread of the library's, which has nobody to fail to: tries for a while, on a pinned id. */
+/* For a thread of the library's, which has nobody to fail to: outwaits a shortage. Pin the id. */
 void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int status);
 
 #endif

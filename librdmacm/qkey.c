@@ -54,6 +54,8 @@ int qkey_fill_qp_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask)
 
 	if ((unsigned int)attr->qp_state > IBV_QPS_ERR)
 		return -EINVAL;
+	if (is_exhaustion(index))
+		return index;
 	if (index < 0)
 		return refuse(id, -index, "the port is not in partition %#06x", be16toh(pkey));
 	*attr = (struct ibv_qp_attr){

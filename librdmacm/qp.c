@@ -81,7 +81,7 @@ static int create_started(struct id *id, struct ibv_qp_init_attr_ex *attr)
 	int ret;
 
 	if (!qp) {
-		ret = last_error();
+		ret = creation_error();
 		trace_error(id, "the device refuses the QP: %s", trace_result(ret));
 		return ret;
 	}

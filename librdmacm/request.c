@@ -12,17 +12,29 @@
  * The new id is on the channel that the listener had when the request arrived. If that was an
  * earlier one, see migrate.c, this moves it to the current one.
  */
-static void fetch_from_former_channel(const struct id *listener, uint32_t number)
+static int fetch_from_former_channel(const struct id *listener, uint32_t number)
 {
 	uint32_t events_read;
 
 	for (const struct former_channel *former = listener->former_channels; former;
 	     former = former->next) {
 		const struct ucma_handle there = { former->fd, number, listener, NULL };
+		const int ret = ucma_migrate_id(there, listener->pub.channel->fd, &events_read);
 
-		if (!ucma_migrate_id(there, listener->pub.channel->fd, &events_read))
-			return;
+		if (!ret || is_exhaustion(ret))
+			return ret;
 	}
+	return 0;
+}
+
+/* Destroying the new id rejects the peer. The id may still be on a former channel. */
+static void turn_away(const struct id *listener, struct ucma_handle handle)
+{
+	const struct former_channel *former = listener->former_channels;
+	uint32_t events_read;
+
+	for (; ucma_destroy_id(handle, &events_read) && former; former = former->next)
+		handle.fd = former->fd;
 }
 
 /* `gid` starts as the listener's. A request with an IP header may have reached another port. */
@@ -104,11 +116,11 @@ int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 {
 	struct ucma_handle handle = { listener->pub.channel->fd, request->id, listener, NULL };
 	struct id *id = NULL;
-	uint32_t events_read;
-	int ret = -ECANCELED;
+	int ret = fetch_from_former_channel(listener, handle.number);
 
-	fetch_from_former_channel(listener, handle.number);
-	if (listener->state != ID_DESTROYED)
+	if (listener->state == ID_DESTROYED)
+		ret = -ECANCELED;
+	if (!ret)
 		ret = id_alloc(listener->synchronous ? NULL : listener->pub.channel,
 			       listener->pub.context, listener->pub.ps, listener->pub.qp_type, &id);
 	if (!ret) {
@@ -128,7 +140,7 @@ int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 	}
 
 	trace_error(listener, "a connection request is rejected: %s", trace_result(ret));
-	ucma_destroy_id(handle, &events_read);
+	turn_away(listener, handle);
 	if (id)
 		id_free(id);
 	return ret;

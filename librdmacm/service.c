@@ -32,9 +32,9 @@ static struct ucma_abi_ib_service parse(const char *text)
 
 int service_check_kernel(const struct id *id)
 {
-	if (ucma_has_service_commands(id_handle(id)))
-		return 0;
-	return refuse(id, EOPNOTSUPP, "RAI_SA needs Linux 6.18 or later");
+	const int ret = ucma_check_service_commands(id_handle(id));
+
+	return ret == -ENOSYS ? refuse(id, EOPNOTSUPP, "RAI_SA needs Linux 6.18 or later") : ret;
 }
 
 int service_start(struct id *id, const char *service)

@@ -38,7 +38,7 @@ static int complete_and_create(struct id *id, struct ibv_srq_init_attr_ex *attr)
 
 	id->pub.srq = ibv_create_srq_ex(id->pub.verbs, attr);
 	if (!id->pub.srq) {
-		ret = last_error();
+		ret = creation_error();
 		trace_error(id, "the device refuses the SRQ: %s", trace_result(ret));
 		cqs_destroy(&made);
 		return ret;

@@ -275,7 +275,7 @@ int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct s
 	return ret;
 }
 
-bool ucma_has_service_commands(struct ucma_handle id)
+int ucma_check_service_commands(struct ucma_handle id)
 {
 	enum {
 		UNKNOWN,
@@ -289,10 +289,11 @@ bool ucma_has_service_commands(struct ucma_handle id)
 	/* The two commands give EINVAL whether unknown or misused, so the query has to tell. */
 	if (atomic_load(&known) == UNKNOWN) {
 		ret = ucma_query_service(id, &response, sizeof(response));
-		if (!ret || ret == -ENODATA || ret == -ENOSYS)
-			atomic_store(&known, ret == -ENOSYS ? ABSENT : PRESENT);
+		if (ret && ret != -ENODATA && ret != -ENOSYS)
+			return ret;
+		atomic_store(&known, ret == -ENOSYS ? ABSENT : PRESENT);
 	}
-	return atomic_load(&known) == PRESENT;
+	return atomic_load(&known) == PRESENT ? 0 : -ENOSYS;
 }
 
 int ucma_resolve_service(struct ucma_handle id, const struct ucma_abi_ib_service *service)

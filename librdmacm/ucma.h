@@ -68,8 +68,8 @@ int ucma_disconnect(struct ucma_handle id);
 int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct sockaddr *addr,
 			enum rdma_cm_mc_join_flags kind, uint32_t *number);
 
-/* Whether the kernel has the next three, which came with Linux 6.18. Asks through `id`, once. */
-bool ucma_has_service_commands(struct ucma_handle id);
+/* The next three came with Linux 6.18; before, this gives -ENOSYS. Asks through `id`, once. */
+int ucma_check_service_commands(struct ucma_handle id);
 int ucma_resolve_service(struct ucma_handle id, const struct ucma_abi_ib_service *service);
 /* `size` is that of the whole buffer. */
 int ucma_query_service(struct ucma_handle id, struct ucma_abi_query_ib_service_resp *response,

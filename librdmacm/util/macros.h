@@ -19,6 +19,15 @@ static inline int last_error(void)
 	return error > 0 ? -error : -EIO;
 }
 
+/*
+ * The same for a call that creates something. mmap() and pthread_create() report a lack of locked
+ * memory as EAGAIN, which from this library means that there is only more to wait for.
+ */
+static inline int creation_error(void)
+{
+	return errno == EAGAIN ? -ENOMEM : last_error();
+}
+
 /* The negative errno for the result of a verbs call: 0, an errno, or -1 with errno set. */
 static inline int verbs_error(int result)
 {

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "util/macros.h"
+
 int thread_start(void *(*run)(void *))
 {
 	sigset_t every;
@@ -15,7 +17,9 @@ int thread_start(void *(*run)(void *))
 	pthread_sigmask(SIG_SETMASK, &every, &before);
 	error = pthread_create(&thread, NULL, run, NULL);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!error)
-		pthread_detach(thread);
-	return -error;
+	errno = error;
+	if (error)
+		return creation_error();
+	pthread_detach(thread);
+	return 0;
 }

@@ -151,6 +151,22 @@ START_TEST(a_device_that_cannot_be_opened_hides_no_other_and_is_retried)
 }
 END_TEST
 
+START_TEST(a_device_that_is_out_of_memory_hides_no_other_but_other_shortages_fail_the_list)
+{
+	struct fake_device *all[] = { add_fake_device(GUID, 0), add_fake_device(OTHER_GUID, 1) };
+
+	all[0]->open_error = ENOMEM;
+	all[1]->open_error = EACCES;
+	assert_fails_null(rdma_get_devices(NULL), ENOMEM);
+	all[1]->open_error = 0;
+	assert_list(&all[1], 1);
+	all[0]->open_error = ENFILE;
+	assert_fails_null(rdma_get_devices(NULL), ENFILE);
+	all[0]->open_error = 0;
+	assert_list(all, 2);
+}
+END_TEST
+
 START_TEST(each_failed_step_of_the_first_use_keeps_its_errno_and_is_retried)
 {
 	struct fake_device *device = add_fake_device(GUID, 0);
@@ -287,6 +303,9 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, rescans_give_each_device_once_and_in_order);
 	tcase_add_test(tests, only_an_unknown_device_causes_a_rescan);
 	tcase_add_test(tests, a_device_that_cannot_be_opened_hides_no_other_and_is_retried);
+	tcase_add_test(
+		tests,
+		a_device_that_is_out_of_memory_hides_no_other_but_other_shortages_fail_the_list);
 	tcase_add_test(tests, each_failed_step_of_the_first_use_keeps_its_errno_and_is_retried);
 	if (!fabric_has(FABRIC_IB_CM))
 		return;
