@@ -6,7 +6,6 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -58,23 +57,6 @@ int64_t now_ms(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-int count_threads(void)
-{
-	struct stat status;
-
-	/* A folder has two links, and one for each folder in it. */
-	assert_ok(stat("/proc/self/task", &status));
-	return (int)status.st_nlink - 2;
-}
-
-void await_single_thread(void)
-{
-	for (int waited_ms = 0; count_threads() > 1; waited_ms++) {
-		require(waited_ms < WAIT_LIMIT_MS, "a thread lives on");
-		usleep(1000);
-	}
 }
 
 static int run_lookup(void *argument)

@@ -16,8 +16,6 @@ void shell(const char *command);
 void connect_peer(void);
 
 int64_t now_ms(void);
-int count_threads(void);
-void await_single_thread(void);
 void await_success(pid_t child);
 
 /* rdma_getaddrinfo() for SERVICE, in a thread. */

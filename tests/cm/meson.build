@@ -29,6 +29,7 @@ cm_test_sources = files(
   'startup.c',
   'synchronous.c',
   'threads.c',
+  'user_events.c',
   'verbs.c',
 )
 cm_tests = executable('cm-tests', cm_test_sources, dependencies: [test_support_dep, rdmacm_dep])

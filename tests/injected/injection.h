@@ -38,6 +38,7 @@ unsigned int count_successes(int call);
 unsigned int last_position(int call);
 
 struct command {
+	int fd;
 	const void *request; /* the struct ucma_abi_* that the library wrote */
 	size_t size;
 	void *response; /* NULL if the command has none */

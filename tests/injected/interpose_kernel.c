@@ -60,6 +60,7 @@ static ssize_t run_command(int fd, const struct ucma_abi_cmd_hdr *header, size_t
 {
 	const int number = (int)header->cmd;
 	struct command command = {
+		.fd = fd,
 		.request = header,
 		.size = size,
 		.response = response_of(header),

@@ -15,10 +15,13 @@ injected_test_sources = files(
   'ece.c',
   'events.c',
   'fake_devices.c',
+  'fake_services.c',
   'fake_xrc.c',
   'helpers.c',
   'main.c',
+  'names.c',
   'node.c',
+  'services.c',
   'verbs.c',
   'xrc.c',
 )

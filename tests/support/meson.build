@@ -3,6 +3,7 @@ test_support_sources = files(
   'background.c',
   'fabric.c',
   'fixtures.c',
+  'kernel_objects.c',
   'process.c',
   'runner.c',
 )

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "assertions.h"
@@ -54,6 +55,23 @@ int count_descriptors(const char *path_prefix)
 int count_inheritable_descriptors(void)
 {
 	return count_matching("", FD_CLOEXEC);
+}
+
+int count_threads(void)
+{
+	struct stat status;
+
+	/* A folder has two links, and one for each folder in it. */
+	assert_ok(stat("/proc/self/task", &status));
+	return (int)status.st_nlink - 2;
+}
+
+void await_single_thread(void)
+{
+	for (int waited_ms = 0; count_threads() > 1; waited_ms++) {
+		require(waited_ms < WAIT_LIMIT_MS, "a thread lives on");
+		usleep(1000);
+	}
 }
 
 long count_writes(void)

@@ -16,6 +16,8 @@ bool read_text_file(const char *path, char *text, size_t size);
 int count_descriptors(const char *path_prefix);
 /* Counts those that an exec would leave open. */
 int count_inheritable_descriptors(void);
+int count_threads(void);
+void await_single_thread(void);
 /* Each command to the kernel's connection manager is one write. Check's assertions write too. */
 long count_writes(void);
 
