@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#ifndef EXHAUSTION_SHORTAGES_H
+#define EXHAUSTION_SHORTAGES_H
+
+#include "trial.h"
+
+/* One allocation of the process fails, or one kernel command or verb. */
+extern const struct shortage failed_allocation, failed_call;
+
+/* The kernel's own limits. A level is a free descriptor or page. */
+extern const struct shortage few_descriptors, little_memory, little_locked_memory;
+
+/* For good. Root is exempt from the limit until then, and must have no channel open. */
+void submit_to_locked_memory_limit(void);
+
+#endif
