@@ -3,6 +3,8 @@
 
 #include <signal.h>
 
+#include "util/macros.h"
+
 int thread_start_joinable(pthread_t *thread, void *(*run)(void *), void *argument)
 {
 	sigset_t every;
@@ -13,7 +15,8 @@ int thread_start_joinable(pthread_t *thread, void *(*run)(void *), void *argumen
 	pthread_sigmask(SIG_SETMASK, &every, &before);
 	error = pthread_create(thread, NULL, run, argument);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return -error;
+	errno = error;
+	return error ? creation_error() : 0;
 }
 
 int thread_start(void *(*run)(void *))
