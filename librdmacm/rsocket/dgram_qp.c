@@ -64,7 +64,7 @@ static int create_queues(struct dgram_qp *qp)
 				       qp->channel, 0);
 	attr.send_cq = attr.recv_cq = qp->cq;
 	if (!qp->cq || rdma_create_qp(qp->id, NULL, &attr))
-		return last_error();
+		return creation_error();
 	return region_open(&qp->buffers, qp->id->pd,
 			   (size_t)qp->receives * RECEIVE_SIZE +
 				   (size_t)qp->sends * DGRAM_PACKET_SIZE,

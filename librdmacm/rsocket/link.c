@@ -43,7 +43,7 @@ static int create_qp(struct link *link, struct rdma_cm_id *id)
 	/* No query tells how much can go inline. */
 	while (rdma_create_qp(id, link->pd, &attr)) {
 		if (!attr.cap.max_inline_data || errno == ENOMEM)
-			return last_error();
+			return creation_error();
 		attr.cap.max_inline_data =
 			attr.cap.max_inline_data > NOTE_SIZE ? attr.cap.max_inline_data / 2 : 0;
 	}
@@ -90,7 +90,7 @@ int link_open(struct link *link, struct rdma_cm_id *id, const struct sizes *size
 		link->cq = ibv_create_cq(
 			id->verbs, (int)(link_send_entries(link) + link_receive_entries(link)),
 			NULL, link->channel, 0);
-	ret = link->cq ? create_qp(link, id) : last_error();
+	ret = link->cq ? create_qp(link, id) : creation_error();
 	if (!ret)
 		ret = open_regions(link);
 	if (ret)

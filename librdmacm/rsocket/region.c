@@ -14,7 +14,7 @@ int region_register(struct ibv_pd *pd, void *bytes, size_t size, unsigned int ac
 	*mr = (ibv_reg_mr)(pd, bytes, size, (int)access);
 	if (*mr)
 		return 0;
-	ret = last_error();
+	ret = creation_error();
 	trace_error(NULL, "cannot register %zu bytes: %s%s", size, trace_result(ret),
 		    ret == -ENOMEM ? "; raise ulimit -l, or use smaller buffers" : "");
 	return ret;

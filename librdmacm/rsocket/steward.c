@@ -313,8 +313,7 @@ int steward_start(struct rsock *sock)
 		ret = thread_start_joinable(&steward->thread, serve, steward);
 	steward->started = !ret;
 	lock_release(&lock);
-	/* To the caller of a socket call, EAGAIN would mean that it is worth waiting. */
-	return ret == -EAGAIN ? -ENOBUFS : ret;
+	return ret;
 }
 
 int steward_create_id(struct rsock *sock, enum rdma_port_space ps, struct rdma_cm_id **id)
