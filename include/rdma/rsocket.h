@@ -14,6 +14,7 @@
 #include <infiniband/verbs.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>
+#include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/select.h>
@@ -121,11 +122,12 @@ int rfcntl(int socket, int cmd, ...);
  * @flags: ignored
  * @offset: the number by which the peer names the first byte, or -1 for the buffer's address
  *
- * The peer knows the region once it has read data that was sent after this call.
+ * The peer knows the region once it has read data that was sent after this call. Offsets have 64
+ * bits whatever the size of the caller's off_t.
  *
  * Return: the offset, or -1 with errno set; ENOMEM if the peer's RDMA_IOMAPSIZE is used up.
  */
-off_t riomap(int socket, void *buf, size_t len, int prot, int flags, off_t offset);
+int64_t riomap(int socket, void *buf, size_t len, int prot, int flags, int64_t offset);
 
 /**
  * riounmap() - withdraw a buffer
@@ -152,7 +154,7 @@ int riounmap(int socket, void *buf, size_t len);
  * Return: the number of bytes written, or (size_t)-1 with errno set as by rsend(). The number is
  * short, possibly 0, where the peer's regions end.
  */
-size_t riowrite(int socket, const void *buf, size_t count, off_t offset, int flags);
+size_t riowrite(int socket, const void *buf, size_t count, int64_t offset, int flags);
 
 #ifdef __cplusplus
 }

@@ -169,13 +169,7 @@ API ssize_t rwritev(int socket, const struct iovec *iov, int iovcnt)
 				 rsock_locked(socket, sock, send_message(sock, &message, 0)));
 }
 
-/* The same number on every word size, so that both ends agree. */
-static uint64_t wire_offset(off_t offset)
-{
-	return (uint64_t)(int64_t)offset;
-}
-
-static int map_buffer(struct rsock *sock, void *buffer, size_t size, int protection, off_t offset)
+static int map_buffer(struct rsock *sock, void *buffer, size_t size, int protection, int64_t offset)
 {
 	struct stream *stream = stream_of(sock);
 
@@ -183,17 +177,17 @@ static int map_buffer(struct rsock *sock, void *buffer, size_t size, int protect
 		return -EOPNOTSUPP;
 	if (protection & ~PROT_WRITE)
 		return refuse(NULL, EINVAL, "a buffer is mapped with PROT_WRITE or PROT_NONE");
-	if (!buffer || !size || (uint32_t)size != size || wire_offset(offset) > UINT64_MAX - size)
+	if (!buffer || !size || (uint32_t)size != size || (uint64_t)offset > UINT64_MAX - size)
 		return refuse(NULL, EINVAL, "the buffer is NULL, or its size or offset absurd");
 	if (stream->state != STREAM_CONNECTED)
 		return -ENOTCONN;
 	return iomaps_add(&stream->iomaps, protection ? stream->link.pd : NULL,
-			  stream->flow.peer.iomaps, buffer, size, wire_offset(offset));
+			  stream->flow.peer.iomaps, buffer, size, (uint64_t)offset);
 }
 
-API off_t riomap(int socket, void *buf, size_t len, int prot, int flags, off_t offset)
+API int64_t riomap(int socket, void *buf, size_t len, int prot, int flags, int64_t offset)
 {
-	const off_t chosen = offset == -1 ? (off_t)(uintptr_t)buf : offset;
+	const int64_t chosen = offset == -1 ? (int64_t)(uintptr_t)buf : offset;
 	const ssize_t ret = rsock_locked(socket, sock, map_buffer(sock, buf, len, prot, chosen));
 
 	(void)flags;
@@ -212,17 +206,17 @@ API int riounmap(int socket, void *buf, size_t len)
 	return rsock_result(socket, rsock_locked(socket, sock, unmap_buffer(sock, buf, len)));
 }
 
-static ssize_t write_at(struct rsock *sock, const struct iovec *iov, off_t offset, int flags)
+static ssize_t write_at(struct rsock *sock, const struct iovec *iov, int64_t offset, int flags)
 {
 	struct transfer transfer = { .flags = flags };
 	const int ret = cursor_start(&transfer.cursor, iov, 1, false);
 
 	if (sock->type != SOCK_STREAM)
 		return -EOPNOTSUPP;
-	return ret ? ret : stream_write_at(stream_of(sock), &transfer, wire_offset(offset));
+	return ret ? ret : stream_write_at(stream_of(sock), &transfer, (uint64_t)offset);
 }
 
-API size_t riowrite(int socket, const void *buf, size_t count, off_t offset, int flags)
+API size_t riowrite(int socket, const void *buf, size_t count, int64_t offset, int flags)
 {
 	const struct iovec iov = { unconst(buf), count };
 

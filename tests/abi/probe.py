@@ -8,7 +8,13 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-HEADERS = ("infiniband/ib.h", "rdma/rdma_cma.h", "rdma/rdma_cma_abi.h", "rdma/rdma_verbs.h")
+HEADERS = (
+    "infiniband/ib.h",
+    "rdma/rdma_cma.h",
+    "rdma/rdma_cma_abi.h",
+    "rdma/rdma_verbs.h",
+    "rdma/rsocket.h",
+)
 INCLUDES = "".join(f"#include <{header}>\n" for header in HEADERS)
 
 

@@ -24,11 +24,22 @@ CC = shlex.split(os.environ["ABI_CC"])
 LINK_FLAGS = shlex.split(os.environ["ABI_LINK_FLAGS"])
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
+# What rdma-core 65 has beyond Debian 12's release.
+NEWER_CALLS = {
+    "T rdma_query_addrinfo@@RDMACM_1.4",
+    "T rdma_resolve_addrinfo@@RDMACM_1.4",
+    "T rdma_write_cm_event@@RDMACM_1.4",
+    "T repoll_create@@RDMACM_1.5",
+    "T repoll_ctl@@RDMACM_1.5",
+    "T repoll_wait@@RDMACM_1.5",
+}
+
 USER = f"""{probe.INCLUDES}
 #include <stdio.h>
 int main(void)
 {{
-	return puts(rdma_event_str(RDMA_CM_EVENT_ESTABLISHED)) < 0 || rdma_ack_cm_event(NULL) != -1;
+	return puts(rdma_event_str(RDMA_CM_EVENT_ESTABLISHED)) < 0 || rdma_ack_cm_event(NULL) != -1 ||
+	       rclose(-1) != -1;
 }}
 """
 
@@ -76,19 +87,26 @@ class Library(unittest.TestCase):
         self.assertEqual(exports(SHARED), expected)
 
     def test_exports_debians_calls_under_the_same_nodes(self):
-        # Of the socket calls, only those that we have.
-        wanted = "|".join([r"rdma_\w+", *listed()])
-        theirs = {text for text in exports(debian_library()) if re.match(f"T ({wanted})@", text)}
-        self.assertIn("T rdma_create_id@@RDMACM_1.0", theirs)
+        theirs = exports(debian_library())
+        self.assertLessEqual({"T rdma_create_id@@RDMACM_1.0", "T rsocket@@RDMACM_1.0"}, theirs)
         self.assertEqual(theirs - exports(SHARED), set())
+
+    def test_upstreams_nodes_hold_its_74_calls_and_no_others(self):
+        ours = {text for text in exports(SHARED) if "@@RDMACM_" in text}
+        self.assertEqual(ours, exports(debian_library()) | NEWER_CALLS)
+        self.assertEqual(len(ours), 74)
 
     def test_nodes_inherit_as_debians_do(self):
         theirs = node_parents(debian_library())
         self.assertEqual(theirs["RDMACM_1.1"], "RDMACM_1.0")
-        self.assertLessEqual(theirs.items(), node_parents(SHARED).items())
+        newer = {"RDMACM_1.4": "RDMACM_1.3", "RDMACM_1.5": "RDMACM_1.4"}
+        self.assertEqual(node_parents(SHARED), theirs | newer)
 
     def test_soname(self):
         self.assertEqual(dynamic_entries(SHARED, "SONAME"), {"librdmacm.so.1"})
+
+    def test_file_is_named_after_the_newest_node(self):
+        self.assertEqual(SHARED.resolve().name, "librdmacm.so.1.5.0")
 
     def test_needs_only_verbs_and_libc(self):
         # Thread-local variables need the loader, which is part of libc.
@@ -144,8 +162,9 @@ class Headers(unittest.TestCase):
         self.assertEqual(expected["offsetof(struct rdma_addr, addr.ibaddr)"], 256)
         self.assertEqual(expected["RDMA_CM_EVENT_TIMEWAIT_EXIT"], 15)
         self.assertEqual(expected["RDMA_IB_IP_PS_MASK"], 0xFFFFFFFFFFFF0000)
+        self.assertEqual((expected["SOL_RDMA"], expected["RDMA_ROUTE"]), (0x10000, 4))
         types = {text: value for text, value in expected.items() if "__typeof__" in text}
-        self.assertGreater(len(types), 50)
+        self.assertGreater(len(types), 77)
         self.assertEqual(set(types.values()), {1})
         return expected
 
@@ -158,8 +177,29 @@ class Headers(unittest.TestCase):
             ("sizeof(struct rdma_conn_param)", 20),
             ("sizeof(((struct rdma_cm_event *)0)->param.conn)", 20),
         }
-        expected = self.compare_with_debians("-m32", grown=grown)
+        expected = self.compare_with_debians("-m32", "-D_FILE_OFFSET_BITS=64", grown=grown)
         self.assertEqual(expected["sizeof(struct rdma_conn_param)"], 16)
+
+    def check_types(self, flags, **types):
+        wanted = [f"__builtin_types_compatible_p(__typeof__({n}), {t})" for n, t in types.items()]
+        self.assertEqual(probe.measure([*CC, *flags], INCLUDE, wanted), dict.fromkeys(wanted, 1))
+
+    def test_offsets_have_64_bits_where_off_t_has_32(self):
+        # Debian builds its i386 library, and its riostream, with a 64-bit off_t.
+        self.check_types(
+            ["-m32"],
+            off_t="long",
+            riomap="long long (int, void *, size_t, int, int, long long)",
+            riowrite="size_t (int, const void *, size_t, long long, int)",
+        )
+
+    def test_repoll_has_upstreams_prototypes(self):
+        self.check_types(
+            [],
+            repoll_create="int (int)",
+            repoll_ctl="int (int, int, int, struct epoll_event *)",
+            repoll_wait="int (int, struct epoll_event *, int, int)",
+        )
 
 
 if __name__ == "__main__":
