@@ -6,11 +6,21 @@ example_helpers = static_library(
   'endpoint.c',
   'json.c',
   'link.c',
+  'measure.c',
+  'pingpong.c',
+  'sock.c',
   c_args: strict_warnings,
   dependencies: rdmacm_dep,
 )
 
 example_sources = {
+  'rcopy': files(
+    'copy/client.c',
+    'copy/draft.c',
+    'copy/main.c',
+    'copy/progress.c',
+    'copy/server.c',
+  ),
   'rdma_addrinfo': files(
     'addrinfo/decode.c',
     'addrinfo/main.c',
@@ -38,16 +48,21 @@ example_sources = {
 
 examples = []
 foreach name : [
+  'cmtime',
   'mckey',
+  'rcopy',
   'rdma_addrinfo',
   'rdma_client',
   'rdma_doctor',
   'rdma_server',
   'rdma_xclient',
   'rdma_xserver',
+  'riostream',
   'rping',
+  'rstream',
   'ucmatose',
   'udaddy',
+  'udpong',
 ]
   examples += executable(
     name,
