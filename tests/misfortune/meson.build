@@ -23,26 +23,10 @@ misfortune_tests_sanitized = executable(
   dependencies: [test_support_sanitized_dep, rdmacm_sanitized_dep],
   override_options: ['optimization=0'],
 )
-
-# ThreadSanitizer cannot share a program with ASan, so it has a build of the library to itself.
-race_detector_dep = declare_dependency(
-  compile_args: '-fsanitize=thread',
-  link_args: '-fsanitize=thread',
-)
 misfortune_tests_raced = executable(
   'misfortune-tests-raced',
-  [misfortune_sources, test_support_sources],
-  c_args: test_support_c_args,
-  include_directories: include_directories('../support'),
-  link_with: shared_library(
-    'rdmacm-raced',
-    rdmacm_sources,
-    c_args: rdmacm_c_args,
-    include_directories: rdmacm_includes,
-    dependencies: [ibverbs_dep, threads_dep, race_detector_dep],
-    override_options: ['optimization=1', 'b_lundef=false'],
-  ),
-  dependencies: [test_support_needs, race_detector_dep],
+  misfortune_sources,
+  dependencies: raced_dep,
   override_options: ['optimization=0'],
 )
 

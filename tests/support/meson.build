@@ -61,3 +61,30 @@ test_support_sanitized_dep = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [test_support_needs, sanitizer_dep],
 )
+
+# The library and this support, with ThreadSanitizer, which cannot share a program with ASan.
+race_detector_dep = declare_dependency(
+  compile_args: '-fsanitize=thread',
+  link_args: '-fsanitize=thread',
+)
+raced_dep = declare_dependency(
+  link_with: [
+    static_library(
+      'test-support-raced',
+      test_support_sources,
+      c_args: test_support_c_args,
+      dependencies: [test_support_needs, race_detector_dep],
+      override_options: ['optimization=0'],
+    ),
+    shared_library(
+      'rdmacm-raced',
+      rdmacm_sources,
+      c_args: rdmacm_c_args,
+      include_directories: rdmacm_includes,
+      dependencies: [ibverbs_dep, threads_dep, race_detector_dep],
+      override_options: ['optimization=1', 'b_lundef=false'],
+    ),
+  ],
+  include_directories: include_directories('.'),
+  dependencies: [test_support_needs, race_detector_dep],
+)

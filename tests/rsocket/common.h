@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Rsockets in known states. Every function fails the test if a step goes wrong. */
+#ifndef RSOCKET_COMMON_H
+#define RSOCKET_COMMON_H
+
+#include <rdma/rsocket.h>
+
+#include "support.h"
+
+extern const struct test_suite datagrams_suite, iomap_suite, lifetimes_suite, long_suite,
+	loss_suite, native_suite, rogue_suite, scale_suite, shortages_suite, sizes_suite,
+	threads_suite;
+
+struct ends {
+	int client;
+	int server;
+};
+
+int open_socket(int family, int type);
+int listen_on(union address address);
+union address local_address(int fd);
+/* Connects `client` to the listener, and accepts. */
+struct ends connect_ends(int client, int listener);
+/* Over the first device, by IPv4. */
+struct ends open_ends(void);
+void close_ends(struct ends ends);
+
+void set_number(int fd, int level, int name, int value);
+int get_number(int fd, int level, int name);
+short await_events(int fd, short events);
+
+/* Each byte of a stream's pattern follows from its position. */
+void fill_pattern(uint8_t *bytes, size_t size, uint64_t position);
+void send_pattern(int fd, uint64_t position, uint64_t size, size_t piece);
+void expect_pattern(int fd, uint64_t position, uint64_t size);
+/* Sends the pattern until the peer has no room left, and returns how much that was. */
+size_t fill_peer(int fd);
+/* Sends in another thread, and checks what arrives. */
+void assert_pattern_passes(int from, int to, uint64_t size, size_t piece);
+void assert_ends_work(struct ends ends);
+
+/*
+ * Runs `serve` in a new process on the first connection to the returned address, and exits. Call it
+ * before using the library, or the process would share this one's contexts.
+ */
+union address start_server(union address address, void (*serve)(int fd), pid_t *process);
+int connect_to(union address address);
+void await_stop(pid_t process);
+void await_clean_exit(pid_t process);
+
+/* The calls that reach the first device's driver from now on, from any thread. */
+struct verb_counts {
+	atomic_long polls;
+	atomic_long sends;
+};
+
+const struct verb_counts *count_verbs(void);
+
+#endif

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Which way datagrams travel. */
+#include <unistd.h>
+
+#include "common.h"
+
+static int open_on(union address address)
+{
+	const int fd = open_socket(address.sa.sa_family, SOCK_DGRAM);
+
+	assert_ok(rbind(fd, &address.sa, address_size(&address.sa)));
+	return fd;
+}
+
+static void send_datagram(int from, union address to, size_t size)
+{
+	uint8_t bytes[2048];
+
+	fill_pattern(bytes, size, size);
+	ck_assert_int_eq(rsendto(from, bytes, size, 0, &to.sa, address_size(&to.sa)), size);
+}
+
+static void pass_datagram(int from, int to, size_t size)
+{
+	const union address sender = local_address(from);
+	uint8_t expected[2048];
+	uint8_t bytes[2048];
+	union address seen;
+	socklen_t seen_size = sizeof(seen);
+
+	send_datagram(from, local_address(to), size);
+	ck_assert_int_eq(rrecvfrom(to, bytes, sizeof(bytes), 0, &seen.sa, &seen_size), size);
+	fill_pattern(expected, size, size);
+	ck_assert_mem_eq(bytes, expected, size);
+	ck_assert(same_host(&seen.sa, &sender.sa));
+	ck_assert_uint_eq(address_port(&seen.sa), address_port(&sender.sa));
+}
+
+static void pass_until_on_rdma(int from, int to, const struct verb_counts *counts)
+{
+	const long before = counts->sends;
+
+	for (int waited_ms = 0; counts->sends == before; waited_ms += 5) {
+		require(waited_ms < WAIT_LIMIT_MS, "the datagrams stay on UDP");
+		pass_datagram(from, to, 100);
+		usleep(5000);
+	}
+}
+
+START_TEST(datagrams_move_to_rdma)
+{
+	const int family = _i ? AF_INET6 : AF_INET;
+	const struct verb_counts *counts = count_verbs();
+	const int first = open_on(fabric_address(FIRST_DEVICE, family));
+	const int second = open_on(fabric_address(FIRST_DEVICE, family));
+	const union address address = local_address(second);
+	const size_t most = _i ? 2024 : 2040;
+	long before;
+
+	pass_datagram(first, second, most);
+	pass_until_on_rdma(first, second, counts);
+	pass_until_on_rdma(second, first, counts);
+	before = counts->sends;
+	/* Twice round the buffers. */
+	for (size_t size = 0; size < 70; size++) {
+		pass_datagram(first, second, size * 13);
+		pass_datagram(second, first, size);
+		pass_datagram(first, second, size);
+	}
+	ck_assert_int_eq(counts->sends - before, 3 * 70);
+	/* On RoCE this is beyond the path's MTU, and goes by UDP. */
+	pass_datagram(first, second, most);
+	assert_fails(
+		rsendto(first, (char[2048]){ 0 }, most + 1, 0, &address.sa, sizeof(address.sin6)),
+		EMSGSIZE);
+	assert_ok(rclose(first));
+	assert_ok(rclose(second));
+}
+END_TEST
+
+/* Upstream sends to the old QP for ever. */
+START_TEST(a_restarted_peer_is_reached_again)
+{
+	const struct verb_counts *counts = count_verbs();
+	const int sender = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	int receiver = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const union address address = local_address(receiver);
+	char byte;
+
+	pass_until_on_rdma(sender, receiver, counts);
+	assert_ok(rclose(receiver));
+	receiver = open_on(address);
+	for (int tries = 0; rpoll(&(struct pollfd){ receiver, POLLIN, 0 }, 1, 100) == 0; tries++) {
+		require(tries < WAIT_LIMIT_MS / 100, "the new socket gets nothing");
+		send_datagram(sender, address, 1);
+	}
+	ck_assert_int_eq(rrecv(receiver, &byte, 1, 0), 1);
+	pass_until_on_rdma(sender, receiver, counts);
+	assert_ok(rclose(sender));
+	assert_ok(rclose(receiver));
+}
+END_TEST
+
+START_TEST(without_a_ud_qp_they_stay_on_udp)
+{
+	const union address address = fabric_has(FABRIC_IWARP)
+					      ? fabric_address(FIRST_DEVICE, AF_INET)
+					      : parse_address("127.0.0.1", 0);
+	const int first = open_on(address);
+	const int second = open_on(address);
+
+	for (int i = 0; i < 5; i++) {
+		pass_datagram(first, second, 2040);
+		pass_datagram(second, first, 0);
+	}
+	assert_ok(rclose(first));
+	assert_ok(rclose(second));
+}
+END_TEST
+
+START_TEST(packets_from_plain_udp_are_dropped)
+{
+	static const char junk[3000] = "UUUU\x04\x00\xff";
+	static const size_t sizes[] = { 0, 3, 15, 16, 100, sizeof(junk) };
+	const int plain = socket(AF_INET, SOCK_DGRAM, 0);
+	const int sender = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const int receiver = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const union address address = local_address(receiver);
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		ck_assert_int_eq(sendto(plain, junk, sizes[i], 0, &address.sa, sizeof(address.sin)),
+				 sizes[i]);
+	ck_assert_int_eq(rpoll(&(struct pollfd){ receiver, POLLIN, 0 }, 1, 10), 0);
+	pass_datagram(sender, receiver, 10);
+	assert_ok(close(plain));
+	assert_ok(rclose(sender));
+	assert_ok(rclose(receiver));
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	if (fabric_has(FABRIC_IB_CM)) {
+		tcase_add_loop_test(tests, datagrams_move_to_rdma, 0, 2);
+		tcase_add_test(tests, a_restarted_peer_is_reached_again);
+	}
+	tcase_add_test(tests, without_a_ud_qp_they_stay_on_udp);
+	tcase_add_test(tests, packets_from_plain_udp_are_dropped);
+}
+
+const struct test_suite datagrams_suite = { "datagrams", FABRIC_DEVICES, add_tests, false };

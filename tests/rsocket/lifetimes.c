@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What rsockets leave in the process: threads and descriptors, also after forks and cancellation.
+ */
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common.h"
+#include "kernel_objects.h"
+
+static int count_all_descriptors(void)
+{
+	rdma_free_devices(rdma_get_devices(NULL));
+	return count_descriptors("");
+}
+
+START_TEST(everything_goes_with_the_last_socket)
+{
+	const int descriptors = count_all_descriptors();
+	const int inheritable = count_inheritable_descriptors();
+	const int idle = open_socket(AF_INET, SOCK_STREAM);
+	const int set = repoll_create(0);
+	static char mapped[100];
+	struct ends ends;
+
+	ck_assert_int_eq(count_threads(), 1);
+	ends = open_ends();
+	assert_ok(riomap(ends.client, mapped, sizeof(mapped), PROT_NONE, 0, 0));
+	assert_ok(repoll_ctl(set, EPOLL_CTL_ADD, ends.client, &(struct epoll_event){ 0 }));
+	assert_ends_work(ends);
+	ck_assert_int_eq(count_inheritable_descriptors(), inheritable);
+	close_ends(ends);
+	assert_ok(rclose(set));
+	assert_ok(rclose(idle));
+	await_single_thread();
+	ck_assert_int_eq(count_descriptors(""), descriptors);
+	ck_assert_int_eq(count_kernel_ids(), 0);
+}
+END_TEST
+
+START_TEST(a_socket_can_be_closed_at_any_point_of_its_connect)
+{
+	const int descriptors = count_all_descriptors();
+	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const union address address = local_address(listener);
+
+	for (int pause_us = 0; pause_us < 30000; pause_us += 2000) {
+		const int fd = open_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
+
+		assert_fails(rconnect(fd, &address.sa, sizeof(address.sin)), EINPROGRESS);
+		usleep(pause_us);
+		assert_ok(rclose(fd));
+	}
+	/* The requests are taken in order, so this one is the last. */
+	assert_ok(rclose(connect_to(address)));
+	assert_ok(rclose(listener));
+	await_single_thread();
+	ck_assert_int_eq(count_descriptors(""), descriptors);
+}
+END_TEST
+
+static int receive_byte(void *ends)
+{
+	return (int)rrecv(((struct ends *)ends)->server, &(char){ 0 }, 1, 0);
+}
+
+static int poll_server(void *ends)
+{
+	return rpoll(&(struct pollfd){ ((struct ends *)ends)->server, POLLIN, 0 }, 1, -1);
+}
+
+static void cancel(struct background *job)
+{
+	void *result;
+
+	assert_ok(pthread_cancel(job->thread));
+	assert_ok(pthread_join(job->thread, &result));
+	ck_assert(result == PTHREAD_CANCELED);
+}
+
+START_TEST(a_cancelled_wait_hands_over_and_leaves_nothing)
+{
+	const int descriptors = count_all_descriptors();
+	struct ends ends = open_ends();
+	struct background leader;
+	struct background poller;
+	struct background followers[2];
+
+	assert_ends_work(ends);
+	background_start(&leader, receive_byte, &ends);
+	background_await_sleep(&leader, SYS_read);
+	background_start(&poller, poll_server, &ends);
+	background_await_sleep(&poller, SYS_ppoll);
+	for (int i = 0; i < 2; i++) {
+		background_start(&followers[i], receive_byte, &ends);
+		background_await_sleep(&followers[i], SYS_futex);
+	}
+	cancel(&followers[0]);
+	cancel(&poller);
+	cancel(&leader);
+	send_pattern(ends.client, 0, 1, 1);
+	ck_assert_int_eq(background_finish(&followers[1]), 1);
+	close_ends(ends);
+	await_single_thread();
+	ck_assert_int_eq(count_descriptors(""), descriptors);
+}
+END_TEST
+
+static void live_beside_parent(struct ends parents, const uint8_t *heap)
+{
+	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+
+	assert_fails(rsend(parents.client, "x", 1, 0), EACCES);
+	require(await_events(parents.server, POLLIN) == POLLERR, "rpoll hides the fault");
+	close_ends(parents);
+	require(heap[0] == 42, "the heap is not the parent's");
+	/* The other drivers take sends only from the process that opened the device. */
+	if (fabric_has(FABRIC_INFINIBAND))
+		assert_ends_work(connect_ends(open_socket(AF_INET, SOCK_STREAM), listener));
+	_exit(EXIT_SUCCESS);
+}
+
+START_TEST(a_child_leaves_the_parents_sockets_alone)
+{
+	struct ends ends = open_ends();
+	uint8_t *heap = malloc(1);
+	struct background job;
+	pid_t child;
+
+	*heap = 42;
+	assert_ends_work(ends);
+	background_start(&job, receive_byte, &ends);
+	background_await_sleep(&job, SYS_read);
+	child = fork();
+	if (child == 0)
+		live_beside_parent(ends, heap);
+	await_clean_exit(child);
+	send_pattern(ends.client, 0, 1, 1);
+	ck_assert_int_eq(background_finish(&job), 1);
+	assert_pattern_passes(ends.server, ends.client, 200000, 5000);
+	close_ends(ends);
+	free(heap);
+}
+END_TEST
+
+START_TEST(a_socket_given_to_close_is_cleared_away_later)
+{
+	const struct ends ends = open_ends();
+	int fresh[2];
+
+	assert_ok(close(ends.client));
+	/* The listener's number is free too. */
+	for (int i = 0; i < 2; i++)
+		fresh[i] = open_socket(AF_INET, SOCK_STREAM);
+	ck_assert_int_eq(fresh[1], ends.client);
+	ck_assert_int_eq(rrecv(ends.server, &(char){ 0 }, 1, 0), 0);
+	assert_fails(rrecv(fresh[1], &(char){ 0 }, 1, 0), ENOTCONN);
+	assert_ok(rclose(fresh[0]));
+	close_ends(ends);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, everything_goes_with_the_last_socket);
+	tcase_add_test(tests, a_socket_can_be_closed_at_any_point_of_its_connect);
+	tcase_add_test(tests, a_cancelled_wait_hands_over_and_leaves_nothing);
+	/* ASan does not survive a fork while other threads run. */
+	if (!is_instrumented())
+		tcase_add_test(tests, a_child_leaves_the_parents_sockets_alone);
+	tcase_add_test(tests, a_socket_given_to_close_is_cleared_away_later);
+}
+
+const struct test_suite lifetimes_suite = { "lifetimes", FABRIC_DEVICES, add_tests, true };

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Peers that stop, links that go, and devices that are removed. */
+#include <netinet/tcp.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "common.h"
+
+#define DEFAULT_RING (128 * 1024)
+
+static void stop_then_read_all(int fd)
+{
+	expect_pattern(fd, 0, 1);
+	send_pattern(fd, 0, 1, 1);
+	raise(SIGSTOP);
+	expect_pattern(fd, 1, DEFAULT_RING - 1);
+	require(rrecv(fd, &(char){ 0 }, 1, 0) == 0, "no end of file: %s", strerror(errno));
+}
+
+START_TEST(a_close_neither_waits_for_a_stopped_peer_nor_loses_data)
+{
+	pid_t peer;
+	const int fd = connect_to(
+		start_server(fabric_address(FIRST_DEVICE, AF_INET), stop_then_read_all, &peer));
+
+	send_pattern(fd, 0, 1, 1);
+	expect_pattern(fd, 0, 1);
+	await_stop(peer);
+	send_pattern(fd, 1, DEFAULT_RING - 1, 10000);
+	assert_fails(rsend(fd, "x", 1, MSG_DONTWAIT), EAGAIN);
+	/* If it waited for the peer's application, it would now wait for ever. */
+	assert_ok(rsetsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 100000 },
+			      sizeof(struct linger)));
+	assert_ok(rclose(fd));
+	assert_ok(kill(peer, SIGCONT));
+	await_clean_exit(peer);
+}
+END_TEST
+
+/* From the first device to the other, which is port 3. */
+static struct ends open_across_link(void)
+{
+	union address own = fabric_address(FIRST_DEVICE, AF_IB);
+	union address other = fabric_address(OTHER_DEVICE, AF_IB);
+	const int client = open_socket(AF_IB, SOCK_STREAM);
+	struct ends ends;
+	int listener;
+
+	own.sib.sib_sid = other.sib.sib_sid = htobe64(RDMA_IB_IP_PS_TCP);
+	own.sib.sib_sid_mask = other.sib.sib_sid_mask = htobe64(RDMA_IB_IP_PS_MASK);
+	listener = listen_on(other);
+	assert_ok(rbind(client, &own.sa, sizeof(own.sib)));
+	ends = connect_ends(client, listener);
+	assert_ends_work(ends);
+	assert_ok(rclose(listener));
+	return ends;
+}
+
+static int close_socket(void *fd)
+{
+	return rclose(*(int *)fd);
+}
+
+/* One test, since each of these takes seconds and they can run side by side. */
+START_TEST(a_lost_link_ends_every_wait)
+{
+	struct ends closing = open_across_link();
+	const struct ends sending = open_across_link();
+	const struct ends probing = open_across_link();
+	struct background job;
+	char byte;
+
+	set_number(probing.client, IPPROTO_TCP, TCP_KEEPIDLE, 1);
+	set_number(probing.client, SOL_SOCKET, SO_KEEPALIVE, 1);
+	/* Probes on a sound link are invisible. */
+	ck_assert_int_eq(rpoll(&(struct pollfd){ probing.server, POLLIN, 0 }, 1, 1200), 0);
+	fabric_command("port-down 3");
+
+	send_pattern(closing.client, 0, 1000, 1000);
+	background_start(&job, close_socket, &closing.client);
+	send_pattern(sending.client, 0, 1000, 1000);
+	assert_fails(rrecv(sending.client, &byte, 1, 0), ETIMEDOUT);
+	assert_fails(rrecv(probing.client, &byte, 1, 0), ETIMEDOUT);
+	assert_ok(background_finish(&job));
+
+	fabric_command("port-up 3");
+	assert_ok(rclose(closing.server));
+	close_ends(sending);
+	close_ends(probing);
+}
+END_TEST
+
+START_TEST(a_removed_device_fails_its_sockets)
+{
+	const int listener = listen_on(fabric_address(OTHER_DEVICE, AF_INET));
+	const struct ends ends = connect_ends(open_socket(AF_INET, SOCK_STREAM), listener);
+	pid_t removal;
+
+	send_pattern(ends.client, 0, 10, 10);
+	await_events(ends.server, POLLIN);
+	removal = fabric_command_start("remove-device");
+	assert_fails(raccept(listener, NULL, NULL), ENODEV);
+	ck_assert(await_events(ends.server, POLLRDHUP) & POLLRDHUP);
+	expect_pattern(ends.server, 0, 10);
+	close_ends(ends);
+	assert_ok(rclose(listener));
+	/* A software device goes only once a scan has missed it. */
+	do
+		rdma_free_devices(rdma_get_devices(NULL));
+	while (count_descriptors(VERBS_NODES) > 1 && !usleep(10000));
+	fabric_command_wait(removal);
+	fabric_command("add-device");
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, a_close_neither_waits_for_a_stopped_peer_nor_loses_data);
+	/* On the other fabrics a host's own traffic never meets the link. */
+	if (fabric_has(FABRIC_INFINIBAND))
+		tcase_add_test(tests, a_lost_link_ends_every_wait);
+	tcase_add_test(tests, a_removed_device_fails_its_sockets);
+}
+
+const struct test_suite loss_suite = { "loss", FABRIC_DEVICES, add_tests, true };

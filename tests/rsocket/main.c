@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What rsockets promise beyond the behaviour of kernel sockets, which tests/parity compares. */
+#include "common.h"
+
+int main(int argc, char **argv)
+{
+	static const struct test_suite *const suites[] = {
+		&datagrams_suite, &iomap_suite, &lifetimes_suite, &native_suite,
+		&rogue_suite,	  &scale_suite, &shortages_suite, &sizes_suite,
+		&threads_suite,	  &long_suite,	&loss_suite,
+	};
+
+	return run_suites(argc, argv, suites, ARRAY_SIZE(suites));
+}

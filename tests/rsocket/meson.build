@@ -1,0 +1,52 @@
+rsocket_test_sources = files(
+  '../exhaustion/allocator.c',
+  'common.c',
+  'datagrams.c',
+  'iomap.c',
+  'lifetimes.c',
+  'long.c',
+  'loss.c',
+  'main.c',
+  'native.c',
+  'rogue.c',
+  'scale.c',
+  'shortages.c',
+  'sizes.c',
+  'threads.c',
+)
+rsocket_tests = executable(
+  'rsocket-tests',
+  rsocket_test_sources,
+  dependencies: [injection_dep, test_support_dep, rdmacm_dep],
+)
+rsocket_tests_sanitized = executable(
+  'rsocket-tests-sanitized',
+  rsocket_test_sources,
+  dependencies: [injection_dep, test_support_sanitized_dep, rdmacm_sanitized_dep],
+  override_options: ['optimization=0'],
+)
+rsocket_tests_raced = executable(
+  'rsocket-tests-raced',
+  files('common.c', 'main_raced.c', 'threads.c'),
+  dependencies: raced_dep,
+  override_options: ['optimization=0'],
+)
+
+rsocket_runs = {
+  'newest': ['--kernel', 'newest', '--', on_fabrics, 'ib,roce,iwarp', rsocket_tests],
+  # Two CPUs let the threads really race.
+  'sanitizers': [
+    ['--cpus', '2', '--', files('sanitize')],
+    [with_sanitizers, rsocket_tests_sanitized, rsocket_tests_raced],
+  ],
+}
+foreach name, arguments : rsocket_runs
+  test(
+    'rsocket-' + name,
+    guest_run,
+    args: ['--time-limit', '900', '--fabric', 'ib', arguments],
+    priority: 60,
+    suite: 'guest',
+    timeout: 1500,
+  )
+endforeach

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Many connections, high descriptors, and what a wait among them costs. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common.h"
+
+#define HIGH_FD 70000
+
+static struct ends all[1000];
+
+static void raise_limit(void)
+{
+	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ HIGH_FD + 100, HIGH_FD + 100 }));
+}
+
+/* Each wake-up polls the CQ of the one socket, a few times, and no other. */
+static void assert_cheap(const struct verb_counts *counts, long before)
+{
+	require(counts->polls - before < 20, "%ld polls of a CQ", counts->polls - before);
+}
+
+static void check_repoll(int count, const struct verb_counts *counts)
+{
+	const int set = repoll_create(0);
+	struct epoll_event events[8];
+
+	for (int i = 0; i < count; i++)
+		assert_ok(repoll_ctl(set, EPOLL_CTL_ADD, all[i].server,
+				     &(struct epoll_event){ EPOLLIN, { .u64 = i } }));
+	ck_assert_int_eq(repoll_wait(set, events, 8, 0), 0);
+	for (int i = 0; i < count; i += count / 5) {
+		const long before = counts->polls;
+
+		send_pattern(all[i].client, 0, 1, 1);
+		ck_assert_int_eq(repoll_wait(set, events, 8, WAIT_LIMIT_MS), 1);
+		ck_assert_int_eq(events[0].data.u64, i);
+		expect_pattern(all[i].server, 0, 1);
+		assert_cheap(counts, before);
+	}
+	assert_ok(rclose(set));
+}
+
+static void check_rpoll(int count, const struct verb_counts *counts)
+{
+	static struct pollfd requests[ARRAY_SIZE(all)];
+
+	for (int i = 0; i < count; i++)
+		requests[i] = (struct pollfd){ all[i].server, POLLIN, 0 };
+	ck_assert_int_eq(rpoll(requests, count, 0), 0);
+	for (int i = 0; i < count; i += count / 5) {
+		const long before = counts->polls;
+
+		send_pattern(all[i].client, 0, 1, 1);
+		ck_assert_int_eq(rpoll(requests, count, WAIT_LIMIT_MS), 1);
+		ck_assert_int_eq(requests[i].revents, POLLIN);
+		expect_pattern(all[i].server, 0, 1);
+		assert_cheap(counts, before);
+	}
+}
+
+/* A full thousand only on InfiniBand, the cheapest fabric, unless RDMA_TEST_CONNECTIONS says so. */
+static int connection_count(void)
+{
+	const char *wanted = getenv("RDMA_TEST_CONNECTIONS");
+	const long count = wanted ? strtol(wanted, NULL, 10) : 0;
+
+	if (count >= 40 && count <= (long)ARRAY_SIZE(all))
+		return (int)count;
+	return fabric_has(FABRIC_INFINIBAND) && !is_instrumented() ? ARRAY_SIZE(all) : 40;
+}
+
+START_TEST(many_connections_work_and_idle_ones_cost_nothing)
+{
+	const struct verb_counts *counts = count_verbs();
+	const int count = connection_count();
+	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+
+	raise_limit();
+	for (int i = 0; i < count; i++)
+		all[i] = connect_ends(open_socket(AF_INET, SOCK_STREAM), listener);
+	for (int i = 0; i < count; i++)
+		send_pattern(all[i].client, i, 8, 8);
+	for (int i = 0; i < count; i++)
+		expect_pattern(all[i].server, i, 8);
+	check_repoll(count, counts);
+	check_rpoll(count, counts);
+	for (int i = 0; i < count; i++)
+		close_ends(all[i]);
+	assert_ok(rclose(listener));
+}
+END_TEST
+
+START_TEST(descriptors_above_65535_work)
+{
+	static unsigned long readable[(HIGH_FD + 100) / 64 + 1];
+	struct epoll_event event = { .events = EPOLLIN };
+	struct ends ends;
+	int set;
+
+	raise_limit();
+	while (dup(STDIN_FILENO) < HIGH_FD)
+		continue;
+	ends = open_ends();
+	set = repoll_create(0);
+	ck_assert(ends.client > HIGH_FD && ends.server > HIGH_FD && set > HIGH_FD);
+	assert_ok(repoll_ctl(set, EPOLL_CTL_ADD, ends.server, &event));
+	send_pattern(ends.client, 0, 1, 1);
+	ck_assert_int_eq(repoll_wait(set, &event, 1, WAIT_LIMIT_MS), 1);
+	ck_assert_int_eq(await_events(ends.server, POLLIN), POLLIN);
+	readable[ends.server / 64] = 1UL << ends.server % 64;
+	ck_assert_int_eq(rselect(ends.server + 1, (fd_set *)readable, NULL, NULL, NULL), 1);
+	ck_assert_uint_eq(readable[ends.server / 64], 1UL << ends.server % 64);
+	expect_pattern(ends.server, 0, 1);
+	close_ends(ends);
+	assert_ok(rclose(set));
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, many_connections_work_and_idle_ones_cost_nothing);
+	tcase_add_test(tests, descriptors_above_65535_work);
+}
+
+const struct test_suite scale_suite = { "scale", FABRIC_DEVICES, add_tests, true };

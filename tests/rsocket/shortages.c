@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Each allocation, kernel command, verb and descriptor of a connection fails in turn. */
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "../exhaustion/allocator.h"
+#include "common.h"
+#include "injection.h"
+
+/* The error that ended it, or 0. A listener that cannot take a request rejects it. */
+static int try_connection(int fds[4])
+{
+	static char bytes[1000];
+	union address address = fabric_address(FIRST_DEVICE, AF_INET);
+	struct epoll_event event = { .events = EPOLLIN };
+	socklen_t size = sizeof(address.sin);
+
+	if ((fds[0] = rsocket(AF_INET, SOCK_STREAM, 0)) < 0 || rbind(fds[0], &address.sa, size) ||
+	    rlisten(fds[0], 1) || rgetsockname(fds[0], &address.sa, &size) ||
+	    (fds[1] = rsocket(AF_INET, SOCK_STREAM, 0)) < 0 ||
+	    rconnect(fds[1], &address.sa, size) || (fds[2] = raccept(fds[0], NULL, NULL)) < 0 ||
+	    (fds[3] = repoll_create(0)) < 0 || repoll_ctl(fds[3], EPOLL_CTL_ADD, fds[2], &event) ||
+	    rsend(fds[1], bytes, sizeof(bytes), 0) < 0 || repoll_wait(fds[3], &event, 1, -1) < 0 ||
+	    rrecv(fds[2], bytes, sizeof(bytes), MSG_WAITALL) < 0)
+		return errno;
+	return 0;
+}
+
+static void close_all(const int fds[4])
+{
+	for (int i = 3; i >= 0; i--)
+		if (fds[i] >= 0)
+			assert_ok(rclose(fds[i]));
+	await_single_thread();
+}
+
+static void plan_command(long nth)
+{
+	inject_reset();
+	if (nth)
+		inject_failure(ANY_COMMAND, nth, ENOMEM);
+}
+
+static void plan_verb(long nth)
+{
+	inject_reset();
+	if (nth)
+		inject_failure(ANY_VERB, nth, ENOMEM);
+}
+
+static int lowest_free_fd;
+
+static void plan_descriptor(long nth)
+{
+	struct rlimit limit;
+
+	assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+	limit.rlim_cur = nth ? (rlim_t)(lowest_free_fd + nth - 1) : limit.rlim_max;
+	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+static const struct {
+	void (*plan)(long nth);
+	bool (*is_pending)(void);
+	int error;
+} shortages[] = {
+	{ fail_allocation, allocation_failure_is_pending, ENOMEM },
+	{ plan_command, failure_is_pending, ENOMEM },
+	{ plan_verb, failure_is_pending, ENOMEM },
+	{ plan_descriptor, NULL, EMFILE },
+};
+
+START_TEST(a_shortage_is_reported_and_leaves_nothing)
+{
+	int fds[4] = { -1, -1, -1, -1 };
+	int failures = 0;
+	int descriptors;
+	long blocks;
+	bool done = false;
+
+	assert_ok(try_connection(fds));
+	close_all(fds);
+	descriptors = count_descriptors("");
+	lowest_free_fd = dup(STDIN_FILENO);
+	assert_ok(close(lowest_free_fd));
+	blocks = count_heap_blocks();
+	for (long nth = 1; !done; nth++) {
+		int error;
+
+		memset(fds, -1, sizeof(fds));
+		shortages[_i].plan(nth);
+		error = try_connection(fds);
+		done = shortages[_i].is_pending ? shortages[_i].is_pending() : !error;
+		shortages[_i].plan(0);
+		close_all(fds);
+		failures += error != 0;
+		require(!error ||
+				(!done && (error == shortages[_i].error || error == ECONNREFUSED)),
+			"shortage %ld gave: %s", nth, strerror(error));
+		require(count_descriptors("") == descriptors, "shortage %ld leaks descriptors",
+			nth);
+		require(count_heap_blocks() == blocks, "shortage %ld leaks %ld blocks", nth,
+			count_heap_blocks() - blocks);
+	}
+	ck_assert_int_ge(failures, 8);
+}
+END_TEST
+
+START_TEST(a_listener_hears_of_a_request_that_it_could_not_take)
+{
+	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const union address address = local_address(listener);
+	const int client = open_socket(AF_INET, SOCK_STREAM);
+	struct ends ends;
+
+	/* The first is the client's. */
+	inject_failure(VERB_create_qp, 2, ENOMEM);
+	assert_fails(rconnect(client, &address.sa, sizeof(address.sin)), ECONNREFUSED);
+	ck_assert_int_eq(await_events(listener, POLLIN), POLLIN);
+	assert_fails(raccept(listener, NULL, NULL), ENOMEM);
+	ends = connect_ends(client, listener);
+	assert_ends_work(ends);
+	close_ends(ends);
+	assert_ok(rclose(listener));
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, a_shortage_is_reported_and_leaves_nothing, 0,
+			    ARRAY_SIZE(shortages));
+	tcase_add_test(tests, a_listener_hears_of_a_request_that_it_could_not_take);
+}
+
+/* The library's code is the same on each fabric, and this one is the quickest. */
+const struct test_suite shortages_suite = { "shortages", FABRIC_INFINIBAND, add_tests, true };
