@@ -2,9 +2,11 @@
 #include <sys/param.h>
 
 #include "rsocket/link.h"
+#include "util/clock.h"
 
 enum {
 	BATCH = 16,
+	POLL_TRIES = 100,
 	/* Longer writes would delay the peer's reading for no gain. */
 	LONGEST_WRITE = 64 * 1024,
 	/* The outbox counts as full with less room than this. */
@@ -70,6 +72,19 @@ static void take_completion(struct link *link, struct flow *flow, const struct i
 		link->completed = (struct link_mark){ (uint32_t)wc->wr_id, wc->wr_id >> 32 };
 }
 
+/* Providers that poll through the kernel allocate. A brief shortage should not end a stream. */
+static int poll_patiently(struct ibv_cq *cq, struct ibv_wc completions[BATCH])
+{
+	const struct timespec pause = clock_timespec(NS_PER_MS);
+	int count = ibv_poll_cq(cq, BATCH, completions);
+
+	for (int tries = 0; count < 0 && errno == ENOMEM && tries < POLL_TRIES; tries++) {
+		nanosleep(&pause, NULL);
+		count = ibv_poll_cq(cq, BATCH, completions);
+	}
+	return count;
+}
+
 bool link_poll(struct link *link, struct flow *flow)
 {
 	struct ibv_wc completions[BATCH];
@@ -78,7 +93,7 @@ bool link_poll(struct link *link, struct flow *flow)
 
 	/* This ends however fast the peer is, since no receive is posted meanwhile. */
 	do {
-		count = ibv_poll_cq(link->cq, BATCH, completions);
+		count = poll_patiently(link->cq, completions);
 		found |= count > 0 || (count < 0 && !link->failure);
 		if (count < 0)
 			fail(link, IBV_WC_FATAL_ERR);

@@ -93,7 +93,7 @@ long fabric_counter(const char *name)
 
 pid_t fabric_command_start(const char *action)
 {
-	char *const argv[] = { "fabric", (char *)action, NULL };
+	char *const argv[] = { "sh", "-c", "exec fabric $0", (char *)action, NULL };
 	pid_t command;
 
 	ck_assert_int_eq(posix_spawnp(&command, argv[0], NULL, NULL, argv, environ), 0);

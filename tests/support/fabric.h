@@ -51,7 +51,7 @@ union address fabric_address(enum fabric_device device, int family);
 /* InfiniBand only: one of the counters that docs/test-guest.md lists. */
 long fabric_counter(const char *name);
 
-/* Runs the guest's `fabric` command, as in fabric_command("remove-device"), and waits for it. */
+/* Runs the guest's `fabric` command, as in fabric_command("port-down 3"), and waits for it. */
 void fabric_command(const char *action);
 /* The same in two steps, since a software device is only gone once nobody has it open. */
 pid_t fabric_command_start(const char *action);
