@@ -236,7 +236,7 @@ void options_pass_on(const struct rsock *listener, int fd)
 static int give(const void *answer, size_t full, void *value, socklen_t *size)
 {
 	*size = (socklen_t)MIN(*size, full);
-	if (*size)
+	if (answer && *size)
 		memcpy(value, answer, *size);
 	return 0;
 }

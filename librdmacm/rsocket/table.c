@@ -15,12 +15,12 @@ enum {
 };
 
 struct slot {
-	_Atomic(struct table_entry *) entry;
+	struct table_entry *_Atomic entry;
 	/* Threads that may have read the pointer, and do not hold a reference yet. */
 	atomic_uint readers;
 };
 
-static _Atomic(struct slot *) pages[MAX_FDS / PAGE_SLOTS];
+static struct slot *_Atomic pages[MAX_FDS / PAGE_SLOTS];
 static atomic_int end;
 static struct lock growth = LOCK_INITIALIZER;
 
