@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "rsocket/flow.h"
 
-#include <stdatomic.h>
 #include <sys/param.h>
 
 void flow_start(struct flow *flow, const struct hello *own, const struct hello *peer,
@@ -24,10 +23,9 @@ void flow_start(struct flow *flow, const struct hello *own, const struct hello *
 /* The peer can write to its tables at any time, so only a copy is checked and used. */
 static struct wire_span load_span(const volatile struct wire_span *shared)
 {
-	struct wire_span span = { .length = shared->length };
-
 	/* The length is the last to be written. */
-	atomic_thread_fence(memory_order_acquire);
+	struct wire_span span = { .length = __atomic_load_n(&shared->length, __ATOMIC_ACQUIRE) };
+
 	span.addr = shared->addr;
 	span.key = shared->key;
 	return span;

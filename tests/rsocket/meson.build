@@ -1,5 +1,4 @@
 rsocket_test_sources = files(
-  '../exhaustion/allocator.c',
   'common.c',
   'datagrams.c',
   'iomap.c',
@@ -10,13 +9,12 @@ rsocket_test_sources = files(
   'native.c',
   'rogue.c',
   'scale.c',
-  'shortages.c',
   'sizes.c',
   'threads.c',
 )
 rsocket_tests = executable(
   'rsocket-tests',
-  rsocket_test_sources,
+  [rsocket_test_sources, files('../exhaustion/allocator.c', 'shortages.c')],
   dependencies: [injection_dep, test_support_dep, rdmacm_dep],
 )
 rsocket_tests_sanitized = executable(
