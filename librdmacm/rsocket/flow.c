@@ -31,12 +31,16 @@ static struct wire_span load_span(const volatile struct wire_span *shared)
 	return span;
 }
 
-static void find_next_target(struct flow *flow)
+/*
+ * Slots are read only when a message arrives. A sender that helped itself could go on without
+ * taking those messages in, until the peer's next one found no receive, which on iWARP is fatal.
+ */
+static void take_offer(struct flow *flow, struct wire_span *place)
 {
 	volatile struct wire_span *slot = &flow->memory.slots[flow->next_slot];
 	struct wire_span span;
 
-	if (flow->target.length)
+	if (place->length)
 		return;
 	span = load_span(slot);
 	if (!span.length)
@@ -46,7 +50,7 @@ static void find_next_target(struct flow *flow)
 		return;
 	}
 	slot->length = 0;
-	flow->target = span;
+	*place = span;
 	flow->next_slot = (flow->next_slot + 1) % WIRE_SLOTS;
 }
 
@@ -83,7 +87,9 @@ static const char *receive_credit(struct flow *flow, uint16_t limit)
 	if (after < before || after > flow->peer.credits)
 		return "it took credits back, or granted more than it has";
 	flow->limit = limit;
-	find_next_target(flow);
+	take_offer(flow, &flow->target);
+	if (flow->target.length)
+		take_offer(flow, &flow->next_target);
 	return flow->fault;
 }
 
@@ -195,7 +201,10 @@ struct wire_span flow_make_data(struct flow *flow, uint32_t size)
 	flow->sent++;
 	flow->target.addr += size;
 	flow->target.length -= size;
-	find_next_target(flow);
+	if (!flow->target.length) {
+		flow->target = flow->next_target;
+		flow->next_target.length = 0;
+	}
 	return span;
 }
 

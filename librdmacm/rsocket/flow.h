@@ -28,6 +28,7 @@ struct flow {
 	uint16_t sent;
 	uint16_t limit;
 	struct wire_span target;
+	struct wire_span next_target;
 	uint32_t next_slot;
 	struct wire_iomap *regions; /* the checked copy of the iomap table: own.iomaps entries */
 

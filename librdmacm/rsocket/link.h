@@ -94,4 +94,7 @@ void link_notify(struct link *link, const struct flow_notice *notice, bool signa
 /* A write of nothing, which the peer never sees. It always leads to a completion. */
 void link_probe(struct link *link);
 
+/* True if all that was posted up to the mark is complete. If not, a completion is on its way. */
+bool link_confirm(struct link *link, struct link_mark mark);
+
 #endif

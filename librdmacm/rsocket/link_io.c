@@ -245,3 +245,15 @@ void link_probe(struct link *link)
 	if (link_has_notice_room(link))
 		post(link, &write, NULL, true);
 }
+
+static bool has_reached(struct link_mark count, struct link_mark mark)
+{
+	return (int32_t)(count.requests - mark.requests) >= 0;
+}
+
+bool link_confirm(struct link *link, struct link_mark mark)
+{
+	if (!has_reached(link->signalled, mark))
+		link_probe(link);
+	return has_reached(link->completed, mark);
+}

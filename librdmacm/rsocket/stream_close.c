@@ -113,20 +113,25 @@ static bool lock_for_exit(struct rsock *sock)
 	return false;
 }
 
+/* What is posted meanwhile, a credit for one, may never be confirmed and is not waited for. */
+static void await_confirmation(struct stream *stream, int64_t deadline)
+{
+	const struct link_mark last = stream->link.posted;
+
+	while (!is_flushed(stream) && !link_confirm(&stream->link, last) &&
+	       clock_ns_until(deadline)) {
+		/* A leader may be this very thread, so the CQ is polled. */
+		rsock_doze(&stream->sock, clock_ns_after(NS_PER_MS));
+		stream_progress(stream);
+	}
+}
+
 static void flush_for_exit(struct rsock *sock, int64_t deadline)
 {
-	struct stream *stream = stream_of(sock);
-
 	if (sock->type != SOCK_STREAM || entry_is_inherited(&sock->entry) || !lock_for_exit(sock))
 		return;
-	if (stream->unconfirmed && !is_flushed(stream)) {
-		link_probe(&stream->link);
-		/* A leader may be this very thread, so the CQ is polled. */
-		while (!is_flushed(stream) && clock_ns_until(deadline)) {
-			rsock_doze(sock, clock_ns_after(NS_PER_MS));
-			stream_progress(stream);
-		}
-	}
+	if (stream_of(sock)->unconfirmed)
+		await_confirmation(stream_of(sock), deadline);
 	rsock_unlock(sock);
 }
 

@@ -8,10 +8,22 @@ static const struct {
 	const char *name;
 	void (*add_tests)(TCase *tests);
 } topics[] = {
-	{ "acm_wire", add_acm_wire_tests },	{ "conn_param", add_conn_param_tests },
-	{ "conversion", add_conversion_tests }, { "ip_header", add_ip_header_tests },
-	{ "no_device", add_no_device_tests },	{ "path", add_path_tests },
-	{ "settings", add_settings_tests },	{ "sockaddr", add_sockaddr_tests },
+	{ "acm_wire", add_acm_wire_tests },
+	{ "conn_param", add_conn_param_tests },
+	{ "conversion", add_conversion_tests },
+	{ "ip_header", add_ip_header_tests },
+	{ "no_device", add_no_device_tests },
+	{ "path", add_path_tests },
+	{ "rsocket_address", add_rsocket_address_tests },
+	{ "rsocket_config", add_rsocket_config_tests },
+	{ "rsocket_cursor", add_rsocket_cursor_tests },
+	{ "rsocket_dgram_wire", add_rsocket_dgram_wire_tests },
+	{ "rsocket_flow", add_rsocket_flow_tests },
+	{ "rsocket_link", add_rsocket_link_tests },
+	{ "rsocket_pair", add_rsocket_pair_tests },
+	{ "rsocket_wire", add_rsocket_wire_tests },
+	{ "settings", add_settings_tests },
+	{ "sockaddr", add_sockaddr_tests },
 };
 
 int main(void)

@@ -71,6 +71,28 @@ START_TEST(a_path_to_self_has_these_bytes)
 }
 END_TEST
 
+START_TEST(a_packed_path_has_these_bytes)
+{
+	static const uint8_t wire[64] = {
+		[8] = 0xfe,  0x80, [23] = 7,		 /* destination GID */
+		[24] = 0xfe, 0xc0, [39] = 8,		 /* source GID */
+		[40] = 0x01, 0x02, 0x03,     0x04,	 /* LIDs */
+		[44] = 0x0a, 0xbc, 0xde,     0x40, 0x60, /* flow label, hop limit, class */
+		[49] = 0x81, 0x80, 0x01,     0x00, 0x05, /* reversible and one path, pkey, SL */
+		[54] = 0x84, 0x87, 0x92,		 /* MTU, rate, lifetime */
+	};
+	struct ibv_path_data data = { 0 };
+	struct ibv_sa_path_rec record;
+
+	memcpy(&data.path, wire, sizeof(wire));
+	record = path_unpack(&data);
+	ck_assert_uint_eq(be32toh(record.flow_label), 0xabcde);
+	data = path_pack(&record);
+	ck_assert_mem_eq(&data.path, wire, sizeof(wire));
+	ck_assert_ptr_eq(path_find_installable(&data, 1), &data);
+}
+END_TEST
+
 START_TEST(the_first_path_with_the_right_flags_is_chosen)
 {
 	const struct ibv_path_data paths[] = {
@@ -114,6 +136,7 @@ void add_path_tests(TCase *tests)
 	tcase_add_loop_test(tests, every_width_and_speed_has_its_rate, 0, ARRAY_SIZE(rates));
 	tcase_add_test(tests, an_unknown_width_or_speed_sets_no_limit);
 	tcase_add_test(tests, a_path_to_self_has_these_bytes);
+	tcase_add_test(tests, a_packed_path_has_these_bytes);
 	tcase_add_test(tests, the_first_path_with_the_right_flags_is_chosen);
 	tcase_add_test(tests, a_path_joins_only_its_own_ends);
 }
