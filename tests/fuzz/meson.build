@@ -2,7 +2,11 @@ fuzz_sources = files(
   '../../librdmacm/acm_wire.c',
   '../../librdmacm/ip_header.c',
   '../../librdmacm/path.c',
+  '../../librdmacm/rsocket/dgram_wire.c',
+  '../../librdmacm/rsocket/flow.c',
+  '../../librdmacm/rsocket/wire.c',
   '../../librdmacm/sockaddr.c',
+  'rsocket.c',
   'target.c',
 )
 fuzz_seeded = executable(

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Feeds the same bytes to the parsers of ibacm's replies and of the IP header. */
+/* Feeds the same bytes to the parsers of ibacm's replies, of the IP header and of rsockets. */
 #undef NDEBUG
 #include "target.h"
 
@@ -96,5 +96,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	try_reply(data, size);
 	try_header(data, size);
+	try_rsocket(data, size);
 	return 0;
 }
