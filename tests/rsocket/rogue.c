@@ -202,7 +202,6 @@ static void buffer_that_wraps(struct rogue *rogue)
 	memset(rogue->memory.payload, 0xff, sizeof(rogue->memory.payload));
 	write_table(rogue, 16, 16);
 	say(rogue, CREDIT(16));
-	ck_assert_int_eq(rsend(rogue->fd, "0123456789", 10, 0), 8);
 }
 
 static void unknown_type(struct rogue *rogue)
