@@ -242,7 +242,9 @@ static void deliver(struct rdma_cm_event *event)
 	rdma_ack_cm_event(event);
 	if (held) {
 		rsock_lock(sock);
-		wanted = !sock->closed && sock->ids_retired == ids_retired;
+		/* A close need not wait for a peer that is gone. */
+		wanted = (!sock->closed || news.type == RDMA_CM_EVENT_DISCONNECTED) &&
+			 sock->ids_retired == ids_retired;
 		if (wanted)
 			sock->ops->on_cm_news(sock, &news);
 		rsock_leave(sock);

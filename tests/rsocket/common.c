@@ -213,6 +213,7 @@ void await_clean_exit(pid_t process)
 
 static struct verb_counts counts;
 static struct ibv_context_ops driver;
+static atomic_bool swallowing;
 
 static int count_poll(struct ibv_cq *cq, int room, struct ibv_wc *completions)
 {
@@ -223,7 +224,7 @@ static int count_poll(struct ibv_cq *cq, int room, struct ibv_wc *completions)
 static int count_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
 {
 	counts.sends++;
-	return driver.post_send(qp, request, refused);
+	return swallowing ? 0 : driver.post_send(qp, request, refused);
 }
 
 const struct verb_counts *count_verbs(void)
@@ -238,4 +239,10 @@ const struct verb_counts *count_verbs(void)
 	}
 	close_id(id);
 	return &counts;
+}
+
+void swallow_sends(void)
+{
+	count_verbs();
+	swallowing = true;
 }

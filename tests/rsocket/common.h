@@ -55,5 +55,7 @@ struct verb_counts {
 };
 
 const struct verb_counts *count_verbs(void);
+/* From now on its sends are neither carried out nor completed. */
+void swallow_sends(void);
 
 #endif

@@ -2,6 +2,7 @@
 /* Peers that stop, links that go, and devices that are removed. */
 #include <netinet/tcp.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common.h"
@@ -61,6 +62,30 @@ static int close_socket(void *fd)
 	return rclose(*(int *)fd);
 }
 
+static void await_signal(int fd)
+{
+	send_pattern(fd, 0, 1, 1);
+	pause();
+}
+
+START_TEST(a_close_stops_waiting_when_the_peer_is_killed)
+{
+	pid_t peer;
+	int fd = connect_to(
+		start_server(fabric_address(FIRST_DEVICE, AF_INET), await_signal, &peer));
+	struct background job;
+
+	expect_pattern(fd, 0, 1);
+	assert_ok(rsetsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 100000 },
+			      sizeof(struct linger)));
+	swallow_sends();
+	background_start(&job, close_socket, &fd);
+	background_await_sleep(&job, SYS_ppoll);
+	assert_ok(kill(peer, SIGKILL));
+	assert_ok(background_finish(&job));
+}
+END_TEST
+
 /* One test, since each of these takes seconds and they can run side by side. */
 START_TEST(a_lost_link_ends_every_wait)
 {
@@ -116,6 +141,7 @@ END_TEST
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_close_neither_waits_for_a_stopped_peer_nor_loses_data);
+	tcase_add_test(tests, a_close_stops_waiting_when_the_peer_is_killed);
 	/* On the other fabrics a host's own traffic never meets the link. */
 	if (fabric_has(FABRIC_INFINIBAND))
 		tcase_add_test(tests, a_lost_link_ends_every_wait);
