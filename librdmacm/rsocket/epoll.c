@@ -17,6 +17,7 @@
 struct repoll {
 	struct table_entry entry;
 	struct watcher watcher;
+	atomic_bool closed; /* its descriptor's number may be another's by now */
 	/* Under the watcher's lock. */
 	size_t owed; /* the queued watches whose turn comes before the kernel's next */
 	uint64_t calls;
@@ -35,10 +36,10 @@ static struct repoll *repoll_of(struct table_entry *entry)
 	return container_of(entry, struct repoll, entry);
 }
 
-/* As with the kernel's, a thread that is waiting goes on. */
+/* As with the kernel's, this does not wake a thread that is waiting. */
 static void close_set(struct table_entry *entry)
 {
-	(void)entry;
+	repoll_of(entry)->closed = true;
 }
 
 static void free_set(struct table_entry *entry)
@@ -191,8 +192,8 @@ static void take_turn(struct waiting *waiting)
 static int ask_kernel(struct waiting *waiting, int timeout_ms)
 {
 	struct epoll_event *events = waiting->events + waiting->count;
-	const int count = epoll_wait(waiting->set->entry.fd, events, waiting->room - waiting->count,
-				     timeout_ms);
+	const int fd = waiting->set->closed ? -1 : waiting->set->entry.fd;
+	const int count = epoll_wait(fd, events, waiting->room - waiting->count, timeout_ms);
 
 	if (count < 0)
 		return last_error();

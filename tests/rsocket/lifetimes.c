@@ -2,6 +2,7 @@
 /* What rsockets leave in the process: threads and descriptors, also after forks and cancellation.
  */
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -160,6 +161,32 @@ START_TEST(a_socket_given_to_close_is_cleared_away_later)
 }
 END_TEST
 
+static int wait_on_set(void *set)
+{
+	return repoll_wait(*(int *)set, &(struct epoll_event){ 0 }, 1, -1);
+}
+
+START_TEST(a_wait_on_a_closed_set_takes_nothing_from_its_successor)
+{
+	const struct ends ends = open_ends();
+	const int ready = eventfd(1, 0);
+	int set = repoll_create(0);
+	struct background job;
+
+	assert_ends_work(ends);
+	assert_ok(repoll_ctl(set, EPOLL_CTL_ADD, ends.server, &(struct epoll_event){ 0 }));
+	background_start(&job, wait_on_set, &set);
+	background_await_sleep(&job, SYS_epoll_wait);
+	assert_ok(rclose(set));
+	ck_assert_int_eq(dup2(epoll_create1(0), set), set);
+	assert_ok(epoll_ctl(set, EPOLL_CTL_ADD, ready, &(struct epoll_event){ .events = EPOLLIN }));
+	/* News that the set has no interest in makes the thread wait again. */
+	send_pattern(ends.client, 0, 1, 1);
+	assert_fails(background_finish(&job), EBADF);
+	close_ends(ends);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, everything_goes_with_the_last_socket);
@@ -169,6 +196,7 @@ static void add_tests(TCase *tests)
 	if (!is_instrumented())
 		tcase_add_test(tests, a_child_leaves_the_parents_sockets_alone);
 	tcase_add_test(tests, a_socket_given_to_close_is_cleared_away_later);
+	tcase_add_test(tests, a_wait_on_a_closed_set_takes_nothing_from_its_successor);
 }
 
 const struct test_suite lifetimes_suite = { "lifetimes", FABRIC_DEVICES, add_tests, true };
