@@ -151,9 +151,15 @@ void stream_send_notices(struct stream *stream)
 	judge(stream);
 }
 
+/* The end of file counts too, as an edge for a reader that has left bytes unread. */
+static uint64_t count_arrivals(const struct flow *flow)
+{
+	return flow->received + flow->finished;
+}
+
 bool stream_progress(struct stream *stream)
 {
-	const uint64_t received = stream->flow.received;
+	const uint64_t arrived = count_arrivals(&stream->flow);
 	bool found;
 
 	if (stream->state != STREAM_CONNECTED || !stream->id)
@@ -162,7 +168,7 @@ bool stream_progress(struct stream *stream)
 	if (found) {
 		stream->held &= !stream->link.heard;
 		stream->unconfirmed &= !link_is_idle(&stream->link);
-		rsock_note(&stream->sock, stream->flow.received == received ? 0 : READABLE);
+		rsock_note(&stream->sock, count_arrivals(&stream->flow) == arrived ? 0 : READABLE);
 		judge(stream);
 	}
 	stream_send_notices(stream);
@@ -198,6 +204,7 @@ void stream_on_disconnect(struct stream *stream, int status)
 		reset_for(stream, ECONNRESET, "the peer is gone, and left data unread", "");
 	else
 		stream->flow.finished = stream->flow.closed = true;
+	rsock_note(&stream->sock, READABLE);
 }
 
 void stream_set_timer(struct stream *stream)
