@@ -133,9 +133,16 @@ int stream_connect(struct rsock *sock, const union sockaddr_any *addr)
 {
 	struct stream *stream = stream_of(sock);
 	struct patience patience = rsock_patience(sock, 0, sock->habits.send_timeout);
-	const bool fresh = stream->state == STREAM_IDLE;
-	int ret = fresh ? start(stream, *addr) : 0;
+	int ret = 0;
+	bool fresh;
 
+	/* A rejection can be reported before the worker that dialled has let go of the id. */
+	while (!ret && stream->state == STREAM_IDLE && stream->dialling)
+		ret = rsock_await(sock, &patience);
+	if (ret && ret != -EAGAIN)
+		return ret;
+	fresh = stream->state == STREAM_IDLE;
+	ret = fresh ? start(stream, *addr) : 0;
 	if (!ret && !stream->connect_unreported)
 		return -EISCONN;
 	while (!ret && stream->state == STREAM_CONNECTING)
