@@ -78,6 +78,28 @@ START_TEST(datagrams_move_to_rdma)
 }
 END_TEST
 
+START_TEST(a_close_loses_no_datagram)
+{
+	const struct verb_counts *counts = count_verbs();
+	const int receiver = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const union address address = local_address(receiver);
+
+	for (int round = 0; round < 5; round++) {
+		const int sender = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+
+		pass_until_on_rdma(sender, receiver, counts);
+		for (int i = 0; i < 20; i++)
+			send_datagram(sender, address, 1);
+		assert_ok(rclose(sender));
+		for (int i = 0; i < 20; i++) {
+			await_events(receiver, POLLIN);
+			ck_assert_int_eq(rrecv(receiver, (char[2]){ 0 }, 2, 0), 1);
+		}
+	}
+	assert_ok(rclose(receiver));
+}
+END_TEST
+
 /* Upstream sends to the old QP for ever. */
 START_TEST(a_restarted_peer_is_reached_again)
 {
@@ -142,6 +164,7 @@ static void add_tests(TCase *tests)
 {
 	if (fabric_has(FABRIC_IB_CM)) {
 		tcase_add_loop_test(tests, datagrams_move_to_rdma, 0, 2);
+		tcase_add_test(tests, a_close_loses_no_datagram);
 		tcase_add_test(tests, a_restarted_peer_is_reached_again);
 	}
 	tcase_add_test(tests, without_a_ud_qp_they_stay_on_udp);
