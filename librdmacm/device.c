@@ -41,6 +41,7 @@ static struct {
 	struct entry *retired;	  /* see retire() */
 	struct ibv_device **scan; /* keeps the ibv_device of unopened entries alive */
 	atomic_bool ready;
+	atomic_bool shown;
 } devices = { .lock = LOCK_INITIALIZER };
 
 /* libibverbs takes this mutex whenever a CQ comes or goes, and a child inherits the contexts. */
@@ -58,7 +59,40 @@ static void unlock_contexts(void)
 			pthread_mutex_unlock(&entry->device.verbs->mutex);
 }
 
-FORK_GUARD(.lock = &devices.lock, .before = lock_contexts, .after = unlock_contexts)
+static void close_descriptors(struct ibv_context *verbs)
+{
+	const int fds[] = { verbs->cmd_fd, verbs->async_fd };
+
+	verbs->cmd_fd = -1;
+	verbs->async_fd = -1;
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		if (fds[i] >= 0)
+			fd_close(fds[i]);
+}
+
+/*
+ * Some drivers take sends only from the process that opened the context. So a child opens its own,
+ * unless the application may hold one of the parent's.
+ */
+static void forget_unshown_in_child(void)
+{
+	for (struct entry *entry = devices.entries; entry && !devices.shown; entry = entry->next) {
+		if (!entry->device.verbs)
+			continue;
+		close_descriptors(entry->device.verbs);
+		entry->device = (struct device){ 0 };
+		entry->references = 0;
+	}
+}
+
+FORK_GUARD(.lock = &devices.lock, .before = lock_contexts, .after = unlock_contexts,
+	   .in_child = forget_unshown_in_child)
+
+void devices_note_shown(void)
+{
+	if (!atomic_load(&devices.shown))
+		atomic_store(&devices.shown, true);
+}
 
 static bool sorts_before(const struct entry *a, const struct entry *b)
 {
@@ -97,7 +131,6 @@ static int add_entry(struct ibv_device *ibv)
 static void retire(struct entry *entry)
 {
 	struct ibv_context *verbs = entry->device.verbs;
-	int fds[2];
 
 	if (!verbs) {
 		free(entry);
@@ -109,13 +142,7 @@ static void retire(struct entry *entry)
 	if (entry->device.pd)
 		ibv_dealloc_pd(entry->device.pd);
 
-	fds[0] = verbs->cmd_fd;
-	fds[1] = verbs->async_fd;
-	verbs->cmd_fd = -1;
-	verbs->async_fd = -1;
-	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
-		if (fds[i] >= 0)
-			fd_close(fds[i]);
+	close_descriptors(verbs);
 
 	entry->next = devices.retired;
 	devices.retired = entry;
@@ -481,8 +508,10 @@ void device_list_put(struct ibv_context **list)
 API struct ibv_context **rdma_get_devices(int *num_devices)
 {
 	struct ibv_context **list = NULL;
-	const int ret = get_list(true, &list);
+	int ret;
 
+	devices_note_shown();
+	ret = get_list(true, &list);
 	if (num_devices)
 		*num_devices = list ? ret : 0;
 	api_result(NULL, list ? 0 : ret);

@@ -20,6 +20,9 @@ struct device {
 /* The library's start-up. Fails with -ENODEV, and is tried again, until there is a device. */
 int devices_init(void);
 
+/* Call before the application can get at a context. A forked child then keeps the same ones. */
+void devices_note_shown(void);
+
 /* Takes a reference to the device that the kernel named, opening it if need be. */
 int device_get(__be64 guid, uint32_t index, struct device **device);
 void device_put(struct device *device);

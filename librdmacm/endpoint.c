@@ -119,8 +119,10 @@ static int create_endpoint(const struct rdma_addrinfo *info, struct ibv_pd *pd,
 API int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv_pd *pd,
 		       struct ibv_qp_init_attr *qp_init_attr)
 {
-	const int ret = id && res ? create_endpoint(res, pd, qp_init_attr, id) : -EINVAL;
+	int ret;
 
+	devices_note_shown();
+	ret = id && res ? create_endpoint(res, pd, qp_init_attr, id) : -EINVAL;
 	return api_result(ret ? NULL : *id, ret);
 }
 

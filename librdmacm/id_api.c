@@ -6,9 +6,10 @@ API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **i
 		       enum rdma_port_space ps)
 {
 	struct id *created = NULL;
-	const int ret =
-		id ? id_create(channel, context, ps, id_default_qp_type(ps), &created) : -EINVAL;
+	int ret;
 
+	devices_note_shown();
+	ret = id ? id_create(channel, context, ps, id_default_qp_type(ps), &created) : -EINVAL;
 	if (!ret)
 		*id = &created->pub;
 	return api_result(created, ret);

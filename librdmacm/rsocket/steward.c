@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/timerfd.h>
 
+#include "id.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/fork.h"
@@ -320,7 +321,14 @@ int steward_start(struct rsock *sock)
 
 int steward_create_id(struct rsock *sock, enum rdma_port_space ps, struct rdma_cm_id **id)
 {
-	return rdma_create_id(sock->steward->channel, id, sock, ps) ? last_error() : 0;
+	struct id *created;
+	/* Not rdma_create_id(), since the application never sees this id's context. */
+	const int ret =
+		id_create(sock->steward->channel, sock, ps, id_default_qp_type(ps), &created);
+
+	if (!ret)
+		*id = &created->pub;
+	return ret;
 }
 
 int steward_await_signal(struct rsock *sock)

@@ -91,7 +91,8 @@ static const char *advice_for(const char *call, int error)
 void api_trace(const char *call, const void *id, const char *detail, int ret)
 {
 	/* Neither is a fault: the caller asked not to wait, or can go on waiting. */
-	const bool routine = !ret || ret == -EAGAIN || ret == -EINTR;
+	const bool routine = !ret || ret == -EINTR ||
+			     (ret == -EAGAIN && strcmp(call, "rdma_resolve_route") != 0);
 
 	trace(routine ? TRACE_INFO : TRACE_ERROR, id, "%s%s: %s%s%s", call, detail,
 	      trace_result(ret), ret ? ": " : "", ret ? advice_for(call, -ret) : "");

@@ -115,9 +115,7 @@ static void live_beside_parent(struct ends parents, const uint8_t *heap)
 	require(await_events(parents.server, POLLIN) == POLLERR, "rpoll hides the fault");
 	close_ends(parents);
 	require(heap[0] == 42, "the heap is not the parent's");
-	/* The other drivers take sends only from the process that opened the device. */
-	if (fabric_has(FABRIC_INFINIBAND))
-		assert_ends_work(connect_ends(open_socket(AF_INET, SOCK_STREAM), listener));
+	assert_ends_work(connect_ends(open_socket(AF_INET, SOCK_STREAM), listener));
 	_exit(EXIT_SUCCESS);
 }
 

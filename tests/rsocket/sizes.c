@@ -126,7 +126,7 @@ START_TEST(the_files_set_the_defaults)
 }
 END_TEST
 
-/* Upstream stops at 384 messages, however small. */
+/* Upstream stops at 384 unread messages, however small. */
 START_TEST(small_messages_fill_the_ring_while_the_peer_polls)
 {
 	const struct ends ends = open_ends();
