@@ -58,6 +58,7 @@ rdmacm_sources = files(
   'rsocket/dgram_qp.c',
   'rsocket/dgram_wire.c',
   'rsocket/epoll.c',
+  'rsocket/exit.c',
   'rsocket/flow.c',
   'rsocket/iomap.c',
   'rsocket/link.c',

@@ -58,7 +58,8 @@ static void read_number(const char *folder, const char *name, uint32_t most, uin
 		trace_error(NULL, "%s is ignored: %s", path, trace_result(length));
 	else if (length > MAX_FILE_SIZE || strlen(text) != (size_t)length ||
 		 !text_to_number(text, most, number))
-		trace_error(NULL, "%s is ignored: it must hold one decimal number, from 0 to %u",
+		trace_error(NULL,
+			    "%s is ignored: it must hold one decimal number in ASCII, from 0 to %u",
 			    path, most);
 }
 

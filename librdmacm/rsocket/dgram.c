@@ -8,6 +8,7 @@
 #include "rsocket/dgram_peer.h"
 #include "rsocket/dgram_wire.h"
 #include "rsocket/steward.h"
+#include "util/clock.h"
 #include "util/fd.h"
 #include "util/trace.h"
 
@@ -16,6 +17,8 @@ enum {
 	MOST_READS = 4096,
 	BATCH = 16,
 };
+
+#define LONGEST_FLUSH NS_PER_S
 
 struct dgram {
 	struct rsock sock;
@@ -370,8 +373,23 @@ static void on_cm_news(struct rsock *sock, const struct cm_news *news)
 	rsock_note(sock, 0);
 }
 
+/* A QP that is destroyed drops the sends that it has not got to. */
+static void flush(struct rsock *sock, int64_t since)
+{
+	const struct dgram_peers *peers = &dgram_of(sock)->peers;
+
+	for (int64_t pause = 0;
+	     !dgram_peers_confirm(peers) && clock_ns_until(since + LONGEST_FLUSH);
+	     pause = NS_PER_MS) {
+		rsock_doze(sock, clock_ns_after(pause));
+		for (struct dgram_qp *qp = peers->qps; qp; qp = qp->next)
+			dgram_qp_poll(qp, sock, screen);
+	}
+}
+
 static void close_dgram(struct rsock *sock)
 {
+	flush(sock, clock_now_ns());
 	dgram_peers_clear(&dgram_of(sock)->peers);
 	if (sock->signal_fd >= 0)
 		fd_close(sock->signal_fd);
@@ -396,6 +414,7 @@ static const struct rsock_ops dgram_ops = {
 	.send = send_datagram,
 	.receive = receive,
 	.has_peer = has_peer,
+	.flush = flush,
 	.close = close_dgram,
 	.free = free_dgram,
 };

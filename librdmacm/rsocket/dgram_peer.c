@@ -263,6 +263,17 @@ void dgram_peers_on_cm_news(struct dgram_peers *peers, const struct cm_news *new
 		}
 }
 
+bool dgram_peers_confirm(const struct dgram_peers *peers)
+{
+	const struct dgram_peer *peer;
+	bool confirmed = true;
+
+	TAILQ_FOREACH(peer, &peers->by_use, by_use)
+		if (peer->ah && peer->qp_num)
+			confirmed &= dgram_qp_confirm(peer->via, peer->ah, peer->qp_num);
+	return confirmed;
+}
+
 void dgram_peer_hear(struct dgram_peer *peer, uint32_t qp_num)
 {
 	const int64_t now = clock_now_ns();

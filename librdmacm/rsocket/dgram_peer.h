@@ -36,6 +36,9 @@ struct dgram_peer *dgram_peers_find(const struct dgram_peers *peers,
 struct dgram_peer *dgram_peers_provide(struct dgram_peers *peers, struct rsock *sock,
 				       const union sockaddr_any *addr);
 
+/* As dgram_qp_confirm(), for all QPs. */
+bool dgram_peers_confirm(const struct dgram_peers *peers);
+
 void dgram_peers_on_cm_news(struct dgram_peers *peers, const struct cm_news *news);
 
 /* The peer has just shown that this is its QP, or 0 that it has none. */

@@ -241,27 +241,44 @@ bool dgram_qp_is_full(const struct dgram_qp *qp)
 	return qp->usable && qp->posted - qp->completed == qp->sends;
 }
 
-void dgram_qp_send(struct dgram_qp *qp, __be16 port, struct ibv_ah *ah, uint32_t qp_num,
-		   struct cursor *data)
+/* With no `sge` the packet is empty. */
+static void post_send(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num, struct ibv_sge *sge)
 {
-	const size_t offset = (size_t)qp->receives * RECEIVE_SIZE +
-			      (size_t)(qp->posted++ % qp->sends) * DGRAM_PACKET_SIZE;
-	struct ud_header header = ud_header_build(&qp->addr);
-	struct ibv_sge sge = region_sge(&qp->buffers, offset, header.length + (uint32_t)data->left);
 	struct ibv_send_wr request = {
-		.wr_id = qp->posted,
-		.sg_list = &sge,
-		.num_sge = 1,
+		.wr_id = ++qp->posted,
+		.sg_list = sge,
+		.num_sge = sge != NULL,
 		.opcode = IBV_WR_SEND,
-		/* Often enough to free the buffers, without waking a receiver each time. */
-		.send_flags = qp->posted % (qp->sends / 2) ? 0 : IBV_SEND_SIGNALED,
 		.wr.ud = { ah, qp_num, RDMA_UDP_QKEY },
 	};
 	struct ibv_send_wr *refused;
 
+	/* Often enough to free the buffers, without waking a receiver each time. */
+	if (!sge || qp->posted - qp->signalled >= qp->sends / 2) {
+		request.send_flags = IBV_SEND_SIGNALED;
+		qp->signalled = qp->posted;
+	}
+	if (ibv_post_send(qp->id->qp, &request, &refused))
+		give_up(qp, "the QP refuses sends");
+}
+
+void dgram_qp_send(struct dgram_qp *qp, __be16 port, struct ibv_ah *ah, uint32_t qp_num,
+		   struct cursor *data)
+{
+	const size_t offset = (size_t)qp->receives * RECEIVE_SIZE +
+			      (size_t)(qp->posted % qp->sends) * DGRAM_PACKET_SIZE;
+	struct ud_header header = ud_header_build(&qp->addr);
+	struct ibv_sge sge = region_sge(&qp->buffers, offset, header.length + (uint32_t)data->left);
+
 	header.port = port;
 	memcpy(qp->buffers.bytes + offset, &header, header.length);
 	cursor_gather(data, qp->buffers.bytes + offset + header.length, data->left);
-	if (ibv_post_send(qp->id->qp, &request, &refused))
-		give_up(qp, "the QP refuses sends");
+	post_send(qp, ah, qp_num, &sge);
+}
+
+bool dgram_qp_confirm(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num)
+{
+	if (qp->usable && qp->signalled != qp->posted && !dgram_qp_is_full(qp))
+		post_send(qp, ah, qp_num, NULL);
+	return !qp->usable || qp->completed == qp->posted;
 }

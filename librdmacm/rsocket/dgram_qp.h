@@ -29,6 +29,7 @@ struct dgram_qp {
 
 	uint32_t sends;
 	uint64_t posted;
+	uint64_t signalled;
 	uint64_t completed;
 };
 
@@ -55,5 +56,11 @@ bool dgram_qp_is_full(const struct dgram_qp *qp);
 /* Needs room, and a datagram that fits. `port` is the socket's. */
 void dgram_qp_send(struct dgram_qp *qp, __be16 port, struct ibv_ah *ah, uint32_t qp_num,
 		   struct cursor *data);
+
+/*
+ * True if all sends are complete. If not, a completion is on its way, for which it may send this
+ * peer an empty packet. Without a header that is dropped.
+ */
+bool dgram_qp_confirm(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num);
 
 #endif

@@ -57,6 +57,8 @@ struct rsock_ops {
 	ssize_t (*send)(struct rsock *sock, struct transfer *transfer);
 	ssize_t (*receive)(struct rsock *sock, struct transfer *transfer);
 	bool (*has_peer)(const struct rsock *sock);
+	/* Waits, for a bounded time from `since`, until what was sent has left. */
+	void (*flush)(struct rsock *sock, int64_t since);
 	void (*close)(struct rsock *sock);
 	void (*free)(struct rsock *sock);
 };

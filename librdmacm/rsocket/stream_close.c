@@ -11,10 +11,6 @@
 #define LONGEST_CLOSE (10 * NS_PER_S)
 #define LONGEST_ABORT NS_PER_S
 
-enum {
-	EXIT_LOCK_TRIES = 100
-};
-
 static int shut_connection(struct stream *stream, int how)
 {
 	const bool was_over = stream_is_over(stream);
@@ -100,54 +96,16 @@ void stream_close(struct rsock *sock)
 	stream_release(stream);
 }
 
-/* The thread that calls exit() may hold the lock itself, if it does so from a signal handler. */
-static bool lock_for_exit(struct rsock *sock)
-{
-	const struct timespec pause = clock_timespec(NS_PER_MS);
-
-	for (int tries = 0; tries < EXIT_LOCK_TRIES; tries++) {
-		if (lock_try(&sock->lock))
-			return true;
-		nanosleep(&pause, NULL);
-	}
-	return false;
-}
-
 /* What is posted meanwhile, a credit for one, may never be confirmed and is not waited for. */
-static void await_confirmation(struct stream *stream, int64_t deadline)
+void stream_flush(struct rsock *sock, int64_t since)
 {
+	struct stream *stream = stream_of(sock);
 	const struct link_mark last = stream->link.posted;
 
-	while (!is_flushed(stream) && !link_confirm(&stream->link, last) &&
-	       clock_ns_until(deadline)) {
+	while (stream->unconfirmed && !is_flushed(stream) && !link_confirm(&stream->link, last) &&
+	       clock_ns_until(since + LONGEST_CLOSE)) {
 		/* A leader may be this very thread, so the CQ is polled. */
-		rsock_doze(&stream->sock, clock_ns_after(NS_PER_MS));
+		rsock_doze(sock, clock_ns_after(NS_PER_MS));
 		stream_progress(stream);
 	}
-}
-
-static void flush_for_exit(struct rsock *sock, int64_t deadline)
-{
-	if (sock->type != SOCK_STREAM || entry_is_inherited(&sock->entry) || !lock_for_exit(sock))
-		return;
-	if (stream_of(sock)->unconfirmed)
-		await_confirmation(stream_of(sock), deadline);
-	rsock_unlock(sock);
-}
-
-/* TCP delivers what a process has written even if it exits at once. */
-__attribute__((destructor)) static void flush_at_exit(void)
-{
-	const int state = cancel_disable();
-	const int64_t deadline = table_end() ? clock_ns_after(LONGEST_CLOSE) : 0;
-
-	for (int fd = 0; fd < table_end(); fd++) {
-		struct rsock *sock = rsock_of(table_get(fd, &rsock_type));
-
-		if (sock) {
-			flush_for_exit(sock, deadline);
-			entry_put(&sock->entry);
-		}
-	}
-	cancel_restore(state);
 }

@@ -94,6 +94,7 @@ const struct rsock_ops stream_ops = {
 	.send = stream_send,
 	.receive = stream_receive,
 	.has_peer = has_peer,
+	.flush = stream_flush,
 	.close = stream_close,
 	.free = free_stream,
 };

@@ -15,7 +15,7 @@
 	{                                    \
 		literal, sizeof(literal) - 1 \
 	}
-#define NOT_A_NUMBER "it must hold one decimal number, from 0 to 65535"
+#define NOT_A_NUMBER "it must hold one decimal number in ASCII, from 0 to 65535"
 
 struct content {
 	const char *bytes;
