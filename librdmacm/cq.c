@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "siw_offset.h"
 #include "util/trace.h"
 
 static int create_one(struct id *id, uint32_t size, struct cq *made)
@@ -16,7 +17,8 @@ static int create_one(struct id *id, uint32_t size, struct cq *made)
 
 	made->channel = ibv_create_comp_channel(id->pub.verbs);
 	if (made->channel)
-		made->cq = ibv_create_cq(id->pub.verbs, (int)size, &id->pub, made->channel, 0);
+		made->cq = create_queue(id->pub.verbs, ibv_create_cq(id->pub.verbs, (int)size,
+								     &id->pub, made->channel, 0));
 	if (made->cq)
 		return 0;
 	ret = creation_error();

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "siw_offset.h"
 #include "ucma.h"
 #include "ucma_node.h"
 #include "util/api.h"
@@ -14,7 +15,6 @@
 
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
 enum {
-	SIW_VENDOR_ID = 0x626d74,
 	SIW_MAX_PRIVATE_DATA = UINT8_MAX - 4,
 };
 

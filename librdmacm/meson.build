@@ -41,6 +41,7 @@ rdmacm_sources = files(
   'route.c',
   'service.c',
   'settings.c',
+  'siw_offset.c',
   'sockaddr.c',
   'srq.c',
   'ucma.c',

@@ -9,6 +9,7 @@
 #include "group.h"
 #include "qkey.h"
 #include "qp_state.h"
+#include "siw_offset.h"
 
 /* The plain attributes are the start of the extended ones. */
 #define PLAIN_ATTR_SIZE offsetof(struct ibv_qp_init_attr_ex, comp_mask)
@@ -77,7 +78,7 @@ static int start(struct id *id, struct ibv_qp *qp)
 
 static int create_started(struct id *id, struct ibv_qp_init_attr_ex *attr)
 {
-	struct ibv_qp *qp = ibv_create_qp_ex(id->pub.verbs, attr);
+	struct ibv_qp *qp = create_queue(id->pub.verbs, ibv_create_qp_ex(id->pub.verbs, attr));
 	int ret;
 
 	if (!qp) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "siw_offset.h"
 #include "util/macros.h"
 #include "util/trace.h"
 #include "util/worker.h"
@@ -87,9 +88,10 @@ int link_open(struct link *link, struct rdma_cm_id *id, const struct sizes *size
 	if (link->pd)
 		link->channel = ibv_create_comp_channel(id->verbs);
 	if (link->channel)
-		link->cq = ibv_create_cq(
-			id->verbs, (int)(link_send_entries(link) + link_receive_entries(link)),
-			NULL, link->channel, 0);
+		link->cq = create_queue(id->verbs, ibv_create_cq(id->verbs,
+								 (int)(link_send_entries(link) +
+								       link_receive_entries(link)),
+								 NULL, link->channel, 0));
 	ret = link->cq ? create_qp(link, id) : creation_error();
 	if (!ret)
 		ret = open_regions(link);

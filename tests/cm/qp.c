@@ -206,6 +206,20 @@ START_TEST(destroying_an_id_leaves_its_qp_alone)
 }
 END_TEST
 
+/* Each of these queues takes one page, and Soft-iWARP's provider refuses the 145th. */
+START_TEST(queues_get_past_the_offset_that_soft_iwarp_refuses)
+{
+	struct rdma_cm_id *ids[40];
+
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		ids[i] = open_on_device(RDMA_PS_TCP);
+		create_qp(ids[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
+		close_id(ids[i]);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, missing_cqs_are_made_reported_and_destroyed);
@@ -218,6 +232,8 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_verbs_failure_keeps_its_errno_and_leaks_nothing);
 	tcase_add_test(tests, the_extended_call_defaults_the_pd_and_cqs);
 	tcase_add_test(tests, destroying_an_id_leaves_its_qp_alone);
+	if (fabric_has(FABRIC_IWARP))
+		tcase_add_test(tests, queues_get_past_the_offset_that_soft_iwarp_refuses);
 }
 
 const struct test_suite qp_suite = {
