@@ -201,9 +201,12 @@ void describe_qp_init_attr(const struct ibv_qp_init_attr *attr)
 	POINTER(attr, recv_cq);
 	POINTER(attr, srq);
 	NUMBER(attr, cap.max_send_wr);
-	NUMBER(attr, cap.max_recv_wr);
 	NUMBER(attr, cap.max_send_sge);
-	NUMBER(attr, cap.max_recv_sge);
+	/* With an SRQ, a query on Soft-RoCE returns whatever was in the kernel's memory. */
+	if (!attr->srq) {
+		NUMBER(attr, cap.max_recv_wr);
+		NUMBER(attr, cap.max_recv_sge);
+	}
 	NUMBER(attr, cap.max_inline_data);
 	NUMBER(attr, qp_type);
 }
