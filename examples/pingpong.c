@@ -144,6 +144,9 @@ static int run_series(struct session *session, enum series series)
 		result = run_trials_in_child(session, series);
 	else if (!result)
 		result = run_trials(session, series);
+	/* Debian's polling client fails on a hang-up, even if it still has data to read. */
+	if (!result && !session->game.is_client && sock_poll(sock, POLLRDHUP, -1) < 0)
+		result = -1;
 	sock_close(sock);
 	return result;
 }

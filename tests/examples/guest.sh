@@ -25,6 +25,7 @@ demo() {
 for fabric in "${@:2}"; do
 	[[ $fabric != ib ]] || check 'the demo shows what it promises' demo
 	on "$fabric" scenarios.sh
+	on "$fabric" sockets.sh
 	[[ $fabric != ib ]] || on ib infiniband.sh
 done
 finish

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# host.sh FOLDER: what the examples in FOLDER do before they need a device.
+# host.sh FOLDER: what the examples in FOLDER do without a device.
 set -u
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/../support/programs.sh"
@@ -13,6 +13,7 @@ export LC_ALL=C
 declare -A letters=(
 	[rping]=scafIpvVdCSPq [udaddy]=sbfPcCStpk [ucmatose]=sbfPcCStpma [mckey]=mMsbcCSpol
 	[rdma_server]=sfp [rdma_client]=sfp [rdma_xserver]=sfpc [rdma_xclient]=sfpc
+	[rstream]=sbfBiICSpkT [riostream]=sbfBiICSpT [udpong]=sbBCSpT [cmtime]=sbfcprt [rcopy]=pbfdw
 )
 declare -A valid=(
 	[rping]='-c -a 127.0.0.1 -I 127.0.0.1 -p 65535 -C 0 -S 65536 -vVdq'
@@ -20,6 +21,9 @@ declare -A valid=(
 	[ucmatose]='-f ipv6 -P ib -p 1 -a 31 -m'
 	[mckey]='-m 239.1.1.1 -b 127.0.0.1 -s -o -l -p 2 -d 0'
 	[rdma_server]='-s ::1 -p 7000' [rdma_client]='' [rdma_xserver]='-c x' [rdma_xclient]='-c r'
+	[rstream]='-s 127.0.0.1 -B 1 -i 0 -I 1 -C 1 -S all -k 1 -T verify -T b -T nonblock'
+	[riostream]='-b ::1 -f ipv6 -S 1 -T a' [udpong]='-s 127.0.0.1 -S 2040 -T e'
+	[cmtime]='-s 127.0.0.1 -c 1 -r 0 -t 1' [rcopy]='-b 127.0.0.1 -d / -w 0'
 )
 
 helps() {
@@ -51,7 +55,7 @@ for program in "${!letters[@]}"; do
 	check "$program --help names every option" helps "$program"
 	check_refusal 'invalid option' "$program" -Z
 	check_refusal 'requires an argument' "$program" -p
-	check_refusal "unexpected argument 'extra'" "$program" extra
+	check_refusal "unexpected argument 'extra'|a source and a server" "$program" extra
 	if compgen -G '/sys/class/infiniband/*' >/dev/null; then
 		skip "$program reports that there is no device" 'this machine has one'
 	else
@@ -80,7 +84,7 @@ check_refusal 'from 1 to 65535' rdma_server -p 0
 check_refusal 'from 1 to 65535' rdma_client -p no-such-service
 check_refusal "does not take 'u'" rdma_xclient -c u
 for program in "${!letters[@]}"; do
-	[[ $program == mckey ]] || check_refusal "-f does not take 'lid'" "$program" -f lid
+	[[ ${letters[$program]} != *f* ]] || check_refusal "-f does not take 'lid'" "$program" -f lid
 done
 for qkey in '' -1 0x 0xg 1badcafe 0x100000000 4294967296; do
 	check "the qkey '$qkey' is a usage error" refuses 'from 0 to 4294967295' udaddy -f gid -k "$qkey"
@@ -88,6 +92,53 @@ done
 check_refusal '-k needs a GID' udaddy -k 5
 check_refusal '-k needs a GID' udaddy -k 0xffffffff -f ipv6 -s ::1
 check_refusal 'IPoIB port space has no GIDs' udaddy -f gid -P ipoib
+check_refusal "does not take 'echo'" rstream -T echo
+check_refusal "does not take 'bogus'" rstream -T bogus
+check_refusal "does not take ''" rstream -T ''
+check_refusal "does not take 's'" riostream -T s
+check_refusal 'TCP has no GIDs' rstream -T s -f gid
+check_refusal 'from 1 to' rstream -S 0
+check_refusal 'from 16 to 2040' udpong -S 15
+check_refusal 'from 16 to 2040' udpong -S 2041
+check_refusal 'from 1 to' cmtime -c 0
+check_refusal 'should look like' rcopy file '[::1'
+check_refusal 'name is empty' rcopy file :there
+
+# cannot_copy SOURCE PATTERN
+cannot_copy() {
+	run client 1 "$examples/rcopy" "$1" 127.0.0.1 && said client "$2"
+}
+check 'rcopy with a missing source' cannot_copy "$PROGRAMS_WORK/none" 'No such file'
+check 'rcopy with a pipe for a source' cannot_copy "$PROGRAMS_WORK/silence" 'not a plain file'
+
+# The standard series take too long under emulation, so they run here, on the kernel's sockets.
+# serve_kernel PROGRAM OPTION...: sets `port` to the first that is free.
+serve_kernel() {
+	for ((port = 21000; port < 21020; port++)); do
+		start server "$examples/$1" -T s -b 127.0.0.1 -p "$port" "${@:2}"
+		! await_output server '^listening' || return 0
+	done
+	return 1
+}
+
+rstream_series() {
+	local port distro
+	distro=$("${BASH_SOURCE[0]%/*}/../guest/fetch" distro) && serve_kernel rstream -T f -T b -T v &&
+		LD_LIBRARY_PATH=$distro/usr/lib/x86_64-linux-gnu \
+			run client 0 "$distro/usr/bin/rstream" -T s -T b -T v -s 127.0.0.1 -p "$port" &&
+		ends server 0 && said server '^64_lat +64 +1 +100k +12\.2m ' &&
+		said server '^1m_bw +1m +100 +1 +200m ' && said client '^1m_bw '
+}
+
+udpong_count() {
+	local port
+	serve_kernel udpong &&
+		run client 0 "$examples/udpong" -T s -s 127.0.0.1 -p "$port" -C 8 -S 128 &&
+		said client '^custom +128 +8 +1 +1k ' && stop server &&
+		run client 1 "$examples/udpong" -T s -s 127.0.0.1 -p "$port" && said client 'refused'
+}
+TIME_LIMIT=200 check "rstream's series is Debian's" rstream_series
+check 'udpong counts what arrived, and notices that its server is gone' udpong_count
 
 check_addrinfo "$examples" host
 finish

@@ -8,6 +8,14 @@ foreach name : ['claim_xrc', 'late_establish', 'odd_route']
   )
 endforeach
 
+raw_peer = executable(
+  'raw_peer',
+  'raw_peer.c',
+  include_directories: include_directories('../../examples'),
+  link_with: example_helpers,
+  dependencies: rdmacm_dep,
+)
+
 test(
   'examples-host',
   find_program('host.sh'),
@@ -15,14 +23,14 @@ test(
   depends: [examples, example_shims],
   protocol: 'tap',
   suite: ['host', 'quick'],
-  timeout: 120,
+  timeout: 300,
 )
 
 test(
   'examples',
   guest_run,
   args: ['--time-limit', '900', '--', files('guest.sh'), examples_dir, 'iwarp', 'roce', 'ib'],
-  depends: [examples, example_shims],
+  depends: [examples, example_shims, raw_peer],
   protocol: 'tap',
   suite: 'guest',
   timeout: 1200,

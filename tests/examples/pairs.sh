@@ -15,7 +15,8 @@ scenario() {
 	check "$RDMA_TEST_FABRIC${setting:+ $setting}: $1" "${@:2}"
 }
 
-# launch NAME 'ours|debian PROGRAM ARGUMENT...': a server runs on the peer if $remote is set.
+# launch NAME 'ours|debian|hybrid PROGRAM ARGUMENT...': a server runs on the peer if $remote is set.
+# A hybrid is Debian's program on our library, which "${ours[@]}" brings in.
 launch() {
 	local words prefix=()
 	read -ra words <<<"$2"
@@ -24,8 +25,10 @@ launch() {
 	if [[ ${words[0]} == ours ]]; then
 		start "$1" "${prefix[@]}" "$examples/${words[1]}" "${words[@]:2}"
 	else
-		# Only its output shows that mckey has joined.
-		[[ ${words[1]} != mckey ]] || prefix+=(stdbuf -oL)
+		# shellcheck disable=SC2154
+		[[ ${words[0]} != hybrid ]] || prefix+=("${ours[@]}")
+		# Only their output shows that these are ready.
+		[[ ${words[1]} != mckey && "$1 ${words[1]}" != server*stream ]] || prefix+=(stdbuf -oL)
 		LD_LIBRARY_PATH=$RDMA_TEST_DISTRO/usr/lib/x86_64-linux-gnu start "$1" \
 			"${prefix[@]}" "$RDMA_TEST_DISTRO/usr/bin/${words[1]}" "${words[@]:2}"
 	fi
@@ -36,12 +39,21 @@ awaits_event() {
 	grep -qs ucma_get_event /proc/[0-9]*/wchan
 }
 
+has_udp_socket() {
+	local hex
+	printf -v hex %04X "$port"
+	[[ $(</proc/net/udp)$(</proc/net/udp6) == *":$hex "* ]]
+}
+
 # serve COMMAND: launches it as "server" and waits until it is ready.
 serve() {
 	launch server "$1"
 	case $1 in
 	*mckey*) await_output server 'joined dgid' ;;
 	ours*) await_output server '^listening on port' ;;
+	*stream*) await_output server '^name ' ;;
+	*rcopy*) await server test -s "${logs[server]}" ;;
+	*udpong*) await server has_udp_socket ;;
 	*'-f gid'*) await server awaits_event ;;
 	*udaddy*) await_listener server 7174 ;;
 	*) await_listener server "$port" ;;

@@ -11,7 +11,7 @@ start_probes() {
 	local name
 	[[ -e $tracing/kprobe_events ]] || mount -t tracefs tracing "$tracing" || return
 	[[ ! -d $tracing/events/ucma ]] || return 0
-	for name in accept join_multicast; do
+	for name in accept join_multicast create_id; do
 		echo "p:ucma/$name ucma_$name" >>"$tracing/kprobe_events" || return
 	done
 	echo 1 >"$tracing/events/ucma/enable"
@@ -26,14 +26,14 @@ count_commands() {
 	complain "there is no probe on $1"
 }
 
-# loaded_ours LOG...: at least two processes, the two ends, loaded our library, and none another.
+# loaded_ours LOG...: both ends, or $ends_on_ours, loaded our library, and none another.
 loaded_ours() {
 	local line users=0
 	while IFS= read -r line; do
 		[[ $line == *"calling init: $OUR_LIBRARY" ]] || complain "wrong library: $line" || return
 		users=$((users + 1))
 	done < <(grep -h 'calling init: .*/librdmacm\.' -- "$@")
-	((users >= 2)) || complain "$users processes loaded our library"
+	((users >= ${ends_on_ours:-2})) || complain "$users processes loaded our library"
 }
 
 # proven LOADER COMMAND TEST [ARG...]: runs TEST, in which "${ours[@]}" goes before each program.
