@@ -38,6 +38,23 @@ START_TEST(a_close_neither_waits_for_a_stopped_peer_nor_loses_data)
 }
 END_TEST
 
+START_TEST(the_end_of_file_is_an_edge_even_behind_unread_data)
+{
+	const struct ends ends = open_ends();
+	const int set = repoll_create(0);
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	assert_ok(repoll_ctl(set, EPOLL_CTL_ADD, ends.server, &event));
+	send_pattern(ends.client, 0, 1, 1);
+	ck_assert_int_eq(repoll_wait(set, &event, 1, WAIT_LIMIT_MS), 1);
+	ck_assert_int_eq(repoll_wait(set, &event, 1, 0), 0);
+	assert_ok(rshutdown(ends.client, SHUT_WR));
+	ck_assert_int_eq(repoll_wait(set, &event, 1, WAIT_LIMIT_MS), 1);
+	assert_ok(rclose(set));
+	close_ends(ends);
+}
+END_TEST
+
 /* From the first device to the other, which is port 3. */
 static struct ends open_across_link(void)
 {
@@ -141,6 +158,7 @@ END_TEST
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_close_neither_waits_for_a_stopped_peer_nor_loses_data);
+	tcase_add_test(tests, the_end_of_file_is_an_edge_even_behind_unread_data);
 	tcase_add_test(tests, a_close_stops_waiting_when_the_peer_is_killed);
 	/* On the other fabrics a host's own traffic never meets the link. */
 	if (fabric_has(FABRIC_INFINIBAND))

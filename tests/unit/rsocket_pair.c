@@ -188,15 +188,15 @@ static bool is_done(const struct party *party)
 /* For a while at a time some actions are rare, so that queues and rings fill and run dry. */
 static void converse(void)
 {
-	uint64_t rare = 0;
+	bool rare[2 * ARRAY_SIZE(actions)] = { false };
 	uint32_t idle = 0;
 
 	while (!is_done(&parties[0]) || !is_done(&parties[1])) {
 		const uint32_t choice = random_below(2 * ARRAY_SIZE(actions));
 
-		if (!random_below(2000))
-			rare = random_below(UINT32_MAX) & random_below(UINT32_MAX);
-		if (rare >> choice & 1 && random_below(30))
+		if (!random_below(200))
+			rare[choice] = !random_below(4);
+		if (rare[choice] && random_below(30))
 			continue;
 		idle = actions[choice / 2](&parties[choice % 2]) ? 0 : idle + 1;
 		if (idle > MAX_IDLE_STEPS)
