@@ -2,6 +2,7 @@
 /* Peers that stop, links that go, and devices that are removed. */
 #include <netinet/tcp.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,6 +36,24 @@ START_TEST(a_close_neither_waits_for_a_stopped_peer_nor_loses_data)
 	assert_ok(rclose(fd));
 	assert_ok(kill(peer, SIGCONT));
 	await_clean_exit(peer);
+}
+END_TEST
+
+static void send_and_exit(int fd)
+{
+	send_pattern(fd, 0, DEFAULT_RING / 4, 1000);
+	exit(EXIT_SUCCESS);
+}
+
+START_TEST(an_exit_loses_no_data)
+{
+	pid_t peer;
+	const int fd = connect_to(
+		start_server(fabric_address(FIRST_DEVICE, AF_INET), send_and_exit, &peer));
+
+	await_clean_exit(peer);
+	expect_pattern(fd, 0, DEFAULT_RING / 4);
+	assert_ok(rclose(fd));
 }
 END_TEST
 
@@ -159,6 +178,7 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_close_neither_waits_for_a_stopped_peer_nor_loses_data);
 	tcase_add_test(tests, the_end_of_file_is_an_edge_even_behind_unread_data);
+	tcase_add_test(tests, an_exit_loses_no_data);
 	tcase_add_test(tests, a_close_stops_waiting_when_the_peer_is_killed);
 	/* On the other fabrics a host's own traffic never meets the link. */
 	if (fabric_has(FABRIC_INFINIBAND))
