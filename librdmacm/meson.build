@@ -61,6 +61,7 @@ rdmacm_sources = files(
   'rsocket/epoll.c',
   'rsocket/exit.c',
   'rsocket/flow.c',
+  'rsocket/host.c',
   'rsocket/iomap.c',
   'rsocket/link.c',
   'rsocket/link_io.c',

@@ -26,10 +26,12 @@ static int open_kernel_socket(int family, int type)
 
 static int check_kind(int family, int type, int protocol)
 {
-	if (type & ~0xf)
+	if (type < 0 || type > SOCK_PACKET)
 		return -EINVAL;
 	if (family != AF_INET && family != AF_INET6 && family != AF_IB)
 		return -EAFNOSUPPORT;
+	if (protocol < 0 || protocol >= IPPROTO_MAX)
+		return -EINVAL;
 	if (type != SOCK_STREAM && type != SOCK_DGRAM)
 		return -ESOCKTNOSUPPORT;
 	if (type == SOCK_DGRAM && family == AF_IB)

@@ -102,13 +102,15 @@ static int import_destination(const struct rsock *sock, const struct msghdr *mes
 			      union sockaddr_any *addr)
 {
 	const struct sockaddr *given = message->msg_name;
+	int ret;
 
 	if (sock->type == SOCK_STREAM || !given)
 		return 0;
 	/* UDP lets an IPv6 socket name a plain IPv4 address. */
 	if (message->msg_namelen >= sizeof(struct sockaddr_in) && given->sa_family == AF_INET)
 		return address_import(AF_INET, given, message->msg_namelen, addr);
-	return address_import(sock->family, given, message->msg_namelen, addr);
+	ret = address_import(sock->family, given, message->msg_namelen, addr);
+	return ret == -EAFNOSUPPORT && sock->family == AF_INET6 ? -EINVAL : ret;
 }
 
 static ssize_t send_message(struct rsock *sock, const struct msghdr *message, int flags)
@@ -161,12 +163,18 @@ API ssize_t rwrite(int socket, const void *buf, size_t count)
 	return rsock_data_result(socket, send_to(socket, buf, count, 0, NULL, 0));
 }
 
+/* Unlike write(), a writev() of nothing neither fails nor makes a datagram. */
+static ssize_t write_from(struct rsock *sock, const struct iovec *iov, int count)
+{
+	struct transfer transfer = { 0 };
+	const int ret = cursor_start(&transfer.cursor, iov, (size_t)count, false);
+
+	return ret || !transfer.cursor.left ? ret : sock->ops->send(sock, &transfer);
+}
+
 API ssize_t rwritev(int socket, const struct iovec *iov, int iovcnt)
 {
-	const struct msghdr message = message_of(iov, iovcnt);
-
-	return rsock_data_result(socket,
-				 rsock_locked(socket, sock, send_message(sock, &message, 0)));
+	return rsock_data_result(socket, rsock_locked(socket, sock, write_from(sock, iov, iovcnt)));
 }
 
 static int map_buffer(struct rsock *sock, void *buffer, size_t size, int protection, int64_t offset)

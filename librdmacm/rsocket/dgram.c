@@ -316,7 +316,8 @@ static ssize_t send_datagram(struct rsock *sock, struct transfer *transfer)
 	const size_t size = transfer->cursor.left;
 	int ret;
 
-	if (transfer->flags & MSG_OOB)
+	/* Linux ignores the flag on IPv6. */
+	if (transfer->flags & MSG_OOB && to.sa.sa_family != AF_INET6)
 		return -EOPNOTSUPP;
 	if (!to.sa.sa_family)
 		return -EDESTADDRREQ;

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "rsocket/address.h"
+#include "rsocket/host.h"
 #include "rsocket/steward.h"
 #include "util/clock.h"
-#include "util/fd.h"
 #include "util/trace.h"
 
 static_assert(offsetof(struct dgram_peer, addr) == 0, "an address serves as the key");
@@ -82,19 +82,10 @@ struct dgram_peer *dgram_peers_find(const struct dgram_peers *peers, const union
 static bool find_source(const struct rsock *sock, const union sockaddr_any *to,
 			union sockaddr_any *from)
 {
-	socklen_t size = sizeof(*from);
-	bool found;
-	int fd;
-
+	if (sockaddr_is_wildcard(&sock->local))
+		return host_find_source(to, from);
 	*from = sock->local;
-	if (!sockaddr_is_wildcard(from))
-		return from->sa.sa_family == to->sa.sa_family;
-	fd = socket(to->sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (fd < 0)
-		return false;
-	found = !connect(fd, &to->sa, sockaddr_size(&to->sa)) && !getsockname(fd, &from->sa, &size);
-	fd_close(fd);
-	return found;
+	return from->sa.sa_family == to->sa.sa_family;
 }
 
 static struct dgram_qp *provide_qp(struct dgram_peers *peers, struct rsock *sock,

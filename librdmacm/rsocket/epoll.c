@@ -111,6 +111,15 @@ static int get_set(int fd, struct repoll **set)
 	return 0;
 }
 
+/* EPOLLEXCLUSIVE only allows fewer wake-ups, so it is checked as the kernel does and not used. */
+static bool misuses_exclusive(int operation, uint32_t events)
+{
+	const uint32_t allowed =
+		EPOLLIN | EPOLLOUT | EPOLLERR | EPOLLHUP | EPOLLWAKEUP | EPOLLET | EPOLLEXCLUSIVE;
+
+	return events & EPOLLEXCLUSIVE && (operation != EPOLL_CTL_ADD || events & ~allowed);
+}
+
 static int control_socket(struct repoll *set, int operation, struct rsock *sock,
 			  const struct epoll_event *event)
 {
@@ -118,6 +127,8 @@ static int control_socket(struct repoll *set, int operation, struct rsock *sock,
 		return watcher_remove(&set->watcher, sock);
 	if (!event)
 		return -EFAULT;
+	if (misuses_exclusive(operation, event->events))
+		return -EINVAL;
 	if (operation == EPOLL_CTL_ADD)
 		return watcher_add(&set->watcher, sock, event);
 	return operation == EPOLL_CTL_MOD ? watcher_modify(&set->watcher, sock, event) : -EINVAL;

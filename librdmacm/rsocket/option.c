@@ -84,10 +84,24 @@ static void read_back(const struct rsock *sock, int level, int name, void *value
 	getsockopt(sock->entry.fd, level, name, value, &size);
 }
 
-static int64_t read_timeout(const struct rsock *sock, int name)
+/* Both forms of a time-out start with the seconds. */
+static bool is_negative(int name, const void *value)
+{
+	int64_t wide;
+	long narrow;
+
+	if (name == SO_RCVTIMEO_NEW || name == SO_SNDTIMEO_NEW)
+		return *(int64_t *)memcpy(&wide, value, sizeof(wide)) < 0;
+	return *(long *)memcpy(&narrow, value, sizeof(narrow)) < 0;
+}
+
+/* A negative one reads back as none, but means that calls do not wait. */
+static int64_t read_timeout(const struct rsock *sock, int name, bool negative)
 {
 	struct timeval time = { 0 };
 
+	if (negative)
+		return 0;
 	read_back(sock, SOL_SOCKET, name, &time, sizeof(time));
 	if (!time.tv_sec && !time.tv_usec)
 		return NEVER;
@@ -135,11 +149,11 @@ static void follow_kernel(struct rsock *sock, int level, int name, const void *v
 		break;
 	case OPTION(SOL_SOCKET, SO_RCVTIMEO_OLD):
 	case OPTION(SOL_SOCKET, SO_RCVTIMEO_NEW):
-		habits->receive_timeout = read_timeout(sock, SO_RCVTIMEO);
+		habits->receive_timeout = read_timeout(sock, SO_RCVTIMEO, is_negative(name, value));
 		break;
 	case OPTION(SOL_SOCKET, SO_SNDTIMEO_OLD):
 	case OPTION(SOL_SOCKET, SO_SNDTIMEO_NEW):
-		habits->send_timeout = read_timeout(sock, SO_SNDTIMEO);
+		habits->send_timeout = read_timeout(sock, SO_SNDTIMEO, is_negative(name, value));
 		break;
 	case OPTION(SOL_SOCKET, SO_LINGER):
 		read_back(sock, level, name, &habits->linger, sizeof(habits->linger));

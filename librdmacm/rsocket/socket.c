@@ -188,6 +188,12 @@ struct patience rsock_patience(const struct rsock *sock, int flags, int64_t time
 					  sock->nonblocking || flags & MSG_DONTWAIT ? 0 : timeout };
 }
 
+/* SA_RESTART never resumes a sleep that has an end. */
+static int64_t end_of_sleep(const struct patience *patience)
+{
+	return patience->deadline == NEVER && patience->has_result ? NEVER - 1 : patience->deadline;
+}
+
 static int pass_time(struct rsock *sock, struct patience *patience)
 {
 	const int64_t now = clock_now_ns();
@@ -200,7 +206,7 @@ static int pass_time(struct rsock *sock, struct patience *patience)
 	if (now >= patience->deadline)
 		return -EAGAIN;
 	if (now >= patience->spin_until || sock->signal_fd < 0)
-		return sock->ops->sleep(sock, patience->deadline);
+		return sock->ops->sleep(sock, end_of_sleep(patience));
 	rsock_unlock(sock);
 	rsock_lock(sock);
 	if (!sock->closed)

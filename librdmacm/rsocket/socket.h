@@ -127,6 +127,7 @@ struct rsock {
 struct patience {
 	int64_t timeout; /* ns; 0 for a call that must not block */
 	bool waited;
+	bool has_result; /* so any signal handler ends the call, even one with SA_RESTART */
 	int64_t spin_until;
 	int64_t deadline;
 };

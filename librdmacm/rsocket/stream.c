@@ -65,7 +65,9 @@ void stream_release(struct stream *stream)
 	free(stream->flow.regions);
 	stream->flow = (struct flow){ 0 };
 	rdma_destroy_id(stream->id);
-	stream->id = NULL;
+	if (stream->ipv4_id)
+		rdma_destroy_id(stream->ipv4_id);
+	stream->id = stream->ipv4_id = NULL;
 	stream->sock.ids_retired++;
 }
 

@@ -45,11 +45,13 @@ struct stream {
 	struct rsock sock;
 	enum stream_state state;
 	struct rdma_cm_id *id;
-	union sockaddr_any bound; /* by rbind(), or AF_UNSPEC */
+	struct rdma_cm_id *ipv4_id; /* a dual-stack listener's second */
+	union sockaddr_any bound;   /* by rbind(), or AF_UNSPEC */
 	struct ibv_path_data *route;
 	size_t route_size;
 	bool connect_unreported;
 	bool dialling; /* a worker is using the id */
+	int dial_error; /* that came meanwhile; negative */
 
 	struct backlog backlog;
 	/* A reference until the request is settled. The listener's lock is taken first. */

@@ -34,7 +34,7 @@ int stream_shutdown(struct rsock *sock, int how)
 	case STREAM_CONNECTED:
 		return shut_connection(stream, how);
 	case STREAM_CONNECTING:
-		stream_fail(stream, ECONNRESET);
+		stream_abandon(stream);
 		return 0;
 	case STREAM_LISTENING:
 		if (how != SHUT_WR)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "rsocket/address.h"
+#include "rsocket/host.h"
 #include "rsocket/steward.h"
 #include "util/trace.h"
 #include "util/worker.h"
@@ -11,41 +12,76 @@
 enum {
 	RESOLVE_TIMEOUT_MS = 8000,
 	MAX_RETRIES = 7,
+	PORT_TRIES = 32,
 };
 
-static int set_option(const struct stream *stream, int name, void *value, size_t size)
+static int set_option(struct rdma_cm_id *id, int name, void *value, size_t size)
 {
-	return rdma_set_option(stream->id, RDMA_OPTION_ID, name, value, size) ? last_error() : 0;
+	return rdma_set_option(id, RDMA_OPTION_ID, name, value, size) ? last_error() : 0;
 }
 
-static int create_id(struct stream *stream)
+static int create_id(struct stream *stream, const union sockaddr_any *addr, struct rdma_cm_id **id)
 {
 	struct habits habits = stream->sock.habits;
 	uint8_t tos = (uint8_t)habits.tos;
-	int ret = steward_create_id(&stream->sock, RDMA_PS_TCP, &stream->id);
+	int ret = steward_create_id(&stream->sock, RDMA_PS_TCP, id);
 
+	/* Only the IPv6 wildcard stands for both families. */
+	if (addr->sa.sa_family != AF_IB &&
+	    (addr->sa.sa_family == AF_INET || !sockaddr_is_wildcard(addr)))
+		habits.v6_only = 1;
 	if (!ret && habits.reuse_address)
-		ret = set_option(stream, RDMA_OPTION_ID_REUSEADDR, &habits.reuse_address,
-				 sizeof(int));
+		ret = set_option(*id, RDMA_OPTION_ID_REUSEADDR, &habits.reuse_address, sizeof(int));
 	if (!ret && habits.v6_only >= 0)
-		ret = set_option(stream, RDMA_OPTION_ID_AFONLY, &habits.v6_only, sizeof(int));
+		ret = set_option(*id, RDMA_OPTION_ID_AFONLY, &habits.v6_only, sizeof(int));
 	if (!ret && tos)
-		ret = set_option(stream, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
+		ret = set_option(*id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
 	return ret;
 }
 
-static int bind_new_id(struct stream *stream, union sockaddr_any addr)
+/* The connection manager gives EADDRNOTAVAIL also for a clash in which one side is a wildcard. */
+static int explain_bind_error(union sockaddr_any addr, int ret)
 {
-	int ret = create_id(stream);
+	if (ret != -EADDRNOTAVAIL || !sockaddr_port(&addr.sa))
+		return ret;
+	sockaddr_set_port(&addr, 0);
+	return sockaddr_is_wildcard(&addr) || !host_try_bind(&addr) ? -EADDRINUSE : ret;
+}
+
+static int try_new_id(struct stream *stream, union sockaddr_any addr)
+{
+	int ret = create_id(stream, &addr, &stream->id);
 
 	if (!ret && rdma_bind_addr(stream->id, &addr.sa))
-		ret = last_error();
+		ret = explain_bind_error(addr, last_error());
 	if (ret) {
 		stream_release(stream);
 		return ret;
 	}
 	stream->sock.local = sockaddr_load(rdma_get_local_addr(stream->id));
 	return 0;
+}
+
+/* Soft-iWARP needs the same port from TCP, of which the connection manager knows nothing. */
+static bool clashes_with_tcp(const struct stream *stream)
+{
+	const struct ibv_context *verbs = stream->id->verbs;
+
+	return stream->sock.family != AF_IB &&
+	       (!verbs || verbs->device->transport_type == IBV_TRANSPORT_IWARP) &&
+	       host_try_bind(&stream->sock.local) == -EADDRINUSE;
+}
+
+static int bind_new_id(struct stream *stream, union sockaddr_any addr)
+{
+	int tries = sockaddr_port(&addr.sa) ? 1 : PORT_TRIES;
+	int ret = try_new_id(stream, addr);
+
+	while (!ret && --tries && clashes_with_tcp(stream)) {
+		stream_release(stream);
+		ret = try_new_id(stream, addr);
+	}
+	return ret;
 }
 
 int stream_bind(struct rsock *sock, const union sockaddr_any *addr)
@@ -74,6 +110,33 @@ int stream_bind_anyhow(struct stream *stream)
 	return bind_new_id(stream, addr);
 }
 
+static bool is_dual_stack(const struct rsock *sock)
+{
+	socklen_t size = sizeof(int);
+	int v6_only = 1;
+
+	if (sock->local.sa.sa_family == AF_INET6 && sockaddr_is_wildcard(&sock->local))
+		getsockopt(sock->entry.fd, IPPROTO_IPV6, IPV6_V6ONLY, &v6_only, &size);
+	return !v6_only;
+}
+
+/* On iWARP an IPv4 request reaches an IPv6 id with mapped addresses, which the kernel refuses. */
+int stream_split_families(struct stream *stream)
+{
+	union sockaddr_any addr = address_wildcard(AF_INET, sockaddr_port(&stream->sock.local.sa));
+	int yes = 1;
+	int ret;
+
+	if (!is_dual_stack(&stream->sock))
+		return 0;
+	ret = set_option(stream->id, RDMA_OPTION_ID_AFONLY, &yes, sizeof(yes));
+	if (!ret)
+		ret = create_id(stream, &addr, &stream->ipv4_id);
+	if (!ret && rdma_bind_addr(stream->ipv4_id, &addr.sa))
+		ret = last_error();
+	return ret;
+}
+
 void stream_fail(struct stream *stream, int error)
 {
 	trace_error(stream->id, "cannot connect to %s: %s",
@@ -84,21 +147,42 @@ void stream_fail(struct stream *stream, int error)
 	rsock_note(&stream->sock, UINT32_MAX);
 }
 
+void stream_abandon(struct stream *stream)
+{
+	stream_fail(stream, ECONNRESET);
+	stream->state = STREAM_IDLE;
+	stream->connect_unreported = false;
+	stream->sock.sizes_fixed = false;
+}
+
 /* An IPv6 socket on the wildcard can go to either family, but its id only to its own. */
 static int prepare_id(struct stream *stream, int family)
 {
 	const union sockaddr_any *bound = &stream->bound;
+	union sockaddr_any wildcard;
 
 	if (stream->dialling)
 		return refuse(stream->id, EALREADY, "the last attempt has not ended yet");
-	if (!bound->sa.sa_family)
-		return stream->id ? 0 : create_id(stream);
 	if (bound->sa.sa_family == family)
 		return stream_bind_anyhow(stream);
-	if (!sockaddr_is_wildcard(bound))
-		return refuse(stream->id, ENETUNREACH, "the socket is bound to the other family");
+	if (bound->sa.sa_family && !sockaddr_is_wildcard(bound))
+		return refuse(stream->id, family == AF_INET ? ENETUNREACH : EAFNOSUPPORT,
+			      "the socket is bound to the other family");
 	stream_release(stream);
-	return bind_new_id(stream, address_wildcard(family, sockaddr_port(&bound->sa)));
+	wildcard = address_wildcard(family, sockaddr_port(&bound->sa));
+	return family == AF_IB ? create_id(stream, &wildcard, &stream->id)
+			       : bind_new_id(stream, wildcard);
+}
+
+/* A socket has its address as soon as it starts to connect, but the id only once that is resolved.
+ */
+static void predict_local_address(struct rsock *sock)
+{
+	union sockaddr_any source;
+
+	if (sock->family != AF_IB && sockaddr_is_wildcard(&sock->local) &&
+	    host_find_source(&sock->peer, &source))
+		sockaddr_set_host(&sock->local, &source);
 }
 
 static int start(struct stream *stream, union sockaddr_any addr)
@@ -106,8 +190,6 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	struct rsock *sock = &stream->sock;
 	int ret;
 
-	if (!addr.sa.sa_family)
-		return -EAFNOSUPPORT;
 	if (addr.sa.sa_family != sock->family && sock->habits.v6_only > 0)
 		return refuse(NULL, ENETUNREACH, "IPV6_V6ONLY rules out a mapped address");
 	address_aim(&addr);
@@ -117,8 +199,10 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	if (!ret && rdma_resolve_addr(stream->id, NULL, &addr.sa, RESOLVE_TIMEOUT_MS))
 		ret = last_error();
 	if (ret) {
-		if (!stream->bound.sa.sa_family)
+		if (!stream->bound.sa.sa_family) {
 			stream_release(stream);
+			sock->local = address_wildcard(sock->family, 0);
+		}
 		return ret;
 	}
 	stream->state = STREAM_CONNECTING;
@@ -129,14 +213,22 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	return 0;
 }
 
-int stream_connect(struct rsock *sock, const union sockaddr_any *addr)
+/* An address of AF_UNSPEC asks for this. */
+static int dissolve(struct stream *stream)
 {
-	struct stream *stream = stream_of(sock);
+	if (stream->state == STREAM_CONNECTING)
+		stream_abandon(stream);
+	return stream->state == STREAM_IDLE ? 0 : -EISCONN;
+}
+
+static int connect_to(struct stream *stream, const union sockaddr_any *addr)
+{
+	struct rsock *sock = &stream->sock;
 	struct patience patience = rsock_patience(sock, 0, sock->habits.send_timeout);
 	int ret = 0;
 	bool fresh;
 
-	/* A rejection can be reported before the worker that dialled has let go of the id. */
+	/* The worker of an abandoned attempt may still have the id. */
 	while (!ret && stream->state == STREAM_IDLE && stream->dialling)
 		ret = rsock_await(sock, &patience);
 	if (ret && ret != -EAGAIN)
@@ -147,6 +239,8 @@ int stream_connect(struct rsock *sock, const union sockaddr_any *addr)
 		return -EISCONN;
 	while (!ret && stream->state == STREAM_CONNECTING)
 		ret = rsock_await(sock, &patience);
+	if (stream->state == STREAM_CONNECTING)
+		predict_local_address(sock);
 	if (ret == -EAGAIN && stream->state == STREAM_CONNECTING)
 		return fresh ? -EINPROGRESS : -EALREADY;
 	if (ret)
@@ -161,6 +255,11 @@ int stream_connect(struct rsock *sock, const union sockaddr_any *addr)
 		sock->sizes_fixed = false;
 	}
 	return sock->error ? rsock_take_error(sock) : -ECONNABORTED;
+}
+
+int stream_connect(struct rsock *sock, const union sockaddr_any *addr)
+{
+	return addr->sa.sa_family ? connect_to(stream_of(sock), addr) : dissolve(stream_of(sock));
 }
 
 static int find_route(struct stream *stream)
@@ -208,11 +307,14 @@ static void dial(struct task *task)
 {
 	struct request *request = container_of(task, struct request, task);
 	struct stream *stream = request->stream;
-	const int ret = rdma_connect(stream->id, &request->param) ? last_error() : 0;
+	int ret = rdma_connect(stream->id, &request->param) ? last_error() : 0;
 
 	free(request);
 	rsock_lock(&stream->sock);
 	stream->dialling = false;
+	if (!ret)
+		ret = stream->dial_error;
+	stream->dial_error = 0;
 	if (ret && stream->state == STREAM_CONNECTING)
 		stream_fail(stream, -ret);
 	else if (stream->state != STREAM_CONNECTING && stream->state != STREAM_CONNECTED)
@@ -295,9 +397,14 @@ static int advance(struct stream *stream, const struct cm_news *news)
 
 void stream_on_connect_news(struct stream *stream, const struct cm_news *news)
 {
-	const int ret = advance(stream, news);
+	int ret = stream->dial_error ? 0 : advance(stream, news);
 
 	/* A port with no subnet manager gives EAGAIN, which to a socket's user means "wait". */
-	if (ret)
-		stream_fail(stream, ret == -EAGAIN ? ENETUNREACH : -ret);
+	if (ret == -EAGAIN)
+		ret = -ENETUNREACH;
+	/* Once the application knows, it may try again, and that needs the id back. */
+	if (ret && stream->dialling)
+		stream->dial_error = ret;
+	else if (ret)
+		stream_fail(stream, -ret);
 }

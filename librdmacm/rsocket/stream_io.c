@@ -66,6 +66,7 @@ ssize_t stream_receive(struct rsock *sock, struct transfer *transfer)
 		done = peeking ? flow_unread(&stream->flow) : done + copy_out(stream, transfer);
 		if (done && (done >= enough || (peeking && flow_is_full(&stream->flow))))
 			break;
+		patience.has_result = done;
 		ret = check_source(stream, done);
 		if (!ret)
 			ret = rsock_await(sock, &patience);
@@ -144,6 +145,7 @@ static int write_piece(struct sending *sending)
 		to = flow_make_data(&stream->flow, size);
 	link_write(&stream->link, sending->cursor, to, !sending->placed);
 	sending->done += size;
+	sending->patience.has_result = true;
 	stream->unconfirmed = true;
 	if (stream->link.failure || stream->flow.fault)
 		stream_progress(stream);

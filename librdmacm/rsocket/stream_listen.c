@@ -107,19 +107,32 @@ static void admit(struct stream *listener)
 	}
 }
 
+static int start_listening(struct stream *stream)
+{
+	int ret = steward_start(&stream->sock);
+
+	if (!ret)
+		ret = stream_bind_anyhow(stream);
+	if (ret)
+		return ret;
+	ret = stream_split_families(stream);
+	if (!ret && (rdma_listen(stream->id, KERNEL_BACKLOG) ||
+		     (stream->ipv4_id && rdma_listen(stream->ipv4_id, KERNEL_BACKLOG))))
+		ret = last_error();
+	/* An id cannot stop listening, so the next try needs new ones. */
+	if (ret && stream->ipv4_id)
+		stream_release(stream);
+	return ret == -EADDRNOTAVAIL ? -EADDRINUSE : ret;
+}
+
 int stream_listen(struct stream *stream, int backlog)
 {
 	int ret = 0;
 
-	if (stream->state == STREAM_IDLE) {
-		ret = steward_start(&stream->sock);
-		if (!ret)
-			ret = stream_bind_anyhow(stream);
-		if (!ret && rdma_listen(stream->id, KERNEL_BACKLOG))
-			ret = last_error();
-	} else if (stream->state != STREAM_LISTENING && stream->state != STREAM_DEAF) {
+	if (stream->state == STREAM_IDLE)
+		ret = start_listening(stream);
+	else if (stream->state != STREAM_LISTENING && stream->state != STREAM_DEAF)
 		ret = refuse(stream->id, EINVAL, "the socket has been connected");
-	}
 	if (ret)
 		return ret;
 	stream->state = STREAM_LISTENING;

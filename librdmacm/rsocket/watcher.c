@@ -58,13 +58,16 @@ int watcher_add(struct watcher *watcher, struct rsock *sock, const struct epoll_
 int watcher_modify(struct watcher *watcher, struct rsock *sock, const struct epoll_event *event)
 {
 	struct watch *watch;
+	int ret = -ENOENT;
 
 	lock_acquire(&watcher->lock);
 	watch = find(watcher, sock);
 	if (watch)
+		ret = watch->interest & EPOLLEXCLUSIVE ? -EINVAL : 0;
+	if (!ret)
 		set_interest(watch, event);
 	watcher_unlock(watcher);
-	return watch ? 0 : -ENOENT;
+	return ret;
 }
 
 int watcher_remove(struct watcher *watcher, struct rsock *sock)
