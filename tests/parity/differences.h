@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where rsockets differ from the kernel's sockets. Any other difference fails its scenario. */
+#ifndef PARITY_DIFFERENCES_H
+#define PARITY_DIFFERENCES_H
+
+enum difference_name {
+	SURVIVES_EXEC,
+	OTHER_FCNTL,
+	ASYNC_FLAG,
+	SIGPIPE_RAISED,
+	URGENT_DATA,
+	CONTROL_MESSAGES,
+	LATE_BUFFER_SIZE,
+	PEEK_OFFSET,
+	CLOSE_UNDER_A_CALL,
+	UNREAD_AT_DEATH,
+	OTHER_FAMILIES,
+	NOT_A_SOCKET,
+	SHARED_PORT,
+	LISTENER_ON_A_REUSED_PORT,
+	LOOPBACK_PEER,
+	LOOPBACK_REACH,
+	DISSOLVED_CONNECTION,
+	RESET_AFTER_SHUTDOWN,
+	MANY_SMALL_SENDS,
+	LONG_DATAGRAM,
+};
+
+/* The two observations. */
+struct difference {
+	const char *kernel;
+	const char *rsockets;
+};
+
+extern const struct difference differences[];
+
+#endif
