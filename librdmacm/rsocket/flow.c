@@ -20,6 +20,13 @@ void flow_start(struct flow *flow, const struct hello *own, const struct hello *
 	};
 }
 
+void flow_spare_credits(struct flow *flow)
+{
+	/* Two buffers, two grants and three farewells; but the peer grants only once half are used.
+	 */
+	flow->spared = (uint16_t)MIN(7, (flow->peer.credits - 1) / 2);
+}
+
 /* The peer can write to its tables at any time, so only a copy is checked and used. */
 static struct wire_span load_span(const volatile struct wire_span *shared)
 {

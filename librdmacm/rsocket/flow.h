@@ -27,6 +27,7 @@ struct flow {
 	/* Sending. The counts of messages wrap. */
 	uint16_t sent;
 	uint16_t limit;
+	uint16_t spared; /* credits that are never used */
 	struct wire_span target;
 	struct wire_span next_target;
 	uint32_t next_slot;
@@ -62,6 +63,12 @@ struct flow_notice {
 void flow_start(struct flow *flow, const struct hello *own, const struct hello *peer,
 		struct flow_memory memory, struct wire_iomap *regions);
 
+/*
+ * Leaves receives over for the messages that take no credit. Upstream posts none for them, and on
+ * iWARP a message that finds no receive ends the connection.
+ */
+void flow_spare_credits(struct flow *flow);
+
 /* Takes in a message. Sets `fault`, and from then on does nothing, if the peer breaks a rule. */
 void flow_receive(struct flow *flow, uint32_t word);
 
@@ -92,7 +99,7 @@ struct flow_notice flow_make_update(struct flow *flow);
 
 static inline bool flow_has_credit(const struct flow *flow)
 {
-	return flow->sent != flow->limit;
+	return (uint16_t)(flow->limit - flow->sent) > flow->spared;
 }
 
 /* The most that one data message can carry now. */

@@ -37,6 +37,8 @@ void stream_start_flow(struct stream *stream, const struct hello *peer)
 	const struct hello own = stream->flow.own;
 
 	flow_start(&stream->flow, &own, peer, link_memory(&stream->link), stream->flow.regions);
+	if (stream->link.iwarp)
+		flow_spare_credits(&stream->flow);
 }
 
 void stream_establish(struct stream *stream)

@@ -163,6 +163,9 @@ static int prepare_id(struct stream *stream, int family)
 
 	if (stream->dialling)
 		return refuse(stream->id, EALREADY, "the last attempt has not ended yet");
+	/* An attempt on the other family has left it. */
+	if (stream->sock.local.sa.sa_family != bound->sa.sa_family)
+		stream_release(stream);
 	if (bound->sa.sa_family == family)
 		return stream_bind_anyhow(stream);
 	if (bound->sa.sa_family && !sockaddr_is_wildcard(bound))

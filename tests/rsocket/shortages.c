@@ -125,10 +125,26 @@ START_TEST(a_listener_hears_of_a_request_that_it_could_not_take)
 }
 END_TEST
 
+START_TEST(a_wildcard_socket_that_failed_on_ipv4_can_still_use_ipv6)
+{
+	const union address wildcard = wildcard_address(AF_INET6);
+	const union address mapped = parse_address("::ffff:127.0.0.1", 1);
+	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET6));
+	const int client = open_socket(AF_INET6, SOCK_STREAM);
+
+	assert_ok(rbind(client, &wildcard.sa, sizeof(wildcard.sin6)));
+	inject_failure(UCMA_CMD_RESOLVE_ADDR, 1, ENOMEM);
+	assert_fails(rconnect(client, &mapped.sa, sizeof(mapped.sin6)), ENOMEM);
+	close_ends(connect_ends(client, listener));
+	assert_ok(rclose(listener));
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_shortage_is_reported_and_leaves_nothing, 0,
 			    ARRAY_SIZE(shortages));
+	tcase_add_test(tests, a_wildcard_socket_that_failed_on_ipv4_can_still_use_ipv6);
 	tcase_add_test(tests, a_listener_hears_of_a_request_that_it_could_not_take);
 }
 

@@ -159,6 +159,20 @@ START_TEST(a_region_counts_only_as_it_was_announced)
 }
 END_TEST
 
+START_TEST(spared_credits_stay_unused_and_still_earn_a_grant)
+{
+	int sent = 0;
+
+	flow_spare_credits(&flow);
+	for (; flow_send_room(&flow); sent++)
+		flow_make_data(&flow, 1);
+	/* Of eight: more than the half after which a peer grants. */
+	ck_assert_int_eq(sent, 5);
+	flow_receive(&flow, CREDIT(12));
+	ck_assert(flow_has_credit(&flow));
+}
+END_TEST
+
 void add_rsocket_flow_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, start, NULL);
@@ -168,6 +182,7 @@ void add_rsocket_flow_tests(TCase *tests)
 	tcase_add_test(tests, a_buffer_is_used_only_once_its_message_has_come);
 	tcase_add_loop_test(tests, entries_that_wrap_around_are_not_used, 0, 3);
 	tcase_add_test(tests, what_upstream_ignores_is_ignored);
+	tcase_add_test(tests, spared_credits_stay_unused_and_still_earn_a_grant);
 	tcase_add_test(tests, an_abort_is_no_end_of_file);
 	tcase_add_test(tests, the_halves_go_round_all_of_the_peers_slots);
 	tcase_add_test(tests, a_region_counts_only_as_it_was_announced);

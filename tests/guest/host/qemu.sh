@@ -14,6 +14,8 @@ readonly EMULATED_CPU=Nehalem,+rdrand
 readonly KERNEL_OPTIONS=(
 	console=ttyS0 loglevel=5 panic=-1
 	mitigations=off cryptomgr.notests init_on_alloc=0
+	# The emulator translates code again for each address at which a process maps it.
+	norandmaps
 	# A busy host must not look like a broken timer or a locked-up CPU.
 	tsc=reliable no_timer_check nowatchdog
 )
