@@ -50,7 +50,7 @@ struct stream {
 	struct ibv_path_data *route;
 	size_t route_size;
 	bool connect_unreported;
-	bool dialling; /* a worker is using the id */
+	bool dialling;	/* a worker is using the id */
 	int dial_error; /* that came meanwhile; negative */
 
 	struct backlog backlog;

@@ -6,6 +6,14 @@
 
 #define PORT_RANGE "/proc/sys/net/ipv4/ip_local_port_range"
 
+/* For a port that no earlier connection has left in TIME_WAIT at another address. */
+static union address at_unused_port(union address host)
+{
+	static uint16_t port = 10000;
+
+	return with_port(&host.sa, port++);
+}
+
 static union address named(const char *name)
 {
 	if (!strcmp(name, "v4"))
@@ -99,6 +107,21 @@ SCENARIO(bound_clients)
 	}
 }
 
+SCENARIO(dual_stack_listener_gives_up_both_families)
+{
+	const int listener = open_socket(AF_INET6, SOCK_STREAM);
+	const union address host = named("v4");
+	union address address;
+
+	see(net->listen(listener, 1));
+	address = at_port_of(named("0.0.0.0"), listener);
+	see(bind_to(open_socket(AF_INET, SOCK_STREAM), address));
+	see_connection(listener, open_socket(AF_INET, SOCK_STREAM), "v4");
+	drop(listener);
+	see(connect_to(open_socket(AF_INET, SOCK_STREAM),
+		       with_port(&host.sa, address_port(&address.sa))));
+}
+
 SCENARIO(v6_only)
 {
 	const int type = variant ? SOCK_DGRAM : SOCK_STREAM;
@@ -108,7 +131,7 @@ SCENARIO(v6_only)
 	see(set_number(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1));
 	see(bind_to(fd, named("mapped")));
 	see(connect_to(fd, target));
-	see(bind_to(fd, named("::")));
+	see(bind_to(fd, at_unused_port(named("::"))));
 	see(set_number(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0));
 	see(bind_to(open_socket(AF_INET, type), at_port_of(named("0.0.0.0"), fd)));
 }
@@ -119,7 +142,7 @@ SCENARIO(ports_in_use)
 	const int type = variant ? SOCK_DGRAM : SOCK_STREAM;
 
 	for (size_t i = 0; i < ARRAY_SIZE(hosts); i++) {
-		const int first = bound_socket(type, named(hosts[i]));
+		const int first = bound_socket(type, at_unused_port(named(hosts[i])));
 
 		see(bind_to(first, named(hosts[i])));
 		for (size_t n = 0; n < ARRAY_SIZE(hosts); n++) {
@@ -230,6 +253,7 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, who_reaches_a_listener, 0, ARRAY_SIZE(routes));
 	tcase_add_test(tests, loopback_is_the_ports_own_address);
 	tcase_add_test(tests, bound_clients);
+	tcase_add_test(tests, dual_stack_listener_gives_up_both_families);
 	tcase_add_loop_test(tests, v6_only, 0, 2);
 	tcase_add_loop_test(tests, ports_in_use, 0, 2);
 	tcase_add_loop_test(tests, reused_address, 0, 2);

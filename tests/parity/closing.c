@@ -125,6 +125,27 @@ SCENARIO(close_of_a_full_connection_loses_nothing)
 	see_recv(ends.server, 8, 0);
 }
 
+SCENARIO(answer_and_close_in_quick_succession)
+{
+	const int listener = listen_on(device_address());
+
+	for (int round = 0; round < 5; round++) {
+		const int client = client_of(local_address(listener));
+		int server;
+
+		say(client, "get");
+		see(net->shutdown(client, SHUT_WR));
+		server = accept_from(listener);
+		see_recv(server, 8, MSG_WAITALL);
+		see(net->send(server, pattern(), 20000, 0));
+		drop(server);
+		receive_pattern(client, 20000);
+		see_recv(client, 8, 0);
+		see_error(client);
+		drop(client);
+	}
+}
+
 SCENARIO(lingering_close_delivers)
 {
 	const struct ends ends = connect_ends();
@@ -168,6 +189,7 @@ SCENARIO(reset_after_a_half_close)
 	see(net->shutdown(ends.client, variant ? SHUT_RDWR : SHUT_WR));
 	await_events(ends.server, POLLRDHUP);
 	drop(ends.client);
+	/* After SHUT_RDWR, rsockets have no reset to wait for. */
 	if (!variant || !net->rdma)
 		await_events(ends.server, POLLHUP);
 	if (variant) {
@@ -219,6 +241,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, shutdown_both_ways);
 	tcase_add_loop_test(tests, data_comes_before_the_end_of_file, 0, 2);
 	tcase_add_test(tests, close_of_a_full_connection_loses_nothing);
+	tcase_add_test(tests, answer_and_close_in_quick_succession);
 	tcase_add_test(tests, lingering_close_delivers);
 	tcase_add_loop_test(tests, writes_after_the_peer_has_closed, 0, 2);
 	tcase_add_loop_test(tests, close_with_unread_data_resets, 0, 2);

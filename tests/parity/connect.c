@@ -182,7 +182,7 @@ SCENARIO(connect_heeds_the_send_timeout)
 	set_timeout(fd, SO_SNDTIMEO, SHORT_MS);
 	see(connect_to(fd, address));
 	see(connect_to(fd, address));
-	see_true(now_us() - start >= SHORT_MS * 1000L);
+	see_true(has_waited_since(start));
 }
 
 SCENARIO(shutdown_ends_an_attempt)

@@ -156,6 +156,22 @@ SCENARIO(connected_datagrams)
 	see(net->send(ends.client, "x", 1, 0));
 }
 
+SCENARIO(connected_datagrams_change_their_peer)
+{
+	const struct ends ends = open_ends();
+	const int other = open_datagrams();
+
+	move_to_qp(ends.client, other);
+	see(connect_to(ends.client, local_address(ends.server)));
+	see(send_text(ends.server, ends.client, "queued"));
+	await_events(ends.client, POLLIN);
+	see(connect_to(ends.client, local_address(other)));
+	see_recv(ends.client, 8, 0);
+	say(ends.client, "new");
+	see_recv(other, 8, 0);
+	see_recv(ends.server, 8, MSG_DONTWAIT);
+}
+
 SCENARIO(sizes)
 {
 	static uint8_t bytes[4096];
@@ -313,6 +329,7 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, boundaries_and_senders, 0, VARIANTS);
 	tcase_add_loop_test(tests, truncation_and_peeking, 0, VARIANTS);
 	tcase_add_loop_test(tests, connected_datagrams, 0, VARIANTS);
+	tcase_add_loop_test(tests, connected_datagrams_change_their_peer, 0, VARIANTS);
 	tcase_add_loop_test(tests, sizes, 0, VARIANTS);
 	tcase_add_loop_test(tests, burst_keeps_its_order, 0, VARIANTS);
 	tcase_add_loop_test(tests, datagrams_outlive_their_sender, 0, VARIANTS);

@@ -78,6 +78,18 @@ SCENARIO(edge_triggered)
 	see_next(set);
 }
 
+SCENARIO(end_of_file_is_an_edge_behind_unread_data)
+{
+	const struct ends ends = connect_ends();
+	const int set = set_with(ends.server, EPOLLIN | EPOLLET);
+
+	say(ends.client, "x");
+	see_next(set);
+	drop(ends.client);
+	see_next(set);
+	see_state(ends.server);
+}
+
 SCENARIO(edge_triggered_sender_is_always_woken)
 {
 	struct ends ends = connect_narrow_ends();
@@ -212,6 +224,12 @@ SCENARIO(nested_sets)
 	int outer = set_with(inner, EPOLLIN);
 	struct background job;
 
+	/* Any message makes a set readable until it is asked, so let the opening ones pass. */
+	say(ends.client, "x");
+	see_next(inner);
+	see_recv(ends.server, 1, 0);
+	see_now(inner);
+
 	see_now(outer);
 	see_state(inner);
 	start_blocked(&job, call_epoll, &outer);
@@ -269,6 +287,7 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, level_triggered, 0, 2);
 	tcase_add_loop_test(tests, edge_triggered, 0, 2);
+	tcase_add_test(tests, end_of_file_is_an_edge_behind_unread_data);
 	tcase_add_test(tests, edge_triggered_sender_is_always_woken);
 	tcase_add_loop_test(tests, one_shot, 0, 2);
 	tcase_add_loop_test(tests, hang_ups_and_errors, 0, 2);

@@ -51,18 +51,18 @@ static struct peer start_peer(void (*act)(int fd))
 	return peer;
 }
 
-static void reap(struct peer peer)
+static void reap(struct peer peer, int wanted_status)
 {
 	int status = -1;
 
 	see_true(waitpid(peer.process, &status, 0) == peer.process);
-	see(status);
+	see_true(status == wanted_status);
 }
 
 static void kill_peer(struct peer peer)
 {
 	assert_ok(kill(peer.process, SIGKILL));
-	reap(peer);
+	reap(peer, SIGKILL);
 }
 
 static void idle(int fd)
@@ -144,7 +144,7 @@ SCENARIO(exit_without_close_delivers)
 {
 	const struct peer peer = start_peer(say_last_words);
 
-	reap(peer);
+	reap(peer, 0);
 	receive_pattern(peer.fd, LAST_WORDS);
 	see_recv(peer.fd, 8, 0);
 }

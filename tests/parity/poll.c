@@ -88,6 +88,31 @@ SCENARIO(any_member_ends_the_wait)
 	see_events(crowd[0].revents);
 }
 
+static int call_poll_for_room(void *fd)
+{
+	struct pollfd request = { *(int *)fd, POLLOUT, 0 };
+
+	return net->poll(&request, 1, -1) < 0 ? -1 : request.revents;
+}
+
+SCENARIO(room_ends_the_wait)
+{
+	struct ends ends = connect_narrow_ends();
+	struct background job;
+	size_t size = 0;
+
+	/* Room comes and goes until the peer's buffer is full too. */
+	for (;;) {
+		size += fill_from(ends.client, size);
+		background_start(&job, call_poll_for_room, &ends.client);
+		if (await_blocked(&job))
+			break;
+		background_finish(&job);
+	}
+	receive_pattern(ends.server, size);
+	see_events(background_finish(&job));
+}
+
 SCENARIO(reused_descriptor_starts_afresh)
 {
 	const int listener = listen_on(device_address());
@@ -154,6 +179,7 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, mixed_descriptors, 0, 2);
 	tcase_add_loop_test(tests, any_member_ends_the_wait, 0, 2);
+	tcase_add_test(tests, room_ends_the_wait);
 	tcase_add_test(tests, reused_descriptor_starts_afresh);
 	tcase_add_test(tests, select_sets);
 }

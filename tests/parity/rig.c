@@ -272,15 +272,15 @@ void receive_pattern(int fd, size_t size)
 	}
 }
 
-size_t fill(int fd)
+size_t fill_from(int fd, size_t start)
 {
-	size_t done = 0;
+	size_t done = start;
 	ssize_t sent;
 
 	while ((sent = net->send(fd, pattern() + done, FLOOD_SIZE - done, MSG_DONTWAIT)) > 0)
 		done += (size_t)sent;
 	require(sent == -1 && errno == EAGAIN, "send gives %zd: %s", sent, strerror(errno));
-	return done;
+	return done - start;
 }
 
 int call_recv(void *fd)
@@ -389,4 +389,9 @@ int64_t now_us(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return time.tv_sec * 1000000L + time.tv_nsec / 1000;
+}
+
+bool has_waited_since(int64_t start)
+{
+	return !net->rdma || now_us() - start >= SHORT_MS * 1000L;
 }

@@ -66,7 +66,8 @@ const uint8_t *pattern(void);
 /* Reads this many bytes, which must be the first of the pattern. */
 void receive_pattern(int fd, size_t size);
 /* Sends the pattern without blocking until that fails. Returns how much was taken. */
-size_t fill(int fd);
+size_t fill_from(int fd, size_t start);
+#define fill(fd) fill_from(fd, 0)
 
 /* Calls that block, for background_start(). The argument points to the descriptor. */
 int call_recv(void *fd);
@@ -86,5 +87,7 @@ int set_with(int fd, uint32_t events);
 int set_control(int set, int operation, int fd, uint32_t events);
 
 int64_t now_us(void);
+/* Whether SHORT_MS have passed. The kernel is excused: it counts ticks, which can lag. */
+bool has_waited_since(int64_t start);
 
 #endif

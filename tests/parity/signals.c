@@ -20,14 +20,19 @@ static void handle(int number, int flags)
 	assert_ok(sigaction(number, &action, NULL));
 }
 
-/* Variant 1 has SA_RESTART. True if the call goes on waiting. */
+/*
+ * Variant 1 has SA_RESTART. True if the call goes on waiting. A single signal could come just as
+ * the protocol's own messages have woken the library.
+ */
 static bool interrupt(struct background *job)
 {
-	handle(SIGUSR1, variant ? SA_RESTART : 0);
-	assert_ok(pthread_kill(job->thread, SIGUSR1));
-	for (int waited_ms = 0; !handled; waited_ms++) {
-		require(waited_ms < WAIT_LIMIT_MS, "the signal is not handled");
-		usleep(1000);
+	for (int signals = 0; signals < 5 && await_blocked(job); signals++) {
+		handle(SIGUSR1, variant ? SA_RESTART : 0);
+		assert_ok(pthread_kill(job->thread, SIGUSR1));
+		for (int waited_ms = 0; !handled; waited_ms++) {
+			require(waited_ms < WAIT_LIMIT_MS, "the signal is not handled");
+			usleep(1000);
+		}
 	}
 	return see(await_blocked(job));
 }
@@ -49,7 +54,7 @@ SCENARIO(interrupted_receives)
 
 	interrupt_reader(call_recv, ends.server, ends);
 
-	/* A second reader waits in another way. Each byte wakes one, and so does the end. */
+	/* With a time-out, no call is restarted. */
 	set_timeout(ends.server, SO_RCVTIMEO, WAIT_LIMIT_MS);
 	interrupt_reader(call_recv, ends.server, ends);
 	start_blocked(&first, call_recv, &ends.server);

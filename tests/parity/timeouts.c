@@ -2,14 +2,9 @@
 /* Waits that run out, and never early. */
 #include "scenario.h"
 
-/* The kernel counts a socket's time-out in ticks, and may start in the middle of one. */
-#define TICK_US 10000
-
 static int64_t started;
 
-#define see_timed(call)                 \
-	(started = now_us(), see(call), \
-	 see_true(now_us() - started >= SHORT_MS * 1000L - (net->rdma ? 0 : TICK_US)))
+#define see_timed(call) (started = now_us(), see(call), see_true(has_waited_since(started)))
 
 SCENARIO(receive_timeout)
 {
@@ -42,7 +37,7 @@ SCENARIO(send_timeout)
 		start = now_us();
 	while (call_flood(&ends.client) > 0);
 	see(errno);
-	see_true(now_us() - start >= SHORT_MS * 1000L - TICK_US);
+	see_true(has_waited_since(start));
 	receive_pattern(ends.server, (size_t)sent);
 }
 

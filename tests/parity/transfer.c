@@ -134,13 +134,13 @@ SCENARIO(small_sends_need_no_reader)
 	const struct ends ends = connect_ends();
 	size_t sent = 0;
 
-	while (sent < 384 && net->send(ends.client, pattern() + sent, 1, 0) == 1)
+	while (sent < 384 && net->send(ends.server, pattern() + sent, 1, 0) == 1)
 		sent++;
 	see(sent);
 	expect_difference(MANY_SMALL_SENDS);
-	see(net->send(ends.client, "x", 1, MSG_DONTWAIT));
-	receive_pattern(ends.server, sent);
-	see(net->send(ends.client, "x", 1, 0));
+	see(net->send(ends.server, "x", 1, MSG_DONTWAIT));
+	receive_pattern(ends.client, sent);
+	see(net->send(ends.server, "x", 1, 0));
 }
 
 SCENARIO(both_ends_write_before_they_read)
