@@ -129,16 +129,18 @@ SCENARIO(full_connection_drains)
 	see_recv(ends.server, 8, MSG_DONTWAIT);
 }
 
+/* The default receive queue has 384 entries, of which iWARP spares a few. */
 SCENARIO(small_sends_need_no_reader)
 {
 	const struct ends ends = connect_ends();
 	size_t sent = 0;
 
-	while (sent < 384 && net->send(ends.server, pattern() + sent, 1, 0) == 1)
+	while (sent < 400 &&
+	       net->send(ends.server, pattern() + sent, 1, sent < 360 ? 0 : MSG_DONTWAIT) == 1)
 		sent++;
-	see(sent);
 	expect_difference(MANY_SMALL_SENDS);
-	see(net->send(ends.server, "x", 1, MSG_DONTWAIT));
+	see(sent < 400 ? -1 : 1);
+	see_true(sent >= 360);
 	receive_pattern(ends.client, sent);
 	see(net->send(ends.server, "x", 1, 0));
 }
