@@ -76,12 +76,17 @@ static void close_descriptors(struct ibv_context *verbs)
  */
 static void forget_unshown_in_child(void)
 {
-	for (struct entry *entry = devices.entries; entry && !devices.shown; entry = entry->next) {
-		if (!entry->device.verbs)
+	for (struct entry **link = &devices.entries; *link && !devices.shown;) {
+		struct entry *entry = *link;
+
+		if (!entry->device.verbs) {
+			link = &entry->next;
 			continue;
+		}
 		close_descriptors(entry->device.verbs);
-		entry->device = (struct device){ 0 };
-		entry->references = 0;
+		*link = entry->next;
+		entry->next = devices.retired;
+		devices.retired = entry;
 	}
 }
 

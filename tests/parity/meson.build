@@ -33,13 +33,12 @@ parity_tests_sanitized = executable(
   override_options: ['optimization=0'],
 )
 
-# One boot. The leak check would fault a forked peer for the device contexts that it inherits.
 test(
   'parity',
   guest_run,
   args: [
     ['--time-limit', '900', '--fabric', 'ib', '--'],
-    ['sh', '-c', '"$1" "$2" --skip peers && "$3" ib,roce,iwarp "$4"', 'sh'],
+    ['sh', '-c', '"$1" "$2" && "$3" ib,roce,iwarp "$4"', 'sh'],
     [with_sanitizers, parity_tests_sanitized, on_fabrics, parity_tests],
   ],
   priority: 60,
