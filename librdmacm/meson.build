@@ -68,7 +68,6 @@ rdmacm_sources = files(
   'rsocket/option.c',
   'rsocket/poll.c',
   'rsocket/region.c',
-  'rsocket/select.c',
   'rsocket/socket.c',
   'rsocket/steward.c',
   'rsocket/stream.c',
@@ -85,7 +84,10 @@ rdmacm_sources = files(
   'rsocket/wire.c',
   'util/api.c',
   'util/fd.c',
+  'util/fd_map.c',
   'util/fork.c',
+  'util/lock.c',
+  'util/selection.c',
   'util/text.c',
   'util/thread.c',
   'util/trace.c',
@@ -145,3 +147,5 @@ rdmacm_dep = declare_dependency(
   include_directories: public_includes,
   dependencies: ibverbs_dep,
 )
+
+subdir('preload')

@@ -10,6 +10,7 @@
 enum {
 	ACM_DEFAULT_MS = 5000,
 	ACM_LONGEST_MS = 3600 * 1000,
+	PRELOAD_CONNECT_MS = 5000,
 };
 
 /* An empty value counts as unset. */
@@ -64,6 +65,21 @@ const char *settings_rsocket_dir(void)
 	const char *value = get("RDMACM_RSOCKET_DIR");
 
 	return value ? value : "/etc/rdma/rsocket";
+}
+
+bool settings_preload_falls_back(void)
+{
+	return is_on("RDMACM_PRELOAD_FALLBACK", "tcp", "none");
+}
+
+bool settings_preload_listens_to_both(void)
+{
+	return !is_on("RDMACM_PRELOAD_LISTEN", "rdma", "both");
+}
+
+int settings_preload_connect_ms(void)
+{
+	return get_ms("RDMACM_PRELOAD_CONNECT_MS", PRELOAD_CONNECT_MS, INT_MAX);
 }
 
 bool settings_local_paths(void)

@@ -78,6 +78,23 @@ int rpoll(struct pollfd *fds, nfds_t nfds, int timeout);
 int rselect(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
 	    struct timeval *timeout);
 
+/* Our own two calls, which upstream's library lacks. */
+#define RSOCKET_HAS_SIGNAL_CALLS 1
+
+struct timespec;
+
+/* As ppoll(). The mask is in force while the call sleeps. */
+int rppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout, const __sigset_t *mask);
+
+/**
+ * rsocket_hold_signals() - let signal handlers use the rsockets that they interrupt
+ *
+ * From now on a signal waits while its thread holds one of the library's locks, which costs two
+ * system calls each time. Creating, connecting and closing still call malloc() and free(), as does
+ * a socket's first long send.
+ */
+void rsocket_hold_signals(void);
+
 /**
  * repoll_create() - create a set of rsockets and ordinary descriptors, as epoll_create1() does
  * @flags: EPOLL_CLOEXEC or 0; other bits are ignored

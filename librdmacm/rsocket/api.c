@@ -70,6 +70,11 @@ API int rsocket(int domain, int type, int protocol)
 	return rsock_result(-1, ret);
 }
 
+API void rsocket_hold_signals(void)
+{
+	locks_hold_signals = true;
+}
+
 static int bind_to(struct rsock *sock, const struct sockaddr *given, socklen_t size)
 {
 	union sockaddr_any addr;

@@ -164,6 +164,9 @@ static void follow_kernel(struct rsock *sock, int level, int name, const void *v
 	case OPTION(SOL_SOCKET, SO_REUSEADDR):
 		read_back(sock, level, name, &habits->reuse_address, sizeof(int));
 		break;
+	case OPTION(IPPROTO_TCP, TCP_USER_TIMEOUT):
+		read_back(sock, level, name, &habits->connect_limit, sizeof(int));
+		break;
 	case OPTION(IPPROTO_IPV6, IPV6_V6ONLY):
 		read_back(sock, level, name, &habits->v6_only, sizeof(int));
 		break;

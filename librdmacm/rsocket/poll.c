@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/poll.h"
-
+/* rpoll() and its kin. */
 #include <rdma/rsocket.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -9,6 +8,7 @@
 #include "rsocket/thread_watcher.h"
 #include "rsocket/watcher.h"
 #include "util/clock.h"
+#include "util/selection.h"
 
 enum {
 	/* So few rsockets are asked directly, which on hardware takes no system call. */
@@ -21,6 +21,7 @@ struct polling {
 	struct pollfd *fds;
 	nfds_t count;
 	int64_t deadline;
+	const sigset_t *mask;
 	struct watcher *watcher;
 	bool listening; /* the watcher is not muted */
 
@@ -152,7 +153,8 @@ static int poll_plain(struct polling *polling, int64_t timeout, bool *news)
 
 	*last = (struct pollfd){ polling->watcher ? polling->watcher->epoll_fd : -1, POLLIN, 0 };
 	if (count)
-		ready = ppoll(polling->plain, count, timeout == NEVER ? NULL : &limit, NULL);
+		ready = ppoll(polling->plain, count, timeout == NEVER ? NULL : &limit,
+			      timeout ? polling->mask : NULL);
 	if (ready < 0)
 		return last_error();
 	for (nfds_t i = 0; i < polling->plain_count; i++)
@@ -254,13 +256,16 @@ static int await_and_finish(struct polling *polling, bool few)
 	return ret;
 }
 
-int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline)
+static int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline, const sigset_t *mask)
 {
 	struct pollfd plain[ON_STACK + 1];
 	uint32_t places[ON_STACK];
-	struct polling polling = {
-		.fds = fds, .count = count, .deadline = deadline, .plain = plain, .places = places
-	};
+	struct polling polling = { .fds = fds,
+				   .count = count,
+				   .deadline = deadline,
+				   .mask = mask,
+				   .plain = plain,
+				   .places = places };
 	int ready = 0;
 	int ret;
 
@@ -287,5 +292,27 @@ API int rpoll(struct pollfd *fds, nfds_t nfds, int timeout)
 		return poll(fds, nfds, timeout);
 	if (timeout > 0)
 		deadline = clock_ns_after(timeout * NS_PER_MS);
-	return (int)rsock_data_result(-1, poll_until(fds, nfds, deadline));
+	return (int)rsock_data_result(-1, poll_until(fds, nfds, deadline, NULL));
+}
+
+API int rppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout,
+	       const sigset_t *mask)
+{
+	int64_t deadline = NEVER;
+
+	if (!count_entries(fds, nfds) || (timeout && !clock_is_duration(timeout)))
+		return ppoll(fds, nfds, timeout, mask);
+	if (timeout)
+		deadline = clock_ns_after(clock_ns_of(timeout->tv_sec, timeout->tv_nsec));
+	return (int)rsock_data_result(-1, poll_until(fds, nfds, deadline, mask));
+}
+
+API int rselect(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
+		struct timeval *timeout)
+{
+	struct selection selection = selection_of(nfds, readfds, writefds, exceptfds, poll_until);
+
+	if (!selection_has(&selection, table_has, table_end()))
+		return select(nfds, readfds, writefds, exceptfds, timeout);
+	return (int)rsock_data_result(-1, selection_await_within(&selection, timeout));
 }

@@ -71,6 +71,7 @@ struct habits {
 	int receive_low_water;
 	int keepalive;
 	int keepalive_idle; /* seconds */
+	int connect_limit;  /* TCP_USER_TIMEOUT: ms, or 0 */
 	int reuse_address;
 	int v6_only; /* -1 for the system's default */
 	int tos;

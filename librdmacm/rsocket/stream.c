@@ -52,7 +52,7 @@ void stream_establish(struct stream *stream)
 	if (ret)
 		stream_reset(stream, -ret);
 	stream_progress(stream);
-	if (stream->held || stream->sock.habits.keepalive)
+	if (stream->held || stream->sock.habits.keepalive || stream->sock.habits.connect_limit)
 		stream_set_timer(stream);
 }
 

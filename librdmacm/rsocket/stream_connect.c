@@ -6,6 +6,7 @@
 #include "rsocket/address.h"
 #include "rsocket/host.h"
 #include "rsocket/steward.h"
+#include "util/clock.h"
 #include "util/trace.h"
 #include "util/worker.h"
 
@@ -208,6 +209,9 @@ static int start(struct stream *stream, union sockaddr_any addr)
 		}
 		return ret;
 	}
+	steward_set_timer(sock, sock->habits.connect_limit
+					? clock_ns_after(sock->habits.connect_limit * NS_PER_MS)
+					: NEVER);
 	stream->state = STREAM_CONNECTING;
 	stream->connect_unreported = true;
 	sock->peer = addr;

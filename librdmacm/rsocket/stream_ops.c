@@ -54,6 +54,16 @@ static void on_cm_news(struct rsock *sock, const struct cm_news *news)
 	}
 }
 
+static void on_timer(struct rsock *sock)
+{
+	struct stream *stream = stream_of(sock);
+
+	if (stream->state == STREAM_CONNECTING)
+		stream_fail(stream, ETIMEDOUT);
+	else if (stream->state == STREAM_CONNECTED)
+		stream_on_timer(sock);
+}
+
 static void on_option(struct rsock *sock)
 {
 	struct stream *stream = stream_of(sock);
@@ -84,7 +94,7 @@ const struct rsock_ops stream_ops = {
 	.arm = arm,
 	.on_signal = stream_on_signal,
 	.on_cm_news = on_cm_news,
-	.on_timer = stream_on_timer,
+	.on_timer = on_timer,
 	.on_option = on_option,
 	.sleep = stream_sleep,
 	.readiness = stream_readiness,

@@ -1,47 +1,28 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "rsocket/table.h"
 
-#include <sched.h>
-#include <stdlib.h>
-
 #include "util/fd.h"
+#include "util/fd_map.h"
 #include "util/fork.h"
 #include "util/macros.h"
 #include "util/trace.h"
 
-enum {
-	PAGE_SLOTS = 1024,
-	MAX_FDS = 1 << 24,
-};
-
-struct slot {
-	struct table_entry *_Atomic entry;
-	/* Threads that may have read the pointer, and do not hold a reference yet. */
-	atomic_uint readers;
-};
-
-static struct slot *_Atomic pages[MAX_FDS / PAGE_SLOTS];
-static atomic_int end;
-static struct lock growth = LOCK_INITIALIZER;
-
-static struct slot *find_slot(int fd)
-{
-	struct slot *page = fd >= 0 && fd < MAX_FDS ? atomic_load(&pages[fd / PAGE_SLOTS]) : NULL;
-
-	return page ? &page[fd % PAGE_SLOTS] : NULL;
-}
+static struct fd_map map;
 
 static void forget_readers(void)
 {
-	for (int fd = 0; fd < end; fd++) {
-		struct slot *slot = find_slot(fd);
-
-		if (slot && slot->readers)
-			slot->readers = 0;
-	}
+	fd_map_forget_readers(&map);
 }
 
-FORK_GUARD(.lock = &growth, .in_child = forget_readers)
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, forget_readers);
+}
+
+static struct table_entry *entry_of(atomic_uint *references)
+{
+	return references ? container_of((void *)references, struct table_entry, references) : NULL;
+}
 
 void entry_init(struct table_entry *entry, const struct entry_type *type, int fd)
 {
@@ -77,16 +58,15 @@ void entry_put(struct table_entry *entry)
 	cancel_restore(state);
 }
 
-/* Returns false if the slot was empty. */
-static bool replace(struct slot *slot, struct table_entry *entry)
+/* Returns false if the descriptor had no entry. */
+static bool replace(int fd, struct table_entry *entry)
 {
-	struct table_entry *old = atomic_exchange(&slot->entry, entry);
+	struct table_entry *old =
+		entry_of(fd_map_swap(&map, fd, entry ? &entry->references : NULL));
 	int state;
 
 	if (!old)
 		return false;
-	while (atomic_load(&slot->readers))
-		sched_yield();
 	state = cancel_disable();
 	if (!entry_is_inherited(old))
 		old->type->close(old);
@@ -95,61 +75,36 @@ static bool replace(struct slot *slot, struct table_entry *entry)
 	return true;
 }
 
-static struct slot *make_slot(int fd)
-{
-	lock_acquire(&growth);
-	if (!find_slot(fd))
-		pages[fd / PAGE_SLOTS] = calloc(PAGE_SLOTS, sizeof(struct slot));
-	if (fd >= end)
-		end = fd + 1;
-	lock_release(&growth);
-	return find_slot(fd);
-}
-
 int table_insert(struct table_entry *entry)
 {
 	const int fd = entry->fd;
-	struct slot *slot;
+	const int ret = fd_map_reserve(&map, fd);
 
-	if (fd >= MAX_FDS)
-		return refuse(NULL, EMFILE, "an rsocket's descriptor must be below %d", MAX_FDS);
-	slot = make_slot(fd);
-	if (!slot)
-		return -ENOMEM;
-	if (replace(slot, entry))
+	if (ret == -EMFILE)
+		trace_error(NULL, "an rsocket's descriptor must be below %d", FD_MAP_LIMIT);
+	if (!ret && replace(fd, entry))
 		trace_error(NULL, "the last rsocket with fd %d was given to close, not rclose", fd);
-	return 0;
+	return ret;
 }
 
 bool table_has(int fd)
 {
-	struct slot *slot = find_slot(fd);
-
-	return slot && atomic_load_explicit(&slot->entry, memory_order_relaxed);
+	return fd_map_has(&map, fd);
 }
 
 struct table_entry *table_get(int fd, const struct entry_type *type)
 {
-	struct slot *slot = find_slot(fd);
-	struct table_entry *entry;
+	struct table_entry *entry = entry_of(fd_map_get(&map, fd));
 
-	if (!slot || !atomic_load_explicit(&slot->entry, memory_order_relaxed))
-		return NULL;
-	atomic_fetch_add(&slot->readers, 1);
-	entry = atomic_load(&slot->entry);
-	if (entry && type && entry->type != type)
-		entry = NULL;
-	if (entry)
-		entry_hold(entry);
-	atomic_fetch_sub(&slot->readers, 1);
-	return entry;
+	if (!entry || !type || entry->type == type)
+		return entry;
+	entry_put(entry);
+	return NULL;
 }
 
 int table_close(int fd)
 {
-	struct slot *slot = find_slot(fd);
-
-	if (!slot || !replace(slot, NULL))
+	if (!replace(fd, NULL))
 		return -EBADF;
 	fd_close(fd);
 	return 0;
@@ -157,5 +112,5 @@ int table_close(int fd)
 
 int table_end(void)
 {
-	return end;
+	return map.end;
 }

@@ -3,6 +3,7 @@
 #define UTIL_CLOCK_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -31,6 +32,11 @@ static inline int64_t clock_now_ms(void)
 static inline int64_t clock_ns_of(int64_t seconds, int64_t ns)
 {
 	return seconds > INT32_MAX || ns > INT32_MAX * NS_PER_S ? NEVER : seconds * NS_PER_S + ns;
+}
+
+static inline bool clock_is_duration(const struct timespec *time)
+{
+	return time->tv_sec >= 0 && time->tv_nsec >= 0 && time->tv_nsec < NS_PER_S;
 }
 
 static inline int64_t clock_ns_after(int64_t duration)

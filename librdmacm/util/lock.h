@@ -7,6 +7,7 @@
 #define UTIL_LOCK_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 struct lock {
@@ -26,6 +27,18 @@ struct lock {
 	}
 #endif
 
+/* Once set, signals wait while a thread holds a lock, so their handlers can take it too. */
+extern atomic_bool locks_hold_signals;
+
+/* These two nest. */
+void signals_hold(void);
+void signals_release(void);
+
+static inline bool signals_are_held(void)
+{
+	return atomic_load_explicit(&locks_hold_signals, memory_order_relaxed);
+}
+
 /* Returns the state for cancel_restore(). */
 static inline int cancel_disable(void)
 {
@@ -44,6 +57,8 @@ static inline void lock_acquire(struct lock *lock)
 {
 	const int state = cancel_disable();
 
+	if (signals_are_held())
+		signals_hold();
 	pthread_mutex_lock(&lock->mutex);
 	lock->cancel_state = state;
 }
@@ -56,6 +71,8 @@ static inline bool lock_try(struct lock *lock)
 		cancel_restore(state);
 		return false;
 	}
+	if (signals_are_held())
+		signals_hold();
 	lock->cancel_state = state;
 	return true;
 }
@@ -66,6 +83,8 @@ static inline void lock_release(struct lock *lock)
 
 	pthread_mutex_unlock(&lock->mutex);
 	cancel_restore(state);
+	if (signals_are_held())
+		signals_release();
 }
 
 /*

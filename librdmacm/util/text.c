@@ -32,6 +32,14 @@ bool text_is_word(const char *text, const char *word)
 	return is_blank(text);
 }
 
+bool text_starts_with(const char *text, const char *start)
+{
+	for (; *start; text++, start++)
+		if (ascii_lower(*text) != ascii_lower(*start))
+			return false;
+	return true;
+}
+
 bool text_to_number(const char *text, uint32_t max, uint32_t *number)
 {
 	const char *digits = skip_lead(text);

@@ -8,6 +8,8 @@
 
 bool text_is_word(const char *text, const char *word);
 
+bool text_starts_with(const char *text, const char *start);
+
 /* Fails for anything but decimal digits that are worth at most `max`. */
 bool text_to_number(const char *text, uint32_t max, uint32_t *number);
 

@@ -1,52 +1,35 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* rselect(), in terms of rpoll(). */
+#include "util/selection.h"
+
+#include <errno.h>
 #include <limits.h>
-#include <rdma/rsocket.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
-#include "rsocket/call.h"
-#include "rsocket/poll.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/lock.h"
 
 enum {
-	KINDS = 3,
-	WORD_BITS = sizeof(unsigned long) * CHAR_BIT,
+	WORD_BITS = sizeof(unsigned long) * CHAR_BIT
 };
 
 /* For reading, writing and exceptions: what is asked for, and what else counts. */
-static const short asked[KINDS] = { POLLIN | POLLRDNORM | POLLRDBAND,
-				    POLLOUT | POLLWRNORM | POLLWRBAND, POLLPRI };
-static const short also[KINDS] = { POLLHUP | POLLERR, POLLERR, 0 };
+static const short asked[SELECTION_KINDS] = { POLLIN | POLLRDNORM | POLLRDBAND,
+					      POLLOUT | POLLWRNORM | POLLWRBAND, POLLPRI };
+static const short also[SELECTION_KINDS] = { POLLHUP | POLLERR, POLLERR, 0 };
 
 /* Not FD_ISSET() and its kin, which abort on the long sets that some programs allocate. */
-struct selection {
-	int end;
-	unsigned long *sets[KINDS];
-	struct pollfd *fds;
-	nfds_t count;
-};
-
 static short events_for(const struct selection *selection, int fd)
 {
 	short events = 0;
 
-	for (int kind = 0; kind < KINDS; kind++)
+	for (int kind = 0; kind < SELECTION_KINDS; kind++)
 		if (selection->sets[kind] &&
 		    selection->sets[kind][fd / WORD_BITS] >> (fd % WORD_BITS) & 1)
 			events |= asked[kind];
 	return events;
-}
-
-static bool has_rsocket(const struct selection *selection)
-{
-	const int end = MIN(selection->end, table_end());
-
-	for (int fd = 0; fd < end; fd++)
-		if (events_for(selection, fd) && table_has(fd))
-			return true;
-	return false;
 }
 
 static int make_requests(struct selection *selection)
@@ -81,7 +64,7 @@ static int count_ready(struct selection *selection)
 
 		if (request->revents & POLLNVAL)
 			return -EBADF;
-		for (int kind = 0; kind < KINDS; kind++)
+		for (int kind = 0; kind < SELECTION_KINDS; kind++)
 			ready += is_ready(request, kind);
 		if (request->revents && ready == before)
 			request->fd = -1;
@@ -91,7 +74,7 @@ static int count_ready(struct selection *selection)
 
 static void store_results(const struct selection *selection)
 {
-	for (int kind = 0; kind < KINDS; kind++) {
+	for (int kind = 0; kind < SELECTION_KINDS; kind++) {
 		unsigned long *set = selection->sets[kind];
 
 		if (!set)
@@ -111,7 +94,7 @@ static int await_ready(struct selection *selection, int64_t deadline)
 	int ret;
 
 	do
-		ret = poll_until(selection->fds, selection->count, deadline);
+		ret = selection->poll(selection->fds, selection->count, deadline, selection->mask);
 	while (ret > 0 && !(ret = count_ready(selection)));
 	if (ret >= 0)
 		store_results(selection);
@@ -128,7 +111,14 @@ static int await_and_free(struct selection *selection, int64_t deadline)
 	return ret;
 }
 
-static int select_within(struct selection *selection, struct timeval *timeout)
+int selection_await(struct selection *selection, int64_t deadline)
+{
+	const int ret = make_requests(selection);
+
+	return ret ? ret : await_and_free(selection, deadline);
+}
+
+int selection_await_within(struct selection *selection, struct timeval *timeout)
 {
 	int64_t deadline = NEVER;
 	struct timespec left;
@@ -139,9 +129,7 @@ static int select_within(struct selection *selection, struct timeval *timeout)
 	if (timeout)
 		deadline = clock_ns_after(
 			clock_ns_of(timeout->tv_sec, MIN(timeout->tv_usec, INT32_MAX) * NS_PER_US));
-	ret = make_requests(selection);
-	if (!ret)
-		ret = await_and_free(selection, deadline);
+	ret = selection_await(selection, deadline);
 	if (timeout && deadline != NEVER) {
 		left = clock_timespec(clock_ns_until(deadline));
 		*timeout = (struct timeval){ left.tv_sec, (suseconds_t)(left.tv_nsec / NS_PER_US) };
@@ -161,16 +149,12 @@ static int descriptor_table_size(void)
 	return field ? (int)strtol(field + strlen(label), NULL, 10) : INT_MAX;
 }
 
-API int rselect(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
-		struct timeval *timeout)
+bool selection_has(struct selection *selection, bool (*is_special)(int fd), int special_end)
 {
-	struct selection selection = {
-		nfds, { (void *)readfds, (void *)writefds, (void *)exceptfds }, NULL, 0
-	};
-
-	if (nfds > FD_SETSIZE && table_end())
-		selection.end = MIN(nfds, descriptor_table_size());
-	if (!has_rsocket(&selection))
-		return select(nfds, readfds, writefds, exceptfds, timeout);
-	return (int)rsock_data_result(-1, select_within(&selection, timeout));
+	if (selection->end > FD_SETSIZE && special_end)
+		selection->end = MIN(selection->end, descriptor_table_size());
+	for (int fd = 0; fd < selection->end && fd < special_end; fd++)
+		if (events_for(selection, fd) && is_special(fd))
+			return true;
+	return false;
 }
