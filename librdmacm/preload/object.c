@@ -29,7 +29,7 @@ bool objects_are_borrowed(void)
 
 static struct object *object_of(atomic_uint *references)
 {
-	return references ? container_of((void *)references, struct object, references) : NULL;
+	return references ? container_of((uintptr_t)references, struct object, references) : NULL;
 }
 
 struct object *object_get(int fd, const struct object_type *type)

@@ -21,7 +21,8 @@ __attribute__((constructor)) static void prepare_for_forks(void)
 
 static struct table_entry *entry_of(atomic_uint *references)
 {
-	return references ? container_of((void *)references, struct table_entry, references) : NULL;
+	return references ? container_of((uintptr_t)references, struct table_entry, references)
+			  : NULL;
 }
 
 void entry_init(struct table_entry *entry, const struct entry_type *type, int fd)
