@@ -48,6 +48,8 @@ preload_lib = shared_module(
   dependencies: [rdmacm_dep, threads_dep, cc.find_library('dl', required: false)],
   install: true,
   install_dir: preload_dir,
+  # Upstream's librdmacm lacks calls that it needs.
+  install_rpath: '$ORIGIN/..',
 )
 foreach suffix : ['1', '1.0.0']
   install_symlink('librspreload.so.' + suffix, install_dir: preload_dir, pointing_to: 'librspreload.so')

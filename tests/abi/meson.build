@@ -3,10 +3,11 @@ abi_sanitizers = get_option('b_sanitize')
 test(
   'abi',
   find_program('test_abi.py'),
-  depends: [rdmacm_lib, rdmacm_static],
+  depends: [rdmacm_lib, rdmacm_static, preload_lib],
   env: {
     'ABI_CC': ' '.join(cc.cmd_array()),
     'ABI_LINK_FLAGS': abi_sanitizers == 'none' ? '' : '-fsanitize=' + abi_sanitizers,
+    'ABI_PRELOAD': preload_lib.full_path(),
     'ABI_SHARED': rdmacm_lib.full_path(),
     'ABI_STATIC': rdmacm_static.full_path(),
     'PYTHONDONTWRITEBYTECODE': '1',

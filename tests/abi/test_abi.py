@@ -20,6 +20,7 @@ HERE = Path(__file__).resolve().parent
 INCLUDE = HERE.parent.parent / "include"
 SHARED = Path(os.environ["ABI_SHARED"])
 STATIC = Path(os.environ["ABI_STATIC"])
+PRELOAD = Path(os.environ["ABI_PRELOAD"])
 CC = shlex.split(os.environ["ABI_CC"])
 LINK_FLAGS = shlex.split(os.environ["ABI_LINK_FLAGS"])
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
@@ -116,6 +117,19 @@ class Library(unittest.TestCase):
     def test_archive_defines_only_the_listed_globals(self):
         names = output("nm", "--extern-only", "--defined-only", "--just-symbols", STATIC).split()
         self.assertEqual(set(names), set(listed()))
+
+
+class Preload(unittest.TestCase):
+    def test_wraps_all_that_upstreams_does(self):
+        theirs = exports(debian_library().parent / "rsocket/librspreload.so")
+        newer = "accept4 dup fcntl64 sendfile64 epoll_create epoll_create1 epoll_ctl epoll_wait"
+        self.assertIn("T socket", theirs)
+        self.assertEqual((theirs | {f"T {n}" for n in newer.split()}) - exports(PRELOAD), set())
+
+    def test_exports_only_calls_of_libc(self):
+        libc = output(*CC, "-print-file-name=libc.so.6").strip()
+        known = {text.split()[1].split("@")[0] for text in exports(libc)}
+        self.assertEqual({text.split()[1] for text in exports(PRELOAD)} - known, set())
 
 
 class Programs(unittest.TestCase):

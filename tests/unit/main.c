@@ -14,6 +14,7 @@ static const struct {
 	{ "ip_header", add_ip_header_tests },
 	{ "no_device", add_no_device_tests },
 	{ "path", add_path_tests },
+	{ "preload_rules", add_preload_rules_tests },
 	{ "rsocket_address", add_rsocket_address_tests },
 	{ "rsocket_config", add_rsocket_config_tests },
 	{ "rsocket_cursor", add_rsocket_cursor_tests },

@@ -1,6 +1,7 @@
 unit_tests = executable(
   'unit',
   files(
+    '../../librdmacm/preload/rules.c',
     'acm_wire.c',
     'conn_param.c',
     'conversion.c',
@@ -9,6 +10,7 @@ unit_tests = executable(
     'main.c',
     'no_device.c',
     'path.c',
+    'preload_rules.c',
     'rsocket_address.c',
     'rsocket_config.c',
     'rsocket_cursor.c',

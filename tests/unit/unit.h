@@ -32,6 +32,7 @@ void add_conversion_tests(TCase *tests);
 void add_ip_header_tests(TCase *tests);
 void add_no_device_tests(TCase *tests);
 void add_path_tests(TCase *tests);
+void add_preload_rules_tests(TCase *tests);
 void add_rsocket_address_tests(TCase *tests);
 void add_rsocket_config_tests(TCase *tests);
 void add_rsocket_cursor_tests(TCase *tests);
