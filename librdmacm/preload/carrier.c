@@ -79,8 +79,11 @@ int carrier_for(struct conduit *conduit, int fd, enum purpose purpose, int flags
 
 	if (ret)
 		return ret;
-	if (conduit->state != ON_RDMA)
-		return BY_KERNEL;
+	if (conduit->state != ON_RDMA) {
+		const int error = purpose == TO_ASK ? 0 : atomic_exchange(&conduit->error, 0);
+
+		return error ? -error : BY_KERNEL;
+	}
 	if (conduit->generation != fork_generation())
 		return refuse(NULL, EACCES,
 			      "preload: fd %d was on RDMA before a fork; a server that accepts and "

@@ -55,7 +55,7 @@ struct conduit {
 	struct lock lock;
 	struct recorded_option *options;
 	struct member *members;
-	int error; /* of a TCP connect that the program has not heard of */
+	atomic_int error; /* of a TCP connect that the program has not heard of */
 
 	struct sockaddr_storage destination;
 	socklen_t destination_size;

@@ -12,7 +12,7 @@
 /* The descriptor that belongs in the mirror, or -1. */
 static int to_be_mirrored(const struct conduit *conduit, int fd)
 {
-	switch (conduit->state) {
+	switch (atomic_load(&conduit->state)) {
 	case TRYING:
 	case ON_RDMA:
 	case LISTENING:

@@ -16,11 +16,11 @@ API ssize_t __recvfrom_chk(int fd, void *buf, size_t size, size_t room, int flag
 			   __SOCKADDR_ARG addr, socklen_t *addr_size);
 
 /* Evaluates `call`, which returns -1 with errno set, with `rsocket` if that carries the data. */
-#define carried(fd, purpose, flags, rsocket, call)                                         \
-	with_conduit(fd, conduit, __extension__({                                          \
-			     const int rsocket = carrier_for(conduit, fd, purpose, flags); \
-                                                                                           \
-			     rsocket < 0 ? rsocket : negative_errno(call);                 \
+#define carried(fd, purpose, flags, rsocket, call)                                          \
+	with_conduit(fd, conduit, __extension__({                                           \
+			     const int(rsocket) = carrier_for(conduit, fd, purpose, flags); \
+                                                                                            \
+			     (rsocket) < 0 ? (rsocket) : negative_errno(call);              \
 		     }))
 
 static ssize_t read_ours(int fd, const struct iovec *iov, int count)

@@ -73,11 +73,11 @@ API int socket(int domain, int type, int protocol)
 }
 
 /* Evaluates `call`, which returns -1 with errno set, with `rsocket` if that carries the socket. */
-#define if_on_rdma(conduit, fd, rsocket, call)                     \
-	__extension__({                                            \
-		const int rsocket = carrier_to_ask(conduit, fd);   \
-                                                                   \
-		rsocket < 0 ? rsocket : (int)negative_errno(call); \
+#define if_on_rdma(conduit, fd, rsocket, call)                         \
+	__extension__({                                                \
+		const int(rsocket) = carrier_to_ask(conduit, fd);      \
+                                                                       \
+		(rsocket) < 0 ? (rsocket) : (int)negative_errno(call); \
 	})
 
 /* One that is still TRYING answers for itself. */
