@@ -12,7 +12,9 @@
 /* The descriptor that belongs in the mirror, or -1. */
 static int to_be_mirrored(const struct conduit *conduit, int fd)
 {
-	switch (atomic_load(&conduit->state)) {
+	const enum conduit_state state = conduit->state;
+
+	switch (state) {
 	case TRYING:
 	case ON_RDMA:
 	case LISTENING:
