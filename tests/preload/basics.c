@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What has to work on every fabric. */
+#include "sockets.h"
+
+START_TEST(a_connection_goes_by_rdma)
+{
+	const int family = _i ? AF_INET6 : AF_INET;
+	const int listener = new_listener(fabric_address(FIRST_DEVICE, family));
+	const struct link link = join(new_socket(family, SOCK_STREAM), listener);
+	const union address client = name_of(link.client);
+	union address peer;
+	socklen_t size = sizeof(peer);
+
+	assert_talk_by_rdma(link.client, link.server);
+	assert_ok(getpeername(link.server, &peer.sa, &size));
+	ck_assert(same_host(&peer.sa, &client.sa));
+	ck_assert_int_eq(get_option(listener, SOL_SOCKET, SO_ACCEPTCONN), 1);
+	assert_traced("fd %d uses RDMA: it listens", listener);
+	assert_traced("fd %d uses RDMA: it connects", link.client);
+	assert_traced("fd %d uses RDMA: it was accepted", link.server);
+
+	assert_ok(shutdown(link.client, SHUT_WR));
+	expect_end(link.server);
+	put_text(link.server, "last");
+	assert_ok(close(link.server));
+	expect_text(link.client, "last");
+	expect_end(link.client);
+}
+END_TEST
+
+START_TEST(rdma_is_preferred_where_tcp_is_allowed)
+{
+	struct link link;
+
+	allow_fallback();
+	link = new_link();
+	assert_talk_by_rdma(link.client, link.server);
+	assert_traced("fd %d uses RDMA: it has connected", link.client);
+	ck_assert_int_eq(get_option(link.client, IPPROTO_TCP, TCP_USER_TIMEOUT), 0);
+}
+END_TEST
+
+START_TEST(a_wildcard_listener_hears_loopback)
+{
+	const int listener = new_listener(with_port(&(struct sockaddr){ AF_INET, "" }, 80));
+	const int client = new_client(parse_address("127.0.0.1", 80));
+
+	assert_talk_by_rdma(client, accept_next(listener));
+}
+END_TEST
+
+START_TEST(a_set_follows_a_socket_that_was_added_before_connecting)
+{
+	int listener;
+	int client;
+	int server;
+	int set;
+
+	if (_i)
+		allow_fallback();
+	listener = new_listener(first_address());
+	client = new_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
+	set = new_set_with(client, EPOLLIN | EPOLLOUT | EPOLLET);
+	assert_fails(start_connect(client, name_of(listener)), EINPROGRESS);
+	ck_assert_uint_eq(next_events(set, client, WAIT_LIMIT_MS), EPOLLOUT);
+	ck_assert_int_eq(get_option(client, SOL_SOCKET, SO_ERROR), 0);
+	server = accept_next(listener);
+	assert_talk_by_rdma(client, server);
+	watch(set, EPOLL_CTL_MOD, client, EPOLLIN | EPOLLET);
+	put_text(server, "x");
+	ck_assert_uint_eq(next_events(set, client, WAIT_LIMIT_MS), EPOLLIN);
+}
+END_TEST
+
+START_TEST(strict_mode_reports_a_refusal)
+{
+	const union address nobody = name_of(plain_socket(SOCK_STREAM, first_address()));
+
+	assert_fails(start_connect(new_socket(AF_INET, SOCK_STREAM), nobody), ECONNREFUSED);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	use_fresh_settings(tests);
+	tcase_add_loop_test(tests, a_connection_goes_by_rdma, 0, 2);
+	tcase_add_test(tests, rdma_is_preferred_where_tcp_is_allowed);
+	tcase_add_test(tests, a_wildcard_listener_hears_loopback);
+	tcase_add_loop_test(tests, a_set_follows_a_socket_that_was_added_before_connecting, 0, 2);
+	tcase_add_test(tests, strict_mode_reports_a_refusal);
+}
+
+const struct test_suite basics_suite = { "basics", FABRIC_DEVICES, add_tests, true };

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Copying, configuring and closing a socket's descriptors. */
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "sockets.h"
+
+static void assert_flags(int fd, int flags)
+{
+	char byte;
+
+	ck_assert_int_eq(!!(fcntl(fd, F_GETFD) & FD_CLOEXEC), !!(flags & SOCK_CLOEXEC));
+	ck_assert_int_eq(!!(fcntl64(fd, F_GETFL) & O_NONBLOCK), !!(flags & SOCK_NONBLOCK));
+	if (flags & SOCK_NONBLOCK)
+		assert_fails((int)read(fd, &byte, 1), EAGAIN);
+}
+
+START_TEST(accept4_sets_its_flags)
+{
+	static const int choices[] = { 0, SOCK_NONBLOCK, SOCK_CLOEXEC };
+	const int listener = new_listener(first_address());
+
+	assert_fails(accept4(listener, NULL, NULL, 1), EINVAL);
+	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+		const int client = new_client(name_of(listener));
+		union address peer;
+		socklen_t size = sizeof(peer);
+		const int server = accept4(listener, &peer.sa, &size, choices[i]);
+
+		ck_assert_uint_eq(size, sizeof(peer.sin));
+		assert_flags(server, choices[i]);
+		assert_talk_by_rdma(client, server);
+	}
+	assert_ok(fcntl(listener, F_SETFL, O_NONBLOCK));
+	assert_fails(accept4(listener, NULL, NULL, 0), EAGAIN);
+}
+END_TEST
+
+START_TEST(copies_share_the_connection_until_the_last_is_closed)
+{
+	const struct link link = new_link();
+	const int fd = link.client;
+	const int copies[] = {
+		dup(fd),
+		dup2(fd, 100),
+		fcntl(fd, F_DUPFD, 200),
+		fcntl64(fd, F_DUPFD, 200),
+		dup3(fd, 101, O_CLOEXEC),
+		fcntl(fd, F_DUPFD_CLOEXEC, 300),
+	};
+
+	ck_assert_int_eq(dup2(fd, fd), fd);
+	assert_fails(dup3(fd, fd, 0), EINVAL);
+	assert_ok(fcntl(fd, F_SETFL, O_NONBLOCK));
+	assert_ok(close(fd));
+	assert_fails((int)write(fd, "x", 1), EBADF);
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
+		assert_flags(copies[i], SOCK_NONBLOCK | (i >= 4 ? SOCK_CLOEXEC : 0));
+		assert_talk_by_rdma(copies[i], link.server);
+		assert_ok(close(copies[i]));
+	}
+	expect_end(link.server);
+}
+END_TEST
+
+START_TEST(a_copy_from_before_connecting_is_connected_too)
+{
+	const int client = new_socket(AF_INET, SOCK_STREAM);
+	const int copy = dup(client);
+
+	assert_talk_by_rdma(copy, join(client, new_listener(first_address())).server);
+}
+END_TEST
+
+START_TEST(dup2_closes_the_socket_that_it_replaces)
+{
+	const struct link link = new_link();
+	int ends[2];
+
+	assert_ok(pipe(ends));
+	ck_assert_int_eq(dup2(ends[1], link.client), link.client);
+	put_text(link.client, "piped");
+	expect_text(ends[0], "piped");
+	expect_end(link.server);
+}
+END_TEST
+
+static int read_byte(void *fd)
+{
+	char byte;
+
+	return (int)read(*(int *)fd, &byte, 1);
+}
+
+START_TEST(blocking_is_switched_by_fcntl_and_ioctl)
+{
+	struct link link = new_link();
+	struct background reader;
+
+	assert_ok(fcntl64(link.server, F_SETFL, O_NONBLOCK));
+	assert_flags(link.server, SOCK_NONBLOCK);
+	assert_ok(ioctl(link.client, FIONBIO, &(int){ 1 }));
+	assert_flags(link.client, SOCK_NONBLOCK);
+	assert_ok(ioctl(link.server, FIONBIO, &(int){ 0 }));
+	assert_ok(fcntl(link.server, F_SETFD, FD_CLOEXEC));
+	assert_flags(link.server, SOCK_CLOEXEC);
+
+	background_start(&reader, read_byte, &link.server);
+	usleep(50000);
+	ck_assert(!reader.returned);
+	put_text(link.client, "x");
+	ck_assert_int_eq(background_finish(&reader), 1);
+}
+END_TEST
+
+static int unread(int fd)
+{
+	int count = -1;
+
+	assert_ok(ioctl(fd, FIONREAD, &count));
+	return count;
+}
+
+START_TEST(fionread_counts_and_fstat_shows_a_socket)
+{
+	const struct link link = new_link();
+	struct stat status;
+
+	ck_assert_int_eq(unread(link.server), 0);
+	put_text(link.client, "seven..");
+	await_input(link.server);
+	ck_assert_int_eq(unread(link.server), 7);
+	expect_text(link.server, "seven");
+	ck_assert_int_eq(unread(link.server), 2);
+	assert_fails(ioctl(link.server, FIONREAD, NULL), EFAULT);
+
+	assert_ok(fstat(link.server, &status));
+	ck_assert(S_ISSOCK(status.st_mode));
+	ck_assert_int_eq(get_option(link.server, SOL_SOCKET, SO_TYPE), SOCK_STREAM);
+}
+END_TEST
+
+/* The library's own descriptors lie in the range too, and the kept connection needs them. */
+START_TEST(closing_a_range_spares_the_sockets_outside_it)
+{
+	const int kept[] = { dup(0), dup(0), dup(0) };
+	const struct link link = new_link();
+	const struct link doomed = join(new_socket(AF_INET, SOCK_STREAM), link.listener);
+	const int ordinary = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	dup2(link.client, kept[0]);
+	dup2(link.server, kept[1]);
+	dup2(doomed.server, kept[2]);
+	assert_ok(close_range((unsigned int)link.listener, ~0U, CLOSE_RANGE_CLOEXEC));
+	assert_flags(doomed.client, SOCK_CLOEXEC);
+	assert_talk_by_rdma(doomed.client, doomed.server);
+
+	if (_i)
+		closefrom(kept[2] + 1);
+	else
+		assert_ok(close_range((unsigned int)kept[2] + 1, ~0U, 0));
+	assert_fails(fcntl(doomed.client, F_GETFD), EBADF);
+	assert_fails(fcntl(ordinary, F_GETFD), EBADF);
+	expect_end(kept[2]);
+	assert_talk_by_rdma(kept[0], kept[1]);
+	new_link();
+}
+END_TEST
+
+START_TEST(closing_gives_every_descriptor_back)
+{
+	const struct link first = new_link();
+	const int before = count_descriptors("");
+	const struct link link = join(new_socket(AF_INET, SOCK_STREAM), first.listener);
+	const int set = new_set_with(link.client, EPOLLIN);
+
+	assert_ok(close(link.client));
+	assert_ok(close(link.server));
+	assert_ok(close(set));
+	for (int waited_ms = 0; count_descriptors("") != before; waited_ms += 10) {
+		require(waited_ms < WAIT_LIMIT_MS, "a descriptor has leaked");
+		usleep(10000);
+	}
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	use_fresh_settings(tests);
+	tcase_add_test(tests, accept4_sets_its_flags);
+	tcase_add_test(tests, copies_share_the_connection_until_the_last_is_closed);
+	tcase_add_test(tests, a_copy_from_before_connecting_is_connected_too);
+	tcase_add_test(tests, dup2_closes_the_socket_that_it_replaces);
+	tcase_add_test(tests, blocking_is_switched_by_fcntl_and_ioctl);
+	tcase_add_test(tests, fionread_counts_and_fstat_shows_a_socket);
+	tcase_add_loop_test(tests, closing_a_range_spares_the_sockets_outside_it, 0, 2);
+	tcase_add_test(tests, closing_gives_every_descriptor_back);
+}
+
+const struct test_suite descriptors_suite = { "descriptors", FABRIC_DEVICES, add_tests, true };

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The modes of epoll, and the life of a set. */
+#include "sockets.h"
+
+static void send_and_await(struct link link, const char *text)
+{
+	put_text(link.client, text);
+	await_input(link.server);
+}
+
+START_TEST(a_level_lasts_and_an_edge_comes_once)
+{
+	const struct link link = new_link();
+	const int level = new_set_with(link.server, EPOLLIN);
+	const int edge = new_set_with(link.server, EPOLLIN | EPOLLRDHUP | EPOLLET);
+
+	for (int round = 0; round < 2; round++) {
+		put_text(link.client, "x");
+		ck_assert_uint_eq(next_events(edge, link.server, WAIT_LIMIT_MS), EPOLLIN);
+		ck_assert_uint_eq(next_events(edge, link.server, 5), 0);
+		ck_assert_uint_eq(next_events(level, link.server, 0), EPOLLIN);
+		ck_assert_uint_eq(next_events(level, link.server, 0), EPOLLIN);
+	}
+	expect_text(link.server, "xx");
+	ck_assert_uint_eq(next_events(level, link.server, 0), 0);
+	assert_ok(shutdown(link.client, SHUT_WR));
+	ck_assert_uint_eq(next_events(edge, link.server, WAIT_LIMIT_MS), EPOLLIN | EPOLLRDHUP);
+}
+END_TEST
+
+START_TEST(room_to_send_is_an_edge)
+{
+	static char bytes[64 * 1024];
+	const struct link link = new_link();
+	const int set = new_set_with(link.client, EPOLLOUT | EPOLLET);
+	ssize_t unread = 0;
+
+	ck_assert_uint_eq(next_events(set, link.client, 0), EPOLLOUT);
+	for (ssize_t sent = 0; sent >= 0; sent = send(link.client, bytes, 4096, MSG_DONTWAIT))
+		unread += sent;
+	while (unread > 0)
+		unread -= read(link.server, bytes, sizeof(bytes));
+	ck_assert_uint_eq(next_events(set, link.client, WAIT_LIMIT_MS), EPOLLOUT);
+}
+END_TEST
+
+START_TEST(one_shot_waits_to_be_rearmed)
+{
+	const struct link link = new_link();
+	const int set = new_set_with(link.server, EPOLLIN | EPOLLONESHOT);
+
+	put_text(link.client, "x");
+	ck_assert_uint_eq(next_events(set, link.server, WAIT_LIMIT_MS), EPOLLIN);
+	expect_text(link.server, "x");
+	send_and_await(link, "y");
+	ck_assert_uint_eq(next_events(set, link.server, 5), 0);
+	watch(set, EPOLL_CTL_MOD, link.server, EPOLLIN | EPOLLONESHOT);
+	ck_assert_uint_eq(next_events(set, link.server, 0), EPOLLIN);
+	ck_assert_uint_eq(next_events(set, link.server, 0), 0);
+}
+END_TEST
+
+START_TEST(mistakes_get_the_kernels_errors)
+{
+	const struct link link = new_link();
+	const int set = new_set_with(link.server, EPOLLIN);
+	struct epoll_event event = { .events = EPOLLIN };
+
+	assert_fails(epoll_ctl(set, EPOLL_CTL_ADD, link.server, &event), EEXIST);
+	assert_fails(epoll_ctl(set, EPOLL_CTL_MOD, link.client, &event), ENOENT);
+	assert_fails(epoll_ctl(set, EPOLL_CTL_DEL, link.client, NULL), ENOENT);
+	assert_fails(epoll_ctl(set, EPOLL_CTL_ADD, link.client, NULL), EFAULT);
+	assert_fails(epoll_ctl(set, 99, link.server, &event), EINVAL);
+	assert_fails(epoll_ctl(900, EPOLL_CTL_ADD, link.client, &event), EBADF);
+	assert_fails(epoll_ctl(link.listener, EPOLL_CTL_ADD, link.client, &event), EINVAL);
+	assert_fails(epoll_wait(set, &event, 0, 0), EINVAL);
+}
+END_TEST
+
+START_TEST(deleting_or_closing_ends_the_events)
+{
+	const struct link link = new_link();
+	const int set = epoll_create(1);
+
+	send_and_await(link, "x");
+	watch(set, EPOLL_CTL_ADD, link.server, EPOLLIN);
+	watch(set, EPOLL_CTL_DEL, link.server, 0);
+	ck_assert_uint_eq(next_events(set, link.server, 0), 0);
+	watch(set, EPOLL_CTL_ADD, link.server, EPOLLIN);
+	ck_assert_uint_eq(next_events(set, link.server, 0), EPOLLIN);
+	assert_ok(close(link.server));
+	ck_assert_uint_eq(next_events(set, link.server, 0), 0);
+}
+END_TEST
+
+START_TEST(sockets_and_pipes_take_turns)
+{
+	const struct link link = new_link();
+	const int set = new_set_with(link.server, EPOLLIN);
+	struct epoll_event events[4];
+	uint64_t seen = 0;
+	int ends[2];
+
+	assert_ok(pipe(ends));
+	watch(set, EPOLL_CTL_ADD, ends[1], EPOLLOUT);
+	watch(set, EPOLL_CTL_ADD, link.client, EPOLLOUT);
+	send_and_await(link, "x");
+	ck_assert_int_eq(epoll_wait(set, events, ARRAY_SIZE(events), 0), 3);
+	for (int turn = 0; turn < 6; turn++) {
+		ck_assert_int_eq(epoll_wait(set, events, 1, 0), 1);
+		seen |= UINT64_C(1) << events[0].data.u32;
+	}
+	ck_assert_uint_eq(seen, 1ULL << ends[1] | 1ULL << link.client | 1ULL << link.server);
+}
+END_TEST
+
+START_TEST(a_set_can_be_copied_polled_and_nested)
+{
+	const struct link link = new_link();
+	const int set = new_set_with(link.server, EPOLLIN);
+	const int copy = dup(set);
+	const int outer = new_set_with(copy, EPOLLIN);
+
+	assert_ok(close(set));
+	put_text(link.client, "x");
+	await_input(copy);
+	ck_assert_uint_eq(next_events(outer, copy, WAIT_LIMIT_MS), EPOLLIN);
+	ck_assert_uint_eq(next_events(copy, link.server, WAIT_LIMIT_MS), EPOLLIN);
+}
+END_TEST
+
+START_TEST(a_listener_may_be_added_before_it_listens)
+{
+	const union address address = first_address();
+	const int listener = new_socket(AF_INET, SOCK_STREAM);
+	const int set = new_set_with(listener, EPOLLIN);
+	int client;
+
+	assert_ok(bind(listener, &address.sa, sizeof(address.sin)));
+	assert_ok(listen(listener, 1));
+	ck_assert_uint_eq(next_events(set, listener, 0), 0);
+	client = new_client(name_of(listener));
+	ck_assert_uint_eq(next_events(set, listener, WAIT_LIMIT_MS), EPOLLIN);
+	assert_talk_by_rdma(client, accept_next(listener));
+}
+END_TEST
+
+static int wait_for_one(void *set)
+{
+	struct epoll_event event;
+
+	return epoll_wait(*(int *)set, &event, 1, -1) == 1 ? (int)event.data.u32 : -1;
+}
+
+START_TEST(a_sleeping_wait_hears_of_its_first_socket)
+{
+	const struct link link = new_link();
+	int set = epoll_create1(0);
+	struct background sleeper;
+
+	background_start(&sleeper, wait_for_one, &set);
+	background_await_sleep(&sleeper, SYS_epoll_wait);
+	watch(set, EPOLL_CTL_ADD, link.server, EPOLLIN);
+	put_text(link.client, "x");
+	ck_assert_int_eq(background_finish(&sleeper), link.server);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	use_fresh_settings(tests);
+	tcase_add_test(tests, a_level_lasts_and_an_edge_comes_once);
+	tcase_add_test(tests, room_to_send_is_an_edge);
+	tcase_add_test(tests, one_shot_waits_to_be_rearmed);
+	tcase_add_test(tests, mistakes_get_the_kernels_errors);
+	tcase_add_test(tests, deleting_or_closing_ends_the_events);
+	tcase_add_test(tests, sockets_and_pipes_take_turns);
+	tcase_add_test(tests, a_set_can_be_copied_polled_and_nested);
+	tcase_add_test(tests, a_listener_may_be_added_before_it_listens);
+	tcase_add_test(tests, a_sleeping_wait_hears_of_its_first_socket);
+}
+
+const struct test_suite epoll_suite = { "epoll", FABRIC_DEVICES, add_tests, true };

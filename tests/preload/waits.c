@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* poll(), select(), epoll_wait() and their kin. */
+#include <sys/select.h>
+
+#include "sockets.h"
+
+static volatile sig_atomic_t signals_caught;
+
+static void count_signal(int number)
+{
+	(void)number;
+	signals_caught++;
+}
+
+static int write_late(void *fd)
+{
+	usleep(20000);
+	return (int)write(*(int *)fd, "x", 1);
+}
+
+START_TEST(each_wait_times_out_and_wakes)
+{
+	struct link link = new_link();
+
+	for (int i = 0; i < WAITERS; i++) {
+		struct background writer;
+
+		ck_assert_int_eq(waiters[i](link.listener, POLLIN, 0, NULL), 0);
+		ck_assert_int_eq(waiters[i](link.server, POLLIN, 5, NULL), 0);
+		ck_assert_int_eq(waiters[i](link.client, POLLOUT, 0, NULL), 1);
+		background_start(&writer, write_late, &link.client);
+		ck_assert_int_eq(waiters[i](link.server, POLLIN, WAIT_LIMIT_MS, NULL), 1);
+		ck_assert_int_eq(background_finish(&writer), 1);
+		expect_text(link.server, "x");
+	}
+	new_client(name_of(link.listener));
+	for (int i = 0; i < WAITERS; i++)
+		ck_assert_int_eq(waiters[i](link.listener, POLLIN, WAIT_LIMIT_MS, NULL), 1);
+}
+END_TEST
+
+START_TEST(a_mask_holds_only_during_the_wait)
+{
+	const struct link link = new_link();
+	sigset_t blocked;
+	sigset_t open;
+	sigset_t after;
+
+	signal(SIGUSR1, count_signal);
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGUSR1);
+	assert_ok(pthread_sigmask(SIG_BLOCK, &blocked, &open));
+	for (int i = FIRST_WAITER_WITH_MASK; i < WAITERS; i++) {
+		signals_caught = 0;
+		assert_ok(raise(SIGUSR1));
+		ck_assert_int_eq(waiters[i](link.server, POLLIN, 5, &blocked), 0);
+		ck_assert_int_eq(signals_caught, 0);
+		assert_fails(waiters[i](link.server, POLLIN, WAIT_LIMIT_MS, &open), EINTR);
+		ck_assert_int_eq(signals_caught, 1);
+		assert_ok(pthread_sigmask(SIG_BLOCK, NULL, &after));
+		ck_assert(sigismember(&after, SIGUSR1) && !sigismember(&after, SIGUSR2));
+	}
+}
+END_TEST
+
+START_TEST(sockets_and_other_descriptors_share_a_wait)
+{
+	const struct link link = new_link();
+	/* More than the preload keeps on its stack. */
+	struct pollfd requests[40];
+	fd_set readable;
+	int ends[2];
+
+	assert_ok(pipe(ends));
+	put_text(ends[1], "x");
+	put_text(link.client, "x");
+	await_input(link.server);
+	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
+		requests[i] = (struct pollfd){ i % 2 ? link.client : -1, POLLIN, POLLERR };
+	requests[0].fd = ends[0];
+	requests[1].fd = 900;
+	requests[39].fd = link.server;
+	ck_assert_int_eq(poll(requests, ARRAY_SIZE(requests), -1), 3);
+	ck_assert_int_eq(requests[0].revents, POLLIN);
+	ck_assert_int_eq(requests[1].revents, POLLNVAL);
+	ck_assert_int_eq(requests[2].revents | requests[3].revents, 0);
+	ck_assert_int_eq(requests[39].revents, POLLIN);
+	ck_assert_int_eq(requests[39].fd, link.server);
+
+	FD_ZERO(&readable);
+	FD_SET(ends[0], &readable);
+	FD_SET(link.client, &readable);
+	FD_SET(link.server, &readable);
+	ck_assert_int_eq(select(FD_SETSIZE, &readable, NULL, NULL, NULL), 2);
+	ck_assert(FD_ISSET(ends[0], &readable) && FD_ISSET(link.server, &readable));
+	ck_assert(!FD_ISSET(link.client, &readable));
+}
+END_TEST
+
+START_TEST(each_wait_sees_a_connect_succeed)
+{
+	int listener;
+
+	allow_fallback();
+	listener = new_listener(first_address());
+	for (int i = 0; i < WAITERS; i++) {
+		const int client = new_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
+
+		assert_fails(start_connect(client, name_of(listener)), EINPROGRESS);
+		ck_assert_int_eq(waiters[i](client, POLLOUT, WAIT_LIMIT_MS, NULL), 1);
+		ck_assert_int_eq(get_option(client, SOL_SOCKET, SO_ERROR), 0);
+		assert_talk_by_rdma(client, accept_next(listener));
+	}
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	use_fresh_settings(tests);
+	tcase_add_test(tests, each_wait_times_out_and_wakes);
+	tcase_add_test(tests, a_mask_holds_only_during_the_wait);
+	tcase_add_test(tests, sockets_and_other_descriptors_share_a_wait);
+	tcase_add_test(tests, each_wait_sees_a_connect_succeed);
+}
+
+const struct test_suite waits_suite = { "waits", FABRIC_DEVICES, add_tests, true };
