@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "siw_offset.h"
 #include "ucma.h"
@@ -70,6 +71,17 @@ static void close_descriptors(struct ibv_context *verbs)
 			fd_close(fds[i]);
 }
 
+/* Takes an open entry off the list, so that the next scan makes a new one for its device. */
+static void abandon(struct entry **link)
+{
+	struct entry *entry = *link;
+
+	close_descriptors(entry->device.verbs);
+	*link = entry->next;
+	entry->next = devices.retired;
+	devices.retired = entry;
+}
+
 /*
  * Some drivers take sends only from the process that opened the context. So a child opens its own,
  * unless the application may hold one of the parent's.
@@ -77,16 +89,23 @@ static void close_descriptors(struct ibv_context *verbs)
 static void forget_unshown_in_child(void)
 {
 	for (struct entry **link = &devices.entries; *link && !devices.shown;) {
-		struct entry *entry = *link;
+		if ((*link)->device.verbs)
+			abandon(link);
+		else
+			link = &(*link)->next;
+	}
+}
 
-		if (!entry->device.verbs) {
-			link = &entry->next;
-			continue;
-		}
-		close_descriptors(entry->device.verbs);
-		*link = entry->next;
-		entry->next = devices.retired;
-		devices.retired = entry;
+/* The same goes for a change of user. The kernel checks for one before it looks at a command. */
+static void forget_unshown_of_former_user(void)
+{
+	for (struct entry **link = &devices.entries; *link && !devices.shown;) {
+		const struct ibv_context *verbs = (*link)->device.verbs;
+
+		if (verbs && !(*link)->references && write(verbs->cmd_fd, "", 0) && errno == EACCES)
+			abandon(link);
+		else
+			link = &(*link)->next;
 	}
 }
 
@@ -398,6 +417,7 @@ int device_get(__be64 guid, uint32_t index, struct device **device)
 	if (!guid)
 		return refuse(NULL, ENODEV, "the kernel names no device, or one whose GUID is 0");
 	lock_acquire(&devices.lock);
+	forget_unshown_of_former_user();
 	ret = get_locked(guid, index, device);
 	lock_release(&devices.lock);
 	return ret;

@@ -67,6 +67,18 @@ struct conduit *conduit_create(int family, int type, enum conduit_state state)
 	return conduit;
 }
 
+void for_each_conduit(void (*visit)(struct conduit *conduit, int fd))
+{
+	for (int fd = 0; fd < object_map.end; fd++) {
+		struct conduit *conduit = conduit_get(fd);
+
+		if (conduit) {
+			visit(conduit, fd);
+			conduit_put(conduit);
+		}
+	}
+}
+
 bool conduits_have_used_rdma(void)
 {
 	return rdma_was_used;

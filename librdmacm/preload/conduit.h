@@ -65,6 +65,7 @@ struct conduit {
 	int backlog;
 	bool hears_tcp;
 	bool in_use;
+	bool suspended;		 /* for a change of user */
 	unsigned int generation; /* of the process that made the rsocket */
 	struct handover *handover;
 };
@@ -83,6 +84,9 @@ static inline void conduit_put(void *conduit)
 {
 	object_put(conduit);
 }
+
+/* One that has several descriptors is visited for each. */
+void for_each_conduit(void (*visit)(struct conduit *conduit, int fd));
 
 /* Whether this process, or an ancestor, has made an rsocket for one. */
 bool conduits_have_used_rdma(void);

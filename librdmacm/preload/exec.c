@@ -16,6 +16,13 @@ void exec_mark(int fd)
 	REAL(setsockopt)(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &mark, sizeof(mark));
 }
 
+void exec_unmark(int fd)
+{
+	const int none = 0;
+
+	REAL(setsockopt)(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &none, sizeof(none));
+}
+
 static bool is_marked(int fd)
 {
 	socklen_t size = sizeof(int);

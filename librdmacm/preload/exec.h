@@ -5,5 +5,6 @@
 
 /* For a kernel socket that only stands for an rsocket. */
 void exec_mark(int fd);
+void exec_unmark(int fd);
 
 #endif

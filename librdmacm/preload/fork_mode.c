@@ -17,6 +17,9 @@ enum {
 	LONGEST_TURN_S = 60,
 	/* A client ends TCP once it has connected, which can be just before we hear of that. */
 	LONGEST_STRAGGLER_MS = 2000,
+	/* Less than a client waits for the go-ahead. */
+	LONGEST_PORT_MS = 8000,
+	PORT_PAUSE_MS = 20,
 };
 
 static const char go_ahead[4];
@@ -85,6 +88,18 @@ static int listen_on_same_port(const struct conduit *conduit, int fd)
 	return ret;
 }
 
+/* The semaphore may be another user's, so the port itself has to keep the servers apart. */
+static int listen_once_free(const struct conduit *conduit, int fd)
+{
+	const struct timespec pause = clock_timespec(PORT_PAUSE_MS * NS_PER_MS);
+	const int64_t deadline = clock_now_ms() + LONGEST_PORT_MS;
+	int ret;
+
+	while ((ret = listen_on_same_port(conduit, fd)) == -EADDRINUSE && clock_now_ms() < deadline)
+		nanosleep(&pause, NULL);
+	return ret;
+}
+
 static bool has_data(int fd)
 {
 	char byte;
@@ -109,7 +124,8 @@ static int await_client(int listener, int fd)
 static int meet_client(const struct conduit *conduit, int fd)
 {
 	sem_t *turn = take_turn();
-	const int listener = listen_on_same_port(conduit, fd);
+	const int listener =
+		turn ? listen_on_same_port(conduit, fd) : listen_once_free(conduit, fd);
 	/* Sent even after a failure, since the client waits for it. Its connect then fails. */
 	int ret = REAL(send)(fd, go_ahead, sizeof(go_ahead), MSG_NOSIGNAL) < 0 ? last_error() : 0;
 

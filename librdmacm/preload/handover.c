@@ -54,20 +54,9 @@ static void offer(struct conduit *listener)
 		handover_free(listener);
 }
 
-static void for_each_conduit(void (*visit)(struct conduit *conduit))
+static void offer_if_unused(struct conduit *conduit, int fd)
 {
-	for (int fd = 0; fd < object_map.end; fd++) {
-		struct conduit *conduit = conduit_get(fd);
-
-		if (conduit) {
-			visit(conduit);
-			conduit_put(conduit);
-		}
-	}
-}
-
-static void offer_if_unused(struct conduit *conduit)
-{
+	(void)fd;
 	if (conduit->state != LISTENING)
 		return;
 	lock_acquire(&conduit->lock);
@@ -77,8 +66,9 @@ static void offer_if_unused(struct conduit *conduit)
 	lock_release(&conduit->lock);
 }
 
-static void reset_in_child(struct conduit *conduit)
+static void reset_in_child(struct conduit *conduit, int fd)
 {
+	(void)fd;
 	pthread_mutex_init(&conduit->lock.mutex, NULL);
 	conduit->in_use = false;
 	conduit->dialling = false;

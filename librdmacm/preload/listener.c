@@ -160,10 +160,17 @@ void listener_claim(struct conduit *listener, int fd)
 	}
 	if (ret)
 		listener->rsocket = open_idle_listener(listener);
+	if (ret && ret != -EADDRINUSE && policy_get()->falls_back && !listener->hears_tcp) {
+		exec_unmark(fd);
+		listener->hears_tcp = !REAL(listen)(fd, listener->backlog);
+	}
 	listener->generation = fork_generation();
 	set_flags(listener, fd);
 	if (!ret)
 		conduit_trace(fd, "RDMA", "this process has taken the listener over", 0);
+	else if (ret != -EADDRINUSE)
+		conduit_trace(fd, listener->hears_tcp ? "TCP" : "nothing",
+			      "RDMA cannot listen again after a fork or a change of user", ret);
 	else
 		conduit_trace(fd, listener->hears_tcp ? "TCP" : "nothing",
 			      "only one process can accept by RDMA, unless both ends set "

@@ -18,6 +18,7 @@ preload_sources = files(
   'wrap_io.c',
   'wrap_poll.c',
   'wrap_socket.c',
+  'wrap_user.c',
 )
 preload_dir = get_option('libdir') / 'rsocket'
 preload_script = meson.current_source_dir() / 'preload.map'

@@ -4,6 +4,7 @@
 #define PRELOAD_REAL_H
 
 #include <fcntl.h>
+#include <grp.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -26,7 +27,9 @@
 	X(epoll_wait) X(fcntl) X(fcntl64) X(fdopen) X(getpeername) X(getsockname) X(getsockopt) \
 	X(ioctl) X(listen) X(poll) X(ppoll) X(pselect) X(read) X(readv) X(recv) X(recvfrom) \
 	X(recvmmsg) X(recvmsg) X(select) X(send) X(sendfile) X(sendfile64) X(sendmmsg) X(sendmsg) \
-	X(sendto) X(setsockopt) X(shutdown) X(socket) X(splice) X(write) X(writev)
+	X(sendto) X(setsockopt) X(shutdown) X(socket) X(splice) X(write) X(writev) \
+	X(initgroups) X(setegid) X(seteuid) X(setgid) X(setgroups) X(setregid) X(setresgid) \
+	X(setresuid) X(setreuid) X(setuid)
 /* clang-format on */
 
 #define REAL_NUMBER(name) REAL_##name,

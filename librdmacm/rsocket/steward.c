@@ -9,6 +9,7 @@
 #include "util/fd.h"
 #include "util/fork.h"
 #include "util/thread.h"
+#include "util/trace.h"
 
 /* Keys in the epoll set. A socket's key is its descriptor. */
 enum {
@@ -254,6 +255,27 @@ static void deliver(struct rdma_cm_event *event)
 		rdma_destroy_id(news.id);
 }
 
+/* After a change of user the kernel keeps its news back for good, so nobody may wait for it. */
+static void give_up_channel(const struct steward *steward)
+{
+	const struct cm_news news = { .type = RDMA_CM_EVENT_DEVICE_REMOVAL };
+
+	trace_error(NULL, "the rsockets that were made before the change of user are lost");
+	control(steward, EPOLL_CTL_DEL, steward->channel->fd, KEY_CHANNEL, 0);
+	for (int fd = 0; fd < table_end(); fd++) {
+		struct rsock *sock = rsock_of(table_get(fd, &rsock_type));
+
+		if (sock && (entry_is_inherited(&sock->entry) || sock->type != SOCK_STREAM)) {
+			entry_put(&sock->entry);
+		} else if (sock) {
+			rsock_lock(sock);
+			if (!sock->closed)
+				sock->ops->on_cm_news(sock, &news);
+			rsock_leave(sock);
+		}
+	}
+}
+
 static void read_channel(const struct steward *steward)
 {
 	const struct timespec pause = clock_timespec(RETRY_MS * NS_PER_MS);
@@ -261,6 +283,8 @@ static void read_channel(const struct steward *steward)
 
 	if (!rdma_get_cm_event(steward->channel, &event))
 		deliver(event);
+	else if (errno == EACCES)
+		give_up_channel(steward);
 	else if (errno != EAGAIN)
 		nanosleep(&pause, NULL);
 }

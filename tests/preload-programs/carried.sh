@@ -85,4 +85,10 @@ curl_fetches() {
 		is_the_file "$scratch/copy"
 }
 
+# memcached_with_asyncio SERVE
+memcached_with_asyncio() {
+	"$1" "${ours[@]}" memcached -u nobody -l "$host" -p "$port" -t 2 &&
+		run client 0 "${ours[@]}" /usr/bin/python3 "${0%/*}/memcached_client.py" "$host" "$port" "$file"
+}
+
 start_probes || exit
