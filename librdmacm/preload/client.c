@@ -95,11 +95,13 @@ void client_settle(struct conduit *conduit, int fd)
 
 	if (conduit->state != TRYING || conduit->dialling)
 		return;
-	/* A connection that has no room to send is not ready for anything. */
-	if (rpoll(&outcome, 1, 0) == 1 ||
-	    (!rgetsockopt(conduit->rsocket, IPPROTO_TCP, TCP_INFO, &info, &size) &&
-	     info.tcpi_state != TCP_SYN_SENT))
-		conclude(conduit, fd, call_rconnect(conduit));
+	/* Only the state tells, since a connection with no room to send is ready for nothing. */
+	rpoll(&outcome, 1, 0);
+	if (rgetsockopt(conduit->rsocket, IPPROTO_TCP, TCP_INFO, &info, &size))
+		info.tcpi_state = TCP_CLOSE;
+	/* A success is left for the program's next connect() to report. */
+	if (info.tcpi_state != TCP_SYN_SENT)
+		conclude(conduit, fd, info.tcpi_state == TCP_CLOSE ? call_rconnect(conduit) : 0);
 }
 
 static int open_client(struct conduit *conduit, int fd)
@@ -182,6 +184,13 @@ static int start(struct conduit *conduit, int fd, const struct sockaddr *addr, s
 	return BY_KERNEL;
 }
 
+static void start_afresh(struct conduit *conduit)
+{
+	conduit_enter(conduit, FRESH);
+	if (conduit->rsocket >= 0)
+		rclose(atomic_exchange(&conduit->rsocket, -1));
+}
+
 /* Under the lock. `fell_back` says that TCP has only just begun to connect. */
 static int try_rdma(struct conduit *conduit, int fd, const struct sockaddr *addr, socklen_t size,
 		    bool *fell_back)
@@ -190,6 +199,9 @@ static int try_rdma(struct conduit *conduit, int fd, const struct sockaddr *addr
 
 	if (conduit->state == TRYING && conduit->dialling)
 		return -EALREADY;
+	if (conduit->state == TRYING && addr && size >= sizeof(sa_family_t) &&
+	    addr->sa_family == AF_UNSPEC)
+		start_afresh(conduit);
 	if (conduit->state == TRYING) {
 		ret = dial(conduit);
 		conclude(conduit, fd, ret);
@@ -205,26 +217,39 @@ static int try_rdma(struct conduit *conduit, int fd, const struct sockaddr *addr
 	return ret;
 }
 
+/* The program's first call must not sound like a second. */
+static int follow_tcp(int fd, const struct sockaddr *addr, socklen_t size)
+{
+	if (!REAL(connect)(fd, addr, size) || errno == EISCONN)
+		return 0;
+	return errno == EALREADY ? -EINPROGRESS : last_error();
+}
+
 int client_connect(struct conduit *conduit, int fd, const struct sockaddr *addr, socklen_t size)
 {
 	const enum conduit_state before = conduit->state;
 	bool fell_back = false;
+	bool watched;
 	int ret;
 
 	if (client_spare_dns(conduit, fd, addr, size))
 		return BY_KERNEL;
 	lock_acquire(&conduit->lock);
+	watched = conduit->members;
 	ret = try_rdma(conduit, fd, addr, size, &fell_back);
 	lock_release(&conduit->lock);
-	if (ret != BY_KERNEL)
-		return ret;
-	if (conduit->state == ON_RDMA)
+	if (ret == BY_KERNEL && conduit->state == ON_RDMA)
 		return rconnect(conduit->rsocket, addr, size) ? last_error() : 0;
 	if (!fell_back || before != FRESH)
-		return BY_KERNEL;
+		return ret;
+	if (ret == BY_KERNEL)
+		ret = follow_tcp(fd, addr, size);
 
-	/* The program's first call must not sound like a second. */
-	if (!REAL(connect)(fd, addr, size) || errno == EISCONN)
-		return 0;
-	return errno == EALREADY ? -EINPROGRESS : last_error();
+	/* Both have failed, so a retry starts with RDMA. An epoll set could no longer follow it. */
+	if (ret && ret != -EINPROGRESS && ret != -EINTR && !watched) {
+		lock_acquire(&conduit->lock);
+		start_afresh(conduit);
+		lock_release(&conduit->lock);
+	}
+	return ret;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that create, connect and configure sockets. */
+#include <netinet/tcp.h>
 #include <rdma/rsocket.h>
 
 #include "preload/carrier.h"
@@ -235,12 +236,19 @@ static int get_rdma_option(const struct conduit *conduit, int name, void *value,
 	return ret;
 }
 
+static bool tells_state(int level, int name)
+{
+	return (level == SOL_SOCKET && name == SO_ACCEPTCONN) ||
+	       (level == IPPROTO_TCP && name == TCP_INFO);
+}
+
 static int get_locked(struct conduit *conduit, int fd, int level, int name, void *value,
 		      socklen_t *size)
 {
 	const int error = conduit->error;
 
-	if (conduit->state == ON_RDMA)
+	if (conduit->state == ON_RDMA ||
+	    (conduit->state == LISTENING && has_own_rsocket(conduit) && tells_state(level, name)))
 		return (int)negative_errno(rgetsockopt(conduit->rsocket, level, name, value, size));
 	if (level == SOL_RDMA && conduit->state != ON_KERNEL)
 		return get_rdma_option(conduit, name, value, size);

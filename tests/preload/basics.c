@@ -14,7 +14,6 @@ START_TEST(a_connection_goes_by_rdma)
 	assert_talk_by_rdma(link.client, link.server);
 	assert_ok(getpeername(link.server, &peer.sa, &size));
 	ck_assert(same_host(&peer.sa, &client.sa));
-	ck_assert_int_eq(get_option(listener, SOL_SOCKET, SO_ACCEPTCONN), 1);
 	assert_traced("fd %d uses RDMA: it listens", listener);
 	assert_traced("fd %d uses RDMA: it connects", link.client);
 	assert_traced("fd %d uses RDMA: it was accepted", link.server);
@@ -72,6 +71,18 @@ START_TEST(a_set_follows_a_socket_that_was_added_before_connecting)
 }
 END_TEST
 
+START_TEST(a_listener_shows_its_state)
+{
+	const int listener = new_listener(first_address());
+
+	/* The state is the first byte, and is followed by counters that are 0. */
+	ck_assert_int_eq(le32toh(get_option(listener, IPPROTO_TCP, TCP_INFO)), TCP_LISTEN);
+	ck_assert_int_eq(get_option(listener, SOL_SOCKET, SO_ACCEPTCONN), 1);
+	assert_ok(shutdown(listener, SHUT_RD));
+	ck_assert_int_eq(get_option(listener, SOL_SOCKET, SO_ACCEPTCONN), 0);
+}
+END_TEST
+
 START_TEST(strict_mode_reports_a_refusal)
 {
 	const union address nobody = name_of(plain_socket(SOCK_STREAM, first_address()));
@@ -87,6 +98,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, rdma_is_preferred_where_tcp_is_allowed);
 	tcase_add_test(tests, a_wildcard_listener_hears_loopback);
 	tcase_add_loop_test(tests, a_set_follows_a_socket_that_was_added_before_connecting, 0, 2);
+	tcase_add_test(tests, a_listener_shows_its_state);
 	tcase_add_test(tests, strict_mode_reports_a_refusal);
 }
 

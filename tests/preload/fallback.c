@@ -103,6 +103,24 @@ START_TEST(each_wait_sees_both_refuse)
 }
 END_TEST
 
+START_TEST(a_retry_on_the_same_socket_starts_with_rdma)
+{
+	const union address address = first_address();
+	int listener;
+	int client;
+
+	allow_fallback();
+	listener = new_socket(AF_INET, SOCK_STREAM);
+	client = new_socket(AF_INET, SOCK_STREAM);
+	set_options(client);
+	assert_ok(bind(listener, &address.sa, sizeof(address.sin)));
+	assert_fails(start_connect(client, name_of(listener)), ECONNREFUSED);
+	assert_ok(listen(listener, 1));
+	assert_talk_by_rdma(client, join(client, listener).server);
+	assert_options(client);
+}
+END_TEST
+
 START_TEST(a_set_follows_its_socket_to_tcp)
 {
 	const int listener = plain_listener(first_address());
@@ -139,6 +157,20 @@ START_TEST(a_silent_peer_is_given_up)
 	ck_assert_int_eq(waiters[0](client, POLLOUT, WAIT_LIMIT_MS, NULL), 1);
 	assert_talk_by_tcp(client, accept_next(listener));
 	assert_traced("fd %d uses TCP: RDMA cannot connect: Connection timed out", client);
+}
+END_TEST
+
+START_TEST(an_attempt_can_be_called_off)
+{
+	const union address silent = name_of(plain_listener(first_address()));
+	int client;
+
+	allow_fallback();
+	ignore_requests(silent);
+	client = connect_without_waiting(silent);
+	assert_ok(connect(client, &(struct sockaddr){ AF_UNSPEC, "" }, sizeof(struct sockaddr)));
+	assert_ok(fcntl(client, F_SETFL, 0));
+	assert_talk_by_rdma(client, join(client, new_listener(first_address())).server);
 }
 END_TEST
 
@@ -249,8 +281,10 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, options_reach_rdma_too);
 	tcase_add_test(tests, each_wait_sees_tcp_connect);
 	tcase_add_test(tests, each_wait_sees_both_refuse);
+	tcase_add_test(tests, a_retry_on_the_same_socket_starts_with_rdma);
 	tcase_add_loop_test(tests, a_set_follows_its_socket_to_tcp, 0, 2);
 	tcase_add_loop_test(tests, a_silent_peer_is_given_up, 0, 2);
+	tcase_add_test(tests, an_attempt_can_be_called_off);
 	tcase_add_test(tests, the_user_timeout_limits_an_rsockets_connect);
 	tcase_add_test(tests, strict_mode_leaves_tcp_alone);
 	tcase_add_test(tests, a_listener_hears_only_rdma_by_default);

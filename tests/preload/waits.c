@@ -109,6 +109,8 @@ START_TEST(each_wait_sees_a_connect_succeed)
 		assert_fails(start_connect(client, name_of(listener)), EINPROGRESS);
 		ck_assert_int_eq(waiters[i](client, POLLOUT, WAIT_LIMIT_MS, NULL), 1);
 		ck_assert_int_eq(get_option(client, SOL_SOCKET, SO_ERROR), 0);
+		assert_ok(start_connect(client, name_of(listener)));
+		assert_fails(start_connect(client, name_of(listener)), EISCONN);
 		assert_talk_by_rdma(client, accept_next(listener));
 	}
 }
