@@ -44,11 +44,23 @@ bool client_spare_dns(struct conduit *conduit, int fd, const struct sockaddr *ad
 	return true;
 }
 
+/* Undoes what open_client() has allowed. The rsocket has the program's value. */
+static void restore_reuse(const struct conduit *conduit, int fd)
+{
+	socklen_t size = sizeof(int);
+	int reuse;
+
+	if (conduit->bound && conduit->rsocket >= 0 &&
+	    !rgetsockopt(conduit->rsocket, SOL_SOCKET, SO_REUSEADDR, &reuse, &size))
+		REAL(setsockopt)(fd, SOL_SOCKET, SO_REUSEADDR, &reuse, size);
+}
+
 /* Starts to connect before any other thread can see the kernel socket, and without waiting. */
 static void fall_back(struct conduit *conduit, int fd, int cause)
 {
 	const int flags = REAL(fcntl)(fd, F_GETFL);
 
+	restore_reuse(conduit, fd);
 	REAL(fcntl)(fd, F_SETFL, flags | O_NONBLOCK);
 	if (REAL(connect)(fd, (struct sockaddr *)&conduit->destination,
 			  conduit->destination_size) &&
@@ -115,6 +127,10 @@ static int open_client(struct conduit *conduit, int fd)
 	conduit_copy_flags(fd, rsocket);
 	if (policy_get()->falls_back)
 		copy_user_timeout(fd, rsocket, policy_get()->connect_ms);
+	if (!conduit->bound)
+		return 0;
+	/* Soft-iWARP connects from the same TCP port, which the kernel socket has to allow. */
+	REAL(setsockopt)(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
 	return conduit_copy_address(fd, rsocket);
 }
 

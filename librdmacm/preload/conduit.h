@@ -59,7 +59,8 @@ struct conduit {
 
 	struct sockaddr_storage destination;
 	socklen_t destination_size;
-	bool dialling; /* a thread is in rconnect(), and will act on its result */
+	atomic_bool bound; /* by the program: a failed TCP connect leaves a port showing too */
+	bool dialling;	   /* a thread is in rconnect(), and will act on its result */
 
 	/* See listener.h. */
 	int backlog;

@@ -89,12 +89,17 @@ static int carrier_to_ask(struct conduit *conduit, int fd)
 	return ret == -EAGAIN ? conduit->rsocket : ret;
 }
 
+static int bind_ours(struct conduit *conduit, int fd, const struct sockaddr *addr, socklen_t size)
+{
+	conduit->bound = true;
+	return if_on_rdma(conduit, fd, rsocket, rbind(rsocket, addr, size));
+}
+
 API int bind(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
-	return (int)ours_or(with_conduit(fd, conduit,
-					 if_on_rdma(conduit, fd, rsocket,
-						    rbind(rsocket, addr.__sockaddr__, len))),
-			    REAL(bind)(fd, addr, len));
+	return (int)ours_or(
+		with_conduit(fd, conduit, bind_ours(conduit, fd, addr.__sockaddr__, len)),
+		REAL(bind)(fd, addr, len));
 }
 
 API int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)

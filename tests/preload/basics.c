@@ -39,6 +39,25 @@ START_TEST(rdma_is_preferred_where_tcp_is_allowed)
 }
 END_TEST
 
+START_TEST(a_bound_client_keeps_its_port)
+{
+	const union address address = first_address();
+	const int listener = new_listener(address);
+	const int client = new_socket(AF_INET, SOCK_STREAM);
+	union address own;
+	union address peer;
+	int server;
+
+	assert_ok(bind(client, &address.sa, sizeof(address.sin)));
+	own = name_of(client);
+	server = join(client, listener).server;
+	assert_talk_by_rdma(client, server);
+	assert_ok(getpeername(server, &peer.sa, &(socklen_t){ sizeof(peer) }));
+	ck_assert_uint_eq(address_port(&peer.sa), address_port(&own.sa));
+	ck_assert_int_eq(get_option(client, SOL_SOCKET, SO_REUSEADDR), 0);
+}
+END_TEST
+
 START_TEST(a_wildcard_listener_hears_loopback)
 {
 	const int listener = new_listener(with_port(&(struct sockaddr){ AF_INET, "" }, 80));
@@ -96,6 +115,7 @@ static void add_tests(TCase *tests)
 	use_fresh_settings(tests);
 	tcase_add_loop_test(tests, a_connection_goes_by_rdma, 0, 2);
 	tcase_add_test(tests, rdma_is_preferred_where_tcp_is_allowed);
+	tcase_add_test(tests, a_bound_client_keeps_its_port);
 	tcase_add_test(tests, a_wildcard_listener_hears_loopback);
 	tcase_add_loop_test(tests, a_set_follows_a_socket_that_was_added_before_connecting, 0, 2);
 	tcase_add_test(tests, a_listener_shows_its_state);

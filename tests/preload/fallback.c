@@ -38,6 +38,7 @@ START_TEST(a_blocking_connect_keeps_its_options_and_address)
 	assert_talk_by_tcp(client, link.server);
 	assert_options(client);
 	ck_assert_mem_eq(&before.sin, &after.sin, sizeof(before.sin));
+	ck_assert_int_eq(get_option(client, SOL_SOCKET, SO_REUSEADDR), 0);
 	ck_assert_int_eq(fcntl(client, F_GETFD), FD_CLOEXEC);
 	ck_assert_int_eq(fcntl(client, F_GETFL) & O_NONBLOCK, 0);
 	assert_fails(start_connect(client, name_of(listener)), EISCONN);
