@@ -67,7 +67,8 @@ static void end_turn(sem_t *turn)
 	sem_close(turn);
 }
 
-static int listen_on_same_port(const struct conduit *conduit, int fd)
+/* -EBUSY if another RDMA listener has the port. Soft-iWARP fails later, on TCP's own listener. */
+static int listen_on_same_port(const struct conduit *conduit, int fd, bool has_turn)
 {
 	union sockaddr_any addr = sockaddr_load(NULL);
 	union sockaddr_any wildcard = sockaddr_from_host(conduit->family, &in6addr_any);
@@ -81,21 +82,26 @@ static int listen_on_same_port(const struct conduit *conduit, int fd)
 	REAL(getsockname)(fd, &addr.sa, &size);
 	sockaddr_set_port(&wildcard, sockaddr_port(&addr.sa));
 	rsetsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
-	if (!rbind(listener, &wildcard.sa, sockaddr_size(&wildcard.sa)) && !rlisten(listener, 1))
+	if (rbind(listener, &wildcard.sa, sockaddr_size(&wildcard.sa)))
+		ret = errno == EADDRINUSE ? -EBUSY : last_error();
+	else if (rlisten(listener, 1))
+		ret = errno == EADDRINUSE && !has_turn ? -EBUSY : last_error();
+	else
 		return listener;
-	ret = last_error();
 	rclose(listener);
 	return ret;
 }
 
-/* The semaphore may be another user's, so the port itself has to keep the servers apart. */
-static int listen_once_free(const struct conduit *conduit, int fd)
+/* The semaphore may be another user's, or have timed out, so the port itself has to keep the
+ * servers apart. */
+static int listen_once_free(const struct conduit *conduit, int fd, bool has_turn)
 {
 	const struct timespec pause = clock_timespec(PORT_PAUSE_MS * NS_PER_MS);
 	const int64_t deadline = clock_now_ms() + LONGEST_PORT_MS;
 	int ret;
 
-	while ((ret = listen_on_same_port(conduit, fd)) == -EADDRINUSE && clock_now_ms() < deadline)
+	while ((ret = listen_on_same_port(conduit, fd, has_turn)) == -EBUSY &&
+	       clock_now_ms() < deadline)
 		nanosleep(&pause, NULL);
 	return ret;
 }
@@ -121,13 +127,24 @@ static int await_client(int listener, int fd)
 	return rsocket < 0 ? last_error() : rsocket;
 }
 
+static int send_go_ahead(int fd, int listener)
+{
+	/* The client would reach a listener that is meant for another. */
+	if (listener == -EBUSY)
+		return -EADDRINUSE;
+	/* It has tired of waiting, and would take the bytes for data. */
+	if (has_data(fd))
+		return -EPROTO;
+	/* Sent even after another failure, since the client waits for it. Its connect then fails.
+	 */
+	return REAL(send)(fd, go_ahead, sizeof(go_ahead), MSG_NOSIGNAL) < 0 ? last_error() : 0;
+}
+
 static int meet_client(const struct conduit *conduit, int fd)
 {
 	sem_t *turn = take_turn();
-	const int listener =
-		turn ? listen_on_same_port(conduit, fd) : listen_once_free(conduit, fd);
-	/* Sent even after a failure, since the client waits for it. Its connect then fails. */
-	int ret = REAL(send)(fd, go_ahead, sizeof(go_ahead), MSG_NOSIGNAL) < 0 ? last_error() : 0;
+	const int listener = listen_once_free(conduit, fd, turn);
+	int ret = send_go_ahead(fd, listener);
 
 	if (!ret)
 		ret = listener < 0 ? listener : await_client(listener, fd);
@@ -161,10 +178,13 @@ static int meet_server(const struct conduit *conduit, int fd)
 {
 	struct pollfd tcp = { fd, POLLRDHUP, 0 };
 	const int rsocket = REAL(poll)(&tcp, 1, 0) ? -ECONNRESET : conduit_open_rsocket(conduit);
-	const struct sockaddr *server = (const void *)&conduit->destination;
+	union sockaddr_any server;
+	socklen_t size = sizeof(server);
 	int ret;
 
-	if (rsocket < 0 || !rconnect(rsocket, server, conduit->destination_size))
+	/* The program may have tried other addresses before this one. */
+	if (rsocket < 0 ||
+	    (!REAL(getpeername)(fd, &server.sa, &size) && !rconnect(rsocket, &server.sa, size)))
 		return rsocket;
 	ret = last_error();
 	rclose(rsocket);

@@ -113,12 +113,62 @@ START_TEST(a_peer_on_plain_tcp_is_served_if_it_speaks_first)
 }
 END_TEST
 
+static int greet(void *fd)
+{
+	return (int)write(*(int *)fd, "welcome", strlen("welcome"));
+}
+
+/* The second time, the client speaks while the server waits, and the port then comes free. */
+START_TEST(no_go_ahead_is_sent_for_a_taken_port_or_to_a_client_that_gave_up)
+{
+	const int other = rsocket(AF_INET, SOCK_STREAM, 0);
+	struct background greeter;
+	union address address;
+	struct link link;
+
+	allow_fallback();
+	setenv("RDMAV_FORK_SAFE", "1", 1);
+	link.listener = new_listener(first_address());
+	address = name_of(link.listener);
+	assert_ok(rbind(other, &address.sa, sizeof(address.sin)));
+	assert_ok(rlisten(other, 1));
+	link.client = plain_client(address);
+	link.server = accept_next(link.listener);
+	background_start(&greeter, greet, &link.server);
+	if (_i) {
+		background_await_sleep(&greeter, SYS_clock_nanosleep);
+		put_text(link.client, "hello");
+		assert_ok(rclose(other));
+	}
+	ck_assert_int_eq(background_finish(&greeter), strlen("welcome"));
+	expect_text(link.client, "welcome");
+}
+END_TEST
+
+START_TEST(a_client_follows_the_address_that_answered)
+{
+	pid_t server;
+	const union address address = start_server(1, &server);
+	const int fd = new_socket(AF_INET, SOCK_STREAM);
+
+	assert_fails(start_connect(fd, name_of(plain_socket(SOCK_STREAM, first_address()))),
+		     ECONNREFUSED);
+	assert_ok(start_connect(fd, address));
+	expect_text(fd, "welcome");
+	finish_talk(fd);
+	await_success(server);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	use_fresh_settings(tests);
 	tcase_add_test(tests, workers_serve_clients_at_the_same_time);
 	tcase_add_loop_test(tests, a_connect_stays_non_blocking, 0, FIRST_WAITER_WITH_MASK);
 	tcase_add_test(tests, a_peer_on_plain_tcp_is_served_if_it_speaks_first);
+	tcase_add_loop_test(tests, no_go_ahead_is_sent_for_a_taken_port_or_to_a_client_that_gave_up,
+			    0, 2);
+	tcase_add_test(tests, a_client_follows_the_address_that_answered);
 }
 
 const struct test_suite fork_mode_suite = { "fork_mode", FABRIC_IB_CM, add_tests, true };
