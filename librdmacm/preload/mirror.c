@@ -9,8 +9,11 @@
 #include "util/fork.h"
 #include "util/macros.h"
 
-/* The upper half of a key. No pointer has it, and no count gets there. */
-#define KEY_MARK UINT64_C(0xa5d3c1b7)
+/*
+ * A key without its descriptor. No pointer has it, and no count gets there. It reaches into the
+ * lower half, since a program that sets only data.fd may leave an old key's upper half in place.
+ */
+#define KEY_MARK UINT64_C(0xa5d3c1b7c9000000)
 
 struct mirror {
 	struct object object;
@@ -48,7 +51,7 @@ int mirror_find(int epoll_fd)
 static int create(int epoll_fd)
 {
 	const int fd = repoll_create(EPOLL_CLOEXEC);
-	struct epoll_event event = { EPOLLIN, { .u64 = KEY_MARK << 32 | (uint32_t)fd } };
+	struct epoll_event event = { EPOLLIN, { .u64 = KEY_MARK + (uint32_t)fd } };
 	struct mirror *mirror;
 	int ret;
 
@@ -83,5 +86,5 @@ int mirror_provide(int epoll_fd)
 
 int mirror_of_key(uint64_t key)
 {
-	return key >> 32 == KEY_MARK ? (int)(uint32_t)key : -1;
+	return key - KEY_MARK < FD_MAP_LIMIT ? (int)(key - KEY_MARK) : -1;
 }

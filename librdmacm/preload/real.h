@@ -29,7 +29,7 @@
 	X(recvmmsg) X(recvmsg) X(select) X(send) X(sendfile) X(sendfile64) X(sendmmsg) X(sendmsg) \
 	X(sendto) X(setsockopt) X(shutdown) X(socket) X(splice) X(write) X(writev) \
 	X(initgroups) X(setegid) X(seteuid) X(setgid) X(setgroups) X(setregid) X(setresgid) \
-	X(setresuid) X(setreuid) X(setuid)
+	X(setresuid) X(setreuid) X(setuid) X(syscall)
 /* clang-format on */
 
 #define REAL_NUMBER(name) REAL_##name,

@@ -5,6 +5,7 @@
 #include <rdma/rsocket.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 #include "preload/carrier.h"
 #include "util/fork.h"
@@ -19,6 +20,21 @@ API int close(int fd)
 {
 	forget(fd);
 	return REAL(close)(fd);
+}
+
+/* libuv closes this way. As libc does, this reads six words whatever the call. */
+API long syscall(long sysno, ...)
+{
+	va_list arguments;
+	long words[6];
+
+	va_start(arguments, sysno);
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = va_arg(arguments, long);
+	va_end(arguments);
+	if (sysno == SYS_close)
+		forget((int)words[0]);
+	return REAL(syscall)(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 /* Passes on the result of a call that has made `copy`. */

@@ -78,12 +78,45 @@ START_TEST(errors_and_errno_are_the_kernels)
 }
 END_TEST
 
+START_TEST(a_number_closed_by_syscall_is_ordinary_again)
+{
+	const struct link link = new_link();
+	const int file = open("/dev/null", O_WRONLY);
+
+	assert_ok((int)syscall(SYS_close, link.client));
+	ck_assert_int_eq(syscall(SYS_dup3, file, link.client, 0), link.client);
+	put_text(link.client, "for the file");
+	expect_end(link.server);
+}
+END_TEST
+
+START_TEST(half_of_the_hidden_members_key_is_the_programs_data)
+{
+	const struct link link = new_link();
+	const int set = new_set_with(link.server, EPOLLIN);
+	struct epoll_event event;
+	int ends[2];
+
+	put_text(link.client, "x");
+	ck_assert_int_eq(syscall(SYS_epoll_pwait, set, &event, 1, WAIT_LIMIT_MS, NULL, 0), 1);
+	watch(set, EPOLL_CTL_DEL, link.server, 0);
+	assert_ok(pipe(ends));
+	event.events = EPOLLOUT;
+	event.data.fd = ends[1];
+	assert_ok(epoll_ctl(set, EPOLL_CTL_ADD, ends[1], &event));
+	ck_assert_int_eq(epoll_wait(set, &event, 1, WAIT_LIMIT_MS), 1);
+	ck_assert_int_eq(event.data.fd, ends[1]);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	use_fresh_settings(tests);
 	tcase_add_test(tests, any_call_may_be_the_first);
 	tcase_add_loop_test(tests, other_descriptors_cost_no_descriptor_or_thread, 0, 2);
 	tcase_add_test(tests, errors_and_errno_are_the_kernels);
+	tcase_add_test(tests, a_number_closed_by_syscall_is_ordinary_again);
+	tcase_add_test(tests, half_of_the_hidden_members_key_is_the_programs_data);
 }
 
 const struct test_suite ordinary_suite = { "ordinary", FABRIC_DEVICES, add_tests, true };
