@@ -149,12 +149,24 @@ static int descriptor_table_size(void)
 	return field ? (int)strtol(field + strlen(label), NULL, 10) : INT_MAX;
 }
 
+static void trim(struct selection *selection)
+{
+	if (selection->end > FD_SETSIZE)
+		selection->end = MIN(selection->end, descriptor_table_size());
+}
+
 bool selection_has(struct selection *selection, bool (*is_special)(int fd), int special_end)
 {
-	if (selection->end > FD_SETSIZE && special_end)
-		selection->end = MIN(selection->end, descriptor_table_size());
+	/* Trimming reads a file, which a wait for ordinary descriptors should not pay for. */
+	const bool looks_far = special_end > FD_SETSIZE;
+
+	if (looks_far)
+		trim(selection);
 	for (int fd = 0; fd < selection->end && fd < special_end; fd++)
-		if (events_for(selection, fd) && is_special(fd))
+		if (events_for(selection, fd) && is_special(fd)) {
+			if (!looks_far)
+				trim(selection);
 			return true;
+		}
 	return false;
 }
