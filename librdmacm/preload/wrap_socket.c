@@ -67,7 +67,7 @@ static int create(int family, int type_and_flags, int protocol)
 API int socket(int domain, int type, int protocol)
 {
 	const bool ours = (domain == AF_INET || domain == AF_INET6 || domain == AF_IB) &&
-			  !CALLED_FROM_WITHIN();
+			  !CALLED_FROM_WITHIN() && !objects_are_borrowed();
 
 	return (int)ours_or(ours ? create(domain, type, protocol) : BY_KERNEL,
 			    REAL(socket)(domain, type, protocol));

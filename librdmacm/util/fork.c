@@ -9,6 +9,8 @@ static void before_fork(void)
 {
 	const int state = cancel_disable();
 
+	if (signals_are_held())
+		signals_hold();
 	for (const struct fork_guard *guard = guards; guard; guard = guard->next) {
 		pthread_mutex_lock(&guard->lock->mutex);
 		if (guard->before)
@@ -27,6 +29,8 @@ static void after_fork(void)
 		pthread_mutex_unlock(&guard->lock->mutex);
 	}
 	cancel_restore(state);
+	if (signals_are_held())
+		signals_release();
 }
 
 static void in_child(void)

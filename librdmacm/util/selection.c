@@ -2,6 +2,7 @@
 #include "util/selection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,7 +139,7 @@ int selection_await_within(struct selection *selection, struct timeval *timeout)
 }
 
 /* The kernel reads no further, so programs get away with passing their limit and a usual set. */
-static int descriptor_table_size(void)
+static int descriptor_table_size(int end)
 {
 	static const char label[] = "FDSize:";
 	const char *field = NULL;
@@ -146,13 +147,18 @@ static int descriptor_table_size(void)
 
 	if (file_read_text("/proc/self/status", status, sizeof(status)) > 0)
 		field = strstr(status, label);
-	return field ? (int)strtol(field + strlen(label), NULL, 10) : INT_MAX;
+	if (field)
+		return (int)strtol(field + strlen(label), NULL, 10);
+	/* Slow, but only a program without /proc pays for it. */
+	while (end > FD_SETSIZE && fcntl(end - 1, F_GETFD) < 0)
+		end--;
+	return end;
 }
 
 static void trim(struct selection *selection)
 {
 	if (selection->end > FD_SETSIZE)
-		selection->end = MIN(selection->end, descriptor_table_size());
+		selection->end = MIN(selection->end, descriptor_table_size(selection->end));
 }
 
 bool selection_has(struct selection *selection, bool (*is_special)(int fd), int special_end)

@@ -119,9 +119,32 @@ START_TEST(descriptors_above_65535_work)
 }
 END_TEST
 
+/* Programs pass their descriptor limit with a set of the usual size, and may be in a chroot. */
+START_TEST(a_select_reads_no_further_than_the_open_descriptors)
+{
+	const struct ends ends = open_ends();
+	struct {
+		fd_set writable;
+		unsigned char beyond[1024];
+	} memory;
+
+	for (int hidden = 0; hidden < 2; hidden++) {
+		memset(&memory, 0xff, sizeof(memory));
+		FD_ZERO(&memory.writable);
+		FD_SET(ends.client, &memory.writable);
+		if (hidden)
+			assert_ok(chroot("/run"));
+		ck_assert_int_eq(rselect(8192, NULL, &memory.writable, NULL, NULL), 1);
+		ck_assert_uint_eq(memory.beyond[0], 0xff);
+	}
+	close_ends(ends);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, many_connections_work_and_idle_ones_cost_nothing);
+	tcase_add_test(tests, a_select_reads_no_further_than_the_open_descriptors);
 	tcase_add_test(tests, descriptors_above_65535_work);
 }
 
