@@ -18,6 +18,8 @@ enum {
 	CLAIM_PAUSE_MS = 50,
 };
 
+static const char cannot_reopen[] = "RDMA cannot listen again after a fork or a change of user";
+
 /* The kernel socket chooses the port, and keeps it from others. */
 static int ensure_port(const struct conduit *conduit, int fd)
 {
@@ -147,6 +149,9 @@ void listener_claim(struct conduit *listener, int fd)
 	const struct timespec pause = clock_timespec(CLAIM_PAUSE_MS * NS_PER_MS);
 	int ret;
 
+	/* Another thread may have made it fall back. */
+	if (listener->state != LISTENING)
+		return;
 	listener->in_use = true;
 	if (listener->generation == fork_generation() && listener->rsocket >= 0)
 		return;
@@ -158,19 +163,21 @@ void listener_claim(struct conduit *listener, int fd)
 		nanosleep(&pause, NULL);
 		ret = open_listener(listener, fd);
 	}
+	if (ret && ret != -EADDRINUSE && policy_get()->falls_back &&
+	    !REAL(listen)(fd, listener->backlog)) {
+		exec_unmark(fd);
+		conduit_enter(listener, ON_KERNEL);
+		conduit_trace(fd, "TCP", cannot_reopen, ret);
+		return;
+	}
 	if (ret)
 		listener->rsocket = open_idle_listener(listener);
-	if (ret && ret != -EADDRINUSE && policy_get()->falls_back && !listener->hears_tcp) {
-		exec_unmark(fd);
-		listener->hears_tcp = !REAL(listen)(fd, listener->backlog);
-	}
 	listener->generation = fork_generation();
 	set_flags(listener, fd);
 	if (!ret)
 		conduit_trace(fd, "RDMA", "this process has taken the listener over", 0);
 	else if (ret != -EADDRINUSE)
-		conduit_trace(fd, listener->hears_tcp ? "TCP" : "nothing",
-			      "RDMA cannot listen again after a fork or a change of user", ret);
+		conduit_trace(fd, listener->hears_tcp ? "TCP" : "nothing", cannot_reopen, ret);
 	else
 		conduit_trace(fd, listener->hears_tcp ? "TCP" : "nothing",
 			      "only one process can accept by RDMA, unless both ends set "
@@ -310,6 +317,8 @@ int listener_accept(struct conduit *listener, int fd, struct sockaddr *addr, soc
 	lock_acquire(&listener->lock);
 	listener_claim(listener, fd);
 	lock_release(&listener->lock);
+	if (listener->state == ON_KERNEL)
+		return BY_KERNEL;
 	if (listener->hears_tcp)
 		return accept_either(listener, fd, addr, size, flags);
 	return accept_rsocket(listener, addr, size, flags);
