@@ -12,7 +12,8 @@
 
 enum {
 	/* How long a client in fork mode holds its first data back for the server's go-ahead. */
-	LONGEST_GO_AHEAD_MS = 10000
+	LONGEST_GO_AHEAD_MS = 10000,
+	LOOK_AROUND_MS = 20,
 };
 
 static bool may_wait(int fd, int flags)
@@ -37,10 +38,30 @@ static int await_outcome(struct conduit *conduit, int fd, enum purpose purpose, 
 	}
 }
 
+static void follow_if_called(struct conduit *conduit, int fd)
+{
+	if (conduit->state != FORK_CLIENT || conduit->generation != fork_generation())
+		return;
+	lock_acquire(&conduit->lock);
+	fork_mode_follow(conduit, fd, true);
+	lock_release(&conduit->lock);
+}
+
+/* The servers take turns, and the one whose turn it is may be waiting for another of our sockets.
+ */
+static void await_turn(const struct conduit *conduit, int fd)
+{
+	const int64_t deadline = clock_now_ms() + LONGEST_GO_AHEAD_MS;
+	struct pollfd tcp = { fd, POLLIN, 0 };
+
+	while (conduit->state == FORK_CLIENT && clock_now_ms() < deadline &&
+	       REAL(poll)(&tcp, 1, LOOK_AROUND_MS) <= 0)
+		for_each_conduit(follow_if_called);
+}
+
 /* A send waits even on a non-blocking socket, which TCP has already called writable. */
 static int await_go_ahead(struct conduit *conduit, int fd, enum purpose purpose, int flags)
 {
-	const int64_t deadline = clock_now_ms() + LONGEST_GO_AHEAD_MS;
 	struct pollfd tcp = { fd, POLLIN | POLLOUT, 0 };
 	char byte;
 
@@ -49,10 +70,8 @@ static int await_go_ahead(struct conduit *conduit, int fd, enum purpose purpose,
 		return last_error();
 	if (purpose == TO_SEND && !REAL(poll)(&tcp, 1, 0) && !may_wait(fd, flags))
 		return -EAGAIN;
-	tcp.events = POLLIN;
-	while (purpose == TO_SEND && conduit->state == FORK_CLIENT &&
-	       REAL(poll)(&tcp, 1, clock_ms_until(deadline)) < 0 && errno == EINTR)
-		;
+	if (purpose == TO_SEND)
+		await_turn(conduit, fd);
 	lock_acquire(&conduit->lock);
 	fork_mode_follow(conduit, fd, purpose != TO_SEND);
 	lock_release(&conduit->lock);
