@@ -79,10 +79,18 @@ int new_socket(int family, int type)
 	return fd;
 }
 
+/* An earlier run may have left a fixed port in TIME_WAIT. */
+static void allow_old_port(int fd, union address address)
+{
+	if (address.sa.sa_family != AF_IB && address_port(&address.sa))
+		set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+}
+
 int new_listener(union address address)
 {
 	const int fd = new_socket(address.sa.sa_family, SOCK_STREAM);
 
+	allow_old_port(fd, address);
 	assert_ok(bind(fd, &address.sa, address_size(&address.sa)));
 	assert_ok(listen(fd, 8));
 	return fd;
@@ -130,9 +138,7 @@ int plain_socket(int type, union address address)
 {
 	const int fd = (int)syscall(SYS_socket, address.sa.sa_family, type, 0);
 
-	/* An earlier run may have left a fixed port in TIME_WAIT. */
-	if (address_port(&address.sa))
-		set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	allow_old_port(fd, address);
 	assert_ok((int)syscall(SYS_bind, fd, &address.sa, address_size(&address.sa)));
 	return fd;
 }
