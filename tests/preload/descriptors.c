@@ -170,10 +170,18 @@ END_TEST
 START_TEST(closing_gives_every_descriptor_back)
 {
 	const struct link first = new_link();
-	const int before = count_descriptors("");
-	const struct link link = join(new_socket(AF_INET, SOCK_STREAM), first.listener);
-	const int set = new_set_with(link.client, EPOLLIN);
+	struct pollfd many[64];
+	struct link link;
+	int before;
+	int set;
 
+	/* A thread keeps two descriptors once it has slept in poll(), or asked about many. */
+	for (size_t i = 0; i < ARRAY_SIZE(many); i++)
+		many[i] = (struct pollfd){ first.server, POLLIN, 0 };
+	assert_ok(poll(many, ARRAY_SIZE(many), 1));
+	before = count_descriptors("");
+	link = join(new_socket(AF_INET, SOCK_STREAM), first.listener);
+	set = new_set_with(link.client, EPOLLIN);
 	assert_ok(close(link.client));
 	assert_ok(close(link.server));
 	assert_ok(close(set));
