@@ -29,13 +29,54 @@ strict_warnings = cc.get_supported_arguments(
 ibverbs_dep = dependency('libibverbs')
 threads_dep = dependency('threads')
 
+# The way from an installed program to the libraries; relative, so that an install can be moved.
+fs = import('fs')
+bindir_to_libdir = get_option('prefix') / get_option('libdir')
+if not fs.is_absolute(get_option('bindir')) and not fs.is_absolute(get_option('libdir'))
+  bindir_to_libdir = get_option('libdir')
+  foreach level : get_option('bindir').split('/')
+    bindir_to_libdir = '..' / bindir_to_libdir
+  endforeach
+endif
+
 subdir('include')
 subdir('librdmacm')
+
+# Checks written for upstream compare against 1.<newest symbol version>.<its release>.
+foreach name, version : { 'rdma-cm': meson.project_version(), 'librdmacm': '1.5.65.0' }
+  configure_file(
+    input: 'rdma-cm.pc.in',
+    output: name + '.pc',
+    configuration: {
+      'name': name,
+      'version': version,
+      'prefix': get_option('prefix').replace(' ', '\\ '),
+      'libdir': ('${prefix}' / get_option('libdir')).replace(' ', '\\ '),
+      'includedir': ('${prefix}' / get_option('includedir')).replace(' ', '\\ '),
+    },
+    install_dir: get_option('libdir') / 'pkgconfig',
+  )
+  meson.override_dependency(
+    name,
+    declare_dependency(dependencies: rdmacm_dep, version: version),
+    static: false,
+  )
+  meson.override_dependency(
+    name,
+    declare_dependency(dependencies: rdmacm_static_dep, version: version),
+    static: true,
+  )
+endforeach
+
 if get_option('examples')
   subdir('examples')
 endif
 
-check_dep = dependency('check', required: get_option('tests'))
+tests_option = get_option('tests').disable_auto_if(meson.is_subproject()).require(
+  get_option('examples'),
+  error_message: 'the tests run the examples',
+)
+check_dep = dependency('check', required: tests_option)
 if check_dep.found()
   subdir('tests')
 endif

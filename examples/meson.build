@@ -46,6 +46,9 @@ example_sources = {
   ),
 }
 
+# Outside /usr the loader would find the distribution's library first, or none.
+examples_rpath = get_option('prefix') == '/usr' ? '' : '$ORIGIN' / bindir_to_libdir
+
 examples = []
 foreach name : [
   'cmtime',
@@ -71,6 +74,7 @@ foreach name : [
     link_with: example_helpers,
     dependencies: [rdmacm_dep, threads_dep],
     install: true,
+    install_rpath: examples_rpath,
   )
 endforeach
 examples_dir = meson.current_build_dir()

@@ -147,5 +147,10 @@ rdmacm_dep = declare_dependency(
   include_directories: public_includes,
   dependencies: ibverbs_dep,
 )
+rdmacm_static_dep = declare_dependency(
+  link_with: rdmacm_static,
+  include_directories: public_includes,
+  dependencies: [ibverbs_dep, threads_dep],
+)
 
 subdir('preload')
