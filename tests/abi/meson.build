@@ -17,6 +17,15 @@ test(
 )
 
 test(
+  'abi-baseline',
+  find_program('against-baseline'),
+  args: rdmacm_lib,
+  protocol: 'tap',
+  suite: ['host', 'quick'],
+  timeout: 300,
+)
+
+test(
   'abi-32-bit',
   find_program('32-bit'),
   args: [compare_scenarios, rdmacm_lib, meson.current_build_dir() / 'i386'],
