@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 Command = list[str]
+PUBLIC_HEADERS = Path(__file__).resolve().parents[2] / "include"
 
 
 def read_flags(build: Path) -> dict[Path, Command]:
@@ -37,7 +38,8 @@ def flags_for(source: Path, flags: dict[Path, Command]) -> Command:
         return flags[source]
     nearest = max(flags, key=lambda other: len(os.path.commonpath([source, other])))
     standard = source.suffix == nearest.suffix
-    return [flag for flag in flags[nearest] if standard or not flag.startswith("-std=")]
+    borrowed = [flag for flag in flags[nearest] if standard or not flag.startswith("-std=")]
+    return [*borrowed, f"-I{PUBLIC_HEADERS}"]
 
 
 def annotate_socket_header(build: Path) -> Path:
