@@ -1,5 +1,6 @@
 subdir('guest')
 subdir('support')
+subdir('docs')
 subdir('examples')
 subdir('unit')
 subdir('compare')

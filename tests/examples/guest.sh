@@ -26,6 +26,8 @@ for fabric in "${@:2}"; do
 	[[ $fabric != ib ]] || check 'the demo shows what it promises' demo
 	on "$fabric" scenarios.sh
 	on "$fabric" sockets.sh
+	fabric run "$fabric" "$here/../docs/tutorial.sh" "$examples/../tests/docs" ||
+		report "not ok - $fabric: tutorial.sh ran to its end"
 	[[ $fabric != ib ]] || on ib infiniband.sh
 done
 finish

@@ -30,7 +30,7 @@ test(
   'examples',
   guest_run,
   args: ['--time-limit', '900', '--', files('guest.sh'), examples_dir, 'iwarp', 'roce', 'ib'],
-  depends: [examples, example_shims, raw_peer],
+  depends: [examples, example_shims, raw_peer, tutorial_programs],
   protocol: 'tap',
   suite: 'guest',
   timeout: 1200,
