@@ -72,6 +72,8 @@ if get_option('examples')
   subdir('examples')
 endif
 
+subdir('docs/man')
+
 tests_option = get_option('tests').disable_auto_if(meson.is_subproject()).require(
   get_option('examples'),
   error_message: 'the tests run the examples',

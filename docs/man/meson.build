@@ -1,0 +1,37 @@
+lowdown = find_program('lowdown', native: true, required: get_option('man'))
+man_python = find_program('python3', native: true, required: get_option('man'))
+
+man_pages = []
+if lowdown.found() and man_python.found()
+  man_generator = [man_python, '-B', files('generate.py')]
+
+  foreach section : get_option('examples') ? ['1', '3', '7'] : ['3', '7']
+    sources = run_command(man_generator, 'sources', section, check: true).stdout().split()
+    if sources.length() == 0
+      continue
+    endif
+    # Naming the sources here makes meson ask again when one of them changes.
+    names = run_command(man_generator, 'names', files(sources), check: true).stdout().split()
+    man_pages += custom_target(
+      'man' + section,
+      input: sources,
+      output: names,
+      command: [
+        man_generator,
+        'build',
+        '--lowdown',
+        lowdown,
+        '--version',
+        meson.project_version(),
+        '--output',
+        '@OUTDIR@',
+        '@INPUT@',
+      ],
+      depend_files: ['calls.py', 'header.py', 'roff.py'],
+      build_by_default: true,
+      install: true,
+      install_dir: get_option('mandir') / 'man' + section,
+      install_tag: 'man',
+    )
+  endforeach
+endif
