@@ -15,7 +15,7 @@ WORDS = re.compile(r"""
   | @(?P<argument>\w+(?:(?:->|\.)\w+)*)
   | (?P<member>\b\w+->\w+(?:(?:->|\.)\w+)*)
   | \b(?P<page>\w+)\((?P<section>\d?)\)
-  | \b(?P<constant>[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|E(?!CE\b)[A-Z]{2,}|POLL[A-Z]+)\b
+  | (?P<constant>-?\b(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|E(?!CE\b)[A-Z]{2,}|(?:POLL|SIG)[A-Z]+))\b
   | (?P<special>[*\[])
 """, re.X)
 
@@ -106,12 +106,12 @@ def types(comment: Comment, library: Library) -> list[str]:
 
 def errors(comment: Comment, library: Library) -> list[str]:
     causes: dict[str, list[str]] = {}
-    entries = list(comment.errors)
+    entries: Entries = []
     for group in comment.error_groups:
         if group not in library.error_groups:
             raise Error(f"{comment.header}: there is no 'DOC: errors of {group}'")
         entries += library.error_groups[group]
-    for name, cause in entries:
+    for name, cause in comment.errors + entries:
         causes.setdefault(name, []).append(sentence(cause))
     return glossary([(name, " ".join(causes[name])) for name in sorted(causes)], library)
 

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Turns a page's Markdown into roff with lowdown, and makes that follow the manual's customs."""
 
+from __future__ import annotations
+
 import re
 import subprocess
+from collections.abc import Callable
 
 VOLUMES = {"1": "RDMA Programs", "3": "RDMA Connection Manager", "7": "RDMA Connection Manager"}
 
@@ -19,15 +22,32 @@ LOWDOWN_OPTIONS = [
 # lowdown's way of taking back the empty line in front of an indented paragraph.
 PULL_UP = r"\.if n \\\n\.sp -1v?\n\.if t \\\n\.sp -0\.25v\n"
 
-REPAIRS = [
+NARROW_COLUMN = 32  # characters; a wider column is filled, and gets the room that is left
+
+
+def lay_out_table(table: re.Match[str]) -> str:
+    """lowdown fills every cell, which makes columns too narrow for long names."""
+    rows = [[" ".join(cell.splitlines()) for cell in re.findall(r"T\{\n(.*?)T\}", row, re.S)]
+            for row in re.findall(r"^T\{\n.*?T\}$", table[0], re.S | re.M)]
+    wide = [max(len(re.sub(r"\\f.", "", cell)) for cell in column) > NARROW_COLUMN
+            for column in zip(*rows)]
+    formats = ["lx" if is_wide else "l" for is_wide in wide]
+    lines = [".PP", ".TS", "allbox;", " ".join(key + "b" for key in formats),
+             " ".join(formats) + "."]
+    for row in rows:
+        lines.append("\t".join(f"T{{\n.na\n\\&{cell}\nT}}" if is_wide else f"\\&{cell}"
+                               for cell, is_wide in zip(row, wide)))
+    return "\n".join([*lines, ".TE", ".sp", ""])
+
+
+REPAIRS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (rf'^\.[LP]P\n((?:[^.].*\n)+){PULL_UP}\.IP "" \d+n\n',
      lambda found: ".TP\n" + " ".join(found[1].splitlines()) + "\n"),
     (rf"^{PULL_UP}", ""),
     (r"^(\.S[HS])\n(?!\.)", r"\1 "),  # whatis needs the heading on the macro's line
-    (r"^(\.S[HS] .*\n)\.[LP]P\n", r"\1"),
-    (r"^(\.TS\n)", r".PP\n\1"),
-    (r"^(\.S[HS] .*\n)\.PP\n", r"\1"),
+    (r"^\.TS\n(?s:.*?)^\.TE\n", lay_out_table),
     (r"^\.LP$", ".PP"),
+    (r"^(\.S[HS] .*\n)\.PP\n", r"\1"),
     (r"^(\.EX\n(?s:.*?)^\.EE\n)", r".in +4n\n\1.in\n"),
     (r"^(\.SH SYNOPSIS\n)\.in \+4n\n((?s:.*?)^\.EE\n)\.in\n", r"\1\2"),
     (r"\\f(C|\(C[RB]|\[C[RB]\])", r"\\fB"),  # a terminal has no typewriter font
@@ -43,7 +63,7 @@ def title(name: str, section: str, date: str, version: str) -> str:
     # Names must not be hyphenated, and long ones leave holes in justified lines.
     return (f"'\\\" t\n"
             f'.TH {name.upper()} {section} {date} "rdma-cm {version}" "{VOLUMES[section]}"\n'
-            ".nh\n.ad l\n")
+            ".nr HY 0\n.nh\n.ad l\n")
 
 
 def prepare(markdown: str) -> str:

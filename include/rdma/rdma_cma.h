@@ -7,16 +7,9 @@
  * no channel of the caller's: its calls wait for the next event, fail if that event's status is
  * not 0, and leave it in id->event, where the library later acknowledges it.
  *
- * Such a wait ends early with EINTR on a signal, with ETIMEDOUT after RDMA_OPTION_ID_TIMEOUT, and
- * with EAGAIN if id->channel->fd is non-blocking. The operation goes on, and making the same call
- * again resumes the wait. It ends with ENODEV if the device is removed, and with ECANCELED if
- * another thread destroys the id. A thread can be cancelled in any wait.
+ * All calls may be made from any thread, and a thread can be cancelled in any wait.
  *
- * Ids and channels belong to the process that made them: in a forked child they give EACCES.
- *
- * Unless stated otherwise a call returns 0, or -1 with errno set. A NULL pointer where one is
- * needed, an unknown address family and an id in the wrong state all give EINVAL. Once an id's
- * device has been removed, most calls give ENXIO. All calls may be made from any thread.
+ * The comments of the calls and types are also the source of their manual pages.
  */
 #ifndef RDMA_CMA_H
 #define RDMA_CMA_H
@@ -30,6 +23,39 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/**
+ * DOC: errors of any id
+ * EINVAL: A pointer that is needed is NULL.
+ * EACCES: The id or its channel was made by another process, such as the parent of a fork, or
+ *   before the process changed its credentials.
+ * ENXIO: The id's device has been removed.
+ */
+
+/**
+ * DOC: errors of a synchronous wait
+ * EINTR: A signal interrupted the wait of a synchronous id. The operation goes on, and the same
+ *   call made again resumes the wait.
+ * EAGAIN: The id is synchronous, id->channel->fd is non-blocking, and there is no event yet. The
+ *   same call made again resumes the wait.
+ * ETIMEDOUT: With id->event NULL, a synchronous id's RDMA_OPTION_ID_TIMEOUT has passed. The same
+ *   call made again resumes the wait.
+ * ENODEV: The device was removed while a synchronous id waited.
+ * ECANCELED: Another thread destroyed the synchronous id.
+ */
+
+/**
+ * DOC: errors of a shortage
+ * EMFILE, ENFILE, ENOMEM: Descriptors, memory or locked memory have run out.
+ */
+
+/**
+ * DOC: errors of starting up
+ * ENODEV: The machine has no RDMA device, or the kernel's RDMA modules are not loaded.
+ *   rdma_doctor(1) tells which.
+ * EACCES: The process may not open /dev/infiniband/rdma_cm.
+ * EPERM: The kernel's connection manager has an unknown ABI.
+ */
 
 enum rdma_cm_event_type {
 	RDMA_CM_EVENT_ADDR_RESOLVED = 0,    /* rdma_resolve_addr() found the device */
@@ -116,15 +142,15 @@ struct rdma_event_channel {
 };
 
 struct rdma_cm_id {
-	struct ibv_context *verbs; /* NULL until the id has a device */
-	struct rdma_event_channel *channel;
-	void *context; /* the caller's; a listener's is handed on to its new ids */
-	struct ibv_qp *qp;
-	struct rdma_route route;
+	struct ibv_context *verbs;	    /* NULL until the id has a device */
+	struct rdma_event_channel *channel; /* a synchronous id has a private one */
+	void *context;		 /* the caller's; a listener's is handed on to its new ids */
+	struct ibv_qp *qp;	 /* from rdma_create_qp(); the library drives it */
+	struct rdma_route route; /* both addresses, and the path */
 	enum rdma_port_space ps;
-	uint8_t port_num;
+	uint8_t port_num;	     /* the device's port, counted from 1 */
 	struct rdma_cm_event *event; /* a synchronous id's latest event; do not acknowledge it */
-	/* The CQs that the library made; those supplied by the caller are not recorded. */
+	/* This and the next three record only what the library made, and not the caller's CQs. */
 	struct ibv_comp_channel *send_cq_channel;
 	struct ibv_cq *send_cq;
 	struct ibv_comp_channel *recv_cq_channel;
@@ -141,33 +167,38 @@ enum {
 };
 
 /*
- * Events state these from the receiver's side, so a request's can be passed to rdma_accept().
+ * Events state these parameters from the receiver's side, so those of a request can be passed to
+ * rdma_accept().
  *
  * The most private data, in bytes:
  *
- *                  InfiniBand and RoCE   iWARP
- *   connect        56 (AF_IB: 92)        255
- *   accept         196                   255
- *   reject         148                   255
- *   UD connect     180 (AF_IB: 216)
- *   UD answer      136
+ * | Message             | InfiniBand and RoCE | iWARP |
+ * |---------------------|---------------------|-------|
+ * | Connect             | 56 (AF_IB: 92)      | 255   |
+ * | Accept              | 196                 | 255   |
+ * | Reject              | 148                 | 255   |
+ * | UD connect          | 180 (AF_IB: 216)    | No UD |
+ * | UD accept or reject | 136                 | No UD |
  *
  * On InfiniBand and RoCE the receiver always sees the full size, padded with zeros. iWARP
  * delivers the true length, and its software driver, siw, allows only 251.
+ *
+ * On InfiniBand and RoCE a message that finds no receive posted is sent again only after 655 ms,
+ * the receiver-not-ready timer that the kernel chooses. So post receives before connecting or
+ * accepting, or lower the QP's min_rnr_timer with ibv_modify_qp(3) once it is connected.
  */
 struct rdma_conn_param {
-	const void *private_data;
-	uint8_t private_data_len;
+	const void *private_data;    /* for the peer's event; NULL for none */
+	uint8_t private_data_len;    /* its length */
 	uint8_t responder_resources; /* RDMA reads and atomics that the peer may have under way */
-	uint8_t initiator_depth;     /* those that this side may have under way */
+	uint8_t initiator_depth;     /* the same, for this side */
 	uint8_t flow_control;	     /* end-to-end flow control is available */
 	uint8_t retry_count;	     /* resends after a time-out, 0 to 7; ignored when accepting */
 	uint8_t rnr_retry_count; /* the peer's resends when no receive is posted; 7 is for ever */
-	/* Read only when the id has no QP: */
-	uint8_t srq; /* the QP receives through an SRQ */
-	uint32_t qp_num;
+	uint8_t srq;		 /* without id->qp: whether the application's QP uses an SRQ */
+	uint32_t qp_num;	 /* without id->qp: the number of the application's QP */
 	/*
-	 * Read only for UD ids on AF_IB. When accepting, the service's qkey, with 0 for the
+	 * Only for UD ids on AF_IB. When accepting, the service's qkey, with 0 for the
 	 * default. When connecting, the qkey that the service must have, with 0 for whichever it
 	 * has.
 	 */
@@ -178,9 +209,9 @@ struct rdma_conn_param {
 struct rdma_ud_param {
 	const void *private_data; /* in multicast events, the context given to the join */
 	uint8_t private_data_len;
-	struct ibv_ah_attr ah_attr;
-	uint32_t qp_num;
-	uint32_t qkey;
+	struct ibv_ah_attr ah_attr; /* for ibv_create_ah(3) */
+	uint32_t qp_num;	    /* the service's QP; 0xFFFFFF for a group */
+	uint32_t qkey;		    /* the qkey to send with */
 };
 
 struct rdma_cm_event {
@@ -206,14 +237,14 @@ struct rdma_cm_event {
 #define RAI_LOCAL_ROUTE 0x00010000
 
 struct rdma_addrinfo {
-	int ai_flags;
-	int ai_family;
-	int ai_qp_type;
-	int ai_port_space;
+	int ai_flags;	   /* RAI_PASSIVE and the others */
+	int ai_family;	   /* AF_INET, AF_INET6 or AF_IB; in hints, 0 for any */
+	int ai_qp_type;	   /* enum ibv_qp_type */
+	int ai_port_space; /* enum rdma_port_space */
 	socklen_t ai_src_len;
 	socklen_t ai_dst_len;
-	struct sockaddr *ai_src_addr;
-	struct sockaddr *ai_dst_addr;
+	struct sockaddr *ai_src_addr; /* the local address, or NULL */
+	struct sockaddr *ai_dst_addr; /* the peer's address, or NULL */
 	char *ai_src_canonname;
 	char *ai_dst_canonname;
 	size_t ai_route_len;
@@ -230,15 +261,15 @@ enum rdma_cm_join_mc_attr_mask {
 };
 
 enum rdma_cm_mc_join_flags {
-	RDMA_MC_JOIN_FLAG_FULLMEMBER = 0,
-	RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER = 1,
-	RDMA_MC_JOIN_FLAG_RESERVED = 2,
+	RDMA_MC_JOIN_FLAG_FULLMEMBER = 0,	   /* send and receive */
+	RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER = 1, /* only send */
+	RDMA_MC_JOIN_FLAG_RESERVED = 2,		   /* not valid */
 };
 
 struct rdma_cm_join_mc_attr_ex {
-	uint32_t comp_mask;  /* enum rdma_cm_join_mc_attr_mask; both fields are required */
-	uint32_t join_flags; /* enum rdma_cm_mc_join_flags */
-	struct sockaddr *addr;
+	uint32_t comp_mask;    /* enum rdma_cm_join_mc_attr_mask; both fields are required */
+	uint32_t join_flags;   /* enum rdma_cm_mc_join_flags */
+	struct sockaddr *addr; /* the group */
 };
 
 /* Levels for rdma_set_option(). */
@@ -249,13 +280,20 @@ enum {
 
 /* Options at level RDMA_OPTION_ID. */
 enum {
-	RDMA_OPTION_ID_TOS = 0,		/* uint8_t: type of service; set before the route */
-	RDMA_OPTION_ID_REUSEADDR = 1,	/* int: share the port with ids that do not listen */
-	RDMA_OPTION_ID_AFONLY = 2,	/* int: hear only the bound address's family */
-	RDMA_OPTION_ID_ACK_TIMEOUT = 3, /* uint8_t: resend after 4.096 us * 2^value */
+	/* uint8_t: the type of service. Set it before the route is resolved. */
+	RDMA_OPTION_ID_TOS = 0,
+	/* int: share the port with other ids that set this, while none listens. Off by default. */
+	RDMA_OPTION_ID_REUSEADDR = 1,
+	/*
+	 * int: hear only the bound address's family. Set it before listening or resolving. By
+	 * default it is on for AF_INET, off for AF_IB, and net.ipv6.bindv6only for AF_INET6.
+	 */
+	RDMA_OPTION_ID_AFONLY = 2,
+	/* uint8_t: resend after 4.096 us * 2^value. Only for RC and sending XRC QPs. */
+	RDMA_OPTION_ID_ACK_TIMEOUT = 3,
 	/*
 	 * uint32_t: as rdma_conn_param.qkey, for callers that reach rdma_connect() or rdma_accept()
-	 * through a pointer, dlsym() or another language. 0 withdraws a qkey that is not yet in
+	 * through a pointer, dlsym(3) or another language. 0 withdraws a qkey that is not yet in
 	 * use.
 	 */
 	RDMA_OPTION_ID_QKEY = 0x100,
@@ -268,7 +306,11 @@ enum {
 
 /* Options at level RDMA_OPTION_IB. */
 enum {
-	/* struct ibv_path_data[]: replaces rdma_resolve_route(), and queues its event */
+	/*
+	 * struct ibv_path_data[]: replaces rdma_resolve_route(), and queues its event. The kernel
+	 * takes the first entry whose flags are exactly IBV_PATH_FLAG_GMP, IBV_PATH_FLAG_PRIMARY
+	 * and IBV_PATH_FLAG_BIDIRECTIONAL.
+	 */
 	RDMA_OPTION_IB_PATH = 1,
 };
 
@@ -280,27 +322,42 @@ enum {
  * order. The contexts are the very ones that appear in id->verbs. They belong to the library and
  * stay open after the list is freed, for as long as their devices exist.
  *
- * Return: a NULL-terminated array for rdma_free_devices(), or NULL with errno set; ENODEV if
- * there is no device.
+ * Return: a NULL-terminated array for rdma_free_devices(), or NULL with errno set.
+ * Errors: as for starting up; a shortage.
+ * See: rdma_free_devices(), ibv_query_device(3)
  */
 struct ibv_context **rdma_get_devices(int *num_devices);
 
 /**
  * rdma_free_devices() - free a device list
  * @list: from rdma_get_devices(), or NULL
+ *
+ * Frees only the array. The contexts stay open, and must never be given to ibv_close_device(3).
+ *
+ * See: rdma_get_devices()
  */
 void rdma_free_devices(struct ibv_context **list);
 
 /**
  * rdma_create_event_channel() - open a queue for the events of asynchronous ids
  *
- * Return: the channel, or NULL with errno set; ENODEV if the machine has no RDMA device.
+ * Any number of ids can share a channel, on any devices. Read it with rdma_get_cm_event(). Its
+ * descriptor is close-on-exec, and suits poll(2) and epoll(7).
+ *
+ * Return: the channel, or NULL with errno set.
+ * Errors: as for starting up; a shortage.
+ * Types: rdma_event_channel
+ * See: rdma_create_id(), rdma_destroy_event_channel()
  */
 struct rdma_event_channel *rdma_create_event_channel(void);
 
 /**
  * rdma_destroy_event_channel() - close a channel
  * @channel: a channel whose ids have all been destroyed or migrated, or NULL
+ *
+ * Closes channel->fd and frees the channel. Acknowledge its events first.
+ *
+ * See: rdma_ack_cm_event(), rdma_create_event_channel(), rdma_destroy_id()
  */
 void rdma_destroy_event_channel(struct rdma_event_channel *channel);
 
@@ -312,11 +369,32 @@ void rdma_destroy_event_channel(struct rdma_event_channel *channel);
  * Waits unless channel->fd is non-blocking. The library first does its share of the event's work:
  * it fills in the id, moves id->qp, or attaches it to a group. If that fails, the matching error
  * event is reported, with a negative errno as its status. A few events are consumed entirely, so
- * the call can block although poll() found the descriptor readable.
+ * the call can block although poll(2) found the descriptor readable.
  *
- * Return: 0, or -1 with errno set; EAGAIN if a non-blocking channel is empty, EINTR on a signal.
- * EMFILE, ENFILE or ENOMEM may mean that a connection request had to be rejected; the channel and
- * the listener remain usable.
+ * These events carry parameters:
+ *
+ * | Event | Valid in param |
+ * |---|---|
+ * | RDMA_CM_EVENT_CONNECT_REQUEST | All of conn but the qkey; on a UD id, the private data |
+ * | RDMA_CM_EVENT_CONNECT_RESPONSE | The same, without retry_count |
+ * | RDMA_CM_EVENT_ESTABLISHED | For the side that connected, the reply; on a UD id, ud |
+ * | RDMA_CM_EVENT_REJECTED | The private data |
+ * | RDMA_CM_EVENT_UNREACHABLE | The private data of a datagram service's refusal |
+ * | RDMA_CM_EVENT_MULTICAST_JOIN | All of ud |
+ *
+ * On iWARP, conn has only the private data and the two read depths. rdma_event_status_str() puts
+ * any status into words.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors:
+ * EAGAIN: The channel is non-blocking and empty.
+ * EINTR: A signal interrupted the wait.
+ * EINVAL: An argument is NULL.
+ * EACCES: The channel was made by another process.
+ * EMFILE, ENFILE, ENOMEM: Descriptors or memory have run out, and a connection request may have
+ *   been rejected. The channel and the listener remain usable.
+ * Types: rdma_cm_event_type, rdma_conn_param, rdma_ud_param
+ * See: rdma_ack_cm_event(), rdma_create_event_channel(), rdma_event_str()
  */
 int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event);
 
@@ -328,6 +406,9 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
  * been acknowledged. A connection request counts as the listener's event.
  *
  * Return: 0, or -1 with errno set.
+ * Errors:
+ * EINVAL: @event is NULL.
+ * See: rdma_destroy_id(), rdma_get_cm_event(), rdma_migrate_id()
  */
 int rdma_ack_cm_event(struct rdma_cm_event *event);
 
@@ -336,6 +417,7 @@ int rdma_ack_cm_event(struct rdma_cm_event *event);
  * @event: the type
  *
  * Return: the enumerator's name, or "UNKNOWN EVENT".
+ * See: rdma_event_status_str(), rdma_get_cm_event()
  */
 const char *rdma_event_str(enum rdma_cm_event_type event);
 
@@ -347,6 +429,7 @@ const char *rdma_event_str(enum rdma_cm_event_type event);
  * The words are for people, and may change. Upstream's library lacks this call.
  *
  * Return: a constant string, such as "rejected: nobody listens on that port".
+ * See: rdma_event_str(), rdma_get_cm_event()
  */
 const char *rdma_event_status_str(enum rdma_cm_event_type event, int status);
 
@@ -360,7 +443,11 @@ const char *rdma_event_status_str(enum rdma_cm_event_type event, int status);
  * The event joins the end of the id's channel, and is read and acknowledged like any other. Before
  * Linux 6.18 each unread event takes one of the machine's ephemeral ports in RDMA_PS_IPOIB.
  *
- * Return: 0, or -1 with errno set; EADDRNOTAVAIL if those ports have run out.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a shortage.
+ * EINVAL: @event is another type, or the id's request is yet to be accepted.
+ * EADDRNOTAVAIL: The ephemeral ports have run out.
+ * See: rdma_ack_cm_event(), rdma_get_cm_event()
  */
 int rdma_write_cm_event(struct rdma_cm_id *id, enum rdma_cm_event_type event, int status,
 			uint64_t arg);
@@ -371,7 +458,7 @@ enum rdma_log_level {
 	RDMA_LOG_DEBUG = 3, /* also kernel commands and QP transitions */
 };
 
-/* `id` only tells ids apart: it may be NULL, or destroyed. `message` is one line of ASCII. */
+/* @id only tells ids apart: it may be NULL, or destroyed. @message is one line of ASCII. */
 typedef void (*rdma_log_callback)(void *context, enum rdma_log_level level, const void *id,
 				  const char *message);
 
@@ -386,6 +473,9 @@ typedef void (*rdma_log_callback)(void *context, enum rdma_log_level level, cons
  * RDMACM_LOG works alongside it. Upstream's library lacks this call.
  *
  * Return: 0, or -1 with errno set.
+ * Errors:
+ * EINVAL: There is a callback, and @level is not a level.
+ * See: rdma_event_status_str()
  */
 int rdma_set_log_callback(enum rdma_log_level level, rdma_log_callback callback, void *context);
 
@@ -396,7 +486,19 @@ int rdma_set_log_callback(enum rdma_log_level level, rdma_log_callback callback,
  * @context: stored in id->context
  * @ps: the port space; RDMA_PS_UDP and RDMA_PS_IPOIB make a UD id, the others an RC id
  *
- * Return: 0, or -1 with errno set; ENODEV if the machine has no RDMA device.
+ * An id is to a QP what a socket is to a TCP connection. It has no device until rdma_bind_addr() or
+ * rdma_resolve_addr() gives it one. For other QP types, use rdma_create_ep().
+ *
+ * On an asynchronous id a call starts an operation, and an event on @channel reports the outcome.
+ * On a synchronous id the call waits for that event, leaves it in id->event, and fails if its
+ * status is not 0. Then errno is ECONNREFUSED for a rejection, and otherwise the status without its
+ * sign.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors: as for starting up; a shortage.
+ * EINVAL: @id is NULL, or @ps is not a port space.
+ * Types: rdma_cm_id
+ * See: rdma_create_event_channel(), rdma_destroy_id(), rdma_migrate_id(), rdma_set_option()
  */
 int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		   enum rdma_port_space ps);
@@ -409,7 +511,13 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
  * then waits until the events that were read have been acknowledged. The QP and the SRQ are left
  * alone, so destroy them first.
  *
+ * A thread that destroys an id while it holds one of the id's events therefore waits for ever.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors:
+ * EINVAL: @id is NULL, or another thread is destroying it.
+ * EACCES: The id was made by another process.
+ * See: rdma_ack_cm_event(), rdma_create_id(), rdma_destroy_ep(), rdma_destroy_qp()
  */
 int rdma_destroy_id(struct rdma_cm_id *id);
 
@@ -421,7 +529,11 @@ int rdma_destroy_id(struct rdma_cm_id *id);
  * Unread events move along, in order. Waits until the events that were read have been
  * acknowledged.
  *
- * Return: 0, or -1 with errno set; EINVAL if @channel is NULL and the id is already synchronous.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a shortage.
+ * EINVAL: @channel is NULL, and the id is already synchronous.
+ * EBUSY: Another thread waits in a call on the id.
+ * See: rdma_ack_cm_event(), rdma_create_event_channel(), rdma_create_id()
  */
 int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel);
 
@@ -435,7 +547,15 @@ int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel);
  *
  * Never waits for an event, even on a synchronous id.
  *
- * Return: 0, or -1 with errno set; ENOSYS for an unknown option, EINVAL for a wrong size.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id.
+ * ENOSYS: The level or the option is unknown.
+ * EINVAL: The size or the value is wrong, the id is past the state in which the option can be set,
+ *   or it already has another qkey.
+ * EPERM: The qkey has its top bit set, and the process lacks CAP_NET_RAW.
+ * ENODEV: RDMA_OPTION_IB_PATH was given for a RoCE id that has no network interface.
+ * Types: RDMA_OPTION_ID_TOS, RDMA_OPTION_IB_PATH
+ * See: rdma_create_id(), rdma_resolve_route()
  */
 int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval, size_t optlen);
 
@@ -458,10 +578,17 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
  * and RAI_LOCAL_ROUTE set. A GID gets one entry either way.
  *
  * With RAI_SA, @node is NULL and @service is looked up as in rdma_resolve_addrinfo(), on each
- * active InfiniBand port in turn until one knows it; ENOENT if none does.
+ * active InfiniBand port in turn until one knows it.
  *
- * Return: 0; a code for gai_strerror() if the lookup failed; or -1 with errno set, ENODEV if the
- * machine has no RDMA device.
+ * Return: 0; a code for gai_strerror(3), such as EAI_NONAME, if the system's resolver failed; or -1
+ * with errno set.
+ * Errors: as for starting up; a shortage.
+ * EINVAL: @res is NULL; @node, @service and @hints are all NULL; a hinted address has an impossible
+ *   length; or RAI_SA has no service.
+ * ENOENT: No port knows the RAI_SA service.
+ * EOPNOTSUPP: RAI_SA was given with a node, with RAI_DNS, or before Linux 6.18.
+ * Types: RAI_PASSIVE
+ * See: rdma_freeaddrinfo(), getaddrinfo(3), rdma_addrinfo(1)
  */
 int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
 		     struct rdma_addrinfo **res);
@@ -471,15 +598,20 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
  * @id: any id; with RAI_SA, one that is bound to an InfiniBand port and not yet resolved
  * @node: as for rdma_getaddrinfo(); NULL with RAI_SA
  * @service: as for rdma_getaddrinfo(); with RAI_SA a service ID in C notation, or else a name, of
- *	which 63 characters count
+ *   which 63 characters count
  * @hints: as for rdma_getaddrinfo()
  *
  * Ends in RDMA_CM_EVENT_ADDRINFO_RESOLVED or RDMA_CM_EVENT_ADDRINFO_ERROR, whose status is -ENOENT
  * for an unknown name. For an asynchronous id a thread of the library's does the lookup. With
  * RAI_SA the first record also becomes the id's destination, ready for rdma_resolve_route().
  *
- * Return: 0, or -1 with errno set; EBUSY while a lookup is running or its result uncollected,
- * EOPNOTSUPP for RAI_SA with a node, with RAI_DNS, or before Linux 6.18.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a synchronous wait; a shortage.
+ * EBUSY: A lookup is running, or its result has not been collected.
+ * EINVAL: There is nothing to look up.
+ * ENOENT: The id is synchronous, and the name is unknown.
+ * EOPNOTSUPP: RAI_SA was given with a node, with RAI_DNS, or before Linux 6.18.
+ * See: rdma_getaddrinfo(), rdma_query_addrinfo()
  */
 int rdma_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *service,
 			  const struct rdma_addrinfo *hints);
@@ -489,7 +621,14 @@ int rdma_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *s
  * @id: the id
  * @info: receives a list for rdma_freeaddrinfo()
  *
- * Return: 0, or -1 with errno set; ENOENT if there is no result, or it was collected already.
+ * Call it after RDMA_CM_EVENT_ADDRINFO_RESOLVED. The list is handed over once.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors:
+ * ENOENT: There is no result, or it was collected already.
+ * EINVAL: An argument is NULL.
+ * EACCES: The id was made by another process.
+ * See: rdma_freeaddrinfo(), rdma_resolve_addrinfo()
  */
 int rdma_query_addrinfo(struct rdma_cm_id *id, struct rdma_addrinfo **info);
 
@@ -497,7 +636,9 @@ int rdma_query_addrinfo(struct rdma_cm_id *id, struct rdma_addrinfo **info);
  * rdma_freeaddrinfo() - free a list of addresses
  * @res: from rdma_getaddrinfo(), or NULL
  *
- * Each entry, and each buffer that it points to, is a malloc() block of its own.
+ * Each entry, and each buffer that it points to, is a malloc(3) block of its own.
+ *
+ * See: rdma_getaddrinfo(), rdma_query_addrinfo()
  */
 void rdma_freeaddrinfo(struct rdma_addrinfo *res);
 
@@ -513,7 +654,18 @@ void rdma_freeaddrinfo(struct rdma_addrinfo *res);
  * 2 seconds allowed for each, and the QP is created. The entry's ai_connect will be sent in front
  * of the private data of rdma_connect().
  *
- * Return: 0, or -1 with errno set by the step that failed.
+ * The id takes its port space and QP type from @res, so this is the way to an XRC id. To use the id
+ * with a channel afterwards, call rdma_migrate_id().
+ *
+ * Return: 0, or -1 with errno set by the step that failed: rdma_create_id(), rdma_bind_addr(),
+ * rdma_resolve_addr(), rdma_resolve_route() or rdma_create_qp().
+ * Errors: as for starting up; a shortage.
+ * EINVAL: @id or @res is NULL, or the entry lacks its address or has a malformed ai_route or
+ *   ai_connect.
+ * EADDRINUSE, EADDRNOTAVAIL: A passive entry's port is taken.
+ * ENETUNREACH: There is no IP route to an active entry's address.
+ * ETIMEDOUT: The address or the route was not resolved in time.
+ * See: rdma_destroy_ep(), rdma_getaddrinfo(), rdma_listen()
  */
 int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv_pd *pd,
 		   struct ibv_qp_init_attr *qp_init_attr);
@@ -521,6 +673,10 @@ int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv
 /**
  * rdma_destroy_ep() - destroy an id together with its QP and SRQ
  * @id: the id, or NULL
+ *
+ * Does the work of rdma_destroy_qp(), rdma_destroy_srq() and rdma_destroy_id(), in that order.
+ *
+ * See: rdma_create_ep(), rdma_get_request()
  */
 void rdma_destroy_ep(struct rdma_cm_id *id);
 
@@ -532,8 +688,18 @@ void rdma_destroy_ep(struct rdma_cm_id *id);
  * The address of an RDMA interface also binds the id to that device. A wildcard or a
  * loopback address does not. A listener on a loopback address hears only loopback clients.
  *
- * Return: 0, or -1 with errno set; EADDRINUSE or EADDRNOTAVAIL if the port is taken, ENODEV if no
- * RDMA device has the address, EACCES for a privileged port.
+ * rdma_get_src_port() tells which port was picked.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a shortage.
+ * EADDRINUSE: Another id has this address and port.
+ * EADDRNOTAVAIL: Another id has the port, and one of the two addresses is a wildcard or a loopback
+ *   address; or the address is not this host's.
+ * ENODEV: No RDMA device has the address.
+ * EACCES: The port is below 1024, and the process lacks CAP_NET_BIND_SERVICE.
+ * EINVAL: The id is bound already, the family is unknown, or a link-local address has no scope.
+ * EPROTONOSUPPORT: The service ID of an AF_IB address does not fit the id's port space.
+ * See: rdma_listen(), rdma_resolve_addr(), rdma_set_option()
  */
 int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr);
 
@@ -550,9 +716,16 @@ int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr);
  * first and 127.0.0.3 the second, and the address or GID ::1 takes the number from its scope id.
  * Any other number, as in 127.0.0.1, means the first active port that can carry the connection.
  *
- * Return: 0, or -1 with errno set and no event; ENETUNREACH if there is no IP route. For loopback:
- * ENETDOWN if the port is down, EADDRNOTAVAIL if it has no IP address of the family,
- * EPROTONOSUPPORT if its transport cannot carry the connection.
+ * Return: 0, or -1 with errno set. On an asynchronous id no event follows a failure.
+ * Errors: as for any id; a synchronous wait; a shortage.
+ * EINVAL: The id is resolved already, a family is unknown, the two families differ, or only the
+ *   source is a loopback address.
+ * ENETUNREACH: There is no IP route.
+ * ENODEV: No RDMA device leads to the address.
+ * ENETDOWN: The port that a loopback address stands for is down.
+ * EADDRNOTAVAIL: The port that a loopback address stands for has no IP address of the family.
+ * EPROTONOSUPPORT: The port that a loopback address stands for cannot carry the connection.
+ * See: rdma_bind_addr(), rdma_create_qp(), rdma_getaddrinfo(), rdma_resolve_route()
  */
 int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct sockaddr *dst_addr,
 		      int timeout_ms);
@@ -566,7 +739,16 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
  * to itself is built locally. For any other, ibacm is asked first, for at most @timeout_ms or
  * 5 seconds, and then the kernel. Only a synchronous id waits for either.
  *
- * Return: 0, or -1 with errno set; ENETDOWN for a path to itself of a port that is down.
+ * The path is left in id->route.path_rec. iWARP has none, but the call is needed all the same.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a synchronous wait; a shortage.
+ * EINVAL: The address is not resolved, the route is resolved or being resolved, or @timeout_ms is
+ *   0.
+ * ENETDOWN: The path leads from a port to itself, and the port is down.
+ * ENODEV: The id is on RoCE, and has an AF_IB address.
+ * Types: rdma_route
+ * See: rdma_connect(), rdma_resolve_addr(), rdma_set_option()
  */
 int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms);
 
@@ -575,6 +757,8 @@ int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms);
  * @id: the id
  *
  * Return: a pointer into @id. The address is all zeros until the id is bound.
+ * Types: rdma_addr, rdma_ib_addr
+ * See: rdma_bind_addr(), rdma_get_peer_addr(), rdma_get_src_port()
  */
 static inline struct sockaddr *rdma_get_local_addr(struct rdma_cm_id *id)
 {
@@ -586,6 +770,8 @@ static inline struct sockaddr *rdma_get_local_addr(struct rdma_cm_id *id)
  * @id: the id
  *
  * Return: a pointer into @id. The address is all zeros until there is a peer.
+ * Types: rdma_addr, rdma_ib_addr
+ * See: rdma_get_dst_port(), rdma_get_local_addr(), rdma_resolve_addr()
  */
 static inline struct sockaddr *rdma_get_peer_addr(struct rdma_cm_id *id)
 {
@@ -597,6 +783,7 @@ static inline struct sockaddr *rdma_get_peer_addr(struct rdma_cm_id *id)
  * @id: the id
  *
  * Return: the port in network order (for AF_IB, the low 16 bits of the service ID), or 0.
+ * See: rdma_bind_addr(), rdma_get_dst_port(), rdma_get_local_addr()
  */
 __be16 rdma_get_src_port(struct rdma_cm_id *id);
 
@@ -605,8 +792,16 @@ __be16 rdma_get_src_port(struct rdma_cm_id *id);
  * @id: the id
  *
  * Return: the port in network order (for AF_IB, the low 16 bits of the service ID), or 0.
+ * See: rdma_get_peer_addr(), rdma_get_src_port()
  */
 __be16 rdma_get_dst_port(struct rdma_cm_id *id);
+
+/**
+ * DOC: errors of making a QP
+ * EINVAL: The id has no device, has a QP, or has another CQ for that direction; the PD is another
+ *   device's; or the device cannot meet the attributes.
+ * EOPNOTSUPP: The device lacks the QP type.
+ */
 
 /**
  * rdma_create_qp() - create the id's QP
@@ -620,7 +815,10 @@ __be16 rdma_get_dst_port(struct rdma_cm_id *id);
  *
  * The CQs are written back, so clear them before using @qp_init_attr for another id.
  *
- * Return: 0, or -1 with errno set, by the verbs call if one failed.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; making a QP; a shortage.
+ * See: rdma_create_qp_ex(), rdma_create_srq(), rdma_destroy_qp(), rdma_init_qp_attr(),
+ * ibv_create_qp(3)
  */
 int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr);
 
@@ -629,7 +827,11 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_
  * @id: an id with a device and no QP
  * @qp_init_attr: as for rdma_create_qp(); a missing PD or XRC domain is the device's default
  *
- * Return: 0, or -1 with errno set, by the verbs call if one failed.
+ * Works as rdma_create_qp() does. If it fails, the attributes are as they were.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; making a QP; a shortage.
+ * See: rdma_destroy_qp(), ibv_create_qp_ex(3)
  */
 int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init_attr);
 
@@ -639,6 +841,8 @@ int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init
  *
  * Detaches the QP from the id's groups first. The CQs and completion channels that the library
  * made go too, unless an XRC SRQ still uses them.
+ *
+ * See: rdma_create_qp(), rdma_destroy_ep(), rdma_destroy_id()
  */
 void rdma_destroy_qp(struct rdma_cm_id *id);
 
@@ -651,19 +855,34 @@ void rdma_destroy_qp(struct rdma_cm_id *id);
  * Those for RTR and RTS exist once the request or the reply has arrived. Repeat the move to INIT
  * then, since only now does it carry the access flags.
  *
+ * On InfiniBand and RoCE, min_rnr_timer comes as 0, which means 655 ms. It may be lowered before
+ * the move to RTR.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for any id.
+ * EINVAL: The id has no device, or no attributes for that state yet.
+ * See: rdma_accept(), rdma_establish(), ibv_modify_qp(3)
  */
 int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask);
 
 /**
  * rdma_listen() - start receiving connection requests
  * @id: the id; if it is unbound, it gets the IPv4 wildcard and a free port
- * @backlog: the most unread requests; 0 for the system's limit, net.rdma_ucm.max_backlog
+ * @backlog: the most unread requests; 0 for the system's limit, net.rdma_ucm.max_backlog, which is
+ *   1024 by default
  *
  * Each request is an RDMA_CM_EVENT_CONNECT_REQUEST with a new id, which the application must
  * accept or reject, and later destroy.
  *
- * Return: 0, or -1 with errno set; EADDRINUSE if another id shares the port.
+ * An id that is bound to a wildcard listens on every device, also on those that appear later. On
+ * InfiniBand and RoCE a request beyond the backlog is dropped, and its sender repeats it for about
+ * a minute.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a shortage.
+ * EADDRINUSE, EADDRNOTAVAIL: Another id shares the port.
+ * EINVAL: The id is already listening, resolved or connected.
+ * See: rdma_accept(), rdma_bind_addr(), rdma_get_cm_event(), rdma_get_request(), rdma_reject()
  */
 int rdma_listen(struct rdma_cm_id *id, int backlog);
 
@@ -675,7 +894,14 @@ int rdma_listen(struct rdma_cm_id *id, int backlog);
  * The new id has a QP if rdma_create_ep() was given attributes for one. Any other event is left
  * in listen->event, and fails the call.
  *
+ * Answer with rdma_accept() or rdma_reject(). RDMACM_TIMEOUT_MS does not limit this wait.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a synchronous wait.
+ * EINVAL: @listen is not a synchronous listener, or another event came.
+ * EMFILE, ENFILE, ENOMEM: Descriptors or memory have run out, and a request may have been
+ *   rejected. The listener remains usable.
+ * See: rdma_destroy_ep(), rdma_listen()
  */
 int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id);
 
@@ -689,8 +915,14 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id);
  * The client's own data starts RDMA_IP_HEADER_SIZE bytes in. The addresses are the client's word.
  * Upstream's library lacks this call.
  *
- * Return: 0, or -1 with errno set; EAFNOSUPPORT if the data is a native client's and has no header,
- * EMSGSIZE if it is too short for one, EPROTONOSUPPORT for an unknown version.
+ * Return: 0, or -1 with errno set.
+ * Errors:
+ * EAFNOSUPPORT: The data is a native client's, and has no header.
+ * EMSGSIZE: The data is too short for a header.
+ * EPROTONOSUPPORT: The header's version is unknown.
+ * EINVAL: @private_data is NULL.
+ * Types: RDMA_IP_HEADER_SIZE
+ * See: rdma_connect(), rdma_get_cm_event()
  */
 int rdma_parse_ip_header(const void *private_data, size_t length, struct sockaddr_storage *src,
 			 struct sockaddr_storage *dst);
@@ -698,8 +930,8 @@ int rdma_parse_ip_header(const void *private_data, size_t length, struct sockadd
 /**
  * rdma_connect() - connect, or look up a datagram service
  * @id: an id whose route is resolved
- * @conn_param: NULL, which in RDMA_PS_TCP needs id->qp, means the device's read depths, 7 for
- *	both retry counts and no private data
+ * @conn_param: the parameters, or NULL for the device's read depths, 7 for both retry counts and no
+ *   private data
  *
  * Ends in RDMA_CM_EVENT_ESTABLISHED (without id->qp on InfiniBand and RoCE, in
  * RDMA_CM_EVENT_CONNECT_RESPONSE), or else in RDMA_CM_EVENT_REJECTED, RDMA_CM_EVENT_UNREACHABLE or
@@ -709,8 +941,17 @@ int rdma_parse_ip_header(const void *private_data, size_t length, struct sockadd
  * On AF_IB the kernel overwrites the first byte of the private data with 0. Unless the data starts
  * with an IP header, the high four bits of the second byte must be neither 4 nor 6.
  *
- * Return: 0, or -1 with errno set; EINVAL for too much private data, a read depth beyond the
- * device's or a qkey other than one that the id has; ECONNREFUSED if a synchronous id is rejected.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a synchronous wait; a shortage.
+ * EINVAL: The route is not resolved, there is too much private data, a read depth is beyond the
+ *   device's, the id has another qkey, or an id in RDMA_PS_TCP has neither a QP nor parameters.
+ * ECONNREFUSED: The id is synchronous and was rejected. On InfiniBand and RoCE, id->event->status
+ *   is 8 if nobody listens, and 28 if the peer refused.
+ * ETIMEDOUT: With an event in id->event, the peer never answered.
+ * EPERM: The id is a synchronous UD id, and nobody listens (status 1).
+ * ENOENT: The id is a synchronous UD id, and the service refused (status 2).
+ * Types: RDMA_MAX_RESP_RES
+ * See: rdma_accept(), rdma_create_qp(), rdma_disconnect(), rdma_establish(), rdma_resolve_route()
  */
 int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
 
@@ -721,20 +962,30 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
  * Call it once the QP is in RTS. Only the peer gets an event.
  *
  * Return: 0, or -1 with errno set.
+ * Errors: as for any id.
+ * EINVAL: The id has a QP, or no reply awaits an answer.
+ * See: rdma_connect(), rdma_init_qp_attr()
  */
 int rdma_establish(struct rdma_cm_id *id);
 
 /**
  * rdma_accept() - accept a request
  * @id: the new id from the request
- * @conn_param: NULL, which needs id->qp, means the request's read depths as far as the device
- *	allows, 7 for both retry counts and no private data
+ * @conn_param: the parameters, or NULL for the request's read depths as far as the device allows, 7
+ *   for both retry counts and no private data
  *
  * Moves id->qp to RTS. RDMA_CM_EVENT_ESTABLISHED follows, and data may arrive before it. On a UD
  * id nothing follows; on AF_IB, id->qp is given the service's qkey.
  *
- * Return: 0, or -1 with errno set; EINVAL for too much private data or a read depth beyond the
- * device's, after which the request can still be answered.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a synchronous wait; a shortage.
+ * EINVAL: There is too much private data, a read depth is beyond the device's, or the id has
+ *   neither a QP nor parameters; the request can then still be answered. Or no request awaits an
+ *   answer.
+ * ECONNREFUSED: The id is synchronous, and the peer withdrew.
+ * Types: RDMA_MAX_RESP_RES
+ * See: rdma_create_qp(), rdma_disconnect(), rdma_get_request(), rdma_listen(), rdma_notify(),
+ * rdma_reject()
  */
 int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
 
@@ -742,12 +993,17 @@ int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
  * rdma_reject() - refuse a request
  * @id: the new id from the request
  * @private_data: for the peer; NULL for none
- * @private_data_len: its length
+ * @private_data_len: its length, at most as in the table of rdma_connect()
  *
  * On InfiniBand and RoCE the peer gets RDMA_CM_EVENT_REJECTED with status 28, or on a UD id
  * RDMA_CM_EVENT_UNREACHABLE with status 2.
  *
- * Return: 0, or -1 with errno set; EINVAL for too much private data.
+ * On iWARP the status is -ECONNREFUSED or -ECONNRESET. The id must still be destroyed.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id.
+ * EINVAL: There is too much private data, or no request awaits an answer.
+ * See: rdma_accept(), rdma_connect(), rdma_destroy_id(), rdma_reject_ece()
  */
 int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len);
 
@@ -760,6 +1016,9 @@ int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private
  * Like rdma_reject(), but the peer's status is 35.
  *
  * Return: 0, or -1 with errno set.
+ * Errors: as for any id.
+ * EINVAL: There is too much private data, or no request awaits an answer.
+ * See: rdma_get_remote_ece()
  */
 int rdma_reject_ece(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len);
 
@@ -770,7 +1029,11 @@ int rdma_reject_ece(struct rdma_cm_id *id, const void *private_data, uint8_t pri
  *
  * Completes a connection whose last handshake message was lost.
  *
- * Return: 0, or -1 with errno set; EISCONN, which is harmless, if it was complete already.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id.
+ * EISCONN: The connection was complete already. This is harmless.
+ * EINVAL: The id has not accepted a request.
+ * See: rdma_accept(), ibv_get_async_event(3)
  */
 int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event);
 
@@ -781,7 +1044,13 @@ int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event);
  * Stops id->qp, which flushes its work requests. Each side gets RDMA_CM_EVENT_DISCONNECTED once.
  * The side that did not start should call this too, to flush its own QP and answer the peer.
  *
+ * A synchronous id waits for the event, unless that was reported already or the id is a UD id. On
+ * InfiniBand and RoCE, RDMA_CM_EVENT_TIMEWAIT_EXIT follows it.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a synchronous wait.
+ * EINVAL: The id was never connected.
+ * See: rdma_accept(), rdma_connect(), rdma_destroy_id(), rdma_destroy_qp()
  */
 int rdma_disconnect(struct rdma_cm_id *id);
 
@@ -793,6 +1062,10 @@ int rdma_disconnect(struct rdma_cm_id *id);
  * For id->qp the library negotiates enhanced connection establishment by itself.
  *
  * Return: 0, or -1 with errno set.
+ * Errors:
+ * EINVAL: An argument is NULL, the id has a QP, the vendor is 0, or comp_mask is not.
+ * EACCES: The id was made by another process.
+ * See: rdma_get_remote_ece(), rdma_reject_ece(), ibv_query_ece(3)
  */
 int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
 
@@ -801,9 +1074,22 @@ int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
  * @id: an id without id->qp
  * @ece: receives them; zeros if the peer sent none
  *
+ * ECE is enhanced connection establishment: options that a vendor's devices agree on while they
+ * connect. iWARP has none.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors:
+ * EINVAL: An argument is NULL, or the id has a QP.
+ * EACCES: The id was made by another process.
+ * See: rdma_reject_ece(), rdma_set_local_ece(), ibv_set_ece(3)
  */
 int rdma_get_remote_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
+
+/**
+ * DOC: errors of joining
+ * EINVAL: The id is not a UD id, has no device, has its route resolved, or has a qkey of its own;
+ *   or the group's family is unknown.
+ */
 
 /**
  * rdma_join_multicast() - join a multicast group
@@ -814,7 +1100,13 @@ int rdma_get_remote_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
  * Ends in RDMA_CM_EVENT_MULTICAST_JOIN or RDMA_CM_EVENT_MULTICAST_ERROR. id->qp is attached to
  * the group as the event is read; a QP created later is not.
  *
+ * The first of these has, in param.ud, what is needed to send to the group. RoCE v2 has only IPv4
+ * groups.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a synchronous wait; joining; a shortage.
+ * Types: rdma_ud_param
+ * See: rdma_join_multicast_ex(), rdma_leave_multicast(), rdma_post_ud_send(), mckey(1)
  */
 int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *context);
 
@@ -824,7 +1116,14 @@ int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *cont
  * @mc_join_attr: the group and the kind of membership; a send-only member is not attached
  * @context: reported in the events' param.ud.private_data
  *
- * Return: 0, or -1 with errno set; ENOTSUP for unknown bits in comp_mask.
+ * Otherwise it works as rdma_join_multicast() does.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a synchronous wait; joining; a shortage.
+ * ENOTSUP: There are unknown bits in comp_mask.
+ * EINVAL: A bit of comp_mask is missing, or join_flags is unknown.
+ * Types: rdma_cm_join_mc_attr_mask, rdma_cm_mc_join_flags
+ * See: rdma_leave_multicast()
  */
 int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
 			   void *context);
@@ -836,7 +1135,11 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex
  *
  * Detaches id->qp, and waits until the membership's events have been acknowledged.
  *
- * Return: 0, or -1 with errno set; EADDRNOTAVAIL if the id is not a member.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id.
+ * EADDRNOTAVAIL: The id is not a member.
+ * EINVAL: The address's family is unknown.
+ * See: rdma_ack_cm_event(), rdma_join_multicast()
  */
 int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr);
 

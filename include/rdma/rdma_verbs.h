@@ -2,8 +2,7 @@
 /*
  * Short forms of the common verbs, on the QP, SRQ, CQs and PD of an id.
  *
- * Unless stated otherwise a call returns 0, or -1 with errno set; EINVAL if the id lacks the
- * object that the call needs. A posted request's context comes back as wr_id in its completion.
+ * The comments of the calls are also the source of their manual pages.
  */
 #ifndef RDMA_VERBS_H
 #define RDMA_VERBS_H
@@ -25,7 +24,13 @@ extern "C" {
  *
  * The id's QP will use it. An IBV_QPT_XRC_RECV id gets an XRC SRQ, with a receive CQ.
  *
- * Return: 0, or -1 with errno set, by the verbs call if one failed.
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a shortage.
+ * EINVAL: The id has no device or has an SRQ, the PD is another device's, or the device cannot meet
+ *   the sizes.
+ * EOPNOTSUPP: The device lacks that kind of SRQ.
+ * See: rdma_create_qp(), rdma_create_srq_ex(), rdma_destroy_srq(), rdma_post_recv(),
+ * ibv_create_srq(3)
  */
 int rdma_create_srq(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_srq_init_attr *attr);
 
@@ -33,9 +38,15 @@ int rdma_create_srq(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_srq_ini
  * rdma_create_srq_ex() - create the id's shared receive queue from extended attributes
  * @id: an id with a device and no SRQ
  * @attr: must include IBV_SRQ_INIT_ATTR_TYPE; receives the sizes granted, and the default PD,
- *	XRC domain and CQ where those were missing
+ *   XRC domain and CQ where those were missing
  *
- * Return: 0, or -1 with errno set, by the verbs call if one failed.
+ * Works as rdma_create_srq() does. If it fails, the attributes are as they were.
+ *
+ * Return: 0, or -1 with errno set.
+ * Errors: as for any id; a shortage.
+ * EINVAL: IBV_SRQ_INIT_ATTR_TYPE is missing, or as for rdma_create_srq().
+ * EOPNOTSUPP: The device lacks that kind of SRQ.
+ * See: rdma_destroy_srq(), ibv_create_srq_ex(3)
  */
 int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr);
 
@@ -44,6 +55,8 @@ int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
  * @id: an id whose QP is gone, or NULL
  *
  * The CQs and completion channels that the library made go too.
+ *
+ * See: rdma_create_srq(), rdma_destroy_ep(), rdma_destroy_qp()
  */
 void rdma_destroy_srq(struct rdma_cm_id *id);
 
@@ -51,7 +64,10 @@ void rdma_destroy_srq(struct rdma_cm_id *id);
  * rdma_seterrno() - convert the result of a verbs call
  * @ret: 0, or an errno value
  *
+ * Most verbs return an errno value, where this library's calls return -1 and set errno.
+ *
  * Return: 0, or -1 with errno set to @ret.
+ * See: rdma_post_send()
  */
 static inline int rdma_seterrno(int ret)
 {
@@ -146,6 +162,28 @@ static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *c
 }
 
 /**
+ * DOC: errors of registering
+ * EINVAL: @id is NULL or has no device.
+ * ENOMEM: The limit on locked memory, RLIMIT_MEMLOCK, has been reached.
+ * EFAULT: The buffer is not mapped, or not writable.
+ */
+
+/**
+ * DOC: errors of posting
+ * EINVAL: The id lacks the queue, a pointer that is needed is NULL, a size is too large, or the QP
+ *   is not in a state for this request.
+ * ENOMEM: The queue is full. Some devices give ENOSPC instead.
+ */
+
+/**
+ * DOC: errors of completions
+ * EINVAL: An argument is NULL, or the library did not make that CQ.
+ * EINTR: A signal interrupted the wait.
+ * EAGAIN: The completion channel is non-blocking, and nothing has completed.
+ * EIO: The device could not poll the CQ.
+ */
+
+/**
  * rdma_reg_msgs() - register memory for local use
  * @id: an id with a device
  * @addr: the buffer
@@ -153,7 +191,11 @@ static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *c
  *
  * Suits sends and receives, and the local side of RDMA reads and writes.
  *
+ * The region belongs to id->pd, and its pages are locked until rdma_dereg_mr().
+ *
  * Return: the region, or NULL with errno set.
+ * Errors: as for registering.
+ * See: rdma_post_recv(), rdma_post_send(), rdma_reg_read(), rdma_reg_write(), ibv_reg_mr(3)
  */
 static inline struct ibv_mr *rdma_reg_msgs(struct rdma_cm_id *id, void *addr, size_t length)
 {
@@ -166,7 +208,12 @@ static inline struct ibv_mr *rdma_reg_msgs(struct rdma_cm_id *id, void *addr, si
  * @addr: the buffer
  * @length: its size
  *
+ * As rdma_reg_msgs(), but the peer can use rdma_post_read() on the buffer, once it has been told
+ * the address and the region's rkey.
+ *
  * Return: the region, or NULL with errno set.
+ * Errors: as for registering.
+ * See: rdma_dereg_mr(), rdma_reg_write(), ibv_reg_mr(3)
  */
 static inline struct ibv_mr *rdma_reg_read(struct rdma_cm_id *id, void *addr, size_t length)
 {
@@ -179,7 +226,12 @@ static inline struct ibv_mr *rdma_reg_read(struct rdma_cm_id *id, void *addr, si
  * @addr: the buffer
  * @length: its size
  *
+ * As rdma_reg_msgs(), but the peer can use rdma_post_write() on the buffer, once it has been told
+ * the address and the region's rkey.
+ *
  * Return: the region, or NULL with errno set.
+ * Errors: as for registering.
+ * See: rdma_dereg_mr(), rdma_reg_read(), ibv_reg_mr(3)
  */
 static inline struct ibv_mr *rdma_reg_write(struct rdma_cm_id *id, void *addr, size_t length)
 {
@@ -190,7 +242,13 @@ static inline struct ibv_mr *rdma_reg_write(struct rdma_cm_id *id, void *addr, s
  * rdma_dereg_mr() - release registered memory
  * @mr: the region
  *
+ * Its keys stop working, so first let the requests that use them complete. The buffer is not freed.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors:
+ * EINVAL: @mr is NULL.
+ * EBUSY: A memory window is still bound to the region.
+ * See: rdma_reg_msgs(), rdma_reg_read(), rdma_reg_write(), ibv_dereg_mr(3)
  */
 static inline int rdma_dereg_mr(struct ibv_mr *mr)
 {
@@ -202,9 +260,13 @@ static inline int rdma_dereg_mr(struct ibv_mr *mr)
  * @id: an id with an SRQ, which is preferred, or a QP
  * @context: the completion's wr_id
  * @sgl: the buffers
- * @nsge: their number
+ * @nsge: their number, at most the queue's max_recv_sge or max_sge
+ *
+ * As rdma_post_recv(), but one message fills the buffers in order.
  *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * See: rdma_get_recv_comp(), rdma_post_sendv(), ibv_post_recv(3)
  */
 static inline int rdma_post_recvv(struct rdma_cm_id *id, void *context, struct ibv_sge *sgl,
 				  int nsge)
@@ -224,10 +286,14 @@ static inline int rdma_post_recvv(struct rdma_cm_id *id, void *context, struct i
  * @id: a connected id
  * @context: the completion's wr_id
  * @sgl: the buffers
- * @nsge: their number
- * @flags: enum ibv_send_flags
+ * @nsge: their number, at most the QP's max_send_sge
+ * @flags: IBV_SEND_SIGNALED and the others of ibv_post_send(3)
+ *
+ * As rdma_post_send(), but the buffers are joined in order.
  *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * See: rdma_get_send_comp(), rdma_post_recvv()
  */
 static inline int rdma_post_sendv(struct rdma_cm_id *id, void *context, struct ibv_sge *sgl,
 				  int nsge, int flags)
@@ -243,12 +309,16 @@ static inline int rdma_post_sendv(struct rdma_cm_id *id, void *context, struct i
  * @id: a connected id
  * @context: the completion's wr_id
  * @sgl: the buffers
- * @nsge: their number
- * @flags: enum ibv_send_flags
+ * @nsge: their number, at most the QP's max_send_sge
+ * @flags: IBV_SEND_SIGNALED and the others of ibv_post_send(3)
  * @remote_addr: where to read
  * @rkey: the key of the peer's region
  *
+ * As rdma_post_read(), but one range of the peer's memory fills the buffers in order.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * See: rdma_get_send_comp(), rdma_post_writev()
  */
 static inline int rdma_post_readv(struct rdma_cm_id *id, void *context, struct ibv_sge *sgl,
 				  int nsge, int flags, uint64_t remote_addr, uint32_t rkey)
@@ -262,12 +332,16 @@ static inline int rdma_post_readv(struct rdma_cm_id *id, void *context, struct i
  * @id: a connected id
  * @context: the completion's wr_id
  * @sgl: the buffers
- * @nsge: their number
- * @flags: enum ibv_send_flags
+ * @nsge: their number, at most the QP's max_send_sge
+ * @flags: IBV_SEND_SIGNALED and the others of ibv_post_send(3)
  * @remote_addr: where to write
  * @rkey: the key of the peer's region
  *
+ * As rdma_post_write(), but the buffers are joined in order.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * See: rdma_get_send_comp(), rdma_post_readv()
  */
 static inline int rdma_post_writev(struct rdma_cm_id *id, void *context, struct ibv_sge *sgl,
 				   int nsge, int flags, uint64_t remote_addr, uint32_t rkey)
@@ -281,10 +355,18 @@ static inline int rdma_post_writev(struct rdma_cm_id *id, void *context, struct 
  * @id: an id with an SRQ, which is preferred, or a QP
  * @context: the completion's wr_id
  * @addr: the buffer; on a UD QP the message starts 40 bytes in
- * @length: its size
+ * @length: its size, below 4 GiB
  * @mr: a region that covers it
  *
+ * Each message takes one receive, which must be large enough for it. Post it before the peer sends:
+ * a message that comes too early waits for the receiver-not-ready timer (see rdma_connect()), is
+ * dropped on a UD QP, and ends an iWARP connection. The buffer is the device's until
+ * rdma_get_recv_comp() returns the completion.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * EINVAL: @mr does not cover the buffer.
+ * See: rdma_post_recvv(), rdma_post_send(), rdma_reg_msgs(), ibv_post_recv(3)
  */
 static inline int rdma_post_recv(struct rdma_cm_id *id, void *context, void *addr, size_t length,
 				 struct ibv_mr *mr)
@@ -302,11 +384,17 @@ static inline int rdma_post_recv(struct rdma_cm_id *id, void *context, void *add
  * @id: a connected id
  * @context: the completion's wr_id
  * @addr: the message
- * @length: its size
+ * @length: its size, below 4 GiB
  * @mr: a region that covers it; may be NULL with IBV_SEND_INLINE
- * @flags: enum ibv_send_flags
+ * @flags: IBV_SEND_SIGNALED and the others of ibv_post_send(3)
+ *
+ * The peer needs a receive from rdma_post_recv(). Leave the buffer alone until rdma_get_send_comp()
+ * returns the completion; with IBV_SEND_INLINE it is copied at once. A request that succeeds has a
+ * completion only with IBV_SEND_SIGNALED, or if the QP has sq_sig_all.
  *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * See: rdma_post_sendv(), rdma_post_ud_send(), rdma_reg_msgs()
  */
 static inline int rdma_post_send(struct rdma_cm_id *id, void *context, void *addr, size_t length,
 				 struct ibv_mr *mr, int flags)
@@ -323,13 +411,19 @@ static inline int rdma_post_send(struct rdma_cm_id *id, void *context, void *add
  * @id: a connected id
  * @context: the completion's wr_id
  * @addr: the local buffer
- * @length: how much to read
+ * @length: how much to read, below 4 GiB
  * @mr: a region that covers the buffer
- * @flags: enum ibv_send_flags
+ * @flags: IBV_SEND_SIGNALED and the others of ibv_post_send(3)
  * @remote_addr: where to read
  * @rkey: the key of the peer's region
  *
+ * The peer's region must be from rdma_reg_read(), and the connection's initiator_depth must not be
+ * 0. The peer's program takes no part. The data is there once rdma_get_send_comp() returns the
+ * completion, whose status also reports a wrong address or key.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * See: rdma_connect(), rdma_post_readv(), rdma_post_write()
  */
 static inline int rdma_post_read(struct rdma_cm_id *id, void *context, void *addr, size_t length,
 				 struct ibv_mr *mr, int flags, uint64_t remote_addr, uint32_t rkey)
@@ -346,13 +440,18 @@ static inline int rdma_post_read(struct rdma_cm_id *id, void *context, void *add
  * @id: a connected id
  * @context: the completion's wr_id
  * @addr: the data
- * @length: its size
+ * @length: its size, below 4 GiB
  * @mr: a region that covers it; may be NULL with IBV_SEND_INLINE
- * @flags: enum ibv_send_flags
+ * @flags: IBV_SEND_SIGNALED and the others of ibv_post_send(3)
  * @remote_addr: where to write
  * @rkey: the key of the peer's region
  *
+ * The peer's region must be from rdma_reg_write(). The peer's program is not told, and no receive
+ * is used. Leave the buffer alone until rdma_get_send_comp() returns the completion.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * See: rdma_post_read(), rdma_post_writev()
  */
 static inline int rdma_post_write(struct rdma_cm_id *id, void *context, void *addr, size_t length,
 				  struct ibv_mr *mr, int flags, uint64_t remote_addr, uint32_t rkey)
@@ -371,13 +470,18 @@ static inline int rdma_post_write(struct rdma_cm_id *id, void *context, void *ad
  * @addr: the message
  * @length: its size, at most the path's MTU
  * @mr: a region that covers it; may be NULL with IBV_SEND_INLINE
- * @flags: enum ibv_send_flags
+ * @flags: IBV_SEND_SIGNALED and the others of ibv_post_send(3)
  * @ah: the peer's address handle
  * @remote_qpn: the peer's QP number
  *
  * The qkey is RDMA_UDP_QKEY; on AF_IB it is that of id->qp, which may be the service's own.
  *
+ * The event that follows rdma_connect() or rdma_join_multicast() has the QP number, and the
+ * attributes for ibv_create_ah(3), in param.ud.
+ *
  * Return: 0, or -1 with errno set.
+ * Errors: as for posting.
+ * See: rdma_get_send_comp(), rdma_post_recv(), rdma_post_send()
  */
 static inline int rdma_post_ud_send(struct rdma_cm_id *id, void *context, void *addr, size_t length,
 				    struct ibv_mr *mr, int flags, struct ibv_ah *ah,
@@ -403,7 +507,13 @@ static inline int rdma_post_ud_send(struct rdma_cm_id *id, void *context, void *
  * @id: an id whose send CQ the library made
  * @wc: receives the completion; check its status
  *
+ * Polls id->send_cq, and sleeps on its channel while it is empty. The wr_id in @wc is the request's
+ * context. No time-out applies, but rdma_disconnect() completes all requests, with
+ * IBV_WC_WR_FLUSH_ERR.
+ *
  * Return: 1, or -1 with errno set.
+ * Errors: as for completions.
+ * See: rdma_create_qp(), rdma_get_recv_comp(), rdma_post_send(), ibv_poll_cq(3)
  */
 static inline int rdma_get_send_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
 {
@@ -415,7 +525,13 @@ static inline int rdma_get_send_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
  * @id: an id whose receive CQ the library made
  * @wc: receives the completion; check its status
  *
+ * Polls id->recv_cq, and sleeps on its channel while it is empty. The wr_id in @wc is the request's
+ * context, and byte_len the message's length. No time-out applies, but rdma_disconnect() completes
+ * all of a QP's requests, with IBV_WC_WR_FLUSH_ERR.
+ *
  * Return: 1, or -1 with errno set.
+ * Errors: as for completions.
+ * See: rdma_create_qp(), rdma_get_send_comp(), rdma_post_recv(), ibv_poll_cq(3)
  */
 static inline int rdma_get_recv_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
 {

@@ -1,0 +1,9 @@
+test(
+  'manual',
+  find_program('test_manual.py'),
+  args: ['--programs', examples, '--pages', man_pages],
+  env: {'PYTHONDONTWRITEBYTECODE': '1'},
+  protocol: 'tap',
+  suite: ['host', 'quick'],
+  timeout: 300,
+)
