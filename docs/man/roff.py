@@ -76,6 +76,15 @@ def prepare(markdown: str) -> str:
                   r"|(?<!\\)<(?!\w+://)", replace, markdown, flags=re.M)
 
 
+def as_glossary(bullets: re.Match[str]) -> str:
+    """A list whose items all read "term: text" becomes tagged paragraphs, as options are."""
+    items = [re.fullmatch(r"((?:`[^`]*`|[^`:.])+): (.+)", " ".join(item.split()))
+             for item in re.split(r"^- ", bullets[0], flags=re.M)[1:]]
+    if not all(items):
+        return bullets[0]
+    return "\n".join(f"{item[1]}\n: {item[2]}\n" for item in items if item)
+
+
 def spell_out(line: str) -> str:
     if line.startswith("."):
         pattern = r"[^\0-\x7f]"
@@ -92,6 +101,7 @@ def spell_out(line: str) -> str:
 def convert(markdown: str, lowdown: str) -> str:
     """The body of a page, from the first heading of the second level on."""
     body = prepare(markdown[markdown.find("## "):])
+    body = re.sub(r"^(?:- .*\n(?:  .*\n)*)+", as_glossary, body, flags=re.M)
     text = subprocess.run([lowdown, *LOWDOWN_OPTIONS], input=body, stdout=subprocess.PIPE,
                           encoding="utf-8", check=True).stdout
     for pattern, replacement in REPAIRS:

@@ -860,7 +860,7 @@ void rdma_destroy_qp(struct rdma_cm_id *id);
  *
  * Return: 0, or -1 with errno set.
  * Errors: as for any id.
- * EINVAL: The id has no device, or no attributes for that state yet.
+ * EINVAL: The id has no device.
  * See: rdma_accept(), rdma_establish(), ibv_modify_qp(3)
  */
 int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask);

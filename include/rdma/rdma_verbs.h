@@ -172,7 +172,7 @@ static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *c
  * DOC: errors of posting
  * EINVAL: The id lacks the queue, a pointer that is needed is NULL, a size is too large, or the QP
  *   is not in a state for this request.
- * ENOMEM: The queue is full. Some devices give ENOSPC instead.
+ * ENOMEM: The queue is full.
  */
 
 /**

@@ -439,7 +439,7 @@ int rgetsockname(int socket, struct sockaddr *addr, socklen_t *addrlen);
 /*
  * The options at level SOL_RDMA. Set them before a stream connects, and before a datagram socket is
  * bound or used. Accepted sockets inherit the listener's sizes. A size is a uint32_t, is cut to
- * what the device allows, and reads back as it is in use. rsocket(7) has the ranges and the
+ * what the device allows, and reads back as it is in use. rsocket(7) names the files that hold the
  * defaults.
  */
 enum {
