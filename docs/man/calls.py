@@ -14,7 +14,7 @@ WORDS = re.compile(r"""
     (?P<code>`[^`]*`)
   | @(?P<argument>\w+(?:(?:->|\.)\w+)*)
   | (?P<member>\b\w+->\w+(?:(?:->|\.)\w+)*)
-  | \b(?P<page>\w+)\((?P<section>\d?)\)
+  | \b(?P<page>\w[\w-]*)\((?P<section>\d?)\)
   | (?P<constant>-?\b(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|E(?!CE\b)[A-Z]{2,}|(?:POLL|SIG)[A-Z]+))\b
   | (?P<special>[*\[])
 """, re.X)
@@ -77,15 +77,19 @@ def description(comment: Comment, library: Library) -> list[str]:
 
 def definition_text(definition: Definition, library: Library) -> list[str]:
     code = definition.code
-    tag = re.match(r"(?:struct|enum) \w+", code)
-    parts = [f"### {tag[0]}"] if tag else []
+    constants = re.findall(r"^(?:\t|#define )([A-Z]\w+)", code, flags=re.M)
+    if tag := re.search(r"\A(?:struct|enum) \w+|(?<=\(\*)\w+", code):
+        parts = [f"### {tag[0]}"]
+    else:
+        parts = [f"### {constants[0]}{' and related constants' if constants[1:] else ''}"]
     if definition.introduction:
         parts.append(mark_up(definition.introduction, library))
 
     # Where each constant has a comment, their list says it all.
-    constants = re.findall(r"^(?:\t|#define )([A-Z]\w+)", code, flags=re.M)
     if not constants or len(constants) > len(definition.members):
-        tidy = re.sub(r",\n\s+(?=[a-z])", ",\n\t", re.sub(r"(?<=\S)[ \t]+", " ", code))
+        tidy = re.sub(r"(?<=\S)[ \t]+", " ", code)
+        if code.startswith("typedef"):
+            tidy = re.sub(r",\s+", ",\n\t", tidy.replace(")(", ")(\n\t"))
         parts.append(f"```\n{tidy.expandtabs(4)}\n```")
     members = [(name if name.isupper() else "@" + name, text) for name, text in definition.members]
     return parts + glossary(members, library)
@@ -126,7 +130,7 @@ def see_also(comment: Comment, library: Library) -> list[str]:
 
 
 def page(comment: Comment, library: Library) -> str:
-    summary = next(iter(comment.summaries.values()))
+    summary = comment.title or next(iter(comment.summaries.values()))
     sections = {
         "NAME": [f"{', '.join(comment.summaries)} - {summary}"],
         "SYNOPSIS": synopsis(comment, library),

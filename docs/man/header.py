@@ -13,6 +13,7 @@ A comment that opens with two stars becomes a page:
     EINVAL, ENOMEM: the cause
     Types: names whose definitions the page shows, besides the arguments' types
     See: name(), other(2)
+    Title: a shared page's summary, if the first call's does not fit them all
 
 An argument or an error continues on indented lines. A comment whose first line is
 "DOC: errors of GROUP" lists errors that many calls share.
@@ -52,6 +53,7 @@ class Comment:
     error_groups: list[str] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
     see: list[str] = field(default_factory=list)
+    title: str = ""
 
 
 @dataclass
@@ -82,7 +84,7 @@ def read_errors(text: str) -> Entries:
 
 
 def read_comment(path: Path, text: str) -> Comment:
-    text, *rest = re.split(r"^(Return|Errors|Types|See):", text, flags=re.M)
+    text, *rest = re.split(r"^(Return|Errors|Types|See|Title):", text, flags=re.M)
     parts = dict(zip(rest[::2], rest[1::2]))
     head, _, description = text.partition("\n\n")
     summary = r"^(\w+)\(\) - (.+)\n?"
@@ -98,6 +100,7 @@ def read_comment(path: Path, text: str) -> Comment:
         error_groups=re.findall(r"(?:as for|;) ([^;.]+)", groups),
         types=re.findall(r"\w+", parts.get("Types", "")),
         see=re.findall(r"[\w.-]+\(\d?\)", parts.get("See", "")),
+        title=parts.get("Title", "").strip(),
     )
 
 

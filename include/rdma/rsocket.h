@@ -430,6 +430,7 @@ int repoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout
  * EFAULT: A pointer is NULL.
  * EINVAL: The room is negative.
  * See: raccept(), rbind(), rconnect()
+ * Title: get the remote or the local address of an rsocket
  */
 int rgetpeername(int socket, struct sockaddr *addr, socklen_t *addrlen);
 int rgetsockname(int socket, struct sockaddr *addr, socklen_t *addrlen);
@@ -470,6 +471,7 @@ enum {
  * ENOMEM: Memory has run out.
  * Types: RDMA_SQSIZE
  * See: rfcntl(), riomap(), socket(7), tcp(7)
+ * Title: set or read an option of an rsocket
  */
 int rsetsockopt(int socket, int level, int optname, const void *optval, socklen_t optlen);
 int rgetsockopt(int socket, int level, int optname, void *optval, socklen_t *optlen);
