@@ -35,7 +35,9 @@ bindir_to_libdir = get_option('prefix') / get_option('libdir')
 if not fs.is_absolute(get_option('bindir')) and not fs.is_absolute(get_option('libdir'))
   bindir_to_libdir = get_option('libdir')
   foreach level : get_option('bindir').split('/')
-    bindir_to_libdir = '..' / bindir_to_libdir
+    if level not in ['', '.']
+      bindir_to_libdir = '..' / bindir_to_libdir
+    endif
   endforeach
 endif
 
@@ -73,6 +75,25 @@ if get_option('examples')
 endif
 
 subdir('docs/man')
+
+# The manual refers to these pages. They need no tools, and keep their places for the links' sake.
+if get_option('man').allowed()
+  doc_dir = get_option('datadir') / 'doc' / meson.project_name()
+  install_data('README.md', install_dir: doc_dir, install_tag: 'doc')
+  install_subdir(
+    'docs',
+    exclude_directories: ['man/__pycache__'],
+    exclude_files: [
+      'man/calls.py',
+      'man/generate.py',
+      'man/header.py',
+      'man/meson.build',
+      'man/roff.py',
+    ],
+    install_dir: doc_dir,
+    install_tag: 'doc',
+  )
+endif
 
 tests_option = get_option('tests').disable_auto_if(meson.is_subproject()).require(
   get_option('examples'),

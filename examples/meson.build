@@ -46,8 +46,13 @@ example_sources = {
   ),
 }
 
-# Outside /usr the loader would find the distribution's library first, or none.
-examples_rpath = get_option('prefix') == '/usr' ? '' : '$ORIGIN' / bindir_to_libdir
+# Outside the system's library folder the loader would find the distribution's library, or none.
+examples_rpath = '$ORIGIN' / bindir_to_libdir
+full_libdir = get_option('prefix') / get_option('libdir')
+is_multiarch = fs.parent(full_libdir) == '/usr/lib' and fs.name(full_libdir).contains('-linux-')
+if is_multiarch or full_libdir in ['/usr/lib', '/usr/lib32', '/usr/lib64', '/usr/libx32']
+  examples_rpath = ''
+endif
 
 examples = []
 foreach name : [

@@ -67,6 +67,13 @@ holds_files_of() {
 	[[ $debians && ! $missing ]] || complain "$1 lacks: ${missing//$'\n'/ }"
 }
 
+holds_the_docs() {
+	local pages
+	pages=$(cd "$tree" && find README.md docs -name '*.md' | sort) &&
+		run docs 0 diff <(echo "$pages") <(cd "$tree/debian/librdma-cm1/usr/share/doc/librdma-cm1" &&
+			find README.md docs -type f | sort)
+}
+
 # depends_on CALL PATTERN: what a package whose program uses CALL would be made to depend on.
 depends_on() {
 	local dev=$tree/debian/librdma-cm-dev lib=$tree/debian/librdma-cm1
@@ -86,6 +93,7 @@ check_contents() {
 	check 'librdma-cm1 has the files of librdmacm1' holds_files_of librdma-cm1 librdmacm1
 	check 'librdma-cm-dev has those of librdmacm-dev' holds_files_of librdma-cm-dev librdmacm-dev
 	check 'rdma-cm-utils has those of rdmacm-utils' holds_files_of rdma-cm-utils rdmacm-utils
+	check 'librdma-cm1 has the pages that the manual refers to' holds_the_docs
 	check "a user of upstream's calls accepts either library" \
 		depends_on rdma_establish 'librdmacm1 \(>= 23\)'
 	check 'a user of our own calls needs ours' \
