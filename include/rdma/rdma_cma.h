@@ -571,11 +571,12 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
  * RAI_NUMERICHOST, @node is a GID, written like an IPv6 address. With neither @node nor @service,
  * the addresses are those of @hints.
  *
- * For an active IP address, ibacm is asked for an InfiniBand route, for at most 5 seconds. If it
- * has one, the list is an AF_IB entry and then the IP entry, both with ai_route. The AF_IB entry
- * reaches an IP listener only if its ai_connect is sent, as rdma_create_ep() arranges. Failing
- * that, an address of this host's own InfiniBand ports gets a local route, with the IP entry first
- * and RAI_LOCAL_ROUTE set. A GID gets one entry either way.
+ * For an active IP address, ibacm is asked for an InfiniBand route, for at most
+ * RDMACM_ACM_TIMEOUT_MS. If it has one, the list is an AF_IB entry and then the IP entry, both with
+ * ai_route. The AF_IB entry reaches an IP listener only if its ai_connect is sent, as
+ * rdma_create_ep() arranges. Without a route from ibacm, an address of this host's own InfiniBand
+ * ports gets a local route, with the IP entry first and RAI_LOCAL_ROUTE set. A GID gets one entry
+ * either way.
  *
  * With RAI_SA, @node is NULL and @service is looked up as in rdma_resolve_addrinfo(), on each
  * active InfiniBand port in turn until one knows it.
@@ -737,7 +738,7 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
  *
  * Ends in RDMA_CM_EVENT_ROUTE_RESOLVED or RDMA_CM_EVENT_ROUTE_ERROR. On InfiniBand a port's path
  * to itself is built locally. For any other, ibacm is asked first, for at most @timeout_ms or
- * 5 seconds, and then the kernel. Only a synchronous id waits for either.
+ * RDMACM_ACM_TIMEOUT_MS, and then the kernel. Only a synchronous id waits for either.
  *
  * The path is left in id->route.path_rec. iWARP has none, but the call is needed all the same.
  *
@@ -855,8 +856,8 @@ void rdma_destroy_qp(struct rdma_cm_id *id);
  * Those for RTR and RTS exist once the request or the reply has arrived. Repeat the move to INIT
  * then, since only now does it carry the access flags.
  *
- * On InfiniBand and RoCE, min_rnr_timer comes as 0, which means 655 ms. It may be lowered before
- * the move to RTR.
+ * On InfiniBand and RoCE, min_rnr_timer comes as 0, the long delay that rdma_connect() describes.
+ * A shorter one may be set before the move to RTR.
  *
  * Return: 0, or -1 with errno set.
  * Errors: as for any id.

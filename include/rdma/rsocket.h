@@ -85,7 +85,7 @@ int rbind(int socket, const struct sockaddr *addr, socklen_t addrlen);
 /**
  * rlisten() - let a stream receive connections
  * @socket: a stream; if it is unbound, it gets the wildcard and a free port
- * @backlog: how many connections are completed ahead of raccept()
+ * @backlog: how many connections are completed ahead of raccept(); cut to 4096
  *
  * As listen(2). Beyond the backlog, 4096 more requests wait unanswered, and further ones are
  * refused. A listener has its address to itself, whatever SO_REUSEADDR and SO_REUSEPORT say.
@@ -167,12 +167,11 @@ int rshutdown(int socket, int how);
  * rclose() - close an rsocket or a set from repoll_create()
  * @socket: its descriptor
  *
- * Waits until the data that was sent has reached the peer's memory, whether or not the peer reads:
- * for 10 s at most, or the time given with SO_LINGER. Calls that are blocked on the socket in
- * other threads fail with EBADF.
+ * Waits until the data that was sent has reached the peer's memory, whether or not the peer reads.
+ * CLOSING in rsocket(7) gives the time limits, and says when the peer is reset. Calls that are
+ * blocked on the socket in other threads fail with EBADF.
  *
- * With a linger time of 0, or with data unread, the peer gets ECONNRESET. A forked child may close
- * what it has inherited; its parent's connection goes on.
+ * A forked child may close what it has inherited; its parent's connection goes on.
  *
  * Return: 0, or -1 with errno set.
  * Errors:
@@ -246,7 +245,8 @@ ssize_t rreadv(int socket, const struct iovec *iov, int iovcnt);
  * held back to be merged with more. A stream waits for room in the peer's ring, for at most
  * SO_SNDTIMEO.
  *
- * A datagram holds at most 2040 bytes on IPv4, and 2024 on IPv6.
+ * A datagram holds at most 2040 bytes on IPv4, and 2024 on IPv6. Upstream's library receives only
+ * 2032 and 2020 of those that come by UDP.
  *
  * Return: the number of bytes sent, which can be short if a stream's wait ends early; or -1 with
  * errno set.
