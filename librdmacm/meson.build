@@ -154,3 +154,6 @@ rdmacm_static_dep = declare_dependency(
 )
 
 subdir('preload')
+if get_option('sim')
+  subdir('sim')
+endif

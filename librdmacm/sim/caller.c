@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/caller.h"
+
+#include "sim/sockets.h"
+#include "util/fd.h"
+#include "util/macros.h"
+
+int sim_call_on(int fd, enum sim_call call, struct sim_exchange *exchange)
+{
+	/* sendmsg() does not write through the pointer. */
+	const union {
+		const void *given;
+		void *wanted;
+	} payload = { exchange->request };
+	const struct sim_message request = { call, payload.wanted, exchange->request_size,
+					     exchange->request_fd ? *exchange->request_fd : -1 };
+	struct sim_message reply = { 0, exchange->reply, exchange->reply_size, -1 };
+	int ret = sim_send(fd, &request);
+
+	if (!ret)
+		ret = sim_receive(fd, &reply);
+	exchange->reply_size = ret ? 0 : reply.size;
+	if (exchange->reply_fd)
+		*exchange->reply_fd = reply.fd;
+	else if (reply.fd >= 0)
+		fd_close(reply.fd);
+	if (ret == -EPIPE || ret == -ECONNRESET)
+		return -ENODEV;
+	return ret ? ret : reply.word;
+}
+
+int sim_open_session(const char *fabric, struct sim_welcome *welcome, int *board_fd)
+{
+	const struct sim_hello hello = { SIM_PROTOCOL_VERSION, sizeof(struct sim_board) };
+	struct sim_exchange exchange = { .request = &hello,
+					 .request_size = sizeof(hello),
+					 .reply = welcome,
+					 .reply_size = sizeof(*welcome) };
+	const int fd = sim_connect(fabric, SIM_CALLS_SOCKET, SOCK_SEQPACKET);
+	int ret;
+
+	if (fd < 0)
+		return fd == -ECONNREFUSED ? -ENODEV : fd;
+	exchange.reply_fd = board_fd;
+	ret = sim_call_on(fd, SIM_CALL_HELLO, &exchange);
+	if (!ret)
+		return fd;
+	fd_close(fd);
+	return ret;
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/server.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sim/fabric/board.h"
+#include "sim/fabric/call.h"
+#include "sim/fabric/devices.h"
+#include "sim/fabric/loop.h"
+#include "sim/sockets.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "util/macros.h"
+
+/* The launcher that started the fabric may be killed before it can hold it. */
+#define FIRST_HOLDER_WAIT_NS (30 * NS_PER_S)
+
+struct session {
+	struct source source;
+	uint32_t number;
+	pid_t pid;
+	bool holds;
+};
+
+static uint32_t last_session;
+static int holders;
+static bool has_ended;
+
+static void end_if_unheld(struct timer *unused)
+{
+	(void)unused;
+	has_ended = !holders;
+}
+
+static int set_hold(struct session *session, bool holds)
+{
+	if (has_ended)
+		return -ENODEV;
+	if (session->holds != holds) {
+		holders += holds ? 1 : -1;
+		session->holds = holds;
+		end_if_unheld(NULL);
+	}
+	return holders;
+}
+
+static int greet(struct call *call)
+{
+	const struct sim_hello *hello = call->request;
+	struct sim_welcome *welcome = call->reply;
+
+	if (hello->version != SIM_PROTOCOL_VERSION || hello->board_size != sizeof(*board))
+		return -EPROTO;
+	welcome->session = call->session;
+	call->reply_size = sizeof(*welcome);
+	call->reply_fd = board_open();
+	return call->reply_fd < 0 ? call->reply_fd : 0;
+}
+
+static int answer(struct session *session, int32_t number, struct call *call)
+{
+	switch (number) {
+	case SIM_CALL_HELLO:
+		return greet(call);
+	case SIM_CALL_HOLD:
+	case SIM_CALL_RELEASE:
+		return set_hold(session, number == SIM_CALL_HOLD);
+	default:
+		return -ENOSYS;
+	}
+}
+
+static void end_session(struct session *session)
+{
+	set_hold(session, false);
+	loop_remove(&session->source);
+	free(session);
+}
+
+static int serve_call(struct session *session)
+{
+	static alignas(max_align_t) char request[SIM_MAX_PAYLOAD + 1];
+	static alignas(max_align_t) char reply[SIM_MAX_PAYLOAD];
+	struct sim_message message = { .payload = request, .size = SIM_MAX_PAYLOAD };
+	struct call call = { session->number, session->pid, request, 0, -1, reply, 0, -1 };
+	int ret = sim_receive(session->source.fd, &message);
+
+	if (!ret) {
+		call.request_size = message.size;
+		call.request_fd = message.fd;
+		memset(request + message.size, 0, sizeof(request) - message.size);
+		memset(reply, 0, sizeof(reply));
+		ret = answer(session, message.word, &call);
+	} else if (ret != -EMFILE) {
+		return ret == -EAGAIN ? 0 : ret;
+	}
+
+	/* A caller waits for each reply, so one whose socket is full has broken the protocol. */
+	message = (struct sim_message){ ret, reply, call.reply_size, call.reply_fd };
+	ret = sim_send(session->source.fd, &message);
+	if (call.request_fd >= 0)
+		fd_close(call.request_fd);
+	if (call.reply_fd >= 0)
+		fd_close(call.reply_fd);
+	return ret;
+}
+
+static void session_ready(struct source *source, bool hung_up)
+{
+	struct session *session = container_of(source, struct session, source);
+
+	if (hung_up || serve_call(session))
+		end_session(session);
+}
+
+static void listener_ready(struct source *listener, bool hung_up)
+{
+	pid_t pid = 0;
+	const int fd = loop_accept(listener->fd, &pid);
+	struct session *session = fd < 0 ? NULL : malloc(sizeof(*session));
+
+	(void)hung_up;
+	if (session) {
+		*session = (struct session){ { fd, session_ready }, ++last_session, pid, false };
+		if (!loop_add(&session->source))
+			return;
+	}
+	free(session);
+	if (fd >= 0)
+		fd_close(fd);
+}
+
+int server_run(const char *fabric, int listener, uint64_t seed)
+{
+	static struct timer patience = { .expired = end_if_unheld };
+	static struct source source = { .ready = listener_ready };
+	int ret = loop_init();
+
+	(void)fabric;
+	source.fd = listener;
+	if (!ret)
+		ret = board_init(seed);
+	if (!ret)
+		ret = devices_add_defaults();
+	if (!ret)
+		ret = loop_add(&source);
+	if (!ret)
+		ret = timer_start(&patience, FIRST_HOLDER_WAIT_NS);
+	while (!ret && !has_ended)
+		loop_turn();
+	return ret;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Running the command, and leaving none of its processes behind. */
+#ifndef SIM_LAUNCHER_COMMAND_H
+#define SIM_LAUNCHER_COMMAND_H
+
+#include <sys/types.h>
+
+/* Returns its wait status once all its descendants have gone. `spared` is not one of them. */
+int command_run(char *const argv[], pid_t spared);
+
+/* Ends this process in the way that a wait status describes. */
+_Noreturn void exit_like(int status);
+
+#endif

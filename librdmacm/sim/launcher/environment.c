@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/launcher/environment.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "sim/launcher/fail.h"
+#include "sim/protocol.h"
+#include "util/macros.h"
+
+/* Each is relative to this program's folder, unless it is absolute. */
+static const struct layout {
+	const char *simulator;
+	const char *rdmacm;
+} layouts[] = {
+	{ ".", ".." }, /* the build tree */
+	{ INSTALLED_LIBDIR "/rdma-sim", INSTALLED_LIBDIR },
+};
+
+static bool locate(const char *folder, const char *file, char found[PATH_MAX])
+{
+	char path[3 * PATH_MAX];
+	char own[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", own))
+		fail("cannot find my own file, through /proc: %s", strerror(errno));
+	*strrchr(own, '/') = '\0';
+	snprintf(path, sizeof(path), "%s/%s/%s", folder[0] == '/' ? "" : own, folder, file);
+	return realpath(path, found);
+}
+
+/*
+ * The loader splits its lists at these characters, with no way to quote them. So such a path is
+ * reached through a descriptor of this process, which outlives the command.
+ */
+static void make_listable(char path[PATH_MAX], const char *separators)
+{
+	if (!strpbrk(path, separators))
+		return;
+	const int fd = open(path, O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		fail("cannot open %s: %s", path, strerror(errno));
+	snprintf(path, PATH_MAX, "/proc/%d/fd/%d", getpid(), fd);
+}
+
+static void set(const char *name, const char *value)
+{
+	if (setenv(name, value, 1))
+		fail("cannot set %s: %s", name, strerror(errno));
+}
+
+/* The user's own entries stay in front. */
+static void append(const char *name, const char *entry)
+{
+	const char *old = getenv(name);
+	char *value;
+
+	if (asprintf(&value, "%s%s%s", old ? old : "", old && *old ? ":" : "", entry) < 0)
+		fail("out of memory");
+	set(name, value);
+	free(value);
+}
+
+/* Naming a system folder would put all of its libraries before a program's own. */
+static void prefer_own_rdmacm(const struct layout *layout)
+{
+	char folder[PATH_MAX];
+
+	if (!locate(layout->rdmacm, "librdmacm.so.1", folder) ||
+	    !strncmp(folder, "/usr/lib", strlen("/usr/lib")))
+		return;
+	*strrchr(folder, '/') = '\0';
+	make_listable(folder, ":;$");
+	append("LD_LIBRARY_PATH", folder);
+}
+
+void environment_prepare(const char *fabric)
+{
+	char library[PATH_MAX];
+	size_t i = 0;
+
+	while (!locate(layouts[i].simulator, SIMULATOR_LIBRARY, library))
+		if (++i == ARRAY_SIZE(layouts))
+			fail("cannot find %s beside this program, or in %s", SIMULATOR_LIBRARY,
+			     layouts[i - 1].simulator);
+	make_listable(library, ": $");
+	append("LD_PRELOAD", library);
+	prefer_own_rdmacm(&layouts[i]);
+	/* ASan wants to be the first library, lest another replace malloc(). This one does not. */
+	append("ASAN_OPTIONS", "verify_asan_link_order=0");
+	set(SIM_FABRIC_VARIABLE, fabric);
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The variables that put a command on the fabric. */
+#ifndef SIM_LAUNCHER_ENVIRONMENT_H
+#define SIM_LAUNCHER_ENVIRONMENT_H
+
+void environment_prepare(const char *fabric);
+
+#endif

@@ -1,0 +1,67 @@
+sim_shared_sources = files(
+  'caller.c',
+  'sockets.c',
+  'topology.c',
+)
+sim_fabric_sources = files(
+  'fabric/board.c',
+  'fabric/devices.c',
+  'fabric/loop.c',
+  'fabric/server.c',
+)
+sim_launcher_sources = files(
+  'launcher/command.c',
+  'launcher/environment.c',
+  'launcher/hold.c',
+  'launcher/main.c',
+)
+sim_preload_sources = files(
+  'preload/session.c',
+)
+sim_verbs_sources = files(
+)
+
+# Both have their own copies of the few helpers that they use. Neither links librdmacm.
+sim_helpers = rdmacm_internal.extract_objects(
+  'sockaddr.c',
+  'util/api.c',
+  'util/fd.c',
+  'util/fork.c',
+  'util/lock.c',
+  'util/text.c',
+  'util/thread.c',
+  'util/trace.c',
+  'util/trace_file.c',
+)
+sim_script = meson.current_source_dir() / 'sim.map'
+
+sim_lib = shared_module(
+  'rdma-sim',
+  [sim_shared_sources, sim_preload_sources, sim_verbs_sources],
+  # Either of these would rename or inline the functions that it defines.
+  c_args: rdmacm_c_args + ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE'],
+  include_directories: rdmacm_includes,
+  objects: sim_helpers,
+  link_args: ['-Wl,--version-script=' + sim_script, '-Wl,-z,nodelete,-z,now,-z,defs'],
+  link_depends: sim_script,
+  dependencies: [
+    ibverbs_dep.partial_dependency(compile_args: true, includes: true),
+    threads_dep,
+    cc.find_library('dl', required: false),
+  ],
+  install: true,
+  install_dir: get_option('libdir') / 'rdma-sim',
+)
+
+rdma_sim = executable(
+  'rdma-sim',
+  [sim_shared_sources, sim_fabric_sources, sim_launcher_sources],
+  c_args: rdmacm_c_args + [
+    '-DINSTALLED_LIBDIR="@0@"'.format(bindir_to_libdir),
+    '-DSIMULATOR_LIBRARY="librdma-sim.so"',
+  ],
+  include_directories: rdmacm_includes,
+  objects: sim_helpers,
+  dependencies: [ibverbs_dep.partial_dependency(compile_args: true, includes: true), threads_dep],
+  install: true,
+)

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/preload/session.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "util/fd.h"
+#include "util/fork.h"
+#include "util/macros.h"
+#include "util/trace.h"
+
+static struct {
+	struct lock lock;
+	const struct sim_board *_Atomic board;
+	char fabric[64];
+	uint32_t number;
+	ino_t inode;
+	int fd;
+} session = { .lock = LOCK_INITIALIZER, .fd = -1 };
+
+/* A program that daemonizes closes every descriptor, and the number is then another's. */
+static bool is_open(void)
+{
+	struct stat status;
+
+	return session.fd >= 0 && !fstat(session.fd, &status) && S_ISSOCK(status.st_mode) &&
+	       status.st_ino == session.inode;
+}
+
+/* Other locks are held around this one, so fork() cannot wait for it. */
+static void forget_in_child(void)
+{
+	pthread_mutex_init(&session.lock.mutex, NULL);
+	if (is_open())
+		fd_close(session.fd);
+	session.fd = -1;
+}
+
+static void read_environment(void)
+{
+	const char *fabric = secure_getenv(SIM_FABRIC_VARIABLE);
+
+	snprintf(session.fabric, sizeof(session.fabric), "%s", fabric ? fabric : "");
+	pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+/* Early, since a program may clear its environment. */
+__attribute__((constructor(101))) static void prepare(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_environment);
+}
+
+const char *session_fabric(void)
+{
+	prepare();
+	return session.fabric[0] ? session.fabric : NULL;
+}
+
+static int map_board(int fd)
+{
+	const void *board;
+
+	if (session.board)
+		return 0;
+	board = mmap(NULL, sizeof(struct sim_board), PROT_READ, MAP_SHARED, fd, 0);
+	if (board == MAP_FAILED)
+		return last_error();
+	session.board = board;
+	return 0;
+}
+
+static int open_locked(void)
+{
+	struct sim_welcome welcome = { 0 };
+	struct stat status;
+	int board_fd = -1;
+	int fd;
+	int ret;
+
+	if (is_open())
+		return 0;
+	if (!session_fabric())
+		return refuse(NULL, ENODEV, "rdma-sim: %s is not set", SIM_FABRIC_VARIABLE);
+	fd = sim_open_session(session.fabric, &welcome, &board_fd);
+	if (fd < 0)
+		return refuse(NULL, -fd, "rdma-sim: the fabric has ended, or is not this user's: %s",
+			      trace_result(fd));
+	ret = fstat(fd, &status) ? last_error() : map_board(board_fd);
+	fd_close(board_fd);
+	if (ret) {
+		fd_close(fd);
+		return ret;
+	}
+	session.fd = fd;
+	session.inode = status.st_ino;
+	session.number = welcome.session;
+	return 0;
+}
+
+int session_call(enum sim_call call, struct sim_exchange *exchange)
+{
+	const int error = errno;
+	int ret;
+
+	lock_acquire(&session.lock);
+	ret = open_locked();
+	if (!ret)
+		ret = sim_call_on(session.fd, call, exchange);
+	else
+		exchange->reply_size = 0;
+	lock_release(&session.lock);
+	errno = error;
+	return ret;
+}
+
+int64_t session_number(void)
+{
+	const int error = errno;
+	int64_t ret;
+
+	lock_acquire(&session.lock);
+	ret = open_locked();
+	if (!ret)
+		ret = session.number;
+	lock_release(&session.lock);
+	errno = error;
+	return ret;
+}
+
+const struct sim_board *session_board(void)
+{
+	if (!session.board)
+		session_number();
+	return session.board;
+}
+
+unsigned int board_copy_topology(const struct sim_board *board, struct sim_topology *copy)
+{
+	/* Bounded, since the fabric may have been killed in the middle of a change. */
+	enum {
+		MOST_TRIES = 100000
+	};
+	unsigned int sequence = 0;
+
+	for (unsigned int i = 0; i < MOST_TRIES; i++) {
+		sequence = atomic_load(&board->sequence);
+		*copy = board->topology;
+		if (!(sequence & 1) && sequence == atomic_load(&board->sequence))
+			break;
+		sched_yield();
+	}
+	return sequence;
+}

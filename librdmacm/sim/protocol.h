@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What a process asks of the fabric. A call is one packet on the process's session, and is answered
+ * at once: its number and its request go one way, its result and its reply the other, and each
+ * may carry a descriptor. Both ends come from one build, so none of this is a stable format.
+ */
+#ifndef SIM_PROTOCOL_H
+#define SIM_PROTOCOL_H
+
+#include <stdatomic.h>
+
+#include "sim/topology.h"
+
+/* Set by the launcher: the part that all of a fabric's socket names share. */
+#define SIM_FABRIC_VARIABLE "RDMA_SIM_FABRIC"
+
+#define SIM_CALLS_SOCKET "calls"
+#define SIM_ACM_SOCKET	 "acm"
+
+enum {
+	SIM_PROTOCOL_VERSION = 1,
+	SIM_MAX_PAYLOAD = 8192,
+	SIM_QPS_PER_BLOCK = 256,
+	SIM_QP_BLOCKS = 0xffff, /* the next would hold the multicast QP number */
+};
+
+enum sim_call {
+	/* Comes first. struct sim_hello; replies with struct sim_welcome and the board. */
+	SIM_CALL_HELLO,
+	/* The fabric lasts while any session that has held it is open, and has not released it. */
+	SIM_CALL_HOLD,
+	/* The result is the number of holders that are left. */
+	SIM_CALL_RELEASE,
+	/* A control command as text. Replies with text, which explains a failure. */
+	SIM_CALL_CONTROL,
+
+	/* Described in cm_protocol.h. */
+	SIM_CALL_CM_OPEN,
+	SIM_CALL_CM_COMMAND,
+
+	/* Described in verbs_protocol.h. */
+	SIM_CALL_CLAIM_QPS,
+	SIM_CALL_WATCH_DEVICE,
+	SIM_CALL_ATTACH,
+	SIM_CALL_DETACH,
+	SIM_CALL_LIST_GROUP,
+
+	SIM_CALL_COUNT
+};
+
+struct sim_hello {
+	uint32_t version;
+	uint32_t board_size;
+};
+
+struct sim_welcome {
+	uint32_t session; /* never 0, and never used again */
+};
+
+/* Memory that the fabric writes, and that the others can only read. */
+struct sim_board {
+	uint64_t seed;
+	/* Odd while the topology is being changed. */
+	atomic_uint sequence;
+	struct sim_topology topology;
+	/* Grows whenever a QP is attached to a multicast group, or leaves one. */
+	atomic_uint groups_sequence;
+	/* The session that has each block of QP numbers, or 0. */
+	atomic_uint qp_owners[SIM_QP_BLOCKS];
+};
+
+#endif

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The simulator's Unix sockets. Their names are abstract, so nothing is left on disk even after a
+ * crash. Such names have no permissions, so both ends check the other's user.
+ */
+#ifndef SIM_SOCKETS_H
+#define SIM_SOCKETS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+struct sim_socket_name {
+	struct sockaddr_un addr;
+	socklen_t size;
+};
+
+/* One message: a call's number or its result, a payload, and a descriptor or -1. */
+struct sim_message {
+	int32_t word;
+	void *payload;
+	size_t size;
+	int fd;
+};
+
+struct sim_socket_name sim_socket_name(const char *fabric, const char *role);
+
+/* Whether the other end belongs to this user. `pid` may be NULL. */
+bool sim_peer_is_own(int fd, pid_t *pid);
+
+/* These three return a close-on-exec descriptor. All but sim_connect()'s are non-blocking. */
+int sim_listen(const char *fabric, const char *role, int type);
+int sim_accept(int listener, pid_t *pid);
+/* -ECONNREFUSED if nobody listens; -EACCES if another user does. */
+int sim_connect(const char *fabric, const char *role, int type);
+
+int sim_send(int fd, const struct sim_message *message);
+
+/*
+ * `size` is the payload's room, and becomes its length. -ECONNRESET once the peer has gone,
+ * -EPROTO for a message that does not fit, -EMFILE if only its descriptor did not.
+ */
+int sim_receive(int fd, struct sim_message *message);
+
+#endif

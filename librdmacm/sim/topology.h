@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The simulated devices. The fabric owns this description, and every process reads it. No I/O. */
+#ifndef SIM_TOPOLOGY_H
+#define SIM_TOPOLOGY_H
+
+#include <net/if.h>
+
+#include "sockaddr.h"
+
+enum {
+	SIM_MAX_DEVICES = 8,
+	SIM_MAX_PORTS = 2,	/* of one device */
+	SIM_MAX_ADDRESSES = 32, /* of one port */
+	SIM_NAME_SIZE = 32,
+	SIM_SM_LID = 1,
+	/* Every InfiniBand port has both, in this order. A RoCE port has the first. */
+	SIM_DEFAULT_PKEY = 0xffff,
+	SIM_SECOND_PKEY = 0x8001,
+};
+
+#define SIM_INFINIBAND_MTU IBV_MTU_2048
+#define SIM_ROCE_MTU	   IBV_MTU_1024
+#define SIM_RATE	   IBV_RATE_10_GBPS
+
+struct sim_address {
+	union sockaddr_any ip; /* AF_UNSPEC in an empty slot */
+	char interface[IF_NAMESIZE];
+	uint32_t interface_index;
+	uint16_t pkey;
+	uint8_t prefix_length;
+	bool is_hosts; /* the machine really has it, on that interface */
+};
+
+struct sim_port {
+	union ibv_gid gid;
+	uint16_t lid; /* 0 on RoCE */
+	bool active;
+	/* On RoCE, slot N is entry N + 1 of the GID table. */
+	struct sim_address addresses[SIM_MAX_ADDRESSES];
+};
+
+struct sim_device {
+	char name[SIM_NAME_SIZE];
+	__be64 guid;
+	uint32_t index; /* the kernel's: a device that is added again has a new one */
+	uint8_t port_count;
+	bool is_infiniband;
+	bool present;
+	struct sim_port ports[SIM_MAX_PORTS];
+};
+
+/* A device keeps its slot while it is removed. */
+struct sim_topology {
+	uint32_t device_count;
+	struct sim_device devices[SIM_MAX_DEVICES];
+};
+
+/* Names a port. Both pointers are NULL where there is none. */
+struct sim_place {
+	const struct sim_device *device;
+	const struct sim_port *port;
+};
+
+/* As verbs counts: from 1 within the device. */
+static inline uint8_t sim_place_number(struct sim_place place)
+{
+	return (uint8_t)(place.port - place.device->ports + 1);
+}
+
+/* The ports of present devices, in the order of their indices. Start with an empty place. */
+bool topology_next(const struct sim_topology *topology, struct sim_place *place);
+
+/* NULL if that device is not present. */
+const struct sim_device *topology_device(const struct sim_topology *topology, uint32_t index);
+
+struct sim_place topology_find_lid(const struct sim_topology *topology, uint16_t lid);
+struct sim_place topology_find_gid(const struct sim_topology *topology, const union ibv_gid *gid,
+				   bool on_infiniband);
+
+/* The owner of an IP address. A scope, where both have one, must agree. `found` may be NULL. */
+struct sim_place topology_find_ip(const struct sim_topology *topology, const union sockaddr_any *ip,
+				  const struct sim_address **found);
+
+unsigned int topology_gid_count(const struct sim_device *device);
+
+/* False for an empty entry, and beyond the table. */
+bool topology_gid(struct sim_place place, unsigned int index, union ibv_gid *gid);
+
+/* -1 if the port lacks it. */
+int topology_gid_index(struct sim_place place, const union ibv_gid *gid);
+
+#endif
