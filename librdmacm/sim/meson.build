@@ -6,6 +6,7 @@ sim_shared_sources = files(
 sim_fabric_sources = files(
   'fabric/board.c',
   'fabric/devices.c',
+  'fabric/faults.c',
   'fabric/loop.c',
   'fabric/server.c',
 )

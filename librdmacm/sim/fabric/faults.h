@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The faults that have been ordered, and which operation each of them strikes. */
+#ifndef SIM_FABRIC_FAULTS_H
+#define SIM_FABRIC_FAULTS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	SIM_MAX_FAULTS = 64,
+};
+
+enum fault_point {
+	FAULT_AT_REQUEST, /* a connection request, or a UD lookup, is sent */
+	FAULT_AT_ADDRESS,
+	FAULT_AT_ROUTE,
+	FAULT_POINT_COUNT
+};
+
+enum fault_action {
+	FAULT_NONE,
+	FAULT_REJECT, /* a request: as if the listener had called rdma_reject() */
+	FAULT_DROP,   /* a request: lost with all its retries, so UNREACHABLE with -ETIMEDOUT */
+	FAULT_FAIL,   /* a resolution: ADDR_ERROR or ROUTE_ERROR */
+};
+
+/* The action, or with FAULT_NONE the usual outcome, comes after the delay. */
+struct verdict {
+	enum fault_action action;
+	int64_t delay_ns;
+};
+
+/* It strikes once if it has a countdown, and otherwise by chance until it is cleared. */
+struct fault {
+	enum fault_point point;
+	enum fault_action action;
+	uint32_t delay_ms;
+	uint32_t countdown; /* 1 for the next operation */
+	uint32_t percent;
+};
+
+/* Ask once for each operation that has passed its checks: asking counts it, and traces a fault. */
+struct verdict faults_ask(enum fault_point point);
+
+/* -ENOSPC beyond SIM_MAX_FAULTS. */
+int faults_add(const struct fault *fault);
+void faults_clear(void);
+
+/* Oldest first; NULL after the last. */
+const struct fault *faults_pending(size_t index);
+uint64_t faults_asked(enum fault_point point);
+
+/* The words of the control language. FAULT_NONE is "delay". */
+const char *fault_point_name(enum fault_point point);
+const char *fault_action_name(enum fault_action action);
+
+#endif
