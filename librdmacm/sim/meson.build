@@ -4,20 +4,32 @@ sim_shared_sources = files(
   'topology.c',
 )
 sim_fabric_sources = files(
+  'fabric/acm.c',
+  'fabric/acm_answer.c',
+  'fabric/addresses.c',
   'fabric/board.c',
+  'fabric/control.c',
   'fabric/devices.c',
   'fabric/faults.c',
   'fabric/loop.c',
+  'fabric/machine.c',
+  'fabric/ports.c',
+  'fabric/script.c',
   'fabric/server.c',
+  'fabric/status.c',
 )
 sim_launcher_sources = files(
   'launcher/command.c',
+  'launcher/control.c',
   'launcher/environment.c',
   'launcher/hold.c',
   'launcher/main.c',
+  'launcher/options.c',
 )
 sim_preload_sources = files(
   'preload/session.c',
+  'preload/wrap_acm.c',
+  'preload/wrap_interfaces.c',
 )
 sim_verbs_sources = files(
 )
@@ -60,6 +72,7 @@ rdma_sim = executable(
   c_args: rdmacm_c_args + [
     '-DINSTALLED_LIBDIR="@0@"'.format(bindir_to_libdir),
     '-DSIMULATOR_LIBRARY="librdma-sim.so"',
+    '-DSIMULATOR_VERSION="@0@"'.format(meson.project_version()),
   ],
   include_directories: rdmacm_includes,
   objects: sim_helpers,

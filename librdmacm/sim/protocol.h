@@ -31,7 +31,7 @@ enum sim_call {
 	SIM_CALL_HOLD,
 	/* The result is the number of holders that are left. */
 	SIM_CALL_RELEASE,
-	/* A control command as text. Replies with text, which explains a failure. */
+	/* Control commands as text. Replies with text that explains a failure, and their output. */
 	SIM_CALL_CONTROL,
 
 	/* Described in cm_protocol.h. */

@@ -51,6 +51,6 @@ void board_begin_change(void)
 void board_end_change(const struct change *change)
 {
 	atomic_fetch_add(&board->sequence, 1);
-	for (const struct observer *each = observers; each; each = each->next)
+	for (const struct observer *each = observers; change && each; each = each->next)
 		each->changed(change);
 }

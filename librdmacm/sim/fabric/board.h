@@ -36,7 +36,7 @@ int board_open(void);
 
 void board_observe(struct observer *observer);
 
-/* Put these around every write to the topology. */
+/* Put these around every write to the topology. With NULL for the change nobody is told. */
 void board_begin_change(void);
 void board_end_change(const struct change *change);
 

@@ -1,92 +1,126 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sim/fabric/devices.h"
 
-#include <ifaddrs.h>
+#include <ctype.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
 
-#include "sim/fabric/board.h"
-#include "util/macros.h"
+#include "sim/fabric/addresses.h"
+#include "sim/fabric/machine.h"
+#include "sim/name.h"
 
 #define FIRST_GUID	  UINT64_C(0x0002000000000000)
 #define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
 
-enum {
-	/* Of the interfaces that only the simulator has. */
-	FIRST_INTERFACE_INDEX = 10000,
-};
-
-static void add_address(struct sim_port *port, const struct sim_address *address)
+static int take_name(struct script *script, struct sim_device *device)
 {
-	for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++)
-		if (!port->addresses[i].ip.sa.sa_family) {
-			port->addresses[i] = *address;
-			return;
-		}
+	const struct sim_topology *topology = script->topology;
+	unsigned int of_its_kind = 0;
+
+	for (uint32_t i = 0; i < topology->device_count; i++)
+		of_its_kind += topology->devices[i].is_infiniband == device->is_infiniband;
+	snprintf(script->word, sizeof(script->word), "sim%s%u",
+		 device->is_infiniband ? "ib" : "roce", of_its_kind);
+	if (script_accept(script, "name") && script_take(script, "a device's name"))
+		return -EINVAL;
+	/* A number would be taken for a port's. */
+	if (!sim_name_is_valid(script->word, SIM_NAME_SIZE - 1) ||
+	    !isalpha((unsigned char)script->word[0]))
+		return script_fail(script, "a device is named by up to %d %s, a letter first",
+				   SIM_NAME_SIZE - 1, SIM_NAME_RULE);
+	if (ports_find_device(script->topology, script->word))
+		return script_fail(script, "two devices are named %s", script->word);
+	snprintf(device->name, sizeof(device->name), "%.*s", SIM_NAME_SIZE - 1, script->word);
+	return 0;
 }
 
-static void add_hosts_addresses(struct sim_port *port)
+/* The device is the last one. */
+static int take_port(struct script *script, struct sim_device *device)
 {
-	struct ifaddrs *all;
+	struct slot slot = { 0 };
+	struct sim_port *port;
+	int ret;
 
-	if (getifaddrs(&all))
-		return;
-	for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
-		struct sim_address address = { .ip = sockaddr_load(each->ifa_addr),
-					       .pkey = SIM_DEFAULT_PKEY,
-					       .is_hosts = true };
-
-		if (!(each->ifa_flags & IFF_UP) || !sockaddr_is_specific(&address.ip))
-			continue;
-		snprintf(address.interface, sizeof(address.interface), "%s", each->ifa_name);
-		address.interface_index = if_nametoindex(each->ifa_name);
-		address.prefix_length = address.ip.sa.sa_family == AF_INET ? 24 : 64;
-		add_address(port, &address);
-	}
-	freeifaddrs(all);
-}
-
-/* The addresses by which the library chooses port `number`. They need no network. */
-static void add_loopback_addresses(struct sim_port *port, uint32_t number, const char *interface)
-{
-	const __be32 ipv4 = htobe32(INADDR_LOOPBACK + number);
-	struct sim_address address = { .ip = sockaddr_from_host(AF_INET, &ipv4),
-				       .interface_index = FIRST_INTERFACE_INDEX + number,
-				       .pkey = SIM_DEFAULT_PKEY,
-				       .prefix_length = 32 };
-
-	snprintf(address.interface, sizeof(address.interface), "%s", interface);
-	add_address(port, &address);
-	address.ip = sockaddr_from_host(AF_INET6, &in6addr_loopback);
-	address.ip.in6.sin6_scope_id = number;
-	address.prefix_length = 128;
-	add_address(port, &address);
-}
-
-static void add_device(const char *name, bool is_infiniband)
-{
-	const uint32_t slot = board->topology.device_count++;
-	struct sim_device *device = &board->topology.devices[slot];
-	struct sim_port *port = device->ports;
-	const uint64_t guid = FIRST_GUID | (uint64_t)(slot + 1) << 16;
-
-	snprintf(device->name, sizeof(device->name), "%s", name);
-	device->guid = htobe64(guid);
-	device->index = slot;
-	device->port_count = 1;
-	device->is_infiniband = is_infiniband;
-	device->present = true;
+	if (device->port_count == SIM_MAX_PORTS)
+		return script_fail(script, "a device has at most %d ports", SIM_MAX_PORTS);
+	port = &device->ports[device->port_count++];
+	while (slot_next(script->topology, &slot) && slot.port != port)
+		continue;
 	port->gid.global.subnet_prefix = htobe64(LINK_LOCAL_PREFIX);
-	port->gid.global.interface_id = htobe64(guid + 1);
-	port->lid = is_infiniband ? (uint16_t)(SIM_SM_LID + 1 + slot) : 0;
+	port->gid.global.interface_id = htobe64(be64toh(device->guid) + device->port_count);
+	port->lid = device->is_infiniband ? (uint16_t)(SIM_SM_LID + slot.number) : 0;
 	port->active = true;
-	if (!is_infiniband)
-		add_hosts_addresses(port);
-	add_loopback_addresses(port, slot + 1, name);
+
+	if (!script_accept(script, "address"))
+		return addresses_add_loopback(script, slot);
+	do
+		ret = addresses_take(script, slot);
+	while (!ret && script_accept(script, "address"));
+	return ret;
 }
 
-int devices_add_defaults(void)
+static void set_present(struct script *script, struct sim_device *device, bool present)
 {
-	add_device("simib0", true);
-	add_device("simroce0", false);
+	const struct sim_topology *topology = script->topology;
+	uint32_t index = 0;
+
+	/* The first of all has index 0, and one that comes back gets one that was never used. */
+	for (uint32_t i = 0; i < topology->device_count; i++)
+		index = MAX(index, topology->devices[i].index + 1);
+	script_begin_change(script);
+	if (present)
+		device->index = index;
+	device->present = present;
+	script_end_change(script,
+			  &(struct change){ present ? CHANGE_DEVICE_ADDED : CHANGE_DEVICE_REMOVED,
+					    { device, device->ports },
+					    NULL });
+}
+
+int devices_declare(struct script *script)
+{
+	struct sim_topology *topology = script->topology;
+	struct sim_device *device = topology->devices + topology->device_count;
+	int ret;
+
+	if (topology->device_count == SIM_MAX_DEVICES)
+		return script_fail(script, "a fabric has at most %d devices", SIM_MAX_DEVICES);
+	if (script->is_rehearsal && !topology->device_count)
+		machine_read();
+	device->is_infiniband = script_accept(script, "ib");
+	if (!device->is_infiniband && !script_accept(script, "roce"))
+		return script_expected(script, "ib or roce");
+	ret = take_name(script, device);
+	if (ret)
+		return ret;
+	device->index = UINT32_MAX; /* none yet */
+	device->guid = htobe64(FIRST_GUID | (uint64_t)++topology->device_count << 16);
+	do
+		ret = take_port(script, device);
+	while (!ret && script_accept(script, "port"));
+	if (!ret && !script_at_end(script))
+		ret = script_expected(script, "address or port");
+	if (!ret)
+		set_present(script, device, true);
+	return ret;
+}
+
+int devices_command(struct script *script)
+{
+	const bool present = script_accept(script, "add");
+	struct sim_device *device;
+
+	if (!present && !script_accept(script, "remove"))
+		return script_expected(script, "add or remove");
+	if (script_take(script, "a device's name"))
+		return -EINVAL;
+	device = ports_find_device(script->topology, script->word);
+	if (!device)
+		return script_fail(script, "there is no device '%s'", script->word);
+	if (device->present == present)
+		return script_fail(script, "%s is %s already", device->name,
+				   present ? "present" : "removed");
+	set_present(script, device, present);
 	return 0;
 }

@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sim/fabric/acm.h"
 #include "sim/fabric/board.h"
 #include "sim/fabric/call.h"
-#include "sim/fabric/devices.h"
+#include "sim/fabric/control.h"
 #include "sim/fabric/loop.h"
 #include "sim/sockets.h"
 #include "util/clock.h"
@@ -67,6 +68,8 @@ static int answer(struct session *session, int32_t number, struct call *call)
 	case SIM_CALL_HOLD:
 	case SIM_CALL_RELEASE:
 		return set_hold(session, number == SIM_CALL_HOLD);
+	case SIM_CALL_CONTROL:
+		return control_answer(call);
 	default:
 		return -ENOSYS;
 	}
@@ -132,23 +135,28 @@ static void listener_ready(struct source *listener, bool hung_up)
 		fd_close(fd);
 }
 
-int server_run(const char *fabric, int listener, uint64_t seed)
+int server_prepare(const char *fabric, int listener, uint64_t seed)
 {
 	static struct timer patience = { .expired = end_if_unheld };
 	static struct source source = { .ready = listener_ready };
 	int ret = loop_init();
 
-	(void)fabric;
 	source.fd = listener;
 	if (!ret)
 		ret = board_init(seed);
 	if (!ret)
-		ret = devices_add_defaults();
+		ret = acm_init(fabric);
 	if (!ret)
 		ret = loop_add(&source);
 	if (!ret)
 		ret = timer_start(&patience, FIRST_HOLDER_WAIT_NS);
-	while (!ret && !has_ended)
-		loop_turn();
 	return ret;
+}
+
+void server_run(void)
+{
+	while (!has_ended)
+		loop_turn();
+	/* Before the listener closes: the next fabric of this name needs both sockets. */
+	acm_stop();
 }

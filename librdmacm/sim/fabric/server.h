@@ -5,7 +5,10 @@
 
 #include <stdint.h>
 
+/* Makes a fabric without devices. `fabric` must last. */
+int server_prepare(const char *fabric, int listener, uint64_t seed);
+
 /* Serves the listening socket, from the first holder's coming until the last one's going. */
-int server_run(const char *fabric, int listener, uint64_t seed);
+void server_run(void);
 
 #endif

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Between the launcher and the command stands a keeper, which adopts the command's orphans. It has
+ * no other children, and is still there to end them if the launcher is killed.
+ */
 #include "sim/launcher/command.h"
 
 #include <dirent.h>
@@ -21,7 +25,10 @@ enum {
 	GRACE_MS = 1000,
 	TERM_WAIT_MS = 2000,
 	LOOK_MS = 50,
+	MOST_ASKED = 1024,
 };
+
+#define SIGNAL_LAUNCHER_GONE SIGRTMIN
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
 
@@ -37,100 +44,160 @@ static _Noreturn void execute(char *const argv[], pid_t parent)
 	_exit(status);
 }
 
-static int await_command(pid_t command, const sigset_t *signals)
+/* The terminal's signals have reached the command already; a hang-up may not have. */
+static int await_keeper(pid_t keeper, const sigset_t *signals)
 {
-	for (;;) {
-		siginfo_t info;
-		int status;
-		pid_t ended;
+	int status;
 
-		/* The terminal's signals have reached the command already; a hang-up may not have. */
+	while (waitpid(keeper, &status, WNOHANG) != keeper) {
+		siginfo_t info;
+
 		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
 		    (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
-			kill(command, info.si_signo);
-		while ((ended = waitpid(-1, &status, WNOHANG)) > 0)
-			if (ended == command)
-				return status;
+			kill(keeper, info.si_signo);
 	}
+	return status;
 }
 
-static bool is_child(long pid)
+/* False if the launcher has gone first. */
+static bool await_command(pid_t command, pid_t launcher, const sigset_t *signals, int *status)
+{
+	while (getppid() == launcher) {
+		siginfo_t info;
+		pid_t ended;
+
+		/* What others send here went to the whole process group. */
+		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
+		    info.si_signo != SIGNAL_LAUNCHER_GONE && info.si_pid == launcher)
+			kill(command, info.si_signo);
+		while ((ended = waitpid(-1, status, WNOHANG)) > 0)
+			if (ended == command)
+				return true;
+	}
+	return false;
+}
+
+static bool is_child(pid_t pid)
 {
 	char path[64];
 	char text[256];
 	const char *fields;
 
-	snprintf(path, sizeof(path), "/proc/%ld/stat", pid);
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
 	/* The name, in brackets, is followed by the state and the parent. */
 	fields = file_read_text(path, text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
 	return fields && strlen(fields) > strlen(") S ") &&
 	       strtol(fields + strlen(") S "), NULL, 10) == getpid();
 }
 
-/* Orphans become this process's children. Returns how many it could signal; 0 only counts them. */
-static unsigned int signal_orphans(pid_t spared, int number)
+/* A second SIGTERM might cut its cleaning up short. */
+static bool is_new(pid_t pid)
+{
+	static pid_t asked[MOST_ASKED];
+	static size_t count;
+
+	for (size_t i = 0; i < count; i++)
+		if (asked[i] == pid)
+			return false;
+	if (count < ARRAY_SIZE(asked))
+		asked[count++] = pid;
+	return true;
+}
+
+/* Returns how many children are this user's to signal. */
+static unsigned int signal_children(int number)
 {
 	DIR *folder = opendir("/proc");
 	unsigned int count = 0;
 
-	while (waitpid(-1, NULL, WNOHANG) > 0)
-		continue;
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-		const long pid = strtol(entry->d_name, NULL, 10);
+		const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
-		count += pid > 0 && pid != spared && is_child(pid) && !kill((pid_t)pid, number);
+		if (pid > 0 && is_child(pid))
+			count += !kill(pid, number == SIGTERM && !is_new(pid) ? 0 : number);
 	}
 	if (folder)
 		closedir(folder);
 	return count;
 }
 
-static void end_orphans(pid_t spared, const sigset_t *signals)
+static bool has_children(void)
+{
+	pid_t ended;
+
+	while ((ended = waitpid(-1, NULL, WNOHANG)) > 0)
+		continue;
+	return !ended;
+}
+
+static void end_children(int64_t grace_ms, const sigset_t *signals)
 {
 	const struct timespec pause = clock_timespec(LOOK_MS * NS_PER_MS);
 	const int64_t start = clock_now_ms();
-	bool asked = false;
-	int number = 0;
 
-	while (signal_orphans(spared, number)) {
+	while (has_children()) {
+		const int64_t late = clock_now_ms() - start - grace_ms;
+
+		if (late >= 0 && !signal_children(late < TERM_WAIT_MS ? SIGTERM : SIGKILL))
+			return;
 		sigtimedwait(signals, NULL, &pause);
-		number = 0;
-		if (clock_now_ms() - start > GRACE_MS + TERM_WAIT_MS) {
-			number = SIGKILL;
-		} else if (!asked && clock_now_ms() - start > GRACE_MS) {
-			number = SIGTERM;
-			asked = true;
-		}
 	}
 }
 
-int command_run(char *const argv[], pid_t spared)
+static pid_t start_process(void)
+{
+	const pid_t pid = fork();
+
+	if (pid < 0)
+		fail("cannot start a process: %s", strerror(errno));
+	return pid;
+}
+
+/* How signals were handled when the launcher started. */
+struct inherited {
+	sigset_t blocked;
+	sighandler_t on_child;
+};
+
+static _Noreturn void keep(char *const argv[], pid_t launcher, sigset_t *signals,
+			   const struct inherited *inherited)
+{
+	const pid_t own = getpid();
+	int status = 0;
+	pid_t command;
+
+	sigaddset(signals, SIGNAL_LAUNCHER_GONE);
+	sigprocmask(SIG_BLOCK, signals, NULL);
+	prctl(PR_SET_NAME, "rdma-sim-keeper");
+	prctl(PR_SET_PDEATHSIG, SIGNAL_LAUNCHER_GONE);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	command = start_process();
+	if (!command) {
+		signal(SIGCHLD, inherited->on_child);
+		sigprocmask(SIG_SETMASK, &inherited->blocked, NULL);
+		execute(argv, own);
+	}
+	end_children(await_command(command, launcher, signals, &status) ? GRACE_MS : 0, signals);
+	exit_like(status);
+}
+
+int command_run(char *const argv[])
 {
 	const pid_t own = getpid();
 	/* If it is ignored, children leave no status. */
-	const sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-	sigset_t signals, before;
-	pid_t command;
-	int status;
+	struct inherited inherited = { .on_child = signal(SIGCHLD, SIG_DFL) };
+	sigset_t signals;
+	pid_t keeper;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	for (size_t i = 0; i < ARRAY_SIZE(forwarded); i++)
 		sigaddset(&signals, forwarded[i]);
-	sigprocmask(SIG_BLOCK, &signals, &before);
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-
-	command = fork();
-	if (command < 0)
-		fail("cannot start a process: %s", strerror(errno));
-	if (!command) {
-		signal(SIGCHLD, on_child);
-		sigprocmask(SIG_SETMASK, &before, NULL);
-		execute(argv, own);
-	}
-	status = await_command(command, &signals);
-	end_orphans(spared, &signals);
-	return status;
+	sigprocmask(SIG_BLOCK, &signals, &inherited.blocked);
+	keeper = start_process();
+	if (!keeper)
+		keep(argv, own, &signals, &inherited);
+	return await_keeper(keeper, &signals);
 }
 
 /* A shell leaves its loop on Ctrl-C only if the program has really died of the signal. */

@@ -3,10 +3,8 @@
 #ifndef SIM_LAUNCHER_COMMAND_H
 #define SIM_LAUNCHER_COMMAND_H
 
-#include <sys/types.h>
-
-/* Returns its wait status once all its descendants have gone. `spared` is not one of them. */
-int command_run(char *const argv[], pid_t spared);
+/* Returns its wait status once all its descendants have gone. */
+int command_run(char *const argv[]);
 
 /* Ends this process in the way that a wait status describes. */
 _Noreturn void exit_like(int status);

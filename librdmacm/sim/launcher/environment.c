@@ -11,6 +11,7 @@
 #include "sim/launcher/fail.h"
 #include "sim/protocol.h"
 #include "util/macros.h"
+#include "util/text.h"
 
 /* Each is relative to this program's folder, unless it is absolute. */
 static const struct layout {
@@ -21,6 +22,7 @@ static const struct layout {
 	{ INSTALLED_LIBDIR "/rdma-sim", INSTALLED_LIBDIR },
 };
 
+/* Gives the folder, if the file is there. */
 static bool locate(const char *folder, const char *file, char found[PATH_MAX])
 {
 	char path[3 * PATH_MAX];
@@ -30,6 +32,9 @@ static bool locate(const char *folder, const char *file, char found[PATH_MAX])
 		fail("cannot find my own file, through /proc: %s", strerror(errno));
 	*strrchr(own, '/') = '\0';
 	snprintf(path, sizeof(path), "%s/%s/%s", folder[0] == '/' ? "" : own, folder, file);
+	if (access(path, F_OK))
+		return false;
+	*strrchr(path, '/') = '\0';
 	return realpath(path, found);
 }
 
@@ -66,6 +71,26 @@ static void append(const char *name, const char *entry)
 	free(value);
 }
 
+/* Inside another run, that one's library gives way: it may be of another version. */
+static void preload(char folder[PATH_MAX])
+{
+	const char *old = getenv("LD_PRELOAD");
+	char *const entries = strdup(old ? old : "");
+	char path[PATH_MAX + sizeof(SIMULATOR_LIBRARY)];
+	char *rest = entries;
+
+	if (!entries)
+		fail("out of memory");
+	set("LD_PRELOAD", "");
+	for (const char *entry; (entry = strsep(&rest, ": "));)
+		if (*entry && strcmp(basename(entry), SIMULATOR_LIBRARY))
+			append("LD_PRELOAD", entry);
+	free(entries);
+	make_listable(folder, ": $");
+	snprintf(path, sizeof(path), "%s/%s", folder, SIMULATOR_LIBRARY);
+	append("LD_PRELOAD", path);
+}
+
 /* Naming a system folder would put all of its libraries before a program's own. */
 static void prefer_own_rdmacm(const struct layout *layout)
 {
@@ -74,24 +99,25 @@ static void prefer_own_rdmacm(const struct layout *layout)
 	if (!locate(layout->rdmacm, "librdmacm.so.1", folder) ||
 	    !strncmp(folder, "/usr/lib", strlen("/usr/lib")))
 		return;
-	*strrchr(folder, '/') = '\0';
 	make_listable(folder, ":;$");
 	append("LD_LIBRARY_PATH", folder);
 }
 
-void environment_prepare(const char *fabric)
+void environment_prepare(const char *fabric, bool trace)
 {
-	char library[PATH_MAX];
+	const char *level = getenv("RDMACM_LOG");
+	char folder[PATH_MAX];
 	size_t i = 0;
 
-	while (!locate(layouts[i].simulator, SIMULATOR_LIBRARY, library))
+	while (!locate(layouts[i].simulator, SIMULATOR_LIBRARY, folder))
 		if (++i == ARRAY_SIZE(layouts))
 			fail("cannot find %s beside this program, or in %s", SIMULATOR_LIBRARY,
 			     layouts[i - 1].simulator);
-	make_listable(library, ": $");
-	append("LD_PRELOAD", library);
+	preload(folder);
 	prefer_own_rdmacm(&layouts[i]);
 	/* ASan wants to be the first library, lest another replace malloc(). This one does not. */
 	append("ASAN_OPTIONS", "verify_asan_link_order=0");
 	set(SIM_FABRIC_VARIABLE, fabric);
+	if (trace && !(level && (text_is_word(level, "info") || text_is_word(level, "debug"))))
+		set("RDMACM_LOG", "error");
 }

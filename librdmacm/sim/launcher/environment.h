@@ -3,6 +3,8 @@
 #ifndef SIM_LAUNCHER_ENVIRONMENT_H
 #define SIM_LAUNCHER_ENVIRONMENT_H
 
-void environment_prepare(const char *fabric);
+#include <stdbool.h>
+
+void environment_prepare(const char *fabric, bool trace);
 
 #endif

@@ -2,6 +2,7 @@
 #include "sim/launcher/hold.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -12,10 +13,12 @@
 #include <unistd.h>
 
 #include "sim/caller.h"
+#include "sim/fabric/control.h"
 #include "sim/fabric/server.h"
 #include "sim/launcher/fail.h"
 #include "sim/sockets.h"
 #include "util/macros.h"
+#include "util/trace.h"
 
 /* A fabric that is ending keeps its name for a moment. */
 enum {
@@ -23,20 +26,13 @@ enum {
 	JOIN_PAUSE_MS = 5,
 };
 
-/* The fabric may outlive this launcher, and must not keep its terminal, pipes or folder. */
-static int detach(int listener)
+/* Returns the new number of the only descriptor that is left beside the standard ones. */
+static int keep_only(int fd)
 {
 	const int kept = STDERR_FILENO + 1;
-	const int moved = fcntl(listener, F_DUPFD, kept);
-	const int null = open("/dev/null", O_RDWR);
 	struct rlimit limit;
 
-	setsid();
-	signal(SIGPIPE, SIG_IGN);
-	prctl(PR_SET_NAME, "rdma-sim-fabric");
-	for (int fd = 0; fd <= (getenv("RDMACM_LOG") ? STDOUT_FILENO : STDERR_FILENO); fd++)
-		dup2(null, fd);
-	dup2(moved, kept);
+	dup2(fd, kept);
 	closefrom(kept + 1);
 	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
 		limit.rlim_cur = limit.rlim_max;
@@ -45,8 +41,47 @@ static int detach(int listener)
 	return kept;
 }
 
+/* The fabric may outlive this launcher, and must not keep its pipes or its folder. */
+static void detach(void)
+{
+	const char *level = getenv("RDMACM_LOG");
+	const char *file = getenv("RDMACM_LOG_FILE");
+	const bool traces_to_file = file && *file;
+	const bool traces_here = level && *level && !traces_to_file;
+	const int null = open("/dev/null", O_RDWR);
+
+	for (int fd = 0; fd <= (traces_here ? STDOUT_FILENO : STDERR_FILENO); fd++)
+		dup2(null, fd);
+	close(null);
+	/* The file's name may be relative. */
+	if (!traces_to_file && chdir("/"))
+		trace_error(NULL, "rdma-sim: the fabric stays in the launcher's folder");
+}
+
+/* It answers nobody until it has its devices and its faults. */
+static _Noreturn void serve(const char *fabric, int listener, const struct options *options)
+{
+	char error[SIM_ERROR_SIZE] = "";
+	int ret;
+
+	setsid();
+	signal(SIGPIPE, SIG_IGN);
+	prctl(PR_SET_NAME, "rdma-sim-fabric");
+	ret = server_prepare(fabric, keep_only(listener), options->seed);
+	if (ret)
+		fail("cannot start the fabric: %s", strerror(-ret));
+	if (control_declare(options->devices, error))
+		fail("--device: %s", error);
+	if (control_run(options->commands, STDOUT_FILENO, error))
+		fail("--fault: %s", error);
+	detach();
+	trace_error(NULL, "rdma-sim: the seed is %" PRIu64, options->seed);
+	server_run();
+	_exit(EXIT_SUCCESS);
+}
+
 /* Returns 0 if the name is taken. */
-static pid_t start_server(const char *fabric, uint64_t seed)
+static pid_t start_server(const char *fabric, const struct options *options)
 {
 	const int listener = sim_listen(fabric, SIM_CALLS_SOCKET, SOCK_SEQPACKET);
 	pid_t server;
@@ -59,14 +94,14 @@ static pid_t start_server(const char *fabric, uint64_t seed)
 	if (server < 0)
 		fail("cannot start a process: %s", strerror(errno));
 	if (!server)
-		_exit(-server_run(fabric, detach(listener), seed));
+		serve(fabric, listener, options);
 	close(listener);
 	return server;
 }
 
-static int join(const char *fabric)
+static int join(const char *fabric, uint32_t *number)
 {
-	struct sim_welcome welcome;
+	struct sim_welcome welcome = { 0 };
 	const int session = sim_open_session(fabric, &welcome, NULL);
 	const int ret = session < 0
 				? session
@@ -74,30 +109,61 @@ static int join(const char *fabric)
 
 	if (ret < 0 && session >= 0)
 		close(session);
+	*number = welcome.session;
 	return ret < 0 ? ret : session;
 }
 
-struct hold hold_take(const char *fabric, uint64_t seed)
+static _Noreturn void fail_to_reach(int ret)
 {
-	struct hold hold = { -ENODEV, 0 };
-	int status = 0;
+	if (ret == -ENODEV)
+		fail("that fabric is not running");
+	if (ret == -EACCES)
+		fail("that fabric is another user's");
+	if (ret == -EPROTO)
+		fail("that fabric was started by another version of rdma-sim");
+	fail("cannot reach the fabric: %s", strerror(-ret));
+}
+
+struct hold hold_take(const char *fabric, const struct options *options)
+{
+	struct hold hold = { .session = -ENODEV };
 
 	for (int i = 0; i < JOIN_TRIES && hold.session == -ENODEV && !hold.server; i++) {
 		poll(NULL, 0, i ? JOIN_PAUSE_MS : 0);
-		hold.server = start_server(fabric, seed);
-		hold.session = join(fabric);
+		hold.server = start_server(fabric, options);
+		hold.session = join(fabric, &hold.session_number);
 	}
 	if (hold.session >= 0)
 		return hold;
-	if (hold.session == -EACCES)
-		fail("another user's process has taken this fabric's name; choose another");
-	if (hold.session == -EPROTO)
-		fail("this fabric was started by another version of rdma-sim");
-	if (hold.server && hold.session != -ENODEV)
+	if (hold.server) {
+		int status = 0;
+
+		/* One that has given up has closed its socket, and has said why. */
 		kill(hold.server, SIGKILL);
-	if (hold.server && waitpid(hold.server, &status, 0) > 0 && WIFEXITED(status))
-		hold.session = -WEXITSTATUS(status);
-	fail("cannot start the fabric: %s", strerror(-hold.session));
+		if (waitpid(hold.server, &status, 0) < 0 || WIFEXITED(status))
+			exit(EXIT_SIMULATOR);
+	}
+	fail_to_reach(hold.session);
+}
+
+int hold_visit(const char *fabric)
+{
+	const int session = sim_open_session(fabric, &(struct sim_welcome){ 0 }, NULL);
+
+	if (session < 0)
+		fail_to_reach(session);
+	return session;
+}
+
+/* Sessions are numbered in a row. */
+bool hold_was_used(const char *fabric, struct hold hold)
+{
+	struct sim_welcome welcome = { 0 };
+	const int session = sim_open_session(fabric, &welcome, NULL);
+
+	if (session >= 0)
+		close(session);
+	return welcome.session != hold.session_number + 1;
 }
 
 void hold_release(struct hold hold)

@@ -1,30 +1,103 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "sim/launcher/command.h"
+#include "sim/launcher/control.h"
 #include "sim/launcher/environment.h"
 #include "sim/launcher/fail.h"
 #include "sim/launcher/hold.h"
 
-int main(int argc, char **argv)
+/* Otherwise a socket would take the number, and get the messages. The command finds them closed. */
+static void reserve_standard_descriptors(void)
 {
-	char *const *command = argv + 1 + (argc > 1 && !strcmp(argv[1], "--"));
-	uint64_t numbers[2];
-	char fabric[64];
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+			fail("cannot open a descriptor: %s", strerror(errno));
+}
+
+static uint64_t random_number(void)
+{
+	uint64_t number;
+
+	if (getrandom(&number, sizeof(number), 0) < 0)
+		fail("no random numbers: %s", strerror(errno));
+	return number;
+}
+
+static int control(const char *named, const char *commands)
+{
+	const char *fabric = named ? named : getenv(SIM_FABRIC_VARIABLE);
+
+	if (!fabric || !*fabric)
+		fail("outside a run of rdma-sim, --control needs --name");
+	control_send(hold_visit(fabric), commands);
+	return EXIT_SUCCESS;
+}
+
+static void apply_to_running(const struct options *options, struct hold hold)
+{
+	if (options->has_seed || options->devices[0])
+		fail("the fabric '%s' is running already, so it is too late for %s", options->name,
+		     options->has_seed ? "--seed" : "--device");
+	if (options->trace)
+		fail("the fabric '%s' is running already, so it is too late for --trace; "
+		     "RDMACM_LOG=error traces the command's own side",
+		     options->name);
+	if (options->commands[0])
+		control_send(hold.session, options->commands);
+}
+
+/* Being told to stop is no failure. */
+static bool has_failed(int status)
+{
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status);
+	return WTERMSIG(status) != SIGINT && WTERMSIG(status) != SIGTERM &&
+	       WTERMSIG(status) != SIGHUP && WTERMSIG(status) != SIGPIPE;
+}
+
+static _Noreturn void run(const char *fabric, struct options *options)
+{
 	struct hold hold;
 	int status;
 
-	if (!command[0])
-		fail("usage: rdma-sim -- COMMAND [ARGUMENT...]");
-	if (getrandom(numbers, sizeof(numbers), 0) < 0)
-		fail("no random numbers");
-	snprintf(fabric, sizeof(fabric), "%u/~%016llx", geteuid(), (unsigned long long)numbers[0]);
-	environment_prepare(fabric);
-	hold = hold_take(fabric, numbers[1]);
-	status = command_run(command, hold.server);
+	if (!options->has_seed)
+		options->seed = (uint32_t)random_number(); /* short enough to type */
+	environment_prepare(fabric, options->trace);
+	hold = hold_take(fabric, options);
+	if (!hold.server)
+		apply_to_running(options, hold);
+	status = command_run(options->argv);
+	/* A reader that has gone must not change the status. */
+	signal(SIGPIPE, SIG_IGN);
+	if (hold.server && !options->has_seed && has_failed(status) && hold_was_used(fabric, hold))
+		warnx("the command failed; --seed %" PRIu64 " repeats this run's random choices",
+		      options->seed);
 	hold_release(hold);
 	exit_like(status);
+}
+
+int main(int argc, char **argv)
+{
+	static struct options options;
+	char fabric[64];
+
+	reserve_standard_descriptors();
+	options_parse(argc, argv, &options);
+	/* No name has a tilde. */
+	if (options.name)
+		snprintf(fabric, sizeof(fabric), "%u/%s", geteuid(), options.name);
+	else
+		snprintf(fabric, sizeof(fabric), "%u/~%016" PRIx64, geteuid(), random_number());
+	if (options.is_control)
+		return control(options.name ? fabric : NULL, options.commands);
+	run(fabric, &options);
 }

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/acm.h"
+
+#include <stdlib.h>
+
+#include "sim/fabric/acm_answer.h"
+#include "sim/fabric/board.h"
+#include "sim/fabric/loop.h"
+#include "sim/sockets.h"
+#include "util/fd.h"
+#include "util/macros.h"
+
+struct client {
+	struct source source;
+	struct client *next;
+	struct client **link; /* what points to it */
+};
+
+static const char *fabric_name;
+static struct client *clients;
+
+static void drop(struct client *client)
+{
+	*client->link = client->next;
+	if (client->next)
+		client->next->link = client->link;
+	loop_remove(&client->source);
+	free(client);
+}
+
+/* Like ibacm, it drops a client whose request does not come in one piece. */
+static void client_ready(struct source *source, bool hung_up)
+{
+	struct acm_message request = { 0 };
+	struct acm_message reply;
+	const ssize_t size = hung_up ? 0 : recv(source->fd, &request, sizeof(request), 0);
+
+	if (size < 0 && errno == EAGAIN)
+		return;
+	if (size <= 0 || !acm_answer(&board->topology, &request, (size_t)size, &reply) ||
+	    send(source->fd, &reply, reply.header.length, MSG_NOSIGNAL) != reply.header.length)
+		drop(container_of(source, struct client, source));
+}
+
+static void listener_ready(struct source *source, bool hung_up)
+{
+	const int fd = loop_accept(source->fd, NULL);
+	struct client *client = fd < 0 ? NULL : malloc(sizeof(*client));
+
+	(void)hung_up;
+	if (client)
+		*client = (struct client){ { fd, client_ready }, clients, &clients };
+	if (client && !loop_add(&client->source)) {
+		if (clients)
+			clients->link = &client->next;
+		clients = client;
+		return;
+	}
+	free(client);
+	if (fd >= 0)
+		fd_close(fd);
+}
+
+static struct source listener = { -1, listener_ready };
+
+bool acm_is_running(void)
+{
+	return listener.fd >= 0;
+}
+
+int acm_start(void)
+{
+	int ret;
+
+	if (acm_is_running())
+		return 0;
+	listener.fd = sim_listen(fabric_name, SIM_ACM_SOCKET, SOCK_STREAM);
+	if (listener.fd < 0)
+		return listener.fd;
+	ret = loop_add(&listener);
+	if (ret)
+		acm_stop();
+	return ret;
+}
+
+void acm_stop(void)
+{
+	for (struct client *each = clients, *next; each; each = next) {
+		next = each->next;
+		drop(each);
+	}
+	if (acm_is_running())
+		loop_remove(&listener);
+}
+
+int acm_init(const char *fabric)
+{
+	fabric_name = fabric;
+	return acm_start();
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/control.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "sim/fabric/acm.h"
+#include "sim/fabric/addresses.h"
+#include "sim/fabric/devices.h"
+#include "sim/fabric/faults.h"
+#include "sim/fabric/status.h"
+#include "util/macros.h"
+
+static_assert((int)SIM_ERROR_SIZE <= (int)SIM_MAX_PAYLOAD, "an error is a reply");
+
+enum {
+	LONGEST_DELAY_MS = 60 * 60 * 1000,
+	MOST_COMMANDS = 128, /* in one text: others wait meanwhile */
+};
+
+static int take_point(struct script *script, struct fault *fault)
+{
+	const bool of_requests = fault->action != FAULT_FAIL;
+	const bool of_resolutions = fault->action == FAULT_FAIL || fault->action == FAULT_NONE;
+
+	for (fault->point = 0; fault->point < FAULT_POINT_COUNT; fault->point++)
+		if ((fault->point == FAULT_AT_REQUEST ? of_requests : of_resolutions) &&
+		    script_accept(script, fault_point_name(fault->point)))
+			return 0;
+	if (!of_resolutions)
+		return script_expected(script, "'request'");
+	return script_expected(script,
+			       of_requests ? "request, address or route" : "address or route");
+}
+
+static int take_victims(struct script *script, struct fault *fault)
+{
+	const char *const what = "a count from 1, 'all', or a share from 1% to 100%";
+	const struct script before = *script;
+	char *last;
+
+	if (script_at_end(script)) {
+		fault->countdown = 1;
+		return 0;
+	}
+	if (script_accept(script, "all")) {
+		fault->percent = 100;
+		return 0;
+	}
+	if (script_take(script, what))
+		return -EINVAL;
+	if (word_to_number(script->word, 1, UINT32_MAX, &fault->countdown))
+		return 0;
+	last = script->word + strlen(script->word) - 1;
+	if (*last == '%') {
+		*last = '\0';
+		if (word_to_number(script->word, 1, 100, &fault->percent))
+			return 0;
+	}
+	*script = before;
+	return script_expected(script, what);
+}
+
+static int order_fault(struct script *script, enum fault_action action)
+{
+	struct fault fault = { .action = action };
+	int ret = take_point(script, &fault);
+
+	if (!ret && action == FAULT_NONE)
+		ret = script_take_number(script, "milliseconds", 1, LONGEST_DELAY_MS,
+					 &fault.delay_ms);
+	if (!ret)
+		ret = take_victims(script, &fault);
+	if (ret)
+		return ret;
+	if (++script->fault_count > SIM_MAX_FAULTS)
+		return script_fail(script, "at most %d faults can be pending", SIM_MAX_FAULTS);
+	return script->is_rehearsal ? 0 : faults_add(&fault);
+}
+
+static int clear(struct script *script)
+{
+	script->fault_count = 0;
+	if (!script->is_rehearsal)
+		faults_clear();
+	return 0;
+}
+
+static int switch_acm(struct script *script)
+{
+	const bool start = script_accept(script, "start");
+	int ret = 0;
+
+	if (!start && !script_accept(script, "stop"))
+		return script_expected(script, "start or stop");
+	if (script->is_rehearsal)
+		return 0;
+	if (start)
+		ret = acm_start();
+	else
+		acm_stop();
+	return ret ? script_fail(script, "cannot start the ACM: %s", strerror(-ret)) : 0;
+}
+
+static int run_command(struct script *script)
+{
+	static const struct {
+		const char *word;
+		int (*run)(struct script *script);
+	} commands[] = {
+		{ "acm", switch_acm },
+		{ "address", addresses_command },
+		{ "clear", clear },
+		{ "device", devices_command },
+		{ "lid", ports_command_lid },
+		{ "port", ports_command_port },
+		{ "status", status_command },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (script_accept(script, commands[i].word))
+			return commands[i].run(script);
+	for (enum fault_action action = FAULT_NONE; action <= FAULT_FAIL; action++)
+		if (script_accept(script, fault_action_name(action)))
+			return order_fault(script, action);
+	return script_expected(script, "a control command (see rdma-sim --help)");
+}
+
+static int run_each(struct script script, int (*run)(struct script *script))
+{
+	int ret = 0;
+
+	while (faults_pending(script.fault_count))
+		script.fault_count++;
+	for (unsigned int count = 0; !ret && script_next_command(&script); count++) {
+		if (count == MOST_COMMANDS)
+			return script_fail(&script, "at most %d commands can be given at once",
+					   MOST_COMMANDS);
+		ret = run(&script);
+		if (!ret && !script_at_end(&script))
+			ret = script_expected(&script, "the command's end");
+	}
+	return ret;
+}
+
+static int rehearse_and_run(struct script script, int (*run)(struct script *script))
+{
+	static struct sim_topology copy;
+	int ret;
+
+	copy = board->topology;
+	script.topology = &copy;
+	script.is_rehearsal = true;
+	ret = run_each(script, run);
+	script.topology = &board->topology;
+	script.is_rehearsal = false;
+	return ret ? ret : run_each(script, run);
+}
+
+int control_declare(const char *text, char error[SIM_ERROR_SIZE])
+{
+	struct script script = { .rest = *text ? text : SIM_DEFAULT_DEVICES, .output = -1 };
+
+	script.error = error;
+	return rehearse_and_run(script, devices_declare);
+}
+
+int control_run(const char *text, int output, char error[SIM_ERROR_SIZE])
+{
+	struct script script = { .rest = text, .output = output };
+
+	script.error = error;
+	return rehearse_and_run(script, run_command);
+}
+
+/* The output may not fit a reply, and writing to the caller's own descriptor could block. */
+int control_answer(struct call *call)
+{
+	int ret;
+
+	call->reply_fd = memfd_create("rdma-sim-output", MFD_CLOEXEC);
+	if (call->reply_fd < 0)
+		return last_error();
+	ret = control_run(call->request, call->reply_fd, call->reply);
+	call->reply_size = strlen(call->reply);
+	return ret;
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/status.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "sim/fabric/acm.h"
+#include "sim/fabric/addresses.h"
+#include "sim/fabric/faults.h"
+
+static void print_port(int fd, struct slot slot)
+{
+	const struct sim_device *device = slot.device;
+	char text[INET6_ADDRSTRLEN];
+
+	if (slot.port == device->ports)
+		dprintf(fd, "device %s %s %s\n", device->name,
+			device->is_infiniband ? "ib" : "roce",
+			device->present ? "present" : "removed");
+	dprintf(fd, "  port %u %s gid %s", slot.number, slot.port->active ? "up" : "down",
+		inet_ntop(AF_INET6, slot.port->gid.raw, text, sizeof(text)));
+	if (device->is_infiniband)
+		dprintf(fd, " lid %u", slot.port->lid);
+	dprintf(fd, "\n");
+	for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
+		const struct sim_address *address = &slot.port->addresses[i];
+
+		if (address->ip.sa.sa_family)
+			dprintf(fd, "    address %s/%u interface %s pkey %#06x\n",
+				addresses_text(&address->ip, text), address->prefix_length,
+				address->interface, address->pkey);
+	}
+}
+
+/* As the command that would order what is left of it. */
+static void print_fault(int fd, const struct fault *fault)
+{
+	dprintf(fd, "fault %s %s", fault_action_name(fault->action),
+		fault_point_name(fault->point));
+	if (fault->action == FAULT_NONE)
+		dprintf(fd, " %u", fault->delay_ms);
+	if (fault->countdown)
+		dprintf(fd, " %u\n", fault->countdown);
+	else if (fault->percent < 100)
+		dprintf(fd, " %u%%\n", fault->percent);
+	else
+		dprintf(fd, " all\n");
+}
+
+int status_command(struct script *script)
+{
+	const int fd = script->output;
+	const struct fault *fault;
+
+	if (script->is_rehearsal)
+		return 0;
+	dprintf(fd, "seed %" PRIu64 "\n", board->seed);
+	for (struct slot slot = { 0 }; slot_next(script->topology, &slot);)
+		print_port(fd, slot);
+	dprintf(fd, "acm %s\n", acm_is_running() ? "running" : "stopped");
+	for (enum fault_point point = 0; point < FAULT_POINT_COUNT; point++)
+		dprintf(fd, "count %s %" PRIu64 "\n", fault_point_name(point), faults_asked(point));
+	for (size_t i = 0; (fault = faults_pending(i)); i++)
+		print_fault(fd, fault);
+	return 0;
+}

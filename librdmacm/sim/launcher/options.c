@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/launcher/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sim/launcher/fail.h"
+#include "sim/name.h"
+
+enum {
+	LONGEST_FABRIC_NAME = 40,
+};
+
+static const char help[] =
+	"usage: rdma-sim [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+	"       rdma-sim [--name NAME] --control CONTROL\n"
+	"\n"
+	"Runs COMMAND and its children on a simulated RDMA fabric, and returns its status.\n"
+	"\n"
+	"  --name NAME        share the fabric with your other runs of that name\n"
+	"  --seed N           repeat the random choices of an earlier run\n"
+	"  --trace            say which rule each failed call or completion has broken\n"
+	"  --device DEVICE    have this device, not the default two; may be repeated\n"
+	"  --fault CONTROL    do this before COMMAND starts; may be repeated\n"
+	"  --control CONTROL  do this now, to the named fabric or to the one around you\n"
+	"  --help             print this\n"
+	"  --version          print the version\n"
+	"\n"
+	"CONTROL  status\n"
+	"         reject|drop request [WHICH]\n"
+	"         fail address|route [WHICH]\n"
+	"         delay request|address|route MILLISECONDS [WHICH]\n"
+	"         clear\n"
+	"         disconnect [SERVICE]\n"
+	"         port down|up PORT\n"
+	"         lid PORT LID\n"
+	"         device remove|add NAME\n"
+	"         address add PORT ADDRESS\n"
+	"         address remove PORT IP\n"
+	"         address change PORT IP ADDRESS\n"
+	"         acm stop|start\n"
+	"WHICH    N for the Nth from now (1), all, or a share such as 10%\n"
+	"PORT     its number in the status, or NAME, or NAME:N\n"
+	"DEVICE   ib|roce [name NAME] [address ADDRESS]... [port [address ADDRESS]...]\n"
+	"ADDRESS  IP[/LENGTH] [interface NAME] [pkey PKEY], or host, or loopback\n"
+	"\n"
+	"Example: rdma-sim --fault 'reject request 2' -- ./my-test\n";
+
+static _Noreturn void print_and_exit(const char *text)
+{
+	if (fputs(text, stdout) < 0 || fflush(stdout))
+		fail("cannot write: %s", strerror(errno));
+	exit(EXIT_SUCCESS);
+}
+
+static void append(char text[SIM_MAX_PAYLOAD], const char *separator, const char *part,
+		   const char *option)
+{
+	const size_t used = strlen(text);
+	const size_t room = SIM_MAX_PAYLOAD - used;
+
+	if (!used && !part[strspn(part, " \t\r\n,=;")])
+		fail("%s is empty; try --help", option);
+	if ((size_t)snprintf(text + used, room, "%s%s", used ? separator : "", part) >= room)
+		fail("%s takes at most %d bytes in all", option, SIM_MAX_PAYLOAD - 1);
+}
+
+static uint64_t parse_seed(const char *text)
+{
+	char *end;
+	uint64_t seed;
+
+	errno = 0;
+	seed = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)text[0]) || *end || errno)
+		fail("--seed takes a decimal number below 2^64, not '%s'", text);
+	return seed;
+}
+
+static void take_option(int letter, const char *given, struct options *options)
+{
+	switch (letter) {
+	case 'n':
+		if (!sim_name_is_valid(optarg, LONGEST_FABRIC_NAME))
+			fail("--name takes 1 to %d %s", LONGEST_FABRIC_NAME, SIM_NAME_RULE);
+		options->name = optarg;
+		break;
+	case 's':
+		options->seed = parse_seed(optarg);
+		options->has_seed = true;
+		break;
+	case 't':
+		options->trace = true;
+		break;
+	case 'd':
+		append(options->devices, ";", optarg, "--device");
+		break;
+	case 'f':
+		append(options->commands, ";", optarg, "--fault");
+		break;
+	case 'c':
+		if (options->has_seed || options->trace || options->devices[0] ||
+		    options->commands[0])
+			fail("--control goes with no other option than --name");
+		append(options->commands, "", optarg, "--control");
+		options->is_control = true;
+		break;
+	case 'h':
+		print_and_exit(help);
+	case 'v':
+		print_and_exit("rdma-sim " SIMULATOR_VERSION "\n");
+	case ':':
+		fail("%s needs a value; try --help", given);
+	default:
+		fail("unknown option %s; try --help", given);
+	}
+}
+
+void options_parse(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{ "name", required_argument, NULL, 'n' },
+		{ "seed", required_argument, NULL, 's' },
+		{ "trace", no_argument, NULL, 't' },
+		{ "device", required_argument, NULL, 'd' },
+		{ "fault", required_argument, NULL, 'f' },
+		{ "control", required_argument, NULL, 'c' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'v' },
+		{ 0 },
+	};
+
+	while (!options->is_control && optind < argc) {
+		const char *given = argv[optind];
+		const int letter = getopt_long(argc, argv, "+:h", known, NULL);
+
+		if (letter < 0)
+			break;
+		take_option(letter, given, options);
+	}
+	while (options->is_control && optind < argc) {
+		if (!strncmp(argv[optind], "--", 2))
+			fail("%s must come before --control", argv[optind]);
+		append(options->commands, " ", argv[optind++], "--control");
+	}
+	if (!options->is_control && optind >= argc)
+		fail("no command given; try --help");
+	options->argv = argv + optind;
+}

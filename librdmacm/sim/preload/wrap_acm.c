@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/preload/wrap_acm.h"
+
+#include <string.h>
+
+#include "sim/preload/next.h"
+#include "sim/preload/session.h"
+#include "sim/sockets.h"
+#include "util/api.h"
+
+DECLARE_NEXT(connect)
+
+/* `path` need not end within its `room`. */
+static bool is_in_run(const char *path, size_t room, const char *name)
+{
+	static const char var[] = "/var";
+	const size_t skipped = room > strlen(var) && !strncmp(path, var, strlen(var)) ? strlen(var)
+										      : 0;
+
+	return strnlen(path, room) == skipped + strlen(name) &&
+	       !memcmp(path + skipped, name, strlen(name)) && session_fabric();
+}
+
+bool acm_hides(const char *path)
+{
+	if (!path || !is_in_run(path, sizeof("/var/run/ibacm.port"), "/run/ibacm.port"))
+		return false;
+	errno = ENOENT;
+	return true;
+}
+
+static bool is_ibacm(const struct sockaddr *addr, socklen_t size)
+{
+	const size_t start = offsetof(struct sockaddr_un, sun_path);
+
+	return addr && size > start && addr->sa_family == AF_UNIX &&
+	       is_in_run((const char *)addr + start, size - start, "/run/ibacm.sock");
+}
+
+API int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t size)
+{
+	struct sim_socket_name name;
+
+	if (!is_ibacm(addr.__sockaddr__, size))
+		return NEXT(connect)(fd, addr, size);
+	name = sim_socket_name(session_fabric(), SIM_ACM_SOCKET);
+	addr.__sockaddr_un__ = &name.addr;
+	if (NEXT(connect)(fd, addr, name.size))
+		return -1;
+	if (sim_peer_is_own(fd, NULL))
+		return 0;
+	shutdown(fd, SHUT_RDWR);
+	errno = EACCES;
+	return -1;
+}
