@@ -77,7 +77,8 @@ static struct sim_place find_end(const struct sim_topology *topology, const unio
 static enum status complete_path(const struct sim_topology *topology,
 				 const struct ibv_path_record *path, struct acm_message *reply)
 {
-	const uint16_t pkey = path->pkey ? be16toh(path->pkey) | PKEY_FULL_MEMBER : SIM_DEFAULT_PKEY;
+	const uint16_t pkey =
+		path->pkey ? be16toh(path->pkey) | PKEY_FULL_MEMBER : SIM_DEFAULT_PKEY;
 	const struct sim_place to = find_end(topology, &path->dgid, path->dlid);
 	struct sim_place from = { 0 };
 
@@ -176,7 +177,8 @@ bool acm_answer(const struct sim_topology *topology, const struct acm_message *r
 					     .length = sizeof(reply->header),
 					     .transaction = request->header.transaction };
 	if (request->header.opcode == OPCODE_RESOLVE && !(body % sizeof(struct acm_entry)))
-		status = resolve(topology, request->entries, body / sizeof(struct acm_entry), reply);
+		status =
+			resolve(topology, request->entries, body / sizeof(struct acm_entry), reply);
 	if (status)
 		trace_info(NULL, "rdma-sim: the ACM has no path, and answers status %d", status);
 	reply->header.status = (uint8_t)status;

@@ -138,7 +138,8 @@ static int add(struct script *script, struct slot slot, struct sim_address addre
 			entry++;
 	script_begin_change(script);
 	*entry = address;
-	script_end_change(script, &(struct change){ CHANGE_ADDRESS_ADDED, slot_place(slot), entry });
+	script_end_change(script,
+			  &(struct change){ CHANGE_ADDRESS_ADDED, slot_place(slot), entry });
 	return 0;
 }
 

@@ -5,7 +5,8 @@
 
 #include "sim/fabric/ports.h"
 
-/* Takes "host", "loopback" or IP[/LENGTH] [interface NAME] [pkey PKEY], and gives it to the port. */
+/* Takes "host", "loopback" or IP[/LENGTH] [interface NAME] [pkey PKEY], and gives it to the port.
+ */
 int addresses_take(struct script *script, struct slot slot);
 
 /* Those by which the library chooses this port. They need no network. */

@@ -110,12 +110,9 @@ static int run_command(struct script *script)
 		const char *word;
 		int (*run)(struct script *script);
 	} commands[] = {
-		{ "acm", switch_acm },
-		{ "address", addresses_command },
-		{ "clear", clear },
-		{ "device", devices_command },
-		{ "lid", ports_command_lid },
-		{ "port", ports_command_port },
+		{ "acm", switch_acm },	      { "address", addresses_command },
+		{ "clear", clear },	      { "device", devices_command },
+		{ "lid", ports_command_lid }, { "port", ports_command_port },
 		{ "status", status_command },
 	};
 

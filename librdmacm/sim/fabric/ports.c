@@ -82,7 +82,8 @@ int ports_command_lid(struct script *script)
 	if (ret)
 		return ret;
 	if (!slot.device->is_infiniband)
-		return script_fail(script, "%s is a RoCE device, and has no LID", slot.device->name);
+		return script_fail(script, "%s is a RoCE device, and has no LID",
+				   slot.device->name);
 	if (lid == slot.port->lid)
 		return 0;
 	if (lid == SIM_SM_LID)

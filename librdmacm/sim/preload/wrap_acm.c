@@ -14,8 +14,8 @@ DECLARE_NEXT(connect)
 static bool is_in_run(const char *path, size_t room, const char *name)
 {
 	static const char var[] = "/var";
-	const size_t skipped = room > strlen(var) && !strncmp(path, var, strlen(var)) ? strlen(var)
-										      : 0;
+	const size_t skipped =
+		room > strlen(var) && !strncmp(path, var, strlen(var)) ? strlen(var) : 0;
 
 	return strnlen(path, room) == skipped + strlen(name) &&
 	       !memcmp(path + skipped, name, strlen(name)) && session_fabric();

@@ -35,7 +35,8 @@ union any_address {
 };
 
 struct entry {
-	/* Comes first: no list of libc's has a name in front of its head, which tells ours apart. */
+	/* Comes first: no list of libc's has a name in front of its head, which tells ours apart.
+	 */
 	char name[IF_NAMESIZE];
 	struct ifaddrs shown;
 	union any_address addr, netmask, broadcast;
