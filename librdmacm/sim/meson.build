@@ -8,6 +8,30 @@ sim_fabric_sources = files(
   'fabric/acm_answer.c',
   'fabric/addresses.c',
   'fabric/board.c',
+  'fabric/cm.c',
+  'fabric/cm/address.c',
+  'fabric/cm/bind.c',
+  'fabric/cm/cause.c',
+  'fabric/cm/channel.c',
+  'fabric/cm/command.c',
+  'fabric/cm/connection.c',
+  'fabric/cm/event.c',
+  'fabric/cm/exchange.c',
+  'fabric/cm/groups.c',
+  'fabric/cm/handles.c',
+  'fabric/cm/id.c',
+  'fabric/cm/lifetime.c',
+  'fabric/cm/listener.c',
+  'fabric/cm/lookup.c',
+  'fabric/cm/multicast.c',
+  'fabric/cm/network.c',
+  'fabric/cm/option.c',
+  'fabric/cm/path.c',
+  'fabric/cm/port_space.c',
+  'fabric/cm/qp_attr.c',
+  'fabric/cm/query.c',
+  'fabric/cm/request.c',
+  'fabric/cm/route.c',
   'fabric/control.c',
   'fabric/devices.c',
   'fabric/faults.c',
@@ -27,15 +51,19 @@ sim_launcher_sources = files(
   'launcher/options.c',
 )
 sim_preload_sources = files(
+  'preload/cm_device.c',
   'preload/session.c',
   'preload/wrap_acm.c',
+  'preload/wrap_cm.c',
   'preload/wrap_interfaces.c',
+  'preload/wrap_stat.c',
 )
 sim_verbs_sources = files(
 )
 
 # Both have their own copies of the few helpers that they use. Neither links librdmacm.
 sim_helpers = rdmacm_internal.extract_objects(
+  'ip_header.c',
   'sockaddr.c',
   'util/api.c',
   'util/fd.c',

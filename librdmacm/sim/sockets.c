@@ -19,7 +19,7 @@ struct sim_socket_name sim_socket_name(const char *fabric, const char *role)
 	struct sim_socket_name name = { .addr.sun_family = AF_UNIX };
 	char *text = name.addr.sun_path + 1;
 
-	snprintf(text, sizeof(name.addr.sun_path) - 1, "rdma-sim/%s/%s", fabric, role);
+	snprintf(text, sizeof(name.addr.sun_path) - 1, SIM_SOCKET_PREFIX "%s/%s", fabric, role);
 	name.size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(text));
 	return name;
 }

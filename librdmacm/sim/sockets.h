@@ -11,6 +11,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#define SIM_SOCKET_PREFIX "rdma-sim/"
+
 struct sim_socket_name {
 	struct sockaddr_un addr;
 	socklen_t size;

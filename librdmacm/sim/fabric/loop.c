@@ -32,9 +32,9 @@ int loop_init(void)
 	return loop.spare < 0 ? last_error() : 0;
 }
 
-int loop_add(struct source *source)
+static int add(struct source *source, uint32_t events)
 {
-	struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
+	struct epoll_event event = { .events = events, .data.ptr = source };
 
 	if (loop.source_count == loop.room) {
 		const size_t room = 2 * loop.room + 16;
@@ -49,6 +49,16 @@ int loop_add(struct source *source)
 		return last_error();
 	loop.source_count++;
 	return 0;
+}
+
+int loop_add(struct source *source)
+{
+	return add(source, EPOLLIN);
+}
+
+int loop_add_for_hang_up(struct source *source)
+{
+	return add(source, 0);
 }
 
 void loop_remove(struct source *source)

@@ -28,6 +28,9 @@ int loop_init(void);
 
 int loop_add(struct source *source);
 
+/* The same for a descriptor whose input is of no interest. */
+int loop_add_for_hang_up(struct source *source);
+
 /* Closes its descriptor too. The source may be freed at once, even from a callback. */
 void loop_remove(struct source *source);
 

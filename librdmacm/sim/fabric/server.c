@@ -8,6 +8,7 @@
 #include "sim/fabric/acm.h"
 #include "sim/fabric/board.h"
 #include "sim/fabric/call.h"
+#include "sim/fabric/cm.h"
 #include "sim/fabric/control.h"
 #include "sim/fabric/loop.h"
 #include "sim/sockets.h"
@@ -70,6 +71,10 @@ static int answer(struct session *session, int32_t number, struct call *call)
 		return set_hold(session, number == SIM_CALL_HOLD);
 	case SIM_CALL_CONTROL:
 		return control_answer(call);
+	case SIM_CALL_CM_OPEN:
+		return cm_open(call);
+	case SIM_CALL_CM_COMMAND:
+		return cm_command(call);
 	default:
 		return -ENOSYS;
 	}
@@ -144,6 +149,8 @@ int server_prepare(const char *fabric, int listener, uint64_t seed)
 	source.fd = listener;
 	if (!ret)
 		ret = board_init(seed);
+	if (!ret)
+		cm_init(fabric);
 	if (!ret)
 		ret = acm_init(fabric);
 	if (!ret)

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm.h"
+
+#include <string.h>
+
+#include "sim/fabric/cm/cause.h"
+#include "sim/fabric/cm/command.h"
+#include "sim/fabric/cm/connection.h"
+#include "sim/fabric/cm/event.h"
+#include "sim/fabric/cm/lifetime.h"
+
+static const char *fabric_name;
+
+static void tell_of_lost_address(const struct change *change)
+{
+	for (uint32_t i = 0; i < id_handle_limit(); i++) {
+		struct cm_id *id = id_at(i);
+
+		if (id && id->place.port == change->place.port &&
+		    sockaddr_same_host(&id->src, &change->address->ip))
+			event_raise(id, RDMA_CM_EVENT_ADDR_CHANGE, 0,
+				    "its port has lost its address");
+	}
+}
+
+static void topology_changed(const struct change *change)
+{
+	if (change->kind == CHANGE_DEVICE_REMOVED)
+		lifetime_remove_device(change->place.device);
+	else if (change->kind == CHANGE_ADDRESS_REMOVED)
+		tell_of_lost_address(change);
+}
+
+void cm_init(const char *fabric)
+{
+	static struct observer observer = { .changed = topology_changed };
+
+	fabric_name = fabric;
+	id_seed(board->seed);
+	board_observe(&observer);
+}
+
+static void channel_hung_up(struct source *source, bool hung_up)
+{
+	(void)hung_up;
+	lifetime_close_channel(container_of(source, struct cm_channel, source));
+}
+
+int cm_open(struct call *call)
+{
+	const int fd = channel_open(fabric_name, call, channel_hung_up);
+
+	if (fd < 0)
+		return fd;
+	call->reply_fd = fd;
+	return 0;
+}
+
+int cm_command(struct call *call)
+{
+	struct sim_cm_reply *reply = call->reply;
+	struct cm_command command = { .call = call, .request = call->request, .reply = reply };
+	int ret;
+
+	cause_collect_in(reply->cause);
+	ret = channel_find(call, command.request->channel, &command.channel);
+	if (!ret) {
+		ret = command_carry_out(&command);
+		reply->drain = channel_needs_draining(command.channel);
+	}
+	call->reply_size = offsetof(struct sim_cm_reply, cause) + strlen(reply->cause);
+	return ret;
+}
+
+unsigned int cm_disconnect_established(uint16_t port)
+{
+	unsigned int count = 0;
+
+	for (uint32_t i = 0; i < id_handle_limit(); i++) {
+		struct cm_id *id = id_at(i);
+
+		if (id && id->phase == PHASE_ESTABLISHED &&
+		    (!port || port == (uint16_t)id->service)) {
+			connection_cut(id);
+			count++;
+		}
+	}
+	return count;
+}

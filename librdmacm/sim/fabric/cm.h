@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The kernel's connection manager, as Linux 6.12 behaves. Its parts are in cm/. */
+#ifndef SIM_FABRIC_CM_H
+#define SIM_FABRIC_CM_H
+
+#include "sim/fabric/call.h"
+
+/* Call it once the board is there. `fabric` must last. */
+void cm_init(const char *fabric);
+
+int cm_open(struct call *call);
+int cm_command(struct call *call);
+
+/* Both ends get DISCONNECTED. `port` is the listener's, or 0 for all. Returns how many it ended. */
+unsigned int cm_disconnect_established(uint16_t port);
+
+#endif

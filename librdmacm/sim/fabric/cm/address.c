@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm/address.h"
+
+#include <string.h>
+
+#include "sim/fabric/cm/bind.h"
+#include "sim/fabric/cm/event.h"
+#include "util/clock.h"
+
+/* Nobody answers for the destination. The id finds that out only when its time is up. */
+#define SILENCE (-ETIMEDOUT)
+
+struct way {
+	struct attachment from; /* if the id has no device yet. The address may be NULL */
+	struct sim_place to;
+};
+
+static bool suits(const struct cm_id *id, struct sim_place place)
+{
+	return place.device->is_infiniband ||
+	       (!id_is_native(id) && id->port_space != RDMA_PS_IPOIB);
+}
+
+/* The port that has this very address; else the first that works; else the first. */
+static int find_loopback(const struct cm_id *id, struct way *way)
+{
+	struct sim_place first = { 0 };
+	struct sim_place each = { 0 };
+
+	if (id->dst.sa.sa_family != AF_INET6 || id->dst.in6.sin6_scope_id)
+		way->from = network_find_owner(&id->dst);
+	if (way->from.address && suits(id, way->from.place))
+		return 0;
+	while (topology_next(&board->topology, &each) && !(suits(id, each) && each.port->active))
+		if (!first.device)
+			first = each;
+	way->from.place = each.device ? each : first;
+	if (!way->from.place.device)
+		return -ENODEV;
+	way->from.address = network_loopback_on(way->from.place, id->dst.sa.sa_family);
+	return 0;
+}
+
+/* As in the kernel, an earlier port on the subnet wins over the one that has the GID. */
+static int find_native(const struct cm_id *id, struct way *way)
+{
+	const union ibv_gid gid = sockaddr_gid(&id->dst);
+	struct sim_place *place = &way->from.place;
+
+	while (topology_next(&board->topology, place)) {
+		const union ibv_gid *own = &place->port->gid;
+
+		if (place->device->is_infiniband &&
+		    network_pkey_index(*place, be16toh(id->dst.ib.sib_pkey)) >= 0 &&
+		    own->global.subnet_prefix == gid.global.subnet_prefix &&
+		    (place->port->active || own->global.interface_id == gid.global.interface_id))
+			return 0;
+	}
+	return -ENODEV;
+}
+
+/* All RoCE ports share one link, and so do the InfiniBand ports in each partition. */
+static bool hears(const struct cm_id *id, struct attachment owner)
+{
+	if (!owner.address || owner.place.device->is_infiniband != id->place.device->is_infiniband)
+		return false;
+	if (owner.place.device->is_infiniband &&
+	    !network_same_partition(id->pkey, owner.address->pkey))
+		return false;
+	return owner.place.port == id->place.port ||
+	       (network_port_works(id->place) && network_port_works(owner.place));
+}
+
+static int find_by_ip(const struct cm_id *id, struct way *way)
+{
+	const struct attachment owner = network_find_owner(&id->dst);
+
+	way->to = owner.place;
+	if (id->place.device)
+		return network_is_multicast(&id->dst) || hears(id, owner) ? 0 : SILENCE;
+	way->from = owner.address ? owner : network_find_neighbour_of(&id->dst);
+	if (!way->from.address)
+		return -ENETUNREACH;
+	return owner.address || network_is_multicast(&id->dst) ? 0 : SILENCE;
+}
+
+static int find_way(const struct cm_id *id, struct way *way)
+{
+	*way = (struct way){ 0 };
+	if (!sockaddr_is_specific(&id->dst))
+		return id->place.device ? 0 : find_loopback(id, way);
+	if (id_is_native(id))
+		return id->place.device ? 0 : find_native(id, way);
+	return find_by_ip(id, way);
+}
+
+/* Both ends of a loopback connection show the same address. */
+static union sockaddr_any loopback_source(const struct cm_id *id)
+{
+	const __be32 ipv4 = htobe32(INADDR_LOOPBACK);
+
+	if (id->dst.sa.sa_family != AF_INET)
+		return sockaddr_from_host(id->dst.sa.sa_family, &in6addr_loopback);
+	return network_find_owner(&id->dst).address ? id->dst : sockaddr_from_host(AF_INET, &ipv4);
+}
+
+static void take_source(struct cm_id *id, struct attachment from)
+{
+	union sockaddr_any host = loopback_source(id);
+
+	if (from.address) {
+		bind_attach(id, from);
+	} else {
+		id->place = from.place;
+		id->sgid = from.place.port->gid;
+		id->pkey = SIM_DEFAULT_PKEY;
+	}
+	if (sockaddr_is_specific(&id->dst)) {
+		host = from.address ? from.address->ip : sockaddr_from_host(AF_IB, &id->sgid);
+		if (id_is_native(id))
+			id->pkey = be16toh(id->src.ib.sib_pkey);
+	}
+	if (id->src.sa.sa_family == AF_INET6 && !sockaddr_is_link_local(&host))
+		host.in6.sin6_scope_id = id->src.in6.sin6_scope_id;
+	else if (id_is_native(id))
+		host.ib.sib_scope_id = id->src.ib.sib_scope_id;
+	sockaddr_set_host(&id->src, &host);
+}
+
+static void take_way(struct cm_id *id, const struct way *way)
+{
+	if (!id->place.device)
+		take_source(id, way->from);
+	if (!sockaddr_is_specific(&id->dst)) {
+		id->remote = id->place;
+		id->dgid = id->sgid;
+		return;
+	}
+	id->remote = way->to;
+	if (id_is_native(id) || !id->place.device->is_infiniband)
+		id->dgid = sockaddr_gid(&id->dst);
+	else if (way->to.port)
+		id->dgid = way->to.port->gid;
+}
+
+static void finish(struct timer *timer)
+{
+	struct cm_id *id = id_of_timer(timer);
+	const char *cause = "no port that this one can reach has the address";
+	struct way way;
+	int status = find_way(id, &way);
+
+	if (id->fault) {
+		status = SILENCE;
+		cause = "a fault was ordered for this address resolution";
+	} else if (!status && !id->place.device && id->port_space == RDMA_PS_IPOIB &&
+		   sockaddr_is_specific(&id->dst) && !suits(id, way.from.place)) {
+		status = -EINVAL;
+		cause = "RDMA_PS_IPOIB needs an InfiniBand port";
+	}
+	if (status) {
+		id->stage = STAGE_BOUND;
+		event_raise(id, RDMA_CM_EVENT_ADDR_ERROR, status, cause);
+		return;
+	}
+	take_way(id, &way);
+	id->stage = STAGE_HAS_ADDRESS;
+	event_raise(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0, NULL);
+}
+
+static union sockaddr_any wildcard_for(const union sockaddr_any *dst)
+{
+	union sockaddr_any src = sockaddr_from_host(dst->sa.sa_family, &in6addr_any);
+
+	if (dst->sa.sa_family == AF_INET6)
+		src.in6.sin6_scope_id = dst->in6.sin6_scope_id;
+	else if (dst->sa.sa_family == AF_IB)
+		src.ib.sib_pkey = dst->ib.sib_pkey;
+	return src;
+}
+
+int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,
+		    uint32_t timeout_ms, bool may_bind_low_ports)
+{
+	const union sockaddr_any source = src->sa.sa_family ? *src : wildcard_for(dst);
+	struct verdict verdict;
+	struct way way;
+	int ret = 0;
+
+	if (id->stage == STAGE_NEW)
+		ret = bind_id(id, &source, dst, may_bind_low_ports);
+	else if (id->stage == STAGE_BOUND)
+		id->dst = *dst;
+	else
+		ret = id_deny_stage(id, "only a new or bound id can resolve an address");
+	if (ret)
+		return ret;
+	if (id->src.sa.sa_family != dst->sa.sa_family)
+		return deny(EINVAL, "the source and the destination differ in family");
+
+	ret = find_way(id, &way);
+	if (ret && ret != SILENCE)
+		return deny(-ret, "no port is on the subnet of %s", sockaddr_format(&dst->sa).text);
+	verdict = faults_ask(FAULT_AT_ADDRESS);
+	id->fault = verdict.action;
+	id->stage = STAGE_FINDING_ADDRESS;
+	id_after(id, verdict.delay_ns + (ret && !id->fault ? timeout_ms * NS_PER_MS : 0), finish);
+	return 0;
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm/cause.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "sim/cm_protocol.h"
+
+static char *collected;
+
+void cause_collect_in(char *text)
+{
+	collected = text;
+}
+
+void cause_set(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(collected, SIM_CM_CAUSE_SIZE, format, arguments);
+	va_end(arguments);
+}

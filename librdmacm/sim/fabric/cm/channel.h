@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Event channels, and the accounts that keep one process from using up the fabric. */
+#ifndef SIM_FABRIC_CM_CHANNEL_H
+#define SIM_FABRIC_CM_CHANNEL_H
+
+#include "sim/fabric/call.h"
+#include "sim/fabric/cm/list.h"
+#include "sim/fabric/loop.h"
+
+/* For each process. It may also have channels for half of the fabric's descriptors. */
+enum {
+	CM_MAX_IDS = 1 << 18,
+	CM_MAX_MEMBERSHIPS = 1 << 16,
+	CM_MAX_UNREAD_EVENTS = 1 << 19,
+};
+
+struct cm_account {
+	struct link link;
+	uint32_t session;
+	pid_t pid;
+	uint32_t channels;
+	uint32_t ids;
+	uint32_t memberships;
+	uint32_t events;
+};
+
+struct cm_channel {
+	struct source source;
+	struct cm_account *account;
+	struct list ids;
+	struct list events;
+	uint32_t number;
+	bool is_readable;
+};
+
+/* Returns the caller's end. `hung_up` is told when the last copy of that is closed. */
+int channel_open(const char *fabric, const struct call *call,
+		 void (*hung_up)(struct source *source, bool hung_up));
+
+/* It must have no ids left. */
+void channel_free(struct cm_channel *channel);
+
+/* -EACCES if another process has opened it. */
+int channel_find(const struct call *call, uint32_t number, struct cm_channel **found);
+
+void channel_make_readable(struct cm_channel *channel);
+
+/* Whether it is readable without cause. Only the caller can change that, and now has to. */
+bool channel_needs_draining(struct cm_channel *channel);
+
+#endif

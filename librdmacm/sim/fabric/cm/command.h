@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Checking the form of a command, and passing it to the part that carries it out. */
+#ifndef SIM_FABRIC_CM_COMMAND_H
+#define SIM_FABRIC_CM_COMMAND_H
+
+#include "sim/cm_protocol.h"
+#include "sim/fabric/cm/channel.h"
+
+struct cm_command {
+	const struct call *call;
+	const struct sim_cm_request *request;
+	struct sim_cm_reply *reply;
+	struct cm_channel *channel;
+};
+
+int command_carry_out(const struct cm_command *command);
+
+#endif

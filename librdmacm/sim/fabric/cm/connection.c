@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm/connection.h"
+
+#include <string.h>
+
+#include "sim/fabric/cm/event.h"
+#include "sim/fabric/cm/exchange.h"
+#include "sim/fabric/cm/path.h"
+
+static void leave_time_wait(struct timer *timer)
+{
+	struct cm_id *id = id_of_timer(timer);
+
+	id->phase = PHASE_OVER;
+	if (id->stage == STAGE_DISCONNECTED)
+		event_raise(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0, NULL);
+}
+
+static void enter_time_wait(struct cm_id *id)
+{
+	exchange_end(id, PHASE_TIME_WAIT);
+	id_after(id, exchange_duration_ns(id->ack_timeout), leave_time_wait);
+}
+
+/* An id that was told of its disconnection, or that is going away, hears no more of its peer. */
+static struct cm_event *tell(struct cm_id *id, enum rdma_cm_event_type type, int status,
+			     const char *cause)
+{
+	return id->stage == STAGE_CONNECTING ? event_raise(id, type, status, cause) : NULL;
+}
+
+static void tell_disconnected(struct cm_id *id, int status, const char *cause)
+{
+	tell(id, RDMA_CM_EVENT_DISCONNECTED, status, cause);
+	if (id->stage == STAGE_CONNECTING)
+		id->stage = STAGE_DISCONNECTED;
+}
+
+void connection_take_rejection(struct cm_id *id, enum reject_reason reason, const void *data,
+			       const char *cause)
+{
+	struct cm_event *event;
+
+	if (id->phase == PHASE_DISCONNECT_RECEIVED)
+		return;
+	exchange_end(id, PHASE_OVER);
+	event = tell(id, RDMA_CM_EVENT_REJECTED, (int)reason, cause);
+	if (event)
+		event_set_data(event, data, REJECT_DATA_SIZE);
+}
+
+static bool can_reject(const struct cm_id *id)
+{
+	return id->phase == PHASE_REQUEST_SENT || id->phase == PHASE_REQUEST_RECEIVED ||
+	       id->phase == PHASE_REPLY_SENT || id->phase == PHASE_REPLY_RECEIVED;
+}
+
+static void send_rejection(struct cm_id *id, enum reject_reason reason, const void *data,
+			   const char *cause)
+{
+	struct cm_id *receiver = exchange_receiver(id);
+
+	exchange_end(id, PHASE_OVER);
+	if (receiver)
+		connection_take_rejection(receiver, reason, data, cause);
+}
+
+int connection_reject(struct cm_id *id, enum reject_reason reason, const void *data, size_t size)
+{
+	uint8_t padded[REJECT_DATA_SIZE] = { 0 };
+	const int ret = exchange_check_data(size, sizeof(padded), "a rejection");
+
+	if (ret)
+		return ret;
+	if (!can_reject(id))
+		return id_deny_stage(id, "only a connection that is being made can be rejected");
+	memcpy(padded, data, size);
+	send_rejection(id, reason, padded, "the peer has rejected the connection");
+	return 0;
+}
+
+/* The kernel does not let a connection go on once accepting it has failed. */
+static int fail_to_accept(struct cm_id *id, int ret)
+{
+	if (can_reject(id))
+		send_rejection(id, REJECT_BY_CONSUMER, NULL, "the peer's accept has failed");
+	return ret;
+}
+
+static void become_established(struct cm_id *id)
+{
+	exchange_is_answered(id, PHASE_ESTABLISHED);
+	tell(id, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
+}
+
+static void send_confirmation(const struct cm_id *id)
+{
+	struct cm_id *receiver = exchange_receiver(id);
+
+	if (receiver && receiver->phase == PHASE_REPLY_SENT)
+		become_established(receiver);
+}
+
+bool connection_refuse_stale(struct cm_id *sender)
+{
+	struct cm_id *earlier =
+		exchange_find_by_remote_qp(sender->place.device, sender->own.qp_num);
+
+	if (!earlier)
+		return false;
+	connection_take_rejection(sender, REJECT_STALE, NULL,
+				  "this QP number is still in another connection");
+	if (earlier->phase == PHASE_ESTABLISHED)
+		connection_disconnect(earlier);
+	return true;
+}
+
+static void take_reply(struct cm_id *id, const struct cm_id *sender)
+{
+	struct cm_event *event = tell(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0, NULL);
+
+	exchange_is_answered(id, PHASE_REPLY_RECEIVED);
+	id->theirs = sender->own;
+	id->ack_timeout = path_ack_timeout(id);
+	exchange_claim_remote_qp(id);
+	if (event) {
+		event_set_terms(event, &id->theirs);
+		event_set_data(event, sender->data, REPLY_DATA_SIZE);
+	}
+}
+
+static void send_reply(struct timer *timer)
+{
+	struct cm_id *id = id_of_timer(timer);
+	struct cm_id *receiver = exchange_receiver(id);
+
+	if (!exchange_try_again(id)) {
+		exchange_time_out(id, "the peer has not confirmed the reply");
+		return;
+	}
+	if (!receiver || (receiver->phase == PHASE_REQUEST_SENT && connection_refuse_stale(id)))
+		return;
+	if (receiver->phase == PHASE_REQUEST_SENT)
+		take_reply(receiver, id);
+	if (receiver->phase == PHASE_REPLY_RECEIVED)
+		exchange_be_patient(id);
+	else if (receiver->phase == PHASE_ESTABLISHED)
+		send_confirmation(receiver);
+}
+
+int connection_accept(struct cm_id *id, const struct ucma_abi_conn_param *param,
+		      struct ucma_abi_ece ece)
+{
+	int ret = exchange_check_data(param->private_data_len, REPLY_DATA_SIZE, "a reply");
+
+	if (!ret && id->phase != PHASE_REQUEST_RECEIVED)
+		ret = id_deny_stage(id, "only a request can be accepted");
+	if (ret)
+		return fail_to_accept(id, ret);
+	exchange_set_own_terms(id, param, ece);
+	memcpy(id->data, param->private_data, param->private_data_len);
+	exchange_start(id, PHASE_REPLY_SENT, 0, send_reply);
+	return 0;
+}
+
+int connection_confirm(struct cm_id *id)
+{
+	if (id->phase != PHASE_REPLY_RECEIVED)
+		return fail_to_accept(id, id_deny_stage(id, "only a reply can be confirmed"));
+	id->phase = PHASE_ESTABLISHED;
+	send_confirmation(id);
+	return 0;
+}
+
+int connection_notify(struct cm_id *id, uint32_t event)
+{
+	if (event != IBV_EVENT_COMM_EST)
+		return deny(EINVAL,
+			    "there are no alternate paths, so only IBV_EVENT_COMM_EST counts");
+	if (id->phase == PHASE_ESTABLISHED)
+		return deny(EISCONN, "the id is connected already");
+	if (id->phase != PHASE_REPLY_SENT)
+		return id_deny_stage(id, "only an accepted request can be established");
+	become_established(id);
+	return 0;
+}
+
+static void finish_disconnecting(struct cm_id *id, int status, const char *cause)
+{
+	tell_disconnected(id, status, cause);
+	enter_time_wait(id);
+}
+
+static void take_disconnection(struct cm_id *id, const char *cause)
+{
+	if (id->phase != PHASE_REPLY_SENT && id->phase != PHASE_ESTABLISHED &&
+	    id->phase != PHASE_DISCONNECT_SENT)
+		return;
+	exchange_is_answered(id, PHASE_DISCONNECT_RECEIVED);
+	tell_disconnected(id, 0, cause);
+}
+
+/* The peer's program has to answer. Only for an id that is gone does its port do so. */
+static void send_disconnection(struct timer *timer)
+{
+	struct cm_id *id = id_of_timer(timer);
+
+	if (!exchange_try_again(id))
+		finish_disconnecting(
+			id, -ETIMEDOUT,
+			"the peer is out of reach, or has not called rdma_disconnect()");
+	else if (exchange_receiver(id))
+		take_disconnection(id->peer, NULL);
+	else if (exchange_gets_through(id))
+		finish_disconnecting(id, 0, NULL);
+}
+
+void connection_disconnect(struct cm_id *id)
+{
+	struct cm_id *receiver = exchange_receiver(id);
+
+	if (id->phase == PHASE_ESTABLISHED) {
+		exchange_start(id, PHASE_DISCONNECT_SENT, 0, send_disconnection);
+	} else if (id->phase == PHASE_DISCONNECT_RECEIVED) {
+		enter_time_wait(id);
+		if (receiver && receiver->phase == PHASE_DISCONNECT_SENT)
+			finish_disconnecting(receiver, 0, NULL);
+	}
+}
+
+void connection_abandon(struct cm_id *id)
+{
+	if (can_reject(id))
+		send_rejection(
+			id, id->phase == PHASE_REQUEST_SENT ? REJECT_TIMEOUT : REJECT_BY_CONSUMER,
+			NULL, "the peer's id is gone");
+	else
+		connection_disconnect(id);
+}
+
+void connection_cut(struct cm_id *id)
+{
+	static const char cause[] = "a disconnection was ordered";
+	struct cm_id *peer = id->peer;
+
+	take_disconnection(id, cause);
+	if (peer)
+		take_disconnection(peer, cause);
+}

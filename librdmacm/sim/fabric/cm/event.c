@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm/event.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct cm_event *queue(struct cm_id *id)
+{
+	struct cm_event *event = calloc(1, sizeof(*event));
+
+	if (event) {
+		event->id = id;
+		list_append(&id->events, &event->in_id);
+		list_append(&id->channel->events, &event->in_channel);
+		id->channel->account->events++;
+		channel_make_readable(id->channel);
+	}
+	return event;
+}
+
+struct cm_event *event_raise(struct cm_id *id, enum rdma_cm_event_type type, int status,
+			     const char *cause)
+{
+	const bool is_request = type == RDMA_CM_EVENT_CONNECT_REQUEST;
+	struct cm_event *event = id->uid || is_request ? queue(id) : NULL;
+
+	if (event) {
+		event->cause = cause;
+		event->content.uid = id->uid;
+		event->content.id = id->handle;
+		event->content.event = type;
+		event->content.status = (uint32_t)status;
+		id->unread_requests += is_request;
+	}
+	return event;
+}
+
+void event_set_data(struct cm_event *event, const void *data, size_t size)
+{
+	struct ucma_abi_conn_param *conn = &event->content.param.conn;
+	struct ucma_abi_ud_param *ud = &event->content.param.ud;
+	const bool is_datagram = id_is_datagram(event->id);
+
+	if (data)
+		memcpy(is_datagram ? ud->private_data : conn->private_data, data, size);
+	*(is_datagram ? &ud->private_data_len : &conn->private_data_len) = (uint8_t)size;
+}
+
+void event_set_terms(struct cm_event *event, const struct terms *senders)
+{
+	struct ucma_abi_conn_param *conn = &event->content.param.conn;
+
+	conn->qp_num = senders->qp_num;
+	conn->srq = senders->srq;
+	conn->responder_resources = senders->initiator_depth;
+	conn->initiator_depth = senders->responder_resources;
+	conn->flow_control = senders->flow_control;
+	conn->retry_count = senders->retry_count;
+	conn->rnr_retry_count = senders->rnr_retry_count;
+	event->content.ece = senders->ece;
+}
+
+void event_discard(struct cm_event *event)
+{
+	struct cm_id *id = event->id;
+
+	if (event->child)
+		event->child->announcement = NULL;
+	id->unread_requests -= event->content.event == RDMA_CM_EVENT_CONNECT_REQUEST;
+	id->channel->account->events--;
+	list_remove(&id->events, &event->in_id);
+	list_remove(&id->channel->events, &event->in_channel);
+	free(event);
+}
+
+int event_take(struct cm_channel *channel, struct ucma_abi_event_resp *content)
+{
+	struct cm_event *event = LINKED(channel->events.first, struct cm_event, in_channel);
+
+	if (!event)
+		return -EAGAIN;
+	*content = event->content;
+	if (event->cause)
+		cause_set("%s", event->cause);
+	event->id->events_read++;
+	if (event->membership_count)
+		++*event->membership_count;
+	event_discard(event);
+	return 0;
+}
+
+void event_move_all(struct cm_id *id, struct cm_channel *channel)
+{
+	for (struct link *each = id->events.first; each; each = each->next) {
+		struct cm_event *event = LINKED(each, struct cm_event, in_id);
+
+		list_remove(&id->channel->events, &event->in_channel);
+		list_append(&channel->events, &event->in_channel);
+		channel_make_readable(channel);
+	}
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm/exchange.h"
+
+#include <sys/param.h>
+
+#include "sim/fabric/cm/event.h"
+#include "sim/fabric/cm/network.h"
+#include "sim/fabric/cm/path.h"
+#include "util/clock.h"
+
+enum {
+	TRIES = 16,
+	/* Exponents: about 4 s, and about a minute. */
+	ANSWER_TIME = 20,
+	PATIENT_ANSWER_TIME = 24,
+	LONGEST_TIME = 31,
+	FIELD_24_BITS = 0xffffff,
+	MAX_RETRY_COUNT = 7,
+	BUCKETS = 1 << 16,
+};
+
+static struct list by_remote_qp[BUCKETS];
+
+bool exchange_gets_through(const struct cm_id *id)
+{
+	/* A device that is being removed can still say goodbye. */
+	if (!id->place.port->active || !network_port_works(id->remote))
+		return false;
+	if (!id->place.device->is_infiniband)
+		return true;
+	return id->place.port->lid &&
+	       (!id->has_path || be16toh(id->path.dlid) == id->remote.port->lid);
+}
+
+struct cm_id *exchange_receiver(const struct cm_id *id)
+{
+	return id->peer && exchange_gets_through(id) ? id->peer : NULL;
+}
+
+int64_t exchange_duration_ns(unsigned int exponent)
+{
+	return NS_PER_MS << (MIN(MAX(exponent, 8U), (unsigned int)LONGEST_TIME) - 8);
+}
+
+void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
+		    void (*send)(struct timer *timer))
+{
+	id->phase = phase;
+	id->sends_left = TRIES;
+	id_after(id, delay_ns, send);
+}
+
+bool exchange_try_again(struct cm_id *id)
+{
+	int64_t wait_ns = exchange_duration_ns(ANSWER_TIME);
+
+	if (!id->sends_left)
+		return false;
+	id->sends_left--;
+	if (!id->is_passive && !id_is_datagram(id))
+		wait_ns += 2 * exchange_duration_ns(path_value(id->path.packetlifetime));
+	return !timer_start(&id->timer, wait_ns);
+}
+
+void exchange_be_patient(struct cm_id *id)
+{
+	/* The timer is running, so restarting it needs no memory. */
+	timer_start(&id->timer, exchange_duration_ns(PATIENT_ANSWER_TIME));
+}
+
+void exchange_is_answered(struct cm_id *id, enum id_phase phase)
+{
+	timer_stop(&id->timer);
+	id->phase = phase;
+}
+
+void exchange_end(struct cm_id *id, enum id_phase phase)
+{
+	exchange_is_answered(id, phase);
+	if (id->peer)
+		id->peer->peer = NULL;
+	id->peer = NULL;
+	if (id->same_remote_qps)
+		list_remove(id->same_remote_qps, &id->by_remote_qp);
+	id->same_remote_qps = NULL;
+}
+
+void exchange_time_out(struct cm_id *id, const char *cause)
+{
+	exchange_end(id, PHASE_OVER);
+	event_raise(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT, cause);
+}
+
+struct cm_id *exchange_find_by_remote_qp(const struct sim_device *device, uint32_t qp_num)
+{
+	for (struct link *each = by_remote_qp[qp_num % BUCKETS].first; each; each = each->next) {
+		struct cm_id *id = LINKED(each, struct cm_id, by_remote_qp);
+
+		if (id->theirs.qp_num == qp_num && id->remote.device == device)
+			return id;
+	}
+	return NULL;
+}
+
+void exchange_claim_remote_qp(struct cm_id *id)
+{
+	id->same_remote_qps = &by_remote_qp[id->theirs.qp_num % BUCKETS];
+	list_append(id->same_remote_qps, &id->by_remote_qp);
+}
+
+void exchange_set_own_terms(struct cm_id *id, const struct ucma_abi_conn_param *param,
+			    struct ucma_abi_ece ece)
+{
+	id->own = (struct terms){
+		.qp_num = param->qp_num & FIELD_24_BITS,
+		.psn = id->own.psn,
+		.ece = { ece.vendor_id & FIELD_24_BITS, ece.attr_mod },
+		.responder_resources = param->responder_resources,
+		.initiator_depth = param->initiator_depth,
+		/* A reply has none: the request's counts for both sides. */
+		.retry_count = id->is_passive ? 0 : MIN(param->retry_count, MAX_RETRY_COUNT),
+		.rnr_retry_count = MIN(param->rnr_retry_count, MAX_RETRY_COUNT),
+		.flow_control = param->flow_control & 1,
+		.srq = param->srq,
+	};
+}
+
+int exchange_check_data(size_t size, size_t room, const char *message)
+{
+	if (size <= room)
+		return 0;
+	return deny(EINVAL, "%s holds %zu bytes of private data, not %zu", message, room, size);
+}

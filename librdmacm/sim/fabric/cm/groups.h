@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The subnet administrator's multicast groups. The first join makes one; the last leave ends it. */
+#ifndef SIM_FABRIC_CM_GROUPS_H
+#define SIM_FABRIC_CM_GROUPS_H
+
+#include <infiniband/verbs.h>
+
+#include "sim/fabric/cm/list.h"
+
+struct cm_group {
+	struct link link;
+	union ibv_gid mgid;
+	uint16_t lid;
+	uint32_t qkey;
+	uint32_t members;
+};
+
+/* An MGID of zeros asks for a new one. Returns NULL, and sets `cause`, if the join is refused. */
+struct cm_group *groups_join(const union ibv_gid *mgid, uint32_t qkey, const char **cause);
+void groups_leave(struct cm_group *group);
+
+#endif

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm/lifetime.h"
+
+#include "sim/fabric/cm/connection.h"
+#include "sim/fabric/cm/event.h"
+#include "sim/fabric/cm/exchange.h"
+#include "sim/fabric/cm/lookup.h"
+#include "sim/fabric/cm/multicast.h"
+#include "sim/fabric/cm/port_space.h"
+
+/* Leaves only the handle, the events and the memberships. */
+static void retire(struct cm_id *id)
+{
+	id->stage = STAGE_REMOVED;
+	if (id_is_datagram(id))
+		lookup_abandon(id);
+	else
+		connection_abandon(id);
+	exchange_end(id, PHASE_NONE);
+	port_space_release(id);
+	id->place = (struct sim_place){ 0 };
+}
+
+static void destroy_alone(struct cm_id *id)
+{
+	retire(id);
+	multicast_leave_all(id);
+	while (id->events.first)
+		event_discard(LINKED(id->events.first, struct cm_event, in_id));
+	if (id->announcement)
+		id->announcement->child = NULL;
+	id_free(id);
+}
+
+void lifetime_destroy(struct cm_id *id)
+{
+	/* Nobody has heard of the ids of unread requests, so nobody else would destroy them. */
+	for (struct link *each = id->events.first; each; each = each->next) {
+		struct cm_id *child = LINKED(each, struct cm_event, in_id)->child;
+
+		if (child)
+			destroy_alone(child);
+	}
+	destroy_alone(id);
+}
+
+void lifetime_migrate(struct cm_id *id, struct cm_channel *channel)
+{
+	event_move_all(id, channel);
+	list_remove(&id->channel->ids, &id->in_channel);
+	list_append(&channel->ids, &id->in_channel);
+	id->channel = channel;
+}
+
+void lifetime_close_channel(struct cm_channel *channel)
+{
+	while (channel->ids.first)
+		lifetime_destroy(LINKED(channel->ids.first, struct cm_id, in_channel));
+	channel_free(channel);
+}
+
+void lifetime_remove_device(const struct sim_device *device)
+{
+	for (uint32_t i = 0; i < id_handle_limit(); i++) {
+		struct cm_id *id = id_at(i);
+
+		/* Its goodbye cannot reach a peer on the same device, which is absent already. */
+		if (id && id->place.device == device) {
+			event_raise(id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0, "its device was removed");
+			retire(id);
+		}
+	}
+}

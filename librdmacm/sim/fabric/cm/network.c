@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm/network.h"
+
+#include <string.h>
+
+enum {
+	PARTITION_MASK = 0x7fff,
+	IPV4_IN_GID_BITS = 96,
+};
+
+bool network_port_works(struct sim_place place)
+{
+	return place.device && place.device->present && place.port->active &&
+	       (!place.device->is_infiniband || place.port->lid);
+}
+
+bool network_same_partition(uint16_t a, uint16_t b)
+{
+	return !((a ^ b) & PARTITION_MASK);
+}
+
+int network_pkey_index(struct sim_place place, uint16_t pkey)
+{
+	if (network_same_partition(pkey, SIM_DEFAULT_PKEY))
+		return 0;
+	return place.device->is_infiniband && network_same_partition(pkey, SIM_SECOND_PKEY) ? 1
+											    : -1;
+}
+
+uint16_t network_pkey_at(int index)
+{
+	return index ? SIM_SECOND_PKEY : SIM_DEFAULT_PKEY;
+}
+
+struct attachment network_find_owner(const union sockaddr_any *ip)
+{
+	struct attachment owner = { 0 };
+
+	owner.place = topology_find_ip(&board->topology, ip, &owner.address);
+	return owner;
+}
+
+const struct sim_address *network_address_on(struct sim_place place, const union sockaddr_any *ip)
+{
+	for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++)
+		if (sockaddr_same_host(&place.port->addresses[i].ip, ip))
+			return &place.port->addresses[i];
+	return NULL;
+}
+
+const struct sim_address *network_loopback_on(struct sim_place place, int family)
+{
+	for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
+		const struct sim_address *each = &place.port->addresses[i];
+
+		if (each->ip.sa.sa_family == family && sockaddr_is_loopback(&each->ip))
+			return each;
+	}
+	return NULL;
+}
+
+bool network_is_multicast(const union sockaddr_any *ip)
+{
+	if (ip->sa.sa_family == AF_INET)
+		return IN_MULTICAST(be32toh(ip->in.sin_addr.s_addr));
+	return ip->sa.sa_family == AF_INET6 && ip->in6.sin6_addr.s6_addr[0] == 0xff;
+}
+
+static bool is_on_subnet(const struct sim_address *own, const union sockaddr_any *ip)
+{
+	const union ibv_gid first = sockaddr_gid(&own->ip);
+	const union ibv_gid second = sockaddr_gid(ip);
+	const size_t bits =
+		own->prefix_length + (ip->sa.sa_family == AF_INET ? IPV4_IN_GID_BITS : 0);
+
+	if (sockaddr_is_link_local(ip) && ip->in6.sin6_scope_id != own->interface_index)
+		return false;
+	for (size_t i = 0; i < bits && i < 8 * sizeof(first.raw); i++)
+		if ((first.raw[i / 8] ^ second.raw[i / 8]) & 0x80 >> i % 8)
+			return false;
+	return true;
+}
+
+struct attachment network_find_neighbour_of(const union sockaddr_any *ip)
+{
+	struct attachment found = { 0 };
+
+	while (topology_next(&board->topology, &found.place))
+		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
+			const struct sim_address *each = &found.place.port->addresses[i];
+
+			if (each->ip.sa.sa_family == ip->sa.sa_family &&
+			    (network_is_multicast(ip) ? network_port_works(found.place)
+						      : is_on_subnet(each, ip))) {
+				found.address = each;
+				return found;
+			}
+		}
+	return found;
+}

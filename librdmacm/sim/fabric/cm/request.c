@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/fabric/cm/request.h"
+
+#include <string.h>
+
+#include "ip_header.h"
+#include "sim/fabric/cm/connection.h"
+#include "sim/fabric/cm/exchange.h"
+#include "sim/fabric/cm/listener.h"
+#include "sim/fabric/cm/lookup.h"
+#include "sim/fabric/cm/network.h"
+
+static void turn_down(struct cm_id *id, enum admission admission, const char *cause)
+{
+	const bool is_unknown = admission == NO_SERVICE;
+
+	if (id_is_datagram(id))
+		lookup_take_refusal(id, is_unknown ? LOOKUP_NO_SERVICE : LOOKUP_REJECTED, NULL,
+				    cause);
+	else
+		connection_take_rejection(id, is_unknown ? REJECT_NO_SERVICE : REJECT_BY_CONSUMER,
+					  NULL, cause);
+}
+
+/* Whether the port turns a connection down before any listener has seen it. */
+static bool is_refused_by_port(struct cm_id *id)
+{
+	if (connection_refuse_stale(id))
+		return true;
+	if (!id->remote.device->is_infiniband ||
+	    topology_gid_index(id->remote, &id->path.dgid) >= 0)
+		return false;
+	connection_take_rejection(id, REJECT_UNKNOWN_GID, NULL,
+				  "the path's LID and GID belong to different ports");
+	return true;
+}
+
+static void deliver(struct cm_id *id)
+{
+	const char *cause = NULL;
+	enum admission admission = ADMITTED;
+
+	if (!id->peer) {
+		if (!id_is_datagram(id) && is_refused_by_port(id))
+			return;
+		admission = listener_admit(id, &cause);
+	}
+	if (admission == ADMITTED && !id_is_datagram(id))
+		exchange_be_patient(id);
+	/* Unlike a connection, a lookup is refused when the backlog is full. */
+	else if (admission == NO_ROOM && id_is_datagram(id))
+		turn_down(id, REFUSED, "the listener's backlog is full");
+	else if (admission == NO_SERVICE || admission == REFUSED)
+		turn_down(id, admission, cause);
+}
+
+static void send_request(struct timer *timer)
+{
+	struct cm_id *id = id_of_timer(timer);
+
+	if (id->place.device->is_infiniband && !id->peer)
+		id->remote = topology_find_lid(&board->topology, be16toh(id->path.dlid));
+	if (id->fault == FAULT_REJECT)
+		turn_down(id, REFUSED, "a rejection was ordered for this request");
+	else if (id->fault == FAULT_DROP)
+		exchange_time_out(id, "the loss of this request was ordered");
+	else if (!exchange_try_again(id))
+		exchange_time_out(id, id->peer ? "the listener has neither accepted nor rejected"
+					       : "the request is lost: a port is down, the path is "
+						 "wrong or the backlog is full");
+	else if (exchange_gets_through(id))
+		deliver(id);
+}
+
+static int check_path(const struct cm_id *id)
+{
+	const uint16_t pkey = be16toh(id->path.pkey);
+
+	if (id->place.device->is_infiniband &&
+	    !topology_find_gid(&board->topology, &id->path.sgid, true).device)
+		return deny(EINVAL, "no port has the path's source GID");
+	if (network_pkey_index(id->place, pkey) < 0)
+		return deny(ENOENT, "the port is not in the path's partition, %#x", pkey);
+	return 0;
+}
+
+static int check(const struct cm_id *id, size_t data_size)
+{
+	const size_t room = id_is_datagram(id) ? LOOKUP_DATA_SIZE : REQUEST_DATA_SIZE;
+	int ret;
+
+	if (id->stage != STAGE_HAS_ROUTE)
+		return id_deny_stage(id, "connecting needs a route, and no connection yet");
+	if (id->qp_type == IBV_QPT_XRC_SEND)
+		return deny(EOPNOTSUPP, "XRC is not simulated");
+	if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_UC && !id_is_datagram(id))
+		return deny(EINVAL, "QP type %u cannot connect", id->qp_type);
+	ret = exchange_check_data(data_size,
+				  room - (id_is_native(id) ? 0 : sizeof(struct ip_header)),
+				  "this request");
+	return ret ? ret : check_path(id);
+}
+
+static void compose(struct cm_id *id, const struct ucma_abi_conn_param *param)
+{
+	struct ip_header header;
+
+	if (id_is_native(id)) {
+		memcpy(id->data, param->private_data, param->private_data_len);
+		/* The kernel writes the header's version there, though there is no header. */
+		id->data[0] = 0;
+		return;
+	}
+	header = ip_header_build(&id->src, &id->dst);
+	memcpy(id->data, &header, sizeof(header));
+	memcpy(id->data + sizeof(header), param->private_data, param->private_data_len);
+}
+
+int request_connect(struct cm_id *id, const struct ucma_abi_conn_param *param,
+		    struct ucma_abi_ece ece)
+{
+	const int ret = check(id, param->private_data_len);
+	struct verdict verdict;
+
+	if (ret)
+		return ret;
+	compose(id, param);
+	exchange_set_own_terms(id, param, ece);
+	id->service = id_service(id, &id->dst);
+	id->stage = STAGE_CONNECTING;
+	verdict = faults_ask(FAULT_AT_REQUEST);
+	id->fault = verdict.action;
+	exchange_start(id, PHASE_REQUEST_SENT, verdict.delay_ns, send_request);
+	return 0;
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sim/preload/cm_device.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sim/cm_protocol.h"
+#include "sim/preload/session.h"
+#include "sim/sockets.h"
+#include "util/fd.h"
+#include "util/lock.h"
+#include "util/macros.h"
+#include "util/trace.h"
+
+int cm_device_open(int flags)
+{
+	int fd = -1;
+	int ret = session_call(SIM_CALL_CM_OPEN, &(struct sim_exchange){ .reply_fd = &fd });
+
+	if (ret)
+		return refuse(NULL, -ret, "rdma-sim: no channel from the fabric: %s",
+			      trace_result(ret));
+	if (!(flags & O_CLOEXEC) && fcntl(fd, F_SETFD, 0))
+		ret = last_error();
+	if (!ret && (flags & O_NONBLOCK))
+		ret = fd_set_nonblocking(fd, true);
+	if (ret)
+		fd_close(fd);
+	return ret ? ret : fd;
+}
+
+/* What follows the prefix, or NULL if `text` is NULL or starts otherwise. */
+static const char *after(const char *text, const char *prefix)
+{
+	return text && !strncmp(text, prefix, strlen(prefix)) ? text + strlen(prefix) : NULL;
+}
+
+bool cm_device_identify(int fd, uint32_t *number)
+{
+	const char *fabric = session_fabric();
+	const int error = errno;
+	struct sockaddr_un name = { 0 };
+	socklen_t size = sizeof(name) - 1;
+	const char *digits;
+
+	if (!fabric || getsockname(fd, (struct sockaddr *)&name, &size)) {
+		errno = error;
+		return false;
+	}
+	if (name.sun_family != AF_UNIX || name.sun_path[0])
+		return false;
+	digits = after(after(after(name.sun_path + 1, SIM_SOCKET_PREFIX), fabric),
+		       "/" SIM_CM_SOCKET);
+	if (!digits)
+		return false;
+	for (*number = 0; *digits >= '0' && *digits <= '9'; digits++)
+		*number = 10 * *number + (uint32_t)(*digits - '0');
+	return true;
+}
+
+static bool may_bind_low_ports(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       (sets[0].effective & 1 << CAP_NET_BIND_SERVICE);
+}
+
+static void *pointer_from(uint64_t address)
+{
+	return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Where the command wants its response. NULL for one that has none. */
+static const __u64 *response_field(const union sim_cm_command *command)
+{
+	switch (command->header.cmd) {
+	case UCMA_CMD_CREATE_ID:
+		return &command->create_id.response;
+	/* These all have it right behind the header. */
+	case UCMA_CMD_DESTROY_ID:
+	case UCMA_CMD_QUERY_ROUTE:
+	case UCMA_CMD_INIT_QP_ATTR:
+	case UCMA_CMD_GET_EVENT:
+	case UCMA_CMD_JOIN_IP_MCAST:
+	case UCMA_CMD_LEAVE_MCAST:
+	case UCMA_CMD_MIGRATE_ID:
+	case UCMA_CMD_QUERY:
+	case UCMA_CMD_JOIN_MCAST:
+		return &command->get_event.response;
+	default:
+		return NULL;
+	}
+}
+
+/* Returns the length of the value. The fabric refuses one that is too long. */
+static int add_option(struct sim_cm_request *request)
+{
+	const struct ucma_abi_set_option *command = &request->command.set_option;
+
+	if (!command->optlen || command->optlen > sizeof(request->option))
+		return 0;
+	if (!command->optval)
+		return refuse(NULL, EFAULT, "rdma-sim: the option's value is NULL");
+	memcpy(request->option, pointer_from(command->optval), command->optlen);
+	return (int)command->optlen;
+}
+
+static int add_former_channel(struct sim_cm_request *request)
+{
+	const int fd = (int)request->command.migrate_id.fd;
+
+	if (cm_device_identify(fd, &request->former_channel))
+		return 0;
+	return refuse(NULL, fcntl(fd, F_GETFD) < 0 ? ENOENT : EINVAL,
+		      "rdma-sim: descriptor %d is no channel", fd);
+}
+
+/* Adds what only this process can know or reach. Returns the length of any option. */
+static int complete(struct sim_cm_request *request)
+{
+	const __u64 *response = response_field(&request->command);
+
+	if (response && !*response && request->command.header.out)
+		return refuse(NULL, EFAULT, "rdma-sim: the place for the response is NULL");
+	switch (request->command.header.cmd) {
+	case UCMA_CMD_SET_OPTION:
+		return add_option(request);
+	case UCMA_CMD_MIGRATE_ID:
+		return add_former_channel(request);
+	case UCMA_CMD_BIND_IP:
+	case UCMA_CMD_RESOLVE_IP:
+	case UCMA_CMD_BIND:
+	case UCMA_CMD_RESOLVE_ADDR:
+		request->may_bind_low_ports = may_bind_low_ports();
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static void drain(int fd)
+{
+	char byte;
+
+	recv(fd, &byte, sizeof(byte), MSG_DONTWAIT);
+}
+
+/* Like a system call, this cannot be cut short by a signal's handler or by cancellation. */
+static int ask_fabric(int fd, const struct sim_cm_request *request, size_t size)
+{
+	const __u64 *response = response_field(&request->command);
+	struct sim_cm_reply reply = { 0 };
+	struct sim_exchange exchange = { .request = request,
+					 .request_size = size,
+					 .reply = &reply,
+					 .reply_size = sizeof(reply) - 1 };
+	const int state = cancel_disable();
+	int ret;
+
+	signals_hold();
+	ret = session_call(SIM_CALL_CM_COMMAND, &exchange);
+	if (reply.drain)
+		drain(fd);
+	if (reply.drain_former)
+		drain((int)request->command.migrate_id.fd);
+	if (!ret && response && *response)
+		memcpy(pointer_from(*response), &reply.response,
+		       MIN(reply.response_size, sizeof(reply.response)));
+	signals_release();
+	cancel_restore(state);
+	if (reply.cause[0])
+		trace_error(NULL, "rdma-sim: %s", reply.cause);
+	return ret;
+}
+
+/* Peeking obeys O_NONBLOCK, SA_RESTART and cancellation just as the kernel's own wait does. */
+static int await_event(int fd)
+{
+	char byte;
+	const ssize_t size = recv(fd, &byte, sizeof(byte), MSG_PEEK);
+
+	if (size > 0)
+		return 0;
+	if (!size || errno == ECONNRESET)
+		return refuse(NULL, ENODEV, "rdma-sim: the fabric has ended");
+	return last_error();
+}
+
+int cm_device_write(int fd, uint32_t number, const void *command, size_t size)
+{
+	const size_t fixed_size = offsetof(struct sim_cm_request, option);
+	struct sim_cm_request request;
+	int option_size;
+	int ret;
+
+	if (size && !command)
+		return -EFAULT;
+	memset(&request, 0, fixed_size);
+	request.channel = number;
+	request.written = (uint32_t)MIN(size, UINT32_MAX);
+	if (size)
+		memcpy(&request.command, command, MIN(size, sizeof(request.command)));
+	option_size = complete(&request);
+	if (option_size < 0)
+		return option_size;
+	do
+		ret = ask_fabric(fd, &request, fixed_size + (size_t)option_size);
+	while (ret == -EAGAIN && !(ret = await_event(fd)));
+	return ret;
+}

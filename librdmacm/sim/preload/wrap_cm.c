@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The calls through which a program finds, opens and commands the connection manager. */
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "sim/cm_protocol.h"
+#include "sim/preload/cm_device.h"
+#include "sim/preload/next.h"
+#include "sim/preload/session.h"
+#include "util/api.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call. */
+int __open_2(const char *path, int flags);
+int __open64_2(const char *path, int flags);
+int __openat_2(int folder, const char *path, int flags);
+int __openat64_2(int folder, const char *path, int flags);
+
+DECLARE_NEXT(open)
+DECLARE_NEXT(open64)
+DECLARE_NEXT(openat)
+DECLARE_NEXT(openat64)
+DECLARE_NEXT(__open_2)
+DECLARE_NEXT(__open64_2)
+DECLARE_NEXT(__openat_2)
+DECLARE_NEXT(__openat64_2)
+DECLARE_NEXT(socket)
+DECLARE_NEXT(write)
+
+static int fail(int ret)
+{
+	errno = -ret;
+	return -1;
+}
+
+static bool is_node(const char *path)
+{
+	/* The headers promise that it is not NULL, but the kernel is lenient, and so is this. */
+	const char *volatile given = path;
+
+	return given && !strcmp(path, SIM_CM_NODE) && session_fabric();
+}
+
+static int open_node(int flags)
+{
+	const int fd = cm_device_open(flags);
+
+	return fd < 0 ? fail(fd) : fd;
+}
+
+/* Declares `mode`, which is there only if the flags ask for a new file. */
+#define TAKE_MODE(flags)                                             \
+	mode_t mode = 0;                                             \
+	if (((flags)&O_CREAT) || ((flags)&O_TMPFILE) == O_TMPFILE) { \
+		va_list arguments;                                   \
+		va_start(arguments, flags);                          \
+		mode = va_arg(arguments, mode_t);                    \
+		va_end(arguments);                                   \
+	}
+
+API int open(const char *path, int flags, ...)
+{
+	TAKE_MODE(flags)
+	return is_node(path) ? open_node(flags) : NEXT(open)(path, flags, mode);
+}
+
+API int open64(const char *path, int flags, ...)
+{
+	TAKE_MODE(flags)
+	return is_node(path) ? open_node(flags) : NEXT(open64)(path, flags, mode);
+}
+
+API int openat(int folder, const char *path, int flags, ...)
+{
+	TAKE_MODE(flags)
+	return is_node(path) ? open_node(flags) : NEXT(openat)(folder, path, flags, mode);
+}
+
+API int openat64(int folder, const char *path, int flags, ...)
+{
+	TAKE_MODE(flags)
+	return is_node(path) ? open_node(flags) : NEXT(openat64)(folder, path, flags, mode);
+}
+
+API int __open_2(const char *path, int flags)
+{
+	return is_node(path) ? open_node(flags) : NEXT(__open_2)(path, flags);
+}
+
+API int __open64_2(const char *path, int flags)
+{
+	return is_node(path) ? open_node(flags) : NEXT(__open64_2)(path, flags);
+}
+
+API int __openat_2(int folder, const char *path, int flags)
+{
+	return is_node(path) ? open_node(flags) : NEXT(__openat_2)(folder, path, flags);
+}
+
+API int __openat64_2(int folder, const char *path, int flags)
+{
+	return is_node(path) ? open_node(flags) : NEXT(__openat64_2)(folder, path, flags);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* The machine's real RDMA devices, if it has any, must stay out of sight. */
+API int socket(int domain, int type, int protocol)
+{
+	if (domain == AF_NETLINK && protocol == NETLINK_RDMA && session_fabric())
+		return fail(-EPROTONOSUPPORT);
+	return NEXT(socket)(domain, type, protocol);
+}
+
+/* A real write to a channel always fails, so other descriptors pay nothing for this wrapper. */
+API ssize_t write(int fd, const void *data, size_t size)
+{
+	const int error = errno;
+	const ssize_t written = NEXT(write)(fd, data, size);
+	uint32_t channel;
+	int ret;
+
+	if (written >= 0 || (errno != EPIPE && errno != ECONNRESET) ||
+	    !cm_device_identify(fd, &channel))
+		return written;
+	ret = cm_device_write(fd, channel, data, size);
+	errno = error;
+	return ret ? fail(ret) : (ssize_t)size;
+}

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Libraries make sure that what they have opened is a character device. */
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "sim/cm_protocol.h"
+#include "sim/preload/cm_device.h"
+#include "sim/preload/next.h"
+#include "util/api.h"
+
+enum {
+	MISC_MAJOR = 10,
+	NODE_MINOR = 58, /* any would do: the kernel takes one that is free */
+};
+
+static void disguise(int fd, mode_t *mode, dev_t *device)
+{
+	uint32_t channel;
+
+	if (*mode != (S_IFSOCK | SIM_CM_MODE) || !cm_device_identify(fd, &channel))
+		return;
+	*mode = S_IFCHR | SIM_CM_MODE;
+	*device = makedev(MISC_MAJOR, NODE_MINOR);
+}
+
+#define WRAP(name, parameters, arguments)                                 \
+	DECLARE_NEXT(name)                                                \
+	API int name parameters                                           \
+	{                                                                 \
+		const int ret = NEXT(name) arguments;                     \
+                                                                          \
+		if (!ret)                                                 \
+			disguise(fd, &status->st_mode, &status->st_rdev); \
+		return ret;                                               \
+	}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): what programs built before glibc 2.33 call. */
+int __fxstat(int version, int fd, struct stat *status);
+int __fxstat64(int version, int fd, struct stat64 *status);
+
+WRAP(fstat, (int fd, struct stat *status), (fd, status))
+WRAP(fstat64, (int fd, struct stat64 *status), (fd, status))
+WRAP(__fxstat, (int version, int fd, struct stat *status), (version, fd, status))
+WRAP(__fxstat64, (int version, int fd, struct stat64 *status), (version, fd, status))
+/* NOLINTEND(bugprone-reserved-identifier) */
