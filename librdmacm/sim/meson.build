@@ -34,6 +34,7 @@ sim_fabric_sources = files(
   'fabric/cm/route.c',
   'fabric/control.c',
   'fabric/devices.c',
+  'fabric/directory.c',
   'fabric/faults.c',
   'fabric/loop.c',
   'fabric/machine.c',
@@ -59,6 +60,27 @@ sim_preload_sources = files(
   'preload/wrap_stat.c',
 )
 sim_verbs_sources = files(
+  'verbs/ah.c',
+  'verbs/context.c',
+  'verbs/cq.c',
+  'verbs/device.c',
+  'verbs/engine.c',
+  'verbs/event_queue.c',
+  'verbs/grh.c',
+  'verbs/mapping.c',
+  'verbs/memory.c',
+  'verbs/multicast.c',
+  'verbs/poll.c',
+  'verbs/post.c',
+  'verbs/process.c',
+  'verbs/qp.c',
+  'verbs/qp_create.c',
+  'verbs/qp_modify.c',
+  'verbs/qp_table.c',
+  'verbs/query.c',
+  'verbs/receive_queue.c',
+  'verbs/route.c',
+  'verbs/unsupported.c',
 )
 
 # Both have their own copies of the few helpers that they use. Neither links librdmacm.

@@ -10,6 +10,7 @@
 #include "sim/fabric/call.h"
 #include "sim/fabric/cm.h"
 #include "sim/fabric/control.h"
+#include "sim/fabric/directory.h"
 #include "sim/fabric/loop.h"
 #include "sim/sockets.h"
 #include "util/clock.h"
@@ -75,6 +76,12 @@ static int answer(struct session *session, int32_t number, struct call *call)
 		return cm_open(call);
 	case SIM_CALL_CM_COMMAND:
 		return cm_command(call);
+	case SIM_CALL_CLAIM_QPS:
+	case SIM_CALL_WATCH_DEVICE:
+	case SIM_CALL_ATTACH:
+	case SIM_CALL_DETACH:
+	case SIM_CALL_LIST_GROUP:
+		return directory_answer(number, call);
 	default:
 		return -ENOSYS;
 	}
@@ -83,6 +90,7 @@ static int answer(struct session *session, int32_t number, struct call *call)
 static void end_session(struct session *session)
 {
 	set_hold(session, false);
+	directory_end_session(session->number);
 	loop_remove(&session->source);
 	free(session);
 }

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Listing, opening and closing devices, and their asynchronous events. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "sim/preload/session.h"
+#include "sim/verbs/operations.h"
+#include "sim/verbs/qp.h"
+
+/* Never freed: programs compare these pointers, and keep them after freeing the list. */
+struct device {
+	struct ibv_device ibv;
+	char padding[PROVIDER_PADDING];
+	struct device *next;
+	__be64 guid;
+	uint32_t index;
+};
+
+static struct device *devices;
+
+static struct device *device_of(struct ibv_device *device)
+{
+	return container_of(device, struct device, ibv);
+}
+
+static struct ibv_device *find_or_add(const struct sim_device *model)
+{
+	struct device *device;
+
+	for (device = devices; device; device = device->next)
+		if (device->index == model->index)
+			return &device->ibv;
+	device = calloc(1, sizeof(*device));
+	if (!device)
+		return NULL;
+	device->ibv.node_type = IBV_NODE_CA;
+	device->ibv.transport_type = IBV_TRANSPORT_IB;
+	snprintf(device->ibv.name, sizeof(device->ibv.name), "%s", model->name);
+	snprintf(device->ibv.dev_name, sizeof(device->ibv.dev_name), "simverbs%u", model->index);
+	snprintf(device->ibv.dev_path, sizeof(device->ibv.dev_path),
+		 "/sys/class/infiniband_verbs/simverbs%u", model->index);
+	snprintf(device->ibv.ibdev_path, sizeof(device->ibv.ibdev_path), "/sys/class/infiniband/%s",
+		 model->name);
+	device->guid = model->guid;
+	device->index = model->index;
+	device->next = devices;
+	devices = device;
+	return &device->ibv;
+}
+
+API struct ibv_device **ibv_get_device_list(int *num_devices)
+{
+	const struct sim_topology *topology;
+	struct sim_place place = { 0 };
+	struct ibv_device **list;
+	int count = 0;
+
+	if (num_devices)
+		*num_devices = 0;
+	verbs_enter();
+	if (!session_board()) {
+		const int ret = (int)session_number();
+
+		/* As without the kernel's modules. */
+		return verbs_leave_with(NULL, is_exhaustion(ret) ? ret : -ENOSYS);
+	}
+	list = calloc(SIM_MAX_DEVICES + 1, sizeof(struct ibv_device *));
+	topology = view();
+	while (list && topology_next(topology, &place)) {
+		if (sim_place_number(place) > 1)
+			continue;
+		list[count] = find_or_add(place.device);
+		if (!list[count++]) {
+			free(list);
+			list = NULL;
+		}
+	}
+	if (list && num_devices)
+		*num_devices = count;
+	return verbs_leave_with(list, list ? 0 : -ENOMEM);
+}
+
+API void ibv_free_device_list(struct ibv_device **list)
+{
+	free(list);
+}
+
+API const char *ibv_get_device_name(struct ibv_device *device)
+{
+	return device->name;
+}
+
+API int ibv_get_device_index(struct ibv_device *device)
+{
+	return (int)device_of(device)->index;
+}
+
+API __be64 ibv_get_device_guid(struct ibv_device *device)
+{
+	return device_of(device)->guid;
+}
+
+/* The inline functions of verbs.h answer EOPNOTSUPP for whatever is left NULL. */
+static void set_operations(struct verbs_context *verbs)
+{
+	verbs->sz = sizeof(*verbs);
+	verbs->query_port = operation_query_port;
+	verbs->query_device_ex = operation_query_device;
+	verbs->create_qp_ex = operation_create_qp;
+	verbs->context.abi_compat = __VERBS_ABI_IS_EXTENDED;
+	verbs->context.ops = (struct ibv_context_ops){
+		._compat_query_device = ibv_query_device,
+		._compat_query_port = ibv_query_port,
+		.poll_cq = operation_poll_cq,
+		.req_notify_cq = operation_notify_cq,
+		.post_send = operation_post_send,
+		.post_recv = operation_post_recv,
+		.post_srq_recv = operation_post_srq_recv,
+	};
+}
+
+API struct ibv_context *ibv_open_device(struct ibv_device *device)
+{
+	const uint32_t index = device_of(device)->index;
+	const struct sim_device *model;
+	struct ibv_context *opened;
+	struct context *context;
+	int ret;
+
+	verbs_enter();
+	model = topology_device(view(), index);
+	if (!model)
+		return verbs_leave_with(NULL, broken(ENOENT, "%s has been removed", device->name));
+	context = calloc(1, sizeof(*context));
+	ret = context ? event_queue_open(&context->events, &index) : -ENOMEM;
+	if (ret) {
+		free(context);
+		return verbs_leave_with(NULL, ret);
+	}
+	context->device_index = index;
+	context->is_infiniband = model->is_infiniband;
+	set_operations(&context->verbs);
+	opened = &context->verbs.context;
+	opened->device = device;
+	opened->cmd_fd = context->events.feed;
+	opened->async_fd = context->events.fd;
+	opened->num_comp_vectors = 2;
+	pthread_mutex_init(&opened->mutex, NULL);
+	return verbs_leave_with(opened, 0);
+}
+
+API int ibv_close_device(struct ibv_context *context)
+{
+	verbs_enter();
+	qp_retire_all(context);
+	event_queue_close(&context_of(context)->events);
+	free(context_of(context));
+	return verbs_leave(0);
+}
+
+API int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+	struct event_queue *events = &context_of(context)->events;
+	int ret;
+
+	verbs_enter();
+	ret = event_queue_adopt(events);
+	while (!ret && !event_queue_take(events, event))
+		ret = event_queue_wait(events);
+	return verbs_leave_minus_one(ret);
+}
+
+API void ibv_ack_async_event(struct ibv_async_event *event)
+{
+	verbs_enter();
+	switch (event->event_type) {
+	case IBV_EVENT_CQ_ERR:
+		event_debt_pay(&cq_of(event->element.cq)->async_debt, 1);
+		break;
+	case IBV_EVENT_SRQ_LIMIT_REACHED:
+		event_debt_pay(&srq_of(event->element.srq)->debt, 1);
+		break;
+	case IBV_EVENT_QP_FATAL:
+	case IBV_EVENT_QP_REQ_ERR:
+	case IBV_EVENT_QP_ACCESS_ERR:
+	case IBV_EVENT_COMM_EST:
+	case IBV_EVENT_SQ_DRAINED:
+	case IBV_EVENT_QP_LAST_WQE_REACHED:
+		event_debt_pay(&qp_of(event->element.qp)->debt, 1);
+		break;
+	default:
+		break;
+	}
+	verbs_leave(0);
+}

@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "sim/verbs/event_queue.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/un.h>
+
+#include "sim/preload/session.h"
+#include "sim/verbs/kernel.h"
+#include "util/fork.h"
+
+static pthread_cond_t paid = PTHREAD_COND_INITIALIZER;
+
+/* Connected to itself, so that a channel costs one descriptor, as a real one does. */
+static int open_loop(int fds[2])
+{
+	struct sockaddr_un name = { .sun_family = AF_UNIX };
+	struct sockaddr *address = (struct sockaddr *)&name;
+	socklen_t size = sizeof(name);
+	const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return last_error();
+	if (bind(fd, address, sizeof(name.sun_family)) || getsockname(fd, address, &size) ||
+	    connect(fd, address, size)) {
+		kernel_close(fd);
+		return last_error();
+	}
+	fds[0] = fd;
+	fds[1] = fd;
+	return 0;
+}
+
+static void close_both(int fd, int feed)
+{
+	kernel_close(fd);
+	if (feed != fd)
+		kernel_close(feed);
+}
+
+static int open_watch(int fds[2], uint32_t device_index)
+{
+	const struct sim_watch watch = { device_index };
+	struct sim_exchange exchange = { &watch, sizeof(watch), &fds[1], NULL, 0, NULL };
+	int ret;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds))
+		return last_error();
+	ret = session_call(SIM_CALL_WATCH_DEVICE, &exchange);
+	if (ret)
+		close_both(fds[0], fds[1]);
+	return ret;
+}
+
+int event_queue_open(struct event_queue *queue, const uint32_t *device_index)
+{
+	int fds[2] = { -1, -1 };
+	const int ret = device_index ? open_watch(fds, *device_index) : open_loop(fds);
+
+	*queue = (struct event_queue){ .fd = fds[0],
+				       .feed = fds[1],
+				       .device_index = device_index ? *device_index : 0,
+				       .generation = fork_generation() };
+	return ret;
+}
+
+static void drop_first(struct event_queue *queue)
+{
+	struct event *event = queue->first;
+
+	queue->first = event->next;
+	free(event);
+}
+
+void event_queue_close(struct event_queue *queue)
+{
+	while (queue->first)
+		drop_first(queue);
+	close_both(queue->fd, queue->feed);
+}
+
+int event_queue_adopt(struct event_queue *queue)
+{
+	const bool is_loop = queue->fd == queue->feed;
+	struct event_queue own;
+	int ret;
+
+	if (queue->generation == fork_generation())
+		return 0;
+	ret = event_queue_open(&own, is_loop ? NULL : &queue->device_index);
+	if (ret)
+		return ret;
+	fcntl(own.fd, F_SETFL, fcntl(queue->fd, F_GETFL));
+	if (dup3(own.fd, queue->fd, O_CLOEXEC) < 0 ||
+	    (!is_loop && dup3(own.feed, queue->feed, O_CLOEXEC) < 0))
+		ret = last_error();
+	event_queue_close(&own);
+	if (ret)
+		return ret;
+	while (queue->first)
+		drop_first(queue);
+	queue->generation = fork_generation();
+	queue->is_marked = false;
+	queue->divert = NULL;
+	return 0;
+}
+
+static void append(struct event_queue *queue, struct ibv_async_event what, struct event_debt *debt)
+{
+	struct event *event = malloc(sizeof(*event));
+
+	if (!event) {
+		explain("an event is lost for want of memory");
+		return;
+	}
+	*event = (struct event){ NULL, what, debt };
+	*(queue->first ? &queue->last->next : &queue->first) = event;
+	queue->last = event;
+}
+
+/* Empties the socket. It holds marks of one byte, and what the fabric has sent. */
+static void absorb(struct event_queue *queue)
+{
+	struct sim_device_event news;
+	long size;
+
+	while ((size = kernel_receive(queue->fd, &news, sizeof(news))) > 0)
+		if (size == sizeof(news) && queue->fd != queue->feed)
+			append(queue,
+			       (struct ibv_async_event){ .element.port_num = (int)news.port,
+							 .event_type = news.type },
+			       NULL);
+	queue->is_marked = false;
+}
+
+static void mark(struct event_queue *queue)
+{
+	kernel_ring(queue->feed);
+	queue->is_marked = true;
+}
+
+void event_queue_settle(struct event_queue *queue)
+{
+	if (!queue->first && queue->is_marked)
+		absorb(queue);
+	if (queue->first && !queue->is_marked)
+		mark(queue);
+}
+
+void event_queue_add(struct event_queue *queue, struct ibv_async_event what,
+		     struct event_debt *debt)
+{
+	if (event_queue_adopt(queue))
+		return;
+	if (queue->fd != queue->feed)
+		absorb(queue);
+	append(queue, what, debt);
+	if (queue->divert)
+		queue->divert();
+	else
+		mark(queue); /* each time, for edge-triggered waiters */
+}
+
+bool event_queue_take(struct event_queue *queue, struct ibv_async_event *what)
+{
+	bool found;
+
+	if (queue->fd != queue->feed)
+		absorb(queue);
+	found = queue->first;
+	if (found) {
+		*what = queue->first->what;
+		if (queue->first->debt)
+			queue->first->debt->count++;
+		drop_first(queue);
+	}
+	event_queue_settle(queue);
+	return found;
+}
+
+int event_queue_wait(struct event_queue *queue)
+{
+	const int fd = queue->fd;
+	char byte;
+	ssize_t size;
+	int ret;
+
+	lock_release(&verbs_lock);
+	size = recv(fd, &byte, 1, MSG_PEEK);
+	ret = size < 0 ? last_error() : 0;
+	verbs_enter();
+	if (size > 0)
+		queue->is_marked = true;
+	return size ? ret : -EIO;
+}
+
+void event_queue_forget(struct event_queue *queue, struct event_debt *debt)
+{
+	const int cancel_state = verbs_lock.cancel_state;
+
+	for (struct event **place = &queue->first; *place;) {
+		struct event *event = *place;
+
+		if (event->debt == debt) {
+			*place = event->next;
+			free(event);
+		} else {
+			queue->last = event;
+			place = &event->next;
+		}
+	}
+	if (queue->generation != fork_generation())
+		return;
+	event_queue_settle(queue);
+	if (debt->count)
+		trace_info(NULL, "rdma-sim: destroying waits for %u events to be acknowledged",
+			   debt->count);
+	while (debt->count)
+		pthread_cond_wait(&paid, &verbs_lock.mutex);
+	verbs_lock.cancel_state = cancel_state;
+}
+
+void event_debt_pay(struct event_debt *debt, unsigned int count)
+{
+	if (count > debt->count)
+		explain("%u events are acknowledged, but only %u were taken", count, debt->count);
+	debt->count -= MIN(count, debt->count);
+	pthread_cond_broadcast(&paid);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The events behind a completion channel or a context. The descriptor is a socket that is readable
+ * while there are any, so waiting on it treats O_NONBLOCK, signals and cancellation as read() does.
+ */
+#ifndef SIM_VERBS_EVENT_QUEUE_H
+#define SIM_VERBS_EVENT_QUEUE_H
+
+#include "sim/verbs/process.h"
+
+/* An object's events that the program has taken and not yet acknowledged. */
+struct event_debt {
+	unsigned int count;
+};
+
+struct event {
+	struct event *next;
+	struct ibv_async_event what;
+	struct event_debt *debt; /* NULL for a device's or a port's */
+};
+
+struct event_queue {
+	struct event *first;
+	struct event *last;
+	int fd;
+	int feed; /* the other end; for a channel, `fd` again */
+	uint32_t device_index;
+	unsigned int generation;
+	bool is_marked;
+	/* If set, a new event calls this instead of making the descriptor readable. */
+	void (*divert)(void);
+};
+
+/* A channel's, or else a context's, to which the fabric adds the events of that device. */
+int event_queue_open(struct event_queue *queue, const uint32_t *device_index);
+void event_queue_close(struct event_queue *queue);
+
+/* In a forked child, stops sharing the socket with the parent. */
+int event_queue_adopt(struct event_queue *queue);
+
+void event_queue_add(struct event_queue *queue, struct ibv_async_event what,
+		     struct event_debt *debt);
+
+/* False if there is none. */
+bool event_queue_take(struct event_queue *queue, struct ibv_async_event *what);
+
+/* Makes the descriptor agree with the queue. */
+void event_queue_settle(struct event_queue *queue);
+
+/* Gives up the lock until the descriptor is readable. */
+int event_queue_wait(struct event_queue *queue);
+
+/* Drops an object's events, and gives up the lock until those that were taken are acknowledged. */
+void event_queue_forget(struct event_queue *queue, struct event_debt *debt);
+
+void event_debt_pay(struct event_debt *debt, unsigned int count);
+
+#endif

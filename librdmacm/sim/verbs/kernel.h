@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * System calls that go past every wrapper. They are made under the lock, and a wrapper such as
+ * librspreload's may want a lock whose holder is waiting for ours. None is a cancellation point.
+ */
+#ifndef SIM_VERBS_KERNEL_H
+#define SIM_VERBS_KERNEL_H
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Neither of these two blocks. `to` may be NULL. */
+static inline long kernel_send(int fd, const void *data, size_t size, const void *to,
+			       socklen_t to_size)
+{
+	const int error = errno;
+	const long sent = syscall(SYS_sendto, (long)fd, data, size,
+				  (long)(MSG_DONTWAIT | MSG_NOSIGNAL), to, (long)to_size);
+	const long ret = sent < 0 ? -errno : sent;
+
+	errno = error;
+	return ret;
+}
+
+static inline long kernel_receive(int fd, void *data, size_t size)
+{
+	const int error = errno;
+	const long got =
+		syscall(SYS_recvfrom, (long)fd, data, size, (long)MSG_DONTWAIT, NULL, NULL);
+	const long ret = got < 0 ? -errno : got;
+
+	errno = error;
+	return ret;
+}
+
+/* Makes a socket readable. If it fails for want of room, the socket is readable already. */
+static inline void kernel_ring(int fd)
+{
+	kernel_send(fd, "", 1, NULL, 0);
+}
+
+static inline void kernel_close(int fd)
+{
+	const int error = errno;
+
+	if (fd >= 0)
+		syscall(SYS_close, (long)fd);
+	errno = error;
+}
+
+#endif

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "sim/verbs/multicast.h"
+
+#include <stdlib.h>
+
+#include "sim/preload/session.h"
+#include "util/fork.h"
+
+struct attachment {
+	struct attachment *next;
+	struct sim_attachment what;
+};
+
+static struct sim_attachment describe(const struct qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	const struct context *context = context_of(qp->ibv.context);
+
+	return (struct sim_attachment){
+		{ *gid, context->is_infiniband ? lid : 0, context->is_infiniband },
+		{ qp->ibv.qp_num, context->device_index },
+	};
+}
+
+static int tell_fabric(enum sim_call call, const struct sim_attachment *what)
+{
+	struct sim_exchange exchange = { .request = what, .request_size = sizeof(*what) };
+
+	return session_call(call, &exchange);
+}
+
+/* The list's end if it is not there. */
+static struct attachment **find(struct qp *qp, const struct sim_attachment *what)
+{
+	struct attachment **place = &qp->attachments;
+
+	while (*place && memcmp(&(*place)->what, what, sizeof(*what)) != 0)
+		place = &(*place)->next;
+	return place;
+}
+
+static int attach(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	const struct sim_attachment what = describe(qp, gid, lid);
+	struct attachment **place = find(qp, &what);
+	struct attachment *attachment;
+	int ret;
+
+	if (qp->ibv.qp_type != IBV_QPT_UD)
+		return qp_broken(qp, EINVAL, "only a UD QP can be attached to a group");
+	if (!gid_is_multicast(gid))
+		return qp_broken(qp, EINVAL, "the group's GID is not a multicast one");
+	if (what.group.on_infiniband && (lid < 0xc000 || lid == 0xffff))
+		return qp_broken(qp, EINVAL, "LID %#x is not a multicast one", lid);
+	if (*place)
+		return 0;
+	attachment = malloc(sizeof(*attachment));
+	ret = attachment ? tell_fabric(SIM_CALL_ATTACH, &what) : -ENOMEM;
+	if (ret) {
+		free(attachment);
+		return qp_broken(qp, -ret,
+				 "cannot attach: a group has at most %d QPs, a process %d",
+				 SIM_MAX_MEMBERS, SIM_MAX_ATTACHMENTS);
+	}
+	*attachment = (struct attachment){ NULL, what };
+	*place = attachment;
+	return 0;
+}
+
+API int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	int ret;
+
+	verbs_enter();
+	ret = context_check(qp->context);
+	return verbs_leave(ret ? ret : attach(qp_of(qp), gid, lid));
+}
+
+static void detach(const struct qp *qp, struct attachment **place)
+{
+	struct attachment *attachment = *place;
+
+	if (qp->generation == fork_generation())
+		tell_fabric(SIM_CALL_DETACH, &attachment->what);
+	*place = attachment->next;
+	free(attachment);
+}
+
+API int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	struct qp *own = qp_of(qp);
+	const struct sim_attachment what = describe(own, gid, lid);
+	struct attachment **place;
+
+	verbs_enter();
+	place = find(own, &what);
+	if (!*place)
+		return verbs_leave(qp_broken(own, EINVAL, "is not attached to that group"));
+	detach(own, place);
+	return verbs_leave(0);
+}
+
+void multicast_detach_all(struct qp *qp)
+{
+	while (qp->attachments)
+		detach(qp, &qp->attachments);
+}
+
+const struct members *multicast_members(const struct qp *sender, const struct ibv_ah_attr *attr)
+{
+	static struct members cache[8];
+	const struct sim_group group = describe(sender, &attr->grh.dgid, attr->dlid).group;
+	const unsigned int version = session_board()->groups_sequence + 1;
+	struct members *members = &cache[group.gid.raw[15] % ARRAY_SIZE(cache)];
+	struct sim_exchange exchange = { .request = &group,
+					 .request_size = sizeof(group),
+					 .reply = members->list,
+					 .reply_size = sizeof(members->list) };
+
+	if (members->version == version && !memcmp(&members->group, &group, sizeof(group)))
+		return members;
+	if (session_call(SIM_CALL_LIST_GROUP, &exchange))
+		exchange.reply_size = 0;
+	members->group = group;
+	members->version = version;
+	members->count = (uint32_t)(exchange.reply_size / sizeof(members->list[0]));
+	return members;
+}

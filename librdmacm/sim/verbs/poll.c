@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Polling CQs, and waiting for their events. */
+#include <fcntl.h>
+#include <sched.h>
+
+#include "sim/verbs/engine.h"
+#include "sim/verbs/operations.h"
+
+enum {
+	/* Then the peer may be waiting for this very CPU. */
+	EMPTY_POLLS_BEFORE_YIELDING = 4,
+	/* So many events may be ready at once before we stop counting on ibv_get_cq_event(). */
+	DIRECT_WAIT_CREDIT = 8,
+};
+
+int operation_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *wc)
+{
+	static unsigned int empty_polls;
+	struct cq *own = cq_of(cq);
+	bool should_yield;
+	int taken;
+
+	verbs_enter();
+	if (!own->count)
+		engine_poll();
+	taken = cq_take(own, most, wc);
+	/* One that is armed is polled once more before its owner sleeps. */
+	empty_polls = taken || own->arming ? 0 : empty_polls + 1;
+	should_yield = empty_polls >= EMPTY_POLLS_BEFORE_YIELDING;
+	verbs_leave(0);
+	if (should_yield)
+		sched_yield();
+	return taken;
+}
+
+int operation_notify_cq(struct ibv_cq *cq, int solicited_only)
+{
+	struct cq *own = cq_of(cq);
+
+	verbs_enter();
+	if (own->arming != ARMED_ALL)
+		own->arming = solicited_only ? ARMED_SOLICITED : ARMED_ALL;
+	if (cq->channel && !channel_of(cq->channel)->direct_waits)
+		engine_expect_sleep();
+	return verbs_leave(0);
+}
+
+static int await_event(struct channel *channel)
+{
+	if (!engine_can_wait() || fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK) {
+		channel->direct_waits = 0;
+		engine_expect_sleep();
+		return event_queue_wait(&channel->events);
+	}
+	channel->direct_waits = DIRECT_WAIT_CREDIT;
+	return engine_wait(&channel->events);
+}
+
+API int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
+{
+	struct channel *own = channel_of(channel);
+	struct ibv_async_event event;
+	int ret;
+
+	verbs_enter();
+	ret = event_queue_adopt(&own->events);
+	if (own->direct_waits)
+		own->direct_waits--;
+	while (!ret && !event_queue_take(&own->events, &event))
+		ret = await_event(own);
+	if (!ret) {
+		*cq = event.element.cq;
+		*cq_context = event.element.cq->cq_context;
+	}
+	return verbs_leave_minus_one(ret);
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Checking and queueing work requests. */
+#include <sys/param.h>
+
+#include "sim/verbs/engine.h"
+#include "sim/verbs/memory.h"
+#include "sim/verbs/operations.h"
+#include "sim/verbs/requester.h"
+#include "util/fork.h"
+
+static int check_operation(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t length)
+{
+	const bool is_send = wr->opcode == IBV_WR_SEND || wr->opcode == IBV_WR_SEND_WITH_IMM;
+
+	if ((unsigned int)wr->opcode > IBV_WR_ATOMIC_FETCH_AND_ADD)
+		return qp_broken(qp, wr->opcode <= IBV_WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL,
+				 "opcode %d is not simulated", (int)wr->opcode);
+	if (qp->ibv.qp_type == IBV_QPT_UD && !is_send)
+		return qp_broken(qp, EINVAL, "a UD QP can only send");
+	if (qp->ibv.qp_type == IBV_QPT_UD && !wr->wr.ud.ah)
+		return qp_broken(qp, EINVAL, "a datagram needs an address handle");
+	if (!(wr->send_flags & IBV_SEND_INLINE))
+		return 0;
+	if (wr->opcode >= IBV_WR_RDMA_READ)
+		return qp_broken(qp, EINVAL, "reads and atomics cannot be inline");
+	if (length > qp->attr.cap.max_inline_data)
+		return qp_broken(qp, EINVAL, "%llu bytes are inline, but max_inline_data is %u",
+				 (unsigned long long)length, qp->attr.cap.max_inline_data);
+	return 0;
+}
+
+static void store_target(const struct qp *qp, struct send *send, const struct ibv_send_wr *wr)
+{
+	if (qp->ibv.qp_type == IBV_QPT_UD) {
+		send->datagram.vector = container_of(wr->wr.ud.ah, struct ah, ibv)->vector;
+		send->datagram.qp_number = wr->wr.ud.remote_qpn & MASK_24_BITS;
+		send->datagram.has_foreign_ah = wr->wr.ud.ah->pd != qp->ibv.pd;
+		send->key = wr->wr.ud.remote_qkey;
+	} else if (wr->opcode > IBV_WR_RDMA_READ) {
+		send->remote.address = wr->wr.atomic.remote_addr;
+		send->remote.operands[0] = wr->wr.atomic.compare_add;
+		send->remote.operands[1] = wr->wr.atomic.swap;
+		send->key = wr->wr.atomic.rkey;
+	} else if (wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_SEND_WITH_IMM) {
+		send->remote.address = wr->wr.rdma.remote_addr;
+		send->key = wr->wr.rdma.rkey;
+	}
+}
+
+static void store_data(struct send *send, const struct ibv_send_wr *wr)
+{
+	char *next = (char *)send->list;
+
+	for (int i = 0; i < wr->num_sge; i++) {
+		const struct ibv_sge *sge = &wr->sg_list[i];
+
+		if (!(wr->send_flags & IBV_SEND_INLINE)) {
+			send->list[i] = *sge;
+		} else if (sge->length) {
+			memcpy(next, (const void *)(uintptr_t)sge->addr, sge->length);
+			next += sge->length;
+		}
+	}
+}
+
+static uint32_t packet_count(const struct qp *qp, uint32_t length)
+{
+	if (qp->ibv.qp_type == IBV_QPT_UD || !length)
+		return 1;
+	return howmany(length, mtu_bytes(qp->attr.path_mtu));
+}
+
+static int queue_send(struct qp *qp, const struct ibv_send_wr *wr)
+{
+	struct send *send;
+	uint64_t length;
+	int ret;
+
+	if (qp->attr.qp_state < IBV_QPS_RTS)
+		return qp_broken(qp, EINVAL, "cannot send in state %s",
+				 qp_state_name(qp->attr.qp_state));
+	if (qp->sends.posted - qp->sends.freed >= qp->attr.cap.max_send_wr)
+		return qp_broken(qp, ENOMEM,
+				 "the send queue is full: its %u slots are freed only by polling "
+				 "the completion of a signalled request",
+				 qp->attr.cap.max_send_wr);
+	if ((uint32_t)wr->num_sge > qp->attr.cap.max_send_sge)
+		return qp_broken(qp, EINVAL, "a request has %d SGEs, but max_send_sge is %u",
+				 wr->num_sge, qp->attr.cap.max_send_sge);
+	length = sge_total(wr->sg_list, wr->num_sge);
+	ret = check_operation(qp, wr, length);
+	if (ret)
+		return ret;
+	send = qp_send(qp, qp->sends.posted++);
+	*send = (struct send){ .wr_id = wr->wr_id,
+			       .opcode = wr->opcode,
+			       .flags = wr->send_flags | (qp->signals_all ? IBV_SEND_SIGNALED : 0),
+			       .length = (uint32_t)MIN(length, MAX_MESSAGE + 1U),
+			       .psn = qp->attr.sq_psn,
+			       .immediate = wr->imm_data };
+	qp->attr.sq_psn = (send->psn + packet_count(qp, send->length)) & MASK_24_BITS;
+	store_target(qp, send, wr);
+	store_data(send, wr);
+	return 0;
+}
+
+static int check_owner(const struct qp *qp)
+{
+	if (qp->generation != fork_generation())
+		return qp_broken(qp, EINVAL, "belongs to the parent of this forked process");
+	return 0;
+}
+
+int operation_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	struct qp *own = qp_of(qp);
+	int ret;
+
+	verbs_enter();
+	ret = check_owner(own);
+	if (!ret) {
+		while (wr && !(ret = queue_send(own, wr)))
+			wr = wr->next;
+		qp_flush(own);
+		requester_run(own);
+		engine_after_posting(own);
+	}
+	if (ret)
+		*bad = wr;
+	return verbs_leave(ret);
+}
+
+int operation_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	struct qp *own = qp_of(qp);
+	int ret;
+
+	verbs_enter();
+	ret = check_owner(own);
+	if (!ret && qp->srq)
+		ret = qp_broken(own, EINVAL, "takes its receives from an SRQ");
+	if (!ret && own->attr.qp_state == IBV_QPS_RESET)
+		ret = qp_broken(own, EINVAL, "cannot take receives in state RESET");
+	while (!ret && wr && !(ret = receive_queue_post(&own->receives, wr)))
+		wr = wr->next;
+	if (ret)
+		*bad = wr;
+	qp_flush(own);
+	return verbs_leave(ret);
+}

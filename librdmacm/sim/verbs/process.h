@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the whole of the simulated libibverbs shares: one lock, and a view of the topology. */
+#ifndef SIM_VERBS_PROCESS_H
+#define SIM_VERBS_PROCESS_H
+
+#include <infiniband/verbs.h>
+
+#include "sim/verbs_protocol.h"
+#include "util/api.h"
+#include "util/lock.h"
+#include "util/macros.h"
+
+enum {
+	MAX_OBJECTS = 1 << 20, /* of one kind, in a context */
+	MAX_QPS = SIM_MAX_QP_BLOCKS * SIM_QPS_PER_BLOCK,
+	MAX_WR = 32768,
+	MAX_SGE = 32,
+	MAX_INLINE = 1024,
+	MAX_CQE = (1 << 22) - 1,
+	MAX_RD_ATOMIC = 128,
+	MAX_MESSAGE = 1 << 30,
+	MULTICAST_QP = 0xffffff,
+	MASK_24_BITS = 0xffffff, /* QP numbers and PSNs */
+};
+
+/* Guards everything in this folder. Only the session's lock is taken inside it. */
+extern struct lock verbs_lock;
+
+/* Traces the rule that a call has broken, and yields the negative errno. */
+#define broken(error, ...) refuse(NULL, error, "rdma-sim: " __VA_ARGS__)
+
+/* The same where there is no call to refuse. */
+#define explain(...) trace_error(NULL, "rdma-sim: " __VA_ARGS__)
+
+static inline void verbs_enter(void)
+{
+	lock_acquire(&verbs_lock);
+}
+
+/* These three unlock, and turn a negative errno into what a verb returns. This gives an errno. */
+static inline int verbs_leave(int ret)
+{
+	lock_release(&verbs_lock);
+	if (ret)
+		errno = -ret;
+	return -ret;
+}
+
+static inline int verbs_leave_minus_one(int ret)
+{
+	return verbs_leave(ret) ? -1 : 0;
+}
+
+static inline void *verbs_leave_with(void *object, int ret)
+{
+	return verbs_leave(ret) ? NULL : object;
+}
+
+/* The topology as it is now. A place in it lasts until the next call. Needs the board. */
+const struct sim_topology *view(void);
+
+/* Changes whenever the topology does. Never 0. */
+unsigned int view_version(void);
+
+/* Empty if the device is gone, or has no such port. */
+struct sim_place view_place(uint32_t device_index, unsigned int port);
+
+uint32_t verbs_random(void);
+
+static inline uint32_t mtu_bytes(enum ibv_mtu mtu)
+{
+	return 128U << mtu;
+}
+
+static inline enum ibv_mtu device_mtu(const struct sim_device *device)
+{
+	return device->is_infiniband ? SIM_INFINIBAND_MTU : SIM_ROCE_MTU;
+}
+
+static inline unsigned int device_pkey_count(const struct sim_device *device)
+{
+	return device->is_infiniband ? 2 : 1;
+}
+
+static inline uint16_t pkey_at(unsigned int index)
+{
+	return index ? SIM_SECOND_PKEY : SIM_DEFAULT_PKEY;
+}
+
+#endif

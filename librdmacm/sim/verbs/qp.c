@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "sim/verbs/qp.h"
+
+void qp_list_add(struct qp_node *head, struct qp_node *node)
+{
+	qp_list_remove(node);
+	if (!head->next)
+		*head = (struct qp_node){ head, head };
+	*node = (struct qp_node){ head, head->previous };
+	head->previous->next = node;
+	head->previous = node;
+}
+
+void qp_list_remove(struct qp_node *node)
+{
+	if (!node->next)
+		return;
+	node->next->previous = node->previous;
+	node->previous->next = node->next;
+	*node = (struct qp_node){ 0 };
+}
+
+const char *qp_state_name(enum ibv_qp_state state)
+{
+	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+
+	return (size_t)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
+}
+
+const struct route *qp_route(struct qp *qp)
+{
+	const unsigned int version = view_version();
+
+	if (qp->route_version != version) {
+		qp->route = route_find(qp->ibv.context, qp->attr.port_num, &qp->vector);
+		qp->route_version = version;
+	}
+	return &qp->route;
+}
+
+void qp_raise(struct qp *qp, enum ibv_event_type type)
+{
+	const struct ibv_async_event event = { .element.qp = &qp->ibv, .event_type = type };
+
+	event_queue_add(&context_of(qp->ibv.context)->events, event, &qp->debt);
+}
+
+static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
+{
+	switch (opcode) {
+	case IBV_WR_RDMA_WRITE:
+	case IBV_WR_RDMA_WRITE_WITH_IMM:
+		return IBV_WC_RDMA_WRITE;
+	case IBV_WR_RDMA_READ:
+		return IBV_WC_RDMA_READ;
+	case IBV_WR_ATOMIC_CMP_AND_SWP:
+		return IBV_WC_COMP_SWAP;
+	case IBV_WR_ATOMIC_FETCH_AND_ADD:
+		return IBV_WC_FETCH_ADD;
+	default:
+		return IBV_WC_SEND;
+	}
+}
+
+/* These two are false if the CQ has overrun. */
+static bool end_send(struct qp *qp, enum ibv_wc_status status)
+{
+	const struct send *send = qp_send(qp, qp->sends.completed++);
+	struct completion completion = {
+		.wc = { .wr_id = send->wr_id, .status = status, .qp_num = qp->ibv.qp_num },
+		.freed = &qp->sends.freed,
+		.freed_up_to = qp->sends.completed,
+	};
+
+	if (!status && !(send->flags & IBV_SEND_SIGNALED))
+		return true;
+	/* A failure has no valid opcode or length. */
+	if (!status) {
+		completion.wc.opcode = completion_opcode(send->opcode);
+		completion.wc.byte_len = send->length;
+		if (send->opcode == IBV_WR_SEND_WITH_IMM ||
+		    send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+			completion.wc.wc_flags = IBV_WC_WITH_IMM;
+	}
+	return cq_add(cq_of(qp->ibv.send_cq), &completion, false);
+}
+
+static bool end_receive(struct qp *qp, struct ibv_wc wc, bool is_solicited)
+{
+	struct completion completion = { .wc = wc };
+
+	completion.wc.wr_id = qp->receive.wr_id;
+	completion.wc.qp_num = qp->ibv.qp_num;
+	qp->has_receive = false;
+	return cq_add(cq_of(qp->ibv.recv_cq), &completion, is_solicited);
+}
+
+static void lose_cq(struct qp *qp)
+{
+	qp_explain(qp, "fails, since its CQ has overrun");
+	qp_raise(qp, IBV_EVENT_QP_FATAL);
+	qp_fail(qp);
+}
+
+void qp_check_drained(struct qp *qp)
+{
+	if (!qp->attr.sq_draining || qp->sends.completed < qp->sends.drain_to)
+		return;
+	qp->attr.sq_draining = 0;
+	if (qp->attr.en_sqd_async_notify)
+		qp_raise(qp, IBV_EVENT_SQ_DRAINED);
+}
+
+void qp_complete_send(struct qp *qp)
+{
+	qp->sends.retries = 0;
+	qp->sends.rnr_retries = 0;
+	if (end_send(qp, IBV_WC_SUCCESS))
+		qp_check_drained(qp);
+	else
+		lose_cq(qp);
+}
+
+void qp_fail_send(struct qp *qp, enum ibv_wc_status status, const char *why)
+{
+	static const char *const names[] = {
+		[IBV_WC_LOC_LEN_ERR] = "LOC_LEN_ERR",
+		[IBV_WC_LOC_QP_OP_ERR] = "LOC_QP_OP_ERR",
+		[IBV_WC_LOC_PROT_ERR] = "LOC_PROT_ERR",
+		[IBV_WC_BAD_RESP_ERR] = "BAD_RESP_ERR",
+		[IBV_WC_REM_INV_REQ_ERR] = "REM_INV_REQ_ERR",
+		[IBV_WC_REM_ACCESS_ERR] = "REM_ACCESS_ERR",
+		[IBV_WC_REM_OP_ERR] = "REM_OP_ERR",
+		[IBV_WC_RETRY_EXC_ERR] = "RETRY_EXC_ERR",
+		[IBV_WC_RNR_RETRY_EXC_ERR] = "RNR_RETRY_EXC_ERR",
+	};
+
+	qp_explain(qp, "request %#llx fails with IBV_WC_%s: %s",
+		   (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id, names[status], why);
+	end_send(qp, status);
+	if (qp->ibv.qp_type == IBV_QPT_RC) {
+		qp_fail(qp);
+		return;
+	}
+	qp->attr.qp_state = IBV_QPS_SQE;
+	qp_flush(qp);
+}
+
+bool qp_claim_receive(struct qp *qp)
+{
+	if (!qp->has_receive)
+		qp->has_receive = qp->ibv.srq ? srq_take(srq_of(qp->ibv.srq), &qp->receive)
+					      : receive_queue_take(&qp->receives, &qp->receive);
+	return qp->has_receive;
+}
+
+void qp_complete_receive(struct qp *qp, struct ibv_wc wc, bool is_solicited)
+{
+	if (!end_receive(qp, wc, is_solicited))
+		lose_cq(qp);
+}
+
+void qp_fail_receive(struct qp *qp, enum ibv_wc_status status, const char *why)
+{
+	qp_explain(qp, "receive %#llx of %u bytes fails with IBV_WC_%s: %s",
+		   (unsigned long long)qp->receive.wr_id, qp->receive.length,
+		   status == IBV_WC_LOC_LEN_ERR ? "LOC_LEN_ERR" : "LOC_PROT_ERR", why);
+	end_receive(qp, (struct ibv_wc){ .status = status }, false);
+	qp_fail(qp);
+}
+
+void qp_go_back(struct qp *qp)
+{
+	/* For the whole process, since QP numbers are used again. */
+	static uint32_t last_attempt;
+
+	qp->sends.attempt = ++last_attempt;
+	qp->sends.sent = qp->sends.completed;
+	qp->sends.sent_part = 0;
+	qp->sends.read_part = 0;
+	qp->sends.reads = 0;
+	qp->pause = PAUSE_NONE;
+	qp_list_remove(&qp->paused);
+	qp_list_remove(&qp->waiting);
+}
+
+void qp_flush(struct qp *qp)
+{
+	const enum ibv_qp_state state = qp->attr.qp_state;
+	unsigned int count = 0;
+
+	if (state != IBV_QPS_ERR && state != IBV_QPS_SQE)
+		return;
+	for (; qp->sends.completed < qp->sends.posted; count++)
+		end_send(qp, IBV_WC_WR_FLUSH_ERR);
+	qp_go_back(qp);
+	qp->attr.sq_draining = 0;
+	for (; state == IBV_QPS_ERR &&
+	       (qp->has_receive || receive_queue_take(&qp->receives, &qp->receive));
+	     count++)
+		end_receive(qp, (struct ibv_wc){ .status = IBV_WC_WR_FLUSH_ERR }, false);
+	/* Every disconnection does this, so it is not an error. */
+	if (count)
+		trace_info(NULL, "rdma-sim: QP %#x: %u requests are flushed, since it is in %s",
+			   qp->ibv.qp_num, count, qp_state_name(state));
+}
+
+void qp_fail(struct qp *qp)
+{
+	if (qp->attr.qp_state == IBV_QPS_ERR)
+		return;
+	qp->attr.qp_state = IBV_QPS_ERR;
+	qp_flush(qp);
+	if (qp->ibv.srq)
+		qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+}
+
+void qp_clear(struct qp *qp)
+{
+	cq_forget_sender(cq_of(qp->ibv.send_cq), &qp->sends.freed);
+	qp->sends = (struct send_queue){ .entries = qp->sends.entries, .stride = qp->sends.stride };
+	qp_go_back(qp);
+	qp->attr = (struct ibv_qp_attr){ .cap = qp->attr.cap };
+	qp->link = NULL;
+	qp->starved_link = NULL;
+	qp->receives.count = 0;
+	qp->has_receive = false;
+	qp->received_part = 0;
+	qp->is_established = false;
+}

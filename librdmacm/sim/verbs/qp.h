@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A queue pair, and how its work requests end. */
+#ifndef SIM_VERBS_QP_H
+#define SIM_VERBS_QP_H
+
+#include "sim/verbs/cq.h"
+#include "sim/verbs/receive_queue.h"
+#include "sim/verbs/route.h"
+
+struct link;
+struct attachment;
+
+struct send {
+	uint64_t wr_id;
+	enum ibv_wr_opcode opcode;
+	unsigned int flags;
+	uint32_t length; /* above MAX_MESSAGE if it is too long */
+	uint32_t psn;
+	uint32_t key; /* the rkey, or the qkey */
+	__be32 immediate;
+	union {
+		struct {
+			uint64_t address;
+			uint64_t operands[2];
+		} remote;
+		struct {
+			struct vector vector;
+			uint32_t qp_number;
+			bool has_foreign_ah;
+		} datagram;
+	};
+	struct ibv_sge list[]; /* or the data, if it is inline */
+};
+
+/* The counters never wrap, and freed <= completed <= sent <= posted. */
+struct send_queue {
+	char *entries;
+	size_t stride;
+	uint64_t freed;
+	uint64_t completed;
+	uint64_t sent;
+	uint64_t posted;
+	uint32_t sent_part; /* of the next request: bytes, or members of a multicast group */
+	uint32_t read_part; /* of the oldest */
+	uint32_t reads;	    /* and atomics, under way */
+	/* Answers to anything sent before the last going back have another. */
+	uint32_t attempt;
+	uint8_t retries;
+	uint8_t rnr_retries;
+	uint64_t drain_to; /* in SQD, where sending stops */
+};
+
+enum pause {
+	PAUSE_NONE,
+	PAUSE_BRIEF,
+	PAUSE_TIMEOUT,
+	PAUSE_RNR
+};
+
+/* The links by which a QP is in a list. */
+struct qp_node {
+	struct qp_node *next;
+	struct qp_node *previous;
+};
+
+struct qp {
+	struct ibv_qp ibv;
+	struct ibv_qp_attr attr; /* with the true state; the PSNs are the next ones */
+	struct vector vector;
+	bool signals_all;
+	unsigned int generation;
+	struct event_debt debt;
+	struct attachment *attachments;
+
+	struct route route;
+	unsigned int route_version;
+	struct link *link; /* carries its requests */
+
+	struct send_queue sends;
+	enum pause pause;
+	int64_t pause_ends;
+	const char *loss; /* why the oldest request got no answer */
+	struct qp_node paused;
+	struct qp_node waiting; /* for room on a link */
+
+	struct receive_queue receives;
+	struct receive receive; /* the one being filled */
+	bool has_receive;
+	uint32_t received_part;
+	bool is_established;
+	/* Whom to tell of the next receive. */
+	struct link *starved_link;
+	uint32_t starved_attempt;
+};
+
+static inline struct qp *qp_of(struct ibv_qp *qp)
+{
+	return container_of(qp, struct qp, ibv);
+}
+
+static inline struct send *qp_send(const struct qp *qp, uint64_t counter)
+{
+	return (void *)(qp->sends.entries + counter % qp->attr.cap.max_send_wr * qp->sends.stride);
+}
+
+static inline bool qp_can_receive(const struct qp *qp)
+{
+	return qp->attr.qp_state >= IBV_QPS_RTR && qp->attr.qp_state < IBV_QPS_ERR;
+}
+
+static inline uint32_t qp_port_id(const struct qp *qp)
+{
+	return port_id(context_of(qp->ibv.context)->device_index, qp->attr.port_num);
+}
+
+/* A list's head is a node too. One that is zeroed is an empty list, or in none. */
+void qp_list_add(struct qp_node *head, struct qp_node *node);
+void qp_list_remove(struct qp_node *node);
+
+static inline struct qp_node *qp_list_first(const struct qp_node *head)
+{
+	return head->next == head ? NULL : head->next;
+}
+
+#define qp_explain(qp, format, ...) explain("QP %#x: " format, (qp)->ibv.qp_num, ##__VA_ARGS__)
+#define qp_broken(qp, error, format, ...) \
+	broken(error, "QP %#x: " format, (qp)->ibv.qp_num, ##__VA_ARGS__)
+
+const char *qp_state_name(enum ibv_qp_state state);
+
+/* Where a connected QP's packets go now. */
+const struct route *qp_route(struct qp *qp);
+
+void qp_raise(struct qp *qp, enum ibv_event_type type);
+
+/* The oldest request has succeeded. */
+void qp_complete_send(struct qp *qp);
+
+/* The oldest request fails, and the rest are flushed. */
+void qp_fail_send(struct qp *qp, enum ibv_wc_status status, const char *why);
+
+/* Makes sure of `qp->receive`. False if none is posted. */
+bool qp_claim_receive(struct qp *qp);
+
+/* Fills in the completion's wr_id and QP number. */
+void qp_complete_receive(struct qp *qp, struct ibv_wc wc, bool is_solicited);
+
+/* Completes that receive with an error. The QP then fails. */
+void qp_fail_receive(struct qp *qp, enum ibv_wc_status status, const char *why);
+
+/* To the error state. */
+void qp_fail(struct qp *qp);
+
+/* Flushes what its state says is to be flushed. */
+void qp_flush(struct qp *qp);
+
+/* Forgets its requests, with no completions. */
+void qp_clear(struct qp *qp);
+
+/* Whatever has been sent will be sent again, and answers to it are ignored. */
+void qp_go_back(struct qp *qp);
+
+/* In SQD, reports the moment at which nothing is under way any more. */
+void qp_check_drained(struct qp *qp);
+
+/* The QPs of a context that is being closed stop working. */
+void qp_retire_all(struct ibv_context *context);
+
+#endif

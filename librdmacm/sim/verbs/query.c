@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a device and its ports say about themselves. */
+#include <sys/param.h>
+
+#include "sim/verbs/context.h"
+#include "sim/verbs/operations.h"
+
+enum {
+	PHYSICAL_DISABLED = 3,
+	PHYSICAL_LINK_UP = 5,
+	WIDTH_4X = 2,
+	SPEED_2_5_GBPS = 1,
+};
+
+/* Private to rdma-core, but its ibv_devinfo calls it. The type is 1 for RoCE v2, or else 0. */
+int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type);
+
+static struct ibv_device_attr describe_device(const struct sim_device *device)
+{
+	return (struct ibv_device_attr){
+		.fw_ver = "0.0.0",
+		.node_guid = device->guid,
+		.sys_image_guid = device->guid,
+		.max_mr_size = UINT64_MAX,
+		.page_size_cap = 0xfffff000,
+		.vendor_id = 0xffffff,
+		.max_qp = MAX_QPS,
+		.max_qp_wr = MAX_WR,
+		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
+				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
+				    IBV_DEVICE_SRQ_RESIZE,
+		.max_sge = MAX_SGE,
+		.max_sge_rd = MAX_SGE,
+		.max_cq = MAX_OBJECTS,
+		.max_cqe = MAX_CQE,
+		.max_mr = MAX_OBJECTS,
+		.max_pd = MAX_OBJECTS,
+		.max_qp_rd_atom = MAX_RD_ATOMIC,
+		.max_res_rd_atom = MAX_RD_ATOMIC * MAX_QPS,
+		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
+		.atomic_cap = IBV_ATOMIC_HCA,
+		.max_mcast_grp = SIM_MAX_ATTACHMENTS,
+		.max_mcast_qp_attach = SIM_MAX_MEMBERS,
+		.max_total_mcast_qp_attach = SIM_MAX_ATTACHMENTS,
+		.max_ah = MAX_OBJECTS,
+		.max_srq = MAX_OBJECTS,
+		.max_srq_wr = MAX_WR,
+		.max_srq_sge = MAX_SGE,
+		.max_pkeys = (uint16_t)device_pkey_count(device),
+		.local_ca_ack_delay = 15,
+		.phys_port_cnt = device->port_count,
+	};
+}
+
+/* The caller's header may be older or newer than ours. */
+static void copy_sized(void *to, size_t room, const void *from, size_t size)
+{
+	memset(to, 0, room);
+	memcpy(to, from, MIN(room, size));
+}
+
+int operation_query_device(struct ibv_context *context,
+			   const struct ibv_query_device_ex_input *input,
+			   struct ibv_device_attr_ex *attr, size_t size)
+{
+	struct ibv_device_attr_ex all = { 0 };
+	struct sim_place place;
+	int ret;
+
+	verbs_enter();
+	ret = input && input->comp_mask ? -EINVAL : context_port(context, 1, &place);
+	if (!ret) {
+		all.orig_attr = describe_device(place.device);
+		all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
+		all.phys_port_cnt_ex = all.orig_attr.phys_port_cnt;
+		copy_sized(attr, size, &all, sizeof(all));
+	}
+	return verbs_leave(ret);
+}
+
+API int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
+{
+	return operation_query_device(context, NULL, (void *)device_attr, sizeof(*device_attr));
+}
+
+static struct ibv_port_attr describe_port(struct sim_place place)
+{
+	const bool is_infiniband = place.device->is_infiniband;
+
+	return (struct ibv_port_attr){
+		.state = place.port->active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = device_mtu(place.device),
+		.gid_tbl_len = (int)topology_gid_count(place.device),
+		.port_cap_flags = IBV_PORT_CM_SUP | (is_infiniband ? 0 : IBV_PORT_IP_BASED_GIDS),
+		.max_msg_sz = MAX_MESSAGE,
+		.pkey_tbl_len = (uint16_t)device_pkey_count(place.device),
+		.lid = place.port->lid,
+		.sm_lid = is_infiniband ? SIM_SM_LID : 0,
+		.max_vl_num = 1,
+		.subnet_timeout = is_infiniband ? 18 : 0,
+		.active_width = WIDTH_4X,
+		.active_speed = SPEED_2_5_GBPS,
+		.phys_state = place.port->active ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
+		.link_layer = is_infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET,
+		.flags = is_infiniband ? 0 : IBV_QPF_GRH_REQUIRED,
+	};
+}
+
+int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
+			 size_t size)
+{
+	struct sim_place place;
+	int ret;
+
+	verbs_enter();
+	ret = context_port(context, port, &place);
+	if (!ret) {
+		const struct ibv_port_attr all = describe_port(place);
+
+		copy_sized(attr, size, &all, sizeof(all));
+	}
+	return verbs_leave(ret);
+}
+
+#undef ibv_query_port
+API int ibv_query_port(struct ibv_context *context, uint8_t port_num,
+		       struct _compat_ibv_port_attr *port_attr)
+{
+	return operation_query_port(context, port_num, (void *)port_attr,
+				    offsetof(struct ibv_port_attr, port_cap_flags2));
+}
+
+/* -ENODATA for an empty entry. */
+static int read_gid(struct ibv_context *context, uint32_t port, uint32_t index,
+		    struct ibv_gid_entry *entry)
+{
+	struct sim_place place;
+	const int ret = context_port(context, port, &place);
+
+	*entry = (struct ibv_gid_entry){ .gid_index = index, .port_num = port };
+	if (ret)
+		return ret;
+	if (index >= topology_gid_count(place.device))
+		return broken(EINVAL, "GID index %u is beyond the table", index);
+	if (!topology_gid(place, index, &entry->gid))
+		return -ENODATA;
+	if (!place.device->is_infiniband) {
+		entry->gid_type = IBV_GID_TYPE_ROCE_V2;
+		entry->ndev_ifindex = place.port->addresses[index ? index - 1 : 0].interface_index;
+	}
+	return 0;
+}
+
+API int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
+{
+	struct ibv_gid_entry entry;
+	int ret;
+
+	verbs_enter();
+	ret = read_gid(context, port_num, (uint32_t)index, &entry);
+	if (ret == -ENODATA)
+		ret = 0;
+	if (!ret)
+		*gid = entry.gid;
+	return verbs_leave_minus_one(ret);
+}
+
+API int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type)
+{
+	struct ibv_gid_entry entry;
+	int ret;
+
+	verbs_enter();
+	ret = read_gid(context, port, index, &entry);
+	*type = entry.gid_type == IBV_GID_TYPE_ROCE_V2;
+	return verbs_leave_minus_one(ret == -ENODATA ? 0 : ret);
+}
+
+API int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
+			  struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
+{
+	verbs_enter();
+	if (flags || entry_size < sizeof(*entry))
+		return verbs_leave(broken(EINVAL, "a GID query takes no flags"));
+	return verbs_leave(read_gid(context, port_num, gid_index, entry));
+}
+
+API ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
+				 size_t max_entries, uint32_t flags, size_t entry_size)
+{
+	struct ibv_gid_entry entry;
+	struct sim_place place;
+	unsigned int per_port = 0;
+	unsigned int total = 0;
+	size_t count = 0;
+	int ret;
+
+	verbs_enter();
+	if (flags || entry_size < sizeof(entry))
+		return -verbs_leave(broken(EINVAL, "a GID query takes no flags"));
+	ret = context_port(context, 1, &place);
+	if (!ret) {
+		per_port = topology_gid_count(place.device);
+		total = per_port * place.device->port_count;
+	}
+	for (unsigned int i = 0; !ret && i < total; i++) {
+		if (read_gid(context, 1 + i / per_port, i % per_port, &entry))
+			continue;
+		if (count == max_entries)
+			ret = broken(EINVAL, "the device has more than %zu GIDs", max_entries);
+		else
+			copy_sized((char *)entries + entry_size * count++, entry_size, &entry,
+				   sizeof(entry));
+	}
+	return verbs_leave(ret) ? ret : (ssize_t)count;
+}
+
+API int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+{
+	struct sim_place place;
+	int ret;
+
+	verbs_enter();
+	ret = context_port(context, port_num, &place);
+	/* libibverbs reads these from files. */
+	if (ret || (unsigned int)index >= device_pkey_count(place.device))
+		ret = broken(ENOENT, "port %u has no pkey index %d", port_num, index);
+	else
+		*pkey = htobe16(pkey_at((unsigned int)index));
+	return verbs_leave_minus_one(ret);
+}
+
+API int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
+{
+	__be16 each;
+
+	for (int i = 0; !ibv_query_pkey(context, port_num, i, &each); i++)
+		if (each == pkey)
+			return i;
+	return -1;
+}

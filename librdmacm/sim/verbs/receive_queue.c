@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "sim/verbs/receive_queue.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "sim/verbs/memory.h"
+#include "sim/verbs/operations.h"
+
+static size_t entry_size(uint32_t sge_count)
+{
+	return offsetof(struct receive, list) + sge_count * sizeof(struct ibv_sge);
+}
+
+static char *entry(const struct receive_queue *queue, uint32_t position)
+{
+	return queue->entries +
+	       (queue->first + position) % queue->capacity * entry_size(queue->max_sge);
+}
+
+int receive_queue_resize(struct receive_queue *queue, uint32_t capacity)
+{
+	const size_t size = entry_size(queue->max_sge);
+	char *entries = calloc(MAX(capacity, 1), size);
+
+	if (!entries)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < queue->count; i++)
+		memcpy(entries + i * size, entry(queue, i), size);
+	free(queue->entries);
+	queue->entries = entries;
+	queue->capacity = capacity;
+	queue->first = 0;
+	return 0;
+}
+
+int receive_queue_post(struct receive_queue *queue, const struct ibv_recv_wr *wr)
+{
+	struct receive receive;
+	uint64_t length;
+
+	if (queue->count == queue->capacity)
+		return broken(ENOMEM, "the receive queue is full, with %u requests", queue->count);
+	if ((uint32_t)wr->num_sge > queue->max_sge)
+		return broken(EINVAL, "a receive has %d SGEs, but its queue allows %u", wr->num_sge,
+			      queue->max_sge);
+	length = sge_total(wr->sg_list, wr->num_sge);
+	receive.wr_id = wr->wr_id;
+	receive.length = (uint32_t)MIN(length, MAX_MESSAGE);
+	receive.sge_count = (uint32_t)wr->num_sge;
+	for (int i = 0; i < wr->num_sge; i++)
+		receive.list[i] = wr->sg_list[i];
+	memcpy(entry(queue, queue->count++), &receive, entry_size(receive.sge_count));
+	return 0;
+}
+
+bool receive_queue_take(struct receive_queue *queue, struct receive *receive)
+{
+	if (!queue->count)
+		return false;
+	memcpy(receive, entry(queue, 0), entry_size(queue->max_sge));
+	queue->first = (queue->first + 1) % queue->capacity;
+	queue->count--;
+	return true;
+}
+
+bool srq_take(struct srq *srq, struct receive *receive)
+{
+	const struct ibv_async_event event = { .element.srq = &srq->ibv,
+					       .event_type = IBV_EVENT_SRQ_LIMIT_REACHED };
+
+	if (!receive_queue_take(&srq->queue, receive))
+		return false;
+	if (srq->queue.count < srq->limit) {
+		srq->limit = 0;
+		event_queue_add(&context_of(srq->ibv.context)->events, event, &srq->debt);
+	}
+	return true;
+}
+
+static int check_srq_size(uint32_t max_wr, uint32_t max_sge)
+{
+	if (!max_wr || max_wr > MAX_WR || max_sge > MAX_SGE)
+		return broken(EINVAL, "an SRQ has 1 to %d requests of up to %d SGEs", MAX_WR,
+			      MAX_SGE);
+	return 0;
+}
+
+API struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
+{
+	struct ibv_srq_attr *attr = &srq_init_attr->attr;
+	int ret = check_srq_size(attr->max_wr, attr->max_sge);
+	struct srq *srq;
+
+	verbs_enter();
+	srq = ret ? NULL : object_new(pd->context, OBJECT_SRQ, sizeof(*srq), &ret);
+	if (!srq)
+		return verbs_leave_with(NULL, ret);
+	srq->queue.max_sge = MAX(attr->max_sge, 1);
+	ret = receive_queue_resize(&srq->queue, attr->max_wr);
+	if (ret) {
+		object_free(pd->context, OBJECT_SRQ, srq);
+		return verbs_leave_with(NULL, ret);
+	}
+	attr->max_sge = srq->queue.max_sge;
+	srq->ibv.context = pd->context;
+	srq->ibv.srq_context = srq_init_attr->srq_context;
+	srq->ibv.pd = pd;
+	srq->ibv.handle = object_handle(pd->context);
+	pd_of(pd)->users++;
+	return verbs_leave_with(srq, 0);
+}
+
+static int modify_srq(struct srq *srq, const struct ibv_srq_attr *attr, int mask)
+{
+	const uint32_t max_wr = mask & IBV_SRQ_MAX_WR ? attr->max_wr : srq->queue.capacity;
+	const uint32_t limit = mask & IBV_SRQ_LIMIT ? attr->srq_limit : srq->limit;
+	int ret = check_srq_size(max_wr, 0);
+
+	if (ret)
+		return ret;
+	if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
+		return broken(EINVAL, "the SRQ attribute mask %#x is unknown", (unsigned int)mask);
+	if (limit > max_wr || srq->queue.count > max_wr)
+		return broken(EINVAL, "an SRQ cannot be smaller than its limit or its contents");
+	if (max_wr != srq->queue.capacity)
+		ret = receive_queue_resize(&srq->queue, max_wr);
+	if (!ret)
+		srq->limit = limit;
+	return ret;
+}
+
+API int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_attr_mask)
+{
+	int ret;
+
+	verbs_enter();
+	ret = context_check(srq->context);
+	return verbs_leave(ret ? ret : modify_srq(srq_of(srq), srq_attr, srq_attr_mask));
+}
+
+API int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr)
+{
+	const struct srq *own = srq_of(srq);
+
+	verbs_enter();
+	*srq_attr = (struct ibv_srq_attr){ own->queue.capacity, own->queue.max_sge, own->limit };
+	return verbs_leave(context_check(srq->context));
+}
+
+API int ibv_destroy_srq(struct ibv_srq *srq)
+{
+	struct srq *own = srq_of(srq);
+
+	verbs_enter();
+	if (own->users)
+		return verbs_leave(broken(EBUSY, "%u QPs still use the SRQ", own->users));
+	event_queue_forget(&context_of(srq->context)->events, &own->debt);
+	pd_of(srq->pd)->users--;
+	free(own->queue.entries);
+	object_free(srq->context, OBJECT_SRQ, own);
+	return verbs_leave(0);
+}
+
+int operation_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	int ret = 0;
+
+	verbs_enter();
+	while (wr && !(ret = receive_queue_post(&srq_of(srq)->queue, wr)))
+		wr = wr->next;
+	if (ret)
+		*bad = wr;
+	return verbs_leave(ret);
+}
