@@ -87,3 +87,14 @@ unsigned int cm_disconnect_established(uint16_t port)
 	}
 	return count;
 }
+
+const union sockaddr_any *cm_next_listener(uint32_t *cursor)
+{
+	while (*cursor < id_handle_limit()) {
+		const struct cm_id *id = id_at((*cursor)++);
+
+		if (id && id->stage == STAGE_LISTENING)
+			return &id->src;
+	}
+	return NULL;
+}

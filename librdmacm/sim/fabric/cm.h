@@ -14,4 +14,7 @@ int cm_command(struct call *call);
 /* Both ends get DISCONNECTED. `port` is the listener's, or 0 for all. Returns how many it ended. */
 unsigned int cm_disconnect_established(uint16_t port);
 
+/* Gives the address of each listener in turn, and then NULL. `*cursor` starts as 0. */
+const union sockaddr_any *cm_next_listener(uint32_t *cursor);
+
 #endif

@@ -7,6 +7,7 @@
 
 #include "sim/fabric/acm.h"
 #include "sim/fabric/addresses.h"
+#include "sim/fabric/cm.h"
 #include "sim/fabric/faults.h"
 
 static void print_port(int fd, struct slot slot)
@@ -33,6 +34,16 @@ static void print_port(int fd, struct slot slot)
 	}
 }
 
+static void print_listener(int fd, const union sockaddr_any *addr)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	dprintf(fd, "listener %u on %s\n", be16toh(sockaddr_port(&addr->sa)),
+		addr->sa.sa_family == AF_IB ?
+			inet_ntop(AF_INET6, &addr->ib.sib_addr, text, sizeof(text)) :
+			addresses_text(addr, text));
+}
+
 /* As the command that would order what is left of it. */
 static void print_fault(int fd, const struct fault *fault)
 {
@@ -51,6 +62,7 @@ static void print_fault(int fd, const struct fault *fault)
 int status_command(struct script *script)
 {
 	const int fd = script->output;
+	const union sockaddr_any *listener;
 	const struct fault *fault;
 
 	if (script->is_rehearsal)
@@ -59,6 +71,8 @@ int status_command(struct script *script)
 	for (struct slot slot = { 0 }; slot_next(script->topology, &slot);)
 		print_port(fd, slot);
 	dprintf(fd, "acm %s\n", acm_is_running() ? "running" : "stopped");
+	for (uint32_t cursor = 0; (listener = cm_next_listener(&cursor));)
+		print_listener(fd, listener);
 	for (enum fault_point point = 0; point < FAULT_POINT_COUNT; point++)
 		dprintf(fd, "count %s %" PRIu64 "\n", fault_point_name(point), faults_asked(point));
 	for (size_t i = 0; (fault = faults_pending(i)); i++)

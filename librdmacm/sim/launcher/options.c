@@ -16,7 +16,7 @@ enum {
 };
 
 static const char help[] =
-	"usage: rdma-sim [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+	"Usage: rdma-sim [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 	"       rdma-sim [--name NAME] --control CONTROL\n"
 	"\n"
 	"Runs COMMAND and its children on a simulated RDMA fabric, and returns its status.\n"
