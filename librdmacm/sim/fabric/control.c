@@ -8,6 +8,7 @@
 
 #include "sim/fabric/acm.h"
 #include "sim/fabric/addresses.h"
+#include "sim/fabric/cm.h"
 #include "sim/fabric/devices.h"
 #include "sim/fabric/faults.h"
 #include "sim/fabric/status.h"
@@ -104,6 +105,21 @@ static int switch_acm(struct script *script)
 	return ret ? script_fail(script, "cannot start the ACM: %s", strerror(-ret)) : 0;
 }
 
+static int disconnect(struct script *script)
+{
+	uint32_t service = 0;
+	unsigned int count;
+
+	if (!script_at_end(script) &&
+	    script_take_number(script, "an IP port number", 1, UINT16_MAX, &service))
+		return -EINVAL;
+	if (script->is_rehearsal)
+		return 0;
+	count = cm_disconnect_established((uint16_t)service);
+	dprintf(script->output, "disconnected %u\n", count);
+	return 0;
+}
+
 static int run_command(struct script *script)
 {
 	static const struct {
@@ -113,7 +129,7 @@ static int run_command(struct script *script)
 		{ "acm", switch_acm },	      { "address", addresses_command },
 		{ "clear", clear },	      { "device", devices_command },
 		{ "lid", ports_command_lid }, { "port", ports_command_port },
-		{ "status", status_command },
+		{ "status", status_command }, { "disconnect", disconnect },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
