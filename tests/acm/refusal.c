@@ -2,14 +2,20 @@
 #undef _FORTIFY_SOURCE
 #include "refusal.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <rdma/rdma_user_cm.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static atomic_int pending;
+static ssize_t (*next_write)(int fd, const void *data, size_t size);
+
+__attribute__((constructor)) static void find_next_write(void)
+{
+	next_write = dlsym(RTLD_NEXT, "write");
+}
 
 void refuse_next_route_query(int error)
 {
@@ -28,5 +34,5 @@ ssize_t write(int fd, const void *data, size_t size)
 			return -1;
 		}
 	}
-	return syscall(SYS_write, fd, data, size);
+	return next_write(fd, data, size);
 }

@@ -1,5 +1,6 @@
 compare_scenarios = executable(
   'scenarios',
+  '../support/simulator.c',
   'acm.c',
   'addresses.c',
   'addrinfo.c',

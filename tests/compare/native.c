@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../support/simulator.h"
 #include "scenario.h"
 
 #define MAX_RC_DATA 92
@@ -125,9 +126,12 @@ static void adopted_qkey(int variant UNUSED)
 
 static long path_queries(void)
 {
-	FILE *counter = fopen("/sys/devices/memib/counters/path_queries", "r");
 	char text[32];
+	FILE *counter;
 
+	if (on_simulator())
+		return simulator_counter("path_queries");
+	counter = fopen("/sys/devices/memib/counters/path_queries", "r");
 	REQUIRE(counter && fgets(text, sizeof(text), counter));
 	fclose(counter);
 	return strtol(text, NULL, 10);

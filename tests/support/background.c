@@ -3,10 +3,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "assertions.h"
 #include "process.h"
+#include "simulator.h"
 
 static void *run_call(void *argument)
 {
@@ -33,8 +35,11 @@ static bool sleeps_in(pid_t task, long system_call)
 
 	/* The file starts with the number of the call, or with "running". */
 	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", task);
-	return read_text_file(path, text, sizeof(text)) && strtol(text, &end, 10) == system_call &&
-	       end != text;
+	if (!read_text_file(path, text, sizeof(text)))
+		return false;
+	if (system_call == SYS_write && on_simulator())
+		return simulator_awaits_event(text);
+	return strtol(text, &end, 10) == system_call && end != text;
 }
 
 void background_await_sleep(struct background *job, long system_call)

@@ -10,6 +10,7 @@
 
 #include "assertions.h"
 #include "process.h"
+#include "simulator.h"
 
 static const struct {
 	const char *name;
@@ -86,6 +87,12 @@ long fabric_counter(const char *name)
 {
 	char path[128], text[32];
 
+	if (on_simulator()) {
+		const long count = simulator_counter(name);
+
+		require(count >= 0, "the simulator does not count %s", name);
+		return count;
+	}
 	snprintf(path, sizeof(path), "/sys/devices/memib/counters/%s", name);
 	require(read_text_file(path, text, sizeof(text)), "cannot read %s", path);
 	return strtol(text, NULL, 10);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "kernel_objects.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <rdma/rdma_cma_abi.h>
 #include <rdma/rdma_netlink.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "assertions.h"
@@ -15,6 +15,7 @@
 
 int count_kernel_ids(void)
 {
+	ssize_t (*const next_write)(int, const void *, size_t) = dlsym(RTLD_NEXT, "write");
 	const int fd = open(CHANNEL_NODE, O_RDWR | O_CLOEXEC);
 	struct ucma_abi_disconnect probe = {
 		.cmd = UCMA_CMD_DISCONNECT,
@@ -25,7 +26,7 @@ int count_kernel_ids(void)
 	require(fd >= 0, "cannot open %s: %s", CHANNEL_NODE, strerror(errno));
 	/* The kernel only says whether the handle is another's. No interposer is to count these. */
 	for (; probe.id < PROBED_HANDLES; probe.id++)
-		count += syscall(SYS_write, fd, &probe, sizeof(probe)) < 0 && errno == EINVAL;
+		count += next_write(fd, &probe, sizeof(probe)) < 0 && errno == EINVAL;
 	close(fd);
 	return count;
 }

@@ -6,12 +6,14 @@ test_support_sources = files(
   'kernel_objects.c',
   'process.c',
   'runner.c',
+  'simulator.c',
 )
 test_support_c_args = ['-DBUILD_ROOT="@0@"'.format(meson.project_build_root())]
 test_support_needs = [
   check_dep,
   ibverbs_dep,
   threads_dep,
+  cc.find_library('dl', required: false),
   rdmacm_dep.partial_dependency(compile_args: true, includes: true),
 ]
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "assertions.h"
+#include "simulator.h"
 
 bool read_text_file(const char *path, char *text, size_t size)
 {
@@ -33,14 +34,20 @@ static int count_matching(const char *path_prefix, int excluded_flags)
 
 	require(folder, "cannot list descriptors: %s", strerror(errno));
 	while ((entry = readdir(folder))) {
-		char path[PATH_MAX] = "";
+		const int fd = (int)strtol(entry->d_name, NULL, 10);
+		char link[PATH_MAX] = "";
+		const char *path;
 		int flags;
 
-		if (readlinkat(dirfd(folder), entry->d_name, path, sizeof(path) - 1) < 0)
+		if (readlinkat(dirfd(folder), entry->d_name, link, sizeof(link) - 1) < 0)
 			continue;
-		flags = fcntl((int)strtol(entry->d_name, NULL, 10), F_GETFD);
+		path = simulator_descriptor_path(fd);
+		/* The simulator's own come and go, but an exec must close them too. */
+		if (path && !*path && !excluded_flags)
+			continue;
+		flags = fcntl(fd, F_GETFD);
 		if (flags >= 0 && !(flags & excluded_flags) &&
-		    strncmp(path, path_prefix, strlen(path_prefix)) == 0)
+		    strncmp(path ? path : link, path_prefix, strlen(path_prefix)) == 0)
 			count++;
 	}
 	closedir(folder);

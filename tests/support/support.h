@@ -9,5 +9,6 @@
 #include "fixtures.h"
 #include "process.h"
 #include "runner.h"
+#include "simulator.h"
 
 #endif

@@ -8,6 +8,7 @@
 #include "sim/fabric/acm.h"
 #include "sim/fabric/addresses.h"
 #include "sim/fabric/cm.h"
+#include "sim/fabric/cm/counts.h"
 #include "sim/fabric/faults.h"
 
 static void print_port(int fd, struct slot slot)
@@ -75,6 +76,9 @@ int status_command(struct script *script)
 		print_listener(fd, listener);
 	for (enum fault_point point = 0; point < FAULT_POINT_COUNT; point++)
 		dprintf(fd, "count %s %" PRIu64 "\n", fault_point_name(point), faults_asked(point));
+	if (path_query_count || join_count)
+		dprintf(fd, "administrator path-queries %" PRIu64 " joins %" PRIu64 "\n",
+			path_query_count, join_count);
 	for (size_t i = 0; (fault = faults_pending(i)); i++)
 		print_fault(fd, fault);
 	return 0;

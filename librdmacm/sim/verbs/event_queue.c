@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "sim/preload/session.h"
@@ -47,6 +48,8 @@ static int open_watch(int fds[2], uint32_t device_index)
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds))
 		return last_error();
+	/* The mode of a device's node, by which a context can be told among the descriptors. */
+	fchmod(fds[1], 0666);
 	ret = session_call(SIM_CALL_WATCH_DEVICE, &exchange);
 	if (ret)
 		close_both(fds[0], fds[1]);

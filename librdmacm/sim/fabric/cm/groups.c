@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sim/fabric/cm/counts.h"
 #include "sim/fabric/cm/handles.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
 	MAX_GROUPS = 0xffff - FIRST_LID,
 	BUCKETS = 1024,
 };
+
+uint64_t join_count;
 
 static struct handles lids;
 static struct list buckets[BUCKETS];
@@ -66,6 +69,7 @@ struct cm_group *groups_join(const union ibv_gid *mgid, uint32_t qkey, const cha
 		mgid->global.subnet_prefix || mgid->global.interface_id ? *mgid : assign_mgid();
 	struct cm_group *group = find(&name);
 
+	join_count++;
 	if (!group)
 		group = make(&name, qkey);
 	if (!group || group->qkey != qkey) {
