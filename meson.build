@@ -70,8 +70,10 @@ foreach name, version : { 'rdma-cm': meson.project_version(), 'librdmacm': '1.5.
   )
 endforeach
 
+programs = get_option('sim') ? [rdma_sim] : []
 if get_option('examples')
   subdir('examples')
+  programs += examples
 endif
 
 subdir('docs/man')

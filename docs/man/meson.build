@@ -5,8 +5,13 @@ man_pages = []
 if lowdown.found() and man_python.found()
   man_generator = [man_python, '-B', files('generate.py')]
 
-  foreach section : get_option('examples') ? ['1', '3', '7'] : ['3', '7']
-    sources = run_command(man_generator, 'sources', section, check: true).stdout().split()
+  foreach section : ['1', '3', '7']
+    sources = []
+    foreach page : run_command(man_generator, 'sources', section, check: true).stdout().split()
+      if section != '1' or get_option(page == 'rdma-sim.1.md' ? 'sim' : 'examples')
+        sources += page
+      endif
+    endforeach
     if sources.length() == 0
       continue
     endif

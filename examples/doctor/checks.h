@@ -5,6 +5,8 @@
 
 #include "report.h"
 
+/* Whether rdma-sim stands in for the kernel, its nodes and its limits. */
+bool check_simulator(struct report *report);
 /* The kernel's modules and devices. False if there is nothing for a program to open. */
 bool check_kernel(struct report *report);
 void check_memlock(struct report *report);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Whether the kernel has what RDMA needs. */
 #include <rdma/rdma_cma.h>
+#include <stdlib.h>
 
 #include "checks.h"
 #include "files.h"
@@ -21,6 +22,18 @@ static void act_as_a_program(void)
 
 	if (channel)
 		rdma_destroy_event_channel(channel);
+}
+
+bool check_simulator(struct report *report)
+{
+	const char *fabric = getenv("RDMA_SIM_FABRIC");
+
+	if (!fabric || !fabric[0])
+		return false;
+	add_finding(report, SEVERITY_NOTE, "simulated", "kernel",
+		    words("rdma-sim stands in for it, so the ports are simulated ones"),
+		    words("to check this machine, run this without rdma-sim"));
+	return true;
 }
 
 bool check_kernel(struct report *report)

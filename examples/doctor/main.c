@@ -61,18 +61,19 @@ static struct options parse_options(int argc, char **argv)
 
 static void examine(struct report *report, const struct options *options)
 {
-	const bool has_devices = check_kernel(report);
+	const bool is_simulated = check_simulator(report);
+	const bool has_devices = !is_simulated && check_kernel(report);
 	bool has_manager;
 	size_t first;
 
 	if (has_devices)
 		check_memlock(report);
 	first = report->finding_count;
-	has_manager = check_manager(report);
-	if (has_devices) {
+	has_manager = is_simulated || check_manager(report);
+	if (has_devices)
 		check_devices(report);
+	if (has_devices || is_simulated)
 		check_ports(report, has_manager, options->timeout_ms);
-	}
 	weigh_findings(report, first);
 
 	report->destination.name = options->address;

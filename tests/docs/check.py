@@ -79,7 +79,8 @@ def settings_faults() -> Iterator[str]:
     source = "".join(read(path) for path in sorted((ROOT / "librdmacm").rglob("*.[ch]")))
     patterns = [
         r'\b(?:\w*getenv|get|get_\w+|is_on)\("(\w+)"',
-        r'"((?:RDMACM|RDMAV|RS)_[A-Z_]+)"',
+        r'"((?:RDMACM|RDMAV|RDMA_SIM|RS)_[A-Z_]+)"',
+        r'\bappend\("([A-Z_]+)"',
         r'read_number\(folder, "(\w+)"',
         r'"(?:%s/)?(\w+_config|ibacm\.\w+)"',
     ]

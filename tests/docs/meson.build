@@ -20,7 +20,7 @@ docs_compiler += '-I' + ibverbs_dep.get_variable('includedir')
 test(
   'docs',
   find_program('check.py'),
-  args: [examples, '--', docs_compiler],
+  args: [programs, '--', docs_compiler],
   protocol: 'tap',
   suite: ['host', 'quick'],
   timeout: 120,

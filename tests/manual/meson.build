@@ -1,7 +1,7 @@
 test(
   'manual',
   find_program('test_manual.py'),
-  args: ['--programs', examples, '--pages', man_pages],
+  args: ['--programs', programs, '--pages', man_pages],
   env: {'PYTHONDONTWRITEBYTECODE': '1'},
   protocol: 'tap',
   suite: ['host', 'quick'],

@@ -106,7 +106,7 @@ def synopses_and_errors_agree_with_the_compiler(manual):
 
 def references_resolve(manual):
     for name, text in manual.texts.items():
-        for page, section in re.findall(r"\b(r\w+|cmtime|mckey|ucmatose|udaddy|udpong)\(([1-8])\)",
+        for page, section in re.findall(r"\b(r[\w-]+|cmtime|mckey|ucmatose|udaddy|udpong)\(([1-8])\)",
                                         plain(text)):
             if f"{page}.{section}" not in {*manual.files, *FOREIGN_PAGES}:
                 yield f"{name} refers to {page}({section})"

@@ -46,11 +46,12 @@ is_hardened() {
 all_are_hardened() {
 	local file fortified='UND __[a-z]+_chk@'
 	for file in "$tree/debian/librdma-cm1/$libdir/librdmacm.so.1" \
-		"$tree"/debian/rdma-cm-utils/usr/bin/*; do
+		"$tree"/debian/{rdma-cm-utils,rdma-sim}/usr/bin/*; do
 		is_hardened "$file" "$fortified" || return
 	done
-	# It defines the very calls that fortifying would rename.
-	is_hardened "$tree/debian/librdma-cm1/$libdir/rsocket/librspreload.so"
+	# These define the very calls that fortifying would rename.
+	is_hardened "$tree/debian/librdma-cm1/$libdir/rsocket/librspreload.so" &&
+		is_hardened "$tree/debian/rdma-sim/$libdir/rdma-sim/librdma-sim.so"
 }
 
 # files_in FILE: a package's files, without the documents and the library's full version.

@@ -62,8 +62,8 @@ start_with_debians() {
 }
 
 swap_all() {
-	install_giving 'librdma-cm1 librdma-cm-dev rdma-cm-utils' \
-		"$work"/{librdma-cm1,librdma-cm-dev,rdma-cm-utils}_*.deb && keep_as ours
+	install_giving 'librdma-cm1 librdma-cm-dev rdma-cm-utils rdma-sim' \
+		"$work"/{librdma-cm1,librdma-cm-dev,rdma-cm-utils,rdma-sim}_*.deb && keep_as ours
 }
 
 # librdmacm-dev needs the exact version of Debian's library, so it goes.
@@ -86,7 +86,7 @@ check_swaps() {
 	check "a private root takes Debian's packages" start_with_debians
 	check 'apt swaps ours in, and keeps the dependants' swap_all
 	check 'they satisfy dependants of release 65' satisfies_newest
-	check "apt goes back, to exactly Debian's files" go_back back "${debians[@]}"
+	check "apt goes back, to exactly Debian's files" go_back back "${debians[@]}" rdma-sim-
 	check 'apt swaps only the library' swap_library
 	check 'apt goes back from that too' go_back mixed-back librdmacm1 librdmacm-dev
 }

@@ -8,6 +8,7 @@
 enum {
 	VERSION = 1,
 	OPCODE_RESOLVE = 1,
+	OPCODE_COUNTERS = 2,
 	OPCODE_REPLY = 0x80,
 	FLAG_SOURCE = 1,
 	FLAG_DESTINATION = 2,
@@ -162,6 +163,11 @@ static enum status resolve(const struct sim_topology *topology, const struct acm
 	return resolve_ips(topology, src, dst, reply);
 }
 
+uint16_t acm_length(const struct acm_header *header)
+{
+	return (header->opcode & ~OPCODE_REPLY) == OPCODE_RESOLVE ? header->length : be16toh(header->length);
+}
+
 bool acm_answer(const struct sim_topology *topology, const struct acm_message *request, size_t size,
 		struct acm_message *reply)
 {
@@ -169,7 +175,7 @@ bool acm_answer(const struct sim_topology *topology, const struct acm_message *r
 	enum status status = STATUS_MALFORMED;
 
 	if (size < sizeof(request->header) || size > sizeof(*request) ||
-	    request->header.version != VERSION || request->header.length != size)
+	    request->header.version != VERSION || acm_length(&request->header) != size)
 		return false;
 	memset(reply, 0, sizeof(*reply));
 	reply->header = (struct acm_header){ .version = VERSION,
@@ -179,6 +185,10 @@ bool acm_answer(const struct sim_topology *topology, const struct acm_message *r
 	if (request->header.opcode == OPCODE_RESOLVE && !(body % sizeof(struct acm_entry)))
 		status =
 			resolve(topology, request->entries, body / sizeof(struct acm_entry), reply);
+	if (request->header.opcode != OPCODE_RESOLVE)
+		reply->header.length = htobe16(reply->header.length);
+	if (request->header.opcode == OPCODE_COUNTERS)
+		status = STATUS_OK;
 	if (status)
 		trace_info(NULL, "rdma-sim: the ACM has no path, and answers status %d", status);
 	reply->header.status = (uint8_t)status;

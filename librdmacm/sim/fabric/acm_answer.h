@@ -10,4 +10,7 @@
 bool acm_answer(const struct sim_topology *topology, const struct acm_message *request, size_t size,
 		struct acm_message *reply);
 
+/* Only a resolution has its length in the host's byte order. */
+uint16_t acm_length(const struct acm_header *header);
+
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sim/preload/wrap_acm.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "sim/preload/next.h"
@@ -9,6 +10,8 @@
 #include "util/api.h"
 
 DECLARE_NEXT(connect)
+DECLARE_NEXT(fopen)
+DECLARE_NEXT(fopen64)
 
 /* `path` need not end within its `room`. */
 static bool is_in_run(const char *path, size_t room, const char *name)
@@ -27,6 +30,17 @@ bool acm_hides(const char *path)
 		return false;
 	errno = ENOENT;
 	return true;
+}
+
+/* Upstream's library reads the file this way. */
+API FILE *fopen(const char *path, const char *mode)
+{
+	return acm_hides(path) ? NULL : NEXT(fopen)(path, mode);
+}
+
+API FILE *fopen64(const char *path, const char *mode)
+{
+	return acm_hides(path) ? NULL : NEXT(fopen64)(path, mode);
 }
 
 static bool is_ibacm(const struct sockaddr *addr, socklen_t size)

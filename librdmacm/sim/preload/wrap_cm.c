@@ -11,6 +11,7 @@
 #include "sim/preload/cm_device.h"
 #include "sim/preload/next.h"
 #include "sim/preload/session.h"
+#include "sim/preload/wrap_acm.h"
 #include "util/api.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call. */
@@ -36,17 +37,17 @@ static int fail(int ret)
 	return -1;
 }
 
-static bool is_node(const char *path)
+static bool is_ours(const char *path)
 {
 	/* The headers promise that it is not NULL, but the kernel is lenient, and so is this. */
 	const char *volatile given = path;
 
-	return given && !strcmp(path, SIM_CM_NODE) && session_fabric();
+	return given && ((!strcmp(path, SIM_CM_NODE) && session_fabric()) || acm_hides(path));
 }
 
-static int open_node(int flags)
+static int open_ours(const char *path, int flags)
 {
-	const int fd = cm_device_open(flags);
+	const int fd = acm_hides(path) ? -ENOENT : cm_device_open(flags);
 
 	return fd < 0 ? fail(fd) : fd;
 }
@@ -64,45 +65,45 @@ static int open_node(int flags)
 API int open(const char *path, int flags, ...)
 {
 	TAKE_MODE(flags)
-	return is_node(path) ? open_node(flags) : NEXT(open)(path, flags, mode);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(open)(path, flags, mode);
 }
 
 API int open64(const char *path, int flags, ...)
 {
 	TAKE_MODE(flags)
-	return is_node(path) ? open_node(flags) : NEXT(open64)(path, flags, mode);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(open64)(path, flags, mode);
 }
 
 API int openat(int folder, const char *path, int flags, ...)
 {
 	TAKE_MODE(flags)
-	return is_node(path) ? open_node(flags) : NEXT(openat)(folder, path, flags, mode);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(openat)(folder, path, flags, mode);
 }
 
 API int openat64(int folder, const char *path, int flags, ...)
 {
 	TAKE_MODE(flags)
-	return is_node(path) ? open_node(flags) : NEXT(openat64)(folder, path, flags, mode);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(openat64)(folder, path, flags, mode);
 }
 
 API int __open_2(const char *path, int flags)
 {
-	return is_node(path) ? open_node(flags) : NEXT(__open_2)(path, flags);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(__open_2)(path, flags);
 }
 
 API int __open64_2(const char *path, int flags)
 {
-	return is_node(path) ? open_node(flags) : NEXT(__open64_2)(path, flags);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(__open64_2)(path, flags);
 }
 
 API int __openat_2(int folder, const char *path, int flags)
 {
-	return is_node(path) ? open_node(flags) : NEXT(__openat_2)(folder, path, flags);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(__openat_2)(folder, path, flags);
 }
 
 API int __openat64_2(int folder, const char *path, int flags)
 {
-	return is_node(path) ? open_node(flags) : NEXT(__openat64_2)(folder, path, flags);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(__openat64_2)(folder, path, flags);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
