@@ -21,6 +21,12 @@ def c_examples(text: str) -> list[tuple[int, str]]:
     ]
 
 
+def named_example(text: str, name: str) -> str:
+    """The block that starts with a comment of just this name; empty if there is none."""
+    start = re.compile(rf"(#!.*\n)?(/\* {re.escape(name)} \*/|# {re.escape(name)})\n")
+    return next((block[2] for block in FENCE.finditer(text) if start.match(block[2])), "")
+
+
 def section(text: str, title: str) -> str:
     """What stands under a second-level heading; empty if there is none."""
     return text.partition(f"\n## {title}\n")[2].partition("\n## ")[0]

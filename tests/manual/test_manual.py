@@ -80,8 +80,8 @@ def every_page_of_upstream_exists(manual):
 def name_lines_are_parsable_and_list_every_alias(manual):
     for name in manual.files:
         text = manual.texts.get(manual.links.get(name, name), "")
-        line = re.search(r"^\.SH NAME\n([\w, ]+) \\- \S", text, re.M)
-        if not line or name[:-2] not in line[1].split(", "):
+        line = re.search(r"^\.SH NAME\n([-\\\w, ]+?) \\- \S", text, re.M)
+        if not line or name[:-2] not in plain(line[1]).split(", "):
             yield f"{name} is not in its page's NAME line"
 
 
