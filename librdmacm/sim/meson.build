@@ -61,12 +61,14 @@ sim_preload_sources = files(
 )
 sim_verbs_sources = files(
   'verbs/ah.c',
+  'verbs/bell.c',
   'verbs/context.c',
   'verbs/cq.c',
   'verbs/device.c',
   'verbs/engine.c',
   'verbs/event_queue.c',
   'verbs/grh.c',
+  'verbs/link.c',
   'verbs/mapping.c',
   'verbs/memory.c',
   'verbs/multicast.c',
@@ -79,7 +81,13 @@ sim_verbs_sources = files(
   'verbs/qp_table.c',
   'verbs/query.c',
   'verbs/receive_queue.c',
+  'verbs/requester.c',
+  'verbs/responder.c',
+  'verbs/retry.c',
+  'verbs/ring.c',
   'verbs/route.c',
+  'verbs/sleep.c',
+  'verbs/traffic.c',
   'verbs/unsupported.c',
 )
 

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "sim/verbs/engine.h"
+
 API struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
 	struct channel *channel = calloc(1, sizeof(*channel));
@@ -25,6 +27,7 @@ API int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 	verbs_enter();
 	if (channel->refcnt)
 		return verbs_leave(broken(EBUSY, "%d CQs still use the channel", channel->refcnt));
+	engine_forget_queue(&channel_of(channel)->events);
 	event_queue_close(&channel_of(channel)->events);
 	free(channel);
 	return verbs_leave(0);

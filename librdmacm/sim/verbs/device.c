@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "sim/preload/session.h"
+#include "sim/verbs/engine.h"
 #include "sim/verbs/operations.h"
 #include "sim/verbs/qp.h"
 
@@ -155,7 +156,8 @@ API int ibv_close_device(struct ibv_context *context)
 	qp_retire_all(context);
 	event_queue_close(&context_of(context)->events);
 	free(context_of(context));
-	return verbs_leave(0);
+	engine_leave();
+	return 0;
 }
 
 API int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)

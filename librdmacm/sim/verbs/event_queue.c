@@ -40,7 +40,7 @@ static void close_both(int fd, int feed)
 		kernel_close(feed);
 }
 
-static int open_watch(int fds[2], uint32_t device_index)
+int event_queue_watch(int fds[2], uint32_t device_index)
 {
 	const struct sim_watch watch = { device_index };
 	struct sim_exchange exchange = { &watch, sizeof(watch), &fds[1], NULL, 0, NULL };
@@ -59,7 +59,7 @@ static int open_watch(int fds[2], uint32_t device_index)
 int event_queue_open(struct event_queue *queue, const uint32_t *device_index)
 {
 	int fds[2] = { -1, -1 };
-	const int ret = device_index ? open_watch(fds, *device_index) : open_loop(fds);
+	const int ret = device_index ? event_queue_watch(fds, *device_index) : open_loop(fds);
 
 	*queue = (struct event_queue){ .fd = fds[0],
 				       .feed = fds[1],
@@ -230,4 +230,9 @@ void event_debt_pay(struct event_debt *debt, unsigned int count)
 		explain("%u events are acknowledged, but only %u were taken", count, debt->count);
 	debt->count -= MIN(count, debt->count);
 	pthread_cond_broadcast(&paid);
+}
+
+void event_debts_forget(void)
+{
+	pthread_cond_init(&paid, NULL);
 }

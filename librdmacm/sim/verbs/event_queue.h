@@ -31,6 +31,9 @@ struct event_queue {
 	void (*divert)(void);
 };
 
+/* A pair of sockets. The fabric keeps a copy of the second, and sends it that device's events. */
+int event_queue_watch(int fds[2], uint32_t device_index);
+
 /* A channel's, or else a context's, to which the fabric adds the events of that device. */
 int event_queue_open(struct event_queue *queue, const uint32_t *device_index);
 void event_queue_close(struct event_queue *queue);
@@ -54,5 +57,8 @@ int event_queue_wait(struct event_queue *queue);
 void event_queue_forget(struct event_queue *queue, struct event_debt *debt);
 
 void event_debt_pay(struct event_debt *debt, unsigned int count);
+
+/* In a forked child, where no thread waits for them. */
+void event_debts_forget(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 
+#include "sim/verbs/cq.h"
 #include "sim/verbs/engine.h"
 #include "sim/verbs/operations.h"
 
@@ -22,7 +23,7 @@ int operation_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *wc)
 
 	verbs_enter();
 	if (!own->count)
-		engine_poll();
+		engine_poll(own->arming);
 	taken = cq_take(own, most, wc);
 	/* One that is armed is polled once more before its owner sleeps. */
 	empty_polls = taken || own->arming ? 0 : empty_polls + 1;
@@ -50,7 +51,7 @@ static int await_event(struct channel *channel)
 	if (!engine_can_wait() || fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK) {
 		channel->direct_waits = 0;
 		engine_expect_sleep();
-		return event_queue_wait(&channel->events);
+		return channel->events.first ? 0 : event_queue_wait(&channel->events);
 	}
 	channel->direct_waits = DIRECT_WAIT_CREDIT;
 	return engine_wait(&channel->events);
@@ -62,6 +63,7 @@ API int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, v
 	struct ibv_async_event event;
 	int ret;
 
+	pthread_testcancel();
 	verbs_enter();
 	ret = event_queue_adopt(&own->events);
 	if (own->direct_waits)

@@ -10,18 +10,18 @@
 
 static int check_operation(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t length)
 {
-	const bool is_send = wr->opcode == IBV_WR_SEND || wr->opcode == IBV_WR_SEND_WITH_IMM;
-
 	if ((unsigned int)wr->opcode > IBV_WR_ATOMIC_FETCH_AND_ADD)
 		return qp_broken(qp, wr->opcode <= IBV_WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL,
 				 "opcode %d is not simulated", (int)wr->opcode);
-	if (qp->ibv.qp_type == IBV_QPT_UD && !is_send)
+	if (qp->ibv.qp_type == IBV_QPT_UD && !opcode_is_send(wr->opcode))
 		return qp_broken(qp, EINVAL, "a UD QP can only send");
+	if (qp->ibv.qp_type == IBV_QPT_UC && opcode_fetches(wr->opcode))
+		return qp_broken(qp, EINVAL, "a UC QP can only send and write");
 	if (qp->ibv.qp_type == IBV_QPT_UD && !wr->wr.ud.ah)
 		return qp_broken(qp, EINVAL, "a datagram needs an address handle");
 	if (!(wr->send_flags & IBV_SEND_INLINE))
 		return 0;
-	if (wr->opcode >= IBV_WR_RDMA_READ)
+	if (opcode_fetches(wr->opcode))
 		return qp_broken(qp, EINVAL, "reads and atomics cannot be inline");
 	if (length > qp->attr.cap.max_inline_data)
 		return qp_broken(qp, EINVAL, "%llu bytes are inline, but max_inline_data is %u",
@@ -36,12 +36,12 @@ static void store_target(const struct qp *qp, struct send *send, const struct ib
 		send->datagram.qp_number = wr->wr.ud.remote_qpn & MASK_24_BITS;
 		send->datagram.has_foreign_ah = wr->wr.ud.ah->pd != qp->ibv.pd;
 		send->key = wr->wr.ud.remote_qkey;
-	} else if (wr->opcode > IBV_WR_RDMA_READ) {
+	} else if (opcode_is_atomic(wr->opcode)) {
 		send->remote.address = wr->wr.atomic.remote_addr;
 		send->remote.operands[0] = wr->wr.atomic.compare_add;
 		send->remote.operands[1] = wr->wr.atomic.swap;
 		send->key = wr->wr.atomic.rkey;
-	} else if (wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_SEND_WITH_IMM) {
+	} else if (!opcode_is_send(wr->opcode)) {
 		send->remote.address = wr->wr.rdma.remote_addr;
 		send->key = wr->wr.rdma.rkey;
 	}
@@ -61,13 +61,6 @@ static void store_data(struct send *send, const struct ibv_send_wr *wr)
 			next += sge->length;
 		}
 	}
-}
-
-static uint32_t packet_count(const struct qp *qp, uint32_t length)
-{
-	if (qp->ibv.qp_type == IBV_QPT_UD || !length)
-		return 1;
-	return howmany(length, mtu_bytes(qp->attr.path_mtu));
 }
 
 static int queue_send(struct qp *qp, const struct ibv_send_wr *wr)
@@ -98,7 +91,8 @@ static int queue_send(struct qp *qp, const struct ibv_send_wr *wr)
 			       .length = (uint32_t)MIN(length, MAX_MESSAGE + 1U),
 			       .psn = qp->attr.sq_psn,
 			       .immediate = wr->imm_data };
-	qp->attr.sq_psn = (send->psn + packet_count(qp, send->length)) & MASK_24_BITS;
+	qp->attr.sq_psn = psn_after(send->psn, qp->ibv.qp_type == IBV_QPT_UD ? 0 : send->length,
+ qp->attr.path_mtu);
 	store_target(qp, send, wr);
 	store_data(send, wr);
 	return 0;
@@ -123,7 +117,7 @@ int operation_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_se
 			wr = wr->next;
 		qp_flush(own);
 		requester_run(own);
-		engine_after_posting(own);
+		engine_after_posting();
 	}
 	if (ret)
 		*bad = wr;
@@ -145,6 +139,7 @@ int operation_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_re
 		wr = wr->next;
 	if (ret)
 		*bad = wr;
-	qp_flush(own);
+	if (own->generation == fork_generation())
+		qp_flush(own);
 	return verbs_leave(ret);
 }

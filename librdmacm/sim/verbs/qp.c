@@ -115,6 +115,8 @@ void qp_complete_send(struct qp *qp)
 {
 	qp->sends.retries = 0;
 	qp->sends.rnr_retries = 0;
+	qp->sends.rnr_ends = 0;
+	qp->sends.silent_checks = 0;
 	if (end_send(qp, IBV_WC_SUCCESS))
 		qp_check_drained(qp);
 	else
@@ -179,6 +181,7 @@ void qp_go_back(struct qp *qp)
 	qp->sends.sent_part = 0;
 	qp->sends.read_part = 0;
 	qp->sends.reads = 0;
+	qp->sends.silent_checks = 0;
 	qp->pause = PAUSE_NONE;
 	qp_list_remove(&qp->paused);
 	qp_list_remove(&qp->waiting);
@@ -222,7 +225,6 @@ void qp_clear(struct qp *qp)
 	qp_go_back(qp);
 	qp->attr = (struct ibv_qp_attr){ .cap = qp->attr.cap };
 	qp->link = NULL;
-	qp->starved_link = NULL;
 	qp->receives.count = 0;
 	qp->has_receive = false;
 	qp->received_part = 0;

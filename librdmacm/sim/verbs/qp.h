@@ -4,6 +4,7 @@
 #define SIM_VERBS_QP_H
 
 #include "sim/verbs/cq.h"
+#include "sim/verbs/packet.h"
 #include "sim/verbs/receive_queue.h"
 #include "sim/verbs/route.h"
 
@@ -47,6 +48,9 @@ struct send_queue {
 	uint32_t attempt;
 	uint8_t retries;
 	uint8_t rnr_retries;
+	uint32_t silent_checks;
+	int64_t rnr_ends; /* 0 unless the oldest has found no receive */
+	int64_t probe_gap;
 	uint64_t drain_to; /* in SQD, where sending stops */
 };
 
@@ -79,7 +83,7 @@ struct qp {
 	struct send_queue sends;
 	enum pause pause;
 	int64_t pause_ends;
-	const char *loss; /* why the oldest request got no answer */
+	char loss[MAX_REASON + 1]; /* why the oldest request got no answer */
 	struct qp_node paused;
 	struct qp_node waiting; /* for room on a link */
 
@@ -88,9 +92,6 @@ struct qp {
 	bool has_receive;
 	uint32_t received_part;
 	bool is_established;
-	/* Whom to tell of the next receive. */
-	struct link *starved_link;
-	uint32_t starved_attempt;
 };
 
 static inline struct qp *qp_of(struct ibv_qp *qp)
@@ -111,6 +112,12 @@ static inline bool qp_can_receive(const struct qp *qp)
 static inline uint32_t qp_port_id(const struct qp *qp)
 {
 	return port_id(context_of(qp->ibv.context)->device_index, qp->attr.port_num);
+}
+
+/* A message takes a number for each packet that it would be on a wire. */
+static inline uint32_t psn_after(uint32_t psn, uint32_t length, enum ibv_mtu mtu)
+{
+	return (psn + (length ? (length - 1) / mtu_bytes(mtu) : 0) + 1) & MASK_24_BITS;
 }
 
 /* A list's head is a node too. One that is zeroed is an empty list, or in none. */

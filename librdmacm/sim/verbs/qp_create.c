@@ -13,8 +13,8 @@ static int check_request(const struct ibv_pd *pd, const struct ibv_qp_init_attr 
 {
 	const struct ibv_qp_cap *cap = &init->cap;
 
-	if (init->qp_type != IBV_QPT_RC && init->qp_type != IBV_QPT_UD)
-		return broken(EOPNOTSUPP, "only RC and UD QPs are simulated, not type %d",
+	if (init->qp_type != IBV_QPT_RC && init->qp_type != IBV_QPT_UC && init->qp_type != IBV_QPT_UD)
+		return broken(EOPNOTSUPP, "only RC, UC and UD QPs are simulated, not type %d",
 			      (int)init->qp_type);
 	if (!init->send_cq || !init->recv_cq)
 		return broken(EINVAL, "a QP needs a send CQ and a receive CQ");
@@ -91,7 +91,9 @@ API struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_
 		ret = qp_table_add(qp);
 	if (ret) {
 		free_qp(qp);
-		return verbs_leave_with(NULL, ret);
+		engine_leave();
+		errno = -ret;
+		return NULL;
 	}
 	qp_go_back(qp);
 	count_use(&qp->ibv, 1);
@@ -172,5 +174,6 @@ API int ibv_destroy_qp(struct ibv_qp *qp)
 	event_queue_forget(&context_of(qp->context)->events, &own->debt);
 	count_use(qp, -1);
 	free_qp(own);
-	return verbs_leave(0);
+	engine_leave();
+	return 0;
 }

@@ -20,6 +20,8 @@ struct step {
 enum {
 	PLACE = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
 	RETRIES = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
+	/* What a UC QP lacks. */
+	RELIABILITY = RETRIES | IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC,
 	RC_TUNING = IBV_QP_ACCESS_FLAGS | IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE |
 		    IBV_QP_MIN_RNR_TIMER,
 	RC_RUNNING = IBV_QP_CUR_STATE | RC_TUNING,
@@ -53,7 +55,7 @@ static const struct step steps[] = {
 	  { 0, IBV_QP_EN_SQD_ASYNC_NOTIFY } },
 	{ IBV_QPS_SQD, IBV_QPS_SQD, { 0, RC_DRAINED }, { 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY } },
 	{ IBV_QPS_SQD, IBV_QPS_RTS, { 0, RC_RUNNING }, { 0, UD_RUNNING } },
-	{ IBV_QPS_SQE, IBV_QPS_RTS, { 0, 0 }, { 0, UD_RUNNING } },
+	{ IBV_QPS_SQE, IBV_QPS_RTS, { 0, IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS }, { 0, UD_RUNNING } },
 };
 
 /* Of the lowest bit that is set. */
@@ -87,34 +89,37 @@ static const char *attribute_name(int mask)
 	return bit < ARRAY_SIZE(names) ? names[bit] : "RATE_LIMIT, or an unknown attribute";
 }
 
-static const struct masks *find_masks(const struct qp *qp, enum ibv_qp_state to)
+static bool find_masks(const struct qp *qp, enum ibv_qp_state to, struct masks *masks)
 {
-	static const struct masks none;
 	const enum ibv_qp_state from = qp->attr.qp_state;
+	const int absent = qp->ibv.qp_type == IBV_QPT_UC ? RELIABILITY : 0;
 
-	if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET))
-		return &none;
-	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
-		if (steps[i].from == from && steps[i].to == to)
-			return qp->ibv.qp_type == IBV_QPT_RC ? &steps[i].connected
-							     : &steps[i].datagram;
-	return NULL;
+	*masks = (struct masks){ 0 };
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		if (steps[i].from != from || steps[i].to != to)
+			continue;
+		*masks = qp->ibv.qp_type == IBV_QPT_UD ? steps[i].datagram : steps[i].connected;
+		masks->required &= ~absent;
+		masks->optional &= ~absent;
+		return true;
+	}
+	return to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET);
 }
 
 static int check_step(const struct qp *qp, enum ibv_qp_state to, int mask)
 {
-	const struct masks *masks = find_masks(qp, to);
 	const char *from_name = qp_state_name(qp->attr.qp_state);
+	struct masks masks;
 	int wrong;
 
-	if (!masks)
+	if (!find_masks(qp, to, &masks))
 		return qp_broken(qp, EINVAL, "cannot go from %s to %s", from_name,
 				 qp_state_name(to));
-	wrong = masks->required & ~mask;
+	wrong = masks.required & ~mask;
 	if (wrong)
 		return qp_broken(qp, EINVAL, "going from %s to %s needs IBV_QP_%s", from_name,
 				 qp_state_name(to), attribute_name(wrong));
-	wrong = mask & ~(masks->required | masks->optional | IBV_QP_STATE);
+	wrong = mask & ~(masks.required | masks.optional | IBV_QP_STATE);
 	if (wrong)
 		return qp_broken(qp, EINVAL, "going from %s to %s does not allow IBV_QP_%s",
 				 from_name, qp_state_name(to), attribute_name(wrong));
@@ -204,7 +209,7 @@ static void enter(struct qp *qp, enum ibv_qp_state to, bool wants_drained_event)
 	} else if (to == IBV_QPS_RTS) {
 		qp->attr.sq_draining = 0;
 		requester_run(qp);
-		engine_after_posting(qp);
+		engine_after_posting();
 	}
 }
 

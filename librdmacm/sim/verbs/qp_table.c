@@ -80,6 +80,11 @@ void qp_table_remove(const struct qp *qp)
 	qp_count--;
 }
 
+bool qp_table_is_empty(void)
+{
+	return !qp_count;
+}
+
 struct qp *qp_table_next(const struct qp *last)
 {
 	for (uint32_t i = last ? position_of(last->ibv.qp_num) + 1 : 0;

@@ -11,6 +11,8 @@ void qp_table_remove(const struct qp *qp);
 
 struct qp *qp_table_find(uint32_t number);
 
+bool qp_table_is_empty(void);
+
 /* Start with NULL. The last one may have been removed meanwhile. */
 struct qp *qp_table_next(const struct qp *last);
 

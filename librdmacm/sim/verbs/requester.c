@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "sim/verbs/requester.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "sim/verbs/grh.h"
+#include "sim/verbs/memory.h"
+#include "sim/verbs/multicast.h"
+#include "sim/verbs/qp_table.h"
+#include "sim/verbs/retry.h"
+
+#define OWN_QKEY 0x80000000U
+
+/* A program that waits for a message polls for it. One that is written to may not. */
+#define ONE_SIDED_PATIENCE_NS (2 * NS_PER_US)
+#define MESSAGE_PATIENCE_NS   (100 * NS_PER_US)
+
+/* Completions come in order, so it fails only once it is the oldest. Always false. */
+static bool fail_in_turn(struct qp *qp, enum ibv_wc_status status, const char *why)
+{
+	if (qp->sends.sent == qp->sends.completed)
+		qp_fail_send(qp, status, why);
+	return false;
+}
+
+static bool fail_for_lkey(struct qp *qp, const char *rule)
+{
+	char why[MAX_REASON];
+
+	snprintf(why, sizeof(why), "an lkey is refused: %s", rule);
+	return fail_in_turn(qp, IBV_WC_LOC_PROT_ERR, why);
+}
+
+static struct span span_of(const struct qp *qp, const struct send *send, uint32_t offset,
+			   uint32_t size)
+{
+	return (struct span){ qp->ibv.pd, send->list, offset, size };
+}
+
+static bool check_source(struct qp *qp, const struct send *send)
+{
+	const char *rule;
+
+	if (send->length > MAX_MESSAGE)
+		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "it is longer than max_msg_sz");
+	if (opcode_is_atomic(send->opcode) && send->length != sizeof(uint64_t))
+		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "an atomic's result takes 8 bytes");
+	if (send->flags & IBV_SEND_INLINE || opcode_fetches(send->opcode))
+		return true;
+	rule = memory_check(span_of(qp, send, 0, send->length), 0);
+	return !rule || fail_for_lkey(qp, rule);
+}
+
+static bool gather(struct qp *qp, const struct send *send, uint32_t offset, uint32_t size, void *to)
+{
+	const char *rule = NULL;
+
+	if (send->flags & IBV_SEND_INLINE)
+		memcpy(to, (const char *)send->list + offset, size);
+	else
+		rule = memory_gather(span_of(qp, send, offset, size), to);
+	return !rule || fail_for_lkey(qp, rule);
+}
+
+static struct packet header_for(const struct qp *qp, const struct send *send,
+				const struct route *route, const struct vector *vector)
+{
+	return (struct packet){
+		.kind = (uint8_t)send->opcode,
+		.flags = (send->flags & IBV_SEND_SOLICITED ? PACKET_SOLICITED : 0) |
+			 (send->flags & IBV_SEND_SIGNALED ? PACKET_AWAITED : 0),
+		.qp_type = (uint8_t)qp->ibv.qp_type,
+		.mtu = (uint8_t)qp->attr.path_mtu,
+		.from_qp = qp->ibv.qp_num,
+		.to_port = route->to,
+		.from_port = route->from,
+		.psn = send->psn,
+		.attempt = qp->sends.attempt,
+		.length = send->length,
+		.key = send->key,
+		.immediate = send->immediate,
+		.pkey = pkey_at(qp->attr.pkey_index),
+		.source_lid = route->source_lid,
+		.service_level = vector->attr.sl & 0xf,
+	};
+}
+
+/* NULL if the QP has to wait, or if nobody will wait for that peer: see `is_stalled`. */
+static void *reserve(struct qp *qp, struct link *link, uint32_t size)
+{
+	void *payload = ring_reserve(&link->out, size);
+
+	qp->link = link;
+	if (payload)
+		link->is_stalled = false;
+	else if (qp->ibv.qp_type == IBV_QPT_RC || !link->is_stalled)
+		qp_list_add(&link->waiting, &qp->waiting);
+	return payload;
+}
+
+/* Unreliable requests succeed whatever becomes of them. Always true. */
+static bool finish_unreliable(struct qp *qp, const char *loss)
+{
+	if (loss)
+		qp_explain(qp, "a message is lost: %s", loss);
+	qp->sends.sent++;
+	qp->sends.sent_part = 0;
+	qp_complete_send(qp);
+	return true;
+}
+
+static const char stalled[] = "the destination's process is stopped or stuck";
+
+/* False if it has to be tried again. */
+static bool send_copy(struct qp *qp, const struct send *send, struct packet *packet)
+{
+	const uint32_t lead = packet->size - send->length;
+	const char *loss = stalled;
+	struct link *link = link_to(qp_table_owner(packet->to_qp), &loss);
+	char *payload = link ? reserve(qp, link, packet->size) : NULL;
+
+	if (!payload) {
+		if (link && !link->is_stalled)
+			return false;
+		qp_explain(qp, "a datagram for QP %#x is lost: %s", packet->to_qp, loss);
+		return true;
+	}
+	if (lead)
+		grh_write(payload, &send->datagram.vector,
+			  context_of(qp->ibv.context)->is_infiniband, send->length);
+	if (!gather(qp, send, 0, send->length, payload + lead))
+		return false;
+	ring_write(&link->out, packet);
+	link_wake(link);
+	return true;
+}
+
+static bool send_to_group(struct qp *qp, const struct send *send, struct packet *packet)
+{
+	const struct members *members = multicast_members(qp, &send->datagram.vector.attr);
+
+	if (send->datagram.qp_number != MULTICAST_QP)
+		return finish_unreliable(qp, "a multicast must be sent to QP 0xffffff");
+	for (; qp->sends.sent_part < members->count; qp->sends.sent_part++) {
+		packet->to_qp = members->list[qp->sends.sent_part].qp_number;
+		packet->to_port = port_id(members->list[qp->sends.sent_part].device_index, 0);
+		if (!send_copy(qp, send, packet))
+			return false;
+	}
+	return finish_unreliable(qp, NULL);
+}
+
+/* These two are true if there may be more to send at once. */
+static bool send_datagram(struct qp *qp, const struct send *send)
+{
+	const struct context *context = context_of(qp->ibv.context);
+	const struct vector *vector = &send->datagram.vector;
+	const struct route route = route_find(qp->ibv.context, qp->attr.port_num, vector);
+	struct packet packet = header_for(qp, send, &route, vector);
+
+	if (send->datagram.has_foreign_ah)
+		return fail_in_turn(qp, IBV_WC_LOC_QP_OP_ERR, "the AH belongs to another PD");
+	if (send->length > mtu_bytes(context->is_infiniband ? SIM_INFINIBAND_MTU : SIM_ROCE_MTU))
+		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "a datagram must fit the port's MTU");
+	if (!check_source(qp, send))
+		return false;
+	if (route.obstacle)
+		return finish_unreliable(qp, route.obstacle);
+	packet.to_qp = send->datagram.qp_number;
+	packet.key = send->key & OWN_QKEY ? qp->attr.qkey : send->key;
+	packet.size = send->length;
+	if (vector->attr.is_global) {
+		packet.flags |= PACKET_HAS_GRH;
+		packet.size += GRH_SIZE;
+	}
+	if (route.is_multicast)
+		return send_to_group(qp, send, &packet);
+	return send_copy(qp, send, &packet) && finish_unreliable(qp, NULL);
+}
+
+static bool lose(struct qp *qp, const char *why)
+{
+	if (qp->ibv.qp_type != IBV_QPT_RC)
+		return finish_unreliable(qp, why);
+	/* What is under way will be answered, and must not be carried out twice. */
+	if (qp->sends.sent == qp->sends.completed)
+		retry_after_loss(qp, why);
+	return false;
+}
+
+static bool must_wait(const struct qp *qp, const struct send *send)
+{
+	const struct send_queue *sends = &qp->sends;
+
+	if (sends->rnr_ends && sends->sent > sends->completed)
+		return true;
+	if (send->flags & IBV_SEND_FENCE && sends->reads)
+		return true;
+	return opcode_fetches(send->opcode) && sends->reads >= MAX(qp->attr.max_rd_atomic, 1U);
+}
+
+static uint32_t next_payload_size(const struct send *send, uint32_t offset)
+{
+	if (opcode_fetches(send->opcode))
+		return opcode_is_atomic(send->opcode) ? sizeof(send->remote.operands) : 0;
+	return MIN(send->length - offset, (uint32_t)MAX_PAYLOAD);
+}
+
+static void expect_answer(struct link *link, const struct send *send)
+{
+	link->is_one_sided = !opcode_needs_receive(send->opcode);
+	link->patience = (link->is_one_sided ? ONE_SIDED_PATIENCE_NS : MESSAGE_PATIENCE_NS) +
+			 MIN(send->length, (uint32_t)MAX_PAYLOAD);
+}
+
+static bool send_connected(struct qp *qp, const struct send *send)
+{
+	struct send_queue *sends = &qp->sends;
+	const struct route *route = qp_route(qp);
+	struct packet packet = header_for(qp, send, route, &qp->vector);
+	const char *loss = route->obstacle;
+	struct link *link = qp->link;
+	void *payload;
+
+	if (!sends->sent_part && (must_wait(qp, send) || !check_source(qp, send)))
+		return false;
+	if (!loss && !link)
+		link = link_to(qp_table_owner(qp->attr.dest_qp_num), &loss);
+	if (loss)
+		return lose(qp, loss);
+	packet.to_qp = qp->attr.dest_qp_num;
+	packet.address = send->remote.address;
+	packet.offset = sends->sent_part;
+	packet.size = next_payload_size(send, packet.offset);
+	payload = reserve(qp, link, packet.size);
+	if (!payload)
+		return !qp->waiting.next && lose(qp, stalled);
+	if (opcode_fetches(send->opcode))
+		memcpy(payload, send->remote.operands, packet.size);
+	else if (!gather(qp, send, packet.offset, packet.size, payload))
+		return false;
+	ring_write(&link->out, &packet);
+	link_wake(link);
+	expect_answer(link, send);
+
+	sends->sent_part += packet.size;
+	if (!opcode_fetches(send->opcode) && sends->sent_part < send->length) {
+		sends->silent_checks = 0;
+		return true;
+	}
+	if (qp->ibv.qp_type != IBV_QPT_RC)
+		return finish_unreliable(qp, NULL);
+	sends->sent++;
+	sends->sent_part = 0;
+	sends->reads += opcode_fetches(send->opcode);
+	return true;
+}
+
+static bool has_more(const struct qp *qp)
+{
+	if (qp->attr.qp_state == IBV_QPS_SQD)
+		return qp->sends.sent < qp->sends.drain_to;
+	return qp->attr.qp_state == IBV_QPS_RTS && qp->sends.sent < qp->sends.posted;
+}
+
+void requester_run(struct qp *qp)
+{
+	if (qp->pause || qp->waiting.next)
+		return;
+	while (has_more(qp)) {
+		const struct send *send = qp_send(qp, qp->sends.sent);
+
+		if (!(qp->ibv.qp_type == IBV_QPT_UD ? send_datagram : send_connected)(qp, send))
+			break;
+	}
+}
+
+static void fail_for_nonsense(struct qp *qp)
+{
+	qp_fail_send(qp, IBV_WC_BAD_RESP_ERR, "the peer's response does not fit the request");
+}
+
+static void take_data(struct qp *qp, const struct send *send, const struct packet *packet,
+		      const void *payload)
+{
+	struct send_queue *sends = &qp->sends;
+	char why[MAX_REASON];
+	const char *rule;
+
+	if (packet->offset != sends->read_part || packet->size > send->length - packet->offset ||
+	    (!packet->size && send->length)) {
+		fail_for_nonsense(qp);
+		return;
+	}
+	rule = memory_scatter(span_of(qp, send, packet->offset, packet->size), payload);
+	if (rule) {
+		snprintf(why, sizeof(why), "an lkey is refused: %s", rule);
+		qp_fail_send(qp, IBV_WC_LOC_PROT_ERR, why);
+		return;
+	}
+	sends->read_part += packet->size;
+	if (sends->read_part < send->length)
+		return;
+	sends->read_part = 0;
+	sends->reads--;
+	qp_complete_send(qp);
+}
+
+static void take_failure(struct qp *qp, const struct packet *packet, const void *payload)
+{
+	char why[MAX_REASON + 1] = "";
+
+	memcpy(why, payload, MIN(packet->size, (uint32_t)MAX_REASON));
+	for (char *each = why; *each; each++)
+		if (*each < ' ' || *each > '~')
+			*each = '?';
+	if (packet->kind == RESPONSE_LOST)
+		retry_after_loss(qp, why);
+	else if (packet->key == IBV_WC_REM_INV_REQ_ERR || packet->key == IBV_WC_REM_ACCESS_ERR ||
+		 packet->key == IBV_WC_REM_OP_ERR)
+		qp_fail_send(qp, packet->key, why);
+	else
+		fail_for_nonsense(qp);
+}
+
+void requester_take_response(struct link *link, const struct packet *packet, const void *payload)
+{
+	struct qp *qp = qp_table_find(packet->to_qp);
+	const struct send *send;
+	bool is_sent;
+
+	if (!qp || qp->link != link || qp->ibv.qp_type != IBV_QPT_RC ||
+	    packet->attempt != qp->sends.attempt)
+		return;
+	is_sent = qp->sends.sent > qp->sends.completed;
+	if (!is_sent && !qp->sends.sent_part)
+		return;
+	send = qp_send(qp, qp->sends.completed);
+	/* After a failure, the answers to later requests belong to an attempt that is over. */
+	if (packet->psn != send->psn) {
+		fail_for_nonsense(qp);
+		return;
+	}
+	qp->sends.silent_checks = 0;
+	if (packet->kind == RESPONSE_DONE && is_sent && !opcode_fetches(send->opcode))
+		qp_complete_send(qp);
+	else if (packet->kind == RESPONSE_DATA && is_sent && opcode_fetches(send->opcode))
+		take_data(qp, send, packet, payload);
+	else if (packet->kind == RESPONSE_NOT_READY && opcode_needs_receive(send->opcode))
+		retry_after_rnr(qp, packet->key);
+	else if (packet->kind == RESPONSE_LOST || packet->kind == RESPONSE_REFUSED)
+		take_failure(qp, packet, payload);
+	else
+		fail_for_nonsense(qp);
+	requester_run(qp);
+}

@@ -1,0 +1,358 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "sim/verbs/responder.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "sim/verbs/grh.h"
+#include "sim/verbs/memory.h"
+#include "sim/verbs/qp_table.h"
+
+struct request {
+	struct link *link;
+	struct qp *qp;
+	const struct packet *packet;
+	const char *payload;
+	void *answer; /* reserved for the response's payload; NULL if it is unreliable */
+};
+
+static bool is_well_formed(const struct packet *packet)
+{
+	const uint32_t lead = packet->flags & PACKET_HAS_GRH ? GRH_SIZE : 0;
+
+	if (packet->kind > IBV_WR_ATOMIC_FETCH_AND_ADD || packet->length > MAX_MESSAGE)
+		return false;
+	if (packet->qp_type == IBV_QPT_UD)
+		return opcode_is_send(packet->kind) && packet->size == lead + packet->length;
+	if (packet->mtu < IBV_MTU_256 || packet->mtu > IBV_MTU_4096)
+		return false;
+	if (!opcode_fetches(packet->kind))
+		return (packet->qp_type == IBV_QPT_RC || packet->qp_type == IBV_QPT_UC) &&
+		       packet->offset <= packet->length &&
+		       packet->size <= packet->length - packet->offset;
+	if (packet->qp_type != IBV_QPT_RC || packet->offset)
+		return false;
+	return packet->kind == IBV_WR_RDMA_READ ||
+	       (packet->length == sizeof(uint64_t) && packet->size == 2 * sizeof(uint64_t));
+}
+
+static void respond(const struct request *request, struct packet response)
+{
+	if (!request->answer)
+		return;
+	response.to_qp = request->packet->from_qp;
+	response.psn = request->packet->psn;
+	response.attempt = request->packet->attempt;
+	ring_write(&request->link->out, &response);
+	if (response.kind != RESPONSE_DONE || request->packet->flags & PACKET_AWAITED)
+		request->link->owes_wakeup = true;
+}
+
+static void respond_with_reason(const struct request *request, enum response_kind kind,
+				uint32_t key, const char *why)
+{
+	const uint32_t size = (uint32_t)strnlen(why, MAX_REASON);
+
+	if (request->answer) {
+		memcpy(request->answer, why, size);
+		respond(request, (struct packet){ .kind = kind, .size = size, .key = key });
+	} else if (!request->packet->offset) {
+		explain("a message from QP %#x to QP %#x is dropped: %s", request->packet->from_qp,
+			request->packet->to_qp, why);
+	}
+}
+
+static void drop(const struct request *request, const char *why)
+{
+	respond_with_reason(request, RESPONSE_LOST, 0, why);
+}
+
+/* This ends a reliable connection, and an unreliable one only loses the message. */
+static void reject(const struct request *request, enum ibv_wc_status status, const char *why)
+{
+	struct qp *qp = request->qp;
+
+	respond_with_reason(request, RESPONSE_REFUSED, status, why);
+	if (!request->answer)
+		return;
+	qp_explain(qp, "fails on a request from QP %#x: %s", request->packet->from_qp, why);
+	qp_raise(qp, status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
+						     : IBV_EVENT_QP_REQ_ERR);
+	qp_fail(qp);
+}
+
+static const char *find_obstacle(const struct qp *qp, const struct packet *packet)
+{
+	const bool is_multicast = packet->qp_type == IBV_QPT_UD && !(packet->to_port & 0xff);
+	struct sim_place place;
+
+	if (!qp)
+		return "the destination QP does not exist";
+	if (qp->ibv.qp_type != packet->qp_type)
+		return "the destination QP is of another type";
+	if (!qp_can_receive(qp))
+		return qp->attr.qp_state == IBV_QPS_ERR ? "the destination QP is in the error state"
+							: "the destination QP has not reached RTR";
+	if (packet->to_port != (is_multicast ? qp_port_id(qp) & ~0xffU : qp_port_id(qp)))
+		return "the destination QP is on another port than the address names";
+	if (packet->pkey != pkey_at(qp->attr.pkey_index))
+		return "the destination QP has another pkey";
+	place = view_place(context_of(qp->ibv.context)->device_index, qp->attr.port_num);
+	return place.port && place.port->active ? NULL : "the destination port is down";
+}
+
+static const char *find_stranger(const struct request *request)
+{
+	const struct packet *packet = request->packet;
+	const uint32_t owner = qp_table_owner(packet->from_qp);
+	struct qp *qp = request->qp;
+	const struct route *back = qp_route(qp);
+
+	if (qp->attr.dest_qp_num != packet->from_qp || (owner && owner != request->link->session))
+		return "the destination QP is connected to another QP";
+	if (request->answer && (back->obstacle || back->to != packet->from_port))
+		return "the destination QP's address vector does not lead back";
+	/* An unreliable connection starts anew with any message. */
+	if ((request->answer || packet->offset) && packet->psn != qp->attr.rq_psn)
+		return "the destination QP expects another PSN";
+	if (packet->offset && packet->offset != qp->received_part)
+		return "the start of the message was lost";
+	return NULL;
+}
+
+static bool claim_receive(const struct request *request)
+{
+	if (qp_claim_receive(request->qp))
+		return true;
+	respond_with_reason(request, RESPONSE_NOT_READY, request->qp->attr.min_rnr_timer,
+			    "no receive is posted");
+	return false;
+}
+
+/* `length` is the whole message's. */
+static bool fill_receive(const struct request *request, uint32_t length, uint32_t offset)
+{
+	struct qp *qp = request->qp;
+	const struct ibv_pd *pd = qp->ibv.srq ? qp->ibv.srq->pd : qp->ibv.pd;
+	const bool fits = length <= qp->receive.length;
+	const char *rule = NULL;
+	char why[MAX_REASON];
+
+	if (fits) {
+		rule = memory_scatter(
+			(struct span){ pd, qp->receive.list, offset, request->packet->size },
+			request->payload);
+		if (!rule)
+			return true;
+		snprintf(why, sizeof(why), "the receive's lkey is refused: %s", rule);
+	} else {
+		snprintf(why, sizeof(why), "the receive has %u bytes, but the message needs %u%s",
+			 qp->receive.length, length,
+			 qp->ibv.qp_type == IBV_QPT_UD ? " with the 40 for a GRH" : "");
+	}
+	if (request->answer)
+		respond_with_reason(request, RESPONSE_REFUSED,
+				    fits ? IBV_WC_REM_OP_ERR : IBV_WC_REM_INV_REQ_ERR, why);
+	qp_fail_receive(qp, fits ? IBV_WC_LOC_PROT_ERR : IBV_WC_LOC_LEN_ERR, why);
+	return false;
+}
+
+static void complete_receive(const struct request *request, uint32_t length, unsigned int flags)
+{
+	const struct packet *packet = request->packet;
+	struct ibv_wc wc = {
+		.opcode = opcode_is_send(packet->kind) ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
+		.byte_len = length,
+		.src_qp = packet->from_qp & MASK_24_BITS,
+		.wc_flags = flags,
+		.pkey_index = request->qp->attr.pkey_index,
+		.slid = packet->source_lid,
+		.sl = packet->service_level & 0xf,
+	};
+
+	if (opcode_has_immediate(packet->kind)) {
+		wc.wc_flags |= IBV_WC_WITH_IMM;
+		wc.imm_data = packet->immediate;
+	}
+	qp_complete_receive(request->qp, wc, packet->flags & PACKET_SOLICITED);
+}
+
+static void serve_datagram(const struct request *request)
+{
+	const struct packet *packet = request->packet;
+	const bool has_grh = packet->flags & PACKET_HAS_GRH;
+	const uint32_t length = GRH_SIZE + packet->length;
+
+	if (packet->key != request->qp->attr.qkey)
+		drop(request, "the destination QP has another qkey");
+	else if (claim_receive(request) && fill_receive(request, length, has_grh ? 0 : GRH_SIZE))
+		complete_receive(request, length, has_grh ? IBV_WC_GRH : 0);
+}
+
+/* The start of the whole range, which is not looked at if it is empty. */
+static bool reach(const struct request *request, unsigned int right, char **memory)
+{
+	const struct packet *packet = request->packet;
+	const struct qp *qp = request->qp;
+	const char *rule = NULL;
+	char why[MAX_REASON];
+
+	if (!(qp->attr.qp_access_flags & right)) {
+		reject(request, IBV_WC_REM_INV_REQ_ERR,
+		       "the target QP's qp_access_flags do not allow the operation");
+		return false;
+	}
+	if (opcode_fetches(packet->kind) && !qp->attr.max_dest_rd_atomic) {
+		reject(request, IBV_WC_REM_INV_REQ_ERR,
+		       "the target QP's max_dest_rd_atomic (responder_resources) is 0");
+		return false;
+	}
+	if (packet->length)
+		*memory = memory_reach(qp->ibv.pd, packet->key, packet->address, packet->length,
+				       right, &rule);
+	if (!rule)
+		return true;
+	snprintf(why, sizeof(why), "rkey %#x for %u bytes at %#llx is refused: %s", packet->key,
+		 packet->length, (unsigned long long)packet->address, rule);
+	reject(request, IBV_WC_REM_ACCESS_ERR, why);
+	return false;
+}
+
+static void end_message(const struct request *request)
+{
+	const struct packet *packet = request->packet;
+
+	request->qp->received_part = 0;
+	request->qp->attr.rq_psn = psn_after(packet->psn, packet->length, packet->mtu);
+}
+
+static bool place_write(const struct request *request)
+{
+	const struct packet *packet = request->packet;
+	char *memory = NULL;
+
+	if (!reach(request, IBV_ACCESS_REMOTE_WRITE, &memory) ||
+	    (opcode_needs_receive(packet->kind) && !claim_receive(request)))
+		return false;
+	if (memory)
+		memory_place(memory + packet->offset, request->payload, packet->size);
+	return true;
+}
+
+static void serve_data(const struct request *request)
+{
+	const struct packet *packet = request->packet;
+	const bool is_placed =
+		opcode_is_send(packet->kind)
+			? claim_receive(request) &&
+				  fill_receive(request, packet->length, packet->offset)
+			: place_write(request);
+
+	request->qp->received_part = is_placed ? packet->offset + packet->size : 0;
+	if (!is_placed || request->qp->received_part < packet->length)
+		return;
+	end_message(request);
+	respond(request, (struct packet){ .kind = RESPONSE_DONE });
+	if (opcode_needs_receive(packet->kind))
+		complete_receive(request, packet->length, 0);
+}
+
+static uint32_t next_read_size(const struct link *link, const struct packet *packet)
+{
+	return MIN(packet->length - link->read_part, (uint32_t)MAX_PAYLOAD);
+}
+
+static enum service serve_read(const struct request *request)
+{
+	struct link *link = request->link;
+	const uint32_t size = next_read_size(link, request->packet);
+	char *memory = NULL;
+
+	if (!reach(request, IBV_ACCESS_REMOTE_READ, &memory))
+		return SERVICE_DONE;
+	if (memory)
+		memcpy(request->answer, memory + link->read_part, size);
+	respond(request,
+		(struct packet){ .kind = RESPONSE_DATA, .size = size, .offset = link->read_part });
+	link->read_part += size;
+	if (link->read_part < request->packet->length)
+		return SERVICE_BEGUN;
+	end_message(request);
+	return SERVICE_DONE;
+}
+
+static void serve_atomic(const struct request *request)
+{
+	_Atomic uint64_t *target;
+	char *memory = NULL;
+	uint64_t operands[2];
+
+	if (!reach(request, IBV_ACCESS_REMOTE_ATOMIC, &memory))
+		return;
+	if (!memory || (request->packet->address | (uintptr_t)memory) % sizeof(uint64_t)) {
+		reject(request, IBV_WC_REM_INV_REQ_ERR,
+		       "an atomic's address must be a multiple of 8");
+		return;
+	}
+	target = (void *)memory;
+	memcpy(operands, request->payload, sizeof(operands));
+	if (request->packet->kind == IBV_WR_ATOMIC_FETCH_AND_ADD)
+		operands[0] = atomic_fetch_add(target, operands[0]);
+	else
+		atomic_compare_exchange_strong(target, &operands[0], operands[1]);
+	memcpy(request->answer, &operands[0], sizeof(operands[0]));
+	respond(request, (struct packet){ .kind = RESPONSE_DATA, .size = sizeof(operands[0]) });
+	end_message(request);
+}
+
+static enum service serve_connected(const struct request *request)
+{
+	const struct packet *packet = request->packet;
+	struct qp *qp = request->qp;
+
+	if (qp->attr.qp_state == IBV_QPS_RTR && !qp->is_established)
+		qp_raise(qp, IBV_EVENT_COMM_EST);
+	qp->is_established = true;
+	qp->attr.rq_psn = packet->psn & MASK_24_BITS;
+	if (packet->mtu != qp->attr.path_mtu &&
+	    packet->length > mtu_bytes(MIN(packet->mtu, qp->attr.path_mtu)))
+		reject(request, IBV_WC_REM_INV_REQ_ERR, "the two QPs differ in their path_mtu");
+	else if (packet->kind == IBV_WR_RDMA_READ)
+		return serve_read(request);
+	else if (opcode_is_atomic(packet->kind))
+		serve_atomic(request);
+	else
+		serve_data(request);
+	return SERVICE_DONE;
+}
+
+enum service responder_serve(struct link *link, const struct packet *packet, const void *payload)
+{
+	struct request request = { link, qp_table_find(packet->to_qp), packet, payload, NULL };
+	enum service service = SERVICE_DONE;
+	const char *obstacle;
+
+	/* The second holds unless a read has been rewritten while it was being served. */
+	if (!is_well_formed(packet) || link->read_part > packet->length)
+		return SERVICE_NONSENSE;
+	if (packet->qp_type == IBV_QPT_RC) {
+		const uint32_t size =
+			packet->kind == IBV_WR_RDMA_READ ? next_read_size(link, packet) : 0;
+
+		request.answer = ring_reserve(&link->out, MAX(size, (uint32_t)MAX_REASON));
+		if (!request.answer)
+			return SERVICE_NO_ROOM;
+	}
+	obstacle = find_obstacle(request.qp, packet);
+	if (!obstacle && packet->qp_type != IBV_QPT_UD)
+		obstacle = find_stranger(&request);
+	if (obstacle)
+		drop(&request, obstacle);
+	else if (packet->qp_type == IBV_QPT_UD)
+		serve_datagram(&request);
+	else
+		service = serve_connected(&request);
+	if (service == SERVICE_DONE)
+		link->read_part = 0;
+	return service;
+}

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "sim/verbs/retry.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#define RNR_WITHOUT_END 7
+#define FIRST_PROBE_NS	(50 * NS_PER_US)
+#define LAST_PROBE_NS	(20 * NS_PER_MS)
+/* A device answers at once however busy its host is, but a process does not. */
+#define LEAST_SILENCE_NS (10 * NS_PER_S)
+
+static struct qp_node paused;
+static int64_t next_deadline = NEVER;
+
+static void pause_until(struct qp *qp, enum pause pause, int64_t time)
+{
+	if (pause != PAUSE_BRIEF)
+		qp_go_back(qp);
+	qp->pause = pause;
+	qp->pause_ends = time;
+	qp_list_add(&paused, &qp->paused);
+	next_deadline = MIN(next_deadline, time);
+}
+
+void retry_at_once(struct qp *qp)
+{
+	pause_until(qp, PAUSE_BRIEF, 0);
+}
+
+static int64_t timeout_ns(const struct qp *qp)
+{
+	return qp->attr.timeout ? INT64_C(4096) << qp->attr.timeout : NEVER;
+}
+
+void retry_after_loss(struct qp *qp, const char *why)
+{
+	if (!qp->sends.retries)
+		trace_info(NULL, "rdma-sim: QP %#x: a request is lost: %s", qp->ibv.qp_num, why);
+	snprintf(qp->loss, sizeof(qp->loss), "%s", why);
+	qp->sends.rnr_ends = 0;
+	pause_until(qp, PAUSE_TIMEOUT, clock_ns_after(timeout_ns(qp)));
+}
+
+/* InfiniBand's table: 0.01 ms, 0.02, 0.03, 0.04, 0.06, 0.08 and so on, with 0 as the longest. */
+static int64_t rnr_timer_ns(unsigned int timer)
+{
+	const unsigned int step = timer % 32 ? timer % 32 : 32;
+
+	return 10 * NS_PER_US * (step == 1 ? 1 : (2 + step % 2) << (step / 2 - 1));
+}
+
+/*
+ * A receiver that shares a CPU with its sender runs dry far more often than on a real fabric. So
+ * the request is also tried before the timer has run out, and those tries do not count.
+ */
+void retry_after_rnr(struct qp *qp, unsigned int timer)
+{
+	struct send_queue *sends = &qp->sends;
+	const int64_t now = clock_now_ns();
+
+	if (!sends->rnr_ends) {
+		trace_info(NULL, "rdma-sim: QP %#x: the peer has no receive posted", qp->ibv.qp_num);
+		sends->probe_gap = FIRST_PROBE_NS;
+	}
+	if (now >= sends->rnr_ends) {
+		if (qp->attr.rnr_retry != RNR_WITHOUT_END &&
+		    sends->rnr_retries++ >= qp->attr.rnr_retry) {
+			qp_fail_send(qp, IBV_WC_RNR_RETRY_EXC_ERR,
+				     "the peer has no receive posted, and rnr_retry is used up");
+			return;
+		}
+		sends->rnr_ends = now + rnr_timer_ns(timer);
+	}
+	sends->retries = 0;
+	pause_until(qp, PAUSE_RNR,
+		    qp->attr.rnr_retry == RNR_WITHOUT_END
+			    ? now + sends->probe_gap
+			    : MIN(now + sends->probe_gap, sends->rnr_ends));
+	sends->probe_gap = MIN(2 * sends->probe_gap, LAST_PROBE_NS);
+}
+
+int64_t retry_next_deadline(void)
+{
+	return next_deadline;
+}
+
+static bool may_go_on(struct qp *qp)
+{
+	char why[sizeof(qp->loss) + 64];
+
+	if (qp->pause != PAUSE_TIMEOUT || qp->sends.retries++ < qp->attr.retry_cnt)
+		return true;
+	snprintf(why, sizeof(why), "no answer after %u retries: %s", qp->attr.retry_cnt, qp->loss);
+	qp_fail_send(qp, IBV_WC_RETRY_EXC_ERR, why);
+	return false;
+}
+
+void retry_end_pauses(void (*resume)(struct qp *qp))
+{
+	const int64_t now = clock_now_ns();
+	struct qp_node due = { 0 };
+	struct qp_node *node;
+
+	if (now < next_deadline)
+		return;
+	next_deadline = NEVER;
+	for (node = paused.next; node && node != &paused;) {
+		struct qp *qp = container_of(node, struct qp, paused);
+
+		node = node->next;
+		if (qp->pause_ends <= now)
+			qp_list_add(&due, &qp->paused);
+		else
+			next_deadline = MIN(next_deadline, qp->pause_ends);
+	}
+	while ((node = qp_list_first(&due))) {
+		struct qp *qp = container_of(node, struct qp, paused);
+
+		qp_list_remove(node);
+		if (may_go_on(qp)) {
+			qp->pause = PAUSE_NONE;
+			resume(qp);
+		}
+	}
+}
+
+/* Checks are counted rather than time, which also passes while this process is stopped. */
+void retry_count_silence(struct qp *qp)
+{
+	const int64_t silence = (int64_t)qp->sends.silent_checks++ * SILENCE_CHECK_NS;
+
+	if (silence >= LEAST_SILENCE_NS && silence / (qp->attr.retry_cnt + 1) >= timeout_ns(qp))
+		qp_fail_send(qp, IBV_WC_RETRY_EXC_ERR,
+			     "no answer: the peer's process is stopped or stuck");
+}
+
+void retry_forget(void)
+{
+	while (qp_list_first(&paused))
+		qp_list_remove(paused.next);
+	next_deadline = NEVER;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Packets from one process to another. The other can write anything anywhere in the shared part at
+ * any time, so each end keeps its own position, and a header is copied before it is looked at.
+ */
+#ifndef SIM_VERBS_RING_H
+#define SIM_VERBS_RING_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "sim/verbs/packet.h"
+
+enum {
+	CACHE_LINE = 64,
+	RING_SIZE = 1 << 18,
+};
+
+struct ring_memory {
+	alignas(CACHE_LINE) atomic_uint written;
+	alignas(CACHE_LINE) atomic_uint consumed;
+	alignas(CACHE_LINE) atomic_uint wants_room;
+	/* A packet that starts near the end runs on, instead of wrapping around. */
+	alignas(CACHE_LINE) char bytes[RING_SIZE + sizeof(struct packet) + MAX_PAYLOAD];
+};
+
+struct ring {
+	struct ring_memory *memory;
+	uint32_t position;
+	uint32_t other; /* the other end's, when it was last looked at */
+};
+
+/* The place for a payload. NULL if there is no room, and the reader is then asked to tell. */
+void *ring_reserve(struct ring *ring, uint32_t size);
+
+/* Publishes the packet whose payload has been reserved and written. */
+void ring_write(struct ring *ring, const struct packet *packet);
+
+/* The writer's view: how far the reader has come. */
+uint32_t ring_consumed(const struct ring *ring);
+
+/* Makes what has been written so far visible to ring_peek(). */
+void ring_refresh(struct ring *ring);
+
+/* -EAGAIN if there is no packet, -EPROTO if what is there is none. */
+int ring_peek(const struct ring *ring, struct packet *packet, const void **payload);
+
+void ring_consume(struct ring *ring, const struct packet *packet);
+
+/* After consuming. True once for each time that the writer has asked. */
+bool ring_writer_waits(struct ring *ring);
+
+#endif
