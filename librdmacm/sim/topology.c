@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+enum {
+	IPV4_IN_GID_BITS = 96,
+};
+
 static const struct sim_device *next_device(const struct sim_topology *topology,
 					    const struct sim_device *after)
 {
@@ -78,6 +82,40 @@ struct sim_place topology_find_ip(const struct sim_topology *topology, const uni
 				*found = &place.port->addresses[i];
 			return place;
 		}
+	return place;
+}
+
+static bool is_on_subnet(const struct sim_address *own, const union sockaddr_any *ip)
+{
+	const union ibv_gid first = sockaddr_gid(&own->ip);
+	const union ibv_gid second = sockaddr_gid(ip);
+	const size_t bits =
+		own->prefix_length + (ip->sa.sa_family == AF_INET ? IPV4_IN_GID_BITS : 0);
+
+	if (sockaddr_is_link_local(ip) && ip->in6.sin6_scope_id != own->interface_index)
+		return false;
+	for (size_t i = 0; i < bits && i < 8 * sizeof(first.raw); i++)
+		if ((first.raw[i / 8] ^ second.raw[i / 8]) & 0x80 >> i % 8)
+			return false;
+	return true;
+}
+
+struct sim_place topology_find_source(const struct sim_topology *topology,
+				      const union sockaddr_any *ip,
+				      const struct sim_address **found)
+{
+	struct sim_place place = topology_find_ip(topology, ip, found);
+
+	if (place.port && !(*found)->is_remote)
+		return place;
+	for (place = (struct sim_place){ 0 }; topology_next(topology, &place);)
+		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
+			*found = &place.port->addresses[i];
+			if ((*found)->ip.sa.sa_family == ip->sa.sa_family && !(*found)->is_remote &&
+			    is_on_subnet(*found, ip))
+				return place;
+		}
+	*found = NULL;
 	return place;
 }
 

@@ -29,6 +29,7 @@ struct sim_address {
 	uint16_t pkey;
 	uint8_t prefix_length;
 	bool is_hosts; /* the machine really has it, on that interface */
+	bool is_remote; /* programs are not shown it, and so take it for another host's */
 };
 
 struct sim_port {
@@ -80,6 +81,11 @@ struct sim_place topology_find_gid(const struct sim_topology *topology, const un
 /* The owner of an IP address. A scope, where both have one, must agree. `found` may be NULL. */
 struct sim_place topology_find_ip(const struct sim_topology *topology, const union sockaddr_any *ip,
 				  const struct sim_address **found);
+
+/* The source of a packet to that address: itself if it is this host's, else one on its subnet. */
+struct sim_place topology_find_source(const struct sim_topology *topology,
+				      const union sockaddr_any *ip,
+				      const struct sim_address **found);
 
 unsigned int topology_gid_count(const struct sim_device *device);
 

@@ -105,24 +105,23 @@ static bool is_ip(const struct acm_entry *entry)
 
 /* A request has no scope, so several ports have an equal claim to ::1. */
 static struct sim_place find_ip(const struct sim_topology *topology, const struct acm_entry *entry,
-				const struct sim_address **found)
+				bool wants_source, const struct sim_address **found)
 {
 	const union sockaddr_any ip =
 		sockaddr_from_host(entry->type == TYPE_IPV4 ? AF_INET : AF_INET6, entry->host);
 
 	if (entry->type == TYPE_IPV6 && sockaddr_is_loopback(&ip))
 		return (struct sim_place){ 0 };
-	return topology_find_ip(topology, &ip, found);
+	return (wants_source ? topology_find_source : topology_find_ip)(topology, &ip, found);
 }
 
-/* Every address is this machine's own, so without a source it is reached from itself. */
 static enum status resolve_ips(const struct sim_topology *topology, const struct acm_entry *src,
 			       const struct acm_entry *dst, struct acm_message *reply)
 {
 	const struct sim_address *from_address = NULL;
 	const struct sim_address *to_address = NULL;
-	const struct sim_place from = find_ip(topology, src ? src : dst, &from_address);
-	const struct sim_place to = find_ip(topology, dst, &to_address);
+	const struct sim_place from = find_ip(topology, src ? src : dst, !src, &from_address);
+	const struct sim_place to = find_ip(topology, dst, false, &to_address);
 
 	if (src && !is_usable(from))
 		return STATUS_BAD_SOURCE;
@@ -134,6 +133,10 @@ static enum status resolve_ips(const struct sim_topology *topology, const struct
 
 		*chosen = *dst;
 		chosen->flags = FLAG_SOURCE;
+		if (dst->type == TYPE_IPV4)
+			memcpy(chosen->host, &from_address->ip.in.sin_addr, sizeof(struct in_addr));
+		else
+			memcpy(chosen->host, &from_address->ip.in6.sin6_addr, sizeof(struct in6_addr));
 	}
 	return STATUS_OK;
 }

@@ -251,6 +251,8 @@ static int take_address(struct script *script, struct slot slot, struct sim_addr
 			ret = take_interface(script, address);
 		else if (script_accept(script, "pkey"))
 			ret = take_pkey(script, slot, address);
+		else if (script_accept(script, "remote"))
+			address->is_remote = true;
 		else
 			break;
 	}

@@ -3,11 +3,14 @@
 
 #include <string.h>
 
+#include "sim/fabric/cm/address.h"
 #include "sim/fabric/cm/cause.h"
 #include "sim/fabric/cm/command.h"
 #include "sim/fabric/cm/connection.h"
 #include "sim/fabric/cm/event.h"
+#include "sim/fabric/cm/groups.h"
 #include "sim/fabric/cm/lifetime.h"
+#include "sim/fabric/cm/route.h"
 
 static const char *fabric_name;
 
@@ -29,6 +32,8 @@ static void topology_changed(const struct change *change)
 		lifetime_remove_device(change->place.device);
 	else if (change->kind == CHANGE_ADDRESS_REMOVED)
 		tell_of_lost_address(change);
+	else
+		address_ask_again();
 }
 
 void cm_init(const char *fabric)
@@ -97,4 +102,13 @@ const union sockaddr_any *cm_next_listener(uint32_t *cursor)
 			return &id->src;
 	}
 	return NULL;
+}
+
+struct cm_counts cm_count(void)
+{
+	struct cm_counts counts = { 0, route_query_count(), groups_join_count() };
+
+	for (uint32_t i = 0; i < id_handle_limit(); i++)
+		counts.ids += !!id_at(i);
+	return counts;
 }

@@ -5,6 +5,13 @@
 
 #include "sim/fabric/call.h"
 
+struct cm_counts {
+	uint32_t ids; /* that exist now */
+	/* What has reached the subnet administrator, which on a real subnet is the costly part. */
+	uint64_t path_queries;
+	uint64_t joins;
+};
+
 /* Call it once the board is there. `fabric` must last. */
 void cm_init(const char *fabric);
 
@@ -16,5 +23,7 @@ unsigned int cm_disconnect_established(uint16_t port);
 
 /* Gives the address of each listener in turn, and then NULL. `*cursor` starts as 0. */
 const union sockaddr_any *cm_next_listener(uint32_t *cursor);
+
+struct cm_counts cm_count(void);
 
 #endif

@@ -8,7 +8,6 @@
 #include "sim/fabric/acm.h"
 #include "sim/fabric/addresses.h"
 #include "sim/fabric/cm.h"
-#include "sim/fabric/cm/counts.h"
 #include "sim/fabric/faults.h"
 
 static void print_port(int fd, struct slot slot)
@@ -29,9 +28,9 @@ static void print_port(int fd, struct slot slot)
 		const struct sim_address *address = &slot.port->addresses[i];
 
 		if (address->ip.sa.sa_family)
-			dprintf(fd, "    address %s/%u interface %s pkey %#06x\n",
+			dprintf(fd, "    address %s/%u interface %s pkey %#06x%s\n",
 				addresses_text(&address->ip, text), address->prefix_length,
-				address->interface, address->pkey);
+				address->interface, address->pkey, address->is_remote ? " remote" : "");
 	}
 }
 
@@ -63,6 +62,7 @@ static void print_fault(int fd, const struct fault *fault)
 int status_command(struct script *script)
 {
 	const int fd = script->output;
+	const struct cm_counts counts = cm_count();
 	const union sockaddr_any *listener;
 	const struct fault *fault;
 
@@ -72,13 +72,13 @@ int status_command(struct script *script)
 	for (struct slot slot = { 0 }; slot_next(script->topology, &slot);)
 		print_port(fd, slot);
 	dprintf(fd, "acm %s\n", acm_is_running() ? "running" : "stopped");
+	dprintf(fd, "ids %" PRIu32 "\n", counts.ids);
 	for (uint32_t cursor = 0; (listener = cm_next_listener(&cursor));)
 		print_listener(fd, listener);
 	for (enum fault_point point = 0; point < FAULT_POINT_COUNT; point++)
 		dprintf(fd, "count %s %" PRIu64 "\n", fault_point_name(point), faults_asked(point));
-	if (path_query_count || join_count)
-		dprintf(fd, "administrator path-queries %" PRIu64 " joins %" PRIu64 "\n",
-			path_query_count, join_count);
+	dprintf(fd, "count path-query %" PRIu64 "\ncount join %" PRIu64 "\n", counts.path_queries,
+		counts.joins);
 	for (size_t i = 0; (fault = faults_pending(i)); i++)
 		print_fault(fd, fault);
 	return 0;

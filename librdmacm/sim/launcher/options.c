@@ -46,7 +46,7 @@ static const char help[] =
 	"WHICH    N for the Nth from now (1), all, or a share such as 10%\n"
 	"PORT     its number in the status, or NAME, or NAME:N\n"
 	"DEVICE   ib|roce [name NAME] [address ADDRESS]... [port [address ADDRESS]...]\n"
-	"ADDRESS  IP[/LENGTH] [interface NAME] [pkey PKEY], or host, or loopback\n"
+	"ADDRESS  IP[/LENGTH] [interface NAME] [pkey PKEY] [remote], or host, or loopback\n"
 	"\n"
 	"Example: rdma-sim --fault 'reject request 2' -- ./my-test\n";
 

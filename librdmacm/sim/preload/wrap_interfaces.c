@@ -64,7 +64,7 @@ static bool advance(const struct sim_topology *topology, struct cursor *at)
 		if (!topology_next(topology, &at->place))
 			return false;
 		at->address = at->place.port->addresses;
-	} while (!at->address->ip.sa.sa_family);
+	} while (!at->address->ip.sa.sa_family || at->address->is_remote);
 	return true;
 }
 

@@ -41,47 +41,57 @@ static int find_loopback(const struct cm_id *id, struct way *way)
 	return 0;
 }
 
+static bool is_on_subnet_of(struct sim_place place, const union ibv_gid *gid)
+{
+	union ibv_gid own;
+
+	for (unsigned int i = 0; i < topology_gid_count(place.device); i++)
+		if (topology_gid(place, i, &own) &&
+		    own.global.subnet_prefix == gid->global.subnet_prefix &&
+		    (place.port->active || own.global.interface_id == gid->global.interface_id))
+			return true;
+	return false;
+}
+
 /* As in the kernel, an earlier port on the subnet wins over the one that has the GID. */
 static int find_native(const struct cm_id *id, struct way *way)
 {
 	const union ibv_gid gid = sockaddr_gid(&id->dst);
 	struct sim_place *place = &way->from.place;
 
-	while (topology_next(&board->topology, place)) {
-		const union ibv_gid *own = &place->port->gid;
-
-		if (place->device->is_infiniband &&
-		    network_pkey_index(*place, be16toh(id->dst.ib.sib_pkey)) >= 0 &&
-		    own->global.subnet_prefix == gid.global.subnet_prefix &&
-		    (place->port->active || own->global.interface_id == gid.global.interface_id))
+	while (topology_next(&board->topology, place))
+		if (network_pkey_index(*place, be16toh(id->dst.ib.sib_pkey)) >= 0 &&
+		    is_on_subnet_of(*place, &gid))
 			return 0;
-	}
 	return -ENODEV;
 }
 
 /* All RoCE ports share one link, and so do the InfiniBand ports in each partition. */
-static bool hears(const struct cm_id *id, struct attachment owner)
+static bool hears(struct sim_place from, uint16_t pkey, struct attachment owner)
 {
-	if (!owner.address || owner.place.device->is_infiniband != id->place.device->is_infiniband)
+	if (!owner.address || owner.place.device->is_infiniband != from.device->is_infiniband)
 		return false;
-	if (owner.place.device->is_infiniband &&
-	    !network_same_partition(id->pkey, owner.address->pkey))
+	if (owner.place.device->is_infiniband && !network_same_partition(pkey, owner.address->pkey))
 		return false;
-	return owner.place.port == id->place.port ||
-	       (network_port_works(id->place) && network_port_works(owner.place));
+	return owner.place.port == from.port ||
+	       (network_port_works(from) && network_port_works(owner.place));
 }
 
 static int find_by_ip(const struct cm_id *id, struct way *way)
 {
 	const struct attachment owner = network_find_owner(&id->dst);
+	struct sim_place from = id->place;
+	uint16_t pkey = id->pkey;
 
 	way->to = owner.place;
-	if (id->place.device)
-		return network_is_multicast(&id->dst) || hears(id, owner) ? 0 : SILENCE;
-	way->from = owner.address ? owner : network_find_neighbour_of(&id->dst);
-	if (!way->from.address)
-		return -ENETUNREACH;
-	return owner.address || network_is_multicast(&id->dst) ? 0 : SILENCE;
+	if (!from.device) {
+		way->from = network_find_source_for(&id->dst);
+		if (!way->from.address)
+			return -ENETUNREACH;
+		from = way->from.place;
+		pkey = way->from.address->pkey;
+	}
+	return network_is_multicast(&id->dst) || hears(from, pkey, owner) ? 0 : SILENCE;
 }
 
 static int find_way(const struct cm_id *id, struct way *way)
@@ -168,6 +178,27 @@ static void finish(struct timer *timer)
 	event_raise(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0, NULL);
 }
 
+static void ask(struct timer *timer)
+{
+	struct cm_id *id = id_of_timer(timer);
+	struct way way;
+	const bool must_wait = !id->fault && find_way(id, &way) == SILENCE;
+
+	id_after(id, must_wait ? id->timeout_ms * NS_PER_MS : 0, finish);
+}
+
+void address_ask_again(void)
+{
+	for (uint32_t i = 0; i < id_handle_limit(); i++) {
+		struct cm_id *id = id_at(i);
+		struct way way;
+
+		if (id && id->stage == STAGE_FINDING_ADDRESS && id->timer.expired == finish &&
+		    !find_way(id, &way))
+			id_after(id, 0, finish);
+	}
+}
+
 static union sockaddr_any wildcard_for(const union sockaddr_any *dst)
 {
 	union sockaddr_any src = sockaddr_from_host(dst->sa.sa_family, &in6addr_any);
@@ -204,6 +235,7 @@ int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union
 	verdict = faults_ask(FAULT_AT_ADDRESS);
 	id->fault = verdict.action;
 	id->stage = STAGE_FINDING_ADDRESS;
-	id_after(id, verdict.delay_ns + (ret && !id->fault ? timeout_ms * NS_PER_MS : 0), finish);
+	id->timeout_ms = timeout_ms;
+	id_after(id, verdict.delay_ns, ask);
 	return 0;
 }

@@ -9,4 +9,7 @@
 int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,
 		    uint32_t timeout_ms, bool may_bind_low_ports);
 
+/* For when a port or an address has come: resolutions that had no answer may have one now. */
+void address_ask_again(void);
+
 #endif

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/fabric/cm/counts.h"
 #include "sim/fabric/cm/handles.h"
 
 enum {
@@ -13,11 +12,15 @@ enum {
 	BUCKETS = 1024,
 };
 
-uint64_t join_count;
-
 static struct handles lids;
 static struct list buckets[BUCKETS];
 static uint32_t group_count;
+static uint64_t join_count;
+
+uint64_t groups_join_count(void)
+{
+	return join_count;
+}
 
 static struct list *bucket_of(const union ibv_gid *mgid)
 {

@@ -19,4 +19,6 @@ struct cm_group {
 struct cm_group *groups_join(const union ibv_gid *mgid, uint32_t qkey, const char **cause);
 void groups_leave(struct cm_group *group);
 
+uint64_t groups_join_count(void);
+
 #endif

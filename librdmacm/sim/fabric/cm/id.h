@@ -102,6 +102,7 @@ struct cm_id {
 	/* For the one resolution or message that is under way. */
 	struct timer timer;
 	enum fault_action fault;
+	uint32_t timeout_ms;
 	uint8_t sends_left;
 
 	enum id_phase phase;

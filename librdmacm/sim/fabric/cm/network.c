@@ -5,7 +5,6 @@
 
 enum {
 	PARTITION_MASK = 0x7fff,
-	IPV4_IN_GID_BITS = 96,
 };
 
 bool network_port_works(struct sim_place place)
@@ -66,32 +65,19 @@ bool network_is_multicast(const union sockaddr_any *ip)
 	return ip->sa.sa_family == AF_INET6 && ip->in6.sin6_addr.s6_addr[0] == 0xff;
 }
 
-static bool is_on_subnet(const struct sim_address *own, const union sockaddr_any *ip)
-{
-	const union ibv_gid first = sockaddr_gid(&own->ip);
-	const union ibv_gid second = sockaddr_gid(ip);
-	const size_t bits =
-		own->prefix_length + (ip->sa.sa_family == AF_INET ? IPV4_IN_GID_BITS : 0);
-
-	if (sockaddr_is_link_local(ip) && ip->in6.sin6_scope_id != own->interface_index)
-		return false;
-	for (size_t i = 0; i < bits && i < 8 * sizeof(first.raw); i++)
-		if ((first.raw[i / 8] ^ second.raw[i / 8]) & 0x80 >> i % 8)
-			return false;
-	return true;
-}
-
-struct attachment network_find_neighbour_of(const union sockaddr_any *ip)
+struct attachment network_find_source_for(const union sockaddr_any *ip)
 {
 	struct attachment found = { 0 };
 
+	if (!network_is_multicast(ip)) {
+		found.place = topology_find_source(&board->topology, ip, &found.address);
+		return found;
+	}
 	while (topology_next(&board->topology, &found.place))
-		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
+		for (size_t i = 0; i < SIM_MAX_ADDRESSES && network_port_works(found.place); i++) {
 			const struct sim_address *each = &found.place.port->addresses[i];
 
-			if (each->ip.sa.sa_family == ip->sa.sa_family &&
-			    (network_is_multicast(ip) ? network_port_works(found.place)
-						      : is_on_subnet(each, ip))) {
+			if (each->ip.sa.sa_family == ip->sa.sa_family && !each->is_remote) {
 				found.address = each;
 				return found;
 			}

@@ -27,8 +27,8 @@ const struct sim_address *network_address_on(struct sim_place place, const union
 /* The address that stands for all loopback addresses of this family on a port, or NULL. */
 const struct sim_address *network_loopback_on(struct sim_place place, int family);
 
-/* The source from which a packet would go to an address that no port has. */
-struct attachment network_find_neighbour_of(const union sockaddr_any *ip);
+/* The source from which a packet would go to this address, which may be a multicast one. */
+struct attachment network_find_source_for(const union sockaddr_any *ip);
 
 bool network_is_multicast(const union sockaddr_any *ip);
 

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "sim/fabric/cm/counts.h"
 #include "sim/fabric/cm/event.h"
 #include "sim/fabric/cm/network.h"
 #include "sim/fabric/cm/path.h"
@@ -15,7 +14,12 @@ enum {
 	ROCE_PACKET_LIFE = 16,
 };
 
-uint64_t path_query_count;
+static uint64_t query_count;
+
+uint64_t route_query_count(void)
+{
+	return query_count;
+}
 
 static uint32_t source_flow_info(const struct cm_id *id)
 {
@@ -64,7 +68,7 @@ static int ask_administrator(struct cm_id *id, const char **cause)
 	*cause = "the port is down, so the subnet administrator does not answer";
 	if (!network_port_works(id->place))
 		return -ETIMEDOUT;
-	path_query_count++;
+	query_count++;
 	*cause = "no port that is up has the destination's GID and partition";
 	if (!network_port_works(target) || pkey_index < 0)
 		return -EINVAL;

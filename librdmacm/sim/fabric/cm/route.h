@@ -10,4 +10,6 @@ int route_resolve(struct cm_id *id, uint32_t timeout_ms);
 /* RDMA_OPTION_IB_PATH. The path is not checked until it is used. */
 int route_install(struct cm_id *id, const uint8_t *paths, size_t size);
 
+uint64_t route_query_count(void);
+
 #endif
