@@ -14,3 +14,4 @@ foreach name : ['launcher', 'control']
     timeout: 300,
   )
 endforeach
+subdir('cm')

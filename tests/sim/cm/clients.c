@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* One process misbehaves. Another's connection and listener must go on working, and nothing leak. */
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "babble.h"
+#include "session.h"
+#include "sim/caller.h"
+#include "sim/cm_protocol.h"
+#include "sim/random.h"
+#include "sim/sockets.h"
+#include "suites.h"
+
+#define SERVICE 7471
+
+static struct pair bystander;
+static pid_t fabric;
+static int fabrics_descriptors;
+
+static unsigned int setting(const char *name, unsigned int fallback)
+{
+	return getenv(name) ? strtoul(getenv(name), NULL, 10) : fallback;
+}
+
+static int count_fabrics_descriptors(void)
+{
+	char path[32];
+	int count = 0;
+	DIR *folder;
+
+	/* Once it has answered, it has seen every earlier close. It then closes what it has sent. */
+	assert_fails(rdma_notify(bystander.server, IBV_EVENT_COMM_EST), EISCONN);
+	snprintf(path, sizeof(path), "/proc/%d/fd", fabric);
+	folder = opendir(path);
+	require(folder, "the fabric is gone");
+	while (readdir(folder))
+		count++;
+	closedir(folder);
+	return count;
+}
+
+static void assert_others_are_served(void)
+{
+	struct pair pair = { .listener = bystander.listener };
+
+	assert_no_event(bystander.client->channel);
+	assert_no_event(bystander.listener->channel);
+	assert_message_passes(bystander.client, bystander.server);
+	pair.client = open_client(pair.listener);
+	create_qp(pair.client);
+	pair_request(&pair, NULL);
+	pair_accept(&pair, NULL);
+	assert_message_passes(pair.client, pair.server);
+	pair.listener = NULL;
+	pair_close(&pair);
+}
+
+static void set_up(void)
+{
+	struct ucred maker = { 0 };
+
+	bystander = pair_connect(AF_INET);
+	assert_ok(getsockopt(bystander.client->channel->fd, SOL_SOCKET, SO_PEERCRED, &maker,
+			     &(socklen_t){ sizeof(maker) }));
+	fabric = maker.pid;
+	assert_others_are_served();
+	fabrics_descriptors = count_fabrics_descriptors();
+}
+
+static void tear_down(void)
+{
+	assert_others_are_served();
+	ck_assert_int_eq(count_fabrics_descriptors(), fabrics_descriptors);
+	require(strstr(fabric_control("status"), "\nids 3\n"), "ids are left over");
+	pair_close(&bystander);
+}
+
+/* Returns once the child has done its mischief. It then stays, with all that it holds. */
+static pid_t start_child(void (*mischief)(int variant), int variant)
+{
+	const pid_t child = fork();
+	int status;
+
+	ck_assert_int_ge(child, 0);
+	if (!child) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		mischief(variant);
+		for (;;)
+			raise(SIGSTOP);
+	}
+	ck_assert_int_eq(waitpid(child, &status, WUNTRACED), child);
+	require(WIFSTOPPED(status), "the child ended with wait status %#x", status);
+	return child;
+}
+
+static void kill_child(pid_t child)
+{
+	int status;
+
+	assert_ok(kill(child, SIGKILL));
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	require(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "wait status %#x", status);
+}
+
+static void withstand(void (*mischief)(int variant), int variant)
+{
+	const pid_t child = start_child(mischief, variant);
+
+	assert_others_are_served();
+	kill_child(child);
+}
+
+static void send_random_commands(int unused)
+{
+	/* These depend on how much time passes, or on the fabric. */
+	const uint32_t optional = 1 << RDMA_CM_EVENT_TIMEWAIT_EXIT |
+				  1 << RDMA_CM_EVENT_CONNECT_ERROR |
+				  1 << RDMA_CM_EVENT_MULTICAST_ERROR;
+	const uint32_t all = (2 << RDMA_CM_EVENT_TIMEWAIT_EXIT) - 1;
+	const uint32_t seen =
+		babble_commands(setting("RDMA_TEST_SEED", 1), setting("RDMA_TEST_STEPS", 30000));
+
+	(void)unused;
+	require((seen | optional) == all, "the events %#x never came", all & ~(seen | optional));
+}
+
+START_TEST(random_and_malformed_commands)
+{
+	withstand(send_random_commands, 0);
+}
+END_TEST
+
+static void send_random_packets(int unused)
+{
+	const unsigned int steps = setting("RDMA_TEST_STEPS", 30000) / 10;
+
+	(void)unused;
+	require(babble_packets(setting("RDMA_TEST_SEED", 1), steps) > steps / 2, "too few answers");
+}
+
+START_TEST(random_and_malformed_calls)
+{
+	withstand(send_random_packets, 0);
+}
+END_TEST
+
+/* The fabric has to hang up, since it can neither wait for room nor keep the replies. */
+static void call_without_reading(int call)
+{
+	const int session = open_session();
+	const struct sim_message message = { .word = call, .fd = -1 };
+	int ret = 0;
+
+	while (!ret)
+		ret = sim_send(session, &message);
+	require(ret == -EPIPE || ret == -ECONNRESET, "sending gave %s", strerror(-ret));
+	open_session();
+}
+
+START_TEST(a_client_that_reads_no_replies)
+{
+	withstand(call_without_reading, _i ? SIM_CALL_CM_OPEN : SIM_CALL_CM_COMMAND);
+}
+END_TEST
+
+static void pile_up_events(int unused)
+{
+	const union address address = fabric_address(OTHER_DEVICE, AF_INET);
+	struct rdma_cm_id *listener = open_listener(RDMA_PS_TCP, with_port(&address.sa, SERVICE));
+
+	(void)unused;
+	/* More than a socket could hold. */
+	for (int i = 0; i < 1000; i++)
+		start_resolving(create_id(listener->channel, RDMA_PS_TCP));
+	for (int i = 0; i < 300; i++)
+		fabric_control("port down %1$s; port up %1$s", fabric_device_name(OTHER_DEVICE));
+}
+
+START_TEST(a_server_that_reads_no_events)
+{
+	const pid_t child = start_child(pile_up_events, 0);
+	const union address address = fabric_address(OTHER_DEVICE, AF_INET);
+	struct rdma_cm_id *client = open_id(RDMA_PS_TCP);
+	struct rdma_conn_param param = { .qp_num = 0xfff000 };
+
+	resolve_route(client, with_port(&address.sa, SERVICE));
+	assert_ok(rdma_connect(client, &param));
+	assert_others_are_served();
+	assert_no_event(client->channel);
+	kill_child(child);
+	expect_rejection(client);
+	close_id(client);
+	/* The library keeps the second device open. */
+	fabrics_descriptors += count_descriptors(VERBS_NODES) - 1;
+}
+END_TEST
+
+static void hoard_channels(int unused)
+{
+	int count = 0;
+
+	(void)unused;
+	while (rdma_create_event_channel())
+		count++;
+	require(errno == ENFILE && count > 0, "errno %d after %d channels", errno, count);
+}
+
+START_TEST(a_client_that_hoards_channels)
+{
+	struct rlimit before;
+
+	assert_ok(prlimit(fabric, RLIMIT_NOFILE, NULL, &before));
+	assert_ok(prlimit(fabric, RLIMIT_NOFILE, &(struct rlimit){ 128, before.rlim_max }, NULL));
+	withstand(hoard_channels, 0);
+	assert_ok(prlimit(fabric, RLIMIT_NOFILE, &before, NULL));
+}
+END_TEST
+
+static void connect_for_ever(int unused)
+{
+	(void)unused;
+	raise(SIGSTOP);
+	for (;;) {
+		struct pair pair = pair_connect(AF_INET);
+
+		pair_disconnect(&pair);
+		pair_close(&pair);
+	}
+}
+
+START_TEST(clients_that_are_killed_at_any_point)
+{
+	uint64_t dice = setting("RDMA_TEST_SEED", 1);
+
+	for (int i = 0; i < 20; i++) {
+		const pid_t child = start_child(connect_for_ever, 0);
+
+		assert_ok(kill(child, SIGCONT));
+		usleep(random_next(&dice) % 5000);
+		kill_child(child);
+	}
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, set_up, tear_down);
+	tcase_add_test(tests, random_and_malformed_commands);
+	tcase_add_test(tests, random_and_malformed_calls);
+	tcase_add_loop_test(tests, a_client_that_reads_no_replies, 0, 2);
+	tcase_add_test(tests, a_server_that_reads_no_events);
+	tcase_add_test(tests, a_client_that_hoards_channels);
+	tcase_add_test(tests, clients_that_are_killed_at_any_point);
+}
+
+const struct test_suite clients_suite = { "clients", FABRIC_DEVICES, add_tests, true };
