@@ -112,8 +112,11 @@ END_TEST
 static void add_tests(TCase *tests)
 {
 	tcase_add_unchecked_fixture(tests, start_peers_daemon, stop_daemons);
-	tcase_add_loop_test(tests, native_entries_reach_ip_listeners, 0, ARRAY_SIZE(setups));
-	tcase_add_test(tests, the_kernel_has_resolved_no_ip_address);
+	/* The simulator's ACM has none of ibacm's options, and its addresses need no neighbours. */
+	tcase_add_loop_test(tests, native_entries_reach_ip_listeners, 0,
+			    on_simulator() ? 1 : ARRAY_SIZE(setups));
+	if (!on_simulator())
+		tcase_add_test(tests, the_kernel_has_resolved_no_ip_address);
 }
 
 const struct test_suite daemon_suite = { "daemon", FABRIC_INFINIBAND, add_tests, false };

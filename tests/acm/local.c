@@ -30,8 +30,9 @@ static const struct rdma_addrinfo gid_hints = { .ai_family = AF_IB, .ai_flags = 
 
 static long count_traffic(void)
 {
-	return fabric_counter("path_queries") + fabric_counter("multicast_sends") +
-	       fabric_counter("multicast_joins");
+	/* The simulator has no ARP. */
+	return fabric_counter("path_queries") + fabric_counter("multicast_joins") +
+	       (on_simulator() ? 0 : fabric_counter("multicast_sends"));
 }
 
 /* The rate comes from the kernel's own text, such as "10 Gb/sec (4X SDR)". */
@@ -40,6 +41,9 @@ static enum ibv_rate rate_of(const struct own_address *own)
 	char path[128];
 	char text[64];
 
+	/* It has no sysfs. */
+	if (on_simulator())
+		return IBV_RATE_10_GBPS;
 	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/%u/rate",
 		 fabric_device_name(own->device), own->port);
 	require(read_text_file(path, text, sizeof(text)), "cannot read %s", path);

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "../support/simulator.h"
 #include "scenario.h"
 
 static bool kernel_decides;
@@ -92,6 +93,9 @@ static void loopback_listener(int variant)
 	listener = listening_id(RDMA_PS_TCP, "127.0.0.1");
 	REQUIRE(setns(peer, CLONE_NEWNET) == 0);
 	client = new_id(RDMA_PS_TCP);
+	/* The simulator has no namespaces, so only its address makes a client the peer's. */
+	if (on_simulator())
+		MUST(rdma_bind_addr(client, address(setting("RDMA_TEST_PEER_ADDR"), 0)));
 	resolve_address(client, own_host(0));
 	describe_address("client", rdma_get_local_addr(client));
 	differs_by_default("loopback-listener", "no");

@@ -36,7 +36,11 @@ launch() {
 
 # The rdma tool leaves out ids on a GID. A server waits for an event only once it listens.
 awaits_event() {
-	grep -qs ucma_get_event /proc/[0-9]*/wchan
+	if [[ ${RDMA_SIM_FABRIC-} ]]; then
+		[[ $(rdma resource show cm_id) == *LISTEN* ]]
+	else
+		grep -qs ucma_get_event /proc/[0-9]*/wchan
+	fi
 }
 
 has_udp_socket() {

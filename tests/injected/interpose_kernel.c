@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Catches the commands that are written to the connection manager's device. */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,11 +15,15 @@ static dev_t channel_device;
 
 __attribute__((constructor)) static void find_device(void)
 {
+	const int fd = open("/dev/infiniband/rdma_cm", O_PATH | O_CLOEXEC);
 	struct stat node;
 
 	real_write = next_symbol("write");
-	if (stat("/dev/infiniband/rdma_cm", &node) == 0)
+	/* The simulator's node can only be opened. */
+	if (fd >= 0 && fstat(fd, &node) == 0)
 		channel_device = node.st_rdev;
+	if (fd >= 0)
+		close(fd);
 }
 
 void inject_before(int command, command_hook *hook)

@@ -133,6 +133,14 @@ START_TEST(a_server_outlasts_the_device_of_a_connection_and_of_a_request)
 }
 END_TEST
 
+/* The simulator's devices never wait for their programs. */
+static void set_disassociation(bool on)
+{
+	if (!on_simulator())
+		shell(on ? "echo 1 >/sys/devices/memib/disassociate"
+			 : "echo 0 >/sys/devices/memib/disassociate");
+}
+
 /* As with mlx5, the device goes and returns while the program does nothing about it. */
 START_TEST(an_idle_program_uses_a_device_that_was_replaced_behind_its_back)
 {
@@ -142,10 +150,13 @@ START_TEST(an_idle_program_uses_a_device_that_was_replaced_behind_its_back)
 	struct rdma_cm_id *old;
 
 	finish_removal(removal);
-	shell("echo 1 >/sys/devices/memib/disassociate; fabric add-device");
+	set_disassociation(true);
+	fabric_command("add-device");
 	old = client_on_other_device(wildcard);
 	stale = old->verbs;
-	shell("fabric remove-device; echo 0 >/sys/devices/memib/disassociate; fabric add-device");
+	fabric_command("remove-device");
+	set_disassociation(false);
+	fabric_command("add-device");
 
 	assert_connects_through(wildcard, OTHER_DEVICE);
 	ck_assert_ptr_ne(listed_context(OTHER_DEVICE), stale);

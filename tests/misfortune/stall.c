@@ -81,6 +81,15 @@ void stall_start(struct stall *stall, long system_call)
 	await_request(stall);
 }
 
+static void give_silent_host_a_voice(void)
+{
+	if (on_simulator())
+		shell("fabric control address add 3 " SILENT_HOST "/32");
+	else
+		shell("read -r link </sys/class/net/$RDMA_TEST_OTHER_NETDEV/address\n"
+		      "ip neighbour replace " SILENT_HOST " lladdr $link dev $RDMA_TEST_NETDEV");
+}
+
 /* Does the peer's part, and returns the event that ends the wait. */
 static enum rdma_cm_event_type answer(struct stall *stall)
 {
@@ -98,8 +107,7 @@ static enum rdma_cm_event_type answer(struct stall *stall)
 		assert_ok(rdma_disconnect(pair->server));
 		return RDMA_CM_EVENT_DISCONNECTED;
 	case STALL_RESOLVE_ADDR:
-		shell("read -r link </sys/class/net/$RDMA_TEST_OTHER_NETDEV/address\n"
-		      "ip neighbour replace " SILENT_HOST " lladdr $link dev $RDMA_TEST_NETDEV");
+		give_silent_host_a_voice();
 		return RDMA_CM_EVENT_ADDR_RESOLVED;
 	default:
 		pair->server = take_request(pair->listener);
@@ -120,7 +128,8 @@ void stall_complete(struct stall *stall)
 	if (stall->kind == STALL_CONNECT || stall->kind == STALL_ACCEPT)
 		assert_message_passes(stall->pair.client, stall->pair.server);
 	if (stall->kind == STALL_RESOLVE_ADDR)
-		shell("ip neighbour delete " SILENT_HOST " dev $RDMA_TEST_NETDEV");
+		shell(on_simulator() ? "fabric control address remove 3 " SILENT_HOST
+				     : "ip neighbour delete " SILENT_HOST " dev $RDMA_TEST_NETDEV");
 	/* TIMEWAIT_EXIT may follow a disconnection at any time. */
 	if (stall->kind != STALL_DISCONNECT) {
 		assert_no_event(stall->id->channel);

@@ -24,10 +24,15 @@ struct end {
 	} memory;
 };
 
-static long qkey_drops(void)
+static long qkey_drops(const struct end *at)
 {
+	struct ibv_port_attr port = { 0 };
 	char text[32];
 
+	if (on_simulator()) {
+		assert_ok(ibv_query_port(at->qp->context, query_qp(at->qp).port_num, &port));
+		return port.qkey_viol_cntr;
+	}
 	require(read_text_file(QKEY_DROPS, text, sizeof(text)), "cannot read " QKEY_DROPS);
 	return strtol(text, NULL, 10);
 }
@@ -75,16 +80,16 @@ static void post(struct end *from, uint32_t qp_num, uint32_t qkey)
 
 static void assert_dropped(struct end *from, struct end *to)
 {
-	long before = qkey_drops();
+	long before = qkey_drops(to);
 	struct ibv_wc completion;
 
 	post(from, to->qp->qp_num, from->wrong_qkey);
-	for (int waited_ms = 0; qkey_drops() == before; waited_ms++) {
+	for (int waited_ms = 0; qkey_drops(to) == before; waited_ms++) {
 		require(waited_ms < WAIT_LIMIT_MS, "the fabric dropped nothing");
 		require(!ibv_poll_cq(to->qp->recv_cq, 1, &completion), "the datagram arrived");
 		usleep(1000);
 	}
-	ck_assert_int_eq(qkey_drops(), before + 1);
+	ck_assert_int_eq(qkey_drops(to), before + 1);
 	ck_assert_int_eq(ibv_poll_cq(to->qp->recv_cq, 1, &completion), 0);
 }
 

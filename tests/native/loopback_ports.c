@@ -146,7 +146,8 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_link_local_address_will_do);
 	tcase_add_test(tests, a_port_that_is_down_keeps_its_number_and_is_passed_over);
 	tcase_add_test(tests, a_port_without_an_address_serves_the_other_families);
-	if (fabric_has(FABRIC_INFINIBAND))
+	/* The simulator's interfaces go down only with their ports. */
+	if (fabric_has(FABRIC_INFINIBAND) && !on_simulator())
 		tcase_add_test(tests, an_ipoib_interface_that_is_down_is_no_use);
 }
 
