@@ -22,6 +22,7 @@ subdir('parity')
 subdir('preload')
 if get_option('sim')
   subdir('sim')
+  subdir('bench')
 endif
 subdir('install')
 subdir('manual')

@@ -86,7 +86,7 @@ static void wrong_values(int variant UNUSED)
 
 	no_such_port.attr.port_num = 9;
 	EXPECT_CALL(modify(&sender, no_such_port), "EINVAL");
-	expect_trace("port");
+	expect_trace("IBV_QP_PORT");
 	bring_up(&sender, IBV_QPS_INIT);
 	if (running_on(ROCE)) {
 		no_such_gid.attr.ah_attr.is_global = 0;
@@ -96,7 +96,7 @@ static void wrong_values(int variant UNUSED)
 	EXPECT_CALL(enter(&sender, IBV_QPS_RTR), "0");
 	too_many_reads.attr.max_rd_atomic = 255;
 	EXPECT_CALL(modify(&sender, too_many_reads), "EINVAL");
-	expect_trace("rd_atomic");
+	expect_trace("IBV_QP_MAX_QP_RD_ATOMIC");
 	expect_state(&sender, "RTR");
 }
 

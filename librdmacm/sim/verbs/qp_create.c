@@ -22,7 +22,7 @@ static int check_request(const struct ibv_pd *pd, const struct ibv_qp_init_attr 
 	    (init->srq && init->srq->context != pd->context))
 		return broken(EINVAL, "a QP's PD, CQs and SRQ must belong to one context");
 	if (cap->max_send_wr > MAX_WR || (!init->srq && cap->max_recv_wr > MAX_WR))
-		return broken(EINVAL, "a queue holds at most %d requests", MAX_WR);
+		return broken(EINVAL, "a QP's queue holds at most %d requests", MAX_WR);
 	if (cap->max_send_sge > MAX_SGE || (!init->srq && cap->max_recv_sge > MAX_SGE))
 		return broken(EINVAL, "a request has at most %d SGEs", MAX_SGE);
 	if (cap->max_inline_data > MAX_INLINE)

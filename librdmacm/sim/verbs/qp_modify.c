@@ -224,9 +224,11 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	/* What arrived before this call is dealt with in the state that it found. */
 	engine_drain();
 	to = mask & IBV_QP_STATE ? attr->qp_state : qp->attr.qp_state;
-	ret = check_values(qp, attr, mask, &vector);
+	ret = context_check(qp->ibv.context);
 	if (!ret)
 		ret = check_step(qp, to, mask);
+	if (!ret)
+		ret = check_values(qp, attr, mask, &vector);
 	if (ret)
 		return ret;
 	store_values(&qp->attr, attr, mask);
