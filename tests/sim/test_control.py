@@ -181,7 +181,8 @@ def the_machines_addresses_are_on_the_roce_port(bench):
 
 
 def the_acm_gives_native_addresses(bench):
-    bench.session().expect("lookup fe80::202:0:1:1", "ib fe80::2:0:1:1 ffff")
+    for scope in "", "%simib0":
+        bench.session().expect(f"lookup fe80::202:0:1:1{scope}", "ib fe80::2:0:1:1 ffff")
     session = bench.session(*DEVICES)
     session.expect("lookup 198.18.0.129", "ib fe80::2:0:1:1 8001")
     session.expect("lookup 198.18.2.1", "ip")

@@ -192,12 +192,36 @@ static int await_event(int fd)
 	return last_error();
 }
 
+static bool is_open(int fd, uint32_t number)
+{
+	uint32_t found;
+
+	return cm_device_identify(fd, &found) && found == number;
+}
+
+static int get_event(int fd, const struct sim_cm_request *request, size_t size)
+{
+	const int flags = fcntl(fd, F_GETFL);
+	int ret;
+
+	do
+		ret = ask_fabric(fd, request, size);
+	while (ret == -EAGAIN && is_open(fd, request->channel) && !(ret = await_event(fd)));
+	if (!ret || ret == -EINTR || (flags >= 0 && (flags & O_NONBLOCK)) || is_open(fd, request->channel))
+		return ret;
+	/*
+	 * Another thread has closed the channel, as rping does at its end. The kernel would keep it
+	 * for this one, which with no ids left would wait until a signal or cancellation.
+	 */
+	pause();
+	return -EINTR;
+}
+
 int cm_device_write(int fd, uint32_t number, const void *command, size_t size)
 {
 	const size_t fixed_size = offsetof(struct sim_cm_request, option);
 	struct sim_cm_request request;
 	int option_size;
-	int ret;
 
 	if (size && !command)
 		return -EFAULT;
@@ -209,8 +233,7 @@ int cm_device_write(int fd, uint32_t number, const void *command, size_t size)
 	option_size = complete(&request);
 	if (option_size < 0)
 		return option_size;
-	do
-		ret = ask_fabric(fd, &request, fixed_size + (size_t)option_size);
-	while (ret == -EAGAIN && !(ret = await_event(fd)));
-	return ret;
+	if (request.command.header.cmd == UCMA_CMD_GET_EVENT)
+		return get_event(fd, &request, fixed_size);
+	return ask_fabric(fd, &request, fixed_size + (size_t)option_size);
 }

@@ -7,7 +7,9 @@
 #include <link.h>
 #include <net/ethernet.h>
 #include <net/if_arp.h>
+#include <netdb.h>
 #include <netpacket/packet.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +22,7 @@ DECLARE_NEXT(getifaddrs)
 DECLARE_NEXT(freeifaddrs)
 DECLARE_NEXT(if_nametoindex)
 DECLARE_NEXT(if_indextoname)
+DECLARE_NEXT(getaddrinfo)
 
 /* An IPoIB hardware address is a QP number and a GID. */
 enum {
@@ -316,4 +319,20 @@ API char *if_indextoname(unsigned int index, char name[IF_NAMESIZE])
 	if (NEXT(if_indextoname)(index, name))
 		return name;
 	return look_up(NULL, index, &found) ? memcpy(name, found.interface, IF_NAMESIZE) : NULL;
+}
+
+/* libc looks the scope of "fe80::1%NAME" up by itself, so it is given the number instead. */
+API int getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
+		    struct addrinfo **results)
+{
+	const char *scope = host ? strchr(host, '%') : NULL;
+	char numeric[INET6_ADDRSTRLEN + sizeof("%4294967295")];
+	struct sim_address found;
+
+	if (scope && scope - host < INET6_ADDRSTRLEN && look_up(scope + 1, 0, &found)) {
+		snprintf(numeric, sizeof(numeric), "%.*s%%%u", (int)(scope - host), host,
+			 found.interface_index);
+		host = numeric;
+	}
+	return NEXT(getaddrinfo)(host, service, hints, results);
 }
