@@ -75,7 +75,7 @@ struct sim_cm_request {
 };
 
 struct sim_cm_reply {
-	/* The channel has no events left: the caller takes the byte that made it readable. */
+	/* Events make a channel readable with a byte each. The caller takes this many back. */
 	uint8_t drain;
 	uint8_t drain_former;
 	uint16_t response_size;

@@ -74,7 +74,7 @@ static void assert_usable_in_child(const struct pair *pair)
 	struct ibv_send_wr send = { .opcode = IBV_WR_SEND }, *bad;
 
 	ck_assert_int_eq(query_qp(pair->client->qp).qp_state, IBV_QPS_RTS);
-	if (fabric_has(FABRIC_INFINIBAND))
+	if (fabric_has(FABRIC_INFINIBAND) || on_simulator())
 		assert_message_passes(pair->client, pair->server);
 	else
 		require(ibv_post_send(pair->client->qp, &send, &bad) && errno == EACCES,

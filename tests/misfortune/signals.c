@@ -232,7 +232,8 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, each_thread_that_waits_on_a_listener_can_be_interrupted);
 	tcase_add_test(tests, a_signal_does_not_end_the_wait_for_an_acknowledgement);
 	tcase_add_loop_test(tests, whole_connections_succeed_under_a_millisecond_timer, 0, 2);
-	if (fabric_has(FABRIC_IB_CM))
+	/* The simulator has answered a join by the time that the command returns. */
+	if (fabric_has(FABRIC_IB_CM) && !on_simulator())
 		tcase_add_loop_test(tests, a_join_is_resumed_unless_the_group_was_left, 0, 2);
 }
 

@@ -176,7 +176,9 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	tcase_add_test(tests, a_close_neither_waits_for_a_stopped_peer_nor_loses_data);
+	/* A simulated device is a thread of its program, and stops with it. */
+	if (!on_simulator())
+		tcase_add_test(tests, a_close_neither_waits_for_a_stopped_peer_nor_loses_data);
 	tcase_add_test(tests, the_end_of_file_is_an_edge_even_behind_unread_data);
 	tcase_add_test(tests, an_exit_loses_no_data);
 	tcase_add_test(tests, a_close_stops_waiting_when_the_peer_is_killed);

@@ -11,9 +11,18 @@
 
 static struct ends all[1000];
 
+/* Unlike the guest, the simulator has to live with this machine's limit. */
+static bool can_raise_limit(void)
+{
+	return !on_simulator() || sysconf(_SC_OPEN_MAX) >= HIGH_FD + 100;
+}
+
 static void raise_limit(void)
 {
-	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ HIGH_FD + 100, HIGH_FD + 100 }));
+	const struct rlimit limit = { HIGH_FD + 100, HIGH_FD + 100 };
+
+	if (can_raise_limit())
+		assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
 }
 
 /* Each wake-up polls the CQ of the one socket, a few times, and no other. */
@@ -145,7 +154,8 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, many_connections_work_and_idle_ones_cost_nothing);
 	tcase_add_test(tests, a_select_reads_no_further_than_the_open_descriptors);
-	tcase_add_test(tests, descriptors_above_65535_work);
+	if (can_raise_limit())
+		tcase_add_test(tests, descriptors_above_65535_work);
 }
 
 const struct test_suite scale_suite = { "scale", FABRIC_DEVICES, add_tests, true };

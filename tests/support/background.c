@@ -31,15 +31,18 @@ static bool sleeps_in(pid_t task, long system_call)
 {
 	char path[64];
 	char text[32];
+	long number;
 	char *end;
 
 	/* The file starts with the number of the call, or with "running". */
 	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", task);
 	if (!read_text_file(path, text, sizeof(text)))
 		return false;
-	if (system_call == SYS_write && on_simulator())
-		return simulator_awaits_event(text);
-	return strtol(text, &end, 10) == system_call && end != text;
+	number = strtol(text, &end, 10);
+	/* The simulator's own write to a channel never sleeps, but may be seen as it passes. */
+	if (on_simulator())
+		number = number == SYS_write ? -1 : simulator_system_call(text);
+	return number == system_call && end != text;
 }
 
 void background_await_sleep(struct background *job, long system_call)

@@ -58,14 +58,24 @@ const char *simulator_descriptor_path(int fd)
 	return is_simulators(&own) || is_simulators(&peer) ? "" : NULL;
 }
 
-bool simulator_awaits_event(const char *line)
+/* A socket that is connected to itself. */
+static bool is_completion_channel(int fd)
+{
+	struct sockaddr_un own = { 0 }, peer = { 0 };
+
+	return !getsockname(fd, (struct sockaddr *)&own, &(socklen_t){ sizeof(own) }) &&
+	       !getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){ sizeof(peer) }) &&
+	       own.sun_family == AF_UNIX && own.sun_path[1] && !memcmp(&own, &peer, sizeof(own));
+}
+
+long simulator_system_call(const char *line)
 {
 	char *rest;
 	const long number = strtol(line, &rest, 10);
-	const char *path;
+	const int fd = (int)strtol(rest, &rest, 16);
+	const char *path = number == SYS_recvfrom ? simulator_descriptor_path(fd) : NULL;
 
-	if (number != SYS_recvfrom)
-		return false;
-	path = simulator_descriptor_path((int)strtol(rest, NULL, 16));
-	return path && !strcmp(path, CHANNEL_NODE);
+	if (path)
+		return strcmp(path, CHANNEL_NODE) ? SYS_read : SYS_write;
+	return number == SYS_recvfrom && is_completion_channel(fd) ? SYS_read : number;
 }

@@ -17,7 +17,10 @@ long simulator_counter(const char *name);
  */
 const char *simulator_descriptor_path(int fd);
 
-/* Whether a line of /proc/PID/syscall shows a thread that waits for an event of a channel. */
-bool simulator_awaits_event(const char *line);
+/*
+ * The system call in which a thread would sleep on the kernel, given its line in /proc/PID/syscall:
+ * write for an event of the connection manager, and read for one of verbs.
+ */
+long simulator_system_call(const char *line);
 
 #endif

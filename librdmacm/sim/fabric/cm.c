@@ -71,7 +71,7 @@ int cm_command(struct call *call)
 	ret = channel_find(call, command.request->channel, &command.channel);
 	if (!ret) {
 		ret = command_carry_out(&command);
-		reply->drain = channel_needs_draining(command.channel);
+		reply->drain = channel_spent_tokens(command.channel);
 	}
 	call->reply_size = offsetof(struct sim_cm_reply, cause) + strlen(reply->cause);
 	return ret;

@@ -144,11 +144,12 @@ static int complete(struct sim_cm_request *request)
 	}
 }
 
-static void drain(int fd)
+static void drain(int fd, unsigned int count)
 {
 	char byte;
 
-	recv(fd, &byte, sizeof(byte), MSG_DONTWAIT);
+	while (count--)
+		recv(fd, &byte, sizeof(byte), MSG_DONTWAIT);
 }
 
 /* Like a system call, this cannot be cut short by a signal's handler or by cancellation. */
@@ -165,10 +166,8 @@ static int ask_fabric(int fd, const struct sim_cm_request *request, size_t size)
 
 	signals_hold();
 	ret = session_call(SIM_CALL_CM_COMMAND, &exchange);
-	if (reply.drain)
-		drain(fd);
-	if (reply.drain_former)
-		drain((int)request->command.migrate_id.fd);
+	drain(fd, reply.drain);
+	drain((int)request->command.migrate_id.fd, reply.drain_former);
 	if (!ret && response && *response)
 		memcpy(pointer_from(*response), &reply.response,
 		       MIN(reply.response_size, sizeof(reply.response)));

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -13,6 +14,10 @@
 #include "sim/sockets.h"
 #include "util/clock.h"
 #include "util/fd.h"
+
+enum {
+	MAX_TOKENS = 32, /* well within a socket's buffer */
+};
 
 static struct handles channels;
 static struct list accounts;
@@ -149,17 +154,32 @@ int channel_find(const struct call *call, uint32_t number, struct cm_channel **f
 	return 0;
 }
 
-void channel_make_readable(struct cm_channel *channel)
+static void send_token(struct cm_channel *channel, uint8_t most)
 {
-	if (!channel->is_readable)
-		channel->is_readable =
-			send(channel->source.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+	if (channel->tokens < most &&
+	    send(channel->source.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
+		channel->tokens++;
 }
 
-bool channel_needs_draining(struct cm_channel *channel)
+void channel_add_event(struct cm_channel *channel, struct link *event)
 {
-	if (!channel->is_readable || channel->events.first)
-		return false;
-	channel->is_readable = false;
-	return true;
+	list_append(&channel->events, event);
+	channel->event_count++;
+	send_token(channel, MAX_TOKENS);
+}
+
+void channel_remove_event(struct cm_channel *channel, struct link *event)
+{
+	list_remove(&channel->events, event);
+	/* An event that got no byte gets one now, since a byte wakes only one thread. */
+	if (channel->event_count-- > MAX_TOKENS)
+		send_token(channel, MAX_TOKENS + 1);
+}
+
+uint8_t channel_spent_tokens(struct cm_channel *channel)
+{
+	const uint8_t before = channel->tokens;
+
+	channel->tokens = (uint8_t)MIN(before, MIN(channel->event_count, MAX_TOKENS));
+	return before - channel->tokens;
 }

@@ -30,7 +30,8 @@ struct cm_channel {
 	struct list ids;
 	struct list events;
 	uint32_t number;
-	bool is_readable;
+	uint32_t event_count;
+	uint8_t tokens; /* the bytes in the caller's end that it has not been told to take */
 };
 
 /* Returns the caller's end. `hung_up` is told when the last copy of that is closed. */
@@ -43,9 +44,11 @@ void channel_free(struct cm_channel *channel);
 /* -EACCES if another process has opened it. */
 int channel_find(const struct call *call, uint32_t number, struct cm_channel **found);
 
-void channel_make_readable(struct cm_channel *channel);
+/* These two keep the channel's list, and wake a reader for each event. */
+void channel_add_event(struct cm_channel *channel, struct link *event);
+void channel_remove_event(struct cm_channel *channel, struct link *event);
 
-/* Whether it is readable without cause. Only the caller can change that, and now has to. */
-bool channel_needs_draining(struct cm_channel *channel);
+/* How many of its bytes stand for no event. Only the caller can take them, and now has to. */
+uint8_t channel_spent_tokens(struct cm_channel *channel);
 
 #endif

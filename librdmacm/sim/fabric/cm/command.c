@@ -127,7 +127,7 @@ static int do_migrate_id(const struct cm_command *command)
 	if (ret)
 		return ret;
 	lifetime_migrate(id, command->channel);
-	command->reply->drain_former = channel_needs_draining(former);
+	command->reply->drain_former = channel_spent_tokens(former);
 	command->reply->response.counted.events_reported = id->events_read;
 	command->reply->response_size = sizeof(struct ucma_abi_migrate_resp);
 	return 0;

@@ -11,9 +11,8 @@ static struct cm_event *queue(struct cm_id *id)
 	if (event) {
 		event->id = id;
 		list_append(&id->events, &event->in_id);
-		list_append(&id->channel->events, &event->in_channel);
+		channel_add_event(id->channel, &event->in_channel);
 		id->channel->account->events++;
-		channel_make_readable(id->channel);
 	}
 	return event;
 }
@@ -69,7 +68,7 @@ void event_discard(struct cm_event *event)
 	id->unread_requests -= event->content.event == RDMA_CM_EVENT_CONNECT_REQUEST;
 	id->channel->account->events--;
 	list_remove(&id->events, &event->in_id);
-	list_remove(&id->channel->events, &event->in_channel);
+	channel_remove_event(id->channel, &event->in_channel);
 	free(event);
 }
 
@@ -94,8 +93,7 @@ void event_move_all(struct cm_id *id, struct cm_channel *channel)
 	for (struct link *each = id->events.first; each; each = each->next) {
 		struct cm_event *event = LINKED(each, struct cm_event, in_id);
 
-		list_remove(&id->channel->events, &event->in_channel);
-		list_append(&channel->events, &event->in_channel);
-		channel_make_readable(channel);
+		channel_remove_event(id->channel, &event->in_channel);
+		channel_add_event(channel, &event->in_channel);
 	}
 }
