@@ -146,7 +146,7 @@ static void no_room_for_grh(int variant UNUSED)
 /* Only the send queue stops, and it can be started again. */
 static void send_queue_error(int variant UNUSED)
 {
-	const struct transition restart = { { .qp_state = IBV_QPS_RTS }, IBV_QP_STATE };
+	const struct transition resume = { { .qp_state = IBV_QPS_RTS }, IBV_QP_STATE };
 
 	connect_globally();
 	struct request wrong = request(&sender, 1, IBV_WR_SEND, 8);
@@ -156,7 +156,7 @@ static void send_queue_error(int variant UNUSED)
 	expect_completions(&sender, "1 LOC_PROT_ERR");
 	expect_state(&sender, "SQE");
 	expect_trace("lkey");
-	EXPECT_CALL(modify(&sender, restart), "0");
+	EXPECT_CALL(modify(&sender, resume), "0");
 }
 
 static void rdma_on_datagrams(int variant UNUSED)

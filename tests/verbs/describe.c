@@ -33,6 +33,9 @@ static const char *const opcodes[] = {
 };
 
 static const char *const events[] = {
+	NAMED(IBV_EVENT_, DEVICE_FATAL),
+	NAMED(IBV_EVENT_, PORT_ACTIVE),
+	NAMED(IBV_EVENT_, PORT_ERR),
 	NAMED(IBV_EVENT_, CQ_ERR),
 	NAMED(IBV_EVENT_, QP_FATAL),
 	NAMED(IBV_EVENT_, QP_REQ_ERR),
@@ -102,6 +105,11 @@ static bool is_readable(int fd)
 static bool is_about(const struct ibv_async_event *event, const struct end *end)
 {
 	switch (event->event_type) {
+	case IBV_EVENT_DEVICE_FATAL:
+		return true;
+	case IBV_EVENT_PORT_ACTIVE:
+	case IBV_EVENT_PORT_ERR:
+		return event->element.port_num == PORT;
 	case IBV_EVENT_CQ_ERR:
 		return event->element.cq == end->cq;
 	case IBV_EVENT_SRQ_ERR:

@@ -52,7 +52,7 @@ const struct difference differences[] = {
 	{ "rdma_on_datagrams/*", "posting", "EINVAL", SOFT_ROCE, "0",
 	  "does not check the opcode while posting" },
 	{ "send_queue_error/*", "sender's state", "SQE", SOFT_ROCE, "ERR", "has no state SQE" },
-	{ "send_queue_error/*", "modify(&sender, restart)", "0", SOFT_ROCE, "EINVAL",
+	{ "send_queue_error/*", "modify(&sender, resume)", "0", SOFT_ROCE, "EINVAL",
 	  "has no state SQE" },
 	{ "send_queue_error/*", "sender's state", "SQE", MEMIB, "RTS",
 	  "goes on after a faulty datagram" },

@@ -1,15 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Peers that are gone, and peers in another process that make no call. */
-#include <signal.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
+#include "peer.h"
 #include "scenario.h"
-
-#define IMPATIENT SHAPE(.few_retries = true)
 
 enum absence {
 	DESTROYED,
@@ -43,56 +35,6 @@ static void absent_qp(int absence)
 	expect_bytes(&receiver, 0, "........");
 }
 
-static void swap_cards(struct end *end, int line)
-{
-	const struct card own = card_of(end);
-
-	REQUIRE(write(line, &own, sizeof(own)) == sizeof(own));
-	REQUIRE(read(line, &end->peer, sizeof(end->peer)) == sizeof(end->peer));
-}
-
-/* Connects the sender to a receiver in a new process, which then does `work` and exits. */
-static pid_t start_peer(struct shape senders, void (*work)(void))
-{
-	int lines[2];
-	char ready;
-	pid_t peer;
-
-	REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, lines) == 0);
-	REQUIRE((peer = fork()) >= 0);
-	if (!peer) {
-		REQUIRE(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
-		open_end(&receiver, PLAIN);
-		swap_cards(&receiver, lines[1]);
-		bring_up(&receiver, IBV_QPS_RTS);
-		post_receive(&receiver, 11, 100, 8);
-		REQUIRE(ibv_req_notify_cq(receiver.cq, 0) == 0);
-		REQUIRE(write(lines[1], "", 1) == 1);
-		work();
-		_exit(0);
-	}
-	close(lines[1]);
-	open_end(&sender, senders);
-	swap_cards(&sender, lines[0]);
-	bring_up(&sender, IBV_QPS_RTS);
-	REQUIRE(read(lines[0], &ready, 1) == 1);
-	return peer;
-}
-
-static void expect_ending(pid_t peer, const char *expected)
-{
-	int status;
-
-	REQUIRE(waitpid(peer, &status, 0) == peer);
-	expect("peer's wait status", expected, "%d", status);
-}
-
-static void sleep_for_good(void)
-{
-	for (;;)
-		pause();
-}
-
 static void spin_until_written(void)
 {
 	while (__atomic_load_n(&receiver.bytes[200], __ATOMIC_ACQUIRE) == '.')
@@ -105,8 +47,7 @@ static void killed_peer(int variant UNUSED)
 {
 	const pid_t peer = start_peer(IMPATIENT, sleep_for_good);
 
-	REQUIRE(kill(peer, SIGKILL) == 0);
-	expect_ending(peer, "9");
+	kill_peer(peer);
 	expect_silence();
 }
 
@@ -125,8 +66,7 @@ static void killed_while_waited_for(int variant UNUSED)
 	expect_completions(&sender, "1 SEND");
 	post_send(&sender, 2, 4);
 	expect_completions(&sender, "none");
-	REQUIRE(kill(peer, SIGKILL) == 0);
-	expect_ending(peer, "9");
+	kill_peer(peer);
 	expect_completions(&sender, "2 RETRY_EXC_ERR");
 }
 
@@ -147,8 +87,7 @@ static void passive_peer(int spins)
 		expect_completions(&sender, "4 FETCH_ADD len=8");
 		expect_bytes(&sender, 0, "abc.....ij");
 	}
-	REQUIRE(kill(peer, SIGKILL) == 0);
-	expect_ending(peer, "9");
+	kill_peer(peer);
 }
 
 static void answer_a_write(void)
@@ -181,8 +120,7 @@ static void woken_peer(int blocked)
 	post(&sender, write);
 	expect_completions(&sender, "2 RECV len=5");
 	expect_bytes(&sender, 100, "abcd.b");
-	REQUIRE(kill(peer, SIGKILL) == 0);
-	expect_ending(peer, "9");
+	kill_peer(peer);
 }
 
 const struct scenario peer_scenarios[] = {

@@ -60,6 +60,13 @@ static void open_memory(struct end *end)
 	REQUIRE(end->mr = ibv_reg_mr(end->pd, end->bytes, size, FULL_ACCESS));
 }
 
+static enum ibv_qp_type type_of(struct shape shape)
+{
+	if (shape.datagrams)
+		return IBV_QPT_UD;
+	return shape.unreliable ? IBV_QPT_UC : IBV_QPT_RC;
+}
+
 struct ibv_qp_init_attr qp_attributes(const struct end *end)
 {
 	return (struct ibv_qp_init_attr){
@@ -67,7 +74,7 @@ struct ibv_qp_init_attr qp_attributes(const struct end *end)
 		.recv_cq = end->cq,
 		.srq = end->srq,
 		.cap = { MAX_DEPTH, MAX_DEPTH, MAX_SGES, MAX_SGES, MAX_INLINE },
-		.qp_type = end->shape.datagrams ? IBV_QPT_UD : IBV_QPT_RC,
+		.qp_type = type_of(end->shape),
 		.sq_sig_all = end->shape.signal_all,
 	};
 }
@@ -129,8 +136,10 @@ struct ibv_ah_attr address_of(const struct end *end)
 	return address;
 }
 
-static int required_attributes(bool datagrams, enum ibv_qp_state state)
+static int required_attributes(struct shape shape, enum ibv_qp_state state)
 {
+	const bool datagrams = shape.datagrams;
+
 	switch (state) {
 	case IBV_QPS_INIT:
 		return IBV_QP_PKEY_INDEX | IBV_QP_PORT |
@@ -139,9 +148,9 @@ static int required_attributes(bool datagrams, enum ibv_qp_state state)
 		if (datagrams)
 			return 0;
 		return IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-		       IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+		       (shape.unreliable ? 0 : IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
 	case IBV_QPS_RTS:
-		if (datagrams)
+		if (datagrams || shape.unreliable)
 			return IBV_QP_SQ_PSN;
 		return IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 		       IBV_QP_MAX_QP_RD_ATOMIC;
@@ -170,7 +179,7 @@ struct transition transition_to(const struct end *end, enum ibv_qp_state state)
 		.rnr_retry = end->shape.few_rnr_retries ? 2 : RNR_WITHOUT_END,
 	};
 
-	return (struct transition){ attr, IBV_QP_STATE | required_attributes(end->shape.datagrams,
+	return (struct transition){ attr, IBV_QP_STATE | required_attributes(end->shape,
 									     state) };
 }
 
@@ -183,6 +192,16 @@ void bring_up(struct end *end, enum ibv_qp_state state)
 {
 	for (enum ibv_qp_state next = IBV_QPS_INIT; next <= state; next++)
 		REQUIRE(modify(end, transition_to(end, next)) == 0);
+}
+
+void restart(struct end *end)
+{
+	struct ibv_wc wc;
+
+	REQUIRE(modify(end, transition_to(end, IBV_QPS_RESET)) == 0);
+	while (ibv_poll_cq(end->cq, 1, &wc) > 0)
+		;
+	bring_up(end, IBV_QPS_RTS);
 }
 
 void open_pair(struct shape senders, struct shape receivers)

@@ -22,6 +22,7 @@ enum {
 /* All zero is a reliable QP that allows everything and waits for receives without end. */
 struct shape {
 	bool datagrams;
+	bool unreliable; /* but connected */
 	bool shared_receives;
 	bool signal_all;
 	bool few_rnr_retries;
@@ -90,10 +91,14 @@ int modify(struct end *end, struct transition transition);
 /* Goes through every state from INIT to this one. */
 void bring_up(struct end *end, enum ibv_qp_state state);
 
+/* Through RESET to RTS, and empties its CQ. */
+void restart(struct end *end);
+
 /* Opens the sender and the receiver and introduces them. The second also brings both to RTS. */
 void open_pair(struct shape senders, struct shape receivers);
 void connect_pair(struct shape senders, struct shape receivers);
 #define PLAIN	   ((struct shape){ 0 })
+#define IMPATIENT SHAPE(.few_retries = true)
 #define SHAPE(...) ((struct shape){ __VA_ARGS__ })
 
 struct ibv_sge span(const struct end *end, size_t offset, uint32_t length);

@@ -25,11 +25,15 @@ struct scenario {
 /* Each list ends with an entry that has no name. */
 extern const struct scenario completion_scenarios[];
 extern const struct scenario datagram_scenarios[];
+extern const struct scenario fault_scenarios[];
 extern const struct scenario object_scenarios[];
 extern const struct scenario peer_scenarios[];
 extern const struct scenario protection_scenarios[];
 extern const struct scenario queue_scenarios[];
+extern const struct scenario rogue_scenarios[];
 extern const struct scenario state_scenarios[];
 extern const struct scenario transfer_scenarios[];
+extern const struct scenario unreliable_scenarios[];
+extern const struct scenario waiting_scenarios[];
 
 #endif

@@ -216,7 +216,48 @@ static void reset_and_reused(int variant UNUSED)
 	expect_completions(&receiver, "13 RECV len=2");
 }
 
+static void mismatch(int variant)
+{
+	static const struct {
+		const char *completion, *rule;
+	} outcomes[] = { { "1 RETRY_EXC_ERR", "PSN" }, { "1 REM_INV_REQ_ERR", "path_mtu" },
+		{ "1 REM_INV_REQ_ERR", "max_dest_rd_atomic" } };
+
+	open_pair(IMPATIENT, PLAIN);
+	struct transition odd = transition_to(&receiver, IBV_QPS_RTR);
+
+	odd.attr.rq_psn -= variant == 0;
+	odd.attr.path_mtu -= variant == 1;
+	odd.attr.max_dest_rd_atomic = variant != 2;
+	bring_up(&sender, IBV_QPS_RTS);
+	bring_up(&receiver, IBV_QPS_INIT);
+	REQUIRE(modify(&receiver, odd) == 0);
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_READ, 1024));
+	expect_completions(&sender, outcomes[variant].completion);
+	expect_trace(outcomes[variant].rule);
+}
+
+/* What has been begun is finished, and the rest waits. */
+static void drained(int variant UNUSED)
+{
+	const struct transition drain = { { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1 },
+					  IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY };
+	const struct transition resume = { { .qp_state = IBV_QPS_RTS }, IBV_QP_STATE };
+
+	connect_pair(PLAIN, PLAIN);
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 1));
+	EXPECT_CALL(modify(&sender, drain), "0");
+	post(&sender, request(&sender, 2, IBV_WR_RDMA_WRITE, 2));
+	expect_events(&sender, "SQ_DRAINED");
+	expect_completions(&sender, "1 RDMA_WRITE");
+	expect_bytes(&receiver, 0, "a.");
+	EXPECT_CALL(modify(&sender, resume), "0");
+	expect_completions(&sender, "2 RDMA_WRITE");
+}
+
 const struct scenario state_scenarios[] = {
+	SCENARIO(mismatch, 3, SIMULATOR),
+	SCENARIO(drained, 1, SIMULATOR),
 	SCENARIO(missing_attributes, 2, ALL),	SCENARIO(forbidden_attributes, 2, ALL),
 	SCENARIO(wrong_order, 1, ALL),		SCENARIO(wrong_values, 1, ALL),
 	SCENARIO(attributes_read_back, 1, ALL), SCENARIO(posting_too_early, IBV_QPS_RTS, ALL),

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "sim/verbs/link.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -10,9 +9,6 @@
 #include "sim/preload/session.h"
 #include "sim/verbs/bell.h"
 #include "sim/verbs/kernel.h"
-
-/* Memory that could shrink would let a peer raise SIGBUS here. */
-#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
 struct link *links;
 
@@ -133,10 +129,10 @@ static int map_memory(struct link *link, int fd, uint32_t session)
 
 static int offer_memory(struct link *link, uint32_t session)
 {
-	const int fd = memfd_create("rdma-sim-link", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	const int fd = memfd_create(LINK_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	int ret;
 
-	if (fd < 0 || ftruncate(fd, sizeof(struct link_memory)) || fcntl(fd, F_ADD_SEALS, SEALS))
+	if (fd < 0 || ftruncate(fd, sizeof(struct link_memory)) || fcntl(fd, F_ADD_SEALS, LINK_SEALS))
 		ret = last_error();
 	else
 		ret = map_memory(link, fd, session);
@@ -157,7 +153,7 @@ static int take_memory(struct link *link)
 	if (ret)
 		return ret;
 	seals = fcntl(offer.fd, F_GET_SEALS);
-	if (seals < 0 || (seals & SEALS) != SEALS || fstat(offer.fd, &status) ||
+	if (seals < 0 || (seals & LINK_SEALS) != LINK_SEALS || fstat(offer.fd, &status) ||
 	    status.st_size != sizeof(struct link_memory))
 		ret = -EPROTO;
 	else

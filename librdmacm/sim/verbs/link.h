@@ -7,28 +7,9 @@
 #define SIM_VERBS_LINK_H
 
 #include "sim/sockets.h"
+#include "sim/verbs/link_memory.h"
 #include "sim/verbs/qp.h"
-#include "sim/verbs/ring.h"
 #include "sim/verbs/sleep.h"
-
-/* What it takes to make a process look at a link. */
-enum attention {
-	ATTENTION_WAKE_THREAD,
-	ATTENTION_WAKE_WAITER, /* a thread of the program, in ibv_get_cq_event() */
-	ATTENTION_POLLING,     /* nothing, unless it has just stopped */
-	ATTENTION_WOKEN,
-};
-
-struct link_end {
-	alignas(CACHE_LINE) atomic_uint attention;
-	atomic_uint has_closed;
-	struct ring_memory written;
-};
-
-struct link_memory {
-	struct link_end requester;
-	struct link_end responder;
-};
 
 struct link {
 	struct link *next;

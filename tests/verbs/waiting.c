@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Threads, signals and forks around verbs. */
+#include <dirent.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "peer.h"
+#include "scenario.h"
+
+static atomic_int outcome = -1;
+
+static void *await_notification(void *unused)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	outcome = ibv_get_cq_event(receiver.channel, &cq, &context) ? errno : 0;
+	return unused;
+}
+
+static pthread_t start_waiter(void)
+{
+	pthread_t thread;
+
+	connect_pair(PLAIN, PLAIN);
+	post_receive(&receiver, 11, 0, 8);
+	REQUIRE(ibv_req_notify_cq(receiver.cq, 0) == 0);
+	REQUIRE(pthread_create(&thread, NULL, await_notification, NULL) == 0);
+	sleep_ms(10);
+	return thread;
+}
+
+static void ignore(int number UNUSED)
+{
+}
+
+static void signalled_waiter(int restarts)
+{
+	const struct sigaction action = { .sa_handler = ignore,
+					  .sa_flags = restarts ? SA_RESTART : 0 };
+	const pthread_t thread = start_waiter();
+
+	REQUIRE(sigaction(SIGUSR1, &action, NULL) == 0);
+	for (int i = 0; outcome < 0 && (i < 5 || !restarts); i++) {
+		pthread_kill(thread, SIGUSR1);
+		sleep_ms(2);
+	}
+	post_send(&sender, 1, 1);
+	REQUIRE(pthread_join(thread, NULL) == 0);
+	expect_error("waiting", restarts ? "0" : "EINTR", outcome);
+	expect_notifications(&receiver, restarts ? "none" : "CQ");
+}
+
+static void cancelled_waiter(int variant UNUSED)
+{
+	const pthread_t thread = start_waiter();
+	void *result;
+
+	REQUIRE(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
+	EXPECT_TRUE(result == PTHREAD_CANCELED);
+	post_send(&sender, 1, 1);
+	expect_notifications(&receiver, "CQ");
+}
+
+static void flushed_waiter(int variant UNUSED)
+{
+	const pthread_t thread = start_waiter();
+
+	REQUIRE(modify(&receiver, transition_to(&receiver, IBV_QPS_ERR)) == 0);
+	REQUIRE(pthread_join(thread, NULL) == 0);
+	expect_error("waiting", "0", outcome);
+}
+
+/* It goes on waiting while the process has no QP at all. */
+static void waiter_outlives_qps(int variant UNUSED)
+{
+	const pthread_t thread = start_waiter();
+
+	REQUIRE(ibv_destroy_qp(sender.qp) == 0 && ibv_destroy_qp(receiver.qp) == 0);
+	struct ibv_qp_init_attr attributes = qp_attributes(&receiver);
+
+	REQUIRE(receiver.qp = ibv_create_qp(receiver.pd, &attributes));
+	receiver.peer = card_of(&receiver);
+	bring_up(&receiver, IBV_QPS_RTS);
+	EXPECT_TRUE(outcome == -1);
+	post(&receiver, request(&receiver, 12, IBV_WR_RDMA_WRITE, 0));
+	REQUIRE(pthread_join(thread, NULL) == 0);
+	expect_error("waiting", "0", outcome);
+}
+
+static int count_entries(const char *path)
+{
+	DIR *folder = opendir(path);
+	int count = 0;
+
+	REQUIRE(folder);
+	while (readdir(folder))
+		count++;
+	closedir(folder);
+	return count;
+}
+
+static void nothing_left(int variant UNUSED)
+{
+	int descriptors;
+
+	/* This opens the session with the fabric, which stays. */
+	rig_prepare();
+	descriptors = count_entries("/proc/self/fd");
+	connect_pair(PLAIN, PLAIN);
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 1));
+	expect_completions(&sender, "1 RDMA_WRITE");
+	for (struct end *end = &sender; end; end = end == &sender ? &receiver : NULL)
+		REQUIRE(!ibv_destroy_qp(end->qp) && !ibv_destroy_cq(end->cq) &&
+			!ibv_destroy_comp_channel(end->channel) && !ibv_close_device(end->context));
+	EXPECT_TRUE(count_entries("/proc/self/fd") == descriptors);
+}
+
+static void *keep_writing(void *unused)
+{
+	struct ibv_wc wc;
+
+	while (outcome < 0) {
+		post(&receiver, request(&receiver, 12, IBV_WR_RDMA_WRITE, 4096));
+		while (ibv_poll_cq(receiver.cq, 1, &wc) == 0)
+			;
+		REQUIRE(wc.status == IBV_WC_SUCCESS);
+	}
+	return unused;
+}
+
+/* Each child uses verbs of its own, whatever the other thread was doing. */
+static void forks_amid_traffic(int variant UNUSED)
+{
+	pthread_t thread;
+
+	open_end(&receiver, PLAIN);
+	receiver.peer = card_of(&receiver);
+	bring_up(&receiver, IBV_QPS_RTS);
+	REQUIRE(pthread_create(&thread, NULL, keep_writing, NULL) == 0);
+	for (int i = 0; i < 5; i++)
+		expect_others_served();
+	outcome = 0;
+	REQUIRE(pthread_join(thread, NULL) == 0);
+	expect_state(&receiver, "RTS");
+}
+
+static void inherited_qp(int variant UNUSED)
+{
+	pid_t child;
+
+	connect_pair(PLAIN, PLAIN);
+	post_receive(&receiver, 11, 0, 8);
+	REQUIRE((child = fork()) >= 0);
+	if (!child)
+		_exit(try_post(&sender, request(&sender, 1, IBV_WR_SEND, 1)) != EINVAL ||
+		      ibv_destroy_qp(sender.qp) || ibv_destroy_qp(receiver.qp));
+	expect_ending(child, "0");
+	expect_trace("parent");
+	post_send(&sender, 2, 2);
+	expect_completions(&receiver, "11 RECV len=2");
+}
+
+const struct scenario waiting_scenarios[] = {
+	SCENARIO(signalled_waiter, 2, ALL),
+	SCENARIO(cancelled_waiter, 1, ALL),
+	SCENARIO(flushed_waiter, 1, ALL),
+	SCENARIO(waiter_outlives_qps, 1, ALL),
+	SCENARIO(nothing_left, 1, ALL),
+	SCENARIO(forks_amid_traffic, 1, SIMULATOR),
+	SCENARIO(inherited_qp, 1, SIMULATOR),
+	{ 0 },
+};
