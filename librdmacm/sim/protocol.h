@@ -31,6 +31,8 @@ enum sim_call {
 	SIM_CALL_HOLD,
 	/* The result is the number of holders that are left. */
 	SIM_CALL_RELEASE,
+	/* The session gets a new number, and keeps all else. Replies with struct sim_welcome. */
+	SIM_CALL_RENUMBER,
 	/* Control commands as text. Replies with text that explains a failure, and their output. */
 	SIM_CALL_CONTROL,
 

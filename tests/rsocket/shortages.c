@@ -65,9 +65,9 @@ static const struct {
 	int error;
 } shortages[] = {
 	{ fail_allocation, allocation_failure_is_pending, ENOMEM },
+	{ plan_descriptor, NULL, EMFILE },
 	{ plan_command, failure_is_pending, ENOMEM },
 	{ plan_verb, failure_is_pending, ENOMEM },
-	{ plan_descriptor, NULL, EMFILE },
 };
 
 START_TEST(a_shortage_is_reported_and_leaves_nothing)
@@ -142,7 +142,10 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, a_shortage_is_reported_and_leaves_nothing, 0,
+	/* Unlike a device, the simulator needs the program's memory and descriptors for traffic. */
+	const int simulators_too = on_simulator() ? 2 : 0;
+
+	tcase_add_loop_test(tests, a_shortage_is_reported_and_leaves_nothing, simulators_too,
 			    ARRAY_SIZE(shortages));
 	tcase_add_test(tests, a_wildcard_socket_that_failed_on_ipv4_can_still_use_ipv6);
 	tcase_add_test(tests, a_listener_hears_of_a_request_that_it_could_not_take);

@@ -77,6 +77,11 @@ int cm_command(struct call *call)
 	return ret;
 }
 
+void cm_renumber(uint32_t former, uint32_t session)
+{
+	channel_renumber_account(former, session);
+}
+
 unsigned int cm_disconnect_established(uint16_t port)
 {
 	unsigned int count = 0;

@@ -17,6 +17,7 @@ void cm_init(const char *fabric);
 
 int cm_open(struct call *call);
 int cm_command(struct call *call);
+void cm_renumber(uint32_t former, uint32_t session);
 
 /* Both ends get DISCONNECTED. `port` is the listener's, or 0 for all. Returns how many it ended. */
 unsigned int cm_disconnect_established(uint16_t port);

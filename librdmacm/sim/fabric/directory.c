@@ -235,6 +235,19 @@ int directory_answer(enum sim_call number, struct call *call)
 	}
 }
 
+void directory_renumber(uint32_t former, uint32_t session)
+{
+	for (struct watch *watch = watches; watch; watch = watch->next)
+		if (watch->session == former)
+			watch->session = session;
+	for (struct attachment *each = attachments; each; each = each->next)
+		if (each->session == former)
+			each->session = session;
+	for (struct claim *claim = claims; claim; claim = claim->next)
+		if (claim->session == former)
+			board->qp_owners[claim->block] = claim->session = session;
+}
+
 void directory_end_session(uint32_t session)
 {
 	for (struct watch **place = &watches; *place;)

@@ -10,4 +10,6 @@ int directory_answer(enum sim_call number, struct call *call);
 
 void directory_end_session(uint32_t session);
 
+void directory_renumber(uint32_t former, uint32_t session);
+
 #endif

@@ -62,6 +62,18 @@ static int greet(struct call *call)
 	return call->reply_fd < 0 ? call->reply_fd : 0;
 }
 
+static int renumber(struct session *session, struct call *call)
+{
+	struct sim_welcome *welcome = call->reply;
+
+	session->number = ++last_session;
+	directory_renumber(call->session, session->number);
+	cm_renumber(call->session, session->number);
+	welcome->session = session->number;
+	call->reply_size = sizeof(*welcome);
+	return 0;
+}
+
 static int answer(struct session *session, int32_t number, struct call *call)
 {
 	switch (number) {
@@ -70,6 +82,8 @@ static int answer(struct session *session, int32_t number, struct call *call)
 	case SIM_CALL_HOLD:
 	case SIM_CALL_RELEASE:
 		return set_hold(session, number == SIM_CALL_HOLD);
+	case SIM_CALL_RENUMBER:
+		return renumber(session, call);
 	case SIM_CALL_CONTROL:
 		return control_answer(call);
 	case SIM_CALL_CM_OPEN:

@@ -2,13 +2,12 @@
 #include "sim/preload/cm_device.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sim/cm_protocol.h"
+#include "sim/preload/capability.h"
 #include "sim/preload/session.h"
 #include "sim/sockets.h"
 #include "util/fd.h"
@@ -60,15 +59,6 @@ bool cm_device_identify(int fd, uint32_t *number)
 	for (*number = 0; *digits >= '0' && *digits <= '9'; digits++)
 		*number = 10 * *number + (uint32_t)(*digits - '0');
 	return true;
-}
-
-static bool may_bind_low_ports(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return !syscall(SYS_capget, &header, sets) &&
-	       (sets[0].effective & 1 << CAP_NET_BIND_SERVICE);
 }
 
 static void *pointer_from(uint64_t address)
@@ -137,7 +127,7 @@ static int complete(struct sim_cm_request *request)
 	case UCMA_CMD_RESOLVE_IP:
 	case UCMA_CMD_BIND:
 	case UCMA_CMD_RESOLVE_ADDR:
-		request->may_bind_low_ports = may_bind_low_ports();
+		request->may_bind_low_ports = is_capable(CAP_NET_BIND_SERVICE);
 		return 0;
 	default:
 		return 0;

@@ -132,6 +132,19 @@ int64_t session_number(void)
 	return ret;
 }
 
+int session_renumber(void)
+{
+	struct sim_welcome welcome = { 0 };
+	struct sim_exchange exchange = { .reply = &welcome, .reply_size = sizeof(welcome) };
+	const int ret = session_call(SIM_CALL_RENUMBER, &exchange);
+
+	lock_acquire(&session.lock);
+	if (!ret)
+		session.number = welcome.session;
+	lock_release(&session.lock);
+	return ret;
+}
+
 const struct sim_board *session_board(void)
 {
 	if (!session.board)

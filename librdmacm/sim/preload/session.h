@@ -17,6 +17,9 @@ int session_call(enum sim_call call, struct sim_exchange *exchange);
 /* The session's number, or a negative errno. */
 int64_t session_number(void);
 
+/* For when sockets that are named after the number have been closed only here, not in a child. */
+int session_renumber(void);
+
 /* NULL without a fabric. Once there, it stays. Single fields of the topology can be read at will. */
 const struct sim_board *session_board(void);
 

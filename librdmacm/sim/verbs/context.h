@@ -26,6 +26,7 @@ struct context {
 	bool is_infiniband;
 	uint32_t last_handle;
 	unsigned int counts[OBJECT_KINDS];
+	uint32_t qkey_violations[SIM_MAX_PORTS]; /* at this context's own QPs */
 };
 
 struct pd {

@@ -205,6 +205,18 @@ static void close_sockets(void)
 		bell_close();
 }
 
+/* A child that was being forked may hold the names of an earlier engine's sockets. */
+static int open_sockets(struct engine *own)
+{
+	int ret = links_open(&own->set);
+
+	if (ret != -EADDRINUSE)
+		return ret;
+	links_close();
+	ret = session_renumber();
+	return ret ? ret : links_open(&own->set);
+}
+
 static void free_engine(struct engine *own)
 {
 	kernel_close(own->watch);
@@ -227,7 +239,7 @@ int engine_start(void)
 	if (!ret)
 		ret = open_watch(own);
 	if (!ret)
-		ret = links_open(&own->set);
+		ret = open_sockets(own);
 	if (!ret)
 		ret = thread_start_joinable(&own->thread, run, own);
 	if (!ret) {

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The QP state machine, and the attributes that each step needs and allows. */
+#include "sim/preload/capability.h"
 #include "sim/verbs/engine.h"
 #include "sim/verbs/qp.h"
 #include "sim/verbs/requester.h"
 #include "util/fork.h"
+
+#define PRIVILEGED_QKEY 0x80000000U
 
 struct masks {
 	int required;
@@ -229,6 +232,8 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 		ret = check_step(qp, to, mask);
 	if (!ret)
 		ret = check_values(qp, attr, mask, &vector);
+	if (!ret && mask & IBV_QP_QKEY && attr->qkey & PRIVILEGED_QKEY && !is_capable(CAP_NET_RAW))
+		ret = qp_broken(qp, EPERM, "a qkey with its top bit set needs CAP_NET_RAW");
 	if (ret)
 		return ret;
 	store_values(&qp->attr, attr, mask);

@@ -116,8 +116,9 @@ int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_p
 	verbs_enter();
 	ret = context_port(context, port, &place);
 	if (!ret) {
-		const struct ibv_port_attr all = describe_port(place);
+		struct ibv_port_attr all = describe_port(place);
 
+		all.qkey_viol_cntr = context_of(context)->qkey_violations[port - 1];
 		copy_sized(attr, size, &all, sizeof(all));
 	}
 	return verbs_leave(ret);

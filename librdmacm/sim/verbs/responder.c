@@ -183,10 +183,12 @@ static void serve_datagram(const struct request *request)
 	const bool has_grh = packet->flags & PACKET_HAS_GRH;
 	const uint32_t length = GRH_SIZE + packet->length;
 
-	if (packet->key != request->qp->attr.qkey)
+	if (packet->key != request->qp->attr.qkey) {
+		context_of(request->qp->ibv.context)->qkey_violations[request->qp->attr.port_num - 1]++;
 		drop(request, "the destination QP has another qkey");
-	else if (claim_receive(request) && fill_receive(request, length, has_grh ? 0 : GRH_SIZE))
+	} else if (claim_receive(request) && fill_receive(request, length, has_grh ? 0 : GRH_SIZE)) {
 		complete_receive(request, length, has_grh ? IBV_WC_GRH : 0);
+	}
 }
 
 /* The start of the whole range, which is not looked at if it is empty. */

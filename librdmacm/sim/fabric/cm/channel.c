@@ -46,6 +46,16 @@ static struct cm_account *find_or_make_account(const struct call *call)
 	return account;
 }
 
+void channel_renumber_account(uint32_t former, uint32_t session)
+{
+	for (struct link *each = accounts.last; each; each = each->previous) {
+		struct cm_account *account = LINKED(each, struct cm_account, link);
+
+		if (account->session == former)
+			account->session = session;
+	}
+}
+
 static void release_account(struct cm_account *account)
 {
 	if (--account->channels)

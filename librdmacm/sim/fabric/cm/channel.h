@@ -44,6 +44,8 @@ void channel_free(struct cm_channel *channel);
 /* -EACCES if another process has opened it. */
 int channel_find(const struct call *call, uint32_t number, struct cm_channel **found);
 
+void channel_renumber_account(uint32_t former, uint32_t session);
+
 /* These two keep the channel's list, and wake a reader for each event. */
 void channel_add_event(struct cm_channel *channel, struct link *event);
 void channel_remove_event(struct cm_channel *channel, struct link *event);
