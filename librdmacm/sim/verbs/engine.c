@@ -146,8 +146,9 @@ static bool work(bool is_wanted)
 		return false;
 	}
 	/* Peers do not ring again until they are asked to. */
-	if (traffic_move())
-		return true;
+	for (int turn = 0; traffic_move(); turn++)
+		if (turn)
+			return true;
 	announce();
 	return traffic_move();
 }
@@ -165,9 +166,10 @@ static void *run(void *argument)
 		verbs_enter();
 		if (engine != own || count < 0)
 			break;
+		event_queues_defer_mark();
 		is_busy = work(hear(ready, count) || is_busy);
 		set_alarm();
-		verbs_leave(0);
+		event_queues_leave_and_mark();
 	}
 	if (engine == own)
 		explain("the program has closed the simulator's descriptors");
@@ -434,7 +436,7 @@ int engine_wait(struct event_queue *queue)
 static void forget_in_child(void)
 {
 	pthread_mutex_init(&verbs_lock.mutex, NULL);
-	event_debts_forget();
+	event_queues_forget();
 	links_forget();
 	retry_forget();
 	qp_table_forget();

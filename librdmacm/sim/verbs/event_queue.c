@@ -13,6 +13,17 @@
 
 static pthread_cond_t paid = PTHREAD_COND_INITIALIZER;
 
+static bool defers_a_mark;
+static int deferred_feed = -1;
+/* Held from before the verbs lock is given up until that mark has been sent. */
+static struct lock marking = LOCK_INITIALIZER;
+
+static void await_deferred_mark(void)
+{
+	lock_acquire(&marking);
+	lock_release(&marking);
+}
+
 /* Connected to itself, so that a channel costs one descriptor, as a real one does. */
 static int open_loop(int fds[2])
 {
@@ -80,6 +91,7 @@ void event_queue_close(struct event_queue *queue)
 {
 	while (queue->first)
 		drop_first(queue);
+	await_deferred_mark();
 	close_both(queue->fd, queue->feed);
 }
 
@@ -104,7 +116,7 @@ int event_queue_adopt(struct event_queue *queue)
 	while (queue->first)
 		drop_first(queue);
 	queue->generation = fork_generation();
-	queue->is_marked = false;
+	queue->marks = 0;
 	queue->divert = NULL;
 	return 0;
 }
@@ -125,29 +137,56 @@ static void append(struct event_queue *queue, struct ibv_async_event what, struc
 /* Empties the socket. It holds marks of one byte, and what the fabric has sent. */
 static void absorb(struct event_queue *queue)
 {
+	const bool is_loop = queue->fd == queue->feed;
 	struct sim_device_event news;
 	long size;
 
+	while (is_loop && queue->marks && kernel_receive(queue->fd, &news, sizeof(news)) > 0)
+		queue->marks--;
+	if (is_loop && !queue->marks)
+		return;
+	await_deferred_mark();
 	while ((size = kernel_receive(queue->fd, &news, sizeof(news))) > 0)
-		if (size == sizeof(news) && queue->fd != queue->feed)
+		if (size == sizeof(news) && !is_loop)
 			append(queue,
 			       (struct ibv_async_event){ .element.port_num = (int)news.port,
 							 .event_type = news.type },
 			       NULL);
-	queue->is_marked = false;
+	queue->marks = 0;
 }
 
 static void mark(struct event_queue *queue)
 {
-	kernel_ring(queue->feed);
-	queue->is_marked = true;
+	if (defers_a_mark && deferred_feed < 0 && queue->fd == queue->feed)
+		deferred_feed = queue->feed;
+	else
+		kernel_ring(queue->feed);
+	queue->marks++;
+}
+
+void event_queues_defer_mark(void)
+{
+	defers_a_mark = true;
+}
+
+void event_queues_leave_and_mark(void)
+{
+	const int feed = deferred_feed;
+
+	defers_a_mark = false;
+	deferred_feed = -1;
+	pthread_mutex_lock(&marking.mutex);
+	verbs_leave(0);
+	if (feed >= 0)
+		kernel_ring(feed);
+	pthread_mutex_unlock(&marking.mutex);
 }
 
 void event_queue_settle(struct event_queue *queue)
 {
-	if (!queue->first && queue->is_marked)
+	if (!queue->first && queue->marks)
 		absorb(queue);
-	if (queue->first && !queue->is_marked)
+	if (queue->first && !queue->marks)
 		mark(queue);
 }
 
@@ -193,8 +232,6 @@ int event_queue_wait(struct event_queue *queue)
 	size = recv(fd, &byte, 1, MSG_PEEK);
 	ret = size < 0 ? last_error() : 0;
 	verbs_enter();
-	if (size > 0)
-		queue->is_marked = true;
 	return size ? ret : -EIO;
 }
 
@@ -232,7 +269,10 @@ void event_debt_pay(struct event_debt *debt, unsigned int count)
 	pthread_cond_broadcast(&paid);
 }
 
-void event_debts_forget(void)
+void event_queues_forget(void)
 {
+	defers_a_mark = false;
+	deferred_feed = -1;
+	pthread_mutex_init(&marking.mutex, NULL);
 	pthread_cond_init(&paid, NULL);
 }

@@ -26,7 +26,7 @@ struct event_queue {
 	int feed; /* the other end; for a channel, `fd` again */
 	uint32_t device_index;
 	unsigned int generation;
-	bool is_marked;
+	uint64_t marks; /* at least as many as are in the socket */
 	/* If set, a new event calls this instead of making the descriptor readable. */
 	void (*divert)(void);
 };
@@ -58,7 +58,11 @@ void event_queue_forget(struct event_queue *queue, struct event_debt *debt);
 
 void event_debt_pay(struct event_debt *debt, unsigned int count);
 
-/* In a forked child, where no thread waits for them. */
-void event_debts_forget(void);
+/* Between these two, a channel's reader is not woken, only to find the lock taken. */
+void event_queues_defer_mark(void);
+void event_queues_leave_and_mark(void);
+
+/* In a forked child, which lacks the other threads. */
+void event_queues_forget(void);
 
 #endif

@@ -167,9 +167,14 @@ struct link *link_to(uint32_t session, const char **why)
 	struct link *link;
 	int ret;
 
-	for (link = links; link; link = link->next)
-		if (link->is_outbound && link->session == session && !link->peer->has_closed)
+	for (link = links; link; link = link->next) {
+		if (!link->is_outbound || link->session != session)
+			continue;
+		if (!link->peer->has_closed)
 			return link;
+		/* So that it goes even if that is not true. */
+		syscall(SYS_shutdown, (long)link->fd, (long)SHUT_RD);
+	}
 	ret = session ? sim_connect(session_fabric(), role_of(session).text,
 				    SOCK_SEQPACKET | SOCK_NONBLOCK)
 		      : -ECONNREFUSED;
