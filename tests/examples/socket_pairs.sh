@@ -95,6 +95,8 @@ socket_pairs() {
 			# iWARP has no datagrams, and Debian's library has them only on InfiniBand.
 			[[ $program != udpong || $RDMA_TEST_FABRIC == ib ||
 				($RDMA_TEST_FABRIC == roce && $kinds != *debian*) ]] || continue
+			# On a loopback address they go by UDP.
+			[[ $program != udpong || $addr != 127.* ]] || continue
 			variants "$program" $((turn++))
 			for variant in "${variants[@]}"; do
 				read -r family mode <<<"$variant"

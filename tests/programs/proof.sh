@@ -9,6 +9,7 @@ library_path=$RDMA_TEST_DISTRO/usr/lib/x86_64-linux-gnu
 
 start_probes() {
 	local name
+	[[ ! ${RDMA_SIM_FABRIC-} ]] || return 0
 	[[ -e $tracing/kprobe_events ]] || mount -t tracefs tracing "$tracing" || return
 	[[ ! -d $tracing/events/ucma ]] || return 0
 	for name in accept join_multicast create_id; do
@@ -17,9 +18,18 @@ start_probes() {
 	echo 1 >"$tracing/events/ucma/enable"
 }
 
+# The simulator counts other things: each accept has a request, and the other ids resolve an address.
+count_simulated() {
+	local status counter=address
+	[[ $1 != accept ]] || counter=request
+	status=$("$RDMA_TEST_SIMULATOR" --control status) &&
+		[[ $status =~ count\ $counter\ ([0-9]+) ]] && commands=${BASH_REMATCH[1]}
+}
+
 # count_commands COMMAND: sets `commands` to how often the kernel has been given it.
 count_commands() {
 	local name
+	[[ ! ${RDMA_SIM_FABRIC-} ]] || { count_simulated "$1"; return; }
 	while read -r name commands _; do
 		[[ $name != "$1" ]] || return 0
 	done <"$tracing/kprobe_profile"
@@ -37,7 +47,8 @@ loaded_ours() {
 }
 
 # proven LOADER COMMAND TEST [ARG...]: runs TEST, in which "${ours[@]}" goes before each program.
-# LOADER is the variable that brings in our library; the kernel must be given COMMAND.
+# LOADER is the variable that brings in our library, or rdma-sim, which does so by itself.
+# The kernel must be given COMMAND.
 proven() {
 	local loader=$1 command=$2 before commands folder ours
 	shift 2
@@ -45,6 +56,8 @@ proven() {
 	ours=(env LD_DEBUG=files "LD_DEBUG_OUTPUT=$folder/loader")
 	if [[ $loader == LD_PRELOAD ]]; then
 		ours+=("LD_PRELOAD=$OUR_LIBRARY" "LD_LIBRARY_PATH=$library_path")
+	elif [[ $loader == rdma-sim ]]; then
+		ours+=("LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$library_path")
 	else
 		ours+=("LD_LIBRARY_PATH=${OUR_LIBRARY%/*}:$library_path")
 	fi

@@ -15,3 +15,20 @@ foreach name : ['launcher', 'control']
   )
 endforeach
 subdir('cm')
+
+rping_with_asan = executable(
+  'rping-with-asan',
+  '../../examples/rping.c',
+  link_with: example_helpers,
+  dependencies: [rdmacm_dep, threads_dep, sanitizer_dep],
+)
+
+test(
+  'sim-programs',
+  find_program('programs/all'),
+  args: meson.project_build_root(),
+  depends: [rdma_sim, sim_lib, rdmacm_lib, examples, rping_with_asan],
+  protocol: 'tap',
+  suite: 'sim',
+  timeout: 900,
+)

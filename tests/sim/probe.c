@@ -181,7 +181,8 @@ static void describe_entry(const struct ifaddrs *entry)
 	char name[IF_NAMESIZE] = "";
 
 	if (ip->sin_family == AF_INET) {
-		printf("%s/%d ", inet_ntoa(ip->sin_addr), __builtin_popcount(mask->sin_addr.s_addr));
+		printf("%s/%d ", inet_ntoa(ip->sin_addr),
+		       __builtin_popcount(mask->sin_addr.s_addr));
 	} else if (link->sll_family == AF_PACKET) {
 		need((int)if_nametoindex(entry->ifa_name) == link->sll_ifindex, "if_nametoindex");
 		need(if_indextoname((unsigned int)link->sll_ifindex, name), "if_indextoname");
@@ -214,16 +215,11 @@ int main(void)
 		const char *word;
 		void (*run)(const char *argument);
 	} steps[] = {
-		{ "async", await_async },
-		{ "client", describe_client },
-		{ "connect", connect_to },
-		{ "devices", list_devices },
-		{ "event", next_event },
-		{ "interface", describe_interface },
-		{ "listen", listen_everywhere },
-		{ "lookup", look_up },
-		{ "variable", print_variable },
-		{ 0 },
+		{ "async", await_async },	 { "client", describe_client },
+		{ "connect", connect_to },	 { "devices", list_devices },
+		{ "event", next_event },	 { "interface", describe_interface },
+		{ "listen", listen_everywhere }, { "lookup", look_up },
+		{ "variable", print_variable },	 { 0 },
 	};
 	char line[256];
 

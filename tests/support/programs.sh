@@ -115,6 +115,12 @@ said() {
 	has_said "$@" || complain "$1 did not say: $2"
 }
 
+# rping_ends NAME: Debian's rping closes its channel while a thread is about to read it again, and
+# on several processors now and then exits with that thread's error.
+rping_ends() {
+	ends "$1" 0 || said "$1" '^rdma_get_cm_event: (Bad file descriptor|Broken pipe)$'
+}
+
 # A pause between polls. Starting `sleep` would cost as much again under emulation.
 breathe() {
 	read -rt 0.1 <>"$PROGRAMS_WORK/silence" || true
@@ -135,10 +141,14 @@ await_output() {
 	await "$1" has_said "$1" "$2"
 }
 
-# is_listening PORT: whether the kernel's connection manager has a listener there.
+# is_listening PORT: whether the connection manager has a listener there.
 is_listening() {
 	local pattern="state LISTEN [^"$'\n'"]*src-addr [^ ]*:$1 "
-	[[ $(rdma resource show cm_id) =~ $pattern ]]
+	if [[ ${RDMA_SIM_FABRIC-} ]]; then
+		[[ $("$RDMA_TEST_SIMULATOR" --control status) == *"listener $1 on "* ]]
+	else
+		[[ $(rdma resource show cm_id) =~ $pattern ]]
+	fi
 }
 
 # await_listener NAME PORT

@@ -136,7 +136,8 @@ static enum status resolve_ips(const struct sim_topology *topology, const struct
 		if (dst->type == TYPE_IPV4)
 			memcpy(chosen->host, &from_address->ip.in.sin_addr, sizeof(struct in_addr));
 		else
-			memcpy(chosen->host, &from_address->ip.in6.sin6_addr, sizeof(struct in6_addr));
+			memcpy(chosen->host, &from_address->ip.in6.sin6_addr,
+			       sizeof(struct in6_addr));
 	}
 	return STATUS_OK;
 }
@@ -168,7 +169,11 @@ static enum status resolve(const struct sim_topology *topology, const struct acm
 
 uint16_t acm_length(const struct acm_header *header)
 {
-	return (header->opcode & ~OPCODE_REPLY) == OPCODE_RESOLVE ? header->length : be16toh(header->length);
+	const uint8_t *bytes = (const uint8_t *)&header->length;
+
+	if ((header->opcode & ~OPCODE_REPLY) == OPCODE_RESOLVE)
+		return header->length;
+	return (uint16_t)(bytes[0] << 8 | bytes[1]);
 }
 
 bool acm_answer(const struct sim_topology *topology, const struct acm_message *request, size_t size,
@@ -188,8 +193,8 @@ bool acm_answer(const struct sim_topology *topology, const struct acm_message *r
 	if (request->header.opcode == OPCODE_RESOLVE && !(body % sizeof(struct acm_entry)))
 		status =
 			resolve(topology, request->entries, body / sizeof(struct acm_entry), reply);
-	if (request->header.opcode != OPCODE_RESOLVE)
-		reply->header.length = htobe16(reply->header.length);
+	/* The conversion is its own inverse. */
+	reply->header.length = acm_length(&reply->header);
 	if (request->header.opcode == OPCODE_COUNTERS)
 		status = STATUS_OK;
 	if (status)

@@ -30,7 +30,8 @@ static void print_port(int fd, struct slot slot)
 		if (address->ip.sa.sa_family)
 			dprintf(fd, "    address %s/%u interface %s pkey %#06x%s\n",
 				addresses_text(&address->ip, text), address->prefix_length,
-				address->interface, address->pkey, address->is_remote ? " remote" : "");
+				address->interface, address->pkey,
+				address->is_remote ? " remote" : "");
 	}
 }
 
@@ -39,9 +40,9 @@ static void print_listener(int fd, const union sockaddr_any *addr)
 	char text[INET6_ADDRSTRLEN];
 
 	dprintf(fd, "listener %u on %s\n", be16toh(sockaddr_port(&addr->sa)),
-		addr->sa.sa_family == AF_IB ?
-			inet_ntop(AF_INET6, &addr->ib.sib_addr, text, sizeof(text)) :
-			addresses_text(addr, text));
+		addr->sa.sa_family == AF_IB
+			? inet_ntop(AF_INET6, &addr->ib.sib_addr, text, sizeof(text))
+			: addresses_text(addr, text));
 }
 
 /* As the command that would order what is left of it. */

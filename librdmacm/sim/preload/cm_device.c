@@ -196,7 +196,8 @@ static int get_event(int fd, const struct sim_cm_request *request, size_t size)
 	do
 		ret = ask_fabric(fd, request, size);
 	while (ret == -EAGAIN && is_open(fd, request->channel) && !(ret = await_event(fd)));
-	if (!ret || ret == -EINTR || (flags >= 0 && (flags & O_NONBLOCK)) || is_open(fd, request->channel))
+	if (!ret || ret == -EINTR || (flags >= 0 && (flags & O_NONBLOCK)) ||
+	    is_open(fd, request->channel))
 		return ret;
 	/*
 	 * Another thread has closed the channel, as rping does at its end. The kernel would keep it

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* One process misbehaves. Another's connection and listener must go on working, and nothing leak. */
+/* One process misbehaves. Another's connection and listener must go on working, and nothing leak.
+ */
 #include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,7 +36,8 @@ static int count_fabrics_descriptors(void)
 	int count = 0;
 	DIR *folder;
 
-	/* Once it has answered, it has seen every earlier close. It then closes what it has sent. */
+	/* Once it has answered, it has seen every earlier close. It then closes what it has sent.
+	 */
 	assert_fails(rdma_notify(bystander.server, IBV_EVENT_COMM_EST), EISCONN);
 	snprintf(path, sizeof(path), "/proc/%d/fd", fabric);
 	folder = opendir(path);
@@ -248,6 +251,53 @@ START_TEST(clients_that_are_killed_at_any_point)
 }
 END_TEST
 
+static int read_event(void *channel)
+{
+	struct rdma_cm_event *event;
+
+	return rdma_get_cm_event(channel, &event);
+}
+
+/* As rping does. The reader may get the request or go on waiting, but it must see no error. */
+START_TEST(a_channel_that_is_closed_under_its_reader)
+{
+	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
+	struct background reader;
+
+	background_start(&reader, read_event, pair.listener->channel);
+	background_await_sleep(&reader, SYS_write);
+	assert_ok(close(pair.listener->channel->fd));
+	assert_ok(rdma_connect(pair.client, NULL));
+	expect_rejection(pair.client);
+	close_id(pair.client);
+	assert_others_are_served();
+	ck_assert(!reader.returned || !reader.result);
+	pthread_cancel(reader.thread);
+	assert_ok(pthread_join(reader.thread, NULL));
+}
+END_TEST
+
+/* As perftest's does. */
+START_TEST(a_server_that_listens_again_just_after_its_clients_next_request)
+{
+	struct pair pair = pair_connect(AF_INET);
+	union address address = listener_address(pair.listener);
+	struct rdma_event_channel *channel = pair.listener->channel;
+	struct rdma_cm_id *next = open_client(pair.listener);
+
+	create_qp(next);
+	destroy_id(pair.listener);
+	pair.listener = create_id(channel, RDMA_PS_TCP);
+	assert_ok(rdma_bind_addr(pair.listener, &address.sa));
+	assert_ok(rdma_connect(next, NULL));
+	assert_ok(rdma_listen(pair.listener, 1));
+	destroy_id(take_request(pair.listener));
+	expect_rejection(next);
+	close_id(next);
+	pair_close(&pair);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -257,6 +307,8 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_server_that_reads_no_events);
 	tcase_add_test(tests, a_client_that_hoards_channels);
 	tcase_add_test(tests, clients_that_are_killed_at_any_point);
+	tcase_add_test(tests, a_channel_that_is_closed_under_its_reader);
+	tcase_add_test(tests, a_server_that_listens_again_just_after_its_clients_next_request);
 }
 
 const struct test_suite clients_suite = { "clients", FABRIC_DEVICES, add_tests, true };

@@ -9,6 +9,11 @@
 #include "sim/fabric/cm/listener.h"
 #include "sim/fabric/cm/lookup.h"
 #include "sim/fabric/cm/network.h"
+#include "util/clock.h"
+
+enum {
+	RELISTEN_STEP_MS = 40,
+};
 
 static void turn_down(struct cm_id *id, enum admission admission, const char *cause)
 {
@@ -35,6 +40,24 @@ static bool is_refused_by_port(struct cm_id *id)
 	return true;
 }
 
+/*
+ * A server such as perftest's listens anew for each connection, and counts on the time that a real
+ * client needs for its route and QP. So a process that is connected to that port number already has
+ * its request repeated for a moment before it is refused.
+ */
+static bool server_may_listen_again(const struct cm_id *id)
+{
+	for (uint32_t i = 0; id->sends_left && i < id_handle_limit(); i++) {
+		const struct cm_id *other = id_at(i);
+
+		if (other && other->phase == PHASE_ESTABLISHED && !other->is_passive &&
+		    (uint16_t)other->service == (uint16_t)id->service &&
+		    other->channel->account == id->channel->account)
+			return true;
+	}
+	return false;
+}
+
 static void deliver(struct cm_id *id)
 {
 	const char *cause = NULL;
@@ -50,6 +73,8 @@ static void deliver(struct cm_id *id)
 	/* Unlike a connection, a lookup is refused when the backlog is full. */
 	else if (admission == NO_ROOM && id_is_datagram(id))
 		turn_down(id, REFUSED, "the listener's backlog is full");
+	else if (admission == NO_SERVICE && server_may_listen_again(id))
+		timer_start(&id->timer, RELISTEN_STEP_MS * NS_PER_MS);
 	else if (admission == NO_SERVICE || admission == REFUSED)
 		turn_down(id, admission, cause);
 }
