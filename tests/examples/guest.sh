@@ -13,7 +13,7 @@ on() {
 	fabric run "$1" "$here/$2" "$examples" || report "not ok - $1: $2 ran to its end"
 }
 
-# From RoCE, as scripts/demo does by default. It ends on InfiniBand.
+# From RoCE, the guest's default. It ends on InfiniBand.
 demo() {
 	TIME_LIMIT=180 run demo 0 fabric run roce "$here/../../scripts/lib/demo-in-guest" \
 		"$examples/.." &&
@@ -22,7 +22,15 @@ demo() {
 		said demo 'client: using qkey 0x1badcafe' && said demo 'Done: every exchange'
 }
 
+# demo_here FABRIC: as on a machine that has a device.
+demo_here() {
+	TIME_LIMIT=180 run demo 0 fabric run "$1" "$here/../../scripts/lib/demo-here" "$examples/.." &&
+		said demo 'Running on a real RDMA device' && said demo 'client: ping data: rdma-ping-1' &&
+		said demo 'Done: every exchange .*, on (siw|rxe|memib)[01]$'
+}
+
 for fabric in "${@:2}"; do
+	check "$fabric: the demo chooses the kernel's device" demo_here "$fabric"
 	[[ $fabric != ib ]] || check 'the demo shows what it promises' demo
 	on "$fabric" scenarios.sh
 	on "$fabric" sockets.sh
