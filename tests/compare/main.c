@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../support/simulator.h"
 #include "scenario.h"
 
 #define TIME_LIMIT_S 60
@@ -60,7 +61,9 @@ static enum transports current_transport(void)
 		return ON_IWARP;
 	if (strcmp(setting("RDMA_TEST_FABRIC"), "ib") != 0)
 		return ON_ROCE;
-	return access(IBACM_PROCESS_FILE, F_OK) == 0 ? WITH_IBACM : ON_INFINIBAND;
+	if (access(IBACM_PROCESS_FILE, F_OK) != 0)
+		return ON_INFINIBAND;
+	return on_simulator() ? WITH_IBACM : WITH_IBACM | WITH_IBACM_PROCESS;
 }
 
 int main(int argc, char **argv)

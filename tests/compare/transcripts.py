@@ -93,3 +93,18 @@ def problems(debian: Scenario, ours: Scenario, documented: set[str]) -> list[str
     if not ours.lines:
         found.append("the scenario recorded nothing")
     return found
+
+
+def departures(real: Scenario, simulated: Scenario) -> list[str]:
+    """Where one library has shown something else on the simulator than in the guest."""
+    found = []
+    for number, (theirs, line) in enumerate(zip_longest(real.lines, simulated.lines), 1):
+        if not theirs or not line or theirs.label != line.label:
+            found.append(f"line {number}: the runs part: the guest {theirs}, the simulator {line}")
+            break
+        if theirs.value != line.value:
+            found.append(f"line {number}: {line.label}: the guest gives {theirs.value}, "
+                         f"the simulator {line.value}")
+    if real.ending != simulated.ending:
+        found.append(f"the guest's run {real.ending}, the simulator's {simulated.ending}")
+    return found

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # guest.sh FOLDER FABRIC...: in the guest, runs the examples in FOLDER on each fabric in turn.
+# Under tests/sim/run, name its one fabric.
 set -u
 here=${BASH_SOURCE[0]%/*}
 # shellcheck source-path=SCRIPTDIR
@@ -30,8 +31,10 @@ demo_here() {
 }
 
 for fabric in "${@:2}"; do
-	check "$fabric: the demo chooses the kernel's device" demo_here "$fabric"
-	[[ $fabric != ib ]] || check 'the demo shows what it promises' demo
+	if [[ -z ${RDMA_SIM_FABRIC-} ]]; then
+		check "$fabric: the demo chooses the kernel's device" demo_here "$fabric"
+		[[ $fabric != ib ]] || check 'the demo shows what it promises' demo
+	fi
 	on "$fabric" scenarios.sh
 	on "$fabric" sockets.sh
 	fabric run "$fabric" "$here/../docs/tutorial.sh" "$examples/../tests/docs" ||

@@ -101,7 +101,8 @@ option_scenarios() {
 # The client confirms the connection only as it hangs up.
 early_data() {
 	serve 'ours rping -s -d -v' &&
-		LD_PRELOAD=$shims/late_establish.so outcome client "ours rping -c -q -a $addr -C 1 -V" 0 &&
+		LD_PRELOAD="$shims/late_establish.so ${LD_PRELOAD-}" \
+			outcome client "ours rping -c -q -a $addr -C 1 -V" 0 &&
 		ends server 0 || return
 	[[ $(<"${logs[server]}") == *'ping data'*ESTABLISHED* ]] || complain 'ESTABLISHED came first'
 }
@@ -112,7 +113,8 @@ missing_data() {
 }
 
 xrc_request() {
-	LD_PRELOAD=$shims/claim_xrc.so fails "$1 -c x" "^port space 0x13f, QP type $2"
+	LD_PRELOAD="$shims/claim_xrc.so ${LD_PRELOAD-}" \
+		fails "$1 -c x" "^port space 0x13f, QP type $2"
 }
 
 too_few_pings() {

@@ -201,7 +201,9 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, dup2_closes_the_socket_that_it_replaces);
 	tcase_add_test(tests, blocking_is_switched_by_fcntl_and_ioctl);
 	tcase_add_test(tests, fionread_counts_and_fstat_shows_a_socket);
-	tcase_add_loop_test(tests, closing_a_range_spares_the_sockets_outside_it, 0, 2);
+	/* The simulator's descriptors are sockets, which the library takes for the program's. */
+	if (!on_simulator())
+		tcase_add_loop_test(tests, closing_a_range_spares_the_sockets_outside_it, 0, 2);
 	tcase_add_test(tests, closing_gives_every_descriptor_back);
 }
 

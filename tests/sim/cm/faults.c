@@ -276,7 +276,7 @@ static void absent_device(void)
 
 	strike();
 	ck_assert_ptr_null(listed_context(OTHER_DEVICE));
-	assert_fails(rdma_bind_addr(open_id(RDMA_PS_TCP), &address.sa), EADDRNOTAVAIL);
+	assert_fails(rdma_bind_addr(open_id(RDMA_PS_TCP), &address.sa), ENODEV);
 	assert_connects_through(listener, FIRST_DEVICE);
 	fabric_control("device add %s", fabric_device_name(OTHER_DEVICE));
 	connect_across(listener);
@@ -303,7 +303,7 @@ static void changed_address(void)
 	struct rdma_cm_id *listener;
 
 	strike();
-	assert_fails(rdma_bind_addr(open_id(RDMA_PS_TCP), &former.sa), EADDRNOTAVAIL);
+	assert_fails(rdma_bind_addr(open_id(RDMA_PS_TCP), &former.sa), ENODEV);
 	listener = open_listener(RDMA_PS_TCP, parse_address(NEW_ADDRESS, SERVICE));
 	assert_on_device(listener, OTHER_DEVICE);
 	assert_is_served(listener);

@@ -10,6 +10,9 @@
 /* Nobody answers for the destination. The id finds that out only when its time is up. */
 #define SILENCE (-ETIMEDOUT)
 
+/* The destination is on an interface without an RDMA device. An event tells of that too. */
+#define NO_DEVICE (-ENXIO)
+
 struct way {
 	struct attachment from; /* if the id has no device yet. The address may be NULL */
 	struct sim_place to;
@@ -84,6 +87,8 @@ static int find_by_ip(const struct cm_id *id, struct way *way)
 	uint16_t pkey = id->pkey;
 
 	way->to = owner.place;
+	if (!from.device && !owner.address && network_is_machines(&id->dst))
+		return NO_DEVICE;
 	if (!from.device) {
 		way->from = network_find_source_for(&id->dst);
 		if (!way->from.address)
@@ -163,6 +168,9 @@ static void finish(struct timer *timer)
 	if (id->fault) {
 		status = SILENCE;
 		cause = "a fault was ordered for this address resolution";
+	} else if (status == NO_DEVICE) {
+		status = -ENODEV;
+		cause = "the machine has the address, but no simulated port has";
 	} else if (!status && !id->place.device && id->port_space == RDMA_PS_IPOIB &&
 		   sockaddr_is_specific(&id->dst) && !suits(id, way.from.place)) {
 		status = -EINVAL;
@@ -230,7 +238,7 @@ int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union
 		return deny(EINVAL, "the source and the destination differ in family");
 
 	ret = find_way(id, &way);
-	if (ret && ret != SILENCE)
+	if (ret && ret != SILENCE && ret != NO_DEVICE)
 		return deny(-ret, "no port is on the subnet of %s", sockaddr_format(&dst->sa).text);
 	verdict = faults_ask(FAULT_AT_ADDRESS);
 	id->fault = verdict.action;

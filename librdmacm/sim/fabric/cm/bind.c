@@ -33,7 +33,9 @@ static int attach_by_ip(struct cm_id *id)
 	const struct attachment owner = network_find_owner(&id->src);
 
 	if (!owner.address)
-		return deny(sockaddr_is_link_local(&id->src) ? ENODEV : EADDRNOTAVAIL,
+		return deny(sockaddr_is_link_local(&id->src) || network_is_machines(&id->src)
+				    ? ENODEV
+				    : EADDRNOTAVAIL,
 			    "no port has the address of %s", sockaddr_format(&id->src.sa).text);
 	if (id->port_space == RDMA_PS_IPOIB && !owner.place.device->is_infiniband)
 		return deny(EINVAL, "RDMA_PS_IPOIB needs an InfiniBand port");

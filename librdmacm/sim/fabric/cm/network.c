@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sim/fabric/cm/network.h"
 
-#include <string.h>
+#include "sim/fabric/machine.h"
 
 enum {
 	PARTITION_MASK = 0x7fff,
@@ -37,6 +37,16 @@ struct attachment network_find_owner(const union sockaddr_any *ip)
 
 	owner.place = topology_find_ip(&board->topology, ip, &owner.address);
 	return owner;
+}
+
+bool network_is_machines(const union sockaddr_any *ip)
+{
+	const struct sim_address *each;
+
+	for (size_t i = 0; (each = machine_address(i)); i++)
+		if (sockaddr_same_host(&each->ip, ip))
+			return true;
+	return false;
 }
 
 const struct sim_address *network_address_on(struct sim_place place, const union sockaddr_any *ip)
