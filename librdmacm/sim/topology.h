@@ -13,6 +13,7 @@ enum {
 	SIM_MAX_ADDRESSES = 32, /* of one port */
 	SIM_NAME_SIZE = 32,
 	SIM_SM_LID = 1,
+	SIM_PACKET_LIFE = 14, /* on InfiniBand: 4.096 us times 2 to this power */
 	/* Every InfiniBand port has both, in this order. A RoCE port has the first. */
 	SIM_DEFAULT_PKEY = 0xffff,
 	SIM_SECOND_PKEY = 0x8001,

@@ -137,6 +137,6 @@ const struct scenario acm_scenarios[] = {
 	SCENARIO(acm_hinted_source, 1, WITH_IBACM),
 	SCENARIO(acm_gid, 1, WITH_IBACM),
 	SCENARIO(acm_ipoib, 1, WITH_IBACM),
-	SCENARIO(acm_silent, 1, WITH_IBACM_PROCESS),
+	SCENARIO(acm_silent, 1, WITH_IBACM | NOT_SIMULATED),
 	{ 0 },
 };

@@ -92,7 +92,8 @@ def compare_libraries(records: Records) -> Results:
 def compare_with_guest(simulated: Records, real: Records) -> Results:
     for (fabric, library), transcript in simulated.items():
         for name, scenario in transcript.scenarios.items():
-            departures = transcripts.departures(real[fabric, library].scenarios[name], scenario)
+            expected = real[fabric, library].scenarios[name]
+            departures = transcripts.departures(expected, scenario, f"{fabric} {name}")
             yield f"simulated {fabric} {name} on {library}", departures
 
 

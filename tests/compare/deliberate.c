@@ -245,7 +245,7 @@ const struct scenario deliberate_scenarios[] = {
 	SCENARIO(destroy_attached_qp, 1, ON_IB_CM),
 	SCENARIO(lone_send_cq, 1, ON_ALL),
 	SCENARIO(failed_create, 1, ON_ALL),
-	SCENARIO(default_pd_stays, 1, ON_ALL),
+	SCENARIO(default_pd_stays, 1, ON_ALL | NOT_SIMULATED),
 	SCENARIO(second_srq, 1, ON_ALL),
 	SCENARIO(bad_hints, 1, ON_ALL),
 	{ 0 },

@@ -95,7 +95,7 @@ static void loopback_listener(int variant)
 	client = new_id(RDMA_PS_TCP);
 	/* The simulator has no namespaces, so only its address makes a client the peer's. */
 	if (on_simulator())
-		MUST(rdma_bind_addr(client, address(setting("RDMA_TEST_PEER_ADDR"), 0)));
+		REQUIRE(!rdma_bind_addr(client, address(setting("RDMA_TEST_PEER_ADDR"), 0)));
 	resolve_address(client, own_host(0));
 	describe_address("client", rdma_get_local_addr(client));
 	differs_by_default("loopback-listener", "no");

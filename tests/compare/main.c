@@ -61,9 +61,7 @@ static enum transports current_transport(void)
 		return ON_IWARP;
 	if (strcmp(setting("RDMA_TEST_FABRIC"), "ib") != 0)
 		return ON_ROCE;
-	if (access(IBACM_PROCESS_FILE, F_OK) != 0)
-		return ON_INFINIBAND;
-	return on_simulator() ? WITH_IBACM : WITH_IBACM | WITH_IBACM_PROCESS;
+	return access(IBACM_PROCESS_FILE, F_OK) == 0 ? WITH_IBACM : ON_INFINIBAND;
 }
 
 int main(int argc, char **argv)
@@ -82,6 +80,7 @@ int main(int argc, char **argv)
 	for (int i = 0; i < COUNT(lists); i++) {
 		for (const struct scenario *scenario = lists[i]; scenario->name; scenario++) {
 			bool wanted = (scenario->transports & transport) &&
+				      !(scenario->transports & NOT_SIMULATED && on_simulator()) &&
 				      !strncmp(scenario->name, prefix, strlen(prefix));
 
 			for (int variant = 0; variant < scenario->variants; variant++) {

@@ -33,9 +33,11 @@ test(
   'compare',
   find_program('compare.py'),
   args: [
+    get_option('sim') ? ['--simulator', rdma_sim] : [],
     [compare_scenarios, rdmacm_lib, meson.current_build_dir() / 'transcripts'],
     ['roce', 'iwarp', 'ib', 'ibacm'],
   ],
+  depends: get_option('sim') ? sim_lib : [],
   env: compare_env,
   protocol: 'tap',
   suite: 'guest',

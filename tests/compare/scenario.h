@@ -15,8 +15,8 @@ enum transports {
 	ON_ALL = ON_IB_CM | ON_IWARP,
 	/* InfiniBand with the daemon running, where no other scenario runs. */
 	WITH_IBACM = 1 << 3,
-	/* Not on the simulator, whose ACM is no process that could be stopped. */
-	WITH_IBACM_PROCESS = 1 << 4,
+	/* Beside the others. Each such scenario is listed in docs/sim-differences.md. */
+	NOT_SIMULATED = 1 << 4,
 };
 
 /* The function runs in a new process for each variant from 0 to variants - 1. */

@@ -62,5 +62,26 @@ class Comparison(unittest.TestCase):
         self.assertIn("nothing", problems("", ""))
 
 
+class Simulator(unittest.TestCase):
+    @staticmethod
+    def departures(real, simulated, title="roce s/0", ending="finished"):
+        both = transcripts.parse(f"@scenario\ta\n{real}@end\tfinished\n"
+                                 f"@scenario\tb\n{simulated}@end\t{ending}\n").scenarios
+        return transcripts.departures(both["a"], both["b"], title)
+
+    def test_any_other_value_length_or_ending_departs(self):
+        self.assertFalse(self.departures(GOOD, GOOD))
+        self.assertTrue(self.departures(GOOD, REFUSED))
+        self.assertTrue(self.departures(GOOD, GOOD * 2))
+        self.assertTrue(self.departures(GOOD * 2, GOOD))
+        self.assertTrue(self.departures(GOOD, GOOD, ending="hung"))
+
+    def test_leeway_covers_only_its_fabric_and_its_part(self):
+        real, rounded = "send_cq\tobject 1, 7 entries\n", "send_cq\tobject 1, 5 entries\n"
+        self.assertFalse(self.departures(real, rounded))
+        self.assertTrue(self.departures(real, rounded, title="ib s/0"))
+        self.assertTrue(self.departures(real, "send_cq\tobject 2, 7 entries\n"))
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -1,12 +1,30 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Reads the transcripts that the scenario program prints, and compares them."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Optional
 
 # Labels of the lines that say what the following ones describe.
 HEADINGS = ("state of", "event", "look up", "hints", "option")
+
+# What may differ on the simulator, as docs/sim-differences.md explains: patterns for the fabric and
+# the scenario, for a line's label, and for the part of its value.
+LEEWAY = (
+    (".*", r"fcntl\(fd, F_GETFL\)", "^(32770|2)$"),
+    ("roce .*", "(send|recv)_cq", r"\d+ entries"),
+    ("roce .*", "srq", r"max_wr \d+"),
+    ("roce .*", "cap.max_(send|recv)_wr|dlid|slid", r"\d+"),
+    ("roce (connect_parameters|accept_while_holding_request)/.*", "max_(dest_)?rd_atomic", r"\d+"),
+    ("roce .*", "path_mtu|is_global", "^[01]$"),
+    ("roce .*", "qp_access_flags", "^(782|14)$"),
+    ("roce tos_and_ack_timeout/0", "sl", r"\d+"),
+    ("ib .*", "dlid", r"^49\d\d\d$"),
+    ("ib (already_connected|(native|synchronous)_connection)/.*", "sq_psn", r"\d+"),
+    ("ib.*", "cap.max_inline_data", r"\d+"),
+    ("ibacm acm_gid/0", "ai_src_addr", r"GID \S+"),
+)
 
 
 @dataclass(frozen=True)
@@ -95,14 +113,21 @@ def problems(debian: Scenario, ours: Scenario, documented: set[str]) -> list[str
     return found
 
 
-def departures(real: Scenario, simulated: Scenario) -> list[str]:
+def without_leeway(line: Line, title: str) -> str:
+    for titles, labels, part in LEEWAY:
+        if re.fullmatch(titles, title) and re.fullmatch(labels, line.label):
+            return re.sub(part, "any", line.value)
+    return line.value
+
+
+def departures(real: Scenario, simulated: Scenario, title: str) -> list[str]:
     """Where one library has shown something else on the simulator than in the guest."""
     found = []
     for number, (theirs, line) in enumerate(zip_longest(real.lines, simulated.lines), 1):
         if not theirs or not line or theirs.label != line.label:
             found.append(f"line {number}: the runs part: the guest {theirs}, the simulator {line}")
             break
-        if theirs.value != line.value:
+        if theirs != line and without_leeway(theirs, title) != without_leeway(line, title):
             found.append(f"line {number}: {line.label}: the guest gives {theirs.value}, "
                          f"the simulator {line.value}")
     if real.ending != simulated.ending:

@@ -8,7 +8,7 @@
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
 {
 	int (*query)(struct ibv_context *, struct ibv_device_attr *) =
-		dlvsym(RTLD_NEXT, "ibv_query_device", "IBVERBS_1.1");
+		dlsym(RTLD_NEXT, "ibv_query_device");
 	int error = query(context, device_attr);
 
 	if (!error)

@@ -46,6 +46,8 @@ static struct acm_entry *append(struct acm_message *reply)
 static void append_path(struct acm_message *reply, struct sim_place from, struct sim_place to,
 			uint16_t pkey)
 {
+	/* Like ibacm, it gives a port's path to itself without selectors. */
+	const uint8_t selector = from.port == to.port ? 0 : SELECTOR_EXACTLY;
 	struct acm_entry *entry = append(reply);
 
 	entry->flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL;
@@ -57,9 +59,9 @@ static void append_path(struct acm_message *reply, struct sim_place from, struct
 		.slid = htobe16(from.port->lid),
 		.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE,
 		.pkey = htobe16(pkey),
-		.mtu = SELECTOR_EXACTLY | SIM_INFINIBAND_MTU,
-		.rate = SELECTOR_EXACTLY | SIM_RATE,
-		.packetlifetime = SELECTOR_EXACTLY,
+		.mtu = selector | SIM_INFINIBAND_MTU,
+		.rate = selector | SIM_RATE,
+		.packetlifetime = selector ? selector | SIM_PACKET_LIFE : 0,
 	};
 }
 

@@ -17,7 +17,6 @@ enum {
 	MAX_SGE = 32,
 	MAX_INLINE = 1024,
 	MAX_CQE = (1 << 22) - 1,
-	MAX_RD_ATOMIC = 128,
 	MAX_MESSAGE = 1 << 30,
 	MULTICAST_QP = 0xffffff,
 	MASK_24_BITS = 0xffffff, /* QP numbers and PSNs */
@@ -75,6 +74,11 @@ static inline uint32_t mtu_bytes(enum ibv_mtu mtu)
 static inline enum ibv_mtu device_mtu(const struct sim_device *device)
 {
 	return device->is_infiniband ? SIM_INFINIBAND_MTU : SIM_ROCE_MTU;
+}
+
+static inline int device_max_rd_atomic(const struct sim_device *device)
+{
+	return device->is_infiniband ? 16 : 128;
 }
 
 static inline unsigned int device_pkey_count(const struct sim_device *device)

@@ -140,8 +140,8 @@ static int find_bad_value(const struct qp *qp, const struct ibv_qp_attr *attr, i
 	       CHECK(IBV_QP_PATH_MTU,
 		     attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096) |
 	       CHECK(IBV_QP_TIMEOUT, attr->timeout > 31) |
-	       CHECK(IBV_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic > MAX_RD_ATOMIC) |
-	       CHECK(IBV_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic > MAX_RD_ATOMIC);
+	       CHECK(IBV_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic > device_max_rd_atomic(device)) |
+	       CHECK(IBV_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic > device_max_rd_atomic(device));
 #undef CHECK
 }
 

@@ -25,3 +25,67 @@ rdma_sim_sanitized = executable(
   ],
   override_options: ['optimization=0'],
 )
+
+sim_run = find_program('../run')
+sim_options = ['--simulator', rdma_sim]
+
+# The guest's programs, whole. Each is quick on the fabrics that are named with it.
+sim_programs = {
+  'acm': [['--', acm_tests], []],
+  'cm': [['--', cm_tests], ['ib']],
+  'faults-and-clients': [['--', sim_cm_tests], ['ib', 'roce']],
+  'misfortune': [['--', misfortune_tests], []],
+  'native': [['--', native_tests], ['ib', 'roce']],
+  'parity': [['--', parity_tests], []],
+  'preload': [['--preload', preload_lib, '--', preload_tests], []],
+  'rsocket': [['--', rsocket_tests], []],
+  'trace': [['--', trace_tests], ['ib', 'roce']],
+}
+foreach fabric : ['ib', 'roce']
+  foreach name, run : sim_programs
+    test(
+      'sim-@0@-@1@'.format(name, fabric),
+      sim_run,
+      args: [sim_options, '--fabric', fabric, run[0]],
+      depends: [sim_lib, preload_first_calls],
+      suite: fabric in run[1] ? ['sim', 'quick'] : 'sim',
+      timeout: 400,
+    )
+  endforeach
+
+  test(
+    'sim-examples-' + fabric,
+    sim_run,
+    args: [sim_options, '--fabric', fabric, '--', files('../../examples/guest.sh'), examples_dir, fabric],
+    depends: [sim_lib, examples, example_shims, raw_peer, tutorial_programs],
+    protocol: 'tap',
+    suite: 'sim',
+    timeout: 400,
+  )
+endforeach
+
+# On ib, which has the most paths. Any finding ends the fabric, and so fails the test.
+test(
+  'sim-fabric-sanitizers',
+  sim_run,
+  args: ['--simulator', rdma_sim_sanitized, '--fabric', 'ib', '--', sim_cm_tests],
+  depends: sim_lib,
+  env: {'ASAN_OPTIONS': 'detect_leaks=0'},
+  suite: 'sim',
+  timeout: 400,
+)
+
+# The test `compare` also holds these transcripts against the guest's.
+test(
+  'sim-compare',
+  find_program('../../compare/compare.py'),
+  args: [
+    ['--no-guest', sim_options, compare_scenarios, rdmacm_lib],
+    [meson.current_build_dir() / 'transcripts', 'roce', 'ib', 'ibacm'],
+  ],
+  depends: sim_lib,
+  env: compare_env,
+  protocol: 'tap',
+  suite: ['sim', 'quick'],
+  timeout: 400,
+)

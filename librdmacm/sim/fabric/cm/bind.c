@@ -30,8 +30,15 @@ static int attach_by_gid(struct cm_id *id)
 
 static int attach_by_ip(struct cm_id *id)
 {
-	const struct attachment owner = network_find_owner(&id->src);
+	struct attachment owner = network_find_owner(&id->src);
 
+	/* The kernel stays with the interface of a bind that has failed. Only RoCE then notices. */
+	if (id->tried_interface && !sockaddr_is_link_local(&id->src) &&
+	    (!owner.address || owner.address->interface_index != id->tried_interface)) {
+		owner = network_find_interface(id->tried_interface);
+		if (!owner.address || !owner.place.device->is_infiniband)
+			return deny(ENODEV, "an earlier bind has tied the id to another interface");
+	}
 	if (!owner.address)
 		return deny(sockaddr_is_link_local(&id->src) || network_is_machines(&id->src)
 				    ? ENODEV
@@ -40,6 +47,7 @@ static int attach_by_ip(struct cm_id *id)
 	if (id->port_space == RDMA_PS_IPOIB && !owner.place.device->is_infiniband)
 		return deny(EINVAL, "RDMA_PS_IPOIB needs an InfiniBand port");
 	bind_attach(id, owner);
+	id->tried_interface = id->interface;
 	return 0;
 }
 

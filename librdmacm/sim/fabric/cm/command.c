@@ -346,11 +346,15 @@ static int do_reject(const struct cm_command *command)
 static int do_disconnect(const struct cm_command *command)
 {
 	struct cm_id *id = NULL;
-	const int ret = find(command, command->request->command.disconnect.id, ID_WITH_PEER, &id);
+	const int ret = find(command, command->request->command.disconnect.id, ID_WITH_DEVICE, &id);
 
-	if (!ret)
-		connection_disconnect(id);
-	return ret;
+	/* The kernel lets a listener pass. */
+	if (ret || id->stage == STAGE_LISTENING)
+		return ret;
+	if (!id->phase)
+		return id_deny_stage(id, "this needs a connection or a request");
+	connection_disconnect(id);
+	return 0;
 }
 
 static int do_notify(const struct cm_command *command)

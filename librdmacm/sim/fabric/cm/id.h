@@ -91,6 +91,7 @@ struct cm_id {
 	struct link among_owners;
 	struct sim_place place;
 	uint32_t interface; /* 0 without a network interface, as with AF_IB */
+	uint32_t tried_interface;
 	uint16_t pkey;
 	uint32_t qkey;
 	union ibv_gid sgid;

@@ -39,6 +39,17 @@ struct attachment network_find_owner(const union sockaddr_any *ip)
 	return owner;
 }
 
+struct attachment network_find_interface(uint32_t index)
+{
+	struct sim_place place = { 0 };
+
+	while (topology_next(&board->topology, &place))
+		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++)
+			if (place.port->addresses[i].interface_index == index)
+				return (struct attachment){ place, &place.port->addresses[i] };
+	return (struct attachment){ 0 };
+}
+
 bool network_is_machines(const union sockaddr_any *ip)
 {
 	const struct sim_address *each;

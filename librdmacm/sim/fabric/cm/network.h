@@ -21,6 +21,9 @@ bool network_same_partition(uint16_t a, uint16_t b);
 
 struct attachment network_find_owner(const union sockaddr_any *ip);
 
+/* With its first address. */
+struct attachment network_find_interface(uint32_t index);
+
 /* Whether the machine has the address. If no port has it, its interface has no RDMA device. */
 bool network_is_machines(const union sockaddr_any *ip);
 

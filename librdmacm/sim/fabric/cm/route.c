@@ -8,9 +8,7 @@
 #include "sim/fabric/cm/path.h"
 #include "util/clock.h"
 
-/* Exponents: 4.096 us times 2 to this power. */
 enum {
-	INFINIBAND_PACKET_LIFE = 14,
 	ROCE_PACKET_LIFE = 16,
 };
 
@@ -83,7 +81,7 @@ static int ask_administrator(struct cm_id *id, const char **cause)
 		.pkey = htobe16(network_pkey_at(pkey_index)),
 		.mtu = path_exactly(SIM_INFINIBAND_MTU),
 		.rate = path_exactly(SIM_RATE),
-		.packetlifetime = path_exactly(INFINIBAND_PACKET_LIFE),
+		.packetlifetime = path_exactly(SIM_PACKET_LIFE),
 	};
 	return 0;
 }
