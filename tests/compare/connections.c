@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
+#include "../support/simulator.h"
 #include "scenario.h"
 
 #define MAX_CONNECT_DATA 56
@@ -148,7 +149,8 @@ static bool mac_sets_raw_traffic(void)
 	REQUIRE(name && fd >= 0);
 	snprintf(link.ifr_name, sizeof(link.ifr_name), "%s", name);
 	REQUIRE(ioctl(fd, SIOCGIFHWADDR, &link) == 0);
-	return link.ifr_hwaddr.sa_family == ARPHRD_ETHER && link.ifr_hwaddr.sa_data[3] & 1;
+	return !on_simulator() && link.ifr_hwaddr.sa_family == ARPHRD_ETHER &&
+	       link.ifr_hwaddr.sa_data[3] & 1;
 }
 
 static void given_path(int variant UNUSED)
