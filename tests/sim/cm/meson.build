@@ -7,13 +7,18 @@ sim_cm_tests = executable(
   override_options: ['optimization=0'],
 )
 
-# The launcher, and so the fabric, under ASan and UBSan. It preloads the ordinary library.
+# The launcher, and so the fabric, under ASan and UBSan. It finds the library beside itself.
+sim_lib_copy = custom_target(
+  input: sim_lib,
+  output: 'librdma-sim.so',
+  command: ['cp', '@INPUT@', '@OUTPUT@'],
+)
 rdma_sim_sanitized = executable(
   'rdma-sim-sanitized',
   [sim_shared_sources, sim_fabric_sources, sim_launcher_sources],
   c_args: rdmacm_c_args + [
     '-DINSTALLED_LIBDIR="."',
-    '-DSIMULATOR_LIBRARY="../../../librdmacm/sim/librdma-sim.so"',
+    '-DSIMULATOR_LIBRARY="librdma-sim.so"',
     '-DSIMULATOR_VERSION="sanitized"',
   ],
   include_directories: rdmacm_includes,
@@ -65,12 +70,13 @@ foreach fabric : ['ib', 'roce']
 endforeach
 
 # On ib, which has the most paths. Any finding ends the fabric, and so fails the test.
+sim_findings = 'log_path="@0@"'.format(meson.current_build_dir() / 'finding')
 test(
   'sim-fabric-sanitizers',
   sim_run,
   args: ['--simulator', rdma_sim_sanitized, '--fabric', 'ib', '--', sim_cm_tests],
-  depends: sim_lib,
-  env: {'ASAN_OPTIONS': 'detect_leaks=0'},
+  depends: sim_lib_copy,
+  env: {'ASAN_OPTIONS': sim_findings + ':detect_leaks=0', 'UBSAN_OPTIONS': sim_findings},
   suite: 'sim',
   timeout: 400,
 )
