@@ -21,6 +21,7 @@ static const char *current_scenario;
 static bool *difference_used; /* shared with the scenarios' processes */
 static long patience_ms = PATIENCE_MS;
 static bool failed;
+static int trace_file;
 static off_t trace_read;
 
 void expect_prepare(enum devices device)
@@ -30,6 +31,7 @@ void expect_prepare(enum devices device)
 	if (patience)
 		patience_ms = strtol(patience, NULL, 10);
 	current_device = device;
+	REQUIRE((trace_file = memfd_create("trace", MFD_CLOEXEC)) >= 0);
 	difference_used = mmap(NULL, difference_count, PROT_READ | PROT_WRITE,
 			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	REQUIRE(difference_used != MAP_FAILED);
@@ -42,17 +44,15 @@ bool running_on(enum devices devices)
 
 void expect_begin(const char *scenario)
 {
-	const int trace = memfd_create("trace", 0);
-
-	REQUIRE(trace >= 0 && dup2(trace, STDERR_FILENO) == STDERR_FILENO);
-	close(trace);
+	REQUIRE(ftruncate(trace_file, 0) == 0 && lseek(trace_file, 0, SEEK_SET) == 0);
+	REQUIRE(dup2(trace_file, STDERR_FILENO) == STDERR_FILENO);
 	current_scenario = scenario;
 }
 
 static size_t read_trace(off_t start, const char **text)
 {
-	static char buffer[1 << 16];
-	const ssize_t size = pread(STDERR_FILENO, buffer, sizeof(buffer) - 1, start);
+	static char buffer[1 << 18];
+	const ssize_t size = pread(trace_file, buffer, sizeof(buffer) - 1, start);
 
 	REQUIRE(size >= 0);
 	buffer[size] = '\0';
@@ -62,11 +62,15 @@ static size_t read_trace(off_t start, const char **text)
 
 bool expect_end(void)
 {
+	return !failed;
+}
+
+void print_trace(void)
+{
 	const char *trace;
 
-	if (failed && read_trace(0, &trace))
+	if (read_trace(0, &trace))
 		note("@trace", "%s", trace);
-	return !failed;
 }
 
 int report_unused_differences(void)

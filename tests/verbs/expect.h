@@ -16,6 +16,8 @@ void expect_prepare(enum devices device);
 void expect_begin(const char *scenario);
 /* Returns whether every expectation was met. */
 bool expect_end(void);
+/* What the latest scenario wrote to standard error, even if it crashed. */
+void print_trace(void);
 /* Prints this device's entries in differences.c that no scenario has needed, and counts them. */
 int report_unused_differences(void);
 

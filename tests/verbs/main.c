@@ -38,8 +38,10 @@ static bool passes(const struct scenario *scenario, int variant, const char *nam
 	REQUIRE(waitpid(child, &status, 0) == child);
 	if (WIFSIGNALED(status))
 		note("@WRONG", "%s: %s", name, strsignal(WTERMSIG(status)));
-	else if (WEXITSTATUS(status) > EXIT_FAILURE)
-		note("@WRONG", "%s: could not go on", name);
+	else if (status)
+		note("@WRONG", "%s: exit status %d", name, WEXITSTATUS(status));
+	if (status)
+		print_trace();
 	return status == 0;
 }
 

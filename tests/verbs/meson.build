@@ -1,8 +1,4 @@
-verbs_scenarios = executable(
-  'verbs-scenarios',
-  '../../librdmacm/sim/sockets.c',
-  '../../librdmacm/sim/verbs/ring.c',
-  '../../librdmacm/util/fd.c',
+verbs_own_sources = files(
   '../compare/transcript.c',
   'completions.c',
   'datagrams.c',
@@ -22,6 +18,13 @@ verbs_scenarios = executable(
   'transfers.c',
   'unreliable.c',
   'waiting.c',
+)
+verbs_scenarios = executable(
+  'verbs-scenarios',
+  '../../librdmacm/sim/sockets.c',
+  '../../librdmacm/sim/verbs/ring.c',
+  '../../librdmacm/util/fd.c',
+  verbs_own_sources,
   include_directories: rdmacm_includes,
   dependencies: [ibverbs_dep, threads_dep],
   override_options: ['optimization=0'],
@@ -35,3 +38,38 @@ test(
   suite: 'guest',
   timeout: 900,
 )
+
+if not get_option('sim')
+  subdir_done()
+endif
+
+# With its own instrumented copy of the simulated libibverbs, which hides the preloaded one.
+verbs_scenarios_sanitized = executable(
+  'verbs-scenarios-sanitized',
+  [sim_verbs_sources, verbs_own_sources],
+  c_args: rdmacm_c_args,
+  include_directories: rdmacm_includes,
+  objects: [
+    sim_helpers,
+    sim_lib.extract_objects(sim_shared_sources, 'preload/session.c'),
+  ],
+  dependencies: [ibverbs_dep, threads_dep, sanitizer_dep],
+  override_options: ['optimization=0'],
+)
+
+# Scenarios free nothing.
+valgrind_scenarios = ['--leak-check=no', verbs_scenarios, '@(large/2|multicast/0|woken_peer/*)']
+foreach name, run : {
+  'ib': ['ib', verbs_scenarios],
+  'roce-sanitized': ['roce', with_sanitizers, verbs_scenarios_sanitized],
+  'valgrind': ['roce', with_valgrind, valgrind_scenarios],
+}
+  test(
+    'sim-verbs-' + name,
+    find_program('../sim/run'),
+    args: ['--simulator', rdma_sim, '--fabric', run],
+    depends: sim_lib,
+    suite: 'sim',
+    timeout: 330,
+  )
+endforeach

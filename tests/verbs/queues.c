@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Work queues that are full, empty or shared, and receives that are too short. */
+#include <string.h>
+
 #include "scenario.h"
 
 #define SHARED SHAPE(.shared_receives = true)
@@ -136,6 +138,32 @@ static void late_receive(int shared)
 	expect_bytes(&receiver, 0, "ab.abcd.");
 }
 
+/* Every send is turned away at first, with more behind it than fits on the way. */
+static void done_once_despite_retries(int variant UNUSED)
+{
+	const uint32_t size = 100000;
+	uint64_t sum;
+
+	connect_pair(SHAPE(.memory_size = 2 * size), SHAPE(.memory_size = 2 * size));
+	struct request add = request(&sender, 2, IBV_WR_ATOMIC_FETCH_AND_ADD, 8);
+
+	memset(receiver.bytes, 0, sizeof(sum));
+	add.sges[0].addr += size;
+	for (int i = 0; i < MAX_DEPTH / 2; i++) {
+		post_send(&sender, 1, size);
+		post(&sender, add);
+	}
+	for (int i = 0; i < MAX_DEPTH / 2; i++) {
+		memset(receiver.bytes + size, 0, size);
+		post_receive(&receiver, 11, size, size);
+		expect_completions(&receiver, "11 RECV len=100000");
+		expect_completions(&sender, "1 SEND, 2 FETCH_ADD len=8");
+		EXPECT_TRUE(memcmp(receiver.bytes + size, sender.bytes, size) == 0);
+	}
+	memcpy(&sum, receiver.bytes, sizeof(sum));
+	EXPECT_TRUE(sum == MAX_DEPTH / 2);
+}
+
 static void shared_by_two(int variant UNUSED)
 {
 	struct end other_sender = { .name = "other sender" }, other_receiver;
@@ -207,5 +235,5 @@ const struct scenario queue_scenarios[] = {
 	SCENARIO(never_signalled, 1, ALL),    SCENARIO(oversized_requests, 1, ALL),
 	SCENARIO(short_receive, 2, ALL),      SCENARIO(missing_receive, 2, ALL),
 	SCENARIO(late_receive, 2, ALL),	      SCENARIO(shared_by_two, 1, ALL),
-	SCENARIO(shared_limit, 1, ALL),	      { 0 },
+	SCENARIO(shared_limit, 1, ALL), SCENARIO(done_once_despite_retries, 1, NOT_MEMIB),	      { 0 },
 };
