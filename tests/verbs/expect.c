@@ -65,6 +65,13 @@ bool expect_end(void)
 	return !failed;
 }
 
+bool is_traced(const char *words)
+{
+	const char *trace;
+
+	return read_trace(0, &trace) && strstr(trace, words);
+}
+
 void print_trace(void)
 {
 	const char *trace;

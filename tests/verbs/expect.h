@@ -47,5 +47,6 @@ void expect_bytes(const struct end *end, size_t offset, const char *expected);
 
 /* On the simulator, a line of the trace since the last call must match this extended regex. */
 void expect_trace(const char *pattern);
+bool is_traced(const char *words);
 
 #endif

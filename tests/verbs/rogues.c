@@ -255,17 +255,17 @@ static void scribble(void)
 static void scribbling_peer(int variant UNUSED)
 {
 	const pid_t peer = start_peer(IMPATIENT, scribble);
-	const struct link_memory *memory;
 	struct ibv_wc wc = { 0 };
 
 	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 1));
-	memory = find_link_memory();
-	while (memory && find_link_memory() == memory && !wc.status)
+	while (!wc.status && !is_traced("nonsense"))
 		if (ibv_poll_cq(sender.cq, 1, &wc) == 1)
 			post(&sender, request(&sender, 2, IBV_WR_RDMA_READ, MEMORY_SIZE));
 	expect_trace("nonsense|BAD_RESP_ERR");
-	expect_others_served();
 	kill_peer(peer);
+	/* This sees to it that the link is freed. A fork amid that could hang ASan's allocator. */
+	restart(&sender);
+	expect_others_served();
 }
 
 const struct scenario rogue_scenarios[] = {

@@ -118,6 +118,8 @@ static void nothing_left(int variant UNUSED)
 	EXPECT_TRUE(count_entries("/proc/self/fd") == descriptors);
 }
 
+static atomic_int writes;
+
 static void *keep_writing(void *unused)
 {
 	struct ibv_wc wc;
@@ -127,6 +129,7 @@ static void *keep_writing(void *unused)
 		while (ibv_poll_cq(receiver.cq, 1, &wc) == 0)
 			;
 		REQUIRE(wc.status == IBV_WC_SUCCESS);
+		writes++;
 	}
 	return unused;
 }
@@ -140,6 +143,9 @@ static void forks_amid_traffic(int variant UNUSED)
 	receiver.peer = card_of(&receiver);
 	bring_up(&receiver, IBV_QPS_RTS);
 	REQUIRE(pthread_create(&thread, NULL, keep_writing, NULL) == 0);
+	/* By then no thread allocates. ASan's allocator could stay locked in the child. */
+	while (!writes)
+		sleep_ms(1);
 	for (int i = 0; i < 5; i++)
 		expect_others_served();
 	outcome = 0;

@@ -290,6 +290,8 @@ void engine_drain(void)
 
 	if (!engine)
 		return;
+	/* The listener is reported only once, perhaps to our thread, which now awaits the lock. */
+	accept_links();
 	count = sleep_set_wait(&engine->set, false, ready);
 	hear(ready, count);
 	traffic_move_all();
