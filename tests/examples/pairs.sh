@@ -61,7 +61,9 @@ serve() {
 	*'-f gid'*) await server awaits_event ;;
 	*udaddy*) await_listener server 7174 ;;
 	*) await_listener server "$port" ;;
-	esac
+	esac || return
+	# These speak just before they listen, which on the simulator is not soon enough.
+	[[ ! ${RDMA_SIM_FABRIC-} || ! $1 =~ stream|rcopy ]] || await server is_listening "$port"
 }
 
 # outcome NAME COMMAND STATUS [PATTERN]

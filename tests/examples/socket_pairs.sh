@@ -39,15 +39,17 @@ count_udp() {
 		udp_sent=$((udp_sent + BASH_REMATCH[1]))
 }
 
-# Datagrams go by UDP until the peer's QP is known. If they all did, there would be 200.
+# Datagrams go by UDP until the peer's QP is known. If they all did, there would be twice `count`.
 udpong_pair() {
-	local before udp_sent
+	local before udp_sent count=100
+	# On the host, a hundred can be over before the route is resolved.
+	[[ ! ${RDMA_SIM_FABRIC-} ]] || count=5000
 	count_udp && before=$udp_sent || return
 	# A spinning server would starve Debian's client, whose time-outs are short.
 	serve "$1 udpong -b ${hosts[$3]} -T ${4/nonblocking/async}" &&
-		outcome client "$2 udpong -s ${hosts[$3]} -T $4 -T echo -C 100 -S 900" 0 \
+		outcome client "$2 udpong -s ${hosts[$3]} -T $4 -T echo -C $count -S 900" 0 \
 			'^custom +900 +[1-9]' && count_udp || return
-	((udp_sent - before < 100)) || complain "$((udp_sent - before)) datagrams went by UDP"
+	((udp_sent - before < count)) || complain "$((udp_sent - before)) datagrams went by UDP"
 }
 
 # Debian's rcopy has only IPv4.
