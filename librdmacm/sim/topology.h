@@ -29,7 +29,7 @@ struct sim_address {
 	uint32_t interface_index;
 	uint16_t pkey;
 	uint8_t prefix_length;
-	bool is_hosts; /* the machine really has it, on that interface */
+	bool is_hosts;	/* the machine really has it, on that interface */
 	bool is_remote; /* programs are not shown it, and so take it for another host's */
 };
 

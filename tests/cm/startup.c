@@ -131,7 +131,8 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, racing_first_calls_open_the_device_once);
 	/* The simulator's devices have no nodes to cover. */
 	if (!on_simulator())
-		tcase_add_test(tests, a_device_that_fails_to_open_hides_no_other_and_is_tried_again);
+		tcase_add_test(tests,
+			       a_device_that_fails_to_open_hides_no_other_and_is_tried_again);
 	if (!is_instrumented())
 		tcase_add_test(tests, exit_is_safe_while_threads_are_in_the_library);
 }

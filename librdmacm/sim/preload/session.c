@@ -88,7 +88,8 @@ static int open_locked(void)
 		return refuse(NULL, ENODEV, "rdma-sim: %s is not set", SIM_FABRIC_VARIABLE);
 	fd = sim_open_session(session.fabric, &welcome, &board_fd);
 	if (fd < 0)
-		return refuse(NULL, -fd, "rdma-sim: the fabric has ended, or is not this user's: %s",
+		return refuse(NULL, -fd,
+			      "rdma-sim: the fabric has ended, or is not this user's: %s",
 			      trace_result(fd));
 	ret = fstat(fd, &status) ? last_error() : map_board(board_fd);
 	fd_close(board_fd);

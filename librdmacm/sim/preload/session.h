@@ -20,7 +20,8 @@ int64_t session_number(void);
 /* For when sockets that are named after the number have been closed only here, not in a child. */
 int session_renumber(void);
 
-/* NULL without a fabric. Once there, it stays. Single fields of the topology can be read at will. */
+/* NULL without a fabric. Once there, it stays. Single fields of the topology can be read at will.
+ */
 const struct sim_board *session_board(void);
 
 /* A copy that shows no change half made. Returns its sequence number. */

@@ -419,7 +419,8 @@ int engine_wait(struct event_queue *queue)
 	waiter.thread = pthread_self();
 	waiter.is_there = true;
 	queue->divert = wake_waiter;
-	for (int i = 0; i < MOST_WAITER_TURNS && !ret && engine && waiter.queue && !queue->first; i++)
+	for (int i = 0; i < MOST_WAITER_TURNS && !ret && engine && waiter.queue && !queue->first;
+	     i++)
 		ret = take_turn();
 	is_gone = !waiter.queue;
 	stop_waiting();

@@ -24,7 +24,8 @@ enum {
 	PLACE = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
 	RETRIES = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
 	/* What a UC QP lacks. */
-	RELIABILITY = RETRIES | IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC,
+	RELIABILITY = RETRIES | IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_QP_RD_ATOMIC |
+		      IBV_QP_MAX_DEST_RD_ATOMIC,
 	RC_TUNING = IBV_QP_ACCESS_FLAGS | IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE |
 		    IBV_QP_MIN_RNR_TIMER,
 	RC_RUNNING = IBV_QP_CUR_STATE | RC_TUNING,
@@ -58,7 +59,10 @@ static const struct step steps[] = {
 	  { 0, IBV_QP_EN_SQD_ASYNC_NOTIFY } },
 	{ IBV_QPS_SQD, IBV_QPS_SQD, { 0, RC_DRAINED }, { 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY } },
 	{ IBV_QPS_SQD, IBV_QPS_RTS, { 0, RC_RUNNING }, { 0, UD_RUNNING } },
-	{ IBV_QPS_SQE, IBV_QPS_RTS, { 0, IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS }, { 0, UD_RUNNING } },
+	{ IBV_QPS_SQE,
+	  IBV_QPS_RTS,
+	  { 0, IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS },
+	  { 0, UD_RUNNING } },
 };
 
 /* Of the lowest bit that is set. */
@@ -141,7 +145,8 @@ static int find_bad_value(const struct qp *qp, const struct ibv_qp_attr *attr, i
 		     attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096) |
 	       CHECK(IBV_QP_TIMEOUT, attr->timeout > 31) |
 	       CHECK(IBV_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic > device_max_rd_atomic(device)) |
-	       CHECK(IBV_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic > device_max_rd_atomic(device));
+	       CHECK(IBV_QP_MAX_DEST_RD_ATOMIC,
+		     attr->max_dest_rd_atomic > device_max_rd_atomic(device));
 #undef CHECK
 }
 

@@ -76,8 +76,8 @@ static void reject(const struct request *request, enum ibv_wc_status status, con
 	if (!request->answer)
 		return;
 	qp_explain(qp, "fails on a request from QP %#x: %s", request->packet->from_qp, why);
-	qp_raise(qp, status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
-						     : IBV_EVENT_QP_REQ_ERR);
+	qp_raise(qp,
+		 status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR);
 	qp_fail(qp);
 }
 
@@ -184,9 +184,11 @@ static void serve_datagram(const struct request *request)
 	const uint32_t length = GRH_SIZE + packet->length;
 
 	if (packet->key != request->qp->attr.qkey) {
-		context_of(request->qp->ibv.context)->qkey_violations[request->qp->attr.port_num - 1]++;
+		context_of(request->qp->ibv.context)
+			->qkey_violations[request->qp->attr.port_num - 1]++;
 		drop(request, "the destination QP has another qkey");
-	} else if (claim_receive(request) && fill_receive(request, length, has_grh ? 0 : GRH_SIZE)) {
+	} else if (claim_receive(request) &&
+		   fill_receive(request, length, has_grh ? 0 : GRH_SIZE)) {
 		complete_receive(request, length, has_grh ? IBV_WC_GRH : 0);
 	}
 }

@@ -27,7 +27,9 @@ static int fabrics_descriptors;
 
 static unsigned int setting(const char *name, unsigned int fallback)
 {
-	return getenv(name) ? strtoul(getenv(name), NULL, 10) : fallback;
+	const char *text = getenv(name);
+
+	return text ? strtoul(text, NULL, 10) : fallback;
 }
 
 static int count_fabrics_descriptors(void)
@@ -219,7 +221,8 @@ START_TEST(a_client_that_hoards_channels)
 	struct rlimit before;
 
 	assert_ok(prlimit(fabric, RLIMIT_NOFILE, NULL, &before));
-	assert_ok(prlimit(fabric, RLIMIT_NOFILE, &(struct rlimit){ 128, before.rlim_max }, NULL));
+	/* No lower: the limit also bounds the descriptors that all of a user's sockets carry. */
+	assert_ok(prlimit(fabric, RLIMIT_NOFILE, &(struct rlimit){ 2048, before.rlim_max }, NULL));
 	withstand(hoard_channels, 0);
 	assert_ok(prlimit(fabric, RLIMIT_NOFILE, &before, NULL));
 }

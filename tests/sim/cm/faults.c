@@ -29,8 +29,13 @@ enum {
 /* Orders the scenario's fault, unless the options have done so. */
 static void strike(void)
 {
-	if (getenv(ORDER_VARIABLE))
-		assert_ok(system("fabric control \"$" ORDER_VARIABLE "\"")); /* NOLINT(cert-env33-c) */
+	const char *order = getenv(ORDER_VARIABLE);
+	char action[256];
+
+	if (!order)
+		return;
+	snprintf(action, sizeof(action), "control %s", order);
+	fabric_command(action);
 }
 
 static struct rdma_cm_id *wildcard_listener(enum rdma_port_space ps)
@@ -370,7 +375,8 @@ static const struct scenario {
 	  false },
 	{ long_delays_hold_back_only_their_victims,
 	  "delay address " HOUR_MS "; delay route " HOUR_MS "; delay request " HOUR_MS, false },
-	{ short_delays_end_in_success, "delay address 30; delay route 30; delay request 30", false },
+	{ short_delays_end_in_success, "delay address 30; delay route 30; delay request 30",
+	  false },
 	{ port_that_is_down, "port down " OTHER, false },
 	{ absent_device, "device remove " OTHER, false },
 	{ changed_address, "address change " OTHER " $RDMA_TEST_OTHER_ADDR " NEW_ADDRESS, false },

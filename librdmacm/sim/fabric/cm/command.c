@@ -46,9 +46,9 @@ static int find_on(const struct cm_channel *channel, uint32_t handle, enum need 
 		return deny(ENXIO, "the id has lost its device, and can only be destroyed");
 	if (need >= ID_WITH_DEVICE && !id->place.device)
 		return deny(EINVAL, "the id has no device: bind it to one, or resolve an address");
+	*found = id;
 	if (need >= ID_WITH_PEER && !id->phase)
 		return id_deny_stage(id, "this needs a connection or a request");
-	*found = id;
 	return 0;
 }
 
