@@ -399,7 +399,7 @@ static struct output run_in_new_fabric(size_t index, enum way way, int seed)
 
 	snprintf(command, sizeof(command),
 		 "order=\"%s\"; " SCENARIO_VARIABLE "=%zu exec \"$RDMA_TEST_SIMULATOR\" --seed %d "
-		 "--device \"$RDMA_TEST_DEVICES\" %s /proc/%d/exe faults",
+		 "--device \"$RDMA_TEST_TOPOLOGY\" %s /proc/%d/exe faults",
 		 scenarios[index].order, index, seed,
 		 way == BY_OPTION ? "--fault \"$order\"" : "env " ORDER_VARIABLE "=\"$order\"",
 		 getpid());
