@@ -68,8 +68,8 @@ static void socket_transfer(char *bytes, size_t size, bool is_sending)
 	const int flags = mode == SLEEPING ? 0 : MSG_DONTWAIT;
 
 	for (int spins = 0; size;) {
-		const ssize_t done =
-			is_sending ? send(line, bytes, size, flags) : recv(line, bytes, size, flags);
+		const ssize_t done = is_sending ? send(line, bytes, size, flags)
+						: recv(line, bytes, size, flags);
 
 		if (done > 0) {
 			bytes += done;
@@ -225,7 +225,8 @@ static double bandwidth(const struct transport *transport, int divisor)
 
 static int ascending(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 static void compare(const char *what, double (*measure)(const struct transport *, int), int divisor)
@@ -256,7 +257,8 @@ int main(int argc, char **argv)
 	pid_t server;
 	int status;
 
-	if (argc > 2 || (argc == 2 && strcmp(argv[1], "--quick") != 0) || !getenv("RDMA_SIM_FABRIC"))
+	if (argc > 2 || (argc == 2 && strcmp(argv[1], "--quick") != 0) ||
+	    !getenv("RDMA_SIM_FABRIC"))
 		errx(2, "usage: rdma-sim -- sim-speed [--quick]");
 	MUST(!socketpair(AF_UNIX, SOCK_STREAM, 0, lines));
 	MUST((server = fork()) >= 0);

@@ -16,9 +16,9 @@
 #define EXIT_SKIPPED 77
 
 static const struct scenario *const lists[] = {
-	transfer_scenarios, datagram_scenarios,	  completion_scenarios, queue_scenarios,
-	state_scenarios,    protection_scenarios, object_scenarios,	peer_scenarios,
-	unreliable_scenarios, waiting_scenarios, rogue_scenarios, fault_scenarios,
+	transfer_scenarios,   datagram_scenarios,   completion_scenarios, queue_scenarios,
+	state_scenarios,      protection_scenarios, object_scenarios,	  peer_scenarios,
+	unreliable_scenarios, waiting_scenarios,    rogue_scenarios,	  fault_scenarios,
 };
 
 static bool passes(const struct scenario *scenario, int variant, const char *name)

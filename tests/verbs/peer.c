@@ -27,7 +27,8 @@ pid_t start_peer(struct shape senders, void (*work)(void))
 	REQUIRE((peer = fork()) >= 0);
 	if (!peer) {
 		REQUIRE(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
-		open_end(&receiver, SHAPE(.datagrams = senders.datagrams, .memory_size = senders.memory_size));
+		open_end(&receiver,
+			 SHAPE(.datagrams = senders.datagrams, .memory_size = senders.memory_size));
 		swap_cards(&receiver, lines[1]);
 		bring_up(&receiver, IBV_QPS_RTS);
 		post_receive(&receiver, 11, 100, 8);

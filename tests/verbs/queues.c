@@ -231,9 +231,15 @@ static void shared_limit(int variant UNUSED)
 }
 
 const struct scenario queue_scenarios[] = {
-	SCENARIO(full_receive_queue, 2, ALL), SCENARIO(full_send_queue, 1, ALL),
-	SCENARIO(never_signalled, 1, ALL),    SCENARIO(oversized_requests, 1, ALL),
-	SCENARIO(short_receive, 2, ALL),      SCENARIO(missing_receive, 2, ALL),
-	SCENARIO(late_receive, 2, ALL),	      SCENARIO(shared_by_two, 1, ALL),
-	SCENARIO(shared_limit, 1, ALL), SCENARIO(done_once_despite_retries, 1, NOT_MEMIB),	      { 0 },
+	SCENARIO(full_receive_queue, 2, ALL),
+	SCENARIO(full_send_queue, 1, ALL),
+	SCENARIO(never_signalled, 1, ALL),
+	SCENARIO(oversized_requests, 1, ALL),
+	SCENARIO(short_receive, 2, ALL),
+	SCENARIO(missing_receive, 2, ALL),
+	SCENARIO(late_receive, 2, ALL),
+	SCENARIO(shared_by_two, 1, ALL),
+	SCENARIO(shared_limit, 1, ALL),
+	SCENARIO(done_once_despite_retries, 1, NOT_MEMIB),
+	{ 0 },
 };

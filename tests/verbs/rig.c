@@ -179,8 +179,7 @@ struct transition transition_to(const struct end *end, enum ibv_qp_state state)
 		.rnr_retry = end->shape.few_rnr_retries ? 2 : RNR_WITHOUT_END,
 	};
 
-	return (struct transition){ attr, IBV_QP_STATE | required_attributes(end->shape,
-									     state) };
+	return (struct transition){ attr, IBV_QP_STATE | required_attributes(end->shape, state) };
 }
 
 int modify(struct end *end, struct transition transition)

@@ -98,7 +98,7 @@ void restart(struct end *end);
 void open_pair(struct shape senders, struct shape receivers);
 void connect_pair(struct shape senders, struct shape receivers);
 #define PLAIN	   ((struct shape){ 0 })
-#define IMPATIENT SHAPE(.few_retries = true)
+#define IMPATIENT  SHAPE(.few_retries = true)
 #define SHAPE(...) ((struct shape){ __VA_ARGS__ })
 
 struct ibv_sge span(const struct end *end, size_t offset, uint32_t length);

@@ -97,7 +97,8 @@ static int connect_to_own_listener(void)
 		if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) || !listens)
 			continue;
 		size = sizeof(name);
-		if (getsockname(fd, (struct sockaddr *)&name, &size) || name.sun_family != AF_UNIX ||
+		if (getsockname(fd, (struct sockaddr *)&name, &size) ||
+		    name.sun_family != AF_UNIX ||
 		    strncmp(name.sun_path + 1, SIM_SOCKET_PREFIX, strlen(SIM_SOCKET_PREFIX)) != 0)
 			continue;
 		REQUIRE((line = socket(AF_UNIX, SOCK_SEQPACKET, 0)) >= 0);
@@ -182,7 +183,8 @@ static void forged_requests(int variant UNUSED)
 			const int fd = make_memory(sizeof(*memory), LINK_SEALS);
 
 			close(line);
-			memory = mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+			memory = mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+				      0);
 			REQUIRE(memory != MAP_FAILED);
 			ring = (struct ring){ .memory = &memory->requester.written };
 			line = offer(fd);

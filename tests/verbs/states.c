@@ -220,8 +220,9 @@ static void mismatch(int variant)
 {
 	static const struct {
 		const char *completion, *rule;
-	} outcomes[] = { { "1 RETRY_EXC_ERR", "PSN" }, { "1 REM_INV_REQ_ERR", "path_mtu" },
-		{ "1 REM_INV_REQ_ERR", "max_dest_rd_atomic" } };
+	} outcomes[] = { { "1 RETRY_EXC_ERR", "PSN" },
+			 { "1 REM_INV_REQ_ERR", "path_mtu" },
+			 { "1 REM_INV_REQ_ERR", "max_dest_rd_atomic" } };
 
 	open_pair(IMPATIENT, PLAIN);
 	struct transition odd = transition_to(&receiver, IBV_QPS_RTR);
@@ -256,8 +257,7 @@ static void drained(int variant UNUSED)
 }
 
 const struct scenario state_scenarios[] = {
-	SCENARIO(mismatch, 3, SIMULATOR),
-	SCENARIO(drained, 1, SIMULATOR),
+	SCENARIO(mismatch, 3, SIMULATOR),	SCENARIO(drained, 1, SIMULATOR),
 	SCENARIO(missing_attributes, 2, ALL),	SCENARIO(forbidden_attributes, 2, ALL),
 	SCENARIO(wrong_order, 1, ALL),		SCENARIO(wrong_values, 1, ALL),
 	SCENARIO(attributes_read_back, 1, ALL), SCENARIO(posting_too_early, IBV_QPS_RTS, ALL),

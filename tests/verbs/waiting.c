@@ -170,12 +170,8 @@ static void inherited_qp(int variant UNUSED)
 }
 
 const struct scenario waiting_scenarios[] = {
-	SCENARIO(signalled_waiter, 2, ALL),
-	SCENARIO(cancelled_waiter, 1, ALL),
-	SCENARIO(flushed_waiter, 1, ALL),
-	SCENARIO(waiter_outlives_qps, 1, ALL),
-	SCENARIO(nothing_left, 1, ALL),
-	SCENARIO(forks_amid_traffic, 1, SIMULATOR),
-	SCENARIO(inherited_qp, 1, SIMULATOR),
-	{ 0 },
+	SCENARIO(signalled_waiter, 2, ALL),   SCENARIO(cancelled_waiter, 1, ALL),
+	SCENARIO(flushed_waiter, 1, ALL),     SCENARIO(waiter_outlives_qps, 1, ALL),
+	SCENARIO(nothing_left, 1, ALL),	      SCENARIO(forks_amid_traffic, 1, SIMULATOR),
+	SCENARIO(inherited_qp, 1, SIMULATOR), { 0 },
 };

@@ -39,8 +39,8 @@ void grh_write(void *to, const struct vector *vector, bool on_infiniband, uint32
 	struct iphdr ip = { .version = 4,
 			    .ihl = sizeof(ip) / 4,
 			    .tos = route->traffic_class,
-			    .tot_len = htobe16((uint16_t)(length + sizeof(ip))),
-			    .frag_off = htobe16(IP_DF),
+			    .tot_len = htons((uint16_t)(length + sizeof(ip))),
+			    .frag_off = htons(IP_DF),
 			    .ttl = route->hop_limit,
 			    .protocol = IPPROTO_UDP };
 

@@ -132,7 +132,8 @@ static int offer_memory(struct link *link, uint32_t session)
 	const int fd = memfd_create(LINK_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	int ret;
 
-	if (fd < 0 || ftruncate(fd, sizeof(struct link_memory)) || fcntl(fd, F_ADD_SEALS, LINK_SEALS))
+	if (fd < 0 || ftruncate(fd, sizeof(struct link_memory)) ||
+	    fcntl(fd, F_ADD_SEALS, LINK_SEALS))
 		ret = last_error();
 	else
 		ret = map_memory(link, fd, session);

@@ -92,7 +92,7 @@ static int queue_send(struct qp *qp, const struct ibv_send_wr *wr)
 			       .psn = qp->attr.sq_psn,
 			       .immediate = wr->imm_data };
 	qp->attr.sq_psn = psn_after(send->psn, qp->ibv.qp_type == IBV_QPT_UD ? 0 : send->length,
- qp->attr.path_mtu);
+				    qp->attr.path_mtu);
 	store_target(qp, send, wr);
 	store_data(send, wr);
 	return 0;

@@ -13,7 +13,8 @@ static int check_request(const struct ibv_pd *pd, const struct ibv_qp_init_attr 
 {
 	const struct ibv_qp_cap *cap = &init->cap;
 
-	if (init->qp_type != IBV_QPT_RC && init->qp_type != IBV_QPT_UC && init->qp_type != IBV_QPT_UD)
+	if (init->qp_type != IBV_QPT_RC && init->qp_type != IBV_QPT_UC &&
+	    init->qp_type != IBV_QPT_UD)
 		return broken(EOPNOTSUPP, "only RC, UC and UD QPs are simulated, not type %d",
 			      (int)init->qp_type);
 	if (!init->send_cq || !init->recv_cq)

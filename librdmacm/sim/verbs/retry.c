@@ -60,7 +60,8 @@ void retry_after_rnr(struct qp *qp, unsigned int timer)
 	const int64_t now = clock_now_ns();
 
 	if (!sends->rnr_ends) {
-		trace_info(NULL, "rdma-sim: QP %#x: the peer has no receive posted", qp->ibv.qp_num);
+		trace_info(NULL, "rdma-sim: QP %#x: the peer has no receive posted",
+			   qp->ibv.qp_num);
 		sends->probe_gap = FIRST_PROBE_NS;
 	}
 	if (now >= sends->rnr_ends) {
