@@ -16,7 +16,7 @@ LEEWAY = (
     ("roce .*", "(send|recv)_cq", r"\d+ entries"),
     ("roce .*", "srq", r"max_wr \d+"),
     ("roce .*", "cap.max_(send|recv)_wr|dlid|slid|raw_traffic", r"\d+"),
-    ("roce given_path/0", "flow label", "^0x(800)?"),
+    ("roce given_path/0", "flow label", "^0x8?"),
     ("roce (connect_parameters|accept_while_holding_request)/.*", "max_(dest_)?rd_atomic", r"\d+"),
     ("roce .*", "path_mtu|is_global", "^[01]$"),
     ("roce .*", "qp_access_flags", "^(782|14)$"),
