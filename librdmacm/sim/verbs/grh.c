@@ -39,8 +39,6 @@ void grh_write(void *to, const struct vector *vector, bool on_infiniband, uint32
 	struct iphdr ip = { .version = 4,
 			    .ihl = sizeof(ip) / 4,
 			    .tos = route->traffic_class,
-			    .tot_len = htons((uint16_t)(length + sizeof(ip))),
-			    .frag_off = htons(IP_DF),
 			    .ttl = route->hop_limit,
 			    .protocol = IPPROTO_UDP };
 
@@ -48,6 +46,9 @@ void grh_write(void *to, const struct vector *vector, bool on_infiniband, uint32
 		memcpy(to, &grh, sizeof(grh));
 		return;
 	}
+	/* libc's header has no types for the byte order. */
+	memcpy(&ip.tot_len, &(__be16){ htobe16((uint16_t)(length + sizeof(ip))) }, sizeof(__be16));
+	memcpy(&ip.frag_off, &(__be16){ htobe16(IP_DF) }, sizeof(__be16));
 	memcpy(&ip.saddr, &grh.sgid.raw[12], sizeof(ip.saddr));
 	memcpy(&ip.daddr, &grh.dgid.raw[12], sizeof(ip.daddr));
 	ip.check = checksum(&ip);
