@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Requests that succeed on a reliable connection. */
 #include <string.h>
+#include <unistd.h>
 
 #include "scenario.h"
 
@@ -233,6 +234,29 @@ static void chosen_iova(int variant UNUSED)
 	expect_bytes(&receiver, 0, "......abc..");
 }
 
+static void reregistered_at_iova_zero(int is_zero_based)
+{
+	const int access = is_zero_based ? IBV_ACCESS_ZERO_BASED : 0;
+	const size_t page_size = (size_t)getpagesize();
+	struct ibv_mr *window;
+	size_t lead;
+	char *page;
+
+	connect_pair(PLAIN, SHAPE(.memory_size = 2 * page_size));
+	lead = -(uintptr_t)receiver.bytes % page_size;
+	page = receiver.bytes + lead;
+	REQUIRE(window = ibv_reg_mr_iova(receiver.pd, page, 16, is_zero_based ? (uintptr_t)page : 0,
+					 access));
+	EXPECT_CALL(ibv_rereg_mr(window, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+				 access | FULL_ACCESS),
+		    "0");
+	sender.peer.rkey = window->rkey;
+	sender.peer.address = 2;
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 3));
+	expect_completions(&sender, "1 RDMA_WRITE");
+	expect_bytes(&receiver, lead, "..abc..");
+}
+
 const struct scenario transfer_scenarios[] = {
 	SCENARIO(send_in_order, 1, ALL),
 	SCENARIO(send_to_itself, 1, ALL),
@@ -246,5 +270,6 @@ const struct scenario transfer_scenarios[] = {
 	SCENARIO(chained_and_fenced, 1, ALL),
 	SCENARIO(many_reads, 1, ALL),
 	SCENARIO(chosen_iova, 1, ALL),
+	SCENARIO(reregistered_at_iova_zero, 2, SIMULATOR),
 	{ 0 },
 };

@@ -145,7 +145,8 @@ API int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr
 		region.start = addr;
 		region.length = length;
 	}
-	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION || !region.iova)
+	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION ||
+	    regions[own->slot].access & IBV_ACCESS_ZERO_BASED)
 		region.iova = (uintptr_t)region.start;
 	if (!flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED || !region.pd ||
 	    region.pd->context != mr->context || !region.start || !region.length) {
