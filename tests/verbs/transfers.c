@@ -257,6 +257,29 @@ static void reregistered_at_iova_zero(int is_zero_based)
 	expect_bytes(&receiver, lead, "..abc..");
 }
 
+static void path_mtu_beyond_the_ports(int is_read)
+{
+	const enum ibv_wr_opcode opcode = is_read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
+	struct end *const ends[] = { &sender, &receiver };
+	uint32_t most;
+
+	open_pair(IMPATIENT, PLAIN);
+	for (int i = 0; i < COUNT(ends); i++) {
+		struct transition ready = transition_to(ends[i], IBV_QPS_RTR);
+
+		ready.attr.path_mtu = IBV_MTU_4096;
+		bring_up(ends[i], IBV_QPS_INIT);
+		REQUIRE(modify(ends[i], ready) == 0);
+		REQUIRE(modify(ends[i], transition_to(ends[i], IBV_QPS_RTS)) == 0);
+	}
+	most = 128U << port_of(&sender).active_mtu;
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, most));
+	expect_completions(&sender, "1 RDMA_WRITE");
+	post(&sender, request(&sender, 2, opcode, most + 1));
+	expect_completions(&sender, "2 RETRY_EXC_ERR");
+	expect_trace("path_mtu.*active_mtu");
+}
+
 const struct scenario transfer_scenarios[] = {
 	SCENARIO(send_in_order, 1, ALL),
 	SCENARIO(send_to_itself, 1, ALL),
@@ -271,5 +294,6 @@ const struct scenario transfer_scenarios[] = {
 	SCENARIO(many_reads, 1, ALL),
 	SCENARIO(chosen_iova, 1, ALL),
 	SCENARIO(reregistered_at_iova_zero, 2, SIMULATOR),
+	SCENARIO(path_mtu_beyond_the_ports, 2, SIMULATOR),
 	{ 0 },
 };

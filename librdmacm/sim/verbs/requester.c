@@ -151,17 +151,22 @@ static bool send_to_group(struct qp *qp, const struct send *send, struct packet 
 	return finish_unreliable(qp, NULL);
 }
 
+static uint32_t port_mtu_bytes(const struct qp *qp)
+{
+	return mtu_bytes(context_of(qp->ibv.context)->is_infiniband ? SIM_INFINIBAND_MTU
+								    : SIM_ROCE_MTU);
+}
+
 /* These two are true if there may be more to send at once. */
 static bool send_datagram(struct qp *qp, const struct send *send)
 {
-	const struct context *context = context_of(qp->ibv.context);
 	const struct vector *vector = &send->datagram.vector;
 	const struct route route = route_find(qp->ibv.context, qp->attr.port_num, vector);
 	struct packet packet = header_for(qp, send, &route, vector);
 
 	if (send->datagram.has_foreign_ah)
 		return fail_in_turn(qp, IBV_WC_LOC_QP_OP_ERR, "the AH belongs to another PD");
-	if (send->length > mtu_bytes(context->is_infiniband ? SIM_INFINIBAND_MTU : SIM_ROCE_MTU))
+	if (send->length > port_mtu_bytes(qp))
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "a datagram must fit the port's MTU");
 	if (!check_source(qp, send))
 		return false;
@@ -225,6 +230,8 @@ static bool send_connected(struct qp *qp, const struct send *send)
 
 	if (!sends->sent_part && (must_wait(qp, send) || !check_source(qp, send)))
 		return false;
+	if (!loss && MIN(send->length, mtu_bytes(qp->attr.path_mtu)) > port_mtu_bytes(qp))
+		loss = "the QP's path_mtu makes packets larger than the port's active_mtu";
 	if (!loss && !link)
 		link = link_to(qp_table_owner(qp->attr.dest_qp_num), &loss);
 	if (loss)
