@@ -78,7 +78,7 @@ static int number_interface(struct script *script, struct slot slot, struct sim_
 			const struct sim_address *other = &each.port->addresses[i];
 
 			unused = MAX(unused, other->interface_index + 1);
-			if (strcmp(other->interface, address->interface))
+			if (strcmp(other->interface, address->interface) != 0)
 				continue;
 			if (each.port != slot.port || other->pkey != address->pkey)
 				return script_fail(script,

@@ -25,7 +25,7 @@ static uint8_t prefix_length(const struct sockaddr *netmask)
 	int bits = 0;
 
 	if (mask.sa.sa_family == AF_INET)
-		return (uint8_t)__builtin_popcount(mask.in.sin_addr.s_addr);
+		return (uint8_t)__builtin_popcount(be32toh(mask.in.sin_addr.s_addr));
 	for (size_t i = 0; i < sizeof(mask.in6.sin6_addr); i++)
 		bits += __builtin_popcount(mask.in6.sin6_addr.s6_addr[i]);
 	return (uint8_t)bits;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sim/fabric/ports.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -49,8 +50,9 @@ int ports_take(struct script *script, struct slot *slot)
 	while (slot_next(script->topology, slot))
 		if (is_called(*slot, script->word))
 			return 0;
-	return script_fail(script, "there is no port '%s'; give 1 to %u, DEVICE or DEVICE:N",
-			   script->word, slot->number - 1);
+	script_fail(script, "there is no port '%s'; give 1 to %u, DEVICE or DEVICE:N", script->word,
+		    slot->number - 1);
+	return -EINVAL;
 }
 
 int ports_command_port(struct script *script)

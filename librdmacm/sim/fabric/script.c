@@ -39,7 +39,7 @@ bool script_accept(struct script *script, const char *word)
 	size_t length;
 	const char *next = next_word(script, &length);
 
-	if (length != strlen(word) || strncmp(next, word, length))
+	if (length != strlen(word) || strncmp(next, word, length) != 0)
 		return false;
 	script->rest = next + length;
 	return true;

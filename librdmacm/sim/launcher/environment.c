@@ -83,7 +83,7 @@ static void preload(char folder[PATH_MAX])
 		fail("out of memory");
 	set("LD_PRELOAD", "");
 	for (const char *entry; (entry = strsep(&rest, ": "));)
-		if (*entry && strcmp(basename(entry), SIMULATOR_LIBRARY))
+		if (*entry && strcmp(basename(entry), SIMULATOR_LIBRARY) != 0)
 			append("LD_PRELOAD", entry);
 	free(entries);
 	make_listable(folder, ": $");

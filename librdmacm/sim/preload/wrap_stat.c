@@ -23,6 +23,7 @@ static void disguise(int fd, mode_t *mode, dev_t *device)
 	*device = makedev(MISC_MAJOR, NODE_MINOR);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the two lists come in their own. */
 #define WRAP(name, parameters, arguments)                                 \
 	DECLARE_NEXT(name)                                                \
 	API int name parameters                                           \
@@ -33,6 +34,7 @@ static void disguise(int fd, mode_t *mode, dev_t *device)
 			disguise(fd, &status->st_mode, &status->st_rdev); \
 		return ret;                                               \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): what programs built before glibc 2.33 call. */
 int __fxstat(int version, int fd, struct stat *status);

@@ -39,7 +39,7 @@ struct ib_user_path_rec path_for_user(const struct ibv_path_record *path)
 		.pkey = path->pkey,
 		.hop_limit = hop_limit(path),
 		.traffic_class = path->tclass,
-		.numb_path = path->reversible_numpath & (uint8_t)~IBV_PATH_RECORD_REVERSIBLE,
+		.numb_path = path->reversible_numpath & (IBV_PATH_RECORD_REVERSIBLE - 1),
 		.sl = service_level(path),
 		.mtu_selector = path->mtu >> 6,
 		.rate_selector = path->rate >> 6,
