@@ -11,6 +11,9 @@ readonly KVM_PROBE_SECONDS=4
 # of them, but has the SSE4.2 that some RDMA programs assume. RDRAND saves a wait for entropy.
 readonly EMULATED_CPU=Nehalem,+rdrand
 
+# Each instruction takes 1 ns, and an idle guest jumps to its next timer.
+readonly INSTRUCTION_CLOCK=(-icount 'shift=0,sleep=off')
+
 readonly KERNEL_OPTIONS=(
 	console=ttyS0 loglevel=5 panic=-1
 	mitigations=off cryptomgr.notests init_on_alloc=0
