@@ -43,9 +43,11 @@ static void add_plain(struct polling *polling, nfds_t place)
 	polling->places[polling->plain_count++] = (uint32_t)place;
 }
 
-static int ask_socket(struct rsock *sock, struct watcher *watcher, struct pollfd *request)
+static int ask_socket(struct rsock *sock, struct polling *polling, nfds_t place)
 {
-	const struct epoll_event event = { .events = interest_of(request) };
+	struct pollfd *request = &polling->fds[place];
+	const struct epoll_event event = { interest_of(request), { .u64 = place } };
+	struct watcher *watcher = polling->watcher;
 	int ret = 0;
 
 	rsock_lock(sock);
@@ -73,7 +75,7 @@ static int ask(struct polling *polling, nfds_t place)
 	if (entry_is_inherited(&sock->entry))
 		request->revents = POLLERR;
 	else
-		ret = ask_socket(sock, polling->watcher, request);
+		ret = ask_socket(sock, polling, place);
 	entry_put(&sock->entry);
 	return ret ? ret : request->revents != 0;
 }
@@ -91,6 +93,7 @@ static int ask_each(struct polling *polling)
 static void start_round(struct watcher *watcher)
 {
 	watcher->round++;
+	watcher->queue_is_partial = false;
 	while (watcher->queued) {
 		struct watch *watch = TAILQ_FIRST(&watcher->queue);
 
@@ -98,6 +101,18 @@ static void start_round(struct watcher *watcher)
 		watch->interest = 0;
 		watch_dequeue(watch);
 	}
+}
+
+/* A watch's data is the place of its request, so it can stand for only one. */
+static void renew(struct watcher *watcher, struct watch *watch, uint32_t interest, nfds_t place)
+{
+	if (watch->round == watcher->round) {
+		interest |= watch->interest;
+		watcher->queue_is_partial = true;
+	}
+	watch->interest = interest;
+	watch->round = watcher->round;
+	watch->data.u64 = place;
 }
 
 /* As ask_each(), but a socket that is watched already is not even touched. */
@@ -115,10 +130,10 @@ static int survey(struct polling *polling)
 		struct watch *watch = watcher_find(watcher, request->fd);
 
 		if (watch) {
-			watch->interest = interest_of(request) |
-					  (watch->round == watcher->round ? watch->interest : 0);
-			watch->round = watcher->round;
-			request->revents = (short)(watch->ready & interest_of(request));
+			const uint32_t interest = interest_of(request);
+
+			renew(watcher, watch, interest, place);
+			request->revents = (short)(watch->ready & interest);
 			ready |= request->revents;
 		} else if (table_has(request->fd)) {
 			lock_release(&watcher->lock);
@@ -131,6 +146,29 @@ static int survey(struct polling *polling)
 	}
 	lock_release(&watcher->lock);
 	return ret < 0 ? ret : ready != 0;
+}
+
+/*
+ * After a survey that found nothing ready, whatever has become so is in the queue. Returns false,
+ * with the requests untouched, if it takes another survey to tell.
+ */
+static bool answer_from_queue(struct polling *polling)
+{
+	struct watcher *watcher = polling->watcher;
+	const struct watch *watch;
+	bool answered = false;
+
+	lock_acquire(&watcher->lock);
+	if (!watcher->queue_is_partial)
+		TAILQ_FOREACH(watch, &watcher->queue, in_queue)
+			/* It may have been queued for an earlier call's interest. */
+			if (watch->round == watcher->round && watch->ready & watch->interest) {
+				polling->fds[watch->data.u64].revents =
+					(short)(watch->ready & watch->interest);
+				answered = true;
+			}
+	lock_release(&watcher->lock);
+	return answered;
 }
 
 static void set_listening(struct polling *polling, bool listening)
@@ -190,7 +228,7 @@ static int sleep_on_watcher(struct polling *polling)
 			return plain;
 		if (news) {
 			watcher_collect(polling->watcher);
-			ready = survey(polling);
+			ready = !ready && answer_from_queue(polling) ? 1 : survey(polling);
 		}
 		if (ready > 0 ||
 		    (!ready && (plain || (!left && !clock_ns_until(polling->deadline)))))
@@ -235,15 +273,22 @@ static void finish(void *argument)
 	free(polling->allocated);
 }
 
-/* Counts no further than one more than FEW. */
-static int count_entries(const struct pollfd *fds, nfds_t count)
+/* The kernel is left to refuse requests that cannot be read. */
+static bool has_entries(const struct pollfd *fds, nfds_t count)
 {
-	int found = 0;
+	return fds && count <= MAX_FDS && table_find(fds, count) < count;
+}
 
-	if (fds && count <= MAX_FDS && table_end())
-		for (nfds_t place = 0; place < count && found <= FEW; place++)
-			found += table_has(fds[place].fd);
-	return found;
+static bool has_few_entries(const struct pollfd *fds, nfds_t count)
+{
+	nfds_t place = 0;
+
+	for (int found = 0; found <= FEW; found++) {
+		place += table_find(fds + place, count - place);
+		if (place++ == count)
+			return true;
+	}
+	return false;
 }
 
 static int await_and_finish(struct polling *polling, bool few)
@@ -270,13 +315,13 @@ static int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline, const 
 	int ret;
 
 	if (count > ON_STACK) {
-		polling.allocated = calloc(count + 1, sizeof(*plain) + sizeof(*places));
+		polling.allocated = reallocarray(NULL, count + 1, sizeof(*plain) + sizeof(*places));
 		if (!polling.allocated)
 			return -ENOMEM;
 		polling.plain = polling.allocated;
 		polling.places = (void *)(polling.plain + count + 1);
 	}
-	ret = await_and_finish(&polling, count_entries(fds, count) <= FEW);
+	ret = await_and_finish(&polling, has_few_entries(fds, count));
 	if (ret < 0)
 		return ret;
 	for (nfds_t place = 0; place < count; place++)
@@ -288,7 +333,7 @@ API int rpoll(struct pollfd *fds, nfds_t nfds, int timeout)
 {
 	int64_t deadline = timeout ? NEVER : 0;
 
-	if (!count_entries(fds, nfds))
+	if (!has_entries(fds, nfds))
 		return poll(fds, nfds, timeout);
 	if (timeout > 0)
 		deadline = clock_ns_after(timeout * NS_PER_MS);
@@ -300,7 +345,7 @@ API int rppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout,
 {
 	int64_t deadline = NEVER;
 
-	if (!count_entries(fds, nfds) || (timeout && !clock_is_duration(timeout)))
+	if (!has_entries(fds, nfds) || (timeout && !clock_is_duration(timeout)))
 		return ppoll(fds, nfds, timeout, mask);
 	if (timeout)
 		deadline = clock_ns_after(clock_ns_of(timeout->tv_sec, timeout->tv_nsec));

@@ -180,6 +180,7 @@ void rsock_detach(struct rsock *sock, struct watch *watch)
 	LIST_REMOVE(watch, of_socket);
 	watch_dequeue(watch);
 	watch->socket = NULL;
+	watch->watcher->queue_is_partial = true;
 }
 
 struct patience rsock_patience(const struct rsock *sock, int flags, int64_t timeout)

@@ -93,6 +93,11 @@ bool table_has(int fd)
 	return fd_map_has(&map, fd);
 }
 
+nfds_t table_find(const struct pollfd *requests, nfds_t count)
+{
+	return fd_map_find(&map, requests, count);
+}
+
 struct table_entry *table_get(int fd, const struct entry_type *type)
 {
 	struct table_entry *entry = entry_of(fd_map_get(&map, fd));

@@ -3,6 +3,7 @@
 #ifndef RSOCKET_TABLE_H
 #define RSOCKET_TABLE_H
 
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -41,6 +42,9 @@ void entry_put(struct table_entry *entry);
 int table_insert(struct table_entry *entry);
 
 bool table_has(int fd);
+
+/* The place of the first request whose descriptor has an entry, or `count`. */
+nfds_t table_find(const struct pollfd *requests, nfds_t count);
 
 /* A reference, or NULL. A NULL type matches any. */
 struct table_entry *table_get(int fd, const struct entry_type *type);

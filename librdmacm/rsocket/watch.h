@@ -49,6 +49,8 @@ struct watcher {
 	size_t capacity;
 	TAILQ_HEAD(, watch) queue;
 	size_t queued;
+	/* For rpoll(): in this round a socket has left, or was asked about twice. */
+	bool queue_is_partial;
 };
 
 int watcher_open(struct watcher *watcher);

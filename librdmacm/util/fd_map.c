@@ -5,6 +5,25 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+/* Not through fd_map_has(): this loop is all that a poll of ordinary descriptors pays. */
+nfds_t fd_map_find(struct fd_map *map, const struct pollfd *requests, nfds_t count)
+{
+	const unsigned int end = (unsigned int)atomic_load(&map->end);
+	nfds_t place = 0;
+
+	if (!end)
+		return count;
+	for (; place < count; place++) {
+		const unsigned int fd = (unsigned int)requests[place].fd;
+		struct fd_slot *page = fd < end ? atomic_load(&map->pages[fd / FD_MAP_PAGE]) : NULL;
+
+		if (page &&
+		    atomic_load_explicit(&page[fd % FD_MAP_PAGE].object, memory_order_relaxed))
+			break;
+	}
+	return place;
+}
+
 atomic_uint *fd_map_get(struct fd_map *map, int fd)
 {
 	struct fd_slot *slot = fd_map_slot(map, fd);

@@ -3,6 +3,7 @@
 #ifndef UTIL_FD_MAP_H
 #define UTIL_FD_MAP_H
 
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -40,6 +41,9 @@ static inline bool fd_map_has(struct fd_map *map, int fd)
 
 	return slot && atomic_load_explicit(&slot->object, memory_order_relaxed);
 }
+
+/* The place of the first request whose descriptor is in the map, or `count`. */
+nfds_t fd_map_find(struct fd_map *map, const struct pollfd *requests, nfds_t count);
 
 /* A new reference, or NULL. */
 atomic_uint *fd_map_get(struct fd_map *map, int fd);

@@ -11,6 +11,7 @@ rsocket_test_sources = files(
   'scale.c',
   'sizes.c',
   'threads.c',
+  'waits.c',
 )
 rsocket_tests = executable(
   'rsocket-tests',
