@@ -11,7 +11,21 @@ CONNECTION_MANAGER = [
 ]
 
 # Waiting for rsockets.
-POLLING: list[Row] = [
+WAKE_UPS = Run("polling", "wake-ups", rounds=2)
+ORDINARY = Run("polling", "ordinary", rounds=2)
+POLLING = [
+    Row("rpoll-wake-up", "`rpoll` wake-up, one of 1,000 idle sockets", WAKE_UPS, "rpoll-many",
+        ratio_at_most(1 / 3)),
+    Row("repoll-wake-up", "`repoll_wait` wake-up, one of 1,000 idle sockets", WAKE_UPS,
+        "repoll-many", is_newer=True),
+    Row("repoll-scale", "`repoll_wait` wake-up, 1,000 idle sockets against 10", WAKE_UPS,
+        "repoll-many", at_most(1.5), over="repoll-few", is_newer=True),
+    Row("rpoll-ordinary-one", "`rpoll` against `poll`, 1 ordinary descriptor", ORDINARY, "one",
+        at_most(1.2)),
+    Row("rpoll-ordinary-few", "`rpoll` against `poll`, 10 ordinary descriptors", ORDINARY, "few",
+        at_most(1.2)),
+    Row("rpoll-ordinary-many", "`rpoll` against `poll`, 1,000 ordinary descriptors", ORDINARY,
+        "many", at_most(1.2)),
 ]
 
 # Data on rsockets.

@@ -6,6 +6,7 @@ measure_dep = declare_dependency(
 # The programs that measures.py names.
 bench_sources = {
   'ids': ['ids.c'],
+  'polling': ['polling.c'],
 }
 bench_programs = [rdmacm_lib]
 foreach name, sources : bench_sources

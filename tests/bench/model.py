@@ -55,6 +55,7 @@ class Row:
     figure: str  # a NAME that the run prints
     target: Target | None = None
     over: str | None = None  # another NAME of the same run, by which the figure is divided
+    is_newer: bool = False  # an older upstream leaves the figure out of its run
 
 
 class Figure(NamedTuple):
@@ -129,6 +130,8 @@ def values_of(row: Row, rounds: Rounds) -> list[float]:
 
 def summarise(row: Row, ours: Rounds, upstream: Rounds) -> Result:
     """Ratios are taken within a round, where both libraries met the same conditions."""
+    if row.is_newer and not any(row.figure in figures for figures in upstream):
+        upstream = []
     our_values, their_values = values_of(row, ours), values_of(row, upstream)
     ratios = [divide(mine, theirs) for mine, theirs in zip(our_values, their_values)]
     units = [figures[row.figure].unit for figures in ours + upstream]
