@@ -19,8 +19,12 @@ extern atomic_int trace_threshold;
 
 static inline bool trace_enabled(enum trace_level level)
 {
+#ifdef WITHOUT_TRACE_POINTS /* the benchmark's baseline for what they cost */
+	return level == TRACE_OFF;
+#else
 	return __builtin_expect(
 		atomic_load_explicit(&trace_threshold, memory_order_relaxed) >= (int)level, 0);
+#endif
 }
 
 /* `id` only labels the line, and may be NULL or already freed. Leaves errno as it was. */

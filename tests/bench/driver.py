@@ -5,17 +5,21 @@ import argparse
 import hashlib
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import table
 from measures import ROWS
-from model import Clock, Result, Row, summarise
-from rounds import OURS, SONAME, UPSTREAM, BenchError, Transcript, Turn, schedule, script
+from model import OURS, UNTRACED, UPSTREAM, Clock, Result, Row, summarise
+from rounds import SONAME, STAGE, BenchError, Transcript, Turn, schedule, script
 
 GUEST = Path(__file__).resolve().parent.parent / "guest"
 GUEST_OPTIONS = ["--memory", "4096", "--time-limit", "3600"]
 CLOCK_OPTIONS = {Clock.INSTRUCTIONS: ["--count-instructions"], Clock.WALL: ["--cpus", "2"]}
+GRACE_SECONDS = 5  # for a guest that is stopping to say why
 LIBRARY_FOLDERS = [".", "lib", "lib64", "usr/lib64", "usr/lib/x86_64-linux-gnu"]
 
 
@@ -60,17 +64,34 @@ def debian_folder() -> Path:
     return Path(fetch.stdout.rstrip("\n"))
 
 
+def relay_once(messages: Iterable[str]) -> None:
+    """The loader repeats its remarks on a foreign library in every round."""
+    seen = set()
+    for message in messages:
+        gist = message.partition(": ")[2] if message.startswith(STAGE) else None
+        if gist is None or gist not in seen:
+            sys.stderr.write(message)
+        seen.add(gist)
+
+
 def boot(turns: list[Turn], commands: str, kernel: str) -> Transcript:
     run = turns[0].run
     options = [*GUEST_OPTIONS, *CLOCK_OPTIONS[run.clock], "--kernel", kernel, "--fabric", run.fabric]
     transcript = Transcript(turns)
     command = [GUEST / "run", *options, "--", "sh", "-c", commands]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as guest:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, text=True, errors="replace") as guest:
+        relay = threading.Thread(target=relay_once, args=[guest.stderr])
+        relay.start()
         try:
             follow(guest, transcript)
         except BaseException:
+            with suppress(subprocess.TimeoutExpired):
+                guest.wait(GRACE_SECONDS)
             guest.terminate()
             raise
+        finally:
+            relay.join()
     if guest.returncode or transcript.pending:
         raise BenchError(f"the guest failed with status {guest.returncode}")
     return transcript
@@ -100,7 +121,7 @@ def measure(rows: list[Row], libraries: dict[str, Path], options: argparse.Names
         rounds |= boot(turns, commands, options.kernel).rounds
     try:
         return [
-            summarise(row, rounds[Turn(row.run, OURS)], rounds[Turn(row.run, UPSTREAM)])
+            summarise(row, rounds[Turn(row.run, OURS)], rounds[Turn(row.run, row.run.baseline)])
             for row in rows
         ]
     except KeyError as missing:
@@ -121,8 +142,11 @@ def main() -> None:
     libraries = {
         OURS: find_library(options.build / "librdmacm"),
         UPSTREAM: upstream or find_library(debian_folder()),
+        UNTRACED: options.build.resolve() / "tests/bench/librdmacm-untraced.so",
     }
     heading = f"Ours is {describe(libraries[OURS])}, and upstream's {describe(libraries[UPSTREAM])}."
+    if options.quick:
+        heading += "\nThis was a quick run: all sizes were smaller than the table says."
     results = measure(rows, libraries, options)
     print(heading, end="\n\n")
     print(table.as_markdown(results) if options.markdown else table.as_text(results))

@@ -1,12 +1,36 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The rows of the benchmark's table. docs/performance.md says how each is measured."""
 
-from model import Clock, Row, Run, at_most, ratio_at_least, ratio_at_most
+from model import UNTRACED, Clock, Row, Run, at_most, ratio_at_least, ratio_at_most
+
+CALLS = Run("connections", "calls", rounds=1)
+IB_CALLS = Run("connections", "calls", fabric="ib", rounds=1)
+PATH_QUERIES = Run("connections", "path-queries", fabric="ib", rounds=1)
 
 CONNECTION_MANAGER = [
+    Row("calls-roce", "CM commands plus `modify_qp` per RC connection, RoCE", CALLS, "calls",
+        at_most(35)),
+    Row("calls-roce-qp", "Of those, `modify_qp`", CALLS, "modify_qp"),
+    Row("calls-ib", "The same sum on InfiniBand", IB_CALLS, "calls", at_most(35)),
+    Row("connection-rc", "RC connection", Run("connections", "rc"), "cost", ratio_at_most(0.97)),
+    Row("connection-rc-ib", "RC connection, InfiniBand", Run("connections", "rc", fabric="ib"),
+        "cost", ratio_at_most(0.97)),
+    Row("connection-ud", "UD connection", Run("connections", "ud"), "cost", ratio_at_most(1)),
+    Row("connection-no-qp", "Connection without a QP", Run("connections", "no-qp"), "cost",
+        ratio_at_most(1)),
+    Row("connection-scale", "Cost per connection, 1,000 against 100",
+        Run("connections", "scale", rounds=1), "many", at_most(1.1), over="few"),
+    Row("paths-serial", "SA path queries for 1,000 connections, one by one", PATH_QUERIES, "serial",
+        at_most(10)),
+    Row("paths-burst", "SA path queries for 1,000 connections, in a burst", PATH_QUERIES, "burst",
+        at_most(10)),
+    Row("tracing", "RC connection with tracing off, against our build without trace points",
+        Run("connections", "rc", baseline=UNTRACED), "cost", ratio_at_most(1.005)),
+    Row("threads", "Waits for the library's locks per 1,000 connections, two threads",
+        Run("threads", "contention", Clock.WALL, rounds=3), "waits", at_most(0)),
     Row("id-lone", "Create, bind and destroy a lone id", Run("ids", "lone"), "lone",
         ratio_at_most(0.6)),
-    Row("id-scale", "Cost per id, 10,000 against 1,000", Run("ids", "scale", rounds=3), "many",
+    Row("id-scale", "Cost per id, 10,000 against 1,000", Run("ids", "scale", rounds=1), "many",
         at_most(1.1), over="few"),
 ]
 

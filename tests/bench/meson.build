@@ -5,14 +5,37 @@ measure_dep = declare_dependency(
 
 # The programs that measures.py names.
 bench_sources = {
+  'connections': ['connections.c', 'pair.c'],
   'ids': ['ids.c'],
   'polling': ['polling.c'],
+  'threads': ['threads.c', 'pair.c'],
 }
 bench_programs = [rdmacm_lib]
 foreach name, sources : bench_sources
   bench_programs += executable(name, sources, dependencies: measure_dep)
 endforeach
-alias_target('bench-programs', bench_programs)
+untraced_lib = shared_library(
+  'rdmacm-untraced',
+  rdmacm_sources,
+  c_args: [rdmacm_c_args, '-DWITHOUT_TRACE_POINTS'],
+  include_directories: rdmacm_includes,
+  link_args: '-Wl,--version-script=' + version_script,
+  dependencies: [ibverbs_dep, threads_dep],
+  build_by_default: false,
+)
+alias_target('bench-programs', bench_programs, untraced_lib)
+
+bench_env = { 'PYTHONDONTWRITEBYTECODE': '1' }
+test('bench-arithmetic', find_program('test_driver.py'), env: bench_env, suite: ['host', 'quick'])
+test(
+  'bench-counts',
+  find_program('test_counts.py'),
+  args: meson.project_build_root(),
+  depends: bench_programs,
+  env: bench_env,
+  suite: 'guest',
+  timeout: 900,
+)
 
 if get_option('sim')
   sim_speed = executable('sim-speed', 'sim_speed.c', dependencies: rdmacm_dep)

@@ -7,6 +7,9 @@ from enum import Enum
 from statistics import median
 from typing import NamedTuple
 
+# The libraries. The last is ours, compiled without its trace points.
+OURS, UPSTREAM, UNTRACED = "ours", "upstream", "untraced"
+
 
 class Clock(Enum):
     INSTRUCTIONS = "instructions"  # one CPU; also for whatever is counted, not timed
@@ -23,6 +26,7 @@ class Run:
     fabric: str = "roce"
     environment: tuple[str, ...] = ()  # NAME=VALUE
     rounds: int = 5
+    baseline: str = UPSTREAM
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Verdict(Enum):
 class Result:
     row: Row
     unit: str
+    rounds: int
     ours: Spread | None
     upstream: Spread | None
     ratio: Spread | None
@@ -136,4 +141,4 @@ def summarise(row: Row, ours: Rounds, upstream: Rounds) -> Result:
     ratios = [divide(mine, theirs) for mine, theirs in zip(our_values, their_values)]
     units = [figures[row.figure].unit for figures in ours + upstream]
     unit = "times" if row.over else next(iter(units), "")
-    return Result(row, unit, spread(our_values), spread(their_values), spread(ratios))
+    return Result(row, unit, len(ours), spread(our_values), spread(their_values), spread(ratios))

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from model import Figure, Rounds, Run
+from model import OURS, Figure, Rounds, Run
 
-OURS, UPSTREAM = "ours", "upstream"
 SONAME = "librdmacm.so.1"
 STATUS_UNSUPPORTED = 77
 
@@ -36,15 +35,18 @@ def schedule(runs: Iterable[Run], rounds: int | None) -> list[Turn]:
         Turn(run, library)
         for run in runs
         for index in range(rounds or run.rounds)
-        for library in ((UPSTREAM, OURS) if index % 2 else (OURS, UPSTREAM))
+        for library in ((run.baseline, OURS) if index % 2 else (OURS, run.baseline))
     ]
 
 
 def script(turns: list[Turn], libraries: dict[str, Path], programs: Path, quick: bool) -> str:
     """Ends the output of each turn with `= STATUS`, and stops at the first failure."""
-    commands = [["mkdir", "-p", *(f"{STAGE}/{name}" for name in libraries)]]
-    commands += [["cp", str(path), f"{STAGE}/{name}/{SONAME}"] for name, path in libraries.items()]
+    used = sorted({turn.library for turn in turns})
+    commands = [["mkdir", "-p", *(f"{STAGE}/{name}" for name in used)]]
+    commands += [["cp", str(libraries[name]), f"{STAGE}/{name}/{SONAME}"] for name in used]
     commands += [["cp", *sorted({str(programs / turn.run.program) for turn in turns}), STAGE]]
+    if turns[0].run.fabric == "ib":
+        commands.append(["fabric", "peer", "true"])  # sets up the remote host
     for run, library in turns:
         environment = [f"LD_LIBRARY_PATH={STAGE}/{library}", *run.environment]
         arguments = [run.measure, "--quick"] if quick else [run.measure]

@@ -18,9 +18,12 @@ def middle(spread: Spread | None) -> str:
     return number(spread.median) if spread else ABSENT
 
 
-def extent(spread: Spread | None) -> str:
+def extent(result: Result) -> str:
+    spread = result.judged
     if not spread:
         return ABSENT
+    if result.rounds == 1:
+        return "one round"
     low, high = number(spread.low), number(spread.high)
     return "none" if low == high else f"{low} to {high}"
 
@@ -29,12 +32,12 @@ def goal(target: Target | None) -> str:
     if not target:
         return ""
     subject = "ratio" if target.on_ratio else "ours"
-    return f"{subject} {'<=' if target.is_ceiling else '>='} {target.limit:.3g}"
+    return f"{subject} {'<=' if target.is_ceiling else '>='} {target.limit:.4g}"
 
 
 def cells(result: Result) -> list[str]:
     figures = [middle(spread) for spread in (result.ours, result.upstream, result.ratio)]
-    judgement = [extent(result.judged), goal(result.row.target), result.verdict.value]
+    judgement = [extent(result), goal(result.row.target), result.verdict.value]
     return [result.row.title, result.unit, *figures, *judgement]
 
 
