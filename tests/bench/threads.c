@@ -4,6 +4,7 @@
  * locking calls, to count how often librdmacm finds a lock taken.
  */
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -12,9 +13,10 @@
 #include "measure.h"
 #include "pair.h"
 
-enum { THREADS = 2, CONNECTIONS = 250, QUICK_DIVISOR = 25, PER = 1000 };
+enum { THREADS = 2, CONNECTIONS = 100, QUICK_DIVISOR = 10, PER = 1000 };
 
-static atomic_uint waits;
+static atomic_uint locks, waits;
+static uintptr_t code_start, code_size;
 static struct service services[THREADS];
 
 static int connections_each(void)
@@ -22,19 +24,36 @@ static int connections_each(void)
 	return quick ? CONNECTIONS / QUICK_DIVISOR : CONNECTIONS;
 }
 
-static void note_wait(const void *caller)
+/* Beforehand, since dladdr() would make the threads queue for the loader's lock. */
+static int find_code(struct dl_phdr_info *object, size_t size, void *unused)
 {
-	Dl_info info;
+	(void)size;
+	(void)unused;
+	for (int i = 0; strstr(object->dlpi_name, "/librdmacm") && i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 
-	if (dladdr(caller, &info) && strstr(info.dli_fname, "librdmacm"))
-		waits++;
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
+			code_start = object->dlpi_addr + segment->p_vaddr;
+			code_size = segment->p_memsz;
+			return 1;
+		}
+	}
+	return 0;
+}
+
+static bool is_librdmacm(void *address)
+{
+	return (uintptr_t)address - code_start < code_size;
 }
 
 int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
+	const bool counts = is_librdmacm(__builtin_return_address(0));
+
+	locks += counts;
 	if (pthread_mutex_trylock(mutex) == 0)
 		return 0;
-	note_wait(__builtin_return_address(0));
+	waits += counts;
 	return ((__typeof__(pthread_mutex_lock) *)dlsym(RTLD_NEXT, __func__))(mutex);
 }
 
@@ -42,7 +61,7 @@ int sem_wait(sem_t *semaphore)
 {
 	if (sem_trywait(semaphore) == 0)
 		return 0;
-	note_wait(__builtin_return_address(0));
+	waits += is_librdmacm(__builtin_return_address(0));
 	return ((__typeof__(sem_wait) *)dlsym(RTLD_NEXT, __func__))(semaphore);
 }
 
@@ -56,13 +75,16 @@ static void contention(void)
 {
 	pthread_t threads[THREADS];
 
+	MUST(dl_iterate_phdr(find_code, NULL) == 1);
 	for (int i = 0; i < THREADS; i++)
 		service_open(&services[i], KIND_RC);
-	waits = 0;
+	locks = waits = 0;
 	for (int i = 0; i < THREADS; i++)
 		MUST(pthread_create(&threads[i], NULL, make_connections, &services[i]) == 0);
 	for (int i = 0; i < THREADS; i++)
 		MUST(pthread_join(threads[i], NULL) == 0);
+	/* No waits would mean nothing if the library's locks had passed this program by. */
+	MUST(locks > 0);
 	report("waits", (double)waits * PER / (THREADS * connections_each()), "waits");
 }
 

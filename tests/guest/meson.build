@@ -4,6 +4,7 @@ guest_self_test = find_program('self-test')
 foreach name, suite : {
   'bad-options': 'host',
   'cache': 'host',
+  'count-instructions': 'guest',
   'fabrics': 'guest',
   'interrupt': 'guest',
   'kernel-oops': 'guest',
