@@ -53,7 +53,18 @@ POLLING = [
 ]
 
 # Data on rsockets.
-STREAMS: list[Row] = [
+MEMORY = Run("streams", "memory", rounds=1)
+STREAMS = [
+    Row("memory-unused", "Memory per idle rsocket end that has never sent", MEMORY, "unused",
+        ratio_at_most(0.5)),
+    Row("memory-used", "Memory per idle rsocket end, 2 s after sending 64 KiB", MEMORY, "used",
+        ratio_at_most(0.5)),
+    Row("latency", "rsocket latency, 64 bytes", Run("streams", "latency", Clock.WALL), "latency",
+        ratio_at_most(0.9)),
+    Row("bandwidth-64k", "rsocket bandwidth, 64 KiB", Run("streams", "bandwidth-64k", Clock.WALL),
+        "bandwidth", ratio_at_least(1.1)),
+    Row("bandwidth-1m", "rsocket bandwidth, 1 MiB", Run("streams", "bandwidth-1m", Clock.WALL),
+        "bandwidth", ratio_at_least(1.1)),
 ]
 
 ROWS = CONNECTION_MANAGER + POLLING + STREAMS

@@ -8,6 +8,7 @@ bench_sources = {
   'connections': ['connections.c', 'pair.c'],
   'ids': ['ids.c'],
   'polling': ['polling.c'],
+  'streams': ['streams.c'],
   'threads': ['threads.c', 'pair.c'],
 }
 bench_programs = [rdmacm_lib]
