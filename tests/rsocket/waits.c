@@ -2,6 +2,7 @@
 /* Waits that really sleep: what they report, and the calls that they make. */
 #undef _FORTIFY_SOURCE /* which would define poll() and ppoll() too */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -171,13 +172,12 @@ END_TEST
 
 static void replace_the_first(void)
 {
-	int fd;
-
 	assert_ok(rclose(all[0].server));
-	do
-		fd = open_socket(AF_INET, SOCK_STREAM);
-	while (fd < all[0].server);
-	ck_assert_int_eq(fd, all[0].server);
+	/* So that its number is the lowest that is free. */
+	for (int fd = 0; fd < all[0].server; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			assert_ok(dup2(STDIN_FILENO, fd));
+	ck_assert_int_eq(open_socket(AF_INET, SOCK_STREAM), all[0].server);
 }
 
 START_TEST(a_wake_up_sees_a_socket_that_was_replaced_meanwhile)
