@@ -3,11 +3,13 @@
 
 #include "ece.h"
 #include "group.h"
+#include "path.h"
 #include "qkey.h"
 #include "qp_state.h"
 #include "query.h"
 #include "request.h"
 #include "service.h"
+#include "shared_query.h"
 #include "util/trace.h"
 
 static void fail_as(struct event *event, enum rdma_cm_event_type type, int ret)
@@ -18,20 +20,34 @@ static void fail_as(struct event *event, enum rdma_cm_event_type type, int ret)
 	}
 }
 
-static int on_addr_resolved(struct id *id)
+static int on_addr_resolved(struct id *id, int family)
 {
-	const int ret = query_addresses(id);
+	const int ret = query_resolved(id, family);
 
-	if (ret)
-		return ret;
-	if (!id->device)
+	if (!ret && !id->device)
 		return refuse(id, ENODEV, "the address resolved to no device");
-	return id->device->is_iwarp ? 0 : query_gids(id);
+	return ret;
 }
 
 static int on_route_resolved(struct id *id)
 {
-	return id->device && id->device->is_iwarp ? 0 : query_paths(id);
+	const int ret = id->device && id->device->is_iwarp ? 0 : query_paths(id);
+
+	if (id->path_asked_ms) {
+		const struct ibv_path_data path = path_pack(&id->paths[0]);
+
+		shared_query_end(id, !ret && id->pub.route.num_paths ? &path : NULL);
+	}
+	return ret;
+}
+
+/* A program that says no has been reached, whereas a wrong port has no such service. */
+static bool blames_path(const struct rdma_cm_event *event)
+{
+	if (event->event == RDMA_CM_EVENT_REJECTED)
+		return event->status != UCMA_REJECT_CONSUMER;
+	return event->event == RDMA_CM_EVENT_UNREACHABLE ||
+	       event->event == RDMA_CM_EVENT_CONNECT_ERROR;
 }
 
 static int finish_connecting(struct id *id)
@@ -89,7 +105,7 @@ static int on_request(struct id *listener, struct event *event,
 /* The first record is now the id's destination. */
 int follow_up_records(struct id *id)
 {
-	const int ret = on_addr_resolved(id);
+	const int ret = on_addr_resolved(id, AF_IB);
 
 	if (ret)
 		return ret;
@@ -112,14 +128,19 @@ int follow_up(struct id *id, struct event *event, const struct ucma_abi_event_re
 	/* Another thread is waiting for this event to be done with. */
 	if (id->state == ID_DESTROYED || (event->membership && event->membership->leaving))
 		return EVENT_HIDDEN;
+	if (blames_path(&event->pub))
+		id_distrust_path(id);
 
 	switch (event->pub.event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		finish_step(id, event, RDMA_CM_EVENT_ADDR_ERROR, on_addr_resolved(id));
+		finish_step(id, event, RDMA_CM_EVENT_ADDR_ERROR,
+			    on_addr_resolved(id, id->pub.route.addr.dst_addr.sa_family));
 		if (!event->pub.status)
 			id->route_state = ROUTE_WANTED;
 		break;
 	case RDMA_CM_EVENT_ROUTE_ERROR:
+		if (id->path_asked_ms)
+			shared_query_end(id, NULL);
 		id->route_state = ROUTE_WANTED;
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:

@@ -284,6 +284,12 @@ int id_sleep(struct id *id, int (*wait)(void *argument), void *argument)
 	return ret;
 }
 
+void id_distrust_path(const struct id *id)
+{
+	if (id->path_key.family)
+		path_cache_drop(&id->path_key);
+}
+
 static int destroy_locked(struct id *id)
 {
 	const struct posting alarm = { .type = RDMA_CM_EVENT_INTERNAL };
@@ -292,6 +298,8 @@ static int destroy_locked(struct id *id)
 	/* The kernel may still name this id in an event, so its memory has to stay. */
 	if (ret)
 		return ret;
+	if (id->state == ID_CONNECTING)
+		id_distrust_path(id);
 	id->state = ID_DESTROYED;
 	id->ownerless = true;
 	notices_cancel(&id->notices);

@@ -17,6 +17,7 @@
 
 #include "device.h"
 #include "notice.h"
+#include "path_cache.h"
 #include "sockaddr.h"
 #include "ucma.h"
 #include "util/lock.h"
@@ -42,7 +43,7 @@ enum id_state {
 enum route_state {
 	ROUTE_WITH_KERNEL, /* only the kernel knows whether a route can be asked for */
 	ROUTE_WANTED,	   /* the address is resolved, and the route is not */
-	ROUTE_WITH_ACM,	   /* the lookup thread is waiting for ibacm */
+	ROUTE_WITH_THREAD, /* which is waiting for ibacm, or for another id's query */
 };
 
 enum step_kind {
@@ -85,6 +86,16 @@ struct former_channel {
 	int fd;
 };
 
+/* What the library set when it moved a QP to INIT. */
+struct qp_start {
+	const struct ibv_qp *qp;
+	unsigned int access_flags;
+	uint16_t pkey_index;
+	uint8_t port_number;
+	bool is_final; /* the connection was known by then */
+	int mask;
+};
+
 struct id {
 	struct rdma_cm_id pub;
 
@@ -123,6 +134,14 @@ struct id {
 	/* The loopback addresses that the application gave, or AF_UNSPEC. See loopback.h. */
 	union sockaddr_any shown_src;
 	union sockaddr_any shown_dst;
+
+	struct qp_start qp_start;
+
+	/* See path_cache.h. The key's family is 0 unless the route is the subnet administrator's.
+	 */
+	struct path_key path_key;
+	int64_t path_asked_ms; /* 0 unless the kernel is asking, and the answer is to be kept */
+	uint8_t type_of_service;
 
 	/* See qkey.h. */
 	uint32_t qkey; /* 0 until one is chosen */
@@ -179,6 +198,11 @@ static inline bool id_is_datagram(const struct id *id)
 static inline bool id_is_infiniband(const struct id *id)
 {
 	return id->device && id->device->is_infiniband[id->pub.port_num];
+}
+
+static inline bool id_is_roce(const struct id *id)
+{
+	return id->device && !id->device->is_iwarp && !id_is_infiniband(id);
 }
 
 static inline struct ucma_handle id_handle(const struct id *id)
@@ -244,6 +268,9 @@ void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read);
 /* Gives the lock up while `wait` blocks, and returns its result. The id may be destroyed by then.
  */
 int id_sleep(struct id *id, int (*wait)(void *argument), void *argument);
+
+/* A connection has failed or was given up, so the next one must ask for its route again. */
+void id_distrust_path(const struct id *id);
 
 /* Closes the former channels from `*list` on. */
 void id_close_former_channels(struct former_channel **list);

@@ -20,6 +20,27 @@ struct ibv_ah_attr ah_attr_from_kernel(const struct ib_uverbs_ah_attr *from)
 	return to;
 }
 
+struct ibv_sa_path_rec path_from_kernel(const struct ib_user_path_rec *from)
+{
+	struct ibv_sa_path_rec to = {
+		.dlid = from->dlid,
+		.slid = from->slid,
+		.flow_label = from->flow_label,
+		.hop_limit = from->hop_limit,
+		.traffic_class = from->traffic_class,
+		.reversible = !!from->reversible,
+		.pkey = from->pkey,
+		.sl = from->sl,
+		.mtu = (uint8_t)from->mtu,
+		.rate = from->rate,
+		.packet_life_time = from->packet_life_time,
+	};
+
+	memcpy(to.dgid.raw, from->dgid, sizeof(to.dgid.raw));
+	memcpy(to.sgid.raw, from->sgid, sizeof(to.sgid.raw));
+	return to;
+}
+
 void qp_attr_from_kernel(struct ibv_qp_attr *to, const struct ib_uverbs_qp_attr *from)
 {
 	to->cur_qp_state = from->cur_qp_state;

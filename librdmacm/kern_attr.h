@@ -3,10 +3,15 @@
 #ifndef KERN_ATTR_H
 #define KERN_ATTR_H
 
+#include <infiniband/sa.h>
 #include <infiniband/verbs.h>
+#include <rdma/ib_user_sa.h>
 #include <rdma/ib_user_verbs.h>
 
 struct ibv_ah_attr ah_attr_from_kernel(const struct ib_uverbs_ah_attr *from);
+
+/* Only what path_pack() reads. */
+struct ibv_sa_path_rec path_from_kernel(const struct ib_user_path_rec *from);
 
 /* Leaves alone the fields that the kernel does not report. */
 void qp_attr_from_kernel(struct ibv_qp_attr *to, const struct ib_uverbs_qp_attr *from);

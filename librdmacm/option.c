@@ -40,6 +40,8 @@ static int set_option(struct id *id, int level, int name, const void *value, siz
 	ret = ucma_set_option(id_handle(id), level, name, value, (uint32_t)size);
 	if (!ret && level == RDMA_OPTION_IB && name == RDMA_OPTION_IB_PATH)
 		id->route_state = ROUTE_WITH_KERNEL;
+	if (!ret && level == RDMA_OPTION_ID && name == RDMA_OPTION_ID_TOS && size)
+		id->type_of_service = *(const uint8_t *)value;
 	return ret;
 }
 

@@ -20,7 +20,6 @@ enum {
 enum {
 	OUTBOUND = IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_OUTBOUND,
 	INSTALLABLE = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
-	PKEY_PARTITION_MASK = 0x7fff, /* the other bit is the kind of membership */
 };
 
 __be32 path_flow_label(const struct ibv_path_record *path)

@@ -6,6 +6,11 @@
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 
+enum {
+	PKEY_FULL_MEMBER = 0x8000,
+	PKEY_PARTITION_MASK = 0x7fff,
+};
+
 /* Unpacks the subnet administrator's wire format into the form that id->route shows. */
 struct ibv_sa_path_rec path_unpack(const struct ibv_path_data *data);
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "device.h"
+#include "path.h"
 #include "util/lock.h"
 #include "util/macros.h"
 
@@ -17,7 +18,6 @@ enum {
 	IPOIB_ADDR_SIZE = 20,
 	IPOIB_GID_OFFSET = 4,
 	IPOIB_PKEY_OFFSET = 8,
-	PKEY_FULL_MEMBER = 0x8000,
 };
 
 int port_query(struct ibv_context *verbs, uint8_t number, struct port *port)

@@ -38,8 +38,71 @@ static int move_plainly(const struct id *id, struct ibv_qp *qp, enum ibv_qp_stat
 	return modify(id, qp, &attr, IBV_QP_STATE | mask);
 }
 
-static int move_as_told(const struct id *id, struct ibv_qp *qp, enum ibv_qp_state state,
-			const struct ucma_abi_conn_param *accepted)
+static int fetch_start(const struct id *id, struct ibv_qp_attr *attr, int *mask)
+{
+	/* Until there is a connection there are no rights, and a RoCE port has one pkey. */
+	if (id->state == ID_IDLE && id_is_roce(id) && !id_is_datagram(id)) {
+		attr->port_num = id->pub.port_num;
+		*mask = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+		return 0;
+	}
+	return fetch_attr(id, attr, mask);
+}
+
+static struct qp_start start_from(const struct ibv_qp_attr *attr, int mask)
+{
+	return (struct qp_start){ .access_flags = attr->qp_access_flags,
+				  .pkey_index = attr->pkey_index,
+				  .port_number = attr->port_num,
+				  .mask = mask };
+}
+
+int qp_start(struct id *id, struct ibv_qp *qp)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT };
+	int mask;
+	int ret = fetch_start(id, &attr, &mask);
+
+	if (!ret)
+		ret = modify(id, qp, &attr, mask);
+	if (ret)
+		return ret;
+	id->qp_start = start_from(&attr, mask);
+	id->qp_start.qp = qp;
+	id->qp_start.is_final = id->state == ID_REQUESTED;
+	if (!id_is_datagram(id))
+		return 0;
+	ret = move_plainly(id, qp, IBV_QPS_RTR, 0);
+	return ret ? ret : move_plainly(id, qp, IBV_QPS_RTS, IBV_QP_SQ_PSN);
+}
+
+/*
+ * The rights and the pkey are known only once there is a connection. They go into `pending`, for
+ * the move to RTR, unless the program has reset or replaced the QP and it needs INIT anyway.
+ */
+static int restart(const struct id *id, struct qp_start *pending)
+{
+	struct ibv_qp *qp = id->pub.qp;
+	const bool is_started = qp == id->qp_start.qp && qp->state == IBV_QPS_INIT;
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT };
+	int mask;
+	int ret;
+
+	if (is_started && id->qp_start.is_final) {
+		*pending = id->qp_start;
+		return 0;
+	}
+	ret = fetch_attr(id, &attr, &mask);
+	if (ret)
+		return ret;
+	if (!is_started || attr.port_num != id->qp_start.port_number)
+		return modify(id, qp, &attr, mask);
+	*pending = start_from(&attr, mask);
+	return 0;
+}
+
+static int advance(const struct id *id, enum ibv_qp_state state, const struct qp_start *pending,
+		   const struct ucma_abi_conn_param *accepted)
 {
 	struct ibv_qp_attr attr = { .qp_state = state };
 	int mask;
@@ -47,32 +110,26 @@ static int move_as_told(const struct id *id, struct ibv_qp *qp, enum ibv_qp_stat
 
 	if (ret)
 		return ret;
+	if (pending && pending->mask) {
+		attr.qp_access_flags = pending->access_flags;
+		attr.pkey_index = pending->pkey_index;
+		mask |= pending->mask & (IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX);
+	}
 	if (accepted) {
 		attr.max_dest_rd_atomic = accepted->responder_resources;
 		attr.max_rd_atomic = accepted->initiator_depth;
 	}
-	return modify(id, qp, &attr, mask);
-}
-
-int qp_start(const struct id *id, struct ibv_qp *qp)
-{
-	int ret = move_as_told(id, qp, IBV_QPS_INIT, NULL);
-
-	if (ret || !id_is_datagram(id))
-		return ret;
-	ret = move_plainly(id, qp, IBV_QPS_RTR, 0);
-	return ret ? ret : move_plainly(id, qp, IBV_QPS_RTS, IBV_QP_SQ_PSN);
+	return modify(id, id->pub.qp, &attr, mask);
 }
 
 int qp_connect(const struct id *id, const struct ucma_abi_conn_param *accepted)
 {
-	/* INIT again, because the access flags are known only now. */
-	static const enum ibv_qp_state steps[] = { IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS };
-	int ret = 0;
+	struct qp_start pending = { .mask = 0 };
+	int ret = restart(id, &pending);
 
-	for (size_t i = 0; !ret && i < ARRAY_SIZE(steps); i++)
-		ret = move_as_told(id, id->pub.qp, steps[i], accepted);
-	return ret;
+	if (!ret)
+		ret = advance(id, IBV_QPS_RTR, &pending, accepted);
+	return ret ? ret : advance(id, IBV_QPS_RTS, NULL, accepted);
 }
 
 int qp_fail(const struct id *id)

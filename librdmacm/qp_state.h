@@ -6,7 +6,7 @@
 #include "id.h"
 
 /* Readies a new QP: a connected one for receives, a UD one for sends too. */
-int qp_start(const struct id *id, struct ibv_qp *qp);
+int qp_start(struct id *id, struct ibv_qp *qp);
 
 /* Moves to RTS, with the read depths of `accepted`, or the kernel's if that is NULL. */
 int qp_connect(const struct id *id, const struct ucma_abi_conn_param *accepted);

@@ -1,51 +1,92 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Two commands tell an id's addresses. After QUERY, the GIDs follow from the addresses, except for
+ * IP on InfiniBand and iWARP. QUERY_ROUTE has GIDs and paths too, but cuts AF_IB addresses short,
+ * and gives other values than QUERY on Ethernet. So a wrong choice costs a call, and nothing else.
+ */
 #include "query.h"
 
+#include "kern_attr.h"
 #include "path.h"
 #include "util/trace.h"
 
-static int attach_device(struct id *id, const struct ucma_abi_query_addr_resp *response)
-{
-	const int ret = device_get(response->node_guid, response->ibdev_index, &id->device);
+enum occasion {
+	BOUND,
+	RESOLVED,
+	REQUESTED,
+};
 
+/* The kernel's addresses; the id may show loopback ones in their place. */
+struct ends {
+	union sockaddr_any src;
+	union sockaddr_any dst;
+};
+
+/* The best guess at the next id's port. */
+static atomic_bool latest_is_infiniband;
+
+static int attach_device(struct id *id, __be64 guid, uint32_t index, uint8_t port_number)
+{
+	int ret;
+
+	if (id->device || (!guid && !port_number))
+		return 0;
+	ret = device_get(guid, index, &id->device);
 	if (ret)
 		return ret;
 	id->pub.verbs = id->device->verbs;
-	id->pub.port_num = response->port_num;
+	id->pub.port_num = port_number;
 	if (!id->pub.pd)
 		id->pub.pd = id->device->pd;
+	if (atomic_load(&latest_is_infiniband) != id_is_infiniband(id))
+		atomic_store(&latest_is_infiniband, id_is_infiniband(id));
 	trace_debug(id, "is on %s port %u", ibv_get_device_name(id->pub.verbs->device),
 		    id->pub.port_num);
 	return 0;
 }
 
-static void show(struct sockaddr_storage *field, const struct sockaddr_storage *real,
+static void show(struct sockaddr_storage *field, union sockaddr_any real,
 		 const union sockaddr_any *shown)
 {
-	*field = *real;
-	if (shown->sa.sa_family) {
-		union sockaddr_any addr = sockaddr_load((const struct sockaddr *)real);
-
-		sockaddr_set_host(&addr, shown);
-		sockaddr_store(field, &addr);
-	}
+	if (shown->sa.sa_family)
+		sockaddr_set_host(&real, shown);
+	sockaddr_store(field, &real);
 }
 
-int query_addresses(struct id *id)
+static void show_ends(struct id *id, const struct ends *ends)
 {
-	struct rdma_addr *addr = &id->pub.route.addr;
+	show(&id->pub.route.addr.src_storage, ends->src, &id->shown_src);
+	show(&id->pub.route.addr.dst_storage, ends->dst, &id->shown_dst);
+}
+
+static void show_paths(struct id *id, const struct ibv_path_data *paths, int count)
+{
+	for (int i = 0; i < count; i++)
+		id->paths[i] = path_unpack(&paths[i]);
+	id->pub.route.path_rec = count ? id->paths : NULL;
+	id->pub.route.num_paths = count;
+}
+
+static int ask_addresses(struct id *id, struct ends *ends)
+{
 	struct ucma_abi_query_addr_resp response;
 	const int ret = ucma_query_addr(id_handle(id), &response);
 
 	if (ret)
 		return ret;
-	show(&addr->src_storage, &response.src_addr, &id->shown_src);
-	show(&addr->dst_storage, &response.dst_addr, &id->shown_dst);
-	if (!response.node_guid && !response.port_num)
-		return 0;
+	ends->src = sockaddr_load((const struct sockaddr *)&response.src_addr);
+	ends->dst = sockaddr_load((const struct sockaddr *)&response.dst_addr);
+	show_ends(id, ends);
+	if (response.node_guid || response.port_num)
+		id->pub.route.addr.addr.ibaddr.pkey = response.pkey;
+	return attach_device(id, response.node_guid, response.ibdev_index, response.port_num);
+}
 
-	addr->addr.ibaddr.pkey = response.pkey;
-	return id->device ? 0 : attach_device(id, &response);
+int query_addresses(struct id *id)
+{
+	struct ends ends;
+
+	return ask_addresses(id, &ends);
 }
 
 static union ibv_gid gid_of(const struct sockaddr_storage *addr)
@@ -56,7 +97,7 @@ static union ibv_gid gid_of(const struct sockaddr_storage *addr)
 	return gid;
 }
 
-int query_gids(struct id *id)
+static int ask_gids(struct id *id)
 {
 	struct rdma_ib_addr *addr = &id->pub.route.addr.addr.ibaddr;
 	struct ucma_abi_query_addr_resp response;
@@ -69,6 +110,17 @@ int query_gids(struct id *id)
 	return 0;
 }
 
+static int find_gids(struct id *id, const struct ends *ends)
+{
+	struct rdma_ib_addr *addr = &id->pub.route.addr.addr.ibaddr;
+
+	if (ends->src.sa.sa_family != AF_IB && !id_is_roce(id))
+		return id->device ? ask_gids(id) : 0;
+	addr->sgid = sockaddr_gid(&ends->src);
+	addr->dgid = sockaddr_gid(&ends->dst);
+	return 0;
+}
+
 int query_paths(struct id *id)
 {
 	struct ibv_path_data paths[UCMA_MAX_PATHS];
@@ -76,9 +128,84 @@ int query_paths(struct id *id)
 
 	if (count < 0)
 		return count;
-	for (int i = 0; i < count; i++)
-		id->paths[i] = path_unpack(&paths[i]);
-	id->pub.route.path_rec = count ? id->paths : NULL;
-	id->pub.route.num_paths = count;
+	show_paths(id, paths, count);
 	return 0;
+}
+
+static int ask_in_parts(struct id *id, enum occasion occasion)
+{
+	struct ends ends;
+	int ret = ask_addresses(id, &ends);
+	const bool is_iwarp = id->device && id->device->is_iwarp;
+
+	if (!ret && !(is_iwarp && occasion == RESOLVED))
+		ret = find_gids(id, &ends);
+	if (!ret && occasion == REQUESTED && id->device && !is_iwarp && !id_is_datagram(id))
+		ret = query_paths(id);
+	return ret;
+}
+
+static void show_route(struct id *id, const struct ucma_abi_query_route_resp *response)
+{
+	struct rdma_ib_addr *addr = &id->pub.route.addr.addr.ibaddr;
+	struct ibv_path_data paths[UCMA_MAX_PATHS];
+	int count = 0;
+
+	memcpy(addr->sgid.raw, response->ib_route[0].sgid, sizeof(addr->sgid.raw));
+	memcpy(addr->dgid.raw, response->ib_route[0].dgid, sizeof(addr->dgid.raw));
+	addr->pkey = response->ib_route[0].pkey;
+	if (!response->num_paths)
+		return;
+	/* That was the client's pkey. The id has its IPoIB interface's, which is always a full one.
+	 */
+	addr->pkey |= htobe16(PKEY_FULL_MEMBER);
+	for (; count < UCMA_MAX_PATHS && (uint32_t)count < response->num_paths; count++) {
+		const struct ibv_sa_path_rec record = path_from_kernel(&response->ib_route[count]);
+
+		paths[count] = path_pack(&record);
+	}
+	show_paths(id, paths, count);
+}
+
+static int ask_at_once(struct id *id, enum occasion occasion)
+{
+	struct ucma_abi_query_route_resp response;
+	int ret = ucma_query_route(id_handle(id), &response);
+
+	if (!ret)
+		ret = attach_device(id, response.node_guid, response.ibdev_index,
+				    response.port_num);
+	if (ret)
+		return ret;
+	if ((id->device && !id_is_infiniband(id)) || (response.num_paths && occasion != REQUESTED))
+		return ask_in_parts(id, occasion);
+	show_ends(id, &(struct ends){ { .in6 = response.src_addr }, { .in6 = response.dst_addr } });
+	if (id->device)
+		show_route(id, &response);
+	return 0;
+}
+
+static int ask(struct id *id, int family, enum occasion occasion)
+{
+	const bool on_infiniband =
+		id->device ? id_is_infiniband(id) : atomic_load(&latest_is_infiniband);
+
+	if (on_infiniband && (family == AF_INET || family == AF_INET6))
+		return ask_at_once(id, occasion);
+	return ask_in_parts(id, occasion);
+}
+
+int query_bound(struct id *id, int family)
+{
+	return ask(id, family, BOUND);
+}
+
+int query_resolved(struct id *id, int family)
+{
+	return ask(id, family, RESOLVED);
+}
+
+int query_requested(struct id *id, int family)
+{
+	return ask(id, family, REQUESTED);
 }

@@ -80,7 +80,7 @@ static void complete_native_addresses(struct id *child, const struct rdma_conn_p
 }
 
 /* Keeps `handle` pointing at wherever the kernel has the id. */
-static int set_up(struct id *child, struct ucma_handle *handle,
+static int set_up(struct id *child, struct ucma_handle *handle, int family,
 		  const struct ucma_abi_event_resp *request)
 {
 	uint32_t events_read;
@@ -101,13 +101,9 @@ static int set_up(struct id *child, struct ucma_handle *handle,
 		*handle = id_handle(child);
 	}
 
-	ret = query_addresses(child);
+	ret = query_requested(child, family);
 	if (!ret && !child->device)
 		ret = refuse(child, ENODEV, "the request came in on no device");
-	if (!ret)
-		ret = query_gids(child);
-	if (!ret && !child->device->is_iwarp && !id_is_datagram(child))
-		ret = query_paths(child);
 	return ret;
 }
 
@@ -125,7 +121,7 @@ int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 			       listener->pub.context, listener->pub.ps, listener->pub.qp_type, &id);
 	if (!ret) {
 		id->timeout_ms = listener->timeout_ms;
-		ret = set_up(id, &handle, request);
+		ret = set_up(id, &handle, listener->pub.route.addr.src_addr.sa_family, request);
 	}
 	if (!ret && !loopback_admits(listener, id, param->private_data, param->private_data_len))
 		ret = refuse(listener, EACCES,

@@ -29,9 +29,7 @@ static int bind_locked(struct id *id, const struct sockaddr *addr)
 	if (ret)
 		return refuse(id, -ret, "cannot bind to %s", sockaddr_format(addr).text);
 	id->shown_src = alias.shown;
-	ret = query_addresses(id);
-	if (!ret)
-		ret = query_gids(id);
+	ret = query_bound(id, addr->sa_family);
 	id->step = step;
 	id->step_unfinished = ret != 0;
 	return ret;

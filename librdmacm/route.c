@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "acm_thread.h"
 #include "call.h"
@@ -10,12 +11,23 @@
 #include "path.h"
 #include "post.h"
 #include "settings.h"
+#include "shared_query.h"
 #include "wait.h"
 
+enum {
+	LONGEST_FOLLOWING_MS = 5000
+};
+
+/* What one of the library's threads does for an id, which is pinned. */
 struct job {
-	struct acm_job acm;
+	union {
+		struct acm_job acm;
+		struct follower follower;
+	};
 	struct id *id;
 	int timeout_ms;
+	int cache_ms; /* read beforehand, since the program may be changing its environment */
+	int64_t began_ms;
 };
 
 static int set_paths(struct id *id, const void *paths, size_t size)
@@ -35,6 +47,96 @@ static int ask_kernel(struct id *id, int timeout_ms)
 	if (!ret)
 		id->route_state = ROUTE_WITH_KERNEL;
 	return ret;
+}
+
+/* Locks the id. False if the job is no longer wanted. */
+static bool job_resume(const struct job *job)
+{
+	lock_acquire(&job->id->lock);
+	if (job->id->state == ID_DESTROYED || job->id->route_state != ROUTE_WITH_THREAD)
+		return false;
+	job->id->route_state = ROUTE_WANTED;
+	return true;
+}
+
+static void job_end(struct job *job, int ret)
+{
+	/* The call has long returned, so only an event can report this. */
+	if (ret)
+		post_event_patiently(job->id, RDMA_CM_EVENT_ROUTE_ERROR, ret);
+	lock_release(&job->id->lock);
+	id_unpin(job->id);
+	free(job);
+}
+
+/* In time after the thread has got the job, since that cannot finish without the id's lock. */
+static int leave_to_thread(struct id *id)
+{
+	id_pin(id);
+	id->route_state = ROUTE_WITH_THREAD;
+	return 0;
+}
+
+static bool use_cached_path(struct id *id, int64_t since_ms)
+{
+	struct ibv_path_data path;
+
+	if (!path_cache_find(&id->path_key, since_ms, &path) || set_paths(id, &path, sizeof(path)))
+		return false;
+	trace_info(id, "the route is from the path cache");
+	return true;
+}
+
+static int ask_for_cache(struct id *id, int timeout_ms)
+{
+	const int ret = ask_kernel(id, timeout_ms);
+
+	id->path_asked_ms = clock_now_ms();
+	if (ret)
+		shared_query_end(id, NULL);
+	return ret;
+}
+
+/* A follower that gets no answer asks for itself, so that it hears the kernel's own error. */
+static void release_follower(struct follower *follower)
+{
+	struct job *job = container_of(follower, struct job, follower);
+	const int64_t left_ms = job->timeout_ms - (clock_now_ms() - job->began_ms);
+	int ret = 0;
+
+	if (job_resume(job) && !use_cached_path(job->id, job->began_ms - job->cache_ms))
+		ret = ask_for_cache(job->id,
+				    job->timeout_ms < 0 ? job->timeout_ms : (int)MAX(left_ms, 1));
+	job_end(job, ret);
+}
+
+static int ask_administrator(struct id *id, int timeout_ms, int cache_ms)
+{
+	const int64_t now_ms = clock_now_ms();
+	struct port port;
+	struct job *job;
+
+	if (!cache_ms || port_query(id->pub.verbs, id->pub.port_num, &port) ||
+	    !port_is_active(&port))
+		return ask_kernel(id, timeout_ms);
+	id->path_key = path_key_of(&id->pub, id->type_of_service, &port.attr);
+	if (use_cached_path(id, now_ms - cache_ms))
+		return 0;
+
+	job = malloc(sizeof(*job));
+	if (job) {
+		*job = (struct job){ .follower.release = release_follower,
+				     .id = id,
+				     .timeout_ms = timeout_ms,
+				     .cache_ms = cache_ms,
+				     .began_ms = now_ms };
+		if (shared_query_follow(
+			    id, &job->follower,
+			    MIN(timeout_ms < 0 ? INT_MAX : timeout_ms / 2, LONGEST_FOLLOWING_MS)))
+			return leave_to_thread(id);
+		free(job);
+	}
+	return ask_for_cache(id, timeout_ms);
 }
 
 static int use_local_path(struct id *id)
@@ -72,7 +174,7 @@ static struct acm_question question_for(const struct id *id)
 }
 
 /* The kernel checks nothing, and the daemon's cache can be a day old. */
-static int use_answer(struct id *id, const struct acm_answer *answer, int timeout_ms)
+static int use_answer(struct id *id, const struct acm_answer *answer, int timeout_ms, int cache_ms)
 {
 	const struct ibv_path_data *path =
 		answer ? path_find_installable(answer->paths, answer->path_count) : NULL;
@@ -82,27 +184,19 @@ static int use_answer(struct id *id, const struct acm_answer *answer, int timeou
 		trace_error(id, "ibacm's route is for other ports, so the kernel is asked");
 	else if (path && !set_paths(id, path, sizeof(*path)))
 		return 0;
-	return ask_kernel(id, timeout_ms);
+	return ask_administrator(id, timeout_ms, cache_ms);
 }
 
 static void finish_job(struct acm_job *acm, const struct acm_answer *answer)
 {
 	struct job *job = container_of(acm, struct job, acm);
-	struct id *id = job->id;
-	int ret = 0;
 
-	lock_acquire(&id->lock);
-	if (id->state != ID_DESTROYED && id->route_state == ROUTE_WITH_ACM)
-		ret = use_answer(id, answer, job->timeout_ms);
-	/* The call has long returned, so only an event can report this. */
-	if (ret)
-		post_event_patiently(id, RDMA_CM_EVENT_ROUTE_ERROR, ret);
-	lock_release(&id->lock);
-	id_unpin(id);
-	free(job);
+	job_end(job,
+		job_resume(job) ? use_answer(job->id, answer, job->timeout_ms, job->cache_ms) : 0);
 }
 
-static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int timeout_ms)
+static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int timeout_ms,
+			     int cache_ms)
 {
 	struct job *job = malloc(sizeof(*job));
 	struct acm_answer answer;
@@ -110,17 +204,16 @@ static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int
 
 	if (!job)
 		return ask_kernel(id, timeout_ms);
-	*job = (struct job){ { .lookup = *lookup, .finish = finish_job }, id, timeout_ms };
+	*job = (struct job){ .acm = { .lookup = *lookup, .finish = finish_job },
+			     .id = id,
+			     .timeout_ms = timeout_ms,
+			     .cache_ms = cache_ms };
 
 	ret = acm_thread_submit(&job->acm, &answer);
-	if (ret == -EINPROGRESS) {
-		/* In time, since the job cannot finish without the id's lock. */
-		id_pin(id);
-		id->route_state = ROUTE_WITH_ACM;
-		return 0;
-	}
+	if (ret == -EINPROGRESS)
+		return leave_to_thread(id);
 	free(job);
-	return use_answer(id, ret ? NULL : &answer, timeout_ms);
+	return use_answer(id, ret ? NULL : &answer, timeout_ms, cache_ms);
 }
 
 struct exchange {
@@ -136,14 +229,14 @@ static int await_answer(void *argument)
 }
 
 /* If the thread is cancelled, the route is still merely wanted. */
-static int ask_and_wait(struct id *id, struct acm_lookup *lookup, int timeout_ms)
+static int ask_and_wait(struct id *id, struct acm_lookup *lookup, int timeout_ms, int cache_ms)
 {
 	struct exchange exchange = { .lookup = lookup };
 	const int ret = id_sleep(id, await_answer, &exchange);
 
 	if (id->state == ID_DESTROYED)
 		return -ECANCELED;
-	return use_answer(id, ret ? NULL : &exchange.answer, timeout_ms);
+	return use_answer(id, ret ? NULL : &exchange.answer, timeout_ms, cache_ms);
 }
 
 /* The kernel reads a negative time-out as a very long one. */
@@ -162,12 +255,13 @@ static int start(struct id *id, int timeout_ms)
 	struct acm_question question;
 	struct acm_lookup lookup;
 	const int ret = id_need_device(id);
+	int cache_ms;
 
 	if (ret)
 		return ret;
 	if (step_is_unfinished(id, step_of(STEP_ROUTE, NULL)))
 		return post_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
-	if (id->route_state == ROUTE_WITH_ACM)
+	if (id->route_state == ROUTE_WITH_THREAD)
 		return refuse(id, EINVAL, "the route is being resolved already");
 	/* The kernel is also the judge of a wrong state or time-out. */
 	if (id->route_state != ROUTE_WANTED || !timeout_ms || !id_is_infiniband(id))
@@ -178,11 +272,12 @@ static int start(struct id *id, int timeout_ms)
 		return use_local_path(id);
 
 	question = question_for(id);
+	cache_ms = settings_path_cache_ms();
 	if (acm_begin(&lookup, &question, patience_ms(id, timeout_ms)))
-		return ask_kernel(id, timeout_ms);
+		return ask_administrator(id, timeout_ms, cache_ms);
 	if (id->synchronous)
-		return ask_and_wait(id, &lookup, timeout_ms);
-	return ask_in_background(id, &lookup, timeout_ms);
+		return ask_and_wait(id, &lookup, timeout_ms, cache_ms);
+	return ask_in_background(id, &lookup, timeout_ms, cache_ms);
 }
 
 int route_resolve(struct id *id, int timeout_ms)

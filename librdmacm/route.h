@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Finds an id's route. On InfiniBand a port's path to itself is built locally, and any other is
- * asked of ibacm before the kernel. Both take the id's lock, and wait if the id is synchronous.
+ * asked of ibacm, then of the path cache, and then of the kernel.
+ * Both take the id's lock, and wait if the id is synchronous.
  */
 #ifndef ROUTE_H
 #define ROUTE_H

@@ -10,6 +10,8 @@
 enum {
 	ACM_DEFAULT_MS = 5000,
 	ACM_LONGEST_MS = 3600 * 1000,
+	PATH_CACHE_DEFAULT_MS = 2000,
+	PATH_CACHE_LONGEST_MS = 3600 * 1000,
 	PRELOAD_CONNECT_MS = 5000,
 };
 
@@ -51,6 +53,11 @@ int settings_timeout_ms(void)
 int settings_acm_timeout_ms(void)
 {
 	return get_ms("RDMACM_ACM_TIMEOUT_MS", ACM_DEFAULT_MS, ACM_LONGEST_MS);
+}
+
+int settings_path_cache_ms(void)
+{
+	return get_ms("RDMACM_PATH_CACHE_MS", PATH_CACHE_DEFAULT_MS, PATH_CACHE_LONGEST_MS);
 }
 
 const char *settings_acm_dir(void)

@@ -8,6 +8,9 @@
 /* RDMACM_ACM_TIMEOUT_MS: the longest wait for ibacm, in all. 0 means that it is never asked. */
 int settings_acm_timeout_ms(void);
 
+/* RDMACM_PATH_CACHE_MS: for how long a path is used again. 0 means never. */
+int settings_path_cache_ms(void);
+
 /* RDMACM_ACM_DIR: where ibacm.port and ibacm.sock are. */
 const char *settings_acm_dir(void);
 

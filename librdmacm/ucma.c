@@ -169,6 +169,15 @@ int ucma_query_gid(struct ucma_handle id, struct ucma_abi_query_addr_resp *respo
 	return query_addresses(__func__, id, UCMA_QUERY_GID, response);
 }
 
+int ucma_query_route(struct ucma_handle id, struct ucma_abi_query_route_resp *response)
+{
+	const struct ucma_abi_query command = { HEADER(command, QUERY_ROUTE), RESPONSE(*response),
+						.id = id.number };
+
+	*response = (struct ucma_abi_query_route_resp){ .ibdev_index = UCMA_NO_DEVICE_INDEX };
+	return run(id, command);
+}
+
 int ucma_query_path(struct ucma_handle id, struct ibv_path_data paths[UCMA_MAX_PATHS])
 {
 	/* A struct ucma_abi_query_path_resp with room behind it. */

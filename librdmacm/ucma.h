@@ -48,6 +48,7 @@ int ucma_resolve_route(struct ucma_handle id, int timeout_ms);
 
 int ucma_query_addr(struct ucma_handle id, struct ucma_abi_query_addr_resp *response);
 int ucma_query_gid(struct ucma_handle id, struct ucma_abi_query_addr_resp *response);
+int ucma_query_route(struct ucma_handle id, struct ucma_abi_query_route_resp *response);
 /* Returns the number of paths, or a negative errno. */
 int ucma_query_path(struct ucma_handle id, struct ibv_path_data paths[UCMA_MAX_PATHS]);
 int ucma_init_qp_attr(struct ucma_handle id, enum ibv_qp_state state,

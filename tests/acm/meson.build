@@ -1,4 +1,5 @@
 acm_test_sources = files(
+  'cache.c',
   'connections.c',
   'daemon.c',
   'entries.c',

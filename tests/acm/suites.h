@@ -4,6 +4,7 @@
 
 #include "runner.h"
 
+extern const struct test_suite cache_suite;
 extern const struct test_suite connections_suite;
 extern const struct test_suite daemon_suite;
 extern const struct test_suite entries_suite;

@@ -74,6 +74,9 @@ START_TEST(an_endpoint_leaves_nothing_behind_whichever_command_fails)
 	struct rdma_cm_id *id;
 	unsigned int commands;
 
+	/* The first id on InfiniBand takes a query more. */
+	close_id(open_on_device(RDMA_PS_TCP));
+	inject_reset();
 	assert_ok(rdma_create_ep(&id, &info, NULL, &attr));
 	commands = count_calls(ANY_COMMAND);
 	ck_assert_uint_ge(commands, 3);

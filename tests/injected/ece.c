@@ -91,12 +91,11 @@ static const struct {
 	uint32_t client_vendor, server_vendor;
 	const char *client_story, *server_story;
 } meetings[] = {
-	{ VENDOR, VENDOR, "query INIT set(f0) INIT RTR RTS query",
-	  "query set(ff0) INIT query INIT RTR RTS" },
-	{ VENDOR, OTHER_VENDOR, "query INIT set(0) INIT RTR RTS query",
-	  "query set(0) INIT query INIT RTR RTS" },
-	{ VENDOR, 0, "query INIT set(0) INIT RTR RTS query", "INIT INIT RTR RTS" },
-	{ 0, VENDOR, "INIT INIT RTR RTS", "query INIT INIT RTR RTS" },
+	{ VENDOR, VENDOR, "query INIT set(f0) RTR RTS query", "query set(ff0) INIT query RTR RTS" },
+	{ VENDOR, OTHER_VENDOR, "query INIT set(0) RTR RTS query",
+	  "query set(0) INIT query RTR RTS" },
+	{ VENDOR, 0, "query INIT set(0) RTR RTS query", "INIT RTR RTS" },
+	{ 0, VENDOR, "INIT RTR RTS", "query INIT RTR RTS" },
 };
 
 START_TEST(two_qps_agree_on_what_both_support)
@@ -154,7 +153,7 @@ START_TEST(a_reply_without_a_vendor_turns_the_options_off)
 {
 	accept_as_vendor(0);
 	expect_event(pair.client, RDMA_CM_EVENT_ESTABLISHED);
-	ck_assert_str_eq(client.story, "query INIT set(0) INIT RTR RTS query");
+	ck_assert_str_eq(client.story, "query INIT set(0) RTR RTS query");
 	pair_close(&pair);
 }
 END_TEST
@@ -174,7 +173,7 @@ static const struct {
 	const char *story;
 } reply_steps[] = {
 	{ VERB_set_ece, "query INIT ERR" },
-	{ VERB_query_ece, "query INIT set(f0) INIT RTR RTS ERR" },
+	{ VERB_query_ece, "query INIT set(f0) RTR RTS ERR" },
 };
 
 START_TEST(a_verb_that_fails_on_the_reply_fails_the_connection)

@@ -68,7 +68,7 @@ START_TEST(a_failed_query_gives_addr_error)
 {
 	struct rdma_cm_id *id = start_resolving();
 
-	inject_failure(UCMA_CMD_QUERY, _i, ODD_ERROR);
+	inject_failure(UCMA_CMD_QUERY, 1, ODD_ERROR);
 	expect_status(id, RDMA_CM_EVENT_ADDR_ERROR, -ODD_ERROR);
 	close_id(id);
 }
@@ -166,7 +166,7 @@ static const struct {
 	unsigned int nth;
 } reply_steps[] = {
 	{ UCMA_CMD_INIT_QP_ATTR, 1 }, { UCMA_CMD_INIT_QP_ATTR, 3 }, { VERB_modify_qp, 1 },
-	{ VERB_modify_qp, 2 },	      { VERB_modify_qp, 3 },	    { UCMA_CMD_ACCEPT, 1 },
+	{ VERB_modify_qp, 2 },	      { UCMA_CMD_ACCEPT, 1 },
 };
 
 START_TEST(a_connection_that_failed_locally_reports_no_rejection)
@@ -282,7 +282,7 @@ static void add_tests(TCase *tests)
 	add_injection_fixture(tests);
 	add_table_test(tests, an_event_with_no_owner_is_passed_over, ownerless_types);
 	add_table_test(tests, rare_and_unknown_events_reach_the_application, plain_types);
-	tcase_add_loop_test(tests, a_failed_query_gives_addr_error, 1, 3);
+	tcase_add_test(tests, a_failed_query_gives_addr_error);
 	tcase_add_test(tests, a_failed_query_gives_route_error_which_a_synchronous_call_returns);
 	tcase_add_test(tests, no_more_paths_are_read_than_fit);
 	tcase_add_test(tests, a_failed_attach_gives_multicast_error);
@@ -290,7 +290,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_connection_that_failed_locally_reports_no_disconnection);
 	tcase_add_test(tests, data_and_a_notification_make_up_for_a_lost_confirmation);
 	tcase_add_loop_test(tests, a_child_that_cannot_be_set_up_is_rejected_without_an_event, 1,
-			    4);
+			    fabric_has(FABRIC_ROCE) ? 3 : 2);
 	add_table_test(tests, a_synchronous_child_that_cannot_be_set_up_is_rejected, request_steps);
 }
 

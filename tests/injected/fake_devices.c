@@ -89,29 +89,40 @@ struct fake_device *add_fake_device(uint64_t guid, int index)
 	return &fakes[fake_count++];
 }
 
-static struct ucma_abi_query_addr_resp *addresses_in(const struct command *command)
+/* Where an answer names the device. Both are NULL if it does not. */
+struct naming {
+	__be64 *guid;
+	uint32_t *index;
+};
+
+static struct naming naming_in(const struct command *command)
 {
 	const struct ucma_abi_query *query = command->request;
+	struct ucma_abi_query_route_resp *route = command->response;
+	struct ucma_abi_query_addr_resp *addresses = command->response;
 
-	return query->option == UCMA_QUERY_PATH ? NULL : command->response;
+	if (query->cmd == UCMA_CMD_QUERY_ROUTE)
+		return (struct naming){ &route->node_guid, &route->ibdev_index };
+	if (query->option == UCMA_QUERY_PATH)
+		return (struct naming){ NULL, NULL };
+	return (struct naming){ &addresses->node_guid, &addresses->ibdev_index };
 }
 
 static void note_preset_index(struct command *command)
 {
-	const struct ucma_abi_query_addr_resp *response = addresses_in(command);
+	const struct naming naming = naming_in(command);
 
-	if (response)
-		preset_index = response->ibdev_index;
+	if (naming.index)
+		preset_index = *naming.index;
 }
 
 static void rename_device(struct command *command)
 {
-	struct ucma_abi_query_addr_resp *response = addresses_in(command);
+	const struct naming naming = naming_in(command);
 
-	if (response && response->node_guid) {
-		response->node_guid = htobe64(named_guid);
-		response->ibdev_index =
-			named_index == NO_INDEX ? preset_index : (uint32_t)named_index;
+	if (naming.guid && *naming.guid) {
+		*naming.guid = htobe64(named_guid);
+		*naming.index = named_index == NO_INDEX ? preset_index : (uint32_t)named_index;
 	}
 }
 
@@ -121,4 +132,6 @@ void kernel_names_device(uint64_t guid, int index)
 	named_index = index;
 	inject_before(UCMA_CMD_QUERY, note_preset_index);
 	inject_after(UCMA_CMD_QUERY, rename_device);
+	inject_before(UCMA_CMD_QUERY_ROUTE, note_preset_index);
+	inject_after(UCMA_CMD_QUERY_ROUTE, rename_device);
 }

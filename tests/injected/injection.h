@@ -17,7 +17,10 @@
 
 #define VERB_NUMBER(result, name, parameters, arguments) VERB_##name,
 
-/* A call is a UCMA_CMD_* or a VERB_*, such as VERB_modify_qp. The ANY_* stand for whole groups. */
+/*
+ * A call is a UCMA_CMD_* or a VERB_*, such as VERB_modify_qp. The ANY_* stand for whole groups.
+ * The log and the planned failure take QUERY_ROUTE for a QUERY; hooks tell them apart.
+ */
 enum {
 	COMMAND_LIMIT = 32,
 	ANY_COMMAND = COMMAND_LIMIT,

@@ -28,6 +28,11 @@ static int group_of(int call)
 	return call < COMMAND_LIMIT ? ANY_COMMAND : ANY_VERB;
 }
 
+static int logged_as(int call)
+{
+	return call == UCMA_CMD_QUERY_ROUTE ? UCMA_CMD_QUERY : call;
+}
+
 void inject_reset(void)
 {
 	pthread_mutex_lock(&lock);
@@ -51,7 +56,7 @@ int planned_error(int call)
 	int error = 0;
 
 	pthread_mutex_lock(&lock);
-	if ((state.failing_call == call || state.failing_call == group_of(call)) &&
+	if ((state.failing_call == logged_as(call) || state.failing_call == group_of(call)) &&
 	    state.countdown && --state.countdown == 0)
 		error = state.error;
 	pthread_mutex_unlock(&lock);
@@ -69,7 +74,7 @@ void log_call(int call, bool succeeded)
 {
 	pthread_mutex_lock(&lock);
 	state.position++;
-	add_to(&state.tallies[call], succeeded);
+	add_to(&state.tallies[logged_as(call)], succeeded);
 	add_to(&state.tallies[group_of(call)], succeeded);
 	pthread_mutex_unlock(&lock);
 }

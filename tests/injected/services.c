@@ -147,7 +147,7 @@ START_TEST(an_answer_with_no_record_is_an_error)
 }
 END_TEST
 
-/* The queries are the probe, and then those for addresses, GIDs and records. */
+/* The queries are the probe, and then those for the addresses and the records. */
 START_TEST(a_failed_query_keeps_its_errno_and_the_call_can_be_repeated)
 {
 	union address port = fabric_address(FIRST_DEVICE, AF_IB);
@@ -195,7 +195,7 @@ static void add_tests(TCase *tests)
 	add_table_test(tests, the_records_are_listed_and_the_first_can_be_routed_to, record_counts);
 	tcase_add_test(tests, an_answer_with_no_record_is_an_error);
 	tcase_add_loop_test(tests, a_failed_query_keeps_its_errno_and_the_call_can_be_repeated, 1,
-			    5);
+			    4);
 	tcase_add_test(tests, getaddrinfo_asks_each_port_until_one_knows_the_service);
 }
 

@@ -82,7 +82,7 @@ START_TEST(a_failed_transition_ends_accept_and_disconnect_before_their_commands)
 	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
 
 	pair_request(&pair, NULL);
-	inject_failure(VERB_modify_qp, 2, ODD_ERROR);
+	inject_failure(VERB_modify_qp, 1, ODD_ERROR);
 	assert_fails(rdma_accept(pair.server, NULL), ODD_ERROR);
 	ck_assert_uint_eq(count_calls(UCMA_CMD_ACCEPT), 0);
 	pair_accept(&pair, NULL);
@@ -95,9 +95,50 @@ START_TEST(a_failed_transition_ends_accept_and_disconnect_before_their_commands)
 }
 END_TEST
 
+START_TEST(a_connection_takes_35_commands_and_transitions)
+{
+	struct rdma_cm_id *listener =
+		open_listener(RDMA_PS_TCP, fabric_address(FIRST_DEVICE, AF_INET));
+	struct pair pair = { .listener = listener };
+
+	inject_reset();
+	pair.client = open_client(listener);
+	create_qp(pair.client);
+	pair_request(&pair, NULL);
+	pair_accept(&pair, NULL);
+	pair_disconnect(&pair);
+	pair.listener = NULL;
+	pair_close(&pair);
+	ck_assert_uint_eq(count_calls(VERB_modify_qp), 8);
+	ck_assert_uint_eq(count_calls(ANY_COMMAND), 27);
+	close_id(listener);
+}
+END_TEST
+
+/* The move to RTR usually brings the rights, but it cannot start from RESET. */
+START_TEST(a_qp_that_the_program_has_reset_or_altered_gets_its_rights)
+{
+	struct ibv_qp_attr attr = { .qp_state = _i ? IBV_QPS_INIT : IBV_QPS_RESET };
+	const int mask = IBV_QP_STATE | (_i ? IBV_QP_ACCESS_FLAGS : 0);
+	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
+
+	pair_request(&pair, NULL);
+	assert_ok(ibv_modify_qp(pair.client->qp, &attr, mask));
+	assert_ok(ibv_modify_qp(pair.server->qp, &attr, mask));
+	pair_accept(&pair, NULL);
+	ck_assert(query_qp(pair.client->qp).qp_access_flags & IBV_ACCESS_REMOTE_WRITE);
+	ck_assert(query_qp(pair.server->qp).qp_access_flags & IBV_ACCESS_REMOTE_WRITE);
+	assert_message_passes(pair.client, pair.server);
+	pair_close(&pair);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	add_injection_fixture(tests);
+	tcase_add_test(tests, a_connection_takes_35_commands_and_transitions);
+	tcase_add_loop_test(tests, a_qp_that_the_program_has_reset_or_altered_gets_its_rights, 0,
+			    2);
 	tcase_add_loop_test(
 		tests, whichever_verb_fails_a_new_qp_keeps_its_errno_and_changes_nothing, 0, 2);
 	tcase_add_test(tests, a_failed_srq_keeps_its_errno);
