@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What a connection costs, from its first id to the end of both: calls, instructions and queries. */
+/* What a connection costs, from its first id to the end of both: calls, instructions and queries.
+ */
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -8,7 +9,12 @@
 #include "measure.h"
 #include "pair.h"
 
-enum { FEW = 100, MANY = 10 * FEW, TIMED = 200, QUICK_DIVISOR = 10 };
+enum {
+	FEW = 100,
+	MANY = 10 * FEW,
+	TIMED = 200,
+	QUICK_DIVISOR = 10
+};
 
 static struct service service;
 static struct pair pairs[MANY];
@@ -153,8 +159,12 @@ static void path_queries(void)
 int main(int argc, char **argv)
 {
 	static const struct measure measures[] = {
-		{ "calls", calls }, { "rc", rc },	{ "ud", ud },
-		{ "no-qp", no_qp }, { "scale", scale }, { "path-queries", path_queries },
+		{ "calls", calls },
+		{ "rc", rc },
+		{ "ud", ud },
+		{ "no-qp", no_qp },
+		{ "scale", scale },
+		{ "path-queries", path_queries },
 		{ 0 },
 	};
 

@@ -76,9 +76,9 @@ def relay_once(messages: Iterable[str]) -> None:
 
 def boot(turns: list[Turn], commands: str, kernel: str) -> Transcript:
     run = turns[0].run
-    options = [*GUEST_OPTIONS, *CLOCK_OPTIONS[run.clock], "--kernel", kernel, "--fabric", run.fabric]
+    options = [*CLOCK_OPTIONS[run.clock], "--kernel", kernel, "--fabric", run.fabric]
     transcript = Transcript(turns)
-    command = [GUEST / "run", *options, "--", "sh", "-c", commands]
+    command = [GUEST / "run", *GUEST_OPTIONS, *options, "--", "sh", "-c", commands]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, **pipes, text=True, errors="replace") as guest:
         relay = threading.Thread(target=relay_once, args=[guest.stderr])
@@ -110,7 +110,9 @@ def follow(guest: subprocess.Popen[str], transcript: Transcript) -> None:
             run, since = following or run, time.monotonic()
 
 
-def measure(rows: list[Row], libraries: dict[str, Path], options: argparse.Namespace) -> list[Result]:
+def measure(
+    rows: list[Row], libraries: dict[str, Path], options: argparse.Namespace
+) -> list[Result]:
     runs = list(dict.fromkeys(row.run for row in rows))
     programs = options.build.resolve() / "tests/bench"
     count = options.rounds or (1 if options.quick else None)
@@ -144,7 +146,7 @@ def main() -> None:
         UPSTREAM: upstream or find_library(debian_folder()),
         UNTRACED: options.build.resolve() / "tests/bench/librdmacm-untraced.so",
     }
-    heading = f"Ours is {describe(libraries[OURS])}, and upstream's {describe(libraries[UPSTREAM])}."
+    heading = f"Ours is {describe(libraries[OURS])}; upstream's is {describe(libraries[UPSTREAM])}"
     if options.quick:
         heading += "\nThis was a quick run: all sizes were smaller than the table says."
     results = measure(rows, libraries, options)

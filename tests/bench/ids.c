@@ -4,7 +4,12 @@
 
 #include "measure.h"
 
-enum { FEW = 1000, MANY = 10 * FEW, QUICK_DIVISOR = 50, WARM_UP = 5 };
+enum {
+	FEW = 1000,
+	MANY = 10 * FEW,
+	QUICK_DIVISOR = 50,
+	WARM_UP = 5
+};
 
 static struct rdma_event_channel *channel;
 static struct sockaddr_storage address;

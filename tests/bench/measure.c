@@ -7,7 +7,10 @@
 #include <string.h>
 #include <time.h>
 
-enum { STATUS_USAGE = 2, STATUS_UNSUPPORTED = 77 };
+enum {
+	STATUS_USAGE = 2,
+	STATUS_UNSUPPORTED = 77
+};
 
 bool quick;
 

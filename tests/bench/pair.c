@@ -86,7 +86,8 @@ void pair_resolve_address(struct service *service, struct pair *pair)
 {
 	struct sockaddr *address = (struct sockaddr *)&service->address;
 
-	MUST(rdma_create_id(service->client_channel, &pair->client, NULL, port_space(service)) == 0);
+	MUST(rdma_create_id(service->client_channel, &pair->client, NULL, port_space(service)) ==
+	     0);
 	MUST(rdma_resolve_addr(pair->client, NULL, address, TIMEOUT_MS) == 0);
 	MUST(expect(service->client_channel, RDMA_CM_EVENT_ADDR_RESOLVED) == pair->client);
 }

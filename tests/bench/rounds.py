@@ -16,6 +16,14 @@ STATUS_UNSUPPORTED = 77
 # alone in its folder there: an RPATH cannot bring in another libibverbs.
 STAGE = "/run/bench"
 
+PROLOGUE = f"""set -e
+turn() {{
+    status=0
+    "$@" || status=$?
+    echo "= $status"
+    [ $status = 0 ] || [ $status = {STATUS_UNSUPPORTED} ]
+}}"""
+
 
 class BenchError(Exception):
     pass
@@ -51,8 +59,7 @@ def script(turns: list[Turn], libraries: dict[str, Path], programs: Path, quick:
         environment = [f"LD_LIBRARY_PATH={STAGE}/{library}", *run.environment]
         arguments = [run.measure, "--quick"] if quick else [run.measure]
         commands.append(["turn", "env", *environment, f"{STAGE}/{run.program}", *arguments])
-    turn = f'turn() {{ s=0; "$@" || s=$?; echo "= $s"; [ $s = 0 ] || [ $s = {STATUS_UNSUPPORTED} ]; }}'
-    return "\n".join(["set -e", turn, *map(shlex.join, commands)])
+    return "\n".join([PROLOGUE, *map(shlex.join, commands)])
 
 
 def parse_figure(turn: Turn, line: str) -> tuple[str, Figure]:

@@ -147,7 +147,8 @@ class Selection(unittest.TestCase):
         self.assertRaisesRegex(BenchError, "nonsense", driver.select, ["id-", "nonsense"])
 
     def test_a_folder_without_a_library(self):
-        self.assertRaisesRegex(BenchError, "there is no", driver.find_library, Path(__file__).parent)
+        with self.assertRaisesRegex(BenchError, "there is no"):
+            driver.find_library(Path(__file__).parent)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,12 @@
 #include "measure.h"
 #include "pair.h"
 
-enum { THREADS = 2, CONNECTIONS = 100, QUICK_DIVISOR = 10, PER = 1000 };
+enum {
+	THREADS = 2,
+	CONNECTIONS = 100,
+	QUICK_DIVISOR = 10,
+	PER = 1000
+};
 
 static atomic_uint locks, waits;
 static uintptr_t code_start, code_size;
