@@ -43,6 +43,7 @@ struct link {
 	struct link_mark signalled;
 	struct link_mark completed;
 	uint32_t next_byte;
+	bool trimmed; /* the outbox is small, and the next write that needs it tries to restore it */
 	uint32_t next_note;
 	uint32_t next_receive;
 	uint32_t receives_owed;
@@ -84,11 +85,18 @@ static inline bool link_is_idle(const struct link *link)
 	return link->completed.requests == link->posted.requests;
 }
 
-/* Call before link_write(). */
+/* Call before link_write(). It can lessen link_write_room(), but not to 0. */
 int link_prepare_write(struct link *link, uint32_t size);
 
+/*
+ * Swaps the outbox for the smallest, unless the device may still read it. That one is kept so that
+ * no later send fails for want of memory.
+ */
+void link_trim(struct link *link);
+
 /* A request that cannot be posted sets `failure`, as one that fails later does. */
-void link_write(struct link *link, struct cursor *cursor, struct wire_span to, bool announced);
+void link_write(struct link *link, struct cursor *cursor, struct wire_span to, bool announced,
+		bool signalled);
 void link_notify(struct link *link, const struct flow_notice *notice, bool signalled);
 
 /* A write of nothing, which the peer never sees. It always leads to a completion. */

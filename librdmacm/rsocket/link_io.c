@@ -118,9 +118,15 @@ bool link_has_notice_room(const struct link *link)
 	return has_room(link, link_send_entries(link));
 }
 
+static uint32_t outbox_size(const struct link *link)
+{
+	return link->outbox.bytes && !link->trimmed ? (uint32_t)link->outbox.size
+						    : link->sizes.send_buffer;
+}
+
 uint32_t link_write_room(const struct link *link)
 {
-	const uint32_t size = link->sizes.send_buffer;
+	const uint32_t size = outbox_size(link);
 	const uint32_t used = link->posted.bytes - link->completed.bytes;
 
 	if (!has_room(link, link->sizes.send_queue) || used > size - LEAST_ROOM)
@@ -128,11 +134,39 @@ uint32_t link_write_room(const struct link *link)
 	return MIN(MIN(size - used, size - link->next_byte), LONGEST_WRITE);
 }
 
+/* A failure leaves the old one in place. */
+static int replace_outbox(struct link *link, uint32_t size)
+{
+	struct region fresh;
+	int ret;
+
+	if (link->outbox.size == size)
+		return 0;
+	ret = region_open(&fresh, link->pd, size, 0);
+	if (!ret) {
+		region_close(&link->outbox);
+		link->outbox = fresh;
+	}
+	return ret;
+}
+
 int link_prepare_write(struct link *link, uint32_t size)
 {
-	if (size <= link->sizes.inline_data || link->outbox.bytes)
+	int ret;
+
+	if (size <= link->sizes.inline_data || (link->outbox.bytes && !link->trimmed))
 		return 0;
-	return region_open(&link->outbox, link->pd, link->sizes.send_buffer, 0);
+	link->trimmed = false;
+	ret = replace_outbox(link, link->sizes.send_buffer);
+	return link->outbox.bytes ? 0 : ret;
+}
+
+void link_trim(struct link *link)
+{
+	if (link->completed.bytes != link->posted.bytes || replace_outbox(link, MIN_BUFFER))
+		return;
+	link->trimmed = true;
+	link->next_byte = 0;
 }
 
 /*
@@ -142,7 +176,7 @@ int link_prepare_write(struct link *link, uint32_t size)
 static bool needs_signal(const struct link *link)
 {
 	return link->posted.requests - link->signalled.requests >= link->sizes.send_queue / 2 ||
-	       link->posted.bytes - link->signalled.bytes >= link->sizes.send_buffer / 2;
+	       link->posted.bytes - link->signalled.bytes >= outbox_size(link) / 2;
 }
 
 /* Points the request at a few bytes that need not outlast the call. */
@@ -201,14 +235,15 @@ static struct ibv_send_wr write_to(uint64_t addr, uint32_t key)
 /* A short end is skipped: writes that fit there would go inline, and never get past it. */
 static void use_outbox(struct link *link, uint32_t size)
 {
-	const uint32_t to_end = link->sizes.send_buffer - link->next_byte;
+	const uint32_t to_end = outbox_size(link) - link->next_byte;
 	const bool wraps = to_end - size < LEAST_ROOM;
 
 	link->posted.bytes += wraps ? to_end : size;
 	link->next_byte = wraps ? 0 : link->next_byte + size;
 }
 
-void link_write(struct link *link, struct cursor *cursor, struct wire_span to, bool announced)
+void link_write(struct link *link, struct cursor *cursor, struct wire_span to, bool announced,
+		bool signalled)
 {
 	const uint32_t word = wire_word(WIRE_DATA, to.length);
 	struct ibv_send_wr write = write_to(to.addr, to.key);
@@ -225,7 +260,7 @@ void link_write(struct link *link, struct cursor *cursor, struct wire_span to, b
 		write.num_sge = 1;
 		use_outbox(link, to.length);
 	}
-	post(link, &write, announced ? &word : NULL, false);
+	post(link, &write, announced ? &word : NULL, signalled);
 }
 
 void link_notify(struct link *link, const struct flow_notice *notice, bool signalled)

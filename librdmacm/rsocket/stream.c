@@ -18,6 +18,17 @@ static_assert(offsetof(struct stream, sock) == 0, "stream_of() is a cast");
  */
 #define LONGEST_HOLD NS_PER_S
 
+/* An outbox that is unused from one look to the next is trimmed. */
+#define LOOK_INTERVAL (NS_PER_S / 2)
+
+enum {
+	/* A stream that keeps coming back should not register memory for each message. */
+	MOST_DOUBLINGS = 7,
+	/* Beside a send of this size, its completion costs little. */
+	LONG_SEND = 16 * 1024,
+	SIGNALS_PER_LOOK = 8,
+};
+
 int stream_open_link(struct stream *stream)
 {
 	const int ret = link_open(&stream->link, stream->id, &stream->sock.sizes);
@@ -211,29 +222,94 @@ void stream_on_disconnect(struct stream *stream, int status)
 	rsock_note(&stream->sock, READABLE);
 }
 
+static void schedule(struct stream *stream)
+{
+	const int64_t probe_at = stream->probe_at ? stream->probe_at : NEVER;
+	const int64_t look_at = stream->thrift.look_at ? stream->thrift.look_at : NEVER;
+
+	steward_set_timer(&stream->sock, MIN(probe_at, look_at));
+}
+
 void stream_set_timer(struct stream *stream)
 {
 	const struct habits *habits = &stream->sock.habits;
-	int64_t delay = NEVER;
 
 	if (stream->held)
-		delay = LONGEST_HOLD;
+		stream->probe_at = clock_ns_after(LONGEST_HOLD);
 	else if (habits->keepalive && !stream->hung_up)
-		delay = habits->keepalive_idle * NS_PER_S;
-	steward_set_timer(&stream->sock, clock_ns_after(delay));
+		stream->probe_at = clock_ns_after(habits->keepalive_idle * NS_PER_S);
+	else
+		stream->probe_at = 0;
+	schedule(stream);
+}
+
+/*
+ * Only a completion shows that the outbox is free. A probe could fetch one later, but would end an
+ * idle connection whose link is down. A rapid run of short sends is spared the cost, and so may
+ * leave the outbox whole until the next send.
+ */
+bool stream_wants_completion(struct stream *stream, size_t size)
+{
+	if (size >= LONG_SEND)
+		return true;
+	if (stream->thrift.signals == SIGNALS_PER_LOOK)
+		return false;
+	stream->thrift.signals++;
+	return true;
+}
+
+void stream_watch_outbox(struct stream *stream)
+{
+	struct thrift *thrift = &stream->thrift;
+
+	if (thrift->look_at)
+		return;
+	thrift->bytes = stream->link.posted.bytes;
+	thrift->look_at = clock_ns_after(LOOK_INTERVAL << thrift->trims);
+	schedule(stream);
+}
+
+static void look_at_outbox(struct stream *stream)
+{
+	struct thrift *thrift = &stream->thrift;
+	struct link *link = &stream->link;
+
+	thrift->look_at = 0;
+	thrift->signals = 0;
+	if (thrift->bytes != link->posted.bytes) {
+		stream_watch_outbox(stream);
+		return;
+	}
+	if (link->completed.bytes != link->posted.bytes)
+		stream_progress(stream);
+	link_trim(link);
+	if (link->trimmed && thrift->trims < MOST_DOUBLINGS)
+		thrift->trims++;
+}
+
+static void probe(struct stream *stream)
+{
+	const bool was_held = stream->held;
+
+	stream->held = false;
+	stream_progress(stream);
+	rsock_note(&stream->sock, 0);
+	if (!stream->hung_up && (stream->sock.habits.keepalive || (was_held && stream->leading)))
+		link_probe(&stream->link);
+	stream_set_timer(stream);
 }
 
 void stream_on_timer(struct rsock *sock)
 {
 	struct stream *stream = stream_of(sock);
-	const bool was_held = stream->held;
+	const int64_t now = clock_now_ns();
 
-	stream->held = false;
-	stream_progress(stream);
-	rsock_note(sock, 0);
-	if (!stream->hung_up && (sock->habits.keepalive || (was_held && stream->leading)))
-		link_probe(&stream->link);
-	stream_set_timer(stream);
+	if (stream->thrift.look_at && stream->thrift.look_at <= now)
+		look_at_outbox(stream);
+	if (stream->probe_at && stream->probe_at <= now)
+		probe(stream);
+	else
+		schedule(stream);
 }
 
 uint32_t stream_low_water(const struct stream *stream)

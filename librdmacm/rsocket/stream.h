@@ -41,6 +41,14 @@ struct backlog {
 	struct stream_queue complete;
 };
 
+/* Watches the use of the outbox, so that an idle stream can do without most of it. */
+struct thrift {
+	int64_t look_at;   /* 0 while there is nothing to look for */
+	uint32_t bytes;	   /* that had passed through the outbox at the last look */
+	uint32_t signals;  /* asked for since then, for short sends */
+	unsigned int trims; /* each doubles the time between looks, up to a limit */
+};
+
 struct stream {
 	struct rsock sock;
 	enum stream_state state;
@@ -63,6 +71,8 @@ struct stream {
 	struct link link;
 	struct flow flow;
 	struct iomaps iomaps;
+	struct thrift thrift;
+	int64_t probe_at;    /* the end of the hold, or the next keepalive; or 0 */
 	bool armed;	     /* a completion event is due, or lies in the channel */
 	bool channel_blocks; /* the mode of its descriptor */
 	bool leading;	     /* a thread sleeps on the channel, and alone may read it */
@@ -113,6 +123,12 @@ void stream_reset(struct stream *stream, int error);
 void stream_on_disconnect(struct stream *stream, int status);
 void stream_set_timer(struct stream *stream);
 void stream_on_timer(struct rsock *sock);
+
+/* Whether to ask for the completion of a send of this size that ends in the outbox. */
+bool stream_wants_completion(struct stream *stream, size_t size);
+
+/* Call after writing through the outbox. */
+void stream_watch_outbox(struct stream *stream);
 
 static inline bool stream_at_eof(const struct stream *stream)
 {

@@ -82,6 +82,7 @@ struct sending {
 	struct cursor *cursor;
 	struct patience patience;
 	bool placed;
+	bool copied; /* some of it has gone through the outbox */
 	uint64_t offset;
 	size_t done;
 };
@@ -123,7 +124,9 @@ static int write_piece(struct sending *sending)
 {
 	struct stream *stream = sending->stream;
 	struct wire_span to = { .length = flow_send_room(&stream->flow) };
+	bool signalled;
 	uint32_t size;
+	bool copied;
 	int ret;
 
 	if (stream->state != STREAM_CONNECTED || stream->held)
@@ -139,11 +142,19 @@ static int write_piece(struct sending *sending)
 	ret = size ? link_prepare_write(&stream->link, size) : -EAGAIN;
 	if (ret)
 		return ret;
+	size = MIN(size, link_write_room(&stream->link));
+	copied = size > stream->link.sizes.inline_data;
+	/* The end of a send may go inline, after pieces that did not. */
+	signalled = size == sending->cursor->left && (copied || sending->copied) &&
+		    stream_wants_completion(stream, sending->done + size);
 	if (sending->placed)
 		to.length = size;
 	else
 		to = flow_make_data(&stream->flow, size);
-	link_write(&stream->link, sending->cursor, to, !sending->placed);
+	link_write(&stream->link, sending->cursor, to, !sending->placed, signalled);
+	if (copied)
+		stream_watch_outbox(stream);
+	sending->copied |= copied;
 	sending->done += size;
 	sending->patience.has_result = true;
 	stream->unconfirmed = true;

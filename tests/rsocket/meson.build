@@ -1,6 +1,7 @@
 rsocket_test_sources = files(
   'common.c',
   'datagrams.c',
+  'idle.c',
   'iomap.c',
   'lifetimes.c',
   'long.c',

@@ -48,7 +48,7 @@ static uint32_t write_some(uint32_t wanted, bool announced)
 		return 0;
 	require(to.length <= LONGEST_WRITE && !cursor_start(&cursor, &iov, 1, false));
 	require(!link_prepare_write(tested, to.length));
-	link_write(tested, &cursor, to, announced);
+	link_write(tested, &cursor, to, announced, false);
 	require(!cursor.left && !memcmp(&fake.to, &to, sizeof(to)));
 	require(!memcmp(fake.bytes, iov.iov_base, to.length));
 	require(fake.requests - requests == 1U + (announced && tested->iwarp));
@@ -159,6 +159,16 @@ START_TEST(few_small_sends_are_signalled)
 }
 END_TEST
 
+START_TEST(an_outbox_that_the_device_may_read_is_not_trimmed)
+{
+	open_variant(_i);
+	write_some(100, true);
+	drain();
+	link_trim(tested);
+	ck_assert(!tested->trimmed && tested->outbox.size == tested->sizes.send_buffer);
+}
+END_TEST
+
 START_TEST(a_mark_is_confirmed_whatever_follows_it)
 {
 	struct link_mark mark;
@@ -230,6 +240,7 @@ void add_rsocket_link_tests(TCase *tests)
 	tcase_add_loop_test(tests, data_leaves_room_for_six_notices, 0, VARIANTS);
 	tcase_add_loop_test(tests, a_long_send_is_never_cut_into_tiny_pieces, 0, VARIANTS);
 	tcase_add_loop_test(tests, few_small_sends_are_signalled, 0, 2);
+	tcase_add_loop_test(tests, an_outbox_that_the_device_may_read_is_not_trimmed, 0, 2);
 	tcase_add_loop_test(tests, a_mark_is_confirmed_whatever_follows_it, 0, 2);
 	tcase_add_loop_test(tests, each_message_arrives_and_its_receive_comes_back, 0, 4);
 	tcase_add_loop_test(tests, a_send_that_is_no_message_is_a_fault, 0, 2);

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What an idle stream keeps registered. */
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "common.h"
+
+enum {
+	SMALLEST_RING = 4096,
+	DEFAULT_RING = 128 * 1024,
+	PATIENCE_MS = 20000,
+};
+
+static atomic_size_t last_size;
+static atomic_bool is_short_of_memory;
+
+/* Stands in front of libibverbs's, for the whole program. */
+#undef ibv_reg_mr
+struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	__typeof__(ibv_reg_mr) *const real = dlsym(RTLD_NEXT, "ibv_reg_mr");
+
+	last_size = length;
+	errno = ENOMEM;
+	return is_short_of_memory ? NULL : real(pd, addr, length, access);
+}
+
+static void pass(struct ends ends, size_t size)
+{
+	assert_pattern_passes(ends.client, ends.server, size, size);
+}
+
+/* The client has sent this much, and has since been idle for long enough. */
+static struct ends open_trimmed(size_t size)
+{
+	const struct ends ends = open_ends();
+
+	pass(ends, size);
+	for (int waited = 0; last_size != SMALLEST_RING; waited += 10) {
+		require(waited < PATIENCE_MS, "the send ring is still whole");
+		usleep(10 * 1000);
+	}
+	/* This waits for the socket's lock, and so for the end of the trimming. */
+	ck_assert_int_eq(get_number(ends.client, SOL_SOCKET, SO_SNDBUF), DEFAULT_RING);
+	return ends;
+}
+
+/* The last ends with a piece that goes inline. */
+static const size_t sizes[] = { 65, 20000, 65536 + 1 };
+
+START_TEST(an_idle_stream_gives_up_its_send_ring_until_it_is_needed)
+{
+	const struct ends ends = open_trimmed(sizes[_i]);
+
+	pass(ends, 64);
+	ck_assert_uint_eq(last_size, SMALLEST_RING);
+	send_pattern(ends.client, 0, 20000, 20000);
+	ck_assert_uint_eq(last_size, DEFAULT_RING);
+	expect_pattern(ends.server, 0, 20000);
+	close_ends(ends);
+}
+END_TEST
+
+START_TEST(a_stream_that_cannot_have_its_ring_back_still_sends)
+{
+	const struct ends ends = open_trimmed(1000);
+
+	is_short_of_memory = true;
+	pass(ends, 60000);
+	is_short_of_memory = false;
+	close_ends(ends);
+}
+END_TEST
+
+/* A request of its own would end an idle connection whose link is down. */
+START_TEST(trimming_sends_nothing)
+{
+	const struct verb_counts *counts = count_verbs();
+	const long before = counts->sends;
+	const struct ends ends = open_trimmed(1000);
+
+	/* Each end's offer of its second buffer, and the data. */
+	ck_assert_int_eq(counts->sends - before, 3);
+	close_ends(ends);
+}
+END_TEST
+
+static void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, an_idle_stream_gives_up_its_send_ring_until_it_is_needed, 0,
+			    ARRAY_SIZE(sizes));
+	tcase_add_test(tests, a_stream_that_cannot_have_its_ring_back_still_sends);
+	tcase_add_test(tests, trimming_sends_nothing);
+}
+
+const struct test_suite idle_suite = { "idle", FABRIC_DEVICES, add_tests, true };
