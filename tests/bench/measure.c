@@ -3,13 +3,16 @@
 
 #include <arpa/inet.h>
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
 	STATUS_USAGE = 2,
-	STATUS_UNSUPPORTED = 77
+	STATUS_UNSUPPORTED = 77,
+	HANG_SECONDS = 30
 };
 
 bool quick;
@@ -54,6 +57,25 @@ void unsupported(const char *what)
 {
 	printf("# unsupported %s\n", what);
 	exit(STATUS_UNSUPPORTED);
+}
+
+static void on_hang(int signal_number)
+{
+	static const char line[] = "# unsupported many connections without hanging\n";
+
+	(void)signal_number;
+	_exit(write(STDOUT_FILENO, line, sizeof(line) - 1) < 0 ? EXIT_FAILURE : STATUS_UNSUPPORTED);
+}
+
+void begin_many_connections(void)
+{
+	MUST(signal(SIGALRM, on_hang) != SIG_ERR);
+	alarm(HANG_SECONDS);
+}
+
+void end_many_connections(void)
+{
+	alarm(0);
 }
 
 void *newer_function(const char *name)

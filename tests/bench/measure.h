@@ -33,6 +33,13 @@ void report(const char *name, double value, const char *unit);
 /* Ends the program because this library or fabric lacks a feature. */
 _Noreturn void unsupported(const char *what);
 
+/*
+ * Until the second call, a hang ends the program as unsupported() would. Debian 12's library hangs
+ * in raccept() once it has five connections.
+ */
+void begin_many_connections(void);
+void end_many_connections(void);
+
 /* A function that older libraries lack; unsupported() if this one does. */
 void *newer_function(const char *name);
 

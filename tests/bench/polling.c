@@ -126,6 +126,7 @@ static void order(const struct crowd *crowd, int place)
 
 static void grow(struct crowd *crowd, int count)
 {
+	begin_many_connections();
 	while (crowd->count < count) {
 		int fd;
 
@@ -134,6 +135,7 @@ static void grow(struct crowd *crowd, int count)
 		MUST(fd >= 0);
 		crowd->requests[crowd->count++] = (struct pollfd){ fd, POLLIN, 0 };
 	}
+	end_many_connections();
 }
 
 static void dismiss(const struct crowd *crowd)

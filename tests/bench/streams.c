@@ -211,9 +211,12 @@ static void measure_memory(void)
 	/* What a process pays once, the benchmark's own buffers included, is left out. */
 	exchange(open_end(), size, 1);
 	before = free_kib_when_idle();
+	if (server)
+		begin_many_connections();
 	for (int i = 0; i < count; i++)
 		fds[i] = open_end();
 	unused = before - free_kib_when_idle();
+	end_many_connections();
 	for (int i = 0; i < count; i++)
 		exchange(fds[i], size, 1);
 	used = before - free_kib_when_idle();
