@@ -2,7 +2,6 @@
 /* Waits that really sleep: what they report, and the calls that they make. */
 #undef _FORTIFY_SOURCE /* which would define poll() and ppoll() too */
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -170,14 +169,18 @@ START_TEST(a_wake_up_ignores_a_socket_of_an_earlier_wait)
 }
 END_TEST
 
+/* Lower numbers may come free at any moment, as the old socket is wound up. */
 static void replace_the_first(void)
 {
-	assert_ok(rclose(all[0].server));
-	/* So that its number is the lowest that is free. */
-	for (int fd = 0; fd < all[0].server; fd++)
-		if (fcntl(fd, F_GETFD) < 0)
-			assert_ok(dup2(STDIN_FILENO, fd));
-	ck_assert_int_eq(open_socket(AF_INET, SOCK_STREAM), all[0].server);
+	const int number = all[0].server;
+	int fd;
+
+	assert_ok(rclose(number));
+	while ((fd = open_socket(AF_INET, SOCK_STREAM)) < number) {
+		assert_ok(rclose(fd));
+		ck_assert_int_ge(dup(STDIN_FILENO), 0);
+	}
+	ck_assert_int_eq(fd, number);
 }
 
 START_TEST(a_wake_up_sees_a_socket_that_was_replaced_meanwhile)
