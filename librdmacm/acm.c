@@ -17,6 +17,8 @@ enum {
 	RECONNECT_MS = 10
 };
 
+static atomic_bool was_absent;
+
 int acm_begin(struct acm_lookup *lookup, const struct acm_question *question, int limit_ms)
 {
 	static atomic_uint transactions;
@@ -100,11 +102,21 @@ static int exchange(struct acm_lookup *lookup, struct acm_answer *answer)
 	return ret;
 }
 
+static bool means_absent(int ret)
+{
+	return ret == -ENOENT || ret == -ECONNREFUSED;
+}
+
+bool acm_was_absent(void)
+{
+	return atomic_load(&was_absent);
+}
+
 static void report(const struct acm_lookup *lookup, int ret)
 {
 	if (!ret)
 		trace_info(NULL, "ibacm has a route");
-	else if (ret == -ENOENT || ret == -ECONNREFUSED)
+	else if (means_absent(ret))
 		trace_debug(NULL, "ibacm is not running");
 	else if (ret == -EHOSTUNREACH)
 		trace_info(NULL, "ibacm has no route, status %u", lookup->reply.header.status);
@@ -128,6 +140,7 @@ int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer)
 	if (ret == -EAGAIN)
 		ret = clock_ms_until(lookup->deadline) ? -EINPROGRESS : -ETIMEDOUT;
 	if (ret != -EINPROGRESS) {
+		atomic_store(&was_absent, means_absent(ret));
 		report(lookup, ret);
 		acm_abandon(lookup);
 	}

@@ -35,4 +35,7 @@ int acm_await(struct acm_lookup *lookup, struct acm_answer *answer);
 /* Ends a lookup early. */
 void acm_abandon(struct acm_lookup *lookup);
 
+/* True if the latest lookup found no daemon. */
+bool acm_was_absent(void);
+
 #endif

@@ -208,10 +208,12 @@ static int read_visible(int fd, int64_t deadline, struct reader *reader)
 
 int event_read(int fd, int64_t deadline, struct event **result)
 {
-	/* Allocated first, so that no event is lost for want of memory. */
-	struct reader reader = { .event = malloc(sizeof(struct event)) };
+	struct reader reader;
 	int ret;
 
+	reader.raw.uid = 0; /* each read clears the rest */
+	/* Allocated first, so that no event is lost for want of memory. */
+	reader.event = malloc(sizeof(struct event));
 	if (!reader.event)
 		return -ENOMEM;
 	pthread_cleanup_push(finish_on_cancel, &reader);

@@ -110,16 +110,25 @@ static void release_follower(struct follower *follower)
 	job_end(job, ret);
 }
 
-static int ask_administrator(struct id *id, int timeout_ms, int cache_ms)
+/* False if the cache is off, or the port is in no state to use it. */
+static bool make_path_key(struct id *id, int cache_ms)
 {
-	const int64_t now_ms = clock_now_ms();
 	struct port port;
-	struct job *job;
 
 	if (!cache_ms || port_query(id->pub.verbs, id->pub.port_num, &port) ||
 	    !port_is_active(&port))
-		return ask_kernel(id, timeout_ms);
+		return false;
 	id->path_key = path_key_of(&id->pub, id->type_of_service, &port.attr);
+	return true;
+}
+
+static int ask_administrator(struct id *id, int timeout_ms, int cache_ms)
+{
+	const int64_t now_ms = clock_now_ms();
+	struct job *job;
+
+	if (!make_path_key(id, cache_ms))
+		return ask_kernel(id, timeout_ms);
 	if (use_cached_path(id, now_ms - cache_ms))
 		return 0;
 
@@ -271,8 +280,13 @@ static int start(struct id *id, int timeout_ms)
 	    settings_local_paths())
 		return use_local_path(id);
 
-	question = question_for(id);
+	/* Looking for a daemon that is not there costs more than the rest of this call. */
 	cache_ms = settings_path_cache_ms();
+	if (acm_was_absent() && make_path_key(id, cache_ms) &&
+	    use_cached_path(id, clock_now_ms() - cache_ms))
+		return 0;
+
+	question = question_for(id);
 	if (acm_begin(&lookup, &question, patience_ms(id, timeout_ms)))
 		return ask_administrator(id, timeout_ms, cache_ms);
 	if (id->synchronous)

@@ -19,20 +19,31 @@ socklen_t sockaddr_size(const struct sockaddr *addr)
 	}
 }
 
+/* Sizes that the compiler knows become a few moves, where one that varies becomes a loop. */
+static inline void copy_address(void *to, const struct sockaddr *from)
+{
+	if (from->sa_family == AF_INET)
+		memcpy(to, from, sizeof(struct sockaddr_in));
+	else if (from->sa_family == AF_INET6)
+		memcpy(to, from, sizeof(struct sockaddr_in6));
+	else if (from->sa_family == AF_IB)
+		memcpy(to, from, sizeof(struct sockaddr_ib));
+}
+
 union sockaddr_any sockaddr_load(const struct sockaddr *addr)
 {
 	union sockaddr_any copy;
 
 	memset(&copy, 0, sizeof(copy));
 	if (addr)
-		memcpy(&copy, addr, sockaddr_size(addr));
+		copy_address(&copy, addr);
 	return copy;
 }
 
 void sockaddr_store(struct sockaddr_storage *to, const union sockaddr_any *from)
 {
 	memset(to, 0, sizeof(*to));
-	memcpy(to, from, sockaddr_size(&from->sa));
+	copy_address(to, &from->sa);
 }
 
 union sockaddr_any sockaddr_from_host(int family, const void *host)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* rdma_resolve_route() towards the peer. A path's traffic class tells who supplied it. */
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +15,8 @@
 #define MANY	    100
 /* The kernel gets the caller's time-out too, and has to succeed within it. */
 #define CALLER_MS 1500
+/* No other test resolves a route to it. */
+#define UNCACHED_PORT 7399
 
 static union address peer_address(void)
 {
@@ -145,6 +148,37 @@ START_TEST(with_no_daemon_no_thread_starts)
 	ck_assert_int_eq(count_threads(), 1);
 	expect_route_and_close(id, FROM_KERNEL);
 	ck_assert_int_eq(fabric_counter("path_queries"), queries + 1);
+}
+END_TEST
+
+START_TEST(an_absent_daemon_is_sought_again_only_for_a_path_that_is_not_cached)
+{
+	struct rdma_cm_id *first = addressed_id(open_channel());
+	struct rdma_cm_id *cached = addressed_id(open_channel());
+	struct rdma_cm_id *other = open_id(RDMA_PS_TCP);
+	struct rdma_cm_id *last = addressed_id(open_channel());
+	struct message request;
+
+	assert_ok(setenv("RDMACM_PATH_CACHE_MS", "600000", 1));
+	assert_ok(rdma_resolve_route(first, PATIENT_MS));
+	expect_route_and_close(first, FROM_KERNEL);
+
+	mock_start(UNIX_SOCKET);
+	assert_ok(rdma_resolve_route(cached, PATIENT_MS));
+	ck_assert(mock_is_idle());
+	expect_route_and_close(cached, FROM_KERNEL);
+
+	resolve_address(other, parse_address(variable("PEER_", "ADDR"), UNCACHED_PORT));
+	assert_ok(rdma_resolve_route(other, PATIENT_MS));
+	request = mock_take();
+	mock_answer(&request, path_to_peer());
+	expect_route_and_close(other, FROM_MOCK);
+
+	/* Once it has been found, it comes before the cache. */
+	assert_ok(rdma_resolve_route(last, PATIENT_MS));
+	request = mock_take();
+	mock_answer(&request, path_to_peer());
+	expect_route_and_close(last, FROM_MOCK);
 }
 END_TEST
 
@@ -406,6 +440,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, the_question_names_the_partition_of_the_source);
 	tcase_add_loop_test(tests, a_synchronous_id_waits_in_its_own_thread, 0, 2);
 	tcase_add_test(tests, with_no_daemon_no_thread_starts);
+	tcase_add_test(tests, an_absent_daemon_is_sought_again_only_for_a_path_that_is_not_cached);
 	tcase_add_loop_test(tests, the_kernel_resolves_after_a_useless_answer, 0, MISHAPS);
 	tcase_add_loop_test(tests, the_callers_time_out_bounds_the_wait, 0, 2);
 	tcase_add_loop_test(tests, many_lookups_share_one_thread_and_take_turns, 0, TRANSPORTS);
