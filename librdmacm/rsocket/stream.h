@@ -43,9 +43,9 @@ struct backlog {
 
 /* Watches the use of the outbox, so that an idle stream can do without most of it. */
 struct thrift {
-	int64_t look_at;   /* 0 while there is nothing to look for */
-	uint32_t bytes;	   /* that had passed through the outbox at the last look */
-	uint32_t signals;  /* asked for since then, for short sends */
+	int64_t look_at;    /* 0 while there is nothing to look for */
+	uint32_t bytes;	    /* that had passed through the outbox at the last look */
+	uint32_t signals;   /* asked for since then, for short sends */
 	unsigned int trims; /* each doubles the time between looks, up to a limit */
 };
 

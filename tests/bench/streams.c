@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,7 +21,10 @@ enum {
 	CONNECTIONS = 50,
 	/* An end counts as idle after this long without traffic. */
 	IDLE_SECONDS = 2,
+	SMALL = 64,
 	ROUND_TRIPS = 1000,
+	/* Of the data. A prime, so that a misplaced piece shows. */
+	PERIOD = 251,
 	VOLUME = 8 * MIB,
 };
 
@@ -44,8 +48,10 @@ static void start_server(void)
 	int pair[2];
 
 	address = guest_address("RDMA_TEST_ADDR", 0);
-	for (size_t i = 0; i < MIB; i++)
-		incoming[i] = ~(outgoing[i] = i % 251);
+	for (size_t i = 0; i < PERIOD; i++)
+		outgoing[i] = i;
+	for (size_t i = PERIOD; i < MIB; i += PERIOD)
+		memcpy(outgoing + i, outgoing, MIN(PERIOD, MIB - i));
 	MUST(!socketpair(AF_UNIX, SOCK_STREAM, 0, pair) && (server = fork()) >= 0);
 	line = pair[!server];
 	close(pair[!!server]);
@@ -109,15 +115,33 @@ static void check_last_message(size_t size, uint32_t number)
 	MUST(!memcmp(incoming, outgoing, size));
 }
 
-static void exchange(int fd, size_t size, uint32_t count)
+static void exchange(int fd, size_t size, uint32_t number)
 {
+	if (server)
+		send_message(fd, size, number);
+	receive_message(fd, size, number);
+	if (!server)
+		send_message(fd, size, number);
+}
+
+/* Half the median round trip, which the host's interruptions hardly move. */
+static void measure_latency(void)
+{
+	const uint32_t count = quick ? 20 : ROUND_TRIPS;
+	double times[ROUND_TRIPS];
+	int fd;
+
+	start_server();
+	fd = open_end();
 	for (uint32_t i = 0; i < count; i++) {
-		if (server)
-			send_message(fd, size, i);
-		receive_message(fd, size, i);
-		if (!server)
-			send_message(fd, size, i);
+		const uint64_t start = now();
+
+		exchange(fd, SMALL, i);
+		times[i] = (double)(now() - start);
 	}
+	check_last_message(SMALL, count - 1);
+	stop_server();
+	report("latency", median(times, count) / 2 / 1000, "us");
 }
 
 /* Ends once the server has said that it has everything. */
@@ -130,36 +154,22 @@ static void pour(int fd, size_t size, uint32_t count)
 	MUST((server ? rrecv(fd, &done, 1, 0) : rsend(fd, &done, 1, 0)) == 1);
 }
 
-/* After a tenth as much to warm up. */
-static double time_traffic(void (*traffic)(int, size_t, uint32_t), size_t size, uint32_t count)
+static void measure_bandwidth(size_t size)
 {
-	double elapsed;
+	const uint32_t count = quick ? 1 : VOLUME / size;
+	uint64_t start, elapsed;
 	int fd;
 
 	start_server();
 	fd = open_end();
-	traffic(fd, size, 1 + count / 10);
-	elapsed = -(double)now();
-	traffic(fd, size, count);
-	elapsed += now();
+	pour(fd, size, 1 + count / 10); /* to warm up */
+	start = now();
+	pour(fd, size, count);
+	elapsed = now() - start;
 	if (!server)
 		check_last_message(size, count - 1);
 	stop_server();
-	return elapsed;
-}
-
-static void measure_latency(void)
-{
-	const uint32_t count = quick ? 20 : ROUND_TRIPS;
-
-	report("latency", time_traffic(exchange, 64, count) / count / 2 / 1000, "us");
-}
-
-static void measure_bandwidth(size_t size)
-{
-	const uint32_t count = quick ? 1 : VOLUME / size;
-
-	report("bandwidth", 1000.0 * count * size / time_traffic(pour, size, count), "MB/s");
+	report("bandwidth", 1000.0 * count * size / elapsed, "MB/s");
 }
 
 static void measure_bandwidth_64k(void)
@@ -172,19 +182,24 @@ static void measure_bandwidth_1m(void)
 	measure_bandwidth(MIB);
 }
 
+/* 0 if the text lacks the label. */
+static long number_after(const char *text, const char *label)
+{
+	const char *place = strstr(text, label);
+
+	return place ? strtol(place + strlen(label), NULL, 10) : 0;
+}
+
 /* MemFree leaves out the free pages that each CPU keeps for itself, which can be many. */
 static double free_kib(void)
 {
 	FILE *zones = fopen("/proc/zoneinfo", "re");
 	long total = 0;
 	char text[256];
-	long pages;
 
 	MUST(zones);
 	while (fgets(text, sizeof(text), zones))
-		if (sscanf(text, " pages free %ld", &pages) == 1 ||
-		    sscanf(text, " count: %ld", &pages) == 1)
-			total += pages;
+		total += number_after(text, "pages free ") + number_after(text, " count: ");
 	fclose(zones);
 	return (double)total * getpagesize() / KIB;
 }

@@ -6,6 +6,7 @@
 #include "common.h"
 
 enum {
+	NEVER_INLINE = 1025,
 	SMALLEST_RING = 4096,
 	DEFAULT_RING = 128 * 1024,
 	PATIENCE_MS = 20000,
@@ -46,7 +47,7 @@ static struct ends open_trimmed(size_t size)
 }
 
 /* The last ends with a piece that goes inline. */
-static const size_t sizes[] = { 65, 20000, 65536 + 1 };
+static const size_t sizes[] = { NEVER_INLINE, 20000, 65536 + 1 };
 
 START_TEST(an_idle_stream_gives_up_its_send_ring_until_it_is_needed)
 {
@@ -63,7 +64,7 @@ END_TEST
 
 START_TEST(a_stream_that_cannot_have_its_ring_back_still_sends)
 {
-	const struct ends ends = open_trimmed(1000);
+	const struct ends ends = open_trimmed(NEVER_INLINE);
 
 	is_short_of_memory = true;
 	pass(ends, 60000);
@@ -77,7 +78,7 @@ START_TEST(trimming_sends_nothing)
 {
 	const struct verb_counts *counts = count_verbs();
 	const long before = counts->sends;
-	const struct ends ends = open_trimmed(1000);
+	const struct ends ends = open_trimmed(NEVER_INLINE);
 
 	/* Each end's offer of its second buffer, and the data. */
 	ck_assert_int_eq(counts->sends - before, 3);

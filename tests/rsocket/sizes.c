@@ -140,6 +140,23 @@ START_TEST(small_messages_fill_the_ring_while_the_peer_polls)
 }
 END_TEST
 
+/* Upstream cuts it into six, and the peer's device acknowledges each. */
+START_TEST(a_send_of_64_kib_is_one_work_request)
+{
+	const struct verb_counts *counts = count_verbs();
+	const struct ends ends = open_ends();
+	long before;
+
+	/* After this, neither end owes the other a message. */
+	assert_pattern_passes(ends.client, ends.server, 65536, 65536);
+	before = counts->sends;
+	send_pattern(ends.client, 0, 65536, 65536);
+	ck_assert_int_eq(counts->sends - before, 1);
+	expect_pattern(ends.server, 0, 65536);
+	close_ends(ends);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_smallest_sizes_work_and_are_inherited);
@@ -147,6 +164,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, absurd_sizes_are_cut);
 	tcase_add_test(tests, the_files_set_the_defaults);
 	tcase_add_test(tests, small_messages_fill_the_ring_while_the_peer_polls);
+	tcase_add_test(tests, a_send_of_64_kib_is_one_work_request);
 }
 
 const struct test_suite sizes_suite = { "sizes", FABRIC_DEVICES, add_tests, true };
