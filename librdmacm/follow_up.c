@@ -33,7 +33,7 @@ static int on_route_resolved(struct id *id)
 {
 	const int ret = id->device && id->device->is_iwarp ? 0 : query_paths(id);
 
-	if (id->path_asked_ms) {
+	if (id_awaits_path(id)) {
 		const struct ibv_path_data path = path_pack(&id->paths[0]);
 
 		shared_query_end(id, !ret && id->pub.route.num_paths ? &path : NULL);
@@ -139,7 +139,7 @@ int follow_up(struct id *id, struct event *event, const struct ucma_abi_event_re
 			id->route_state = ROUTE_WANTED;
 		break;
 	case RDMA_CM_EVENT_ROUTE_ERROR:
-		if (id->path_asked_ms)
+		if (id_awaits_path(id))
 			shared_query_end(id, NULL);
 		id->route_state = ROUTE_WANTED;
 		break;

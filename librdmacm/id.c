@@ -126,6 +126,7 @@ void id_free(struct id *id)
 	if (id->device)
 		device_put(id->device);
 	addrinfo_free(id->addrinfo);
+	free(id->cached);
 	free(id->child_qp_attr);
 	free(id->connect_prefix);
 	id_unpin(id);
@@ -286,8 +287,8 @@ int id_sleep(struct id *id, int (*wait)(void *argument), void *argument)
 
 void id_distrust_path(const struct id *id)
 {
-	if (id->path_key.family)
-		path_cache_drop(&id->path_key);
+	if (id->cached)
+		path_cache_drop(&id->cached->key);
 }
 
 static int destroy_locked(struct id *id)

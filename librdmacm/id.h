@@ -88,14 +88,20 @@ struct former_channel {
 
 /* What the library set when it moved a QP to INIT. */
 struct qp_start {
-	const struct ibv_qp *qp;
-	unsigned int access_flags;
+	uint32_t qp_number;
+	uint16_t access_flags;
 	uint16_t pkey_index;
 	uint8_t port_number;
+	uint8_t mask;
 	bool is_final; /* the connection was known by then */
-	int mask;
 };
 
+struct cached_route {
+	struct path_key key;
+	int64_t asked_ms; /* 0 unless the kernel is asking, and the answer is to be kept */
+};
+
+/* Programs hold 100,000 of these, so the fields are ordered to leave no holes. */
 struct id {
 	struct rdma_cm_id pub;
 
@@ -107,17 +113,17 @@ struct id {
 	struct event *unacked;
 	unsigned int waiters;	 /* threads in id_await_acks() */
 	unsigned int sleepers;	 /* threads in id_sleep() */
-	bool ownerless;		 /* destroyed, and freed by the last thread to leave it */
 	atomic_uint pins;	 /* see id_pin() */
 	unsigned int generation; /* of the process that made it */
 
 	struct step step; /* the latest */
 	bool step_awaited;
 	bool step_unfinished;
+	bool interrupted;      /* a signal ended the latest wait */
+	bool ownerless;	       /* destroyed, and freed by the last thread to leave it */
 	int timeout_ms;	       /* RDMA_OPTION_ID_TIMEOUT, or -1 */
 	sem_t turn;	       /* to read the private channel; see wait.c */
-	bool interrupted;      /* a signal ended the latest wait */
-	int64_t wait_began_ms; /* of that wait */
+	int64_t wait_began_ms; /* of the latest wait */
 
 	uint32_t handle;
 	enum id_state state;
@@ -125,6 +131,7 @@ struct id {
 	bool synchronous; /* owns pub.channel */
 	bool has_cookie;  /* the kernel can name it in events */
 	bool device_removed;
+	bool lookup_running; /* for rdma_resolve_addrinfo() */
 	struct device *device;
 	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS];
 	struct membership *memberships;
@@ -135,18 +142,15 @@ struct id {
 	union sockaddr_any shown_src;
 	union sockaddr_any shown_dst;
 
+	struct cached_route *cached; /* NULL unless the route goes through the path cache */
 	struct qp_start qp_start;
-
-	/* See path_cache.h. The key's family is 0 unless the route is the subnet administrator's.
-	 */
-	struct path_key path_key;
-	int64_t path_asked_ms; /* 0 unless the kernel is asking, and the answer is to be kept */
-	uint8_t type_of_service;
 
 	/* See qkey.h. */
 	uint32_t qkey; /* 0 until one is chosen */
 	uint32_t qp_qkey;
 	bool qkey_settled;
+
+	uint8_t type_of_service;
 
 	/* From the request, for rdma_accept(). */
 	uint8_t requested_responder_resources;
@@ -156,7 +160,6 @@ struct id {
 	struct ibv_ece remote_ece;
 
 	/* From rdma_resolve_addrinfo(). */
-	bool lookup_running;
 	struct rdma_addrinfo *addrinfo;
 
 	/* From rdma_create_ep(). */
@@ -203,6 +206,11 @@ static inline bool id_is_infiniband(const struct id *id)
 static inline bool id_is_roce(const struct id *id)
 {
 	return id->device && !id->device->is_iwarp && !id_is_infiniband(id);
+}
+
+static inline bool id_awaits_path(const struct id *id)
+{
+	return id->cached && id->cached->asked_ms;
 }
 
 static inline struct ucma_handle id_handle(const struct id *id)

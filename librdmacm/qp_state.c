@@ -51,10 +51,10 @@ static int fetch_start(const struct id *id, struct ibv_qp_attr *attr, int *mask)
 
 static struct qp_start start_from(const struct ibv_qp_attr *attr, int mask)
 {
-	return (struct qp_start){ .access_flags = attr->qp_access_flags,
+	return (struct qp_start){ .access_flags = (uint16_t)attr->qp_access_flags,
 				  .pkey_index = attr->pkey_index,
 				  .port_number = attr->port_num,
-				  .mask = mask };
+				  .mask = (uint8_t)mask };
 }
 
 int qp_start(struct id *id, struct ibv_qp *qp)
@@ -68,7 +68,7 @@ int qp_start(struct id *id, struct ibv_qp *qp)
 	if (ret)
 		return ret;
 	id->qp_start = start_from(&attr, mask);
-	id->qp_start.qp = qp;
+	id->qp_start.qp_number = qp->qp_num;
 	id->qp_start.is_final = id->state == ID_REQUESTED;
 	if (!id_is_datagram(id))
 		return 0;
@@ -83,7 +83,7 @@ int qp_start(struct id *id, struct ibv_qp *qp)
 static int restart(const struct id *id, struct qp_start *pending)
 {
 	struct ibv_qp *qp = id->pub.qp;
-	const bool is_started = qp == id->qp_start.qp && qp->state == IBV_QPS_INIT;
+	const bool is_started = qp->qp_num == id->qp_start.qp_number && qp->state == IBV_QPS_INIT;
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT };
 	int mask;
 	int ret;

@@ -81,7 +81,8 @@ static bool use_cached_path(struct id *id, int64_t since_ms)
 {
 	struct ibv_path_data path;
 
-	if (!path_cache_find(&id->path_key, since_ms, &path) || set_paths(id, &path, sizeof(path)))
+	if (!path_cache_find(&id->cached->key, since_ms, &path) ||
+	    set_paths(id, &path, sizeof(path)))
 		return false;
 	trace_info(id, "the route is from the path cache");
 	return true;
@@ -91,7 +92,7 @@ static int ask_for_cache(struct id *id, int timeout_ms)
 {
 	const int ret = ask_kernel(id, timeout_ms);
 
-	id->path_asked_ms = clock_now_ms();
+	id->cached->asked_ms = clock_now_ms();
 	if (ret)
 		shared_query_end(id, NULL);
 	return ret;
@@ -115,10 +116,12 @@ static bool make_path_key(struct id *id, int cache_ms)
 {
 	struct port port;
 
-	if (!cache_ms || port_query(id->pub.verbs, id->pub.port_num, &port) ||
+	if (cache_ms && !id->cached)
+		id->cached = calloc(1, sizeof(*id->cached));
+	if (!cache_ms || !id->cached || port_query(id->pub.verbs, id->pub.port_num, &port) ||
 	    !port_is_active(&port))
 		return false;
-	id->path_key = path_key_of(&id->pub, id->type_of_service, &port.attr);
+	id->cached->key = path_key_of(&id->pub, id->type_of_service, &port.attr);
 	return true;
 }
 
@@ -134,18 +137,22 @@ static int ask_administrator(struct id *id, int timeout_ms, int cache_ms)
 
 	job = malloc(sizeof(*job));
 	if (job) {
+		const int patience_ms = timeout_ms < 0 ? INT_MAX : timeout_ms / 2;
+
 		*job = (struct job){ .follower.release = release_follower,
 				     .id = id,
 				     .timeout_ms = timeout_ms,
 				     .cache_ms = cache_ms,
 				     .began_ms = now_ms };
-		if (shared_query_follow(
-			    id, &job->follower,
-			    MIN(timeout_ms < 0 ? INT_MAX : timeout_ms / 2, LONGEST_FOLLOWING_MS)))
+		if (shared_query_follow(id, &job->follower, MIN(patience_ms, LONGEST_FOLLOWING_MS)))
 			return leave_to_thread(id);
 		free(job);
 	}
-	return ask_for_cache(id, timeout_ms);
+	/* The query that it would have followed may have ended just now. */
+	if (!use_cached_path(id, now_ms - cache_ms))
+		return ask_for_cache(id, timeout_ms);
+	shared_query_end(id, NULL);
+	return 0;
 }
 
 static int use_local_path(struct id *id)

@@ -64,11 +64,11 @@ static bool has_ended(struct id *leader)
 	int count = -ECANCELED;
 
 	lock_acquire(&leader->lock);
-	if (leader->state != ID_DESTROYED && leader->path_asked_ms)
+	if (leader->state != ID_DESTROYED && id_awaits_path(leader))
 		count = ucma_query_path(id_handle(leader), paths);
 	if (count > 0) {
-		path_cache_keep(&leader->path_key, &paths[0]);
-		leader->path_asked_ms = 0;
+		path_cache_keep(&leader->cached->key, &paths[0]);
+		leader->cached->asked_ms = 0;
 	}
 	lock_release(&leader->lock);
 	return count != 0;
@@ -143,7 +143,7 @@ static bool follow(struct query *query, struct follower *follower, int64_t deadl
 
 bool shared_query_follow(struct id *id, struct follower *follower, int patience_ms)
 {
-	struct query *query = place_of(&id->path_key);
+	struct query *query = place_of(&id->cached->key);
 	const int64_t now_ms = clock_now_ms();
 	bool follows = false;
 
@@ -152,8 +152,8 @@ bool shared_query_follow(struct id *id, struct follower *follower, int patience_
 		clear(query);
 	if (!query->leader) {
 		id_pin(id);
-		*query = (struct query){ id, id->path_key, NULL, now_ms, now_ms, NEVER };
-	} else if (query->leader != id && path_key_equals(&query->key, &id->path_key)) {
+		*query = (struct query){ id, id->cached->key, NULL, now_ms, now_ms, NEVER };
+	} else if (query->leader != id && path_key_equals(&query->key, &id->cached->key)) {
 		follows = follow(query, follower, now_ms + patience_ms);
 	}
 	lock_release(&shared.lock);
@@ -162,12 +162,12 @@ bool shared_query_follow(struct id *id, struct follower *follower, int patience_
 
 void shared_query_end(struct id *id, const struct ibv_path_data *path)
 {
-	struct query *query = place_of(&id->path_key);
+	struct query *query = place_of(&id->cached->key);
 
 	/* An answer that has lain unread for long may be out of date. */
-	if (path && clock_now_ms() - id->path_asked_ms <= FORGOTTEN_MS)
-		path_cache_keep(&id->path_key, path);
-	id->path_asked_ms = 0;
+	if (path && clock_now_ms() - id->cached->asked_ms <= FORGOTTEN_MS)
+		path_cache_keep(&id->cached->key, path);
+	id->cached->asked_ms = 0;
 	lock_acquire(&shared.lock);
 	if (query->leader == id && !query->followers)
 		clear(query);

@@ -19,7 +19,7 @@ struct follower {
 
 /* Both need the id's lock. */
 
-/* Follows the query for id->path_key, for `patience_ms` at most. If false, the id must ask. */
+/* Follows the query for id->cached->key, for `patience_ms` at most. If false, the id must ask. */
 bool shared_query_follow(struct id *id, struct follower *follower, int patience_ms);
 
 /* The id's own query has ended, or could not start. `path` is the answer, or NULL. */

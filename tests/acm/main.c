@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include <stdlib.h>
+
 #include "assertions.h"
 #include "suites.h"
 
@@ -10,5 +12,7 @@ int main(int argc, char **argv)
 		&routes_suite,	&daemon_suite, &cache_suite,	   &local_suite,
 	};
 
+	/* Under the checkers the tests share a process, and most count or refuse its queries. */
+	setenv("RDMACM_PATH_CACHE_MS", "0", 1);
 	return run_suites(argc, argv, suites, ARRAY_SIZE(suites));
 }
