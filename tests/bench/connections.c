@@ -78,6 +78,7 @@ static void instructions(enum kind kind)
 	const int count = scaled(TIMED);
 	uint64_t start;
 
+	settle();
 	service_open(&service, kind);
 	start = now();
 	service_cycle(&service, count);
@@ -113,6 +114,7 @@ static double cost_among(int together)
 
 static void scale(void)
 {
+	settle();
 	service_open(&service, KIND_RC);
 	report("few", cost_among(scaled(FEW)), "instructions");
 	report("many", cost_among(scaled(MANY)), "instructions");

@@ -16,6 +16,7 @@ static struct sockaddr_storage address;
 
 static void prepare(void)
 {
+	settle();
 	address = guest_address("RDMA_TEST_ADDR", 0);
 	MUST(channel = rdma_create_event_channel());
 }

@@ -15,6 +15,11 @@ enum {
 	HANG_SECONDS = 30
 };
 
+/* Longer than a closed connection stays in its time-wait. */
+enum {
+	SETTLING_SECONDS = 20
+};
+
 bool quick;
 
 /* Asks the loader who provides @function, so that the driver need not trust its search path. */
@@ -93,6 +98,11 @@ uint64_t now(void)
 
 	MUST(clock_gettime(CLOCK_MONOTONIC, &time) == 0);
 	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+void settle(void)
+{
+	MUST(sleep(SETTLING_SECONDS) == 0);
 }
 
 static int compare_values(const void *first, const void *second)

@@ -46,6 +46,10 @@ void *newer_function(const char *name);
 /* Nanoseconds, which are instructions under `tests/guest/run --count-instructions`. */
 uint64_t now(void);
 
+/* Waits out the kernel's deferred work from earlier runs. Quick only if instructions are counted.
+ */
+void settle(void);
+
 /* Sorts @values. */
 double median(double *values, size_t count);
 
