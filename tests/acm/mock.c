@@ -41,9 +41,6 @@ static void set_up(void)
 	unlink(SOCKET_FILE);
 	assert_ok(setenv("RDMACM_ACM_DIR", FOLDER, 1));
 	set_acm_timeout(PATIENT_MS);
-	/* Those tests share a process, and one's path would keep the next from the mock. */
-	if (is_instrumented())
-		assert_ok(setenv("RDMACM_PATH_CACHE_MS", "0", 1));
 	/* Then a SIGPIPE ends the test, whatever was inherited. */
 	signal(SIGPIPE, SIG_DFL);
 }
@@ -53,7 +50,7 @@ static void tear_down(void)
 	mock_stop();
 	unsetenv("RDMACM_ACM_DIR");
 	unsetenv("RDMACM_ACM_TIMEOUT_MS");
-	unsetenv("RDMACM_PATH_CACHE_MS");
+	setenv("RDMACM_PATH_CACHE_MS", "0", 1); /* as main() left it */
 }
 
 void add_mock_fixture(TCase *tests)
