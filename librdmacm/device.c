@@ -24,16 +24,20 @@ enum {
 	SCAN_MEMORY = 64 * 1024
 };
 
+enum {
+	SHORTCUTS = 16
+};
+
 struct entry {
 	struct device device;
 	struct entry *next;
 	struct ibv_device *ibv; /* valid while listed, and for ever once opened */
 	struct ibv_xrcd *xrcd;
 	__be64 guid;
-	uint32_t index;
-	size_t references;
-	bool listed;   /* found by the latest scan */
-	bool given_up; /* not listed, and to be retired after its last user */
+	_Atomic uint32_t index;
+	atomic_size_t references; /* leaves or reaches 0 only under the lock */
+	bool listed;		  /* found by the latest scan */
+	bool given_up;		  /* not listed, and to be retired after its last user */
 };
 
 static struct {
@@ -41,6 +45,8 @@ static struct {
 	struct entry *entries;	  /* in the kernel's order */
 	struct entry *retired;	  /* see retire() */
 	struct ibv_device **scan; /* keeps the ibv_device of unopened entries alive */
+	/* By index, and read without the lock: entries that are listed, and open so never freed. */
+	struct entry *_Atomic shortcuts[SHORTCUTS];
 	atomic_bool ready;
 	atomic_bool shown;
 } devices = { .lock = LOCK_INITIALIZER };
@@ -71,11 +77,18 @@ static void close_descriptors(struct ibv_context *verbs)
 			fd_close(fds[i]);
 }
 
+static void forget_shortcuts(void)
+{
+	for (size_t i = 0; i < SHORTCUTS; i++)
+		atomic_store(&devices.shortcuts[i], NULL);
+}
+
 /* Takes an open entry off the list, so that the next scan makes a new one for its device. */
 static void abandon(struct entry **link)
 {
 	struct entry *entry = *link;
 
+	forget_shortcuts();
 	close_descriptors(entry->device.verbs);
 	*link = entry->next;
 	entry->next = devices.retired;
@@ -280,6 +293,7 @@ static int rescan(bool give_up)
 
 	if (ret)
 		return ret;
+	forget_shortcuts();
 	for (struct entry *entry = devices.entries; entry; entry = entry->next)
 		entry->listed = false;
 	for (size_t i = 0; scan[i]; i++)
@@ -406,16 +420,34 @@ static int get_locked(__be64 guid, uint32_t index, struct device **device)
 		return last_error();
 
 	entry->references++;
+	atomic_store(&devices.shortcuts[index % SHORTCUTS], entry);
 	*device = &entry->device;
 	return 0;
 }
 
+/* Adds 1 or -1 to the references without the lock, unless they are or would become 0. */
+static bool share(struct entry *entry, int change)
+{
+	size_t count = atomic_load(&entry->references);
+
+	while (count && count + (size_t)change)
+		if (atomic_compare_exchange_weak(&entry->references, &count,
+						 count + (size_t)change))
+			return true;
+	return false;
+}
+
 int device_get(__be64 guid, uint32_t index, struct device **device)
 {
+	struct entry *known = atomic_load(&devices.shortcuts[index % SHORTCUTS]);
 	int ret;
 
 	if (!guid)
 		return refuse(NULL, ENODEV, "the kernel names no device, or one whose GUID is 0");
+	if (known && known->guid == guid && known->index == index && share(known, 1)) {
+		*device = &known->device;
+		return 0;
+	}
 	lock_acquire(&devices.lock);
 	forget_unshown_of_former_user();
 	ret = get_locked(guid, index, device);
@@ -431,8 +463,12 @@ static void put_locked(struct entry *entry)
 
 void device_put(struct device *device)
 {
+	struct entry *entry = container_of(device, struct entry, device);
+
+	if (share(entry, -1))
+		return;
 	lock_acquire(&devices.lock);
-	put_locked(container_of(device, struct entry, device));
+	put_locked(entry);
 	lock_release(&devices.lock);
 }
 

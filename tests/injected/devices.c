@@ -294,6 +294,35 @@ START_TEST(read_depths_default_to_the_limits_of_the_device_up_to_255)
 }
 END_TEST
 
+static int use_the_device(void *unused)
+{
+	(void)unused;
+	close_id(open_on_device(RDMA_PS_TCP));
+	return 0;
+}
+
+/* The library calls this with the device list locked, so a wait for that lock would never end. */
+static struct ibv_device **list_after_another_thread(int *count)
+{
+	struct background job;
+
+	injected_verbs.get_device_list = real_verbs.get_device_list;
+	background_start(&job, use_the_device, NULL);
+	assert_ok(background_finish(&job));
+	return real_verbs.get_device_list(count);
+}
+
+START_TEST(ids_on_a_device_that_is_in_use_do_not_wait_for_the_list)
+{
+	struct rdma_cm_id *first = open_on_device(RDMA_PS_TCP);
+
+	injected_verbs.get_device_list = list_after_another_thread;
+	rdma_free_devices(rdma_get_devices(NULL));
+	ck_assert(injected_verbs.get_device_list == real_verbs.get_device_list);
+	close_id(first);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	add_injection_fixture(tests);
@@ -302,6 +331,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_zero_guid_gives_enodev);
 	tcase_add_test(tests, rescans_give_each_device_once_and_in_order);
 	tcase_add_test(tests, only_an_unknown_device_causes_a_rescan);
+	tcase_add_test(tests, ids_on_a_device_that_is_in_use_do_not_wait_for_the_list);
 	tcase_add_test(tests, a_device_that_cannot_be_opened_hides_no_other_and_is_retried);
 	tcase_add_test(
 		tests,
