@@ -30,6 +30,8 @@ CONNECTION_MANAGER = [
         Run("threads", "contention", Clock.WALL, rounds=3), "waits", at_most(0)),
     Row("id-lone", "Create, bind and destroy a lone id", Run("ids", "lone"), "lone",
         ratio_at_most(0.6)),
+    Row("id-lone-ib", "The same on InfiniBand", Run("ids", "lone", fabric="ib"), "lone",
+        ratio_at_most(0.6)),
     Row("id-scale", "Cost per id, 10,000 against 1,000", Run("ids", "scale", rounds=1), "many",
         at_most(1.1), over="few"),
 ]
