@@ -98,7 +98,9 @@ struct qp_start {
 
 struct cached_route {
 	struct path_key key;
-	int64_t asked_ms; /* 0 unless the kernel is asking, and the answer is to be kept */
+	/* When its query was last known to have no answer; 0 unless one is awaited for the cache.
+	 */
+	int64_t unanswered_ms;
 };
 
 /* Programs hold 100,000 of these, so the fields are ordered to leave no holes. */
@@ -210,7 +212,7 @@ static inline bool id_is_roce(const struct id *id)
 
 static inline bool id_awaits_path(const struct id *id)
 {
-	return id->cached && id->cached->asked_ms;
+	return id->cached && id->cached->unanswered_ms;
 }
 
 static inline struct ucma_handle id_handle(const struct id *id)

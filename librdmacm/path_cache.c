@@ -5,7 +5,6 @@
 
 #include "path.h"
 #include "sockaddr.h"
-#include "util/clock.h"
 #include "util/fork.h"
 
 static_assert(sizeof(struct path_key) == 64, "keys are compared and hashed as bytes");
@@ -94,10 +93,10 @@ bool path_cache_find(const struct path_key *key, int64_t since_ms, struct ibv_pa
 	return found;
 }
 
-void path_cache_keep(const struct path_key *key, const struct ibv_path_data *path)
+void path_cache_keep(const struct path_key *key, const struct ibv_path_data *path, int64_t came_ms)
 {
 	const struct rdma_ib_addr ends = { key->sgid, key->dgid, key->pkey };
-	const struct answer answer = { *key, *path, clock_now_ms() };
+	const struct answer answer = { *key, *path, came_ms };
 
 	if (!path_joins(&path->path, &ends))
 		return;

@@ -90,9 +90,10 @@ static bool use_cached_path(struct id *id, int64_t since_ms)
 
 static int ask_for_cache(struct id *id, int timeout_ms)
 {
-	const int ret = ask_kernel(id, timeout_ms);
+	int ret;
 
-	id->cached->asked_ms = clock_now_ms();
+	id->cached->unanswered_ms = clock_now_ms();
+	ret = ask_kernel(id, timeout_ms);
 	if (ret)
 		shared_query_end(id, NULL);
 	return ret;

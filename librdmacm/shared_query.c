@@ -58,7 +58,7 @@ static void clear(struct query *query)
 	*query = (struct query){ .leader = NULL };
 }
 
-static bool has_ended(struct id *leader)
+static bool has_ended(struct id *leader, int64_t now_ms)
 {
 	struct ibv_path_data paths[UCMA_MAX_PATHS];
 	int count = -ECANCELED;
@@ -66,10 +66,10 @@ static bool has_ended(struct id *leader)
 	lock_acquire(&leader->lock);
 	if (leader->state != ID_DESTROYED && id_awaits_path(leader))
 		count = ucma_query_path(id_handle(leader), paths);
-	if (count > 0) {
-		path_cache_keep(&leader->cached->key, &paths[0]);
-		leader->cached->asked_ms = 0;
-	}
+	if (count > 0)
+		path_cache_keep(&leader->cached->key, &paths[0], leader->cached->unanswered_ms);
+	if (count >= 0)
+		leader->cached->unanswered_ms = count ? 0 : now_ms;
 	lock_release(&leader->lock);
 	return count != 0;
 }
@@ -97,7 +97,7 @@ static void look_at(struct query *query, int64_t now_ms)
 
 	query->look_ms = now_ms + (now_ms - query->began_ms) / LOOK_DIVISOR;
 	lock_release(&shared.lock);
-	is_over = has_ended(query->leader);
+	is_over = has_ended(query->leader, now_ms);
 	lock_acquire(&shared.lock);
 	if (!is_over && now_ms < query->deadline_ms)
 		return;
@@ -164,10 +164,10 @@ void shared_query_end(struct id *id, const struct ibv_path_data *path)
 {
 	struct query *query = place_of(&id->cached->key);
 
-	/* An answer that has lain unread for long may be out of date. */
-	if (path && clock_now_ms() - id->cached->asked_ms <= FORGOTTEN_MS)
-		path_cache_keep(&id->cached->key, path);
-	id->cached->asked_ms = 0;
+	/* Not the present time, since the event may have lain unread for long. */
+	if (path)
+		path_cache_keep(&id->cached->key, path, id->cached->unanswered_ms);
+	id->cached->unanswered_ms = 0;
 	lock_acquire(&shared.lock);
 	if (query->leader == id && !query->followers)
 		clear(query);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The path cache and shared queries, with no daemon. The other device stands for a remote port. */
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -162,6 +163,26 @@ START_TEST(the_setting_bounds_the_age_or_turns_it_off)
 }
 END_TEST
 
+START_TEST(an_answer_ages_while_its_event_is_unread)
+{
+	struct rdma_cm_id *first = aim(open_channel(), remote(SERVICE_PORT));
+	struct rdma_cm_id *second = aim(open_channel(), remote(SERVICE_PORT));
+	struct pollfd answer = { first->channel->fd, POLLIN, 0 };
+
+	setenv("RDMACM_PATH_CACHE_MS", "50", 1);
+	assert_ok(rdma_resolve_route(first, RESOLVE_TIMEOUT_MS));
+	ck_assert_int_eq(poll(&answer, 1, -1), 1);
+	usleep(60 * 1000);
+	/* Otherwise it is the thread that finds the answer. */
+	if (_i)
+		expect_event(first, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	close_id(route(second));
+	ck_assert_int_eq(new_queries(), 2);
+	close_id(first);
+	await_single_thread();
+}
+END_TEST
+
 /* The last id's event is taken first, so the one that asked never has its own read in time. */
 START_TEST(a_burst_shares_one_query)
 {
@@ -300,6 +321,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_cached_route_is_the_same_and_carries_a_connection);
 	tcase_add_test(tests, another_service_or_partition_is_another_path);
 	tcase_add_loop_test(tests, the_setting_bounds_the_age_or_turns_it_off, 0, 2);
+	tcase_add_loop_test(tests, an_answer_ages_while_its_event_is_unread, 0, 2);
 	tcase_add_test(tests, a_burst_shares_one_query);
 	tcase_add_test(tests, a_synchronous_id_follows_one_whose_event_is_unread);
 	tcase_add_test(tests, either_may_be_destroyed_meanwhile);
