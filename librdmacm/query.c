@@ -156,8 +156,7 @@ static void show_route(struct id *id, const struct ucma_abi_query_route_resp *re
 	addr->pkey = response->ib_route[0].pkey;
 	if (!response->num_paths)
 		return;
-	/* That was the client's pkey. The id has its IPoIB interface's, which is always a full one.
-	 */
+	/* That was the client's pkey. The id has its IPoIB interface's, always a full one. */
 	addr->pkey |= htobe16(PKEY_FULL_MEMBER);
 	for (; count < UCMA_MAX_PATHS && (uint32_t)count < response->num_paths; count++) {
 		const struct ibv_sa_path_rec record = path_from_kernel(&response->ib_route[count]);

@@ -738,7 +738,8 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
  *
  * Ends in RDMA_CM_EVENT_ROUTE_RESOLVED or RDMA_CM_EVENT_ROUTE_ERROR. On InfiniBand a port's path
  * to itself is built locally. For any other, ibacm is asked first, for at most @timeout_ms or
- * RDMACM_ACM_TIMEOUT_MS, and then the kernel. Only a synchronous id waits for either.
+ * RDMACM_ACM_TIMEOUT_MS, and then the kernel. Only a synchronous id waits for either. The kernel's
+ * answer also serves the process's other ids that want that path, for RDMACM_PATH_CACHE_MS.
  *
  * The path is left in id->route.path_rec. iWARP has none, but the call is needed all the same.
  *

@@ -43,8 +43,7 @@ struct link {
 	struct link_mark signalled;
 	struct link_mark completed;
 	uint32_t next_byte;
-	bool trimmed; /* the outbox is small, and the next write that needs it tries to restore it
-		       */
+	bool trimmed; /* the outbox is small, until a write needs it */
 	uint32_t next_note;
 	uint32_t next_receive;
 	uint32_t receives_owed;
