@@ -53,7 +53,7 @@ def no_process_and_no_file_is_left(bench):
 def nor_is_one_when_the_launcher_is_killed(bench):
     process = bench.start(bench.sim, "sh", "-c", "setsid sleep 600 & (sleep 600; :) & echo; wait")
     process.stdout.readline()
-    assert len(bench.processes()) >= 6
+    eventually(lambda: len(bench.processes()) >= 6, "the command's processes to start")
     process.kill()
     eventually(lambda: not bench.processes(), "the command's processes to end")
 
