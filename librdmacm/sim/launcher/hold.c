@@ -124,6 +124,18 @@ static _Noreturn void fail_to_reach(int ret)
 	fail("cannot reach the fabric: %s", strerror(-ret));
 }
 
+/* Another launcher may have joined the new fabric first, and ended it. Then it starts again. */
+static void await_early_end(pid_t server)
+{
+	int status = 0;
+
+	/* One that has given up has said why. */
+	if (waitpid(server, &status, 0) < 0 || (WIFEXITED(status) && WEXITSTATUS(status)))
+		exit(EXIT_SIMULATOR);
+	if (WIFSIGNALED(status))
+		fail_to_reach(-ENODEV);
+}
+
 struct hold hold_take(const char *fabric, const struct options *options)
 {
 	struct hold hold = { .session = -ENODEV };
@@ -132,16 +144,16 @@ struct hold hold_take(const char *fabric, const struct options *options)
 		poll(NULL, 0, i ? JOIN_PAUSE_MS : 0);
 		hold.server = start_server(fabric, options);
 		hold.session = join(fabric, &hold.session_number);
+		if (hold.server && hold.session == -ENODEV) {
+			await_early_end(hold.server);
+			hold.server = 0;
+		}
 	}
 	if (hold.session >= 0)
 		return hold;
 	if (hold.server) {
-		int status = 0;
-
-		/* One that has given up has closed its socket, and has said why. */
 		kill(hold.server, SIGKILL);
-		if (waitpid(hold.server, &status, 0) < 0 || WIFEXITED(status))
-			exit(EXIT_SIMULATOR);
+		waitpid(hold.server, NULL, 0);
 	}
 	fail_to_reach(hold.session);
 }
