@@ -180,13 +180,23 @@ static void replace_the_first(void)
 		assert_ok(rclose(fd));
 		ck_assert_int_ge(dup(STDIN_FILENO), 0);
 	}
-	ck_assert_int_eq(fd, number);
+	all[0].server = fd;
 }
 
 START_TEST(a_wake_up_sees_a_socket_that_was_replaced_meanwhile)
 {
-	open_all();
-	ck_assert_int_eq(rpoll_until_byte(2, replace_the_first), 2);
+	int ready;
+
+	/* A thread of the library's or of the simulator's may take the number first. */
+	for (int tries = 1;; tries++) {
+		open_all();
+		ready = rpoll_until_byte(2, replace_the_first);
+		if (all[0].server == requests[0].fd)
+			break;
+		ck_assert_int_lt(tries, 10);
+		close_all();
+	}
+	ck_assert_int_eq(ready, 2);
 	ck_assert_int_eq(requests[0].revents, POLLHUP);
 	ck_assert_int_eq(requests[2].revents, POLLIN);
 	close_all();
