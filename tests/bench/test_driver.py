@@ -143,7 +143,8 @@ class Selection(unittest.TestCase):
 
     def test_by_prefix(self):
         self.assertEqual(driver.select([]), ROWS)
-        self.assertEqual([row.name for row in driver.select(["id-"])], ["id-lone", "id-scale"])
+        self.assertEqual([row.name for row in driver.select(["id-"])],
+                         ["id-lone", "id-lone-ib", "id-scale"])
         self.assertRaisesRegex(BenchError, "nonsense", driver.select, ["id-", "nonsense"])
 
     def test_a_folder_without_a_library(self):
