@@ -5,6 +5,7 @@ foreach name, suite : {
   'bad-options': 'host',
   'cache': 'host',
   'count-instructions': 'guest',
+  'early-data': 'guest',
   'fabrics': 'guest',
   'interrupt': 'guest',
   'kernel-oops': 'guest',

@@ -2,6 +2,7 @@
 # shellcheck shell=bash disable=SC2154 # cache.sh sets guest_dir
 # Kernel modules that Debian does not build: one for each folder in ../modules. A folder holds a
 # Kbuild file, and either the sources or a file kernel-source naming a folder of Debian's kernel.
+# Files named *.patch mend that folder.
 
 # header_packages RELEASE VERSION: what it takes to build a module, without the image.
 header_packages() {
@@ -39,8 +40,8 @@ kernel_source() {
 
 # Kbuild cannot cope with spaces or commas in a path, so it works on copies in a plain one.
 build_module() {
-	local kernel=$1 module=$2 release headers source plain=/tmp
-	need_programs gcc make
+	local kernel=$1 module=$2 release headers source mend plain=/tmp
+	need_programs gcc make patch
 	release=$(<"$kernel/release")
 	headers=$(kernel_headers "$kernel")
 	[[ ! ${TMPDIR-} =~ ^/[[:alnum:]/._-]+$ ]] || plain=$TMPDIR
@@ -53,6 +54,11 @@ build_module() {
 		source=$(kernel_source "$kernel" "$(read_list "$module/kernel-source")")
 		cp -r -- "$source/." "$scratch/module/"
 	fi
+	for mend in "$module"/*.patch; do
+		# A later kernel may have been mended otherwise. If not, the fault's own test fails.
+		[[ ! -f $mend ]] || patch -sf -F0 -p1 -d "$scratch/module" <"$mend" ||
+			say "${mend##*/} does not fit Linux $release"
+	done
 	say "building ${module##*/} for Linux $release"
 	# A clean environment: Kbuild would obey the caller's MAKEFLAGS, ARCH and so on.
 	env -i PATH="$PATH" make -s -j "$(nproc)" -C "$scratch/usr/src/linux-headers-$release" \
