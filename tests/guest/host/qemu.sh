@@ -21,6 +21,9 @@ readonly KERNEL_OPTIONS=(
 	norandmaps
 	# A busy host must not look like a broken timer or a locked-up CPU.
 	tsc=reliable no_timer_check nowatchdog
+	# The emulator may go on running code that another CPU has just rewritten, which a booting
+	# kernel does hundreds of times. So inside/session starts the other CPUs.
+	maxcpus=1
 )
 
 # machine_options kvm|tcg KERNEL CONSOLE: sets the array `machine`.
