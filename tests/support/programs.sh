@@ -24,7 +24,7 @@ if [[ -z ${PROGRAMS_WORK-} ]]; then
 	: >"$PROGRAMS_WORK/report"
 	mkfifo "$PROGRAMS_WORK/silence"
 fi
-declare -A running=() logs=()
+declare -A running=() logs=() commands=()
 
 report() {
 	printf '%s\n' "$1"
@@ -70,6 +70,7 @@ start() {
 	local name=$1
 	shift
 	logs[$name]=$PROGRAMS_WORK/$name.log
+	commands[$name]=$*
 	: >"${logs[$name]}"
 	timeout --kill-after=5 "$TIME_LIMIT" "$@" </dev/null >>"${logs[$name]}" 2>&1 &
 	running[$name]=$!
@@ -86,6 +87,13 @@ stop() {
 	unset "running[$1]"
 }
 
+# rping_lost_its_race NAME: when its work is done, Debian's rping closes its channel while a thread
+# is about to read it again, and now and then exits with that thread's error. Ours words it otherwise.
+rping_lost_its_race() {
+	[[ ${commands[$1]} == *'rping '* ]] &&
+		has_said "$1" '^rdma_get_cm_event: (Bad file descriptor|Broken pipe)$'
+}
+
 # ends NAME STATUS: waits for a started program, which must exit with STATUS.
 ends() {
 	local status=0
@@ -93,6 +101,7 @@ ends() {
 	unset "running[$1]"
 	((status != $2)) || return 0
 	((status != 124)) || complain "$1 ran into the limit of $TIME_LIMIT s" || return
+	(($2 == 0)) && rping_lost_its_race "$1" && return
 	complain "$1 exited with $status instead of $2"
 }
 
@@ -113,12 +122,6 @@ has_said() {
 # said NAME PATTERN: the same, as an assertion.
 said() {
 	has_said "$@" || complain "$1 did not say: $2"
-}
-
-# rping_ends NAME: Debian's rping closes its channel while a thread is about to read it again, and
-# on several processors now and then exits with that thread's error.
-rping_ends() {
-	ends "$1" 0 || said "$1" '^rdma_get_cm_event: (Bad file descriptor|Broken pipe)$'
 }
 
 # A pause between polls. Starting `sleep` would cost as much again under emulation.
