@@ -3,6 +3,7 @@
 
 usage: summary.py BUILD LOG...
 
+Shows what each failed case said, which meson leaves out of a TAP test's report.
 Fails if a test failed, if none passed or, with CI=true, if one was skipped.
 """
 
@@ -14,17 +15,19 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-TAP_CASE = re.compile(r"^(not )?ok\b(.*)$", re.MULTILINE)
+# A case's comments come before its verdict.
+TAP_CASE = re.compile(r"^((?:#.*\n)*)(not )?ok\b(.*)$", re.MULTILINE)
 TAP_SKIP = re.compile(r"#\s*skip", re.IGNORECASE)
 VERDICTS = {"OK": "passed", "EXPECTEDFAIL": "passed", "SKIP": "skipped"}
 
 
 def outcomes(record: dict[str, Any], is_tap: bool) -> list[tuple[str, str]]:
-    """The verdict and name of each case in one run of one meson test."""
+    """The verdict and description of each case in one run of one meson test."""
     cases = []
-    for negated, text in TAP_CASE.findall(record.get("stdout") or "") if is_tap else []:
+    for comments, negated, text in TAP_CASE.findall(record.get("stdout") or "") if is_tap else []:
         verdict = "failed" if negated else "skipped" if TAP_SKIP.search(text) else "passed"
-        cases.append((verdict, f"{record['name']}:{text}"))
+        reasons = f"\n{comments}".rstrip() if negated else ""
+        cases.append((verdict, f"{record['name']}:{text}{reasons}"))
     # A crash or a time-out fails the test even when every case so far passed.
     overall = VERDICTS.get(record["result"], "failed")
     if all(verdict != overall for verdict, _ in cases):
