@@ -24,7 +24,7 @@ if [[ -z ${PROGRAMS_WORK-} ]]; then
 	: >"$PROGRAMS_WORK/report"
 	mkfifo "$PROGRAMS_WORK/silence"
 fi
-declare -A running=() logs=() commands=()
+declare -A running=() logs=() command_lines=()
 
 report() {
 	printf '%s\n' "$1"
@@ -70,7 +70,7 @@ start() {
 	local name=$1
 	shift
 	logs[$name]=$PROGRAMS_WORK/$name.log
-	commands[$name]=$*
+	command_lines[$name]=$*
 	: >"${logs[$name]}"
 	timeout --kill-after=5 "$TIME_LIMIT" "$@" </dev/null >>"${logs[$name]}" 2>&1 &
 	running[$name]=$!
@@ -90,7 +90,7 @@ stop() {
 # rping_lost_its_race NAME: when its work is done, Debian's rping closes its channel while a thread
 # is about to read it again, and now and then exits with that thread's error. Ours words it otherwise.
 rping_lost_its_race() {
-	[[ ${commands[$1]} == *'rping '* ]] &&
+	[[ ${command_lines[$1]} == *'rping '* ]] &&
 		has_said "$1" '^rdma_get_cm_event: (Bad file descriptor|Broken pipe)$'
 }
 
