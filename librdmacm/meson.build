@@ -40,6 +40,8 @@ rdmacm_sources = files(
   'request.c',
   'resolve.c',
   'route.c',
+  'route_cache.c',
+  'route_job.c',
   'service.c',
   'settings.c',
   'shared_query.c',

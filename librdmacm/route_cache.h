@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Routes that come from the subnet administrator, with as few queries as possible.
+ * Both need the id's lock. `cache_ms` is the oldest answer that will do; 0 turns the cache off.
+ */
+#ifndef ROUTE_CACHE_H
+#define ROUTE_CACHE_H
+
+#include "id.h"
+
+/* False if no cached path could be installed. */
+bool route_from_cache(struct id *id, int cache_ms);
+
+/* Installs a cached path, or follows another id's query, or has the kernel ask. */
+int route_ask_administrator(struct id *id, int timeout_ms, int cache_ms);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Handing an id's route to the kernel: at once, or later from one of the library's threads.
+ * All but route_job_resume() need the id's lock.
+ */
+#ifndef ROUTE_JOB_H
+#define ROUTE_JOB_H
+
+#include "acm_thread.h"
+#include "shared_query.h"
+
+/* What one of the library's threads does for an id, which is pinned. */
+struct route_job {
+	union {
+		struct acm_job acm;
+		struct follower follower;
+	};
+	struct id *id;
+	int timeout_ms;
+	int cache_ms; /* read beforehand, since the program may be changing its environment */
+	int64_t began_ms;
+};
+
+int route_set_paths(struct id *id, const void *paths, size_t size);
+int route_ask_kernel(struct id *id, int timeout_ms);
+
+/* In time after the thread has got the job, since that cannot finish without the id's lock. */
+int route_leave_to_thread(struct id *id);
+
+/* Locks the id. False if the job is no longer wanted. */
+bool route_job_resume(const struct route_job *job);
+
+/* Unlocks the id, and frees the job. */
+void route_job_end(struct route_job *job, int ret);
+
+#endif
