@@ -161,6 +161,16 @@ def a_fabric_that_dies_is_reported(bench):
     assert "the fabric ended before the command" in session.end()
 
 
+def every_descriptor_limit_works_or_is_named(bench):
+    statuses = set()
+    for limit in range(4, 17):
+        process = bench.start("prlimit", f"--nofile={limit}", bench.sim, "true")
+        errors = process.communicate(timeout=PATIENCE)[1]
+        statuses.add(process.returncode)
+        assert not process.returncode or "Too many open files" in errors, f"{limit}: {errors}"
+    same(statuses, {0, 125})
+
+
 def a_failed_run_tells_the_seed_that_repeats_it(bench):
     command, steps = ["sh", "-c", f"{bench.probe}; exit 1"], CONNECT + "client\n"
     output, errors = bench.run(bench.sim, *command, text=steps, status=1)
@@ -207,6 +217,7 @@ if __name__ == "__main__":
         closed_standard_descriptors_stay_closed,
         no_network_socket_is_opened,
         a_fabric_that_dies_is_reported,
+        every_descriptor_limit_works_or_is_named,
         a_failed_run_tells_the_seed_that_repeats_it,
         mistakes_on_the_command_line_are_explained,
     ]))

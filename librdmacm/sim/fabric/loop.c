@@ -28,6 +28,8 @@ static struct {
 int loop_init(void)
 {
 	loop.epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (loop.epoll < 0)
+		return last_error();
 	loop.spare = fcntl(loop.epoll, F_DUPFD_CLOEXEC, 0);
 	return loop.spare < 0 ? last_error() : 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sim/fabric/server.h"
 
+#include <fcntl.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,7 @@ struct session {
 
 static uint32_t last_session;
 static int holders;
+static bool was_held;
 static bool has_ended;
 
 static void end_if_unheld(struct timer *unused)
@@ -44,6 +46,7 @@ static int set_hold(struct session *session, bool holds)
 	if (session->holds != holds) {
 		holders += holds ? 1 : -1;
 		session->holds = holds;
+		was_held = true;
 		end_if_unheld(NULL);
 	}
 	return holders;
@@ -162,6 +165,17 @@ static void listener_ready(struct source *listener, bool hung_up)
 		fd_close(fd);
 }
 
+/* A caller for whom there is no descriptor is turned away without a word. */
+static int check_room_for_session(int listener)
+{
+	const int fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return last_error();
+	fd_close(fd);
+	return 0;
+}
+
 int server_prepare(const char *fabric, int listener, uint64_t seed)
 {
 	static struct timer patience = { .expired = end_if_unheld };
@@ -178,14 +192,17 @@ int server_prepare(const char *fabric, int listener, uint64_t seed)
 	if (!ret)
 		ret = loop_add(&source);
 	if (!ret)
+		ret = check_room_for_session(listener);
+	if (!ret)
 		ret = timer_start(&patience, FIRST_HOLDER_WAIT_NS);
 	return ret;
 }
 
-void server_run(void)
+bool server_run(void)
 {
 	while (!has_ended)
 		loop_turn();
 	/* Before the listener closes: the next fabric of this name needs both sockets. */
 	acm_stop();
+	return was_held;
 }

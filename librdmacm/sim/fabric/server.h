@@ -3,12 +3,13 @@
 #ifndef SIM_FABRIC_SERVER_H
 #define SIM_FABRIC_SERVER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Makes a fabric without devices. `fabric` must last. */
 int server_prepare(const char *fabric, int listener, uint64_t seed);
 
-/* Serves the listening socket, from the first holder's coming until the last one's going. */
-void server_run(void);
+/* Serves the listening socket until the last holder has gone. False if none ever came. */
+bool server_run(void);
 
 #endif

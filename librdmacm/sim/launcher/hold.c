@@ -26,6 +26,11 @@ enum {
 	JOIN_PAUSE_MS = 5,
 };
 
+/* The fabric's exit status if it has turned even its own launcher away. */
+enum {
+	EXIT_NEVER_HELD = 1
+};
+
 /* Returns the new number of the only descriptor that is left beside the standard ones. */
 static int keep_only(int fd)
 {
@@ -76,8 +81,7 @@ static _Noreturn void serve(const char *fabric, int listener, const struct optio
 		fail("--fault: %s", error);
 	detach();
 	trace_error(NULL, "rdma-sim: the seed is %" PRIu64, options->seed);
-	server_run();
-	_exit(EXIT_SUCCESS);
+	_exit(server_run() ? EXIT_SUCCESS : EXIT_NEVER_HELD);
 }
 
 /* Returns 0 if the name is taken. */
@@ -129,11 +133,15 @@ static void await_early_end(pid_t server)
 {
 	int status = 0;
 
-	/* One that has given up has said why. */
-	if (waitpid(server, &status, 0) < 0 || (WIFEXITED(status) && WEXITSTATUS(status)))
+	if (waitpid(server, &status, 0) < 0)
 		exit(EXIT_SIMULATOR);
 	if (WIFSIGNALED(status))
 		fail_to_reach(-ENODEV);
+	if (WEXITSTATUS(status) == EXIT_NEVER_HELD)
+		fail("the fabric is short of memory or descriptors");
+	/* One that has given up has said why. */
+	if (WEXITSTATUS(status))
+		exit(EXIT_SIMULATOR);
 }
 
 struct hold hold_take(const char *fabric, const struct options *options)
