@@ -42,7 +42,7 @@ check() {
 	local title=$1 verdict=ok name line
 	shift
 	"$@" || verdict='not ok'
-	for name in "${!running[@]}"; do stop "$name"; done
+	for name in "${!running[@]}"; do stop "$name" || verdict='not ok'; done
 	if [[ $verdict != ok ]]; then
 		for name in "${!logs[@]}"; do
 			while IFS= read -r line; do
@@ -80,11 +80,15 @@ is_running() {
 	kill -0 "${running[$1]}" 2>/dev/null
 }
 
-# stop NAME: ends a started program.
+# stop NAME: ends a started program. Fails if it was one of our examples, and had crashed.
 stop() {
+	local status=0
 	kill "${running[$1]}" 2>/dev/null
-	wait "${running[$1]}" 2>/dev/null
+	wait "${running[$1]}" 2>/dev/null || status=$?
 	unset "running[$1]"
+	((status > 128)) && [[ $(kill -l "$status" 2>/dev/null) =~ ^(ABRT|BUS|FPE|ILL|SEGV)$ ]] || return 0
+	complain "$1 crashed with status $status: ${command_lines[$1]}"
+	[[ ${command_lines[$1]} != */examples/* ]]
 }
 
 # rping_lost_its_race NAME: when its work is done, Debian's rping closes its channel while a thread
