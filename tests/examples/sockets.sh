@@ -120,7 +120,7 @@ full_disk() {
 	mkdir -p ../small && mount -t tmpfs -o size=64k small ../small || return
 	serve 'ours rcopy -d ../small' && fails "rcopy $sample $addr:big" 'No space left' &&
 		(cd ../small && has_files) || status=1
-	stop server
+	stop server || status=1
 	umount ../small && return "$status"
 }
 

@@ -171,9 +171,9 @@ def main():
     for number, check in enumerate(CHECKS, 1):
         faults = list(check(manual))
         failed |= bool(faults)
-        print("not ok" if faults else "ok", number, "-", check.__name__.replace("_", " "))
         for fault in faults:
             print("#", fault)
+        print("not ok" if faults else "ok", number, "-", check.__name__.replace("_", " "))
     return failed
 
 

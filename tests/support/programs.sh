@@ -105,7 +105,7 @@ ends() {
 	unset "running[$1]"
 	((status != $2)) || return 0
 	((status != 124)) || complain "$1 ran into the limit of $TIME_LIMIT s" || return
-	(($2 == 0)) && rping_lost_its_race "$1" && return
+	(($2 == 0 && status == 255)) && rping_lost_its_race "$1" && return
 	complain "$1 exited with $status instead of $2"
 }
 
