@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Routes that come from the subnet administrator, with as few queries as possible.
- * Both need the id's lock. `cache_ms` is the oldest answer that will do; 0 turns the cache off.
+ * The calls need the id's lock. `cache_ms` is the oldest answer that will do; 0 turns the cache
+ * off.
  */
 #ifndef ROUTE_CACHE_H
 #define ROUTE_CACHE_H

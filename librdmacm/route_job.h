@@ -24,7 +24,8 @@ struct route_job {
 int route_set_paths(struct id *id, const void *paths, size_t size);
 int route_ask_kernel(struct id *id, int timeout_ms);
 
-/* In time after the thread has got the job, since that cannot finish without the id's lock. */
+/* Pins the id, and returns 0. The thread may have the job already: it needs the id's lock to end.
+ */
 int route_leave_to_thread(struct id *id);
 
 /* Locks the id. False if the job is no longer wanted. */
