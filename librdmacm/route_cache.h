@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Routes that come from the subnet administrator, with as few queries as possible.
- * The calls need the id's lock. `cache_ms` is the oldest answer that will do; 0 turns the cache
- * off.
+ * The calls need the id's lock. `cache_ms` is the greatest age of an answer, or 0 for no cache.
  */
 #ifndef ROUTE_CACHE_H
 #define ROUTE_CACHE_H

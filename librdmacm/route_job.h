@@ -24,8 +24,7 @@ struct route_job {
 int route_set_paths(struct id *id, const void *paths, size_t size);
 int route_ask_kernel(struct id *id, int timeout_ms);
 
-/* Pins the id, and returns 0. The thread may have the job already: it needs the id's lock to end.
- */
+/* Pins the id, and returns 0. The thread may have the job already, but needs the lock to end. */
 int route_leave_to_thread(struct id *id);
 
 /* Locks the id. False if the job is no longer wanted. */
