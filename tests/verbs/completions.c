@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Completion queues and their channels. */
 #include <fcntl.h>
+#include <sched.h>
 
 #include "scenario.h"
 
@@ -51,6 +52,9 @@ static void notifications_queue(int variant UNUSED)
 	void *context;
 
 	connect_pair(PLAIN, PLAIN);
+	/* So that a driver's worker finds both waiting. */
+	if (running_on(GUEST))
+		REQUIRE(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }) == 0);
 	for (int i = 0; i < 2; i++) {
 		EXPECT_CALL(ibv_req_notify_cq(receiver.cq, 0), "0");
 		send_with_flags(1, IBV_SEND_SIGNALED);

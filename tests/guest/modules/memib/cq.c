@@ -19,10 +19,11 @@ static struct ib_wc *entry(const struct memib_cq *cq, u32 index)
 static void notify(struct work_struct *work)
 {
 	struct memib_cq *cq = container_of(work, struct memib_cq, notify);
+	int owed = atomic_xchg(&cq->notifications_owed, 0);
 
 	/* IPoIB's handler raises a soft interrupt, which runs when they are enabled again. */
 	local_bh_disable();
-	if (cq->ib.comp_handler)
+	while (cq->ib.comp_handler && owed--)
 		cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
 	local_bh_enable();
 }
@@ -49,6 +50,7 @@ void memib_cq_add(struct memib_cq *cq, const struct ib_wc *wc, bool solicited)
 	*entry(cq, cq->count++) = *wc;
 	if (cq->armed == IB_CQ_NEXT_COMP || (cq->armed && (solicited || wc->status))) {
 		cq->armed = 0;
+		atomic_inc(&cq->notifications_owed);
 		schedule_work(&cq->notify);
 	}
 }

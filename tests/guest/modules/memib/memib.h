@@ -65,6 +65,7 @@ struct memib_cq {
 	bool overrun;
 	enum ib_cq_notify_flags armed;
 	struct work_struct notify;
+	atomic_t notifications_owed; /* the work runs once, however often it is scheduled */
 };
 
 /* A posted send or receive. */
