@@ -24,6 +24,9 @@ readonly KERNEL_OPTIONS=(
 	# The emulator may go on running code that another CPU has just rewritten, which a booting
 	# kernel does hundreds of times. So inside/session starts the other CPUs.
 	maxcpus=1
+	# QEMU 7.2 can leave an operand in the flags after cmpxchg16b, which the kernel's allocator
+	# uses all the time. An interrupt just then crashes the guest.
+	clearcpuid=cx16
 )
 
 # machine_options kvm|tcg KERNEL CONSOLE: sets the array `machine`.
