@@ -12,6 +12,7 @@
 #include "util/fd.h"
 #include "util/fork.h"
 #include "util/macros.h"
+#include "util/preload_hooks.h"
 #include "util/text.h"
 #include "util/trace.h"
 
@@ -30,7 +31,7 @@ FORK_GUARD(.lock = &lock)
 
 static int connect_to(const void *addr, socklen_t size, int family)
 {
-	const int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const int fd = fd_hide(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 	const int state = cancel_disable();
 	const bool started = fd >= 0 && (!connect(fd, addr, size) || errno == EINPROGRESS);
 	const int ret = started ? fd : last_error();

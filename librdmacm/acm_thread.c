@@ -8,6 +8,7 @@
 #include "util/fd.h"
 #include "util/fork.h"
 #include "util/macros.h"
+#include "util/preload_hooks.h"
 #include "util/thread.h"
 #include "util/trace.h"
 
@@ -113,7 +114,7 @@ FORK_GUARD(.lock = &shared.lock, .in_child = forget_in_child)
 
 static int start_thread(void)
 {
-	const int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	const int fd = fd_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	const int ret = fd < 0 ? last_error() : thread_start(run);
 
 	if (!ret)

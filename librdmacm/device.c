@@ -13,6 +13,7 @@
 #include "util/fork.h"
 #include "util/macros.h"
 #include "util/memory.h"
+#include "util/preload_hooks.h"
 
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
 enum {
@@ -127,7 +128,7 @@ FORK_GUARD(.lock = &devices.lock, .before = lock_contexts, .after = unlock_conte
 
 void devices_note_shown(void)
 {
-	if (!atomic_load(&devices.shown))
+	if (!atomic_load(&devices.shown) && !preload_is_caller())
 		atomic_store(&devices.shown, true);
 }
 
@@ -376,6 +377,8 @@ static int open_entry(struct entry *entry)
 	verbs = ibv_open_device(entry->ibv);
 	ret = verbs ? describe(verbs, is_iwarp, &device) : creation_error();
 	if (!ret) {
+		verbs->cmd_fd = fd_hide(verbs->cmd_fd);
+		verbs->async_fd = fd_hide(verbs->async_fd);
 		entry->device = device;
 		return 0;
 	}

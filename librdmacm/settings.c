@@ -12,7 +12,8 @@ enum {
 	ACM_LONGEST_MS = 3600 * 1000,
 	PATH_CACHE_DEFAULT_MS = 2000,
 	PATH_CACHE_LONGEST_MS = 3600 * 1000,
-	PRELOAD_CONNECT_MS = 5000,
+	PRELOAD_CONNECT_MS = 500,
+	PRELOAD_AFTER_BYTES = 1024 * 1024,
 };
 
 /* An empty value counts as unset. */
@@ -34,30 +35,30 @@ static bool is_on(const char *name, const char *on, const char *off)
 	return true;
 }
 
-static int get_ms(const char *name, uint32_t fallback, uint32_t longest)
+static int get_number(const char *name, uint32_t fallback, uint32_t most)
 {
 	const char *value = get(name);
-	uint32_t ms = fallback;
+	uint32_t number = fallback;
 
-	if (value && !text_to_number(value, longest, &ms))
-		trace_error(NULL, "%s is not a number from 0 to %u, so %u is used", name, longest,
+	if (value && !text_to_number(value, most, &number))
+		trace_error(NULL, "%s is not a number from 0 to %u, so %u is used", name, most,
 			    fallback);
-	return (int)ms;
+	return (int)number;
 }
 
 int settings_timeout_ms(void)
 {
-	return get_ms("RDMACM_TIMEOUT_MS", 0, INT_MAX);
+	return get_number("RDMACM_TIMEOUT_MS", 0, INT_MAX);
 }
 
 int settings_acm_timeout_ms(void)
 {
-	return get_ms("RDMACM_ACM_TIMEOUT_MS", ACM_DEFAULT_MS, ACM_LONGEST_MS);
+	return get_number("RDMACM_ACM_TIMEOUT_MS", ACM_DEFAULT_MS, ACM_LONGEST_MS);
 }
 
 int settings_path_cache_ms(void)
 {
-	return get_ms("RDMACM_PATH_CACHE_MS", PATH_CACHE_DEFAULT_MS, PATH_CACHE_LONGEST_MS);
+	return get_number("RDMACM_PATH_CACHE_MS", PATH_CACHE_DEFAULT_MS, PATH_CACHE_LONGEST_MS);
 }
 
 const char *settings_acm_dir(void)
@@ -79,14 +80,32 @@ bool settings_preload_falls_back(void)
 	return is_on("RDMACM_PRELOAD_FALLBACK", "tcp", "none");
 }
 
-bool settings_preload_listens_to_both(void)
+enum listen_mode settings_preload_listen(void)
 {
-	return !is_on("RDMACM_PRELOAD_LISTEN", "rdma", "both");
+	static const char *const words[] = {
+		[LISTEN_TCP] = "tcp", [LISTEN_RDMA] = "rdma", [LISTEN_BOTH] = "both"
+	};
+	const enum listen_mode fallback = settings_preload_falls_back() ? LISTEN_TCP : LISTEN_RDMA;
+	const char *value = get("RDMACM_PRELOAD_LISTEN");
+
+	if (!value)
+		return fallback;
+	for (enum listen_mode mode = LISTEN_TCP; mode <= LISTEN_BOTH; mode++)
+		if (text_is_word(value, words[mode]))
+			return mode;
+	trace_error(NULL, "RDMACM_PRELOAD_LISTEN is not tcp, rdma or both, so %s is used",
+		    words[fallback]);
+	return fallback;
+}
+
+int settings_preload_after_bytes(void)
+{
+	return get_number("RDMACM_PRELOAD_AFTER_BYTES", PRELOAD_AFTER_BYTES, INT_MAX);
 }
 
 int settings_preload_connect_ms(void)
 {
-	return get_ms("RDMACM_PRELOAD_CONNECT_MS", PRELOAD_CONNECT_MS, INT_MAX);
+	return get_number("RDMACM_PRELOAD_CONNECT_MS", PRELOAD_CONNECT_MS, INT_MAX);
 }
 
 bool settings_local_paths(void)

@@ -17,13 +17,22 @@ const char *settings_acm_dir(void);
 /* RDMACM_RSOCKET_DIR: where the files with the defaults of rsockets are. */
 const char *settings_rsocket_dir(void);
 
-/* RDMACM_PRELOAD_FALLBACK: whether a socket that cannot have RDMA gets TCP. */
+/* RDMACM_PRELOAD_FALLBACK: whether connections may use TCP. */
 bool settings_preload_falls_back(void);
 
-/* RDMACM_PRELOAD_LISTEN: whether a listener hears TCP clients too. */
-bool settings_preload_listens_to_both(void);
+enum listen_mode {
+	LISTEN_TCP,
+	LISTEN_RDMA,
+	LISTEN_BOTH,
+};
 
-/* RDMACM_PRELOAD_CONNECT_MS: how long RDMA is tried before falling back. 0 means no limit. */
+/* RDMACM_PRELOAD_LISTEN: the transports by which a listener accepts. */
+enum listen_mode settings_preload_listen(void);
+
+/* RDMACM_PRELOAD_AFTER_BYTES: the traffic after which a connection moves to RDMA. */
+int settings_preload_after_bytes(void);
+
+/* RDMACM_PRELOAD_CONNECT_MS: how long RDMA is tried after TCP has refused. 0 means no limit. */
 int settings_preload_connect_ms(void);
 
 /* RDMACM_LOOPBACK_PROT: whether a port's path to itself is built from the port's own data. */

@@ -17,6 +17,7 @@
 #include "util/fd.h"
 #include "util/fork.h"
 #include "util/macros.h"
+#include "util/preload_hooks.h"
 #include "util/trace.h"
 
 /* Exported by libibverbs, but declared only in a header that it does not install. */
@@ -153,7 +154,7 @@ int ucma_node_find(void)
 
 static int open_checked(const char *path, dev_t number)
 {
-	const int fd = open(path, O_RDWR | O_CLOEXEC);
+	const int fd = fd_hide(open(path, O_RDWR | O_CLOEXEC));
 	struct stat status;
 
 	if (fd < 0)

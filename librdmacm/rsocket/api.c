@@ -11,17 +11,20 @@
 #include "rsocket/stream_listen.h"
 #include "rsocket/stream_ops.h"
 #include "util/fd.h"
+#include "util/preload_hooks.h"
 
 enum {
 	TYPE_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC
 };
 
 /* A stream's is never connected: it holds the descriptor's number, its flags and its options. */
-static int open_kernel_socket(int family, int type)
+static int open_kernel_socket(int family, int type, bool for_preload)
 {
 	const int fd = socket(family == AF_IB ? AF_INET : family, type | SOCK_CLOEXEC, 0);
 
-	return fd < 0 ? last_error() : fd;
+	if (fd < 0)
+		return last_error();
+	return for_preload ? fd_hide(fd) : fd;
 }
 
 static int check_kind(int family, int type, int protocol)
@@ -45,7 +48,7 @@ static int create(int family, int type_and_flags, int protocol)
 {
 	const int type = type_and_flags & ~TYPE_FLAGS;
 	int ret = check_kind(family, type, protocol);
-	const int fd = ret ? ret : open_kernel_socket(family, type_and_flags);
+	const int fd = ret ? ret : open_kernel_socket(family, type_and_flags, preload_is_caller());
 	struct stream *stream = NULL;
 	struct rsock *sock = NULL;
 
@@ -122,7 +125,7 @@ static int take_connection(struct rsock *listener, struct rsock **result)
 	if (listener->type == SOCK_STREAM)
 		fd = stream_await_connection(stream_of(listener));
 	if (!fd)
-		fd = open_kernel_socket(listener->family, SOCK_STREAM);
+		fd = open_kernel_socket(listener->family, SOCK_STREAM, listener->for_preload);
 	if (fd < 0)
 		return fd;
 	options_pass_on(listener, fd);

@@ -62,3 +62,13 @@ void cursor_scatter(struct cursor *cursor, const void *from, size_t size)
 		done += piece;
 	}
 }
+
+void cursor_skip(struct cursor *cursor, size_t size)
+{
+	while (size) {
+		size_t piece = size;
+
+		next_piece(cursor, &piece);
+		size -= piece;
+	}
+}

@@ -22,5 +22,6 @@ int cursor_start(struct cursor *cursor, const struct iovec *iov, size_t count, b
 /* Each moves on by `size`, which is at most `left`. */
 void cursor_gather(struct cursor *cursor, void *to, size_t size);
 void cursor_scatter(struct cursor *cursor, const void *from, size_t size);
+void cursor_skip(struct cursor *cursor, size_t size);
 
 #endif

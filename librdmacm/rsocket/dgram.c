@@ -10,6 +10,7 @@
 #include "rsocket/steward.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/preload_hooks.h"
 #include "util/trace.h"
 
 enum {
@@ -429,7 +430,7 @@ int dgram_create(int family, int fd, struct rsock **result)
 		return -ENOMEM;
 	rsock_init(&dgram->sock, &dgram_ops, family, SOCK_DGRAM);
 	dgram_peers_init(&dgram->peers);
-	dgram->sock.signal_fd = epoll_create1(EPOLL_CLOEXEC);
+	dgram->sock.signal_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
 	ret = dgram->sock.signal_fd < 0 ? last_error() : watch_udp(dgram, EPOLL_CTL_ADD, fd);
 	if (!ret)
 		ret = steward_join(&dgram->sock);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "comp_channel.h"
 #include "rsocket/dgram_wire.h"
 #include "rsocket/steward.h"
 #include "util/fd.h"
@@ -58,7 +59,7 @@ static int create_queues(struct dgram_qp *qp)
 			 .max_recv_sge = 1 },
 	};
 
-	qp->channel = ibv_create_comp_channel(qp->id->verbs);
+	qp->channel = comp_channel_create(qp->id->verbs);
 	if (qp->channel)
 		qp->cq = ibv_create_cq(qp->id->verbs, (int)(qp->sends + qp->receives), NULL,
 				       qp->channel, 0);

@@ -13,6 +13,7 @@
 #include "rsocket/watcher.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/preload_hooks.h"
 
 struct repoll {
 	struct table_entry entry;
@@ -72,7 +73,8 @@ static int publish(struct repoll *set, int fd, int flags)
 
 static int create(int flags)
 {
-	const int fd = epoll_create1(EPOLL_CLOEXEC);
+	const int created = epoll_create1(EPOLL_CLOEXEC);
+	const int fd = preload_is_caller() ? fd_hide(created) : created;
 	struct repoll *set;
 	int ret;
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "comp_channel.h"
 #include "siw_offset.h"
 #include "util/macros.h"
 #include "util/trace.h"
@@ -86,7 +87,7 @@ int link_open(struct link *link, struct rdma_cm_id *id, const struct sizes *size
 		return ret;
 	link->pd = ibv_alloc_pd(id->verbs);
 	if (link->pd)
-		link->channel = ibv_create_comp_channel(id->verbs);
+		link->channel = comp_channel_create(id->verbs);
 	if (link->channel)
 		link->cq = create_queue(id->verbs, ibv_create_cq(id->verbs,
 								 (int)(link_send_entries(link) +

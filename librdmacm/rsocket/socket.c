@@ -7,6 +7,7 @@
 #include "rsocket/address.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/preload_hooks.h"
 #include "util/trace.h"
 
 static_assert(offsetof(struct rsock, entry) == 0, "rsock_of() is a cast");
@@ -52,6 +53,7 @@ void rsock_init(struct rsock *sock, const struct rsock_ops *ops, int family, int
 		.family = family,
 		.type = type,
 		.lock = LOCK_INITIALIZER,
+		.for_preload = preload_is_caller(),
 		.local = address_wildcard(family, 0),
 		.sizes = config_get()->sizes,
 		.habits = { .receive_timeout = NEVER,

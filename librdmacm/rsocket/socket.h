@@ -109,7 +109,8 @@ struct rsock {
 	bool closed;
 	bool nonblocking;
 	bool sizes_fixed;
-	int error; /* for SO_ERROR; positive */
+	bool for_preload; /* which hides its descriptor, and closes it even at _exit() */
+	int error;	  /* for SO_ERROR; positive */
 	union sockaddr_any local;
 	union sockaddr_any peer;
 	struct sizes sizes;

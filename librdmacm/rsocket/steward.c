@@ -8,6 +8,7 @@
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/fork.h"
+#include "util/preload_hooks.h"
 #include "util/thread.h"
 #include "util/trace.h"
 
@@ -80,9 +81,9 @@ static int open_descriptors(struct steward *steward)
 
 	steward->channel = rdma_create_event_channel();
 	if (steward->channel)
-		steward->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+		steward->epoll_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
 	if (steward->epoll_fd >= 0)
-		steward->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+		steward->timer_fd = fd_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
 	if (!steward->channel || steward->timer_fd < 0)
 		return last_error();
 	ret = fd_set_nonblocking(steward->channel->fd, true);

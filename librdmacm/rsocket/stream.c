@@ -39,6 +39,7 @@ int stream_open_link(struct stream *stream)
 	stream->sock.sizes = stream->link.sizes;
 	stream->channel_blocks = true;
 	stream->flow.own = link_hello(&stream->link);
+	stream->flow.own.always_closes = stream->sock.for_preload;
 	stream->flow.regions = iomaps ? calloc(iomaps, sizeof(struct wire_iomap)) : NULL;
 	return iomaps && !stream->flow.regions ? -ENOMEM : 0;
 }
@@ -217,6 +218,8 @@ void stream_on_disconnect(struct stream *stream, int status)
 	 */
 	if (status || !flow_send_room(&stream->flow))
 		reset_for(stream, ECONNRESET, "the peer is gone, and left data unread", "");
+	else if (stream->flow.peer.always_closes && !stream->flow.finished)
+		reset_for(stream, ECONNRESET, "the peer was killed, and data may be missing", "");
 	else
 		stream->flow.finished = stream->flow.closed = true;
 	rsock_note(&stream->sock, READABLE);

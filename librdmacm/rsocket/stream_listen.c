@@ -154,6 +154,7 @@ static void adopt(struct stream *stream, struct stream *listener, struct rdma_cm
 	entry_hold(&listener->sock.entry);
 	sock->sizes = listener->sock.sizes;
 	sock->sizes_fixed = true;
+	sock->for_preload = listener->sock.for_preload;
 	sock->local = address_unmap(&local);
 	sock->peer = address_unmap(&peer);
 	if (sockaddr_is_loopback(&listener->sock.local)) {

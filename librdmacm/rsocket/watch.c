@@ -8,6 +8,7 @@
 
 #include "util/fd.h"
 #include "util/macros.h"
+#include "util/preload_hooks.h"
 
 int watcher_open(struct watcher *watcher)
 {
@@ -17,8 +18,9 @@ int watcher_open(struct watcher *watcher)
 	bell.data.fd = WATCHER_BELL;
 	*watcher = (struct watcher){ .lock = LOCK_INITIALIZER };
 	TAILQ_INIT(&watcher->queue);
-	watcher->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	watcher->bell_fd = watcher->epoll_fd < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	watcher->epoll_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
+	watcher->bell_fd =
+		watcher->epoll_fd < 0 ? -1 : fd_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (watcher->bell_fd >= 0 &&
 	    !epoll_ctl(watcher->epoll_fd, EPOLL_CTL_ADD, watcher->bell_fd, &bell))
 		return 0;

@@ -17,6 +17,7 @@ enum {
 	VERSION = 1,
 	FLAG_BIG_ENDIAN = 1,
 	FLAG_IOMAP = 2,
+	FLAG_ALWAYS_CLOSES = 0x80, /* our own; upstream ignores it */
 	OWN_ORDER = __BYTE_ORDER == __BIG_ENDIAN ? FLAG_BIG_ENDIAN : 0,
 	/* Table sizes beyond the first are sent in units of the second. */
 	EXACT_IOMAPS = 128,
@@ -45,7 +46,7 @@ struct wire_hello wire_hello_build(const struct hello *hello)
 {
 	return (struct wire_hello){
 		.version = VERSION,
-		.flags = FLAG_IOMAP | OWN_ORDER,
+		.flags = FLAG_IOMAP | OWN_ORDER | (hello->always_closes ? FLAG_ALWAYS_CLOSES : 0),
 		.credits = htobe16(hello->credits),
 		.iomaps = encode_iomaps(hello->iomaps),
 		.table_addr = htobe64(hello->table.addr),
@@ -77,6 +78,7 @@ int wire_hello_parse(const void *data, size_t size, struct hello *hello)
 
 	*hello = (struct hello){
 		.swapped = (wire.flags & FLAG_BIG_ENDIAN) != OWN_ORDER,
+		.always_closes = wire.flags & FLAG_ALWAYS_CLOSES,
 		.credits = be16toh(wire.credits),
 		.iomaps = wire.flags & FLAG_IOMAP ? decode_iomaps(wire.iomaps) : 0,
 		.table = { be64toh(wire.table_addr), be32toh(wire.table_key),

@@ -73,6 +73,8 @@ struct wire_hello {
 
 struct hello {
 	bool swapped; /* the sender's byte order is not ours */
+	/* The sender closes the stream even at exit, so any other end may have lost data. */
+	bool always_closes;
 	uint16_t credits;
 	uint32_t iomaps;
 	struct wire_span table; /* the length counts slots; the iomap table follows them */

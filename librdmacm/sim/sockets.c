@@ -8,6 +8,7 @@
 
 #include "util/fd.h"
 #include "util/macros.h"
+#include "util/preload_hooks.h"
 
 union descriptor_space {
 	struct cmsghdr header;
@@ -45,7 +46,7 @@ static int discard(int fd, int ret)
 int sim_listen(const char *fabric, const char *role, int type)
 {
 	const struct sim_socket_name name = sim_socket_name(fabric, role);
-	const int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	const int fd = fd_hide(socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 
 	if (fd < 0)
 		return last_error();
@@ -56,7 +57,7 @@ int sim_listen(const char *fabric, const char *role, int type)
 
 int sim_accept(int listener, pid_t *pid)
 {
-	const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	const int fd = fd_hide(accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
 
 	if (fd < 0)
 		return last_error();
@@ -66,7 +67,7 @@ int sim_accept(int listener, pid_t *pid)
 int sim_connect(const char *fabric, const char *role, int type)
 {
 	const struct sim_socket_name name = sim_socket_name(fabric, role);
-	const int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+	const int fd = fd_hide(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
 
 	if (fd < 0)
 		return last_error();

@@ -35,11 +35,17 @@ static inline struct fd_slot *fd_map_slot(struct fd_map *map, int fd)
 	return page ? &page[fd % FD_MAP_PAGE] : NULL;
 }
 
-static inline bool fd_map_has(struct fd_map *map, int fd)
+/* Takes no reference, so the object may be freed at any time. */
+static inline atomic_uint *fd_map_peek(struct fd_map *map, int fd)
 {
 	struct fd_slot *slot = fd_map_slot(map, fd);
 
-	return slot && atomic_load_explicit(&slot->object, memory_order_relaxed);
+	return slot ? atomic_load(&slot->object) : NULL;
+}
+
+static inline bool fd_map_has(struct fd_map *map, int fd)
+{
+	return fd_map_peek(map, fd);
 }
 
 /* The place of the first request whose descriptor is in the map, or `count`. */

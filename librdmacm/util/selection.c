@@ -13,7 +13,8 @@
 #include "util/lock.h"
 
 enum {
-	WORD_BITS = sizeof(unsigned long) * CHAR_BIT
+	WORD_BITS = sizeof(unsigned long) * CHAR_BIT,
+	ON_STACK = 32,
 };
 
 /* For reading, writing and exceptions: what is asked for, and what else counts. */
@@ -33,20 +34,20 @@ static short events_for(const struct selection *selection, int fd)
 	return events;
 }
 
-static int make_requests(struct selection *selection)
+/* Returns how many requests the sets make, though it stores only `room` of them. */
+static size_t make_requests(struct selection *selection, struct pollfd *fds, size_t room)
 {
-	size_t count = 1;
+	size_t count = 0;
 
-	for (int fd = 0; fd < selection->end; fd++)
-		count += events_for(selection, fd) != 0;
-	selection->fds = calloc(count, sizeof(*selection->fds));
-	if (!selection->fds)
-		return -ENOMEM;
-	for (int fd = 0; fd < selection->end && selection->count < count; fd++)
-		if (events_for(selection, fd))
-			selection->fds[selection->count++] =
-				(struct pollfd){ fd, events_for(selection, fd), 0 };
-	return 0;
+	for (int fd = 0; fd < selection->end; fd++) {
+		const short events = events_for(selection, fd);
+
+		if (events && count++ < room)
+			fds[count - 1] = (struct pollfd){ fd, events, 0 };
+	}
+	selection->fds = fds;
+	selection->count = MIN(count, room);
+	return count;
 }
 
 static bool is_ready(const struct pollfd *request, int kind)
@@ -114,9 +115,23 @@ static int await_and_free(struct selection *selection, int64_t deadline)
 
 int selection_await(struct selection *selection, int64_t deadline)
 {
-	const int ret = make_requests(selection);
+	/* A small select() needs no malloc(), and so works in a signal handler. */
+	struct pollfd few[ON_STACK];
+	const size_t count = make_requests(selection, few, ON_STACK);
+	struct pollfd *many;
+	int ret;
 
-	return ret ? ret : await_and_free(selection, deadline);
+	if (count <= ON_STACK) {
+		ret = await_ready(selection, deadline);
+		selection->fds = NULL;
+		return ret;
+	}
+	selection->fds = NULL;
+	many = calloc(count, sizeof(*many));
+	if (!many)
+		return -ENOMEM;
+	make_requests(selection, many, count);
+	return await_and_free(selection, deadline);
 }
 
 int selection_await_within(struct selection *selection, struct timeval *timeout)

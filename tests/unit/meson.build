@@ -1,7 +1,7 @@
 unit_tests = executable(
   'unit',
   files(
-    '../../librdmacm/preload/rules.c',
+    '../../librdmacm/preload/base/rules.c',
     'acm_wire.c',
     'conn_param.c',
     'conversion.c',

@@ -2,7 +2,7 @@
 #include <rdma/rdma_cma.h>
 #include <stdio.h>
 
-#include "preload/rules.h"
+#include "preload/base/rules.h"
 #include "unit.h"
 #include "util/macros.h"
 

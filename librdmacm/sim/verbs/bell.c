@@ -6,6 +6,7 @@
 #include "sim/preload/session.h"
 #include "sim/verbs/kernel.h"
 #include "util/macros.h"
+#include "util/preload_hooks.h"
 
 static struct sim_socket_name own_name;
 static int bell = -1;
@@ -23,7 +24,7 @@ int bell_open(uint32_t session)
 	if (bell >= 0)
 		return 0;
 	own_name = bell_name(session);
-	bell = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bell = fd_hide(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 	if (bell >= 0 && bind(bell, (const struct sockaddr *)&own_name.addr, own_name.size))
 		bell_close();
 	return bell < 0 ? last_error() : 0;

@@ -10,6 +10,7 @@
 #include "sim/preload/session.h"
 #include "sim/verbs/kernel.h"
 #include "util/fork.h"
+#include "util/preload_hooks.h"
 
 static pthread_cond_t paid = PTHREAD_COND_INITIALIZER;
 
@@ -30,7 +31,7 @@ static int open_loop(int fds[2])
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
 	struct sockaddr *address = (struct sockaddr *)&name;
 	socklen_t size = sizeof(name);
-	const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	const int fd = fd_hide(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 
 	if (fd < 0)
 		return last_error();
@@ -59,6 +60,8 @@ int event_queue_watch(int fds[2], uint32_t device_index)
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds))
 		return last_error();
+	fds[0] = fd_hide(fds[0]);
+	fds[1] = fd_hide(fds[1]);
 	/* The mode of a device's node, by which a context can be told among the descriptors. */
 	fchmod(fds[1], 0666);
 	ret = session_call(SIM_CALL_WATCH_DEVICE, &exchange);

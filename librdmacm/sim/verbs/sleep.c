@@ -7,15 +7,16 @@
 #include "sim/verbs/kernel.h"
 #include "util/clock.h"
 #include "util/macros.h"
+#include "util/preload_hooks.h"
 
 int sleep_set_open(struct sleep_set *set)
 {
 	int ret;
 
-	*set = (struct sleep_set){ (int)syscall(SYS_epoll_create1, (long)EPOLL_CLOEXEC), -1,
-				   NEVER };
+	*set = (struct sleep_set){ fd_hide((int)syscall(SYS_epoll_create1, (long)EPOLL_CLOEXEC)),
+				   -1, NEVER };
 	if (set->epoll >= 0)
-		set->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+		set->timer = fd_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
 	ret = set->timer < 0 ? last_error() : sleep_set_add(set, set->timer, true);
 	if (ret)
 		sleep_set_close(set);

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Tells the program's calls from those of the RDMA libraries, which reach the wrappers too. */
+#ifndef PRELOAD_BASE_CALLER_H
+#define PRELOAD_BASE_CALLER_H
+
+#include <stdbool.h>
+
+/* For thread-local variables. The default model would call malloc() on a thread's first use. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* Set while this thread calls librdmacm for the preload's own purposes. */
+extern THREAD_LOCAL bool preload_is_calling;
+
+/* Whether the address lies in this library, librdmacm, libibverbs or the simulator. */
+bool is_library_code(const void *address);
+
+/* For use in a wrapper itself. */
+#define CALLED_BY_LIBRARY() is_library_code(__builtin_return_address(0))
+
+/* True in a child of vfork(), whose descriptors are its own though its memory is not. */
+bool is_vfork_child(void);
+
+#endif

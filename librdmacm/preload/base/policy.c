@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/base/policy.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "util/fd.h"
+#include "util/lock.h"
+#include "util/text.h"
+#include "util/trace.h"
+
+enum {
+	MAX_FILE_SIZE = 64 * 1024
+};
+
+static struct policy policy;
+
+static uint32_t get_number(const char *name)
+{
+	const char *value = secure_getenv(name);
+	uint32_t number = 0;
+
+	if (value && !text_is_word(value, "") && !text_to_number(value, INT_MAX, &number))
+		trace_error(NULL, "%s is not a number, and counts as 0", name);
+	return number;
+}
+
+/* A file that cannot be understood may have been meant to spare programs, so it spares all. */
+static struct rules read_rules(void)
+{
+	static char text[MAX_FILE_SIZE + 2];
+	char path[PATH_MAX];
+	int length = -ENAMETOOLONG;
+
+	if ((size_t)snprintf(path, sizeof(path), "%s/preload_config", settings_rsocket_dir()) <
+	    sizeof(path))
+		length = file_read_text(path, text, sizeof(text));
+	if (length == -ENOENT || length == -ENOTDIR)
+		return (struct rules){ 0 };
+	if (length >= 0 && length <= MAX_FILE_SIZE && strlen(text) == (size_t)length)
+		return rules_parse(text, program_invocation_short_name, path);
+	trace_error(NULL, "no socket is carried, because of %s: %s", path,
+		    length < 0 ? trace_result(length) : "it must be ASCII or UTF-8, up to 64 KiB");
+	return (struct rules){ .any = true };
+}
+
+static void read_policy(void)
+{
+	policy = (struct policy){
+		.rules = read_rules(),
+		.falls_back = settings_preload_falls_back(),
+		.listen = settings_preload_listen(),
+		.after_bytes = (uint32_t)settings_preload_after_bytes(),
+		.connect_ms = settings_preload_connect_ms(),
+		.sizes = { [RDMA_SQSIZE] = get_number("RS_SQ_SIZE"),
+			   [RDMA_RQSIZE] = get_number("RS_RQ_SIZE"),
+			   [RDMA_INLINE] = get_number("RS_INLINE") },
+	};
+}
+
+/* Signal handlers may call the wrappers, and so take any of this library's locks. */
+__attribute__((constructor)) static void hold_signals_under_locks(void)
+{
+	locks_hold_signals = true;
+}
+
+const struct policy *policy_get(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	static atomic_bool known;
+
+	if (!known) {
+		signals_hold();
+		pthread_once(&once, read_policy);
+		signals_release();
+		known = true;
+	}
+	return &policy;
+}
+
+void trace_transport(int fd, const char *transport, const char *reason, int ret)
+{
+	trace(ret ? TRACE_ERROR : TRACE_INFO, NULL, "preload: fd %d uses %s: %s%s%s", fd, transport,
+	      reason, ret ? ": " : "", ret ? trace_result(ret) : "");
+}

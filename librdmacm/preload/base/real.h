@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The functions that this library stands in front of. */
+#ifndef PRELOAD_BASE_REAL_H
+#define PRELOAD_BASE_REAL_H
+
+#include <aio.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/select.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+#include "util/api.h"
+#include "util/macros.h"
+
+/* What a program built with _FORTIFY_SOURCE calls. */
+_Noreturn void __chk_fail(void);
+__attribute__((format(printf, 3, 0))) API int __vdprintf_chk(int fd, int flag, const char *format,
+							     va_list arguments);
+
+/* clang-format off */
+#define REAL_FUNCTIONS(X) \
+	X(accept) X(accept4) X(bind) X(close) X(closefrom) X(connect) X(dup) X(dup2) \
+	X(dup3) X(epoll_create) X(epoll_create1) X(epoll_ctl) X(epoll_pwait) X(epoll_pwait2) \
+	X(epoll_wait) X(fcntl) X(fcntl64) X(getpeername) X(getsockname) X(getsockopt) \
+	X(ioctl) X(listen) X(poll) X(ppoll) X(pselect) X(read) X(readv) X(recv) X(recvfrom) \
+	X(recvmmsg) X(recvmsg) X(select) X(send) X(sendfile) X(sendfile64) X(sendmmsg) X(sendmsg) \
+	X(sendto) X(setsockopt) X(shutdown) X(socket) X(splice) X(write) X(writev) \
+	X(preadv2) X(preadv64v2) X(pwritev2) X(pwritev64v2) \
+	X(aio_read) X(aio_read64) X(aio_write) X(aio_write64) X(lio_listio) X(lio_listio64) \
+	X(fclose) X(fdopen) X(freopen) X(freopen64) X(vdprintf) X(__vdprintf_chk) \
+	X(initgroups) X(setegid) X(seteuid) X(setgid) X(setgroups) X(setregid) X(setresgid) \
+	X(setresuid) X(setreuid) X(setuid) X(setns) X(unshare) X(prctl) \
+	X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) X(popen) X(posix_spawn) \
+	X(posix_spawnp) X(posix_spawn_file_actions_adddup2) X(system) X(wordexp) \
+	X(clone) X(_Fork) X(daemon) X(_exit) X(syscall)
+/* clang-format on */
+
+#define REAL_NUMBER(name) REAL_##name,
+
+enum real_function {
+	REAL_FUNCTIONS(REAL_NUMBER) REAL_COUNT
+};
+
+extern void *_Atomic real_functions[REAL_COUNT];
+
+void *real_look_up(enum real_function function);
+
+/* Another library's constructor may call before ours has run. */
+static inline void *real_find(enum real_function function)
+{
+	void *found = atomic_load_explicit(&real_functions[function], memory_order_relaxed);
+
+	return found ? found : real_look_up(function);
+}
+
+#define REAL(name) ((__typeof__(&(name)))real_find(REAL_##name))
+
+/* Not an errno: libc's own function is to make the call. */
+#define BY_KERNEL (-(1 << 20))
+
+/* For a call that returns -1 with errno set. */
+static inline ssize_t negative_errno(ssize_t result)
+{
+	return result < 0 ? last_error() : result;
+}
+
+/* The reverse, for a wrapper's result. */
+static inline ssize_t libc_result(ssize_t ret)
+{
+	return ret < 0 ? api_errno((int)ret) : ret;
+}
+
+#endif

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/direct/handover.h"
+
+#include <rdma/rsocket.h>
+#include <stdlib.h>
+
+#include "preload/base/hidden_fd.h"
+#include "preload/base/real.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "util/fork.h"
+#include "util/thread.h"
+
+enum {
+	/* The maker may be stopped. */
+	LONGEST_REQUEST_MS = 5000
+};
+
+struct handover {
+	int makers_end; /* -1 in a descendant */
+	int askers_end;
+	pthread_t thread;
+};
+
+static void *answer(void *argument)
+{
+	struct direct_socket *listener = argument;
+	const int fd = listener->handover->makers_end;
+	char request;
+
+	pthread_setname_np(pthread_self(), "rdmacm-handover");
+	if (REAL(read)(fd, &request, 1) != 1)
+		return NULL;
+	lock_acquire(&listener->lock);
+	if (!listener->in_use && listener->rsocket >= 0)
+		rclose(atomic_exchange(&listener->rsocket, -1));
+	lock_release(&listener->lock);
+	/* The end of file is the answer, to this asker and to all later ones. */
+	REAL(shutdown)(fd, SHUT_RDWR);
+	return NULL;
+}
+
+static void offer(struct direct_socket *listener)
+{
+	struct handover *handover = malloc(sizeof(*handover));
+	int ends[2];
+
+	if (!handover || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
+		free(handover);
+		return;
+	}
+	*handover =
+		(struct handover){ .makers_end = fd_hide(ends[0]), .askers_end = fd_hide(ends[1]) };
+	listener->handover = handover;
+	if (thread_start_joinable(&handover->thread, answer, listener))
+		handover_free(listener);
+}
+
+static void prepare_socket(struct object *object, int fd)
+{
+	struct direct_socket *sock = direct_of(object);
+
+	(void)fd;
+	sock->was_forked = true;
+	if (sock->state != DIRECT_LISTENING)
+		return;
+	lock_acquire(&sock->lock);
+	if (!sock->in_use && !sock->handover && sock->rsocket >= 0 &&
+	    sock->generation == fork_generation())
+		offer(sock);
+	lock_release(&sock->lock);
+}
+
+static void reset_in_child(struct object *object, int fd)
+{
+	struct direct_socket *sock = direct_of(object);
+
+	(void)fd;
+	pthread_mutex_init(&sock->lock.mutex, NULL);
+	sock->in_use = false;
+	if (sock->handover && sock->handover->makers_end >= 0) {
+		hidden_fd_close(sock->handover->makers_end);
+		sock->handover->makers_end = -1;
+	}
+}
+
+static void before_fork(void)
+{
+	direct_for_each(prepare_socket);
+}
+
+static void in_child(void)
+{
+	direct_for_each(reset_in_child);
+}
+
+static void add_handlers(void)
+{
+	pthread_atfork(before_fork, NULL, in_child);
+}
+
+/* Not in a constructor: before_fork() must run ahead of the handlers that take locks. */
+void handover_prepare(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, add_handlers);
+}
+
+void handover_request(struct direct_socket *listener)
+{
+	const struct handover *handover = listener->handover;
+
+	if (handover && handover->makers_end < 0 &&
+	    REAL(send)(handover->askers_end, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
+		fd_await_readable(handover->askers_end, clock_now_ms() + LONGEST_REQUEST_MS);
+}
+
+void handover_stop(struct direct_socket *sock)
+{
+	struct handover *handover = sock->handover;
+
+	if (!handover || handover->makers_end < 0)
+		return;
+	REAL(shutdown)(handover->makers_end, SHUT_RD);
+	pthread_join(handover->thread, NULL);
+}
+
+void handover_free(struct direct_socket *sock)
+{
+	struct handover *handover = sock->handover;
+
+	if (!handover)
+		return;
+	if (handover->makers_end >= 0)
+		hidden_fd_close(handover->makers_end);
+	hidden_fd_close(handover->askers_end);
+	free(handover);
+	sock->handover = NULL;
+}

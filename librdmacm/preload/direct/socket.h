@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A socket that an rsocket carries alone, for a peer that has no TCP. The program's descriptor is
+ * an unconnected kernel socket, which keeps its flags, its options and its address. A call that
+ * goes round this library meets that socket, and so gets an error.
+ */
+#ifndef PRELOAD_DIRECT_SOCKET_H
+#define PRELOAD_DIRECT_SOCKET_H
+
+#include <sys/socket.h>
+
+#include "preload/base/epoll_set.h"
+#include "sockaddr.h"
+
+enum direct_state {
+	DIRECT_NEW,
+	DIRECT_TRYING, /* TCP has refused, and that error stands unless RDMA connects */
+	DIRECT_ON_RDMA,
+	DIRECT_ON_KERNEL,
+	DIRECT_LISTENING,
+};
+
+struct recorded_option {
+	struct recorded_option *next;
+	int level;
+	int name;
+	socklen_t size;
+	unsigned char value[];
+};
+
+struct direct_socket {
+	struct object object;
+	int family;
+	int type;
+	/* Both change only under the lock. Once it is on RDMA or the kernel, calls need none. */
+	_Atomic enum direct_state state;
+	atomic_int rsocket; /* or -1 */
+
+	struct lock lock;
+	struct recorded_option *options;
+	struct registration *registrations;
+	unsigned int generation; /* of the process that made the rsocket */
+
+	union sockaddr_any destination;
+	atomic_bool is_bound;	/* by the program: a failed TCP connect leaves a port showing too */
+	atomic_bool has_stream; /* from fdopen() */
+	atomic_bool was_used;	/* to send or receive */
+	atomic_bool was_forked;
+
+	/* See listener.h. */
+	int backlog;
+	bool hears_tcp;
+	bool in_use;
+	bool suspended; /* for a change of user */
+	struct handover *handover;
+};
+
+extern const struct object_type direct_type;
+
+/* The number of them in this process. */
+extern atomic_uint direct_sockets;
+
+/* With one reference. NULL if memory has run out. */
+struct direct_socket *direct_create(int family, int type, enum direct_state state);
+
+static inline struct direct_socket *direct_of(struct object *object)
+{
+	return (struct direct_socket *)(void *)object;
+}
+
+static inline struct direct_socket *direct_get(int fd)
+{
+	return direct_of(object_get(fd, &direct_type));
+}
+
+static inline void direct_put(void *sock)
+{
+	object_put(sock);
+}
+
+/* One that has several descriptors is visited for each. */
+void direct_for_each(void (*visit)(struct object *object, int fd));
+
+bool direct_has_own_rsocket(const struct direct_socket *sock);
+
+/* Closes the connections of a process that is ending, so that their last bytes arrive. */
+void direct_close_all(void);
+
+/* The rest need the lock. */
+
+/* Keeps an option for the rsockets that are yet to be made. */
+int direct_record(struct direct_socket *sock, int level, int name, const void *value,
+		  socklen_t size);
+
+/* An rsocket with the recorded options, or a negative errno. It blocks. */
+int direct_open_rsocket(const struct direct_socket *sock);
+void direct_close_rsocket(struct direct_socket *sock);
+
+/* Gives it the kernel socket's address if there is one, or a negative errno. */
+int direct_copy_address(int fd, int rsocket);
+void direct_copy_flags(int fd, int rsocket);
+
+/* These two also move it in the epoll sets. */
+void direct_enter(struct direct_socket *sock, enum direct_state state);
+void direct_use_rdma(struct direct_socket *sock, int fd, const char *reason);
+
+#endif

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/call.h"
+
+#include <sys/param.h>
+
+#include "preload/base/policy.h"
+#include "preload/tcp/engine.h"
+#include "preload/tcp/progress.h"
+#include "preload/tcp/tracking.h"
+
+/* A connection is busy if it gains the threshold's weight, or this much, within this time. */
+#define BUSY_TIME (10 * NS_PER_S)
+
+enum {
+	MOST_BUSY_WEIGHT = 1024 * 1024,
+	/* TCP spends about as much on a call as on this many bytes. */
+	LEAST_WEIGHT = 8 * 1024,
+};
+
+static void release(void *argument)
+{
+	struct tcp_call *call = argument;
+
+	if (call->count)
+		tcp_call_leave_kernel(call);
+	object_put(&call->sock->object);
+}
+
+void tcp_call_begin_with(struct tcp_call *call, struct tcp_socket *sock, int fd)
+{
+	call->sock = sock;
+	call->fd = fd;
+	call->count = NULL;
+	cleanup_push(&call->cleanup, release, call);
+}
+
+bool tcp_call_begin(struct tcp_call *call, int fd)
+{
+	struct tcp_socket *sock = tcp_socket_get(fd);
+
+	if (!sock)
+		return false;
+	if (tcp_socket_is_left_to_kernel(sock)) {
+		object_put(&sock->object);
+		return false;
+	}
+	tcp_call_begin_with(call, sock, fd);
+	return true;
+}
+
+void tcp_call_end(struct tcp_call *call)
+{
+	cleanup_run(&call->cleanup);
+}
+
+/* The caller is counted before it looks, and a move diverts before it looks at the count. */
+bool tcp_enter_kernel(struct tcp_socket *sock, int fd, enum direction direction, atomic_uint *count)
+{
+	while (!(sock->diverted & direction)) {
+		unsigned int owner;
+
+		(*count)++;
+		owner = sock->shared.state->owner;
+		if (!owner || (owner == loop_id() && !(sock->diverted & direction)))
+			return true;
+		tcp_leave_kernel(sock, count);
+		if (owner != loop_id())
+			tcp_return_from_other_process(sock, fd);
+	}
+	return false;
+}
+
+void tcp_leave_kernel(struct tcp_socket *sock, atomic_uint *count)
+{
+	int error;
+
+	(*count)--;
+	if (!sock->shared.state->owner || !sock->move)
+		return;
+	error = errno;
+	lock_acquire(&sock->lock);
+	if (sock->move)
+		move_progress(sock->move);
+	lock_release(&sock->lock);
+	errno = error;
+}
+
+bool tcp_call_enter_kernel(struct tcp_call *call, enum direction direction, atomic_uint *count)
+{
+	if (!tcp_enter_kernel(call->sock, call->fd, direction, count))
+		return false;
+	call->count = count;
+	return true;
+}
+
+void tcp_call_leave_kernel(struct tcp_call *call)
+{
+	atomic_uint *count = call->count;
+
+	call->count = NULL;
+	tcp_leave_kernel(call->sock, count);
+}
+
+static bool can_move(const struct tcp_socket *sock)
+{
+	return !sock->move && sock->role >= ROLE_CLIENT && !sock->is_connecting &&
+	       !sock->shared.state->stays_on_tcp && !sock->shared.state->owner;
+}
+
+static bool is_busy(const struct tcp_socket *sock, uint32_t threshold, int64_t now)
+{
+	const uint64_t periods = (uint64_t)((now - sock->counted_since) / BUSY_TIME) + 1;
+
+	return sock->weight / periods >= MIN(threshold, MOST_BUSY_WEIGHT);
+}
+
+void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
+{
+	const uint32_t threshold = policy_get()->after_bytes;
+	const uint64_t weight = sock->weight += MAX(bytes, LEAST_WEIGHT);
+	const int error = errno;
+	int64_t now;
+
+	if (weight < threshold || !can_move(sock))
+		return;
+	now = clock_now_ns();
+	if (now >= sock->next_attempt && is_busy(sock, threshold, now))
+		engine_submit(sock, fd);
+	if (!sock->move)
+		tcp_socket_restart_count(sock);
+	errno = error;
+}
+
+void tcp_note_connected(struct tcp_socket *sock, int fd)
+{
+	tcp_socket_set_connecting(sock, false);
+	if (!policy_get()->after_bytes)
+		tcp_note_traffic(sock, fd, 0);
+}

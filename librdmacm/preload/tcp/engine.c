@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/engine.h"
+
+#include "preload/base/caller.h"
+#include "preload/base/hidden_fd.h"
+#include "preload/base/policy.h"
+#include "preload/base/pool.h"
+#include "preload/tcp/channels.h"
+#include "preload/tcp/futex.h"
+#include "preload/tcp/progress.h"
+#include "preload/tcp/setup.h"
+#include "preload/tcp/wakeup.h"
+#include "util/thread.h"
+
+/* How long the thread stays after the last move, in case another follows. */
+#define LINGER_TIME NS_PER_S
+/* The thread itself resets what has not returned in time, so this is reached only if it is stuck.
+ */
+#define LONGEST_SUSPENDING (LONGEST_RETURN + 2 * NS_PER_S)
+
+static struct pool move_pool = { .size = sizeof(struct move) };
+
+/* fork() waits for it, so that a child finds the verbs libraries and the moves in a whole state. */
+static struct lock work_lock = LOCK_INITIALIZER;
+static struct move *moves; /* the thread's own */
+
+static struct {
+	struct lock lock;
+	struct move *moves; /* new ones */
+	atomic_bool has_fork_handlers;
+	bool is_running;
+	bool needs_join;
+	pthread_t thread;
+	atomic_uint suspensions;
+	unsigned int releasers; /* suspensions that are waiting for the thread to end */
+	const char *_Atomic reason;
+} queue = { .lock = LOCK_INITIALIZER };
+
+static void begin_work(void)
+{
+	lock_acquire(&work_lock);
+}
+
+static void end_work(void)
+{
+	lock_release(&work_lock);
+}
+
+static void take_new_moves(void)
+{
+	struct move *fresh;
+
+	lock_acquire(&queue.lock);
+	fresh = queue.moves;
+	queue.moves = NULL;
+	lock_release(&queue.lock);
+	while (fresh) {
+		struct move *move = fresh;
+
+		fresh = move->next;
+		move->next = moves;
+		moves = move;
+	}
+}
+
+static void return_all(void)
+{
+	const int64_t deadline = clock_ns_after(LONGEST_RETURN);
+
+	for (struct move *move = moves; move; move = move->next) {
+		lock_acquire(&move->sock->lock);
+		if (move->phase != ENDED && move->reset_at > deadline)
+			move_demand_return(move, queue.reason, deadline);
+		lock_release(&move->sock->lock);
+	}
+}
+
+/* The QP stays until the peer has stopped too, which then sees no failure. */
+static bool can_release(const struct move *move)
+{
+	return move->phase == ENDED && (!move->is_connected || move->peer_has_stopped ||
+					move->rings.fault || !clock_ns_until(move->deadline));
+}
+
+/* Returns true if it has freed the move. */
+static bool run_timer(struct move *move)
+{
+	struct tcp_socket *sock = move->sock;
+	bool is_done;
+
+	lock_acquire(&sock->lock);
+	move->due = NEVER;
+	move_on_timer(move);
+	/* free() could block on a thread that is calling _exit() from a signal handler. */
+	is_done = can_release(move) && !(queue.suspensions && moves_active);
+	if (move->phase == ENDED && !is_done)
+		move_schedule(move, clock_ns_after(LINGER_TIME / 16));
+	lock_release(&sock->lock);
+
+	if (is_done) {
+		setup_release(move);
+		move->sock = NULL;
+		object_put(&sock->object);
+	} else if (!move->watch.on_ready && move->phase == MEETING) {
+		setup_start(move);
+	} else if (move->phase <= CONNECTING) {
+		setup_on_timer(move);
+	}
+	return is_done;
+}
+
+static void run_timers(void)
+{
+	const int64_t now = clock_now_ns();
+
+	for (struct move **link = &moves; *link;) {
+		struct move *move = *link;
+		const bool is_due = move->due <= now || move->sock->shared.state->return_wanted;
+
+		if (is_due && run_timer(move)) {
+			*link = move->next;
+			pool_put(&move_pool, move);
+		} else {
+			loop_wake_by(move->due);
+			link = &move->next;
+		}
+	}
+}
+
+/* `idle_until` is 0 while there are moves. */
+static bool try_to_finish(int64_t *idle_until)
+{
+	bool is_finished;
+
+	if (moves || !*idle_until)
+		*idle_until = moves ? 0 : clock_ns_after(LINGER_TIME);
+	if (moves)
+		return false;
+	loop_wake_by(*idle_until);
+	lock_acquire(&queue.lock);
+	is_finished = !queue.moves && (queue.releasers || !clock_ns_until(*idle_until));
+	if (is_finished) {
+		channels_close();
+		wakeups_close_unused();
+		loop_close();
+		queue.is_running = false;
+	}
+	lock_release(&queue.lock);
+	return is_finished;
+}
+
+static void *run(void *unused)
+{
+	int64_t idle_until = 0;
+	bool is_finished = false;
+
+	pthread_setname_np(pthread_self(), "rdmacm-preload");
+	preload_is_calling = true;
+	/* Signals are blocked already, and so its locks need no system call. */
+	signals_hold();
+	while (!is_finished) {
+		loop_run(begin_work, end_work);
+		begin_work();
+		take_new_moves();
+		if (queue.suspensions)
+			return_all();
+		run_timers();
+		is_finished = try_to_finish(&idle_until);
+		end_work();
+	}
+	return unused;
+}
+
+static void before_fork(void)
+{
+	lock_acquire(&work_lock);
+	lock_acquire(&queue.lock);
+}
+
+static void after_fork(void)
+{
+	lock_release(&queue.lock);
+	lock_release(&work_lock);
+}
+
+/* The child leaves the moves to its parent, and asks for a connection back when it needs it. */
+static void forget_in_child(void)
+{
+	for (const struct move *move = moves; move; move = move->next) {
+		hidden_fd_close(move->setup.listener);
+		hidden_fd_close(move->setup.side);
+		if (move->fd != move->program_fd && move->phase != ENDED)
+			hidden_fd_close(move->fd);
+	}
+	channels_close_in_child();
+	wakeups_close_in_child();
+	loop_close();
+	moves = queue.moves = NULL;
+	moves_active = 0;
+	queue.is_running = queue.needs_join = false;
+	queue.releasers = 0;
+	after_fork();
+}
+
+/* Not in a constructor: before_fork() must run ahead of the handlers for the inner locks. */
+static void add_fork_handlers(void)
+{
+	pthread_atfork(before_fork, after_fork, forget_in_child);
+	queue.has_fork_handlers = true;
+}
+
+/* Needs the queue's lock. */
+static int ensure_thread(void)
+{
+	int ret;
+
+	if (queue.is_running)
+		return 0;
+	if (queue.needs_join)
+		pthread_join(queue.thread, NULL);
+	queue.needs_join = false;
+	ret = loop_open();
+	if (ret)
+		return ret;
+	ret = thread_start_joinable(&queue.thread, run, NULL);
+	if (ret)
+		loop_close();
+	queue.is_running = queue.needs_join = !ret;
+	return ret;
+}
+
+/* Needs both locks. */
+static int enqueue(struct tcp_socket *sock, int fd)
+{
+	const int ret = ensure_thread();
+	struct move *move = ret ? NULL : pool_get(&move_pool);
+
+	if (!move)
+		return ret ? ret : -ENOMEM;
+	move_start(move, sock, fd);
+	move->next = queue.moves;
+	queue.moves = move;
+	/* A close() that has just begun did not see the move. */
+	if (!object_is_at(&sock->object, fd))
+		move_end(move, "it is closing", 0);
+	loop_wake_by(0);
+	return 0;
+}
+
+void engine_submit(struct tcp_socket *sock, int fd)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int ret = 0;
+
+	if (queue.suspensions || clock_ns_until(setup_possible_at) || is_vfork_child())
+		return;
+	signals_hold();
+	pthread_once(&once, add_fork_handlers);
+	lock_acquire(&sock->lock);
+	lock_acquire(&queue.lock);
+	if (!sock->move && !queue.suspensions)
+		ret = enqueue(sock, fd);
+	lock_release(&queue.lock);
+	lock_release(&sock->lock);
+	signals_release();
+	if (!ret)
+		return;
+	trace_transport(fd, "TCP", "there is no thread or descriptor for RDMA", ret);
+	move_postpone(sock);
+}
+
+static void await_thread(int64_t deadline)
+{
+	const struct timespec pause = clock_timespec(NS_PER_MS);
+	bool is_running = true;
+
+	while (is_running && clock_ns_until(deadline)) {
+		lock_acquire(&queue.lock);
+		is_running = queue.is_running;
+		if (!is_running && queue.needs_join) {
+			pthread_join(queue.thread, NULL);
+			queue.needs_join = false;
+		}
+		lock_release(&queue.lock);
+		if (is_running)
+			nanosleep(&pause, NULL);
+	}
+}
+
+void engine_suspend(const char *reason, enum suspension suspension)
+{
+	const int64_t deadline = clock_ns_after(LONGEST_SUSPENDING);
+	const bool releases = suspension == UNTIL_RELEASED;
+	const int error = errno;
+	const int state = cancel_disable();
+
+	queue.reason = reason;
+	queue.suspensions++;
+	/* Without the fork handlers, no lock may be taken. */
+	if (!queue.has_fork_handlers) {
+		cancel_restore(state);
+		return;
+	}
+	lock_acquire(&queue.lock);
+	queue.releasers += releases;
+	if (queue.is_running)
+		loop_wake_by(0);
+	lock_release(&queue.lock);
+
+	for (unsigned int active; (active = moves_active) && clock_ns_until(deadline);)
+		futex_wait(&moves_active, active, deadline);
+	if (releases) {
+		await_thread(deadline);
+		lock_acquire(&queue.lock);
+		queue.releasers--;
+		lock_release(&queue.lock);
+	}
+	cancel_restore(state);
+	errno = error;
+}
+
+void engine_resume(void)
+{
+	queue.suspensions--;
+}

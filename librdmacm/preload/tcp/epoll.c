@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/epoll.h"
+
+#include "preload/base/real.h"
+#include "preload/tcp/call.h"
+#include "preload/tcp/epoll_keys.h"
+#include "preload/tcp/progress.h"
+#include "preload/tcp/tracking.h"
+
+/* Not an errno: the registration is one that a key cannot follow. */
+#define NEEDS_TCP (-EBUSY)
+
+static void drop(struct tcp_socket *sock, struct registration **link)
+{
+	epoll_keys_release(*link);
+	registration_drop(link);
+	sock->shared.state->registrations--;
+}
+
+static int add(struct tcp_socket *sock, struct epoll_set *set, int fd,
+	       const struct epoll_event *event)
+{
+	struct registration *added;
+	int ret;
+
+	if (*registration_find(&sock->registrations, set, fd))
+		return -EEXIST;
+	added = registration_add(&sock->registrations, set, fd, event);
+	if (!added)
+		return NEEDS_TCP;
+	/* Another process that moves the socket meanwhile sees this count, or we see it as the
+	 * owner. */
+	sock->shared.state->registrations++;
+	if (sock->shared.state->owner && !sock->wants_keys)
+		ret = NEEDS_TCP;
+	else
+		ret = epoll_keys_control(sock, added, EPOLL_CTL_ADD);
+	if (ret)
+		drop(sock, &sock->registrations);
+	return ret;
+}
+
+static int control_locked(struct tcp_socket *sock, struct epoll_set *set, int operation, int fd,
+			  const struct epoll_event *event)
+{
+	struct registration **link = registration_find(&sock->registrations, set, fd);
+	int ret;
+
+	if (operation == EPOLL_CTL_ADD)
+		return add(sock, set, fd, event);
+	/* Programs try these two to find out whether the socket is there. */
+	if (!*link)
+		return shared_was_forked(&set->shared) && shared_was_forked(&sock->shared)
+			       ? NEEDS_TCP
+			       : BY_KERNEL;
+	if (operation == EPOLL_CTL_MOD) {
+		(*link)->event = *event;
+		return epoll_keys_control(sock, *link, operation);
+	}
+	ret = registration_control(*link, operation, (struct epoll_event){ 0 });
+	drop(sock, link);
+	return ret;
+}
+
+static int control(struct tcp_socket *sock, struct epoll_set *set, int operation, int fd,
+		   const struct epoll_event *event)
+{
+	int ret;
+
+	/* The kernel allows no EPOLL_CTL_MOD after EPOLLEXCLUSIVE. */
+	if (!set || !set->is_tracked ||
+	    (operation != EPOLL_CTL_DEL && event->events & EPOLLEXCLUSIVE))
+		return NEEDS_TCP;
+	if (sock->shared.state->owner && sock->shared.state->owner != loop_id())
+		tcp_return_from_other_process(sock, fd);
+	lock_acquire(&sock->lock);
+	ret = control_locked(sock, set, operation, fd, event);
+	if (sock->move && sock->move->phase != MEETING)
+		move_progress(sock->move);
+	lock_release(&sock->lock);
+	return ret;
+}
+
+int tcp_epoll_control(struct tcp_socket *sock, int epoll_fd, int operation, int fd,
+		      const struct epoll_event *event)
+{
+	struct epoll_set *set;
+	int ret;
+
+	if (sock->role == ROLE_LISTENER || tcp_socket_is_left_to_kernel(sock) ||
+	    operation < EPOLL_CTL_ADD || operation > EPOLL_CTL_MOD ||
+	    (operation != EPOLL_CTL_DEL && !event))
+		return BY_KERNEL;
+	set = epoll_set_get(epoll_fd);
+	ret = control(sock, set, operation, fd, event);
+	if (set)
+		object_put(&set->object);
+	if (ret != NEEDS_TCP)
+		return ret;
+	tcp_socket_keep_on_tcp(sock, fd, "its epoll registration cannot follow it to RDMA");
+	return BY_KERNEL;
+}
+
+/* The set is shared with the process that gave the key, which now has to take all its keys back. */
+static bool is_foreign(int epoll_fd)
+{
+	struct epoll_set *set = epoll_set_get(epoll_fd);
+	const unsigned int owner = set ? set->shared.state->owner : 0;
+	const bool foreign = owner && owner != loop_id();
+
+	if (foreign)
+		set->shared.state->return_wanted = true;
+	if (set)
+		object_put(&set->object);
+	return foreign;
+}
+
+bool tcp_epoll_translate(int epoll_fd, struct epoll_event *event)
+{
+	struct tcp_socket *sock = tcp_socket_get(epoll_key_fd(event->data.u64));
+	bool is_wanted = false;
+
+	if (sock) {
+		lock_acquire(&sock->lock);
+		is_wanted = epoll_keys_translate(sock, event);
+		lock_release(&sock->lock);
+		object_put(&sock->object);
+	}
+	/* A level-triggered key comes back at once, until its owner's next tick. */
+	if (!is_wanted && is_foreign(epoll_fd)) {
+		const int state = cancel_disable();
+
+		REAL(poll)(NULL, 0, 1);
+		cancel_restore(state);
+	}
+	return is_wanted;
+}

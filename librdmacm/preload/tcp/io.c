@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/io.h"
+
+#include <sys/param.h>
+
+#include "preload/base/policy.h"
+#include "preload/base/real.h"
+#include "preload/tcp/ring_io.h"
+#include "preload/tcp/tracking.h"
+
+enum {
+	/* A move can begin only between two sends, so a long blocking one is cut up. */
+	LONGEST_PIECE = 256 * 1024
+};
+
+/* The caller's next bytes, as iovecs. `single` is room for a part of one. */
+static struct msghdr piece_of(const struct cursor *cursor, struct iovec *single, size_t most,
+			      size_t *size)
+{
+	const struct iovec *iov = cursor->iov;
+	size_t offset = cursor->offset;
+	struct msghdr piece = { .msg_iov = single, .msg_iovlen = 1 };
+
+	for (; offset == iov->iov_len; offset = 0)
+		iov++;
+	*size = MIN(iov->iov_len - offset, most);
+	*single = (struct iovec){ (void *)((uintptr_t)iov->iov_base + offset), *size };
+	if (*size < iov->iov_len)
+		return piece;
+	piece.msg_iov = (struct iovec *)(uintptr_t)iov;
+	while (*size < cursor->left && *size + iov[piece.msg_iovlen].iov_len <= most)
+		*size += iov[piece.msg_iovlen++].iov_len;
+	return piece;
+}
+
+/* An error that a wrapper took from the kernel, in the place of what the kernel says after it. */
+static int take_error(const struct tcp_socket *sock)
+{
+	atomic_int *error = &sock->shared.state->error;
+
+	return *error ? -atomic_exchange(error, 0) : 0;
+}
+
+/* As in the kernel, a call that has moved data returns that, and leaves the error for the next. */
+static ssize_t conclude(const struct transfer *transfer, ssize_t ret)
+{
+	if (!transfer->done)
+		return ret;
+	if (ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EHOSTUNREACH)
+		transfer->call->sock->shared.state->error = (int)-ret;
+	return (ssize_t)transfer->done;
+}
+
+/* A peek obeys O_NONBLOCK, SO_RCVTIMEO and SA_RESTART as a receive does, but cannot take a token.
+ */
+static ssize_t sleep_in_kernel(struct tcp_call *call)
+{
+	struct tcp_socket *sock = call->sock;
+	ssize_t ret;
+	char byte;
+
+	if (!tcp_call_enter_kernel(call, INPUT, &sock->shared.state->sleepers))
+		return TRY_AGAIN;
+	ret = negative_errno(REAL(recv)(call->fd, &byte, 1, MSG_PEEK));
+	tcp_call_leave_kernel(call);
+	if (ret == -EAGAIN && REAL(fcntl)(call->fd, F_GETFL) & O_NONBLOCK)
+		sock->seems_nonblocking = true;
+	return ret < 0 ? ret : TRY_AGAIN;
+}
+
+static ssize_t receive_from_kernel(struct transfer *transfer)
+{
+	struct tcp_call *call = transfer->call;
+	struct tcp_socket *sock = call->sock;
+	const int whole_peek = MSG_PEEK | MSG_WAITALL;
+	const bool sleeps_apart = !(transfer->flags & MSG_DONTWAIT) && !sock->seems_nonblocking &&
+				  (transfer->flags & whole_peek) != whole_peek;
+	const int flags = transfer->flags | (sleeps_apart ? MSG_DONTWAIT : 0);
+	struct iovec single;
+	size_t size;
+	struct msghdr piece = piece_of(&transfer->cursor, &single, SSIZE_MAX, &size);
+	const ssize_t ret = negative_errno(
+		piece.msg_iovlen == 1 ? REAL(recv)(call->fd, single.iov_base, size, flags)
+				      : REAL(recvmsg)(call->fd, &piece, flags));
+
+	if (ret > 0 && !(flags & MSG_PEEK))
+		sock->shared.state->received += (uint64_t)ret;
+	tcp_call_leave_kernel(call);
+	if (ret > 0)
+		cursor_skip(&transfer->cursor, (size_t)ret);
+	if (ret == -EAGAIN && sleeps_apart)
+		return sleep_in_kernel(call);
+	return ret ? ret : take_error(sock);
+}
+
+/* Another thread or a signal handler may have closed the descriptor while this call slept. */
+static bool is_still_open(const struct tcp_call *call)
+{
+	return object_is_at(&call->sock->object, call->fd);
+}
+
+static ssize_t receive_some(struct transfer *transfer)
+{
+	struct tcp_call *call = transfer->call;
+
+	if (!is_still_open(call))
+		return -EBADF;
+	if (tcp_call_enter_kernel(call, INPUT, &call->sock->shared.state->readers))
+		return receive_from_kernel(transfer);
+	return ring_receive(transfer);
+}
+
+/* ENOTSOCK shows that the descriptor was closed without libc, and is now another file. */
+static ssize_t finish(struct transfer *transfer, ssize_t ret)
+{
+	if (ret != -ENOTSOCK)
+		return conclude(transfer, ret);
+	object_set(transfer->call->fd, NULL);
+	return BY_KERNEL;
+}
+
+ssize_t tcp_receive(struct tcp_call *call, struct msghdr *message, int flags)
+{
+	const bool wants_all = (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
+	struct transfer transfer = { .call = call, .flags = flags };
+	ssize_t ret;
+
+	/* The kernel has the error for a bad request, and all urgent data and queued errors. */
+	if (!message || flags & (MSG_OOB | MSG_ERRQUEUE) ||
+	    cursor_start(&transfer.cursor, message->msg_iov, message->msg_iovlen,
+			 flags & MSG_TRUNC))
+		return BY_KERNEL;
+	if (!transfer.cursor.left) {
+		tcp_return(call->sock, call->fd, "the program receives 0 bytes");
+		return BY_KERNEL;
+	}
+	do {
+		ret = receive_some(&transfer);
+		if (ret > 0 && !(flags & MSG_PEEK))
+			tcp_note_traffic(call->sock, call->fd, (size_t)ret);
+		transfer.done += ret > 0 ? (size_t)ret : 0;
+	} while (ret == TRY_AGAIN || (ret > 0 && wants_all && transfer.cursor.left));
+	ret = finish(&transfer, ret);
+	if (ret >= 0) {
+		message->msg_namelen = message->msg_name ? 0 : message->msg_namelen;
+		message->msg_controllen = 0;
+		message->msg_flags = flags & MSG_CMSG_CLOEXEC;
+	}
+	return ret;
+}
+
+static ssize_t send_to_kernel(struct transfer *transfer, bool *is_short)
+{
+	struct tcp_call *call = transfer->call;
+	const int flags = transfer->flags | (transfer->done ? MSG_NOSIGNAL : 0);
+	struct iovec single;
+	size_t size;
+	const struct msghdr piece = piece_of(&transfer->cursor, &single, LONGEST_PIECE, &size);
+	ssize_t ret = take_error(call->sock);
+
+	if (!ret)
+		ret = negative_errno(piece.msg_iovlen == 1
+					     ? REAL(send)(call->fd, single.iov_base, size, flags)
+					     : REAL(sendmsg)(call->fd, &piece, flags));
+	if (ret > 0)
+		call->sock->shared.state->sent += (uint64_t)ret;
+	tcp_call_leave_kernel(call);
+	if (ret > 0)
+		cursor_skip(&transfer->cursor, (size_t)ret);
+	*is_short = ret != (ssize_t)size;
+	return ret;
+}
+
+static ssize_t send_some(struct transfer *transfer, bool *is_short)
+{
+	struct tcp_call *call = transfer->call;
+
+	if (!is_still_open(call))
+		return -EBADF;
+	if (tcp_call_enter_kernel(call, OUTPUT, &call->sock->shared.state->writers))
+		return send_to_kernel(transfer, is_short);
+	return ring_send(transfer);
+}
+
+static void await_move_if_immediate(struct tcp_call *call)
+{
+	if (policy_get()->after_bytes)
+		return;
+	tcp_note_traffic(call->sock, call->fd, 0);
+	ring_await_setup(call->sock);
+}
+
+ssize_t tcp_send(struct tcp_call *call, const struct msghdr *message, int flags)
+{
+	struct transfer transfer = { .call = call, .flags = flags };
+	bool is_short = false;
+	ssize_t ret;
+
+	if (!message)
+		return BY_KERNEL;
+	if (flags & (MSG_OOB | MSG_FASTOPEN) || message->msg_controllen) {
+		tcp_socket_keep_on_tcp(call->sock, call->fd,
+				       flags & MSG_OOB ? "the program sends urgent data"
+						       : "a send needs the kernel's TCP");
+		return BY_KERNEL;
+	}
+	if (cursor_start(&transfer.cursor, message->msg_iov, message->msg_iovlen, false) ||
+	    !transfer.cursor.left)
+		return BY_KERNEL;
+	await_move_if_immediate(call);
+	do {
+		ret = send_some(&transfer, &is_short);
+		if (ret > 0)
+			tcp_note_traffic(call->sock, call->fd, (size_t)ret);
+		transfer.done += ret > 0 ? (size_t)ret : 0;
+	} while (ret == TRY_AGAIN || (ret > 0 && !is_short && transfer.cursor.left));
+	return finish(&transfer, ret);
+}
+
+ssize_t tcp_send_file(struct tcp_call *call, int file, off64_t *position, size_t size, size_t *sent)
+{
+	struct shared_state *state = call->sock->shared.state;
+	size_t done = 0;
+
+	await_move_if_immediate(call);
+	while (tcp_call_enter_kernel(call, OUTPUT, &state->writers)) {
+		const size_t piece = MIN(size - done, LONGEST_PIECE);
+		ssize_t ret = done ? 0 : take_error(call->sock);
+
+		if (!ret)
+			ret = negative_errno(REAL(sendfile64)(call->fd, file, position, piece));
+		state->sent += ret > 0 ? (uint64_t)ret : 0;
+		tcp_call_leave_kernel(call);
+		if (ret <= 0)
+			return conclude(&(struct transfer){ .call = call, .done = done }, ret);
+		tcp_note_traffic(call->sock, call->fd, (size_t)ret);
+		done += (size_t)ret;
+		if ((size_t)ret < piece || done == size)
+			return (ssize_t)done;
+	}
+	*sent = done;
+	return BY_KERNEL;
+}
+
+ssize_t tcp_count_unread(struct tcp_call *call)
+{
+	ssize_t ret = TRY_AGAIN;
+	int unread = 0;
+
+	while (ret == TRY_AGAIN) {
+		if (!tcp_call_enter_kernel(call, INPUT, &call->sock->shared.state->readers)) {
+			ret = ring_count_unread(call->sock);
+			continue;
+		}
+		ret = REAL(ioctl)(call->fd, FIONREAD, &unread) ? last_error() : unread;
+		tcp_call_leave_kernel(call);
+	}
+	return ret;
+}

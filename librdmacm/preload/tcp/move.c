@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/move.h"
+
+#include <sys/param.h>
+
+#include "preload/base/hidden_fd.h"
+#include "preload/base/policy.h"
+#include "preload/tcp/epoll_keys.h"
+#include "preload/tcp/futex.h"
+#include "preload/tcp/kernel.h"
+
+#define LONGEST_MEETING	   (5 * NS_PER_S)
+#define LONGEST_CONNECTING (5 * NS_PER_S)
+/* How long a return waits for what is only desirable: a confirmation, or the first resent bytes. */
+#define RETURN_GRACE NS_PER_S
+#define FIRST_PAUSE  (25 * NS_PER_MS)
+
+enum {
+	/* After so many failures, attempts come only at multiples of this many seconds. */
+	MOST_QUICK_RETRIES = 8,
+	RETRY_PERIOD = 30,
+	LEAST_TCP_ALLOWANCE = 64 * 1024,
+};
+
+atomic_uint moves_active;
+
+void move_start(struct move *move, struct tcp_socket *sock, int fd)
+{
+	*move = (struct move){
+		.sock = sock,
+		.setup = { .listener = -1, .side = -1 },
+		.phase = MEETING,
+		.deadline = clock_ns_after(LONGEST_MEETING),
+		.has_failed = true,
+		.fd = fd,
+		.program_fd = fd,
+		.inode = kernel_inode(fd),
+		.reset_at = NEVER,
+	};
+	object_hold(&sock->object);
+	moves_active++;
+	sock->move = move;
+}
+
+void move_schedule(struct move *move, int64_t time)
+{
+	if (time >= move->due)
+		return;
+	move->due = time;
+	loop_wake_by(time);
+}
+
+bool move_check_fd(struct move *move)
+{
+	if (move->fd >= 0 && kernel_inode(move->fd) != move->inode)
+		move->fd = -1;
+	return move->fd >= 0;
+}
+
+bool move_claim(struct move *move)
+{
+	struct shared_state *state = move->sock->shared.state;
+	unsigned int nobody = 0;
+	int ret;
+
+	if (!move_check_fd(move) ||
+	    !atomic_compare_exchange_strong(&state->owner, &nobody, loop_id())) {
+		move_end(move, "another process is moving it", 0);
+		return false;
+	}
+	move->phase = CONNECTING;
+	move->deadline = clock_ns_after(LONGEST_CONNECTING);
+	move->tcp_limit = state->sent + MAX(policy_get()->after_bytes, LEAST_TCP_ALLOWANCE);
+	move_schedule(move, move->deadline);
+	ret = loop_watch(move->fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, &move->watch);
+	if (ret)
+		move_end(move, "it cannot be watched", ret);
+	else if (state->stays_on_tcp)
+		move_end(move, "another process needs the kernel's socket", 0);
+	else if (!epoll_keys_start(move->sock))
+		move_end(move, "it shares an epoll set with another process", 0);
+	return move->phase == CONNECTING;
+}
+
+static uint32_t readiness(const struct move *move)
+{
+	uint32_t ready = move_unread(move) || move->shuts_input ? INPUT_EVENTS : 0;
+
+	if (move->phase == DRAINING)
+		ready |= EPOLLERR | EPOLLHUP | EPOLLRDHUP;
+	/* As with TCP, a writable socket takes a send of some size without blocking. */
+	if (move->shuts_output ||
+	    (move_accepts_sends(move) && rings_room(&move->rings) >= move->rings.size / 2))
+		ready |= OUTPUT_EVENTS;
+	return ready & ~tcp_kernel_events(move->sock->diverted);
+}
+
+static void publish(struct move *move, uint32_t edges)
+{
+	struct tcp_socket *sock = move->sock;
+	const uint32_t ready = readiness(move);
+	const uint64_t received = move->is_connected ? move->rings.received : 0;
+
+	edges |= (ready & ~sock->ready) | (received == move->published_received ? 0 : INPUT_EVENTS);
+	move->published_received = received;
+	if (edges || move->has_changed)
+		tcp_socket_wake(sock);
+	move->has_changed = false;
+	if (!edges && ready == sock->ready)
+		return;
+	sock->ready = ready;
+	epoll_keys_update(sock, edges);
+}
+
+void move_publish(struct move *move)
+{
+	if (move->phase != ENDED)
+		publish(move, 0);
+}
+
+void move_divert(struct move *move, unsigned int directions, bool diverted)
+{
+	struct tcp_socket *sock = move->sock;
+	const unsigned int before = sock->diverted;
+
+	sock->diverted = diverted ? before | directions : before & ~directions;
+	if (sock->diverted != before)
+		publish(move, EVERY_EDGE);
+}
+
+/* By the wall clock, which the two ends roughly share. */
+void move_postpone(struct tcp_socket *sock)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	sock->next_attempt = clock_ns_after((RETRY_PERIOD - now.tv_sec % RETRY_PERIOD) * NS_PER_S);
+	sock->failures = MOST_QUICK_RETRIES;
+}
+
+static void plan_next_attempt(const struct move *move)
+{
+	struct tcp_socket *sock = move->sock;
+
+	sock->failures = move->has_failed ? sock->failures + 1 : 0;
+	if (sock->failures > MOST_QUICK_RETRIES)
+		move_postpone(sock);
+	else if (sock->failures > 1)
+		sock->next_attempt = clock_ns_after(FIRST_PAUSE << sock->failures);
+	tcp_socket_restart_count(sock);
+}
+
+static void release_kernel_socket(struct move *move)
+{
+	if (!move_check_fd(move))
+		return;
+	loop_unwatch(move->fd);
+	if (move->shuts_input)
+		REAL(shutdown)(move->fd, SHUT_RD);
+	if (move->shuts_output)
+		REAL(shutdown)(move->fd, SHUT_WR);
+	if (move->fd != move->program_fd)
+		hidden_fd_close(move->fd);
+}
+
+static void release_ownership(struct shared_state *state)
+{
+	unsigned int own = loop_id();
+
+	if (state->owner != own)
+		return;
+	state->return_wanted = false;
+	atomic_compare_exchange_strong(&state->owner, &own, 0);
+	futex_wake_all(&state->owner);
+}
+
+static void end(struct move *move)
+{
+	struct tcp_socket *sock = move->sock;
+
+	if (move->phase != MEETING) {
+		release_kernel_socket(move);
+		sock->diverted = 0;
+		sock->ready = 0;
+		epoll_keys_stop(sock);
+		release_ownership(sock->shared.state);
+	}
+	move->phase = ENDED;
+	move->deadline = clock_ns_after(RETURN_GRACE);
+	plan_next_attempt(move);
+	sock->move = NULL;
+	tcp_socket_wake(sock);
+	move_schedule(move, 0);
+	if (!--moves_active)
+		futex_wake_all(&moves_active);
+}
+
+void move_end(struct move *move, const char *reason, int ret)
+{
+	if (move->phase == ENDED)
+		return;
+	/* A reset has been traced already. */
+	if (move->phase != DRAINING)
+		trace_transport(move->program_fd, "TCP", reason, ret);
+	end(move);
+}
+
+void move_reset(struct move *move, const char *reason)
+{
+	const bool drains = move->phase == ON_RDMA && rings_unread(&move->rings);
+
+	trace_error(NULL, "preload: fd %d is reset: %s", move->program_fd, reason);
+	move->sock->shared.state->stays_on_tcp = true;
+	if (move_check_fd(move))
+		kernel_abort(move->fd);
+	if (!drains) {
+		end(move);
+		return;
+	}
+	move->phase = DRAINING;
+	move->output = OUTPUT_RETURNED;
+	move_divert(move, OUTPUT, false);
+}
+
+/* A call that went round libc has put bytes on TCP, at an unknown place among those of the ring. */
+static bool is_in_order(struct move *move)
+{
+	return !move_accepts_sends(move) ||
+	       (move_check_fd(move) && kernel_has_sent(move->fd, move->sock->shared.state->sent));
+}
+
+static void send_stop(struct move *move)
+{
+	const bool for_good = move->sock->shared.state->stays_on_tcp;
+	const struct move_message stop = {
+		.type = MOVE_STOP,
+		.flags = (move->token_was_sent ? STOP_TOKEN_WAS_SENT : 0) |
+			 (for_good ? STOP_FOR_GOOD : 0),
+		.offset = htobe64(move->rings.consumed),
+	};
+
+	rings_send_message(&move->rings, stop);
+}
+
+void move_stop(struct move *move, const char *reason)
+{
+	if (move->phase < PROVING || move->phase == DRAINING) {
+		move_end(move, reason, 0);
+		return;
+	}
+	if (move->phase > ON_RDMA)
+		return;
+	if (!is_in_order(move)) {
+		move_reset(move, "the program has used it without libc while it was on RDMA");
+		return;
+	}
+	/* Enough that what poll() or a peek has promised is there again, and no more than fits. */
+	move->awaited_bytes = MIN(move_unread(move),
+				  (uint32_t)kernel_option(move->fd, SOL_SOCKET, SO_RCVBUF, 0) / 8);
+	move->phase = RETURNING;
+	move->reason = reason;
+	move->deadline = clock_ns_after(RETURN_GRACE);
+	move->has_changed = true;
+	move_schedule(move, move->deadline);
+	send_stop(move);
+}
+
+void move_stop_for_good(struct move *move, const char *reason)
+{
+	move->sock->shared.state->stays_on_tcp = true;
+	move_stop(move, reason);
+}

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One stay of a TCP connection on RDMA, from the first attempt to the return.
+ *
+ *   MEETING -> CONNECTING -> PROVING -> ON_RDMA -> RETURNING -> ENDED
+ *
+ * setup.c runs the first two phases, proof.c the third and return.c the fifth. This file has what
+ * they share. Any thread that holds the socket's lock may advance a move, and every function here
+ * needs that lock.
+ */
+#ifndef PRELOAD_TCP_MOVE_H
+#define PRELOAD_TCP_MOVE_H
+
+#include "preload/tcp/loop.h"
+#include "preload/tcp/rings.h"
+#include "preload/tcp/socket.h"
+#include "util/clock.h"
+
+/* How long a call that needs the kernel's socket waits for the peer before it resets. */
+#define LONGEST_RETURN (10 * NS_PER_S)
+
+enum phase {
+	MEETING,    /* looking for the peer's library; all calls are the kernel's */
+	CONNECTING, /* by RDMA; from here on this process is the socket's owner */
+	PROVING,    /* that the RDMA peer holds the other end of the TCP connection */
+	ON_RDMA,
+	RETURNING,
+	DRAINING, /* reset, but the program may still read what has arrived */
+	ENDED,
+};
+
+enum output_state {
+	OUTPUT_ON_TCP,
+	OUTPUT_PAUSED, /* sends go to the ring */
+	OUTPUT_TOKEN_SENT,
+	OUTPUT_PROVEN,
+	OUTPUT_RESENDING,
+	OUTPUT_RETURNED,
+};
+
+enum input_state {
+	INPUT_ON_TCP,
+	INPUT_PAUSE_ANNOUNCED,
+	INPUT_AWAITING_TOKEN,
+	INPUT_PROVEN,
+	INPUT_RETURNED,
+};
+
+/* Only the background thread uses these, and without the lock. */
+struct setup {
+	struct watch watch;
+	int listener; /* the client's, for the side connection; or -1 */
+	int side;     /* or -1 */
+	bool side_is_connected;
+	int64_t dial_at;
+	int64_t dial_pause;
+	union sockaddr_any local;
+	union sockaddr_any peer;
+	struct nonce secret;
+	uint32_t ring_size;
+	struct rdma_cm_id *listen_id;
+	struct rdma_cm_id *id;
+};
+
+struct move {
+	struct move *next;
+	struct tcp_socket *sock; /* a reference */
+	_Atomic int64_t due;	 /* when the background thread is to look at it */
+	struct setup setup;
+
+	_Atomic enum phase phase;
+	int64_t deadline;   /* of this phase */
+	const char *reason; /* for leaving RDMA */
+	bool has_failed;    /* so the next attempt waits */
+
+	int fd;		/* the TCP socket, or -1 if the program has closed it unnoticed */
+	int program_fd; /* for the trace; differs from `fd` after a deferred close */
+	uint64_t inode; /* of the TCP socket */
+	struct watch watch;
+	struct linger linger; /* the program's, while ours is set */
+	uint64_t tcp_limit;   /* the count of sent bytes beyond which sends wait for RDMA */
+
+	struct rings rings;
+	bool is_connected; /* by RDMA; until then `rings` is the background thread's */
+
+	enum output_state output;
+	enum input_state input;
+	struct nonce secret;	/* in our token */
+	struct nonce challenge; /* for the peer's token */
+	struct nonce peer_challenge;
+	bool is_challenged;
+	bool challenge_was_sent;
+	bool token_was_sent;
+	int64_t echo_deadline;
+	int64_t sleepers_deadline;
+	uint64_t peer_pause;	/* the offset in the TCP stream */
+	uint64_t progress_mark; /* for telling whether anything has happened since the last tick */
+	uint64_t reported_mark;
+	unsigned int stalled_ticks;
+	unsigned int ticks;
+	int64_t next_tick;
+	uint64_t weight_mark;
+
+	bool peer_requests_stop;
+	bool peer_has_stopped;
+	bool peer_sent_no_token;
+	uint32_t awaited_bytes; /* of those that the peer sends again */
+	int64_t reset_at;	/* NEVER unless the program needs the kernel's socket */
+	bool shuts_input;	/* a shutdown() that waits for the end of the move */
+	bool shuts_output;
+
+	/* What was last published. */
+	uint64_t published_received;
+	bool has_changed;
+};
+
+/* The moves that have not ended. Also a futex, which is woken when it reaches 0. */
+extern atomic_uint moves_active;
+
+void move_start(struct move *move, struct tcp_socket *sock, int fd);
+
+/* Makes this process the owner, and enters CONNECTING. Ends the move if that is not possible. */
+bool move_claim(struct move *move);
+
+void move_schedule(struct move *move, int64_t time);
+void move_divert(struct move *move, unsigned int directions, bool diverted);
+
+/* Tells waiting threads and epoll sets what is ready now. */
+void move_publish(struct move *move);
+
+static inline bool move_accepts_sends(const struct move *move)
+{
+	return move->output >= OUTPUT_PAUSED && move->output <= OUTPUT_PROVEN;
+}
+
+static inline uint32_t move_unread(const struct move *move)
+{
+	return move->phase == ON_RDMA || move->phase == DRAINING ? rings_unread(&move->rings) : 0;
+}
+
+/* Begins the return to TCP. A move that has not touched the stream yet ends at once. */
+void move_stop(struct move *move, const char *reason);
+
+/* The same, and no process moves the connection again. */
+void move_stop_for_good(struct move *move, const char *reason);
+
+/* Resets the TCP connection, because bytes may be missing or extra. */
+void move_reset(struct move *move, const char *reason);
+
+/* Gives the socket back to the kernel. `ret` is a negative errno for the trace, or 0. */
+void move_end(struct move *move, const char *reason, int ret);
+
+/* False if the descriptor has become another file, which is then left alone. */
+bool move_check_fd(struct move *move);
+
+/* Makes the next attempt wait for a time at which the peer will try too. */
+void move_postpone(struct tcp_socket *sock);
+
+#endif

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/progress.h"
+
+#include <sys/param.h>
+
+#include "preload/base/policy.h"
+#include "preload/base/real.h"
+#include "preload/tcp/epoll_keys.h"
+#include "preload/tcp/kernel.h"
+#include "preload/tcp/proof.h"
+#include "preload/tcp/return.h"
+
+#define TICK (NS_PER_S / 4)
+
+enum {
+	STALL_TICKS = 2,
+	IDLE_TICKS = 20,
+	/* In that time, a connection with no more weight than this is idle. */
+	MOST_IDLE_WEIGHT = 64 * 1024,
+};
+
+static void take_message(void *context, const struct move_message *message)
+{
+	struct move *move = context;
+
+	if (message->type == MOVE_STOP)
+		return_take_stop(move, message);
+	else if (message->type == MOVE_REQUEST_STOP)
+		move->peer_requests_stop = true;
+	else
+		proof_take_message(move, message);
+}
+
+/* Set-up takes milliseconds, in which TCP would carry the very bulk that RDMA is wanted for. */
+static void hold_bulk_back(struct move *move)
+{
+	if (move->sock->shared.state->sent > move->tcp_limit && epoll_keys_are_complete(move->sock))
+		move_divert(move, OUTPUT, true);
+}
+
+static void on_fault(struct move *move)
+{
+	/* The peer cannot learn how much of the ring was read, so it will reset the connection. */
+	if (move_unread(move) || move->rings.acked != move->rings.posted)
+		move_reset(move, move->rings.fault);
+	else
+		move_stop(move, move->rings.fault);
+}
+
+static void check_for_stop(struct move *move)
+{
+	if (move->peer_has_stopped || move->peer_requests_stop) {
+		move_stop(move, move->reason ? move->reason : "the peer has returned it");
+	} else if (move->rings.fault) {
+		move->has_failed = true;
+		on_fault(move);
+	} else if (move->sock->shared.state->return_wanted) {
+		move->reset_at = MIN(move->reset_at, clock_ns_after(LONGEST_RETURN));
+		move_stop(move, "another process uses it");
+	}
+}
+
+static void advance(struct move *move)
+{
+	/* On iWARP the accepting end must not send first. */
+	if (move->phase == CONNECTING && move->is_connected &&
+	    (move->sock->role == ROLE_CLIENT || move->rings.messages_taken)) {
+		move->phase = PROVING;
+		move->has_changed = true;
+		rings_send_ack(&move->rings, true);
+		move_schedule(move, clock_ns_after(TICK));
+	}
+	if (move->phase >= CONNECTING && move->phase <= ON_RDMA)
+		check_for_stop(move);
+	if (move->phase == CONNECTING || (move->phase == PROVING && move->output == OUTPUT_ON_TCP))
+		hold_bulk_back(move);
+	if (move->phase == PROVING)
+		proof_advance(move);
+	if (move->phase == RETURNING)
+		return_advance(move);
+}
+
+static enum arming wanted_arming(const struct move *move)
+{
+	const struct tcp_socket *sock = move->sock;
+
+	if (move->phase != ON_RDMA || sock->has_waiters || sock->wakeups || sock->registrations ||
+	    move->rings.posted < move->rings.written)
+		return ARMED_ALL;
+	return ARMED_SOLICITED;
+}
+
+/* Returns true if the CQ has been armed, and must be polled again. */
+static bool flush(struct move *move)
+{
+	if (move->phase == ON_RDMA)
+		rings_send_data(&move->rings);
+	if (move->phase == ON_RDMA || move->phase == PROVING)
+		rings_send_ack(&move->rings, false);
+	if (move->phase == DRAINING && !move_unread(move))
+		move_end(move, NULL, 0);
+	move_publish(move);
+	if (!move->is_connected)
+		return false;
+	/* The background thread has to act on either. */
+	if (move->rings.was_refused || (move->rings.fault && move->phase <= ON_RDMA))
+		move_schedule(move, 0);
+	return rings_arm(&move->rings, wanted_arming(move));
+}
+
+void move_progress(struct move *move)
+{
+	do {
+		const uint64_t acked = move->is_connected ? move->rings.acked : 0;
+
+		if (move->is_connected && rings_poll(&move->rings, take_message, move))
+			move->has_changed |= move->rings.acked != acked;
+		advance(move);
+	} while (flush(move));
+}
+
+void move_flush(struct move *move)
+{
+	if (flush(move))
+		move_progress(move);
+}
+
+void move_arm(struct move *move)
+{
+	if (move->is_connected && rings_arm(&move->rings, ARMED_ALL))
+		move_progress(move);
+}
+
+void move_demand_return(struct move *move, const char *reason, int64_t deadline)
+{
+	move->reset_at = MIN(move->reset_at, deadline);
+	if (move->phase < ON_RDMA)
+		move->has_failed = false;
+	move_progress(move);
+	move_stop(move, reason);
+	move_progress(move);
+}
+
+void move_on_cq_event(struct move *move)
+{
+	move->rings.arming = ARMED_NOT;
+	move_progress(move);
+	if (move->phase == ENDED)
+		move_schedule(move, 0);
+}
+
+/* A FIN or a reset that follows a return comes after the peer's MOVE_STOP, which is taken first. */
+static void check_tcp(struct move *move)
+{
+	const int events = kernel_events(move->fd, POLLRDHUP);
+
+	if (!events)
+		return;
+	move_progress(move);
+	if (move->phase == ON_RDMA && events & ~POLLRDHUP)
+		move_reset(move, "its TCP connection has failed; the peer may have been killed");
+	else if (move->phase < ON_RDMA || (move->phase == ON_RDMA && !move_unread(move)))
+		move_stop_for_good(move, "it is closing");
+}
+
+void move_on_tcp_event(struct move *move)
+{
+	if (move->phase <= ON_RDMA)
+		check_tcp(move);
+	move_progress(move);
+}
+
+static bool has_stalled(struct move *move, uint64_t mark, bool is_waiting)
+{
+	move->stalled_ticks =
+		is_waiting && mark == move->progress_mark ? move->stalled_ticks + 1 : 0;
+	move->progress_mark = mark;
+	return move->stalled_ticks >= STALL_TICKS;
+}
+
+static void tick_while_proving(struct move *move)
+{
+	const uint64_t received = move->sock->shared.state->received;
+	const bool is_draining = move->input == INPUT_PAUSE_ANNOUNCED;
+	/* Our program's reading is no excuse for holding its sends back. */
+	const uint64_t mark = move->rings.messages_taken + (move->rings.written ? 0 : received);
+
+	if (is_draining && !proof_counts_agree(move))
+		move_stop_for_good(move, "the program uses it without libc");
+	else if (has_stalled(move, mark, true))
+		move_stop(move, "the programs have not read up to the point of the move");
+	else if (is_draining && received != move->reported_mark)
+		rings_send_ack(&move->rings, true);
+	move->reported_mark = received;
+}
+
+/* The rings stay in use until the peer answers, so a stopped peer holds nothing up. */
+static void request_stop(struct move *move, const char *reason)
+{
+	if (move->reason)
+		return;
+	move->reason = reason;
+	rings_send_message(&move->rings, (struct move_message){ .type = MOVE_REQUEST_STOP });
+}
+
+static void check_idleness(struct move *move)
+{
+	const uint32_t threshold = policy_get()->after_bytes;
+	const uint64_t weight = move->sock->weight;
+
+	if (threshold && weight - move->weight_mark <= MIN(threshold / 16, MOST_IDLE_WEIGHT))
+		request_stop(move, "it is idle");
+	else if (!move_check_fd(move) || !kernel_has_sent(move->fd, move->sock->shared.state->sent))
+		move_stop_for_good(move, "the program uses it without libc");
+	else
+		check_tcp(move);
+	move->weight_mark = weight;
+}
+
+static void tick_on_rdma(struct move *move)
+{
+	struct rings *rings = &move->rings;
+
+	if (rings->consumed != rings->reported)
+		rings_send_ack(rings, true);
+	/* TCP buffers far more than a ring does, and programs may depend on that. */
+	if (has_stalled(move, rings->acked, rings_room(rings) < rings->size / 2)) {
+		move->has_failed = true;
+		request_stop(move, "the peer is not reading");
+	}
+	if (++move->ticks % IDLE_TICKS == 0)
+		check_idleness(move);
+}
+
+/* Ticks fall on multiples of their length, so that one wake-up serves all moves. */
+static void tick(struct move *move)
+{
+	const int64_t now = clock_now_ns();
+	const bool is_due = move->next_tick && now >= move->next_tick;
+
+	if (is_due || !move->next_tick)
+		move->next_tick = (now / TICK + 1) * TICK;
+	move_schedule(move, move->next_tick);
+	if (!is_due)
+		return;
+	if (epoll_keys_are_unwanted(move->sock))
+		move_stop_for_good(move, "another process waits on its epoll set");
+	else if (move->phase == PROVING)
+		tick_while_proving(move);
+	else if (move->phase == ON_RDMA)
+		tick_on_rdma(move);
+}
+
+/* This thread has the present credentials, so the device takes its doorbell. */
+static void recover_from_refusal(struct move *move)
+{
+	move->rings.was_refused = false;
+	move_stop_for_good(move, "a thread that predates a change of user has used it");
+	rings_send_ack(&move->rings, true);
+	move_progress(move);
+	if (move->rings.was_refused && !move->rings.fault)
+		move->rings.fault = "the RDMA device refuses this process";
+	move->rings.was_refused = false;
+}
+
+void move_on_timer(struct move *move)
+{
+	if (move->is_connected && move->rings.was_refused)
+		recover_from_refusal(move);
+	move_progress(move);
+	if (move->phase == RETURNING && move->sock->shared.state->return_wanted)
+		move->reset_at = MIN(move->reset_at, clock_ns_after(LONGEST_RETURN));
+	if (move->phase == DRAINING && move->sock->shared.state->return_wanted)
+		move_end(move, NULL, 0);
+	if (move->phase > MEETING && move->phase < ENDED)
+		tick(move);
+	move_progress(move);
+}

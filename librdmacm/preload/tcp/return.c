@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/return.h"
+
+#include "preload/base/real.h"
+#include "preload/tcp/kernel.h"
+#include "preload/tcp/proof.h"
+
+void return_take_stop(struct move *move, const struct move_message *message)
+{
+	move->peer_has_stopped = true;
+	move->peer_sent_no_token = !(message->flags & STOP_TOKEN_WAS_SENT);
+	if (message->flags & STOP_FOR_GOOD)
+		move->sock->shared.state->stays_on_tcp = true;
+}
+
+/* Returns 0 once TCP has taken every byte, or else a negative errno. */
+static int resend(struct move *move)
+{
+	struct rings *rings = &move->rings;
+
+	while (rings->acked < rings->written) {
+		const uint8_t *bytes;
+		const uint32_t size = rings_unacked(rings, &bytes);
+		ssize_t sent = negative_errno(
+			REAL(send)(move->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL));
+
+		/* The peer may not read until this program has done what it is waiting to do. */
+		if (sent == -EAGAIN && move->reset_at != NEVER)
+			sent = kernel_send_urgently(move->fd, bytes, size);
+		if (sent < 0)
+			return (int)sent;
+		rings->acked += (uint64_t)sent;
+		move->sock->shared.state->sent += (uint64_t)sent;
+	}
+	return 0;
+}
+
+static void finish_output(struct move *move)
+{
+	if (move->output != OUTPUT_ON_TCP)
+		REAL(setsockopt)
+	(move->fd, SOL_SOCKET, SO_LINGER, &move->linger, sizeof(move->linger));
+	move->output = OUTPUT_RETURNED;
+	if (!move->shuts_output)
+		move_divert(move, OUTPUT, false);
+}
+
+static bool knows_resend_offset(const struct move *move)
+{
+	return move->peer_has_stopped || move->rings.acked == move->rings.posted;
+}
+
+static void return_output(struct move *move, bool is_reset)
+{
+	const char *fault = move->rings.fault;
+	int ret;
+
+	if (move->output == OUTPUT_ON_TCP || is_reset) {
+		finish_output(move);
+		return;
+	}
+	/* Until it is echoed, the token may be with a peer that takes it for data. */
+	if (move->output == OUTPUT_TOKEN_SENT) {
+		move_schedule(move, move->echo_deadline);
+		if (fault || !clock_ns_until(move->echo_deadline))
+			move_reset(move,
+				   fault ? fault : "the peer has not taken its token in time");
+		return;
+	}
+	if (move->output != OUTPUT_RESENDING && !knows_resend_offset(move)) {
+		if (fault)
+			move_reset(move, fault);
+		return;
+	}
+	move->output = OUTPUT_RESENDING;
+	ret = resend(move);
+	if (ret == -ECONNRESET || ret == -ETIMEDOUT)
+		move->sock->shared.state->error = -ret;
+	if (!ret || ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EPIPE)
+		finish_output(move);
+	else if (ret != -EAGAIN)
+		move_reset(move, "TCP does not take the bytes that the peer has not read");
+}
+
+static void return_input(struct move *move, bool is_impatient)
+{
+	if (move->input == INPUT_AWAITING_TOKEN)
+		proof_take_token(move);
+	if (move->phase != RETURNING || move->input == INPUT_AWAITING_TOKEN)
+		return;
+	if (!is_impatient && move->awaited_bytes && kernel_unread(move->fd) < move->awaited_bytes &&
+	    !kernel_events(move->fd, POLLRDHUP))
+		return;
+	move->input = INPUT_RETURNED;
+	if (!move->shuts_input)
+		move_divert(move, INPUT, false);
+}
+
+/* Without our last messages, a peer that has sent anything would have to reset the connection. */
+static bool peer_is_informed(const struct move *move, bool is_impatient)
+{
+	return move->rings.fault || rings_messages_are_delivered(&move->rings) ||
+	       (is_impatient && !move->challenge_was_sent);
+}
+
+void return_advance(struct move *move)
+{
+	const bool is_reset = !move_check_fd(move) || kernel_events(move->fd, 0);
+	const bool is_impatient = is_reset || !clock_ns_until(move->deadline);
+
+	if (move->input != INPUT_RETURNED)
+		return_input(move, is_impatient);
+	if (move->phase == RETURNING && move->output != OUTPUT_RETURNED)
+		return_output(move, is_reset);
+	if (move->phase != RETURNING)
+		return;
+	if (move->input == INPUT_RETURNED && move->output == OUTPUT_RETURNED &&
+	    (is_reset || peer_is_informed(move, is_impatient)))
+		move_end(move, move->reason, 0);
+	else if (!clock_ns_until(move->reset_at))
+		move_reset(
+			move,
+			"the peer has not helped to return it to TCP in time; it may be stopped");
+	else
+		move_schedule(move, is_impatient || move->reset_at < move->deadline
+					    ? move->reset_at
+					    : move->deadline);
+}

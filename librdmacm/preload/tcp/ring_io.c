@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/ring_io.h"
+
+#include <sys/param.h>
+
+#include "preload/base/real.h"
+#include "preload/tcp/progress.h"
+#include "preload/tcp/setup.h"
+#include "rsocket/config.h"
+
+#define LONGEST_WAIT_FOR_PEER (NS_PER_S / 4)
+#define LONGEST_WAIT_FOR_RDMA (2 * NS_PER_S)
+
+/* Asked each time, since another process may change them. 0 for a call that must not block. */
+static int64_t deadline_for(const struct transfer *transfer, int timeout_option)
+{
+	const int fd = transfer->call->fd;
+	struct timeval limit = { 0 };
+	socklen_t size = sizeof(limit);
+
+	if (transfer->flags & MSG_DONTWAIT || REAL(fcntl)(fd, F_GETFL) & O_NONBLOCK)
+		return 0;
+	REAL(getsockopt)(fd, SOL_SOCKET, timeout_option, &limit, &size);
+	if (!limit.tv_sec && !limit.tv_usec)
+		return NEVER;
+	return clock_ns_after(clock_ns_of(limit.tv_sec, limit.tv_usec * NS_PER_US));
+}
+
+/* Needs the lock, and gives it up meanwhile. */
+static ssize_t await_change(struct transfer *transfer, int timeout_option)
+{
+	struct tcp_socket *sock = transfer->call->sock;
+	int64_t deadline;
+
+	if (!transfer->spin_until) {
+		transfer->deadline = deadline_for(transfer, timeout_option);
+		transfer->spin_until = clock_ns_after(config_get()->polling_us * NS_PER_US);
+	}
+	if (!clock_ns_until(transfer->deadline))
+		return -EAGAIN;
+	if (sock->move->phase == ON_RDMA && clock_ns_until(transfer->spin_until))
+		return TRY_AGAIN;
+	sock->has_waiters = true;
+	move_arm(sock->move);
+	if (!sock->has_waiters)
+		return TRY_AGAIN;
+	/* Once a call has moved data, even a handler with SA_RESTART ends it. */
+	deadline = transfer->done ? MIN(transfer->deadline, NEVER - 1) : transfer->deadline;
+	return tcp_socket_sleep(sock, deadline) ? -EINTR : TRY_AGAIN;
+}
+
+static ssize_t receive_locked(struct transfer *transfer, struct tcp_socket *sock)
+{
+	const int whole_peek = MSG_PEEK | MSG_WAITALL;
+	const size_t wanted = transfer->cursor.left;
+	struct move *move = sock->move;
+	ssize_t ret;
+
+	if (move && move_unread(move) < wanted)
+		move_progress(move);
+	if (!sock->move || !(sock->diverted & INPUT))
+		return TRY_AGAIN;
+	if (!move_unread(move))
+		return move->shuts_input ? 0 : await_change(transfer, SO_RCVTIMEO);
+	if ((transfer->flags & whole_peek) == whole_peek && move_unread(move) < wanted &&
+	    move->phase == ON_RDMA) {
+		ret = await_change(transfer, SO_RCVTIMEO);
+		if (ret == TRY_AGAIN || sock->move != move || !move_unread(move))
+			return ret;
+	}
+	ret = rings_read(&move->rings, &transfer->cursor, transfer->flags);
+	move_flush(move);
+	return ret;
+}
+
+ssize_t ring_receive(struct transfer *transfer)
+{
+	struct tcp_socket *sock = transfer->call->sock;
+	ssize_t ret;
+
+	pthread_testcancel();
+	lock_acquire(&sock->lock);
+	ret = receive_locked(transfer, sock);
+	lock_release(&sock->lock);
+	return ret;
+}
+
+/* A short send goes in whole, so that it stays apart from those of other threads, as on TCP. */
+static bool has_room(const struct move *move, size_t size)
+{
+	return move_accepts_sends(move) &&
+	       rings_room(&move->rings) >= MIN(size, move->rings.size / 4);
+}
+
+static ssize_t send_locked(struct transfer *transfer, struct tcp_socket *sock)
+{
+	struct move *move = sock->move;
+	ssize_t ret;
+
+	if (move &&
+	    (!has_room(move, transfer->cursor.left) || move->rings.posted < move->rings.written))
+		move_progress(move);
+	if (!sock->move || !(sock->diverted & OUTPUT))
+		return TRY_AGAIN;
+	if (move->shuts_output)
+		return -EPIPE;
+	if (!has_room(move, transfer->cursor.left))
+		return await_change(transfer, SO_SNDTIMEO);
+	ret = rings_write(&move->rings, &transfer->cursor);
+	move_flush(move);
+	return ret;
+}
+
+ssize_t ring_send(struct transfer *transfer)
+{
+	struct tcp_socket *sock = transfer->call->sock;
+	ssize_t ret;
+
+	pthread_testcancel();
+	lock_acquire(&sock->lock);
+	ret = send_locked(transfer, sock);
+	lock_release(&sock->lock);
+	/* The kernel would raise it, had the shutdown() reached it yet. */
+	if (ret == -EPIPE && !transfer->done && !(transfer->flags & MSG_NOSIGNAL))
+		raise(SIGPIPE);
+	return ret;
+}
+
+ssize_t ring_count_unread(struct tcp_socket *sock)
+{
+	ssize_t ret = TRY_AGAIN;
+
+	lock_acquire(&sock->lock);
+	if (sock->move)
+		move_progress(sock->move);
+	if (sock->move && sock->diverted & INPUT)
+		ret = move_unread(sock->move);
+	lock_release(&sock->lock);
+	return ret;
+}
+
+/* Needs the lock. */
+static bool is_setting_up(const struct tcp_socket *sock, enum phase last)
+{
+	return sock->move && sock->move->phase <= last && sock->move->output == OUTPUT_ON_TCP;
+}
+
+static void await_setup(struct tcp_socket *sock)
+{
+	int64_t deadline = clock_ns_after(LONGEST_WAIT_FOR_PEER);
+	union sockaddr_any peer = sockaddr_load(NULL);
+	socklen_t size = sizeof(peer);
+
+	REAL(getpeername)(sock->move->fd, &peer.sa, &size);
+	if (is_setting_up(sock, MEETING) && silent_hosts_has(&hosts_without_preload, &peer))
+		return;
+	while (is_setting_up(sock, MEETING) && clock_ns_until(deadline))
+		tcp_socket_sleep(sock, deadline);
+	if (is_setting_up(sock, MEETING)) {
+		silent_hosts_add(&hosts_without_preload, &peer);
+		return;
+	}
+	/* Not through the client's proof, which waits for this very program to read. */
+	deadline = clock_ns_after(LONGEST_WAIT_FOR_RDMA);
+	while (is_setting_up(sock, CONNECTING) && clock_ns_until(deadline))
+		tcp_socket_sleep(sock, deadline);
+}
+
+void ring_await_setup(struct tcp_socket *sock)
+{
+	if (!sock->move || sock->diverted)
+		return;
+	lock_acquire(&sock->lock);
+	if (is_setting_up(sock, CONNECTING) && sock->failures <= 1)
+		await_setup(sock);
+	lock_release(&sock->lock);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The part of a send or a receive that finds its direction diverted. */
+#ifndef PRELOAD_TCP_RING_IO_H
+#define PRELOAD_TCP_RING_IO_H
+
+#include "preload/tcp/call.h"
+#include "rsocket/cursor.h"
+
+/* Not an errno: the transport may have changed. */
+#define TRY_AGAIN (-(1 << 21))
+
+struct transfer {
+	struct tcp_call *call;
+	struct cursor cursor;
+	int flags;
+	size_t done;
+	/* Found out when it first has to wait. */
+	int64_t spin_until;
+	int64_t deadline;
+};
+
+/* Each moves some bytes and returns their number, or waits once and returns TRY_AGAIN. */
+ssize_t ring_receive(struct transfer *transfer);
+ssize_t ring_send(struct transfer *transfer);
+
+ssize_t ring_count_unread(struct tcp_socket *sock);
+
+/* Waits briefly while a move is being set up, so that the bytes that follow go by RDMA. */
+void ring_await_setup(struct tcp_socket *sock);
+
+#endif

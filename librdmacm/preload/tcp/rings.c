@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/rings.h"
+
+#include <sys/param.h>
+
+#include "util/macros.h"
+
+enum {
+	BATCH = 16,
+	/* Credits and queue entries that acknowledgements leave free, and that data leaves free. */
+	RESERVED_FOR_MESSAGES = 8,
+	RESERVED_FOR_ACKS = 24,
+	/* One work request in so many is signalled, and one message in so many is acknowledged. */
+	INTERVAL = 32,
+};
+
+static void fail(struct rings *rings, const char *fault)
+{
+	if (!rings->fault)
+		rings->fault = fault;
+}
+
+static struct ibv_sge sge_of(const struct rings *rings, const void *bytes, uint32_t size)
+{
+	return (struct ibv_sge){ (uintptr_t)bytes, size, rings->local_mr->lkey };
+}
+
+void rings_post_receive(struct rings *rings, uint32_t slot)
+{
+	struct ibv_sge sge =
+		sge_of(rings, &rings->received_messages[slot], sizeof(struct move_message));
+	struct ibv_recv_wr request = { .wr_id = slot, .sg_list = &sge, .num_sge = 1 };
+	struct ibv_recv_wr *refused;
+
+	if (ibv_post_recv(rings->qp, &request, &refused))
+		fail(rings, "the QP refuses receives");
+}
+
+static void take_data(struct rings *rings, uint64_t size)
+{
+	if (size > rings->size - rings_unread(rings))
+		fail(rings, "the peer has overrun the ring");
+	else
+		rings->received += size;
+}
+
+/* Returns false if the peer claims to have got what was never sent. */
+static bool take_counts(struct rings *rings, const struct move_message *message)
+{
+	const uint32_t taken = be32toh(message->taken);
+	const uint64_t offset = be64toh(message->offset);
+
+	if (taken - rings->messages_acked > rings->messages_sent - rings->messages_acked)
+		return false;
+	rings->messages_acked = taken;
+	if (message->type != MOVE_ACK && message->type != MOVE_STOP)
+		return true;
+	if (offset > rings->posted)
+		return false;
+	/* During the return, `acked` also counts what TCP has taken. */
+	rings->acked = MAX(rings->acked, offset);
+	return true;
+}
+
+static void take_receive(struct rings *rings, const struct ibv_wc *wc, message_handler *handler,
+			 void *context)
+{
+	const struct move_message message = rings->received_messages[wc->wr_id];
+
+	rings_post_receive(rings, (uint32_t)wc->wr_id);
+	rings->messages_taken++;
+	if (wc->wc_flags & IBV_WC_WITH_IMM)
+		take_data(rings, be32toh(wc->imm_data));
+	else if (wc->byte_len != sizeof(message) || !take_counts(rings, &message))
+		fail(rings, "the peer has broken the protocol");
+	else if (message.type == MOVE_DATA)
+		take_data(rings, be64toh(message.offset));
+	else
+		handler(context, &message);
+}
+
+bool rings_poll(struct rings *rings, message_handler *handler, void *context)
+{
+	struct ibv_wc completions[BATCH];
+	bool found = false;
+	int count = BATCH;
+
+	/* A peer that keeps to its credits cannot fill more batches than these. */
+	for (int left = SEND_QUEUE + MOVE_CREDITS; count == BATCH && left > 0; left -= BATCH) {
+		count = ibv_poll_cq(rings->cq, BATCH, completions);
+		found |= count > 0;
+		/* A provider that polls through the kernel may lack memory for a moment. */
+		if (count < 0 && errno != ENOMEM && errno != EACCES)
+			fail(rings, "the CQ has failed");
+		rings->was_refused |= count < 0 && errno == EACCES;
+		for (const struct ibv_wc *wc = completions; wc < completions + MAX(count, 0); wc++)
+			if (wc->status == IBV_WC_RETRY_EXC_ERR)
+				fail(rings, "the peer does not answer by RDMA; check the link");
+			else if (wc->status)
+				fail(rings, "the RDMA connection has failed");
+			else if (wc->opcode & IBV_WC_RECV)
+				take_receive(rings, wc, handler, context);
+			else
+				rings->requests_completed = (uint32_t)wc->wr_id;
+	}
+	return found;
+}
+
+bool rings_arm(struct rings *rings, enum arming arming)
+{
+	int ret;
+
+	if (rings->arming >= arming || rings->fault)
+		return false;
+	ret = verbs_error(ibv_req_notify_cq(rings->cq, arming == ARMED_SOLICITED));
+	if (!ret)
+		rings->arming = arming;
+	else if (ret == -EACCES)
+		rings->was_refused = true;
+	else
+		fail(rings, "the CQ has failed");
+	return !ret;
+}
+
+static bool can_send(const struct rings *rings, uint32_t reserved)
+{
+	return !rings->fault &&
+	       rings->messages_sent - rings->messages_acked + reserved < MOVE_CREDITS &&
+	       rings->requests_posted - rings->requests_completed + reserved + 2 <= SEND_QUEUE;
+}
+
+static void post(struct rings *rings, struct ibv_send_wr *request, struct ibv_sge sge)
+{
+	struct ibv_send_wr *refused;
+	int ret;
+
+	request->sg_list = &sge;
+	request->num_sge = 1;
+	request->wr_id = ++rings->requests_posted;
+	if (sge.length <= rings->inline_size)
+		request->send_flags |= IBV_SEND_INLINE;
+	if (rings->requests_posted - rings->requests_signalled >= INTERVAL)
+		request->send_flags |= IBV_SEND_SIGNALED;
+	if (request->send_flags & IBV_SEND_SIGNALED)
+		rings->requests_signalled = rings->requests_posted;
+	ret = verbs_error(ibv_post_send(rings->qp, request, &refused));
+	request->sg_list = NULL;
+	/* A software device has queued the request by then, and only its doorbell was refused. */
+	if (ret == -EACCES)
+		rings->was_refused = true;
+	else if (ret)
+		fail(rings, "the QP refuses sends");
+}
+
+/* The peer's background thread wakes only for a solicited message, unless its program is waiting.
+ */
+static unsigned int count_message(struct rings *rings)
+{
+	return ++rings->messages_sent % INTERVAL ? 0 : IBV_SEND_SOLICITED;
+}
+
+static void post_message(struct rings *rings, struct move_message message, unsigned int flags)
+{
+	struct move_message *slot = &rings->sent_messages[rings->next_slot];
+	struct ibv_send_wr request = { .opcode = IBV_WR_SEND,
+				       .send_flags = flags | count_message(rings) };
+
+	rings->next_slot = (rings->next_slot + 1) % SEND_QUEUE;
+	rings->messages_reported = rings->messages_taken;
+	*slot = message;
+	slot->taken = htobe32(rings->messages_taken);
+	post(rings, &request, sge_of(rings, slot, sizeof(*slot)));
+}
+
+void rings_send_message(struct rings *rings, struct move_message message)
+{
+	if (!can_send(rings, 0)) {
+		fail(rings, "the peer takes no messages in");
+		return;
+	}
+	post_message(rings, message, IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
+	rings->requests_awaited = rings->requests_posted;
+}
+
+void rings_send_ack(struct rings *rings, bool now)
+{
+	const struct move_message ack = { .type = MOVE_ACK, .offset = htobe64(rings->consumed) };
+
+	if (!now && rings->consumed - rings->reported < rings->size / 4 &&
+	    rings->messages_taken - rings->messages_reported < INTERVAL)
+		return;
+	if (!can_send(rings, RESERVED_FOR_MESSAGES))
+		return;
+	rings->reported = rings->consumed;
+	post_message(rings, ack, 0);
+}
+
+static void post_data(struct rings *rings, uint32_t start, uint32_t size)
+{
+	struct ibv_send_wr write = { .opcode = IBV_WR_RDMA_WRITE,
+				     .wr.rdma = { rings->peer_addr + start, rings->peer_key } };
+
+	if (!rings->is_iwarp) {
+		write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+		write.imm_data = htobe32(size);
+		write.send_flags = count_message(rings);
+	}
+	post(rings, &write, sge_of(rings, rings->send_ring + start, size));
+	if (rings->is_iwarp)
+		post_message(rings,
+			     (struct move_message){ .type = MOVE_DATA, .offset = htobe64(size) },
+			     0);
+}
+
+/* How many bytes from this offset lie together in a ring, up to `most`. */
+static uint32_t together(const struct rings *rings, uint64_t offset, uint64_t most)
+{
+	return (uint32_t)MIN(most, rings->size - offset % rings->size);
+}
+
+/* In pieces, so that the peer can read one while the next is on its way. */
+void rings_send_data(struct rings *rings)
+{
+	while (rings->posted < rings->written && can_send(rings, RESERVED_FOR_ACKS)) {
+		const uint32_t size = together(
+			rings, rings->posted, MIN(rings->written - rings->posted, rings->size / 2));
+
+		post_data(rings, (uint32_t)(rings->posted % rings->size), size);
+		rings->posted += size;
+	}
+}
+
+uint32_t rings_write(struct rings *rings, struct cursor *cursor)
+{
+	const uint32_t size = (uint32_t)MIN(cursor->left, rings_room(rings));
+	const uint32_t first = together(rings, rings->written, size);
+
+	cursor_gather(cursor, rings->send_ring + rings->written % rings->size, first);
+	cursor_gather(cursor, rings->send_ring, size - first);
+	rings->written += size;
+	return size;
+}
+
+uint32_t rings_read(struct rings *rings, struct cursor *cursor, int flags)
+{
+	const uint32_t size = (uint32_t)MIN(cursor->left, rings_unread(rings));
+	const uint32_t first = together(rings, rings->consumed, size);
+
+	if (flags & MSG_TRUNC) {
+		cursor_skip(cursor, size);
+	} else {
+		cursor_scatter(cursor, rings->receive_ring + rings->consumed % rings->size, first);
+		cursor_scatter(cursor, rings->receive_ring, size - first);
+	}
+	if (!(flags & MSG_PEEK))
+		rings->consumed += size;
+	return size;
+}
+
+uint32_t rings_unacked(const struct rings *rings, const uint8_t **bytes)
+{
+	*bytes = rings->send_ring + rings->acked % rings->size;
+	return together(rings, rings->acked, rings->written - rings->acked);
+}

@@ -1,0 +1,435 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "preload/tcp/setup.h"
+
+#include <string.h>
+
+#include "preload/base/hidden_fd.h"
+#include "preload/base/policy.h"
+#include "preload/base/real.h"
+#include "preload/tcp/channels.h"
+#include "preload/tcp/io_uring.h"
+#include "preload/tcp/kernel.h"
+#include "preload/tcp/progress.h"
+#include "preload/tcp/proof.h"
+#include "preload/tcp/rendezvous.h"
+#include "rsocket/address.h"
+
+#define FIRST_DIAL_PAUSE NS_PER_MS
+
+enum {
+	RESOLVE_TIMEOUT_MS = 2000,
+	MAX_RETRIES = 7,
+	/* Soft-iWARP needs the same port from TCP, of which the connection manager knows nothing.
+	 */
+	PORT_TRIES = 8,
+};
+
+struct silent_hosts hosts_without_preload;
+_Atomic int64_t setup_possible_at;
+
+static const char cannot_connect[] = "RDMA cannot connect";
+
+static bool is_client(const struct move *move)
+{
+	return move->sock->role == ROLE_CLIENT;
+}
+
+/* Before the proof the stream is untouched. After it, the other phases see the fault. */
+static void fail(struct move *move, const char *reason, int ret)
+{
+	lock_acquire(&move->sock->lock);
+	if (move->phase <= CONNECTING)
+		move_end(move, reason, ret);
+	if (move->is_connected && !move->rings.fault)
+		move->rings.fault = reason;
+	move_progress(move);
+	move_schedule(move, 0);
+	lock_release(&move->sock->lock);
+}
+
+static void fail_for_long(struct move *move, const char *reason, int ret)
+{
+	fail(move, reason, ret);
+	move_postpone(move->sock);
+}
+
+static bool claim(struct move *move)
+{
+	bool claimed;
+
+	lock_acquire(&move->sock->lock);
+	claimed = move->phase == MEETING && move_claim(move);
+	tcp_socket_wake(move->sock);
+	lock_release(&move->sock->lock);
+	silent_hosts_remove(&hosts_without_preload, &move->setup.peer);
+	return claimed;
+}
+
+/* Other loopback addresses would choose a port, which the program has not asked for. */
+static union sockaddr_any rdma_address(union sockaddr_any addr, __be16 port)
+{
+	if (sockaddr_is_loopback(&addr))
+		addr = sockaddr_from_host(AF_INET, &(struct in_addr){ htobe32(INADDR_LOOPBACK) });
+	sockaddr_set_port(&addr, port);
+	return addr;
+}
+
+static int open_rings(struct move *move)
+{
+	struct rdma_cm_id *id = move->setup.id;
+	struct ibv_comp_channel *channel = NULL;
+	const int ret = channels_for_device(id->verbs, &channel);
+
+	return ret ? ret : rings_open(&move->rings, id, channel, move->setup.ring_size, move);
+}
+
+static struct rdma_conn_param conn_param(const struct move *move, const struct move_ring *ring)
+{
+	/* An iWARP adapter may open the connection with a read of nothing. */
+	return (struct rdma_conn_param){
+		.private_data = ring,
+		.private_data_len = sizeof(*ring),
+		.initiator_depth = move->rings.is_iwarp && is_client(move),
+		.responder_resources = move->rings.is_iwarp && !is_client(move),
+		.flow_control = 1,
+		.retry_count = MAX_RETRIES,
+		.rnr_retry_count = MAX_RETRIES,
+	};
+}
+
+static int send_request(struct move *move)
+{
+	const int ret = open_rings(move);
+	struct rdma_conn_param param;
+	struct move_ring ring;
+
+	if (ret)
+		return ret;
+	ring = rings_describe(&move->rings);
+	ring.secret = move->setup.secret;
+	param = conn_param(move, &ring);
+	return rdma_connect(move->setup.id, &param) ? last_error() : 0;
+}
+
+static void destroy_id(struct rdma_cm_id **id)
+{
+	if (*id)
+		rdma_destroy_id(*id);
+	*id = NULL;
+}
+
+static int accept_request(struct move *move, const struct cm_event *event)
+{
+	struct setup *setup = &move->setup;
+	struct rdma_conn_param param;
+	struct move_ring ring;
+	int ret;
+
+	setup->id = event->id;
+	destroy_id(&setup->listen_id);
+	rendezvous_close(setup);
+	if (be32toh(event->ring.size) > SMALL_RING)
+		setup->ring_size = LARGE_RING;
+	ret = open_rings(move);
+	if (ret)
+		return ret;
+	if (!rings_set_peer(&move->rings, &event->ring))
+		return -EPROTO;
+	ring = rings_describe(&move->rings);
+	param = conn_param(move, &ring);
+	return rdma_accept(setup->id, &param) ? last_error() : 0;
+}
+
+static int establish(struct move *move, const struct cm_event *event)
+{
+	if (is_client(move) && !rings_set_peer(&move->rings, &event->ring))
+		return -EPROTO;
+	rendezvous_close(&move->setup);
+	lock_acquire(&move->sock->lock);
+	move->is_connected = true;
+	move_progress(move);
+	lock_release(&move->sock->lock);
+	return 0;
+}
+
+static int resolve_route(struct move *move)
+{
+	int ret;
+
+	hidden_fd_begin_opening();
+	ret = rdma_resolve_route(move->setup.id, RESOLVE_TIMEOUT_MS) ? last_error() : 0;
+	hidden_fd_end_opening();
+	return ret;
+}
+
+static int advance(struct move *move, const struct cm_event *event)
+{
+	switch (event->type) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		return resolve_route(move);
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		return send_request(move);
+	case RDMA_CM_EVENT_CONNECT_REQUEST:
+		return accept_request(move, event);
+	case RDMA_CM_EVENT_ESTABLISHED:
+		return establish(move, event);
+	case RDMA_CM_EVENT_REJECTED:
+		return -ECONNREFUSED;
+	default:
+		return event->status < 0 ? event->status : -ECONNABORTED;
+	}
+}
+
+static bool is_invited(const struct move *move, const struct cm_event *event)
+{
+	return move->phase == CONNECTING && !move->setup.id &&
+	       nonce_equals(&event->ring.secret, &move->setup.secret);
+}
+
+static void on_cm_event(struct move *move, const struct cm_event *event)
+{
+	int ret;
+
+	if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST && !is_invited(move, event)) {
+		rdma_destroy_id(event->id);
+	} else if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+		fail(move, "its RDMA device was removed", -ENODEV);
+	} else if (event->type == RDMA_CM_EVENT_DISCONNECTED) {
+		fail(move, "its RDMA connection has ended; the peer may have been killed", 0);
+	} else if (move->phase == CONNECTING && event->type != RDMA_CM_EVENT_ADDR_CHANGE) {
+		ret = advance(move, event);
+		if (ret)
+			fail(move,
+			     ret == -ENOMEM ? "RDMA lacks memory; see ulimit -l" : cannot_connect,
+			     ret);
+	}
+}
+
+/* Binding also shows whether the address is an RDMA device's, before any peer is bothered. */
+static int bind_new_id(struct move *move, struct rdma_cm_id **id)
+{
+	union sockaddr_any addr = rdma_address(move->setup.local, 0);
+	int ret = channels_create_id(move, on_cm_event, id);
+
+	if (ret == -ENODEV || ret == -EACCES) {
+		move_postpone(move->sock);
+		setup_possible_at = move->sock->next_attempt;
+	}
+	if (ret)
+		return ret;
+	hidden_fd_begin_opening();
+	ret = rdma_bind_addr(*id, &addr.sa) ? last_error() : 0;
+	hidden_fd_end_opening();
+	return ret;
+}
+
+static int listen_by_rdma(struct move *move)
+{
+	struct setup *setup = &move->setup;
+
+	for (int tries = 1; rdma_listen(setup->listen_id, 1); tries++) {
+		int ret = last_error();
+
+		if (ret != -EADDRINUSE || tries == PORT_TRIES)
+			return ret;
+		destroy_id(&setup->listen_id);
+		ret = bind_new_id(move, &setup->listen_id);
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+static int invite(struct move *move)
+{
+	struct setup *setup = &move->setup;
+	const int ret = nonce_draw(&setup->secret) ? listen_by_rdma(move) : last_error();
+
+	return ret ? ret : rendezvous_invite(setup, rdma_get_src_port(setup->listen_id));
+}
+
+static void schedule(struct move *move, int64_t time)
+{
+	lock_acquire(&move->sock->lock);
+	move_schedule(move, time);
+	lock_release(&move->sock->lock);
+}
+
+/* The client listens only once it finds the connection busy too. */
+static void dial_later(struct move *move)
+{
+	struct setup *setup = &move->setup;
+
+	rendezvous_close(setup);
+	setup->dial_pause = setup->dial_pause ? 2 * setup->dial_pause : FIRST_DIAL_PAUSE;
+	setup->dial_at = clock_ns_after(setup->dial_pause);
+	schedule(move, setup->dial_at);
+}
+
+static int dial(struct move *move)
+{
+	const int ret = rendezvous_dial(&move->setup);
+
+	move->setup.dial_at = 0;
+	if (ret != -ECONNREFUSED)
+		return ret;
+	dial_later(move);
+	return 0;
+}
+
+static int hear_as_server(struct move *move)
+{
+	int ret;
+
+	if (move->setup.side_is_connected)
+		return kernel_events(move->setup.side, POLLIN) ? -ECONNABORTED : 0;
+	ret = rendezvous_finish_dialling(&move->setup);
+	if (ret == -ECONNREFUSED)
+		dial_later(move);
+	return !ret && claim(move) ? invite(move) : 0;
+}
+
+static int hear_as_client(struct move *move)
+{
+	struct setup *setup = &move->setup;
+	union sockaddr_any server;
+	__be16 port = 0;
+	int ret = setup->side_is_connected ? 0 : rendezvous_accept(setup);
+
+	if (!ret)
+		ret = rendezvous_read_invitation(setup, &port);
+	if (ret || !claim(move))
+		return ret == -EAGAIN ? 0 : ret;
+	server = rdma_address(setup->peer, port);
+	hidden_fd_begin_opening();
+	ret = rdma_resolve_addr(setup->id, NULL, &server.sa, RESOLVE_TIMEOUT_MS) ? last_error() : 0;
+	hidden_fd_end_opening();
+	return ret;
+}
+
+static void on_side_event(struct watch *watch)
+{
+	struct move *move = container_of(watch, struct move, setup.watch);
+	int ret;
+
+	/* An earlier event of the same batch may have closed the descriptor. */
+	if (move->setup.side < 0 && move->setup.listener < 0)
+		return;
+	if (move->phase > CONNECTING) {
+		rendezvous_close(&move->setup);
+		return;
+	}
+	ret = is_client(move) ? hear_as_client(move) : hear_as_server(move);
+	if (ret)
+		fail(move, cannot_connect, ret);
+}
+
+static void on_tcp_event(struct watch *watch)
+{
+	struct move *move = container_of(watch, struct move, watch);
+
+	/* A descriptor that was closed without libc leaves its watch behind. */
+	if (!move->sock)
+		return;
+	lock_acquire(&move->sock->lock);
+	move_on_tcp_event(move);
+	lock_release(&move->sock->lock);
+}
+
+static int load_addresses(struct move *move)
+{
+	struct setup *setup = &move->setup;
+	socklen_t local_size = sizeof(setup->local);
+	socklen_t peer_size = sizeof(setup->peer);
+
+	if (REAL(getsockname)(move->fd, &setup->local.sa, &local_size) ||
+	    REAL(getpeername)(move->fd, &setup->peer.sa, &peer_size))
+		return last_error();
+	setup->local = address_unmap(&setup->local);
+	setup->peer = address_unmap(&setup->peer);
+	return 0;
+}
+
+/* Small messages need no large ring, and more connections then fit into the locked memory. */
+static uint32_t choose_ring_size(const struct tcp_socket *sock)
+{
+	const struct shared_state *state = sock->shared.state;
+	const uint64_t bytes = state->sent + state->received - sock->bytes_before;
+
+	return bytes < sock->weight / 8 && policy_get()->after_bytes ? SMALL_RING : LARGE_RING;
+}
+
+/* Under the lock. Ends the move if the socket cannot have one. */
+static void examine(struct move *move, bool has_io_uring)
+{
+	if (!move_check_fd(move) || !kernel_is_established(move->fd) || load_addresses(move))
+		move_stop_for_good(move, "it is closing");
+	else if (has_io_uring)
+		move_stop_for_good(move, "the program has an io_uring");
+	else if (!proof_counts_agree(move))
+		move_stop_for_good(move, "the program uses it without libc");
+	move->setup.ring_size = choose_ring_size(move->sock);
+	move_schedule(move, move->deadline);
+}
+
+void setup_start(struct move *move)
+{
+	const bool has_io_uring = process_has_io_uring();
+	struct setup *setup = &move->setup;
+	int ret;
+
+	setup->watch.on_ready = on_side_event;
+	move->watch.on_ready = on_tcp_event;
+	lock_acquire(&move->sock->lock);
+	if (move->phase == MEETING)
+		examine(move, has_io_uring);
+	lock_release(&move->sock->lock);
+	if (move->phase != MEETING)
+		return;
+
+	ret = bind_new_id(move, is_client(move) ? &setup->id : &setup->listen_id);
+	if (ret) {
+		fail_for_long(move, "RDMA is not to be had at its address", ret);
+		return;
+	}
+	ret = is_client(move) ? rendezvous_listen(setup) : dial(move);
+	if (ret)
+		fail(move, "the side connection to the peer's library cannot be made", ret);
+}
+
+void setup_on_timer(struct move *move)
+{
+	struct setup *setup = &move->setup;
+	bool is_late;
+	int ret = 0;
+
+	lock_acquire(&move->sock->lock);
+	is_late = !clock_ns_until(move->deadline);
+	if (move->phase <= CONNECTING)
+		move_schedule(move, move->deadline);
+	lock_release(&move->sock->lock);
+
+	if (is_late && move->phase == MEETING)
+		fail_for_long(move, "the peer has no preload, or a firewall or NAT is in the way",
+			      0);
+	else if (is_late && move->phase == CONNECTING)
+		ret = -ETIMEDOUT;
+	else if (move->phase == MEETING && setup->dial_at && clock_ns_until(setup->dial_at))
+		schedule(move, setup->dial_at);
+	else if (move->phase == MEETING && setup->dial_at)
+		ret = dial(move);
+	if (ret)
+		fail(move, cannot_connect, ret);
+}
+
+void setup_release(struct move *move)
+{
+	struct setup *setup = &move->setup;
+
+	rendezvous_close(setup);
+	if (move->is_connected)
+		rdma_disconnect(setup->id);
+	rings_close(&move->rings, setup->id);
+	destroy_id(&setup->id);
+	destroy_id(&setup->listen_id);
+}

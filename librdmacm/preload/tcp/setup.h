@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The phases MEETING and CONNECTING, and the release of what they have made. Only the background
+ * thread calls these, and without the socket's lock, so that the program's calls go on meanwhile.
+ */
+#ifndef PRELOAD_TCP_SETUP_H
+#define PRELOAD_TCP_SETUP_H
+
+#include "preload/base/silent_hosts.h"
+#include "preload/tcp/move.h"
+
+/* The hosts on which no library has lately answered. */
+extern struct silent_hosts hosts_without_preload;
+
+/* Until then no attempt is made, because the last one found no RDMA on this host. */
+extern _Atomic int64_t setup_possible_at;
+
+void setup_start(struct move *move);
+void setup_on_timer(struct move *move);
+
+/* Once the move has ended. */
+void setup_release(struct move *move);
+
+#endif

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the two ends of a TCP connection tell each other to move it to RDMA and back. No I/O.
+ * docs/preload-protocol.md gives the order of the messages, and the reasons.
+ */
+#ifndef PRELOAD_TCP_WIRE_H
+#define PRELOAD_TCP_WIRE_H
+
+#include <assert.h>
+#include <linux/types.h>
+#include <stdint.h>
+
+/* "rdmamv", and the protocol's version. */
+#define MOVE_MAGIC UINT64_C(0x72646d616d760001)
+
+enum {
+	NONCE_SIZE = 16,
+	/* A ring's size is one of these two. */
+	SMALL_RING = 32 * 1024,
+	LARGE_RING = 128 * 1024,
+	/* The receives that each end keeps posted. Every message takes one. */
+	MOVE_CREDITS = 120,
+};
+
+struct nonce {
+	uint8_t bytes[NONCE_SIZE];
+};
+
+/* From the server to the client, and the only bytes on the side connection. */
+struct move_invitation {
+	__be64 magic;
+	__be16 server_port; /* of the TCP connection that is to move */
+	__be16 rdma_port;   /* where the server awaits one RDMA connection */
+	__be32 ring_size;   /* the least that the server wants */
+	struct nonce secret;
+};
+
+/* The private data of the RDMA request, which has the invitation's secret, and of the reply. */
+struct move_ring {
+	__be64 addr;
+	__be32 key;
+	__be32 size;
+	struct nonce secret;
+};
+
+/* The only bytes that the library adds to the TCP stream. The receiver removes them. */
+struct move_token {
+	struct nonce challenge; /* from MOVE_CHALLENGE */
+	struct nonce secret;	/* for MOVE_ECHO */
+};
+
+enum move_message_type {
+	/* `offset` bytes have been written to the ring. Only iWARP, which lacks immediate data. */
+	MOVE_DATA = 1,
+	/* The program has read `offset` bytes from the ring. */
+	MOVE_ACK,
+	/* The sender has paused its TCP stream after `offset` bytes. */
+	MOVE_PAUSE,
+	/* The program has read up to the pause, so the token may come. It must start with `nonce`.
+	 */
+	MOVE_CHALLENGE,
+	/* `nonce` is the token's secret. */
+	MOVE_ECHO,
+	/* Asks for MOVE_STOP, while the sender goes on using the rings. */
+	MOVE_REQUEST_STOP,
+	/* The program has read `offset` bytes from the ring, and gets the rest by TCP. */
+	MOVE_STOP,
+};
+
+/* Flags of MOVE_STOP. */
+enum {
+	STOP_TOKEN_WAS_SENT = 1 << 0,
+	STOP_FOR_GOOD = 1 << 1,
+};
+
+/* Sent by RDMA. On InfiniBand and RoCE, data is announced by its length as immediate data. */
+struct move_message {
+	uint8_t type;
+	uint8_t flags;
+	uint8_t reserved[2];
+	__be32 taken; /* the messages that the sender has taken in, modulo 2^32 */
+	__be64 offset;
+	struct nonce nonce;
+};
+
+static_assert(sizeof(struct move_invitation) == 32, "wire layout");
+static_assert(sizeof(struct move_ring) == 32, "wire layout");
+static_assert(sizeof(struct move_token) == 32, "wire layout");
+static_assert(sizeof(struct move_message) == 32, "wire layout");
+
+#endif

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The epoll calls. See tcp/epoll_keys.h and direct/shadow.h. */
+#include <sys/param.h>
+
+#include "preload/base/caller.h"
+#include "preload/base/real.h"
+#include "preload/direct/shadow.h"
+#include "preload/direct/wait.h"
+#include "preload/tcp/epoll.h"
+#include "preload/tcp/epoll_keys.h"
+#include "preload/tcp/tracking.h"
+#include "preload/wrappers/conversion.h"
+#include "util/clock.h"
+
+static int note_new_set(int fd)
+{
+	if (fd >= 0 && !is_vfork_child())
+		epoll_set_track(fd);
+	return fd;
+}
+
+API int epoll_create(int size)
+{
+	const int fd = REAL(epoll_create)(size);
+
+	return CALLED_BY_LIBRARY() ? fd : note_new_set(fd);
+}
+
+API int epoll_create1(int flags)
+{
+	const int fd = REAL(epoll_create1)(flags);
+
+	return CALLED_BY_LIBRARY() ? fd : note_new_set(fd);
+}
+
+static int control(int epoll_fd, int operation, int fd, const struct epoll_event *event)
+{
+	struct tcp_socket *tcp = tcp_socket_get(fd);
+	struct direct_socket *direct = tcp ? NULL : direct_get(fd);
+	int ret = BY_KERNEL;
+
+	if (tcp) {
+		ret = tcp_epoll_control(tcp, epoll_fd, operation, fd, event);
+		object_put(&tcp->object);
+	} else if (direct) {
+		ret = direct_epoll_control(direct, epoll_fd, operation, fd, event);
+		direct_put(direct);
+	}
+	return ret;
+}
+
+API int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
+{
+	const bool is_ours = object_exists(fd) && !CALLED_BY_LIBRARY();
+	const int ret = is_ours ? control(epfd, op, fd, event) : BY_KERNEL;
+
+	return ret == BY_KERNEL ? REAL(epoll_ctl)(epfd, op, fd, event) : (int)libc_result(ret);
+}
+
+struct waiting {
+	int epoll_fd;
+	struct epoll_event *events;
+	int room;
+	const sigset_t *mask;
+	int64_t deadline;
+};
+
+static bool needs_us(const struct epoll_event *event)
+{
+	return epoll_is_key(event->data.u64) || shadow_of_key(event->data.u64) >= 0 ||
+	       (event->events & EPOLLERR && tcp_sockets_connecting);
+}
+
+static bool is_for_program(const struct waiting *waiting, struct epoll_event *event)
+{
+	if (epoll_is_key(event->data.u64))
+		return tcp_epoll_translate(waiting->epoll_fd, event);
+	return shadow_of_key(event->data.u64) >= 0 || !(event->events & EPOLLERR) ||
+	       !convert_if_refusal(waiting->epoll_fd, event);
+}
+
+/* Replaces each shadow set among the events by its own. Returns how many there are then. */
+static int expand_shadows(const struct waiting *waiting, int count)
+{
+	struct epoll_event *events = waiting->events;
+	int ret = 0;
+
+	for (int i = count - 1; i >= 0 && ret >= 0; i--) {
+		const int shadow = shadow_of_key(events[i].data.u64);
+
+		if (shadow < 0)
+			continue;
+		events[i] = events[--count];
+		events[count].data.u64 = 0;
+		ret = direct_read_shadow(shadow, events + count, waiting->room - count);
+		count += MAX(ret, 0);
+	}
+	return count || ret >= 0 ? count : ret;
+}
+
+/* No key is left in the array, where a program that sets only data.fd could pick half of it up. */
+static int translate(const struct waiting *waiting, int count)
+{
+	const int state = cancel_disable();
+	int kept = 0;
+
+	signals_hold();
+	for (int i = 0; i < count; i++) {
+		struct epoll_event event = waiting->events[i];
+
+		waiting->events[i].data.u64 = 0;
+		if (is_for_program(waiting, &event))
+			waiting->events[kept++] = event;
+	}
+	kept = expand_shadows(waiting, kept);
+	signals_release();
+	cancel_restore(state);
+	return kept;
+}
+
+static bool any_needs_us(const struct waiting *waiting, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (needs_us(&waiting->events[i]))
+			return true;
+	return false;
+}
+
+/* `count` is what the real call has returned. Events that are not for the program are no result. */
+static int finish_waiting(const struct waiting *waiting, int count)
+{
+	const int error = errno;
+	/* A socket that has just changed its transport is ready only on the next try. */
+	int late = 0;
+
+	while (any_needs_us(waiting, count)) {
+		int64_t left;
+
+		count = translate(waiting, count);
+		errno = error;
+		if (count || late == 2)
+			return (int)libc_result(count);
+		left = clock_ns_until(waiting->deadline);
+		late += !left;
+		count = REAL(epoll_pwait)(
+			waiting->epoll_fd, waiting->events, waiting->room,
+			left == NEVER ? -1 : (int)MIN(howmany(left, NS_PER_MS), INT_MAX),
+			waiting->mask);
+	}
+	return count;
+}
+
+static int64_t deadline_after_ms(int ms)
+{
+	if (ms <= 0)
+		return ms ? NEVER : 0;
+	return clock_ns_after(ms * NS_PER_MS);
+}
+
+API int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
+{
+	struct waiting waiting = { epfd, events, maxevents, NULL, 0 };
+
+	if (CALLED_BY_LIBRARY())
+		return REAL(epoll_wait)(epfd, events, maxevents, timeout);
+	waiting.deadline = deadline_after_ms(timeout);
+	return finish_waiting(&waiting, REAL(epoll_wait)(epfd, events, maxevents, timeout));
+}
+
+API int epoll_pwait(int epfd, struct epoll_event *events, int maxevents, int timeout,
+		    const sigset_t *ss)
+{
+	const struct waiting waiting = { epfd, events, maxevents, ss, deadline_after_ms(timeout) };
+
+	return finish_waiting(&waiting, REAL(epoll_pwait)(epfd, events, maxevents, timeout, ss));
+}
+
+API int epoll_pwait2(int epfd, struct epoll_event *events, int maxevents,
+		     const struct timespec *timeout, const sigset_t *ss)
+{
+	struct waiting waiting = { epfd, events, maxevents, ss, NEVER };
+
+	if (timeout && clock_is_duration(timeout))
+		waiting.deadline = clock_ns_after(clock_ns_of(timeout->tv_sec, timeout->tv_nsec));
+	return finish_waiting(&waiting, REAL(epoll_pwait2)(epfd, events, maxevents, timeout, ss));
+}

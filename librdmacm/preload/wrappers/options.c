@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* setsockopt() and getsockopt(). */
+#include <netinet/tcp.h>
+#include <string.h>
+
+#include "preload/base/real.h"
+#include "preload/direct/options.h"
+#include "preload/direct/transport.h"
+#include "preload/tcp/call.h"
+#include "preload/tcp/kernel.h"
+#include "preload/tcp/tracking.h"
+#include "preload/wrappers/conversion.h"
+
+/* A move sets these itself, so the program may see or change them only on TCP. */
+static bool is_borrowed(int level, int name)
+{
+	return level == SOL_SOCKET && name == SO_LINGER;
+}
+
+/* Counted as a writer, the call keeps the next move from beginning. */
+static void hold_on_tcp(struct tcp_call *call)
+{
+	do
+		tcp_return(call->sock, call->fd, "the program uses an option that a move affects");
+	while (!tcp_call_enter_kernel(call, OUTPUT, &call->sock->shared.state->writers));
+}
+
+static int set_rdma_option(struct tcp_socket *sock, int name, const void *value, socklen_t size)
+{
+	if (name < 0 || name >= (int)ARRAY_SIZE(sock->rdma_options))
+		return -ENOPROTOOPT;
+	if (!value)
+		return -EFAULT;
+	if (size < sizeof(uint32_t))
+		return -EINVAL;
+	memcpy(&sock->rdma_options[name], value, sizeof(uint32_t));
+	sock->rdma_options_set |= 1U << name;
+	return 0;
+}
+
+/* A move changes some options for a moment, under the lock. */
+static int set_in_kernel(struct tcp_socket *sock, int fd, int level, int name, const void *value,
+			 socklen_t size)
+{
+	const bool is_moving = sock->move;
+	int ret;
+
+	if (is_moving)
+		lock_acquire(&sock->lock);
+	ret = (int)negative_errno(REAL(setsockopt)(fd, level, name, value, size));
+	if (is_moving)
+		lock_release(&sock->lock);
+	return ret;
+}
+
+static int set_on_tcp(struct tcp_call *call, int level, int name, const void *value, socklen_t size)
+{
+	static const char reason[] = "the program has set an option that needs TCP";
+	struct tcp_socket *sock = call->sock;
+	int ret;
+
+	if (level == SOL_RDMA)
+		return set_rdma_option(sock, name, value, size);
+	if (is_borrowed(level, name))
+		hold_on_tcp(call);
+	ret = set_in_kernel(sock, call->fd, level, name, value, size);
+	if (ret)
+		return ret;
+	sock->has_own_reuse_port |= level == SOL_SOCKET && name == SO_REUSEPORT;
+	if (kernel_option_needs_tcp(call->fd, level, name)) {
+		sock->has_tcp_only_option = true;
+		tcp_socket_keep_on_tcp(sock, call->fd, reason);
+	}
+	return 0;
+}
+
+/* A listener's options matter for the sockets that it accepts, even once it stays on TCP itself. */
+static bool begin(struct tcp_call *call, int fd)
+{
+	struct tcp_socket *sock = tcp_socket_get(fd);
+
+	if (sock)
+		tcp_call_begin_with(call, sock, fd);
+	return sock;
+}
+
+API int setsockopt(int fd, int level, int optname, const void *optval, socklen_t optlen)
+{
+	struct direct_call direct;
+	struct tcp_call tcp;
+	int ret = BY_KERNEL;
+
+	/* Kernel TLS must not be switched on while bytes are still to be sent again. */
+	if (level == IPPROTO_TCP && (optname == TCP_ULP || optname == TCP_REPAIR))
+		tcp_keep_on_tcp(fd, "the program sets an option that needs TCP");
+	if (begin(&tcp, fd)) {
+		ret = set_on_tcp(&tcp, level, optname, optval, optlen);
+		tcp_call_end(&tcp);
+	} else if (direct_call_begin(&direct, fd)) {
+		ret = direct_set_option(direct.sock, fd, level, optname, optval, optlen);
+		direct_call_end(&direct);
+	}
+	if (ret == BY_KERNEL)
+		return REAL(setsockopt)(fd, level, optname, optval, optlen);
+	return (int)libc_result(ret);
+}
+
+static int get_rdma_option(struct tcp_socket *sock, int fd, int name, void *value, socklen_t *size)
+{
+	struct direct_socket *sample = direct_copy_of(sock, fd);
+	int ret;
+
+	if (!sample)
+		return -ENOMEM;
+	ret = direct_get_rdma_option(sample, name, value, size);
+	direct_put(sample);
+	return ret;
+}
+
+static int get_on_tcp(struct tcp_call *call, int level, int name, void *value, socklen_t *size)
+{
+	struct tcp_socket *sock = call->sock;
+	int answer = 0;
+
+	if (level == SOL_RDMA)
+		return get_rdma_option(sock, call->fd, name, value, size);
+	if (is_borrowed(level, name))
+		hold_on_tcp(call);
+	if (REAL(getsockopt)(call->fd, level, name, value, size))
+		return last_error();
+	if (level != SOL_SOCKET)
+		return 0;
+	if (name == SO_ERROR && sock->shared.state->error)
+		answer = atomic_exchange(&sock->shared.state->error, 0);
+	else if (name != SO_REUSEPORT || sock->has_own_reuse_port || sock->role != ROLE_CLIENT)
+		return 0;
+	memcpy(value, &answer, *size);
+	return 0;
+}
+
+API int getsockopt(int fd, int level, int optname, void *optval, socklen_t *optlen)
+{
+	struct direct_call direct;
+	struct tcp_call tcp;
+	int ret = BY_KERNEL;
+
+	convert_if_refused(fd);
+	if (begin(&tcp, fd)) {
+		ret = get_on_tcp(&tcp, level, optname, optval, optlen);
+		tcp_call_end(&tcp);
+	} else if (direct_call_begin(&direct, fd)) {
+		ret = direct_get_option(direct.sock, fd, level, optname, optval, optlen);
+		direct_call_end(&direct);
+	}
+	if (ret == BY_KERNEL)
+		return REAL(getsockopt)(fd, level, optname, optval, optlen);
+	return (int)libc_result(ret);
+}
