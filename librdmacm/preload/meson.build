@@ -22,6 +22,7 @@ preload_sources = files(
   'direct/wait.c',
   'tcp/call.c',
   'tcp/channels.c',
+  'tcp/counts.c',
   'tcp/engine.c',
   'tcp/epoll.c',
   'tcp/epoll_keys.c',

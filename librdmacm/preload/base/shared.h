@@ -7,6 +7,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+	FIRST_BYTES = 128
+};
+
+/* One direction of a TCP stream, as the wrappers have passed it through the kernel. */
+struct stream_count {
+	_Atomic uint64_t bytes;
+	uint8_t first[FIRST_BYTES];
+};
+
 struct shared_state {
 	/* The loop id of the process that is using RDMA for it, or 0. Also a futex. */
 	atomic_uint owner;
@@ -19,9 +29,8 @@ struct shared_state {
 	atomic_uint sleepers; /* which wait for input and take none */
 	atomic_uint registrations;
 	atomic_int error; /* taken from the kernel, and still owed to the program */
-	/* The bytes that the wrappers have passed through the kernel. */
-	_Atomic uint64_t sent;
-	_Atomic uint64_t received;
+	struct stream_count sent;
+	struct stream_count received;
 };
 
 /* Lives in a pool's object, and keeps its state for the object's next use if it can. */

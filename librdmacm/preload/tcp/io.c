@@ -5,6 +5,7 @@
 
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
+#include "preload/tcp/counts.h"
 #include "preload/tcp/ring_io.h"
 #include "preload/tcp/tracking.h"
 
@@ -84,10 +85,8 @@ static ssize_t receive_from_kernel(struct transfer *transfer)
 				      : REAL(recvmsg)(call->fd, &piece, flags));
 
 	if (ret > 0 && !(flags & MSG_PEEK))
-		sock->shared.state->received += (uint64_t)ret;
+		stream_count_add(&sock->shared.state->received, &transfer->cursor, (size_t)ret);
 	tcp_call_leave_kernel(call);
-	if (ret > 0)
-		cursor_skip(&transfer->cursor, (size_t)ret);
 	if (ret == -EAGAIN && sleeps_apart)
 		return sleep_in_kernel(call);
 	return ret ? ret : take_error(sock);
@@ -163,10 +162,8 @@ static ssize_t send_to_kernel(struct transfer *transfer, bool *is_short)
 					     ? REAL(send)(call->fd, single.iov_base, size, flags)
 					     : REAL(sendmsg)(call->fd, &piece, flags));
 	if (ret > 0)
-		call->sock->shared.state->sent += (uint64_t)ret;
+		stream_count_add(&call->sock->shared.state->sent, &transfer->cursor, (size_t)ret);
 	tcp_call_leave_kernel(call);
-	if (ret > 0)
-		cursor_skip(&transfer->cursor, (size_t)ret);
 	*is_short = ret != (ssize_t)size;
 	return ret;
 }
@@ -223,13 +220,15 @@ ssize_t tcp_send_file(struct tcp_call *call, int file, off64_t *position, size_t
 	size_t done = 0;
 
 	await_move_if_immediate(call);
-	while (tcp_call_enter_kernel(call, OUTPUT, &state->writers)) {
+	/* The stream's first bytes have to be seen. */
+	while (state->sent.bytes >= FIRST_BYTES &&
+	       tcp_call_enter_kernel(call, OUTPUT, &state->writers)) {
 		const size_t piece = MIN(size - done, LONGEST_PIECE);
 		ssize_t ret = done ? 0 : take_error(call->sock);
 
 		if (!ret)
 			ret = negative_errno(REAL(sendfile64)(call->fd, file, position, piece));
-		state->sent += ret > 0 ? (uint64_t)ret : 0;
+		state->sent.bytes += ret > 0 ? (uint64_t)ret : 0;
 		tcp_call_leave_kernel(call);
 		if (ret <= 0)
 			return conclude(&(struct transfer){ .call = call, .done = done }, ret);

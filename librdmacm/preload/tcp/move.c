@@ -5,6 +5,7 @@
 
 #include "preload/base/hidden_fd.h"
 #include "preload/base/policy.h"
+#include "preload/tcp/counts.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/futex.h"
 #include "preload/tcp/kernel.h"
@@ -70,7 +71,7 @@ bool move_claim(struct move *move)
 	}
 	move->phase = CONNECTING;
 	move->deadline = clock_ns_after(LONGEST_CONNECTING);
-	move->tcp_limit = state->sent + MAX(policy_get()->after_bytes, LEAST_TCP_ALLOWANCE);
+	move->tcp_limit = state->sent.bytes + MAX(policy_get()->after_bytes, LEAST_TCP_ALLOWANCE);
 	move_schedule(move, move->deadline);
 	ret = loop_watch(move->fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, &move->watch);
 	if (ret)
@@ -126,6 +127,40 @@ void move_divert(struct move *move, unsigned int directions, bool diverted)
 	sock->diverted = diverted ? before | directions : before & ~directions;
 	if (sock->diverted != before)
 		publish(move, EVERY_EDGE);
+}
+
+int move_resend(struct move *move, bool is_urgent)
+{
+	struct rings *rings = &move->rings;
+
+	while (rings->acked < rings->written) {
+		const uint8_t *bytes;
+		const uint32_t size = rings_unacked(rings, &bytes);
+		const struct iovec iov = { (void *)(uintptr_t)bytes, size };
+		struct cursor cursor = { &iov, 0, size };
+		ssize_t sent = negative_errno(
+			REAL(send)(move->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL));
+
+		if (sent == -EAGAIN && is_urgent)
+			sent = kernel_send_urgently(move->fd, bytes, size);
+		if (sent == -ECONNRESET || sent == -ETIMEDOUT)
+			move->sock->shared.state->error = (int)-sent;
+		if (sent < 0)
+			return (int)sent;
+		rings->acked += (uint64_t)sent;
+		stream_count_add(&move->sock->shared.state->sent, &cursor, (size_t)sent);
+	}
+	return 0;
+}
+
+void move_restore_output(struct move *move)
+{
+	if (move->output != OUTPUT_ON_TCP)
+		REAL(setsockopt)
+	(move->fd, SOL_SOCKET, SO_LINGER, &move->linger, sizeof(move->linger));
+	move->output = move->phase == PROVING ? OUTPUT_ON_TCP : OUTPUT_RETURNED;
+	if (!move->shuts_output)
+		move_divert(move, OUTPUT, false);
 }
 
 /* By the wall clock, which the two ends roughly share. */
@@ -226,7 +261,8 @@ void move_reset(struct move *move, const char *reason)
 static bool is_in_order(struct move *move)
 {
 	return !move_accepts_sends(move) ||
-	       (move_check_fd(move) && kernel_has_sent(move->fd, move->sock->shared.state->sent));
+	       (move_check_fd(move) &&
+		kernel_has_sent(move->fd, move->sock->shared.state->sent.bytes));
 }
 
 static void send_stop(struct move *move)

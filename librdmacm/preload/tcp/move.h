@@ -88,12 +88,15 @@ struct move {
 	struct nonce secret;	/* in our token */
 	struct nonce challenge; /* for the peer's token */
 	struct nonce peer_challenge;
+	uint64_t digest; /* of the streams, at our pause */
 	bool is_challenged;
+	bool has_had_echo;  /* so the peer can read the TCP stream */
+	bool has_had_token; /* so the peer can write to it */
 	bool challenge_was_sent;
 	bool token_was_sent;
 	int64_t echo_deadline;
 	int64_t sleepers_deadline;
-	uint64_t peer_pause;	/* the offset in the TCP stream */
+	struct move_message peer_pause;
 	uint64_t progress_mark; /* for telling whether anything has happened since the last tick */
 	uint64_t reported_mark;
 	unsigned int stalled_ticks;
@@ -106,6 +109,7 @@ struct move {
 	bool peer_sent_no_token;
 	uint32_t awaited_bytes; /* of those that the peer sends again */
 	int64_t reset_at;	/* NEVER unless the program needs the kernel's socket */
+	bool has_no_reader;	/* every descriptor is closed, in every process */
 	bool shuts_input;	/* a shutdown() that waits for the end of the move */
 	bool shuts_output;
 
@@ -133,10 +137,30 @@ static inline bool move_accepts_sends(const struct move *move)
 	return move->output >= OUTPUT_PAUSED && move->output <= OUTPUT_PROVEN;
 }
 
+/* No byte passes through the rings before both proofs. After them, each direction is on its own. */
+static inline bool move_is_proven(const struct move *move)
+{
+	return move->has_had_echo && move->has_had_token;
+}
+
+static inline bool move_posts_sends(const struct move *move)
+{
+	return move->phase <= ON_RDMA && move->output == OUTPUT_PROVEN && move_is_proven(move);
+}
+
 static inline uint32_t move_unread(const struct move *move)
 {
-	return move->phase == ON_RDMA || move->phase == DRAINING ? rings_unread(&move->rings) : 0;
+	const bool reads_ring = move->input == INPUT_PROVEN && move_is_proven(move);
+
+	return reads_ring && move->phase != RETURNING ? rings_unread(&move->rings) : 0;
 }
+
+/* Gives TCP the send ring's bytes from `acked` on. Returns 0 once it has all, or a negative errno.
+ */
+int move_resend(struct move *move, bool is_urgent);
+
+/* Ends the diversion of sends, once the send ring is empty. */
+void move_restore_output(struct move *move);
 
 /* Begins the return to TCP. A move that has not touched the stream yet ends at once. */
 void move_stop(struct move *move, const char *reason);

@@ -34,7 +34,8 @@ static void take_message(void *context, const struct move_message *message)
 /* Set-up takes milliseconds, in which TCP would carry the very bulk that RDMA is wanted for. */
 static void hold_bulk_back(struct move *move)
 {
-	if (move->sock->shared.state->sent > move->tcp_limit && epoll_keys_are_complete(move->sock))
+	if (move->sock->shared.state->sent.bytes > move->tcp_limit &&
+	    epoll_keys_are_complete(move->sock))
 		move_divert(move, OUTPUT, true);
 }
 
@@ -66,13 +67,14 @@ static void advance(struct move *move)
 	if (move->phase == CONNECTING && move->is_connected &&
 	    (move->sock->role == ROLE_CLIENT || move->rings.messages_taken)) {
 		move->phase = PROVING;
+		move_divert(move, OUTPUT, false);
 		move->has_changed = true;
 		rings_send_ack(&move->rings, true);
 		move_schedule(move, clock_ns_after(TICK));
 	}
 	if (move->phase >= CONNECTING && move->phase <= ON_RDMA)
 		check_for_stop(move);
-	if (move->phase == CONNECTING || (move->phase == PROVING && move->output == OUTPUT_ON_TCP))
+	if (move->phase == CONNECTING)
 		hold_bulk_back(move);
 	if (move->phase == PROVING)
 		proof_advance(move);
@@ -93,7 +95,7 @@ static enum arming wanted_arming(const struct move *move)
 /* Returns true if the CQ has been armed, and must be polled again. */
 static bool flush(struct move *move)
 {
-	if (move->phase == ON_RDMA)
+	if (move_posts_sends(move))
 		rings_send_data(&move->rings);
 	if (move->phase == ON_RDMA || move->phase == PROVING)
 		rings_send_ack(&move->rings, false);
@@ -180,7 +182,7 @@ static bool has_stalled(struct move *move, uint64_t mark, bool is_waiting)
 
 static void tick_while_proving(struct move *move)
 {
-	const uint64_t received = move->sock->shared.state->received;
+	const uint64_t received = move->sock->shared.state->received.bytes;
 	const bool is_draining = move->input == INPUT_PAUSE_ANNOUNCED;
 	/* Our program's reading is no excuse for holding its sends back. */
 	const uint64_t mark = move->rings.messages_taken + (move->rings.written ? 0 : received);
@@ -210,7 +212,8 @@ static void check_idleness(struct move *move)
 
 	if (threshold && weight - move->weight_mark <= MIN(threshold / 16, MOST_IDLE_WEIGHT))
 		request_stop(move, "it is idle");
-	else if (!move_check_fd(move) || !kernel_has_sent(move->fd, move->sock->shared.state->sent))
+	else if (!move_check_fd(move) ||
+		 !kernel_has_sent(move->fd, move->sock->shared.state->sent.bytes))
 		move_stop_for_good(move, "the program uses it without libc");
 	else
 		check_tcp(move);

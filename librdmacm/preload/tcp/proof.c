@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/tcp/proof.h"
 
-#include <string.h>
-#include <sys/param.h>
 #include <sys/random.h>
 
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
+#include "preload/tcp/counts.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/kernel.h"
 
 /* How long the token is left in place for the threads that it has to wake. */
 #define LONGEST_WAKING (NS_PER_S / 2)
 
+static const char knows_other_stream[] = "the RDMA peer does not know the TCP stream";
 static const char goes_round_libc[] = "the program uses it without libc";
 
 bool nonce_draw(struct nonce *nonce)
@@ -43,24 +43,68 @@ bool proof_counts_agree(const struct move *move)
 {
 	struct shared_state *state = move->sock->shared.state;
 
-	return count_agrees(move->fd, &state->writers, &state->sent, kernel_has_sent) &&
-	       count_agrees(move->fd, &state->readers, &state->received, kernel_has_delivered);
+	return count_agrees(move->fd, &state->writers, &state->sent.bytes, kernel_has_sent) &&
+	       count_agrees(move->fd, &state->readers, &state->received.bytes,
+			    kernel_has_delivered);
+}
+
+static struct nonce nonce_xor(struct nonce a, const struct nonce *b)
+{
+	for (size_t i = 0; i < NONCE_SIZE; i++)
+		a.bytes[i] ^= b->bytes[i];
+	return a;
+}
+
+static void take_challenge(struct move *move, const struct move_message *message)
+{
+	if (be64toh(message->offset) != (uint32_t)move->digest) {
+		move->sock->shared.state->stays_on_tcp = true;
+		move->rings.fault = knows_other_stream;
+		return;
+	}
+	move->peer_challenge = message->nonce;
+	move->is_challenged = true;
+}
+
+static void take_echo(struct move *move, const struct nonce *secret)
+{
+	if (!nonce_equals(secret, &move->secret)) {
+		move->rings.fault = "the RDMA peer does not hold the TCP connection";
+		return;
+	}
+	move->output = OUTPUT_PROVEN;
+	move->has_had_echo = true;
+	move->is_challenged = false;
 }
 
 void proof_take_message(struct move *move, const struct move_message *message)
 {
 	if (message->type == MOVE_PAUSE && move->input == INPUT_ON_TCP) {
-		move->peer_pause = be64toh(message->offset);
+		move->peer_pause = *message;
 		move->input = INPUT_PAUSE_ANNOUNCED;
 	} else if (message->type == MOVE_CHALLENGE && move->output == OUTPUT_PAUSED) {
-		move->peer_challenge = message->nonce;
-		move->is_challenged = true;
+		take_challenge(move, message);
 	} else if (message->type == MOVE_ECHO && move->output == OUTPUT_TOKEN_SENT) {
-		if (nonce_equals(&message->nonce, &move->secret))
-			move->output = OUTPUT_PROVEN;
-		else
-			move->rings.fault = "the RDMA peer does not hold the TCP connection";
+		take_echo(move, &message->nonce);
+	} else if (message->type == MOVE_RESUME && move->input == INPUT_PROVEN &&
+		   move->phase == PROVING && !move_is_proven(move)) {
+		move->input = INPUT_ON_TCP;
+		move_divert(move, INPUT, false);
 	}
+}
+
+static void announce_pause(struct move *move)
+{
+	const struct shared_state *state = move->sock->shared.state;
+	const bool has_read = state->received.bytes >= FIRST_BYTES;
+	struct move_message pause = { .type = MOVE_PAUSE,
+				      .flags = has_read ? PAUSE_HAS_READ : 0,
+				      .offset = htobe64(state->sent.bytes) };
+
+	move->digest = stream_count_digest(&state->sent, state->sent.bytes,
+					   has_read ? &state->received : NULL);
+	pause.digest = htobe16((uint16_t)(move->digest >> 48));
+	rings_send_message(&move->rings, pause);
 }
 
 static void pause_output(struct move *move)
@@ -76,7 +120,7 @@ static void pause_output(struct move *move)
 		move_stop_for_good(move, "it is closing");
 		return;
 	}
-	if (!kernel_has_sent(move->fd, state->sent)) {
+	if (!kernel_has_sent(move->fd, state->sent.bytes)) {
 		move_stop_for_good(move, goes_round_libc);
 		return;
 	}
@@ -87,22 +131,21 @@ static void pause_output(struct move *move)
 	kernel_push(move->fd);
 	move->output = OUTPUT_PAUSED;
 	move->has_changed = true;
-	rings_send_message(&move->rings, (struct move_message){ .type = MOVE_PAUSE,
-								.offset = htobe64(state->sent) });
+	announce_pause(move);
 }
 
 static void send_token(struct move *move)
 {
 	struct shared_state *state = move->sock->shared.state;
-	struct move_token token = { .challenge = move->peer_challenge };
+	struct move_token token;
 	ssize_t sent;
 
 	if (!nonce_draw(&move->secret) || !kernel_is_established(move->fd) ||
-	    !kernel_has_sent(move->fd, state->sent)) {
+	    !kernel_has_sent(move->fd, state->sent.bytes)) {
 		move_stop(move, "its token cannot be sent");
 		return;
 	}
-	token.secret = move->secret;
+	token = (struct move_token){ move->secret, nonce_xor(move->peer_challenge, &move->secret) };
 	sent = REAL(send)(move->fd, &token, sizeof(token), MSG_DONTWAIT | MSG_NOSIGNAL);
 	if (sent < 0) {
 		if (errno != EAGAIN)
@@ -115,7 +158,7 @@ static void send_token(struct move *move)
 		return;
 	}
 	kernel_push(move->fd);
-	state->sent += sizeof(token);
+	state->sent.bytes += sizeof(token);
 	move->token_was_sent = true;
 	move->output = OUTPUT_TOKEN_SENT;
 	move->echo_deadline = clock_ns_after(LONGEST_RETURN);
@@ -125,13 +168,39 @@ static bool has_reached_pause(const struct move *move)
 {
 	const struct shared_state *state = move->sock->shared.state;
 
-	return !state->readers && state->received == move->peer_pause;
+	/* A send that the peer has read may not have been counted yet. */
+	return !state->readers && state->received.bytes == be64toh(move->peer_pause.offset) &&
+	       (!(move->peer_pause.flags & PAUSE_HAS_READ) || state->sent.bytes >= FIRST_BYTES);
+}
+
+/* Each end shows so few bits of the digest that a stranger learns next to nothing from them. */
+static void challenge(struct move *move)
+{
+	const struct shared_state *state = move->sock->shared.state;
+	const uint64_t digest =
+		stream_count_digest(&state->received, state->received.bytes,
+				    move->peer_pause.flags & PAUSE_HAS_READ ? &state->sent : NULL);
+
+	if (!kernel_has_delivered(move->fd, state->received.bytes)) {
+		move_stop_for_good(move, goes_round_libc);
+	} else if (be16toh(move->peer_pause.digest) != digest >> 48) {
+		move_stop_for_good(move, knows_other_stream);
+	} else if (!nonce_draw(&move->challenge)) {
+		move_stop(move, "there are no random numbers");
+	} else {
+		move->input = INPUT_AWAITING_TOKEN;
+		move->challenge_was_sent = true;
+		rings_send_message(&move->rings,
+				   (struct move_message){ .type = MOVE_CHALLENGE,
+							  .offset = htobe64((uint32_t)digest),
+							  .nonce = move->challenge });
+	}
 }
 
 /* Only then can the token be removed at once, and so never be left to a process without us. */
 static void challenge_at_pause(struct move *move)
 {
-	if (move->sock->shared.state->received > move->peer_pause) {
+	if (move->sock->shared.state->received.bytes > be64toh(move->peer_pause.offset)) {
 		move_stop(move, "the peer has sent more than it announced");
 		return;
 	}
@@ -139,18 +208,10 @@ static void challenge_at_pause(struct move *move)
 		return;
 	/* A read that starts from now on sees the diversion. */
 	move_divert(move, INPUT, true);
-	if (!has_reached_pause(move)) {
+	if (has_reached_pause(move))
+		challenge(move);
+	else
 		move_divert(move, INPUT, false);
-	} else if (!kernel_has_delivered(move->fd, move->peer_pause)) {
-		move_stop_for_good(move, goes_round_libc);
-	} else if (!nonce_draw(&move->challenge)) {
-		move_stop(move, "there are no random numbers");
-	} else {
-		move->input = INPUT_AWAITING_TOKEN;
-		move->challenge_was_sent = true;
-		rings_send_message(&move->rings, (struct move_message){ .type = MOVE_CHALLENGE,
-									.nonce = move->challenge });
-	}
 }
 
 static void expect_no_token(struct move *move, const char *reason)
@@ -174,6 +235,20 @@ static bool sleepers_are_awake(struct move *move)
 	return move->phase == RETURNING;
 }
 
+static bool answers_challenge(const struct move *move, const struct move_token *token)
+{
+	const struct nonce answered = nonce_xor(token->answer, &token->secret);
+
+	return nonce_equals(&answered, &move->challenge);
+}
+
+/* A token is sent as one segment into an empty window, so fewer bytes that last are the program's.
+ */
+static bool cannot_be_token(const struct move *move, ssize_t size)
+{
+	return size > 0 && move->phase == RETURNING && !clock_ns_until(move->deadline);
+}
+
 void proof_take_token(struct move *move)
 {
 	const bool has_ended = kernel_events(move->fd, POLLRDHUP);
@@ -183,23 +258,20 @@ void proof_take_token(struct move *move)
 	/* A receive that finds nothing would take the socket's pending error. */
 	if (kernel_unread(move->fd))
 		size = REAL(recv)(move->fd, &token, sizeof(token), MSG_PEEK | MSG_DONTWAIT);
-	size = MAX(size, 0);
-	if (move->peer_sent_no_token ||
-	    memcmp(&token.challenge, &move->challenge, MIN((size_t)size, NONCE_SIZE)) != 0 ||
-	    (size < NONCE_SIZE && (has_ended || (size && move->rings.fault)))) {
-		expect_no_token(move, "no token has come by TCP");
+	if (size != sizeof(token) && !move->peer_sent_no_token && !has_ended &&
+	    !cannot_be_token(move, size))
 		return;
-	}
-	if (size < (ssize_t)sizeof(token)) {
-		if (has_ended)
-			move_reset(move, "only a part of the peer's token has come");
+	if (size != sizeof(token) || !answers_challenge(move, &token)) {
+		expect_no_token(move, "no token has come by TCP");
 		return;
 	}
 	if (!sleepers_are_awake(move))
 		return;
 	REAL(recv)(move->fd, &token, sizeof(token), MSG_DONTWAIT);
-	move->sock->shared.state->received += sizeof(token);
+	move->sock->shared.state->received.bytes += sizeof(token);
 	move->input = INPUT_PROVEN;
+	move->has_had_token = true;
+	move->sleepers_deadline = 0;
 	rings_send_message(&move->rings,
 			   (struct move_message){ .type = MOVE_ECHO, .nonce = token.secret });
 }
@@ -207,7 +279,26 @@ void proof_take_token(struct move *move)
 static bool may_pause(const struct move *move)
 {
 	return move->output == OUTPUT_ON_TCP &&
-	       (move->sock->role == ROLE_SERVER || move->input == INPUT_PROVEN);
+	       (move->has_had_token || (move->sock->role == ROLE_SERVER && !move->has_had_echo));
+}
+
+/* A server that answers what it reads stops reading once its ring is full, short of the token. */
+static bool blocks_clients_proof(const struct move *move)
+{
+	return move->output == OUTPUT_PROVEN && move->input == INPUT_PAUSE_ANNOUNCED &&
+	       !move->has_had_token && rings_room(&move->rings) < move->rings.size / 2;
+}
+
+static void resume_output(struct move *move)
+{
+	if (move_resend(move, true)) {
+		move_stop(move, "TCP does not take what was held back");
+		return;
+	}
+	move->rings.written = move->rings.acked = 0;
+	move->token_was_sent = false;
+	rings_send_message(&move->rings, (struct move_message){ .type = MOVE_RESUME });
+	move_restore_output(move);
 }
 
 void proof_advance(struct move *move)
@@ -218,6 +309,8 @@ void proof_advance(struct move *move)
 		challenge_at_pause(move);
 	else if (move->input == INPUT_AWAITING_TOKEN)
 		proof_take_token(move);
+	if (move->phase == PROVING && blocks_clients_proof(move))
+		resume_output(move);
 	if (move->phase == PROVING && may_pause(move))
 		pause_output(move);
 	if (move->phase == PROVING && move->output == OUTPUT_PAUSED && move->is_challenged)

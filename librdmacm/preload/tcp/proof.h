@@ -5,11 +5,14 @@
  *   sender                                    receiver
  *   MOVE_PAUSE: TCP stops at this offset  ->
  *                                         <-  MOVE_CHALLENGE, once its program has read that far
- *   the challenge and a secret, by TCP    ->
+ *   a secret and the answer, by TCP       ->
  *                                         <-  MOVE_ECHO: the secret
  *
- * The server sends first, since only it knows by then that the peer will remove the token. Every
- * function needs the socket's lock.
+ * A token must only go to a peer that will remove it. So the first two messages show that their
+ * senders know the stream, and the server begins, since the rendezvous has vouched for the client.
+ * If the client's proof is slow, the server resumes by TCP and repeats its own afterwards.
+ *
+ * Every function needs the socket's lock.
  */
 #ifndef PRELOAD_TCP_PROOF_H
 #define PRELOAD_TCP_PROOF_H

@@ -13,41 +13,9 @@ void return_take_stop(struct move *move, const struct move_message *message)
 		move->sock->shared.state->stays_on_tcp = true;
 }
 
-/* Returns 0 once TCP has taken every byte, or else a negative errno. */
-static int resend(struct move *move)
-{
-	struct rings *rings = &move->rings;
-
-	while (rings->acked < rings->written) {
-		const uint8_t *bytes;
-		const uint32_t size = rings_unacked(rings, &bytes);
-		ssize_t sent = negative_errno(
-			REAL(send)(move->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL));
-
-		/* The peer may not read until this program has done what it is waiting to do. */
-		if (sent == -EAGAIN && move->reset_at != NEVER)
-			sent = kernel_send_urgently(move->fd, bytes, size);
-		if (sent < 0)
-			return (int)sent;
-		rings->acked += (uint64_t)sent;
-		move->sock->shared.state->sent += (uint64_t)sent;
-	}
-	return 0;
-}
-
-static void finish_output(struct move *move)
-{
-	if (move->output != OUTPUT_ON_TCP)
-		REAL(setsockopt)
-	(move->fd, SOL_SOCKET, SO_LINGER, &move->linger, sizeof(move->linger));
-	move->output = OUTPUT_RETURNED;
-	if (!move->shuts_output)
-		move_divert(move, OUTPUT, false);
-}
-
 static bool knows_resend_offset(const struct move *move)
 {
-	return move->peer_has_stopped || move->rings.acked == move->rings.posted;
+	return move->peer_has_stopped || move->rings.acked >= move->rings.posted;
 }
 
 static void return_output(struct move *move, bool is_reset)
@@ -56,7 +24,7 @@ static void return_output(struct move *move, bool is_reset)
 	int ret;
 
 	if (move->output == OUTPUT_ON_TCP || is_reset) {
-		finish_output(move);
+		move_restore_output(move);
 		return;
 	}
 	/* Until it is echoed, the token may be with a peer that takes it for data. */
@@ -73,11 +41,10 @@ static void return_output(struct move *move, bool is_reset)
 		return;
 	}
 	move->output = OUTPUT_RESENDING;
-	ret = resend(move);
-	if (ret == -ECONNRESET || ret == -ETIMEDOUT)
-		move->sock->shared.state->error = -ret;
+	/* The peer may not read until this program has done what it is waiting to do. */
+	ret = move_resend(move, move->reset_at != NEVER);
 	if (!ret || ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EPIPE)
-		finish_output(move);
+		move_restore_output(move);
 	else if (ret != -EAGAIN)
 		move_reset(move, "TCP does not take the bytes that the peer has not read");
 }
@@ -86,7 +53,10 @@ static void return_input(struct move *move, bool is_impatient)
 {
 	if (move->input == INPUT_AWAITING_TOKEN)
 		proof_take_token(move);
-	if (move->phase != RETURNING || move->input == INPUT_AWAITING_TOKEN)
+	if (move->phase != RETURNING)
+		return;
+	/* A token that is still on its way would be data to the next reader. */
+	if (move->input == INPUT_AWAITING_TOKEN && !(move->has_no_reader && move->rings.fault))
 		return;
 	if (!is_impatient && move->awaited_bytes && kernel_unread(move->fd) < move->awaited_bytes &&
 	    !kernel_events(move->fd, POLLRDHUP))

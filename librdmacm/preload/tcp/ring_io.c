@@ -63,7 +63,7 @@ static ssize_t receive_locked(struct transfer *transfer, struct tcp_socket *sock
 	if (!move_unread(move))
 		return move->shuts_input ? 0 : await_change(transfer, SO_RCVTIMEO);
 	if ((transfer->flags & whole_peek) == whole_peek && move_unread(move) < wanted &&
-	    move->phase == ON_RDMA) {
+	    move->phase != DRAINING) {
 		ret = await_change(transfer, SO_RCVTIMEO);
 		if (ret == TRY_AGAIN || sock->move != move || !move_unread(move))
 			return ret;

@@ -8,8 +8,8 @@
 enum {
 	BATCH = 16,
 	/* Credits and queue entries that acknowledgements leave free, and that data leaves free. */
-	RESERVED_FOR_MESSAGES = 8,
-	RESERVED_FOR_ACKS = 24,
+	RESERVED_FOR_MESSAGES = 12,
+	RESERVED_FOR_ACKS = 28,
 	/* One work request in so many is signalled, and one message in so many is acknowledged. */
 	INTERVAL = 32,
 };

@@ -354,7 +354,7 @@ static int load_addresses(struct move *move)
 static uint32_t choose_ring_size(const struct tcp_socket *sock)
 {
 	const struct shared_state *state = sock->shared.state;
-	const uint64_t bytes = state->sent + state->received - sock->bytes_before;
+	const uint64_t bytes = state->sent.bytes + state->received.bytes - sock->bytes_before;
 
 	return bytes < sock->weight / 8 && policy_get()->after_bytes ? SMALL_RING : LARGE_RING;
 }

@@ -78,7 +78,7 @@ bool tcp_socket_set_connecting(struct tcp_socket *sock, bool is_connecting)
 void tcp_socket_restart_count(struct tcp_socket *sock)
 {
 	sock->weight = 0;
-	sock->bytes_before = sock->shared.state->sent + sock->shared.state->received;
+	sock->bytes_before = sock->shared.state->sent.bytes + sock->shared.state->received.bytes;
 	sock->counted_since = clock_now_ns();
 }
 

@@ -164,6 +164,8 @@ static void close_locked(struct tcp_socket *sock, int fd)
 	static const char reason[] = "a descriptor for it is closed";
 	const bool is_last = !sock->object.descriptors;
 
+	if (is_last && sock->move)
+		sock->move->has_no_reader = !shared_was_forked(&sock->shared);
 	if (!is_last && is_registered_as(sock, fd))
 		sock->shared.state->stays_on_tcp = true;
 	if (is_last && (await_end(sock, reason, clock_ns_after(LONGEST_CLOSE_WAIT),

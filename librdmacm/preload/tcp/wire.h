@@ -45,8 +45,9 @@ struct move_ring {
 
 /* The only bytes that the library adds to the TCP stream. The receiver removes them. */
 struct move_token {
-	struct nonce challenge; /* from MOVE_CHALLENGE */
-	struct nonce secret;	/* for MOVE_ECHO */
+	struct nonce secret; /* for MOVE_ECHO */
+	/* MOVE_CHALLENGE's nonce, XORed with the secret so that the peer chooses no byte. */
+	struct nonce answer;
 };
 
 enum move_message_type {
@@ -54,21 +55,27 @@ enum move_message_type {
 	MOVE_DATA = 1,
 	/* The program has read `offset` bytes from the ring. */
 	MOVE_ACK,
-	/* The sender has paused its TCP stream after `offset` bytes. */
+	/* The sender has paused its TCP stream after `offset` bytes. It has the digest's top 16
+	 * bits. */
 	MOVE_PAUSE,
-	/* The program has read up to the pause, so the token may come. It must start with `nonce`.
-	 */
+	/* The program has read up to the pause, so the token may come. `offset` is the digest's low
+	 * 32 bits. */
 	MOVE_CHALLENGE,
 	/* `nonce` is the token's secret. */
 	MOVE_ECHO,
+	/* The server's stream goes on by TCP until the client is proven too, and then pauses again.
+	 */
+	MOVE_RESUME,
 	/* Asks for MOVE_STOP, while the sender goes on using the rings. */
 	MOVE_REQUEST_STOP,
 	/* The program has read `offset` bytes from the ring, and gets the rest by TCP. */
 	MOVE_STOP,
 };
 
-/* Flags of MOVE_STOP. */
-enum {
+enum move_flag {
+	/* The digest covers the other direction too, since the sender has read FIRST_BYTES of it.
+	 */
+	PAUSE_HAS_READ = 1 << 0,
 	STOP_TOKEN_WAS_SENT = 1 << 0,
 	STOP_FOR_GOOD = 1 << 1,
 };
@@ -77,7 +84,7 @@ enum {
 struct move_message {
 	uint8_t type;
 	uint8_t flags;
-	uint8_t reserved[2];
+	__be16 digest;
 	__be32 taken; /* the messages that the sender has taken in, modulo 2^32 */
 	__be64 offset;
 	struct nonce nonce;

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the wrappers have seen pass through the kernel's socket, in each direction. */
+#ifndef PRELOAD_TCP_COUNTS_H
+#define PRELOAD_TCP_COUNTS_H
+
+#include "preload/base/shared.h"
+#include "rsocket/cursor.h"
+
+/* Counts the cursor's next bytes, and moves it past them. */
+void stream_count_add(struct stream_count *count, struct cursor *cursor, size_t size);
+
+/*
+ * A digest of how the two streams began, which shows a peer that we know them. It covers the bytes
+ * of `paused` up to `pause`, and `other` unless that is NULL.
+ */
+uint64_t stream_count_digest(const struct stream_count *paused, uint64_t pause,
+			     const struct stream_count *other);
+
+#endif
