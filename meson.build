@@ -81,7 +81,7 @@ subdir('docs/man')
 # The manual refers to these pages. They need no tools, and keep their places for the links' sake.
 if get_option('man').allowed()
   doc_dir = get_option('datadir') / 'doc' / meson.project_name()
-  install_data('README.md', install_dir: doc_dir, install_tag: 'doc')
+  install_data('CHANGELOG.md', 'README.md', install_dir: doc_dir, install_tag: 'doc')
   install_subdir(
     'docs',
     exclude_directories: ['man/__pycache__'],

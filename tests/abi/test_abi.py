@@ -126,10 +126,11 @@ class Preload(unittest.TestCase):
         self.assertIn("T socket", theirs)
         self.assertEqual((theirs | {f"T {n}" for n in newer.split()}) - exports(PRELOAD), set())
 
-    def test_exports_only_calls_of_libc(self):
+    def test_exports_only_calls_of_libc_and_its_hooks(self):
         libc = output(*CC, "-print-file-name=libc.so.6").strip()
         known = {text.split()[1].split("@")[0] for text in exports(libc)}
-        self.assertEqual({text.split()[1] for text in exports(PRELOAD)} - known, set())
+        hooks = {"rspreload_hide_fd", "rspreload_is_caller"}
+        self.assertEqual({text.split()[1] for text in exports(PRELOAD)} - known, hooks)
 
 
 class Programs(unittest.TestCase):

@@ -3,7 +3,9 @@
 
 #include <sys/param.h>
 
+#include "preload/base/caller.h"
 #include "preload/base/policy.h"
+#include "preload/base/real.h"
 #include "preload/tcp/engine.h"
 #include "preload/tcp/progress.h"
 #include "preload/tcp/tracking.h"
@@ -15,6 +17,7 @@ enum {
 	MOST_BUSY_WEIGHT = 1024 * 1024,
 	/* TCP spends about as much on a call as on this many bytes. */
 	LEAST_WEIGHT = 8 * 1024,
+	MOST_DOUBTS = 16,
 };
 
 static void release(void *argument)
@@ -114,6 +117,33 @@ static bool is_busy(const struct tcp_socket *sock, uint32_t threshold, int64_t n
 	return sock->weight / periods >= MIN(threshold, MOST_BUSY_WEIGHT);
 }
 
+/* A running handler has its signal blocked, unless it asked otherwise. */
+static bool may_be_in_handler(void)
+{
+	sigset_t blocked;
+
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+
+		if (sigismember(&blocked, number) == 1 && !sigaction(number, NULL, &action) &&
+		    action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+			return true;
+	}
+	return false;
+}
+
+/* Starting a thread calls malloc(). Some threads block signals always, so the doubt has an end. */
+static bool should_leave_start_to_next_call(void)
+{
+	static THREAD_LOCAL unsigned int doubts;
+
+	if (loop_id() || doubts == MOST_DOUBTS)
+		return false;
+	doubts = may_be_in_handler() ? doubts + 1 : 0;
+	return doubts;
+}
+
 void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 {
 	const uint32_t threshold = policy_get()->after_bytes;
@@ -124,10 +154,13 @@ void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 	if (weight < threshold || !can_move(sock))
 		return;
 	now = clock_now_ns();
-	if (now >= sock->next_attempt && is_busy(sock, threshold, now))
-		engine_submit(sock, fd);
-	if (!sock->move)
+	if (now < sock->next_attempt || !is_busy(sock, threshold, now)) {
 		tcp_socket_restart_count(sock);
+	} else if (!should_leave_start_to_next_call()) {
+		engine_submit(sock, fd);
+		if (!sock->move)
+			tcp_socket_restart_count(sock);
+	}
 	errno = error;
 }
 

@@ -106,6 +106,8 @@ int tcp_socket_sleep(struct tcp_socket *sock, int64_t deadline)
 	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
 	ret = futex_wait(&sock->changes, seen, deadline);
 	pthread_setcanceltype(type, NULL);
+	/* A signal handler may have forked, and this may be the child. */
+	tcp_socket_adopt(sock);
 	lock_acquire(&sock->lock);
 	return ret;
 }
