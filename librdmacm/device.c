@@ -376,7 +376,7 @@ static int open_entry(struct entry *entry)
 
 	verbs = ibv_open_device(entry->ibv);
 	ret = verbs ? describe(verbs, is_iwarp, &device) : creation_error();
-	if (!ret) {
+	if (verbs && !ret) {
 		verbs->cmd_fd = fd_hide(verbs->cmd_fd);
 		verbs->async_fd = fd_hide(verbs->async_fd);
 		entry->device = device;

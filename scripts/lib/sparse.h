@@ -7,6 +7,11 @@
 #include <endian.h>
 #include <linux/types.h>
 
+/* <linux/tcp.h> has constants whose byte-order casts lack the force that the kernel's own have. */
+#include <asm/byteorder.h>
+#undef __constant_cpu_to_be32
+#define __constant_cpu_to_be32(x) (x)
+
 #define SPARSE_TO_WIRE(bits, x)	  ((__attribute__((force)) __be##bits)(__u##bits)(x))
 #define SPARSE_FROM_WIRE(bits, x) ((__attribute__((force)) __u##bits)(__be##bits)(x))
 

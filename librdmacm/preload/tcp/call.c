@@ -147,11 +147,11 @@ static bool should_leave_start_to_next_call(void)
 void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 {
 	const uint32_t threshold = policy_get()->after_bytes;
-	const uint64_t weight = sock->weight += MAX(bytes, LEAST_WEIGHT);
 	const int error = errno;
 	int64_t now;
 
-	if (weight < threshold || !can_move(sock))
+	sock->weight += MAX(bytes, LEAST_WEIGHT);
+	if (sock->weight < threshold || !can_move(sock))
 		return;
 	now = clock_now_ns();
 	if (now < sock->next_attempt || !is_busy(sock, threshold, now)) {

@@ -20,7 +20,8 @@ enum {
 	/* After so many failures, attempts come only at multiples of this many seconds. */
 	MOST_QUICK_RETRIES = 8,
 	RETRY_PERIOD = 30,
-	LEAST_TCP_ALLOWANCE = 64 * 1024,
+	/* A connection of small messages sends less than this while RDMA is set up. */
+	TCP_ALLOWANCE = 256 * 1024,
 };
 
 atomic_uint moves_active;
@@ -71,7 +72,7 @@ bool move_claim(struct move *move)
 	}
 	move->phase = CONNECTING;
 	move->deadline = clock_ns_after(LONGEST_CONNECTING);
-	move->tcp_limit = state->sent.bytes + MAX(policy_get()->after_bytes, LEAST_TCP_ALLOWANCE);
+	move->tcp_limit = state->sent.bytes + TCP_ALLOWANCE;
 	move_schedule(move, move->deadline);
 	ret = loop_watch(move->fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, &move->watch);
 	if (ret)

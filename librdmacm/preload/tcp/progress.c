@@ -34,9 +34,13 @@ static void take_message(void *context, const struct move_message *message)
 /* Set-up takes milliseconds, in which TCP would carry the very bulk that RDMA is wanted for. */
 static void hold_bulk_back(struct move *move)
 {
+	/* A program that is blocked in a send does not read up to the peer's pause. */
+	const bool has_to_read = move->phase == PROVING && move->input < INPUT_AWAITING_TOKEN &&
+				 kernel_unread(move->fd);
+
 	if (move->sock->shared.state->sent.bytes > move->tcp_limit &&
 	    epoll_keys_are_complete(move->sock))
-		move_divert(move, OUTPUT, true);
+		move_divert(move, OUTPUT, !has_to_read);
 }
 
 static void on_fault(struct move *move)
@@ -67,14 +71,14 @@ static void advance(struct move *move)
 	if (move->phase == CONNECTING && move->is_connected &&
 	    (move->sock->role == ROLE_CLIENT || move->rings.messages_taken)) {
 		move->phase = PROVING;
-		move_divert(move, OUTPUT, false);
 		move->has_changed = true;
 		rings_send_ack(&move->rings, true);
 		move_schedule(move, clock_ns_after(TICK));
 	}
 	if (move->phase >= CONNECTING && move->phase <= ON_RDMA)
 		check_for_stop(move);
-	if (move->phase == CONNECTING)
+	if (move->phase == CONNECTING ||
+	    (move->phase == PROVING && !proof_may_pause(move) && move->output == OUTPUT_ON_TCP))
 		hold_bulk_back(move);
 	if (move->phase == PROVING)
 		proof_advance(move);

@@ -276,7 +276,7 @@ void proof_take_token(struct move *move)
 			   (struct move_message){ .type = MOVE_ECHO, .nonce = token.secret });
 }
 
-static bool may_pause(const struct move *move)
+bool proof_may_pause(const struct move *move)
 {
 	return move->output == OUTPUT_ON_TCP &&
 	       (move->has_had_token || (move->sock->role == ROLE_SERVER && !move->has_had_echo));
@@ -311,7 +311,7 @@ void proof_advance(struct move *move)
 		proof_take_token(move);
 	if (move->phase == PROVING && blocks_clients_proof(move))
 		resume_output(move);
-	if (move->phase == PROVING && may_pause(move))
+	if (move->phase == PROVING && proof_may_pause(move))
 		pause_output(move);
 	if (move->phase == PROVING && move->output == OUTPUT_PAUSED && move->is_challenged)
 		send_token(move);

@@ -26,6 +26,9 @@ bool nonce_equals(const struct nonce *a, const struct nonce *b);
 /* Whether the wrappers have seen all the traffic, as far as can be told just now. */
 bool proof_counts_agree(const struct move *move);
 
+/* Whether it is this end's turn to pause its stream. */
+bool proof_may_pause(const struct move *move);
+
 void proof_take_message(struct move *move, const struct move_message *message);
 void proof_advance(struct move *move);
 

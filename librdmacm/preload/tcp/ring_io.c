@@ -58,7 +58,7 @@ static ssize_t receive_locked(struct transfer *transfer, struct tcp_socket *sock
 
 	if (move && move_unread(move) < wanted)
 		move_progress(move);
-	if (!sock->move || !(sock->diverted & INPUT))
+	if (!move || !(sock->diverted & INPUT))
 		return TRY_AGAIN;
 	if (!move_unread(move))
 		return move->shuts_input ? 0 : await_change(transfer, SO_RCVTIMEO);
@@ -100,7 +100,7 @@ static ssize_t send_locked(struct transfer *transfer, struct tcp_socket *sock)
 	if (move &&
 	    (!has_room(move, transfer->cursor.left) || move->rings.posted < move->rings.written))
 		move_progress(move);
-	if (!sock->move || !(sock->diverted & OUTPUT))
+	if (!move || !(sock->diverted & OUTPUT))
 		return TRY_AGAIN;
 	if (move->shuts_output)
 		return -EPIPE;

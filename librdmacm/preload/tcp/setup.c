@@ -15,6 +15,8 @@
 #include "rsocket/address.h"
 
 #define FIRST_DIAL_PAUSE NS_PER_MS
+/* By then the peer probably has no library, and is dialled again only if RDMA could be had. */
+#define SLOW_DIAL_PAUSE (256 * NS_PER_MS)
 
 enum {
 	RESOLVE_TIMEOUT_MS = 2000,
@@ -27,7 +29,10 @@ enum {
 struct silent_hosts hosts_without_preload;
 _Atomic int64_t setup_possible_at;
 
+static struct silent_hosts addresses_without_rdma; /* this host's own */
+
 static const char cannot_connect[] = "RDMA cannot connect";
+static const char has_no_rdma[] = "RDMA is not to be had at its address";
 
 static bool is_client(const struct move *move)
 {
@@ -51,18 +56,6 @@ static void fail_for_long(struct move *move, const char *reason, int ret)
 {
 	fail(move, reason, ret);
 	move_postpone(move->sock);
-}
-
-static bool claim(struct move *move)
-{
-	bool claimed;
-
-	lock_acquire(&move->sock->lock);
-	claimed = move->phase == MEETING && move_claim(move);
-	tcp_socket_wake(move->sock);
-	lock_release(&move->sock->lock);
-	silent_hosts_remove(&hosts_without_preload, &move->setup.peer);
-	return claimed;
 }
 
 /* Other loopback addresses would choose a port, which the program has not asked for. */
@@ -205,7 +198,6 @@ static void on_cm_event(struct move *move, const struct cm_event *event)
 	}
 }
 
-/* Binding also shows whether the address is an RDMA device's, before any peer is bothered. */
 static int bind_new_id(struct move *move, struct rdma_cm_id **id)
 {
 	union sockaddr_any addr = rdma_address(move->setup.local, 0);
@@ -221,6 +213,38 @@ static int bind_new_id(struct move *move, struct rdma_cm_id **id)
 	ret = rdma_bind_addr(*id, &addr.sa) ? last_error() : 0;
 	hidden_fd_end_opening();
 	return ret;
+}
+
+/* Binding shows whether the address is an RDMA device's. Ends the move if it is not. */
+static bool provide_id(struct move *move)
+{
+	struct rdma_cm_id **id = is_client(move) ? &move->setup.id : &move->setup.listen_id;
+	const int ret = *id ? 0 : bind_new_id(move, id);
+
+	if (ret == -ENODEV || ret == -EADDRNOTAVAIL)
+		silent_hosts_add(&addresses_without_rdma, &move->setup.local);
+	if (ret)
+		fail_for_long(move, has_no_rdma, ret);
+	return !ret;
+}
+
+/* Once the peer has called or answered. The slow steps come last, when bulk is being held back. */
+static bool claim(struct move *move)
+{
+	bool has_io_uring;
+
+	silent_hosts_remove(&hosts_without_preload, &move->setup.peer);
+	lock_acquire(&move->sock->lock);
+	if (move->phase == MEETING && move_claim(move))
+		tcp_socket_wake(move->sock);
+	lock_release(&move->sock->lock);
+
+	has_io_uring = move->phase == CONNECTING && process_has_io_uring();
+	if (has_io_uring) {
+		move->sock->shared.state->stays_on_tcp = true;
+		fail(move, "the program has an io_uring", 0);
+	}
+	return move->phase == CONNECTING && provide_id(move);
 }
 
 static int listen_by_rdma(struct move *move)
@@ -262,6 +286,8 @@ static void dial_later(struct move *move)
 
 	rendezvous_close(setup);
 	setup->dial_pause = setup->dial_pause ? 2 * setup->dial_pause : FIRST_DIAL_PAUSE;
+	if (setup->dial_pause == SLOW_DIAL_PAUSE && !provide_id(move))
+		return;
 	setup->dial_at = clock_ns_after(setup->dial_pause);
 	schedule(move, setup->dial_at);
 }
@@ -294,11 +320,16 @@ static int hear_as_client(struct move *move)
 	struct setup *setup = &move->setup;
 	union sockaddr_any server;
 	__be16 port = 0;
-	int ret = setup->side_is_connected ? 0 : rendezvous_accept(setup);
+	int ret = 0;
 
+	if (!setup->side_is_connected) {
+		ret = rendezvous_accept(setup);
+		if (!ret && !claim(move))
+			return 0;
+	}
 	if (!ret)
 		ret = rendezvous_read_invitation(setup, &port);
-	if (ret || !claim(move))
+	if (ret)
 		return ret == -EAGAIN ? 0 : ret;
 	server = rdma_address(setup->peer, port);
 	hidden_fd_begin_opening();
@@ -360,12 +391,10 @@ static uint32_t choose_ring_size(const struct tcp_socket *sock)
 }
 
 /* Under the lock. Ends the move if the socket cannot have one. */
-static void examine(struct move *move, bool has_io_uring)
+static void examine(struct move *move)
 {
 	if (!move_check_fd(move) || !kernel_is_established(move->fd) || load_addresses(move))
 		move_stop_for_good(move, "it is closing");
-	else if (has_io_uring)
-		move_stop_for_good(move, "the program has an io_uring");
 	else if (!proof_counts_agree(move))
 		move_stop_for_good(move, "the program uses it without libc");
 	move->setup.ring_size = choose_ring_size(move->sock);
@@ -374,7 +403,6 @@ static void examine(struct move *move, bool has_io_uring)
 
 void setup_start(struct move *move)
 {
-	const bool has_io_uring = process_has_io_uring();
 	struct setup *setup = &move->setup;
 	int ret;
 
@@ -382,14 +410,13 @@ void setup_start(struct move *move)
 	move->watch.on_ready = on_tcp_event;
 	lock_acquire(&move->sock->lock);
 	if (move->phase == MEETING)
-		examine(move, has_io_uring);
+		examine(move);
 	lock_release(&move->sock->lock);
 	if (move->phase != MEETING)
 		return;
 
-	ret = bind_new_id(move, is_client(move) ? &setup->id : &setup->listen_id);
-	if (ret) {
-		fail_for_long(move, "RDMA is not to be had at its address", ret);
+	if (silent_hosts_has(&addresses_without_rdma, &setup->local)) {
+		fail_for_long(move, has_no_rdma, -ENODEV);
 		return;
 	}
 	ret = is_client(move) ? rendezvous_listen(setup) : dial(move);
