@@ -105,6 +105,8 @@ static bool run_timer(struct move *move)
 		setup_start(move);
 	} else if (move->phase <= CONNECTING) {
 		setup_on_timer(move);
+	} else if (move->phase == ON_RDMA) {
+		setup_after_proof(move);
 	}
 	return is_done;
 }

@@ -89,6 +89,8 @@ static ssize_t receive_from_kernel(struct transfer *transfer)
 	tcp_call_leave_kernel(call);
 	if (ret == -EAGAIN && sleeps_apart)
 		return sleep_in_kernel(call);
+	if (ret == -ENOTCONN && sock->shared.state->error)
+		return take_error(sock);
 	return ret ? ret : take_error(sock);
 }
 

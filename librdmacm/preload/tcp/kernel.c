@@ -216,4 +216,7 @@ void kernel_abort(int fd)
 	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
 
 	(void)REAL(connect)(fd, &nowhere, sizeof(nowhere));
+	/* A reset from the peer also makes the socket readable. */
+	if (kernel_events(fd, 0) & POLLERR)
+		REAL(shutdown)(fd, SHUT_RDWR);
 }

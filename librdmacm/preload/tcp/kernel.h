@@ -49,7 +49,7 @@ void kernel_push(int fd);
  */
 ssize_t kernel_send_urgently(int fd, const void *bytes, size_t size);
 
-/* Sends a reset and drops all unread data. No later read can give an end of file. */
+/* Sends a reset and drops all unread data. The next call gives an error, not an end of file. */
 void kernel_abort(int fd);
 
 #endif

@@ -81,6 +81,7 @@ struct move {
 	uint64_t tcp_limit;   /* the count of sent bytes beyond which sends wait for RDMA */
 
 	struct rings rings;
+	__be16 rdma_port;  /* the server's */
 	bool is_connected; /* by RDMA; until then `rings` is the background thread's */
 
 	enum output_state output;

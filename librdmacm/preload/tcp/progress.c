@@ -193,6 +193,8 @@ static void tick_while_proving(struct move *move)
 
 	if (is_draining && !proof_counts_agree(move))
 		move_stop_for_good(move, "the program uses it without libc");
+	else if (!epoll_keys_are_complete(move->sock) && move->ticks > IDLE_TICKS / 4)
+		move_stop(move, "a one-shot epoll registration has not been armed again");
 	else if (has_stalled(move, mark, true))
 		move_stop(move, "the programs have not read up to the point of the move");
 	else if (is_draining && received != move->reported_mark)
@@ -235,7 +237,7 @@ static void tick_on_rdma(struct move *move)
 		move->has_failed = true;
 		request_stop(move, "the peer is not reading");
 	}
-	if (++move->ticks % IDLE_TICKS == 0)
+	if (move->ticks % IDLE_TICKS == 0)
 		check_idleness(move);
 }
 
@@ -250,6 +252,8 @@ static void tick(struct move *move)
 	move_schedule(move, move->next_tick);
 	if (!is_due)
 		return;
+	if (++move->ticks % IDLE_TICKS == 0 && move->phase >= PROVING && move->phase <= RETURNING)
+		rings_probe(&move->rings);
 	if (epoll_keys_are_unwanted(move->sock))
 		move_stop_for_good(move, "another process waits on its epoll set");
 	else if (move->phase == PROVING)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/tcp/proof.h"
 
+#include <string.h>
 #include <sys/random.h>
 
 #include "preload/base/policy.h"
@@ -145,6 +146,7 @@ static void send_token(struct move *move)
 		move_stop(move, "its token cannot be sent");
 		return;
 	}
+	memcpy(move->secret.bytes, &move->rdma_port, sizeof(move->rdma_port));
 	token = (struct move_token){ move->secret, nonce_xor(move->peer_challenge, &move->secret) };
 	sent = REAL(send)(move->fd, &token, sizeof(token), MSG_DONTWAIT | MSG_NOSIGNAL);
 	if (sent < 0) {
@@ -265,6 +267,10 @@ void proof_take_token(struct move *move)
 		expect_no_token(move, "no token has come by TCP");
 		return;
 	}
+	if (memcmp(token.secret.bytes, &move->rdma_port, sizeof(move->rdma_port)) != 0) {
+		move_reset(move, "a third party is relaying the RDMA connection");
+		return;
+	}
 	if (!sleepers_are_awake(move))
 		return;
 	REAL(recv)(move->fd, &token, sizeof(token), MSG_DONTWAIT);
@@ -321,6 +327,7 @@ void proof_advance(struct move *move)
 	move->has_failed = false;
 	move->has_changed = true;
 	move->stalled_ticks = 0;
+	move->ticks = 0;
 	move->weight_mark = move->sock->weight;
 	trace_transport(move->program_fd, "RDMA", "it is busy, and has moved", 0);
 }

@@ -135,9 +135,9 @@ static void post(struct rings *rings, struct ibv_send_wr *request, struct ibv_sg
 	int ret;
 
 	request->sg_list = &sge;
-	request->num_sge = 1;
+	request->num_sge = sge.length > 0;
 	request->wr_id = ++rings->requests_posted;
-	if (sge.length <= rings->inline_size)
+	if (sge.length && sge.length <= rings->inline_size)
 		request->send_flags |= IBV_SEND_INLINE;
 	if (rings->requests_posted - rings->requests_signalled >= INTERVAL)
 		request->send_flags |= IBV_SEND_SIGNALED;
@@ -193,6 +193,17 @@ void rings_send_ack(struct rings *rings, bool now)
 		return;
 	rings->reported = rings->consumed;
 	post_message(rings, ack, 0);
+}
+
+void rings_probe(struct rings *rings)
+{
+	struct ibv_send_wr write = { .opcode = IBV_WR_RDMA_WRITE,
+				     .send_flags = IBV_SEND_SIGNALED,
+				     .wr.rdma = { rings->peer_addr, rings->peer_key } };
+
+	/* Otherwise a signalled request is pending, and shows as much. */
+	if (!rings->fault && rings->requests_completed == rings->requests_signalled)
+		post(rings, &write, sge_of(rings, rings->send_ring, 0));
 }
 
 static void post_data(struct rings *rings, uint32_t start, uint32_t size)

@@ -90,6 +90,9 @@ void rings_send_message(struct rings *rings, struct move_message message);
 void rings_send_ack(struct rings *rings, bool now);
 void rings_send_data(struct rings *rings);
 
+/* A QP notices a lost link only when it sends. This needs no credit, and the peer never sees it. */
+void rings_probe(struct rings *rings);
+
 static inline bool rings_messages_are_delivered(const struct rings *rings)
 {
 	return (int32_t)(rings->requests_completed - rings->requests_awaited) >= 0;

@@ -119,7 +119,6 @@ static int accept_request(struct move *move, const struct cm_event *event)
 	int ret;
 
 	setup->id = event->id;
-	destroy_id(&setup->listen_id);
 	rendezvous_close(setup);
 	if (be32toh(event->ring.size) > SMALL_RING)
 		setup->ring_size = LARGE_RING;
@@ -269,7 +268,10 @@ static int invite(struct move *move)
 	struct setup *setup = &move->setup;
 	const int ret = nonce_draw(&setup->secret) ? listen_by_rdma(move) : last_error();
 
-	return ret ? ret : rendezvous_invite(setup, rdma_get_src_port(setup->listen_id));
+	if (ret)
+		return ret;
+	move->rdma_port = rdma_get_src_port(setup->listen_id);
+	return rendezvous_invite(setup, move->rdma_port);
 }
 
 static void schedule(struct move *move, int64_t time)
@@ -319,7 +321,6 @@ static int hear_as_client(struct move *move)
 {
 	struct setup *setup = &move->setup;
 	union sockaddr_any server;
-	__be16 port = 0;
 	int ret = 0;
 
 	if (!setup->side_is_connected) {
@@ -328,10 +329,10 @@ static int hear_as_client(struct move *move)
 			return 0;
 	}
 	if (!ret)
-		ret = rendezvous_read_invitation(setup, &port);
+		ret = rendezvous_read_invitation(setup, &move->rdma_port);
 	if (ret)
 		return ret == -EAGAIN ? 0 : ret;
-	server = rdma_address(setup->peer, port);
+	server = rdma_address(setup->peer, move->rdma_port);
 	hidden_fd_begin_opening();
 	ret = rdma_resolve_addr(setup->id, NULL, &server.sa, RESOLVE_TIMEOUT_MS) ? last_error() : 0;
 	hidden_fd_end_opening();
@@ -447,6 +448,12 @@ void setup_on_timer(struct move *move)
 		ret = dial(move);
 	if (ret)
 		fail(move, cannot_connect, ret);
+}
+
+/* Until then the listener has kept its port from anyone who would relay the proofs. */
+void setup_after_proof(struct move *move)
+{
+	destroy_id(&move->setup.listen_id);
 }
 
 void setup_release(struct move *move)

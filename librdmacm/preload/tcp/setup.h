@@ -17,6 +17,7 @@ extern _Atomic int64_t setup_possible_at;
 
 void setup_start(struct move *move);
 void setup_on_timer(struct move *move);
+void setup_after_proof(struct move *move);
 
 /* Once the move has ended. */
 void setup_release(struct move *move);

@@ -96,6 +96,10 @@ void tcp_socket_keep_on_tcp(struct tcp_socket *sock, int fd, const char *reason)
 	    sock->role != ROLE_LISTENER)
 		trace_transport(fd, "TCP", reason, 0);
 	tcp_return(sock, fd, reason);
+	/* The kernel no longer has the error, and a call that goes round us would see an end of
+	 * file. */
+	if (sock->shared.state->error)
+		kernel_abort(fd);
 }
 
 void tcp_keep_on_tcp(int fd, const char *reason)

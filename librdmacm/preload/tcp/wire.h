@@ -45,7 +45,8 @@ struct move_ring {
 
 /* The only bytes that the library adds to the TCP stream. The receiver removes them. */
 struct move_token {
-	struct nonce secret; /* for MOVE_ECHO */
+	/* For MOVE_ECHO. It starts with the server's RDMA port, which a relay cannot have too. */
+	struct nonce secret;
 	/* MOVE_CHALLENGE's nonce, XORed with the secret so that the peer chooses no byte. */
 	struct nonce answer;
 };
