@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "sockets.h"
+#include "suites.h"
 
 static void assert_flags(int fd, int flags)
 {
@@ -140,33 +141,6 @@ START_TEST(fionread_counts_and_fstat_shows_a_socket)
 }
 END_TEST
 
-/* The library's own descriptors lie in the range too, and the kept connection needs them. */
-START_TEST(closing_a_range_spares_the_sockets_outside_it)
-{
-	const int kept[] = { dup(0), dup(0), dup(0) };
-	const struct link link = new_link();
-	const struct link doomed = join(new_socket(AF_INET, SOCK_STREAM), link.listener);
-	const int ordinary = open("/dev/null", O_RDONLY | O_CLOEXEC);
-
-	dup2(link.client, kept[0]);
-	dup2(link.server, kept[1]);
-	dup2(doomed.server, kept[2]);
-	assert_ok(close_range((unsigned int)link.listener, ~0U, CLOSE_RANGE_CLOEXEC));
-	assert_flags(doomed.client, SOCK_CLOEXEC);
-	assert_talk_by_rdma(doomed.client, doomed.server);
-
-	if (_i)
-		closefrom(kept[2] + 1);
-	else
-		assert_ok(close_range((unsigned int)kept[2] + 1, ~0U, 0));
-	assert_fails(fcntl(doomed.client, F_GETFD), EBADF);
-	assert_fails(fcntl(ordinary, F_GETFD), EBADF);
-	expect_end(kept[2]);
-	assert_talk_by_rdma(kept[0], kept[1]);
-	new_link();
-}
-END_TEST
-
 START_TEST(closing_gives_every_descriptor_back)
 {
 	const struct link first = new_link();
@@ -182,29 +156,41 @@ START_TEST(closing_gives_every_descriptor_back)
 	before = count_descriptors("");
 	link = join(new_socket(AF_INET, SOCK_STREAM), first.listener);
 	set = new_set_with(link.client, EPOLLIN);
+	assert_talk_by_rdma(link.client, link.server);
 	assert_ok(close(link.client));
 	assert_ok(close(link.server));
 	assert_ok(close(set));
-	for (int waited_ms = 0; count_descriptors("") != before; waited_ms += 10) {
+	for (int waited_ms = 0; count_descriptors("") > before; waited_ms += 10) {
 		require(waited_ms < WAIT_LIMIT_MS, "a descriptor has leaked");
 		usleep(10000);
 	}
 }
 END_TEST
 
-static void add_tests(TCase *tests)
+static void add_common_tests(TCase *tests)
 {
-	use_fresh_settings(tests);
 	tcase_add_test(tests, accept4_sets_its_flags);
 	tcase_add_test(tests, copies_share_the_connection_until_the_last_is_closed);
 	tcase_add_test(tests, a_copy_from_before_connecting_is_connected_too);
 	tcase_add_test(tests, dup2_closes_the_socket_that_it_replaces);
 	tcase_add_test(tests, blocking_is_switched_by_fcntl_and_ioctl);
 	tcase_add_test(tests, fionread_counts_and_fstat_shows_a_socket);
-	/* The simulator's descriptors are sockets, which the library takes for the program's. */
-	if (!on_simulator())
-		tcase_add_loop_test(tests, closing_a_range_spares_the_sockets_outside_it, 0, 2);
 	tcase_add_test(tests, closing_gives_every_descriptor_back);
 }
 
-const struct test_suite descriptors_suite = { "descriptors", FABRIC_DEVICES, add_tests, true };
+static void add_direct_tests(TCase *tests)
+{
+	use_direct_connections(tests);
+	add_common_tests(tests);
+}
+
+static void add_moved_tests(TCase *tests)
+{
+	use_moved_connections(tests);
+	add_common_tests(tests);
+}
+
+const struct test_suite direct_descriptors_suite = { "direct_descriptors", FABRIC_DEVICES,
+						     add_direct_tests, true };
+const struct test_suite descriptors_suite = { "descriptors", FABRIC_DEVICES, add_moved_tests,
+					      true };

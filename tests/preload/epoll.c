@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The modes of epoll, and the life of a set. */
 #include "sockets.h"
+#include "suites.h"
 
 static void send_and_await(struct link link, const char *text)
 {
@@ -129,6 +130,37 @@ START_TEST(a_set_can_be_copied_polled_and_nested)
 }
 END_TEST
 
+START_TEST(a_copy_of_an_empty_set_is_the_same_set)
+{
+	const int set = epoll_create1(0);
+	const int copy = dup(set);
+	const struct link link = new_link();
+
+	watch(copy, EPOLL_CTL_ADD, link.server, EPOLLIN);
+	assert_ok(close(copy));
+	put_text(link.client, "x");
+	ck_assert_uint_eq(next_events(set, link.server, WAIT_LIMIT_MS), EPOLLIN);
+}
+END_TEST
+
+START_TEST(a_socket_may_be_added_before_it_connects)
+{
+	const int listener = new_listener(first_address());
+	const int client = new_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
+	const int set = new_set_with(client, EPOLLIN | EPOLLOUT | EPOLLET);
+	int server;
+
+	assert_fails(start_connect(client, name_of(listener)), EINPROGRESS);
+	ck_assert_uint_eq(next_events(set, client, WAIT_LIMIT_MS), EPOLLOUT);
+	ck_assert_int_eq(get_option(client, SOL_SOCKET, SO_ERROR), 0);
+	server = accept_next(listener);
+	assert_talk_by_rdma(client, server);
+	watch(set, EPOLL_CTL_MOD, client, EPOLLIN | EPOLLET);
+	put_text(server, "x");
+	ck_assert_uint_eq(next_events(set, client, WAIT_LIMIT_MS), EPOLLIN);
+}
+END_TEST
+
 START_TEST(a_listener_may_be_added_before_it_listens)
 {
 	const union address address = first_address();
@@ -166,9 +198,140 @@ START_TEST(a_sleeping_wait_hears_of_its_first_socket)
 }
 END_TEST
 
-static void add_tests(TCase *tests)
+static void assert_level_follows(int set, struct link link)
 {
-	use_fresh_settings(tests);
+	ck_assert_uint_eq(next_events(set, link.server, 0), 0);
+	put_text(link.client, "x");
+	ck_assert_uint_eq(next_events(set, link.server, WAIT_LIMIT_MS), EPOLLIN);
+	expect_text(link.server, "x");
+}
+
+START_TEST(registrations_last_through_moves_and_returns)
+{
+	const struct link link = link_at(first_address());
+	const int level = new_set_with(link.server, EPOLLIN);
+	const int edge = new_set_with(link.server, EPOLLIN | EPOLLET);
+
+	for (int round = 0; round < 3; round++) {
+		assert_talk_by_rdma(link.client, link.server);
+		assert_level_follows(level, link);
+		assert_level_follows(edge, link);
+		assert_ok(close(dup(link.client)));
+		assert_level_follows(level, link);
+		assert_level_follows(edge, link);
+	}
+}
+END_TEST
+
+START_TEST(a_return_loses_no_edge_and_rearms_no_one_shot)
+{
+	const struct link link = new_link();
+	const int edge = new_set_with(link.server, EPOLLIN | EPOLLET);
+	const int once = new_set_with(link.server, EPOLLIN | EPOLLONESHOT);
+
+	put_text(link.client, "x");
+	ck_assert_uint_eq(next_events(once, link.server, WAIT_LIMIT_MS), EPOLLIN);
+	assert_ok(close(dup(link.server)));
+	ck_assert_uint_eq(next_events(edge, link.server, WAIT_LIMIT_MS), EPOLLIN);
+	ck_assert_uint_eq(next_events(once, link.server, 20), 0);
+	watch(once, EPOLL_CTL_MOD, link.server, EPOLLIN | EPOLLONESHOT);
+	ck_assert_uint_eq(next_events(once, link.server, WAIT_LIMIT_MS), EPOLLIN);
+}
+END_TEST
+
+START_TEST(two_copies_of_a_socket_are_two_registrations)
+{
+	const struct link link = new_link();
+	const int copy = dup(link.server);
+	const int set = new_set_with(link.server, EPOLLIN);
+	struct epoll_event events[4];
+
+	watch(set, EPOLL_CTL_ADD, copy, EPOLLIN);
+	send_and_await(link, "x");
+	ck_assert_int_eq(epoll_wait(set, events, ARRAY_SIZE(events), WAIT_LIMIT_MS), 2);
+	ck_assert_int_eq(events[0].data.u32 + events[1].data.u32, link.server + copy);
+	watch(set, EPOLL_CTL_DEL, link.server, 0);
+	ck_assert_uint_eq(next_events(set, copy, WAIT_LIMIT_MS), EPOLLIN);
+}
+END_TEST
+
+START_TEST(a_registration_outlives_its_number)
+{
+	const struct link link = new_link();
+	const int set = new_set_with(link.server, EPOLLIN);
+	const int copy = dup(link.server);
+
+	assert_ok(close(link.server));
+	assert_talk(link.client, copy);
+	for (int round = 0; round < 200; round++) {
+		put_text(link.client, "x");
+		ck_assert_uint_eq(next_events(set, link.server, WAIT_LIMIT_MS), EPOLLIN);
+		expect_text(copy, "x");
+		assert_talk(link.client, copy);
+		usleep(1000);
+	}
+}
+END_TEST
+
+static int inherited_set;
+
+static void answer_when_the_set_says(int fd)
+{
+	ck_assert_uint_eq(next_events(inherited_set, fd, WAIT_LIMIT_MS), EPOLLIN);
+	expect_text(fd, "question");
+	put_text(fd, "answer");
+}
+
+START_TEST(a_child_waits_on_its_parents_set)
+{
+	const struct link link = new_link();
+	pid_t child;
+
+	inherited_set = new_set_with(link.server, EPOLLIN);
+	child = start_child(answer_when_the_set_says, link.server);
+	put_text(link.client, "question");
+	expect_text(link.client, "answer");
+	await_success(child);
+	assert_level_follows(inherited_set, link);
+}
+END_TEST
+
+static void ask_when_told(int fd, int control)
+{
+	expect_text(control, "ask");
+	expect_text(fd, "welcome");
+	put_text(fd, "question");
+	expect_text(fd, "answer");
+}
+
+/* The parent's close cannot wait for the return, and the registration is the child's too. */
+START_TEST(a_child_keeps_its_registration_when_the_parent_closes_on_a_stopped_peer)
+{
+	const struct peer peer = start_peer(ask_when_told);
+	pid_t child;
+
+	inherited_set = new_set_with(peer.fd, EPOLLIN);
+	signal_child(peer.pid, SIGSTOP);
+	put_text(peer.fd, "welcome");
+	child = start_child(answer_when_the_set_says, peer.fd);
+	assert_ok(close(peer.fd));
+	assert_ok(kill(peer.pid, SIGCONT));
+	put_text(peer.control, "ask");
+	await_success(child);
+	await_success(peer.pid);
+}
+END_TEST
+
+START_TEST(an_exclusive_registration_gets_its_events)
+{
+	const struct link link = new_link();
+
+	assert_level_follows(new_set_with(link.server, EPOLLIN | EPOLLEXCLUSIVE), link);
+}
+END_TEST
+
+static void add_common_tests(TCase *tests)
+{
 	tcase_add_test(tests, a_level_lasts_and_an_edge_comes_once);
 	tcase_add_test(tests, room_to_send_is_an_edge);
 	tcase_add_test(tests, one_shot_waits_to_be_rearmed);
@@ -176,8 +339,32 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, deleting_or_closing_ends_the_events);
 	tcase_add_test(tests, sockets_and_pipes_take_turns);
 	tcase_add_test(tests, a_set_can_be_copied_polled_and_nested);
+	tcase_add_test(tests, a_copy_of_an_empty_set_is_the_same_set);
 	tcase_add_test(tests, a_listener_may_be_added_before_it_listens);
+	tcase_add_test(tests, a_socket_may_be_added_before_it_connects);
 	tcase_add_test(tests, a_sleeping_wait_hears_of_its_first_socket);
 }
 
-const struct test_suite epoll_suite = { "epoll", FABRIC_DEVICES, add_tests, true };
+static void add_direct_tests(TCase *tests)
+{
+	use_direct_connections(tests);
+	add_common_tests(tests);
+}
+
+static void add_moved_tests(TCase *tests)
+{
+	use_moved_connections(tests);
+	add_common_tests(tests);
+	tcase_add_test(tests, registrations_last_through_moves_and_returns);
+	tcase_add_test(tests, a_return_loses_no_edge_and_rearms_no_one_shot);
+	tcase_add_test(tests, two_copies_of_a_socket_are_two_registrations);
+	tcase_add_test(tests, a_registration_outlives_its_number);
+	tcase_add_test(tests, a_child_waits_on_its_parents_set);
+	tcase_add_test(tests,
+		       a_child_keeps_its_registration_when_the_parent_closes_on_a_stopped_peer);
+	tcase_add_test(tests, an_exclusive_registration_gets_its_events);
+}
+
+const struct test_suite direct_epoll_suite = { "direct_epoll", FABRIC_DEVICES, add_direct_tests,
+					       true };
+const struct test_suite epoll_suite = { "epoll", FABRIC_DEVICES, add_moved_tests, true };

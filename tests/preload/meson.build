@@ -1,24 +1,48 @@
+# Shared with the differential test.
+preload_helpers_dep = declare_dependency(
+  link_with: static_library('preload-helpers', 'passing.c', 'pattern.c', 'tcp_bytes.c'),
+  include_directories: include_directories('.'),
+  dependencies: threads_dep,
+)
+
+preload_answer = executable('answer', 'answer.c')
 preload_first_calls = executable('first-calls', 'first_calls.c')
 preload_tests = executable(
   'preload-tests',
   files(
-    'basics.c',
+    'children.c',
     'descriptors.c',
+    'direct_basics.c',
+    'direct_processes.c',
+    'endings.c',
     'epoll.c',
-    'fallback.c',
-    'fork_mode.c',
+    'exec.c',
+    'fixtures.c',
+    'forks.c',
+    'kernel_paths.c',
+    'limits.c',
     'main.c',
+    'mock_peer.c',
+    'moves.c',
+    'numbers.c',
     'ordinary.c',
-    'processes.c',
+    'rsocket_peers.c',
+    'servers.c',
     'settings.c',
     'signals.c',
     'sockets.c',
+    'strangers.c',
     'transfers.c',
+    'transport.c',
     'waiters.c',
     'waits.c',
   ),
-  c_args: '-DFIRST_CALLS="@0@"'.format(preload_first_calls.full_path()),
-  dependencies: [test_support_dep, rdmacm_dep],
+  c_args: [
+    '-DANSWER="@0@"'.format(preload_answer.full_path()),
+    '-DFIRST_CALLS="@0@"'.format(preload_first_calls.full_path()),
+  ],
+  include_directories: rdmacm_includes,
+  dependencies: [test_support_dep, rdmacm_dep, preload_helpers_dep],
   override_options: ['optimization=0'],
 )
 
@@ -26,7 +50,7 @@ test(
   'preload-calls',
   guest_run,
   args: ['--time-limit', '900', '--fabric', 'ib', '--', files('all'), preload_lib, preload_tests],
-  depends: preload_first_calls,
+  depends: [preload_answer, preload_first_calls],
   priority: 50,
   suite: 'guest',
   timeout: 1500,

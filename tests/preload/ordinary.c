@@ -3,6 +3,7 @@
 #include <spawn.h>
 
 #include "sockets.h"
+#include "suites.h"
 
 START_TEST(any_call_may_be_the_first)
 {
@@ -27,7 +28,7 @@ static int count_members(int set)
 	return count;
 }
 
-/* The second time, the process has rsockets too, and another set that holds one. */
+/* The second time, the process has a connection on RDMA too, and another set that holds one. */
 START_TEST(other_descriptors_cost_no_descriptor_or_thread)
 {
 	struct epoll_event event;
@@ -50,11 +51,12 @@ START_TEST(other_descriptors_cost_no_descriptor_or_thread)
 	put_text(ends[1], "x");
 	for (int i = 0; i < WAITERS; i++)
 		ck_assert_int_eq(waiters[i](ends[0], POLLIN, 0, NULL), 1);
+	ck_assert_int_eq(count_members(set), 1);
+	/* A move's set-up may still be letting go of its own. */
+	ck_assert_int_le(count_descriptors(""), descriptors + 6);
+	ck_assert_int_le(count_threads(), threads);
 	ck_assert_int_eq(syscall(SYS_epoll_pwait, set, &event, 1, 0, NULL, 0), 1);
 	ck_assert_int_eq(event.data.u32, ends[0]);
-	ck_assert_int_eq(count_members(set), 1);
-	ck_assert_int_eq(count_descriptors(""), descriptors + 6);
-	ck_assert_int_eq(count_threads(), threads);
 }
 END_TEST
 
@@ -109,14 +111,27 @@ START_TEST(half_of_the_hidden_members_key_is_the_programs_data)
 }
 END_TEST
 
-static void add_tests(TCase *tests)
+static void add_common_tests(TCase *tests)
 {
-	use_fresh_settings(tests);
-	tcase_add_test(tests, any_call_may_be_the_first);
 	tcase_add_loop_test(tests, other_descriptors_cost_no_descriptor_or_thread, 0, 2);
 	tcase_add_test(tests, errors_and_errno_are_the_kernels);
 	tcase_add_test(tests, a_number_closed_by_syscall_is_ordinary_again);
+}
+
+static void add_direct_tests(TCase *tests)
+{
+	use_direct_connections(tests);
+	add_common_tests(tests);
 	tcase_add_test(tests, half_of_the_hidden_members_key_is_the_programs_data);
 }
 
-const struct test_suite ordinary_suite = { "ordinary", FABRIC_DEVICES, add_tests, true };
+static void add_moved_tests(TCase *tests)
+{
+	use_moved_connections(tests);
+	add_common_tests(tests);
+	tcase_add_test(tests, any_call_may_be_the_first);
+}
+
+const struct test_suite direct_ordinary_suite = { "direct_ordinary", FABRIC_DEVICES,
+						  add_direct_tests, true };
+const struct test_suite ordinary_suite = { "ordinary", FABRIC_DEVICES, add_moved_tests, true };

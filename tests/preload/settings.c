@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The RS_* variables and preload_config. */
+#include <netdb.h>
+
 #include "sockets.h"
+#include "suites.h"
 
 START_TEST(variables_size_the_queues)
 {
@@ -38,7 +41,8 @@ START_TEST(a_socket_that_no_line_selects_stays_on_tcp)
 		     "another * * *\r\nnonsense\r\npreload-tests\tInet6\tstream\t*\r\n");
 	listener = new_listener(first_address());
 	link = join(new_socket(AF_INET, SOCK_STREAM), listener);
-	assert_talk_by_tcp(link.client, link.server);
+	assert_talk(link.client, link.server);
+	ck_assert_int_gt(tcp_bytes(link.client), 0);
 	assert_traced("fd %d uses TCP: no line of preload_config selects it", link.client);
 	assert_traced("line 2 of");
 
@@ -122,15 +126,58 @@ START_TEST(native_addresses_connect)
 }
 END_TEST
 
+/* Even in strict mode, and with datagrams selected. */
+START_TEST(a_name_server_is_reached_by_the_kernel)
+{
+	const union address own = first_address();
+	const union address address = with_port(&own.sa, 53);
+	const int datagrams = plain_socket(SOCK_DGRAM, address);
+	const int listener = plain_listener(address);
+	struct link link;
+	int fd;
+
+	write_config("* * * *\n");
+	link = join(new_socket(AF_INET, SOCK_STREAM), listener);
+	assert_talk(link.client, link.server);
+	ck_assert_int_gt(tcp_bytes(link.client), 0);
+	assert_traced("fd %d uses TCP: it talks to a name server", link.client);
+
+	fd = new_socket(AF_INET, SOCK_DGRAM);
+	ck_assert_int_eq(sendto(fd, "query", 5, 0, &address.sa, sizeof(address.sin)), 5);
+	expect_text(datagrams, "query");
+	fd = new_socket(AF_INET, SOCK_DGRAM);
+	assert_ok(start_connect(fd, address));
+	assert_ok(start_connect(datagrams, name_of(fd)));
+	assert_talk(fd, datagrams);
+	assert_traced("fd %d uses UDP: it talks to a name server", fd);
+}
+END_TEST
+
+START_TEST(names_are_looked_up)
+{
+	const struct addrinfo hints = { .ai_family = AF_INET, .ai_flags = AI_ADDRCONFIG };
+	const union address loopback = parse_address("127.0.0.1", 0);
+	struct addrinfo *found;
+
+	write_config("* * * *\n");
+	new_link();
+	assert_ok(getaddrinfo("localhost", NULL, &hints, &found));
+	ck_assert(same_host(found->ai_addr, &loopback.sa));
+	freeaddrinfo(found);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
-	use_fresh_settings(tests);
+	use_direct_connections(tests);
 	tcase_add_test(tests, variables_size_the_queues);
 	tcase_add_test(tests, an_option_overrides_a_variable);
 	tcase_add_test(tests, a_socket_that_no_line_selects_stays_on_tcp);
 	tcase_add_test(tests, udp_is_the_kernels_by_default);
 	tcase_add_test(tests, selected_datagrams_move_to_rdma);
 	tcase_add_test(tests, native_addresses_connect);
+	tcase_add_test(tests, a_name_server_is_reached_by_the_kernel);
+	tcase_add_test(tests, names_are_looked_up);
 }
 
 const struct test_suite settings_suite = { "settings", FABRIC_INFINIBAND, add_tests, true };

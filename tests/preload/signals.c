@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A signal handler uses the very sockets that the interrupted code is using. */
+#include <setjmp.h>
 #include <sys/ioctl.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 
 #include "sockets.h"
+#include "suites.h"
 
 enum {
 	INTERRUPTIONS = 150,
@@ -60,7 +63,9 @@ static void use_sockets(uint8_t byte)
 	note(epoll_wait(set, &event, 1, 0));
 	note(ioctl(shared.server, FIONREAD, &number));
 	note(getsockopt(shared.client, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){ sizeof(int) }));
-	note(close(dup(shared.client)));
+	/* This returns a moved connection to TCP, so it needs time to move again. */
+	if (uses_direct_connections() || (byte != 1 && interruptions % 50 == 25))
+		note(close(dup(shared.client)));
 	take_some(MSG_DONTWAIT);
 }
 
@@ -170,13 +175,129 @@ START_TEST(a_handler_ends_a_blocked_read)
 }
 END_TEST
 
-static void add_tests(TCase *tests)
+static volatile sig_atomic_t is_closed;
+
+static void close_server(int number)
 {
-	use_fresh_settings(tests);
+	const int error = errno;
+
+	(void)number;
+	note(close(shared.server));
+	is_closed = true;
+	errno = error;
+}
+
+START_TEST(a_handler_closes_the_socket_that_is_being_read)
+{
+	char byte;
+
+	open_shared();
+	assert_ok(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = close_server }, NULL));
+	for (int round = 0; round < 12; round++) {
+		is_closed = false;
+		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 50 + 7 * round },
+			  NULL);
+		while (!is_closed)
+			ck_assert_int_eq(recv(shared.server, &byte, 1, MSG_DONTWAIT), -1);
+		expect_end(shared.client);
+		assert_ok(close(shared.client));
+		shared = join(new_socket(AF_INET, SOCK_STREAM), shared.listener);
+		assert_talk_by_rdma(shared.client, shared.server);
+	}
+	ck_assert_int_eq(faults, 0);
+}
+END_TEST
+
+static sigjmp_buf before_read;
+
+static void jump_back(int number)
+{
+	siglongjmp(before_read, number);
+}
+
+static __attribute__((noinline)) bool jumps_out_of_read(void)
+{
+	char byte;
+
+	if (sigsetjmp(before_read, true))
+		return true;
+	start_timer(jump_back, 0);
+	note(read(shared.server, &byte, 1));
+	return false;
+}
+
+START_TEST(a_handler_jumps_out_of_a_blocked_read)
+{
+	open_shared();
+	ck_assert(jumps_out_of_read());
+	assert_talk_by_rdma(shared.client, shared.server);
+	assert_ok(close(shared.server));
+	expect_end(shared.client);
+}
+END_TEST
+
+static void count_interruption(int number)
+{
+	(void)number;
+	interruptions++;
+}
+
+START_TEST(writing_after_shutdown_raises_sigpipe)
+{
+	struct iovec piece = { "x", 1 };
+
+	open_shared();
+	signal(SIGPIPE, count_interruption);
+	assert_ok(shutdown(shared.client, SHUT_WR));
+	assert_fails((int)send(shared.client, "x", 1, MSG_NOSIGNAL), EPIPE);
+	ck_assert_int_eq(interruptions, 0);
+	assert_fails((int)write(shared.client, "x", 1), EPIPE);
+	assert_fails((int)writev(shared.client, &piece, 1), EPIPE);
+	assert_fails((int)send(shared.client, "x", 1, 0), EPIPE);
+	ck_assert_int_eq(interruptions, 3);
+}
+END_TEST
+
+START_TEST(writing_to_a_closed_peer_raises_sigpipe)
+{
+	open_shared();
+	signal(SIGPIPE, count_interruption);
+	assert_ok(close(shared.server));
+	expect_end(shared.client);
+	/* The first writes succeed, until the peer's reset has come back. */
+	for (int waited_ms = 0; write(shared.client, "x", 1) == 1 || errno == ECONNRESET;) {
+		require(waited_ms++ < WAIT_LIMIT_MS, "writes go on succeeding");
+		usleep(1000);
+	}
+	require(errno == EPIPE, "write: %m");
+	ck_assert_int_eq(interruptions, 1);
+}
+END_TEST
+
+static void add_common_tests(TCase *tests)
+{
 	tcase_add_test(tests, a_handler_interrupts_the_same_calls);
 	tcase_add_test(tests, a_handler_interrupts_a_blocked_send);
 	tcase_add_test(tests, a_blocked_read_restarts_only_if_asked);
 	tcase_add_test(tests, a_handler_ends_a_blocked_read);
+	tcase_add_test(tests, a_handler_closes_the_socket_that_is_being_read);
+	tcase_add_test(tests, writing_after_shutdown_raises_sigpipe);
+	tcase_add_test(tests, writing_to_a_closed_peer_raises_sigpipe);
 }
 
-const struct test_suite signals_suite = { "signals", FABRIC_DEVICES, add_tests, true };
+static void add_direct_tests(TCase *tests)
+{
+	use_direct_connections(tests);
+	add_common_tests(tests);
+}
+
+static void add_moved_tests(TCase *tests)
+{
+	use_moved_connections(tests);
+	add_common_tests(tests);
+	tcase_add_test(tests, a_handler_jumps_out_of_a_blocked_read);
+}
+
+const struct test_suite direct_signals_suite = { "direct_signals", FABRIC_DEVICES, add_direct_tests,
+						 true };
+const struct test_suite signals_suite = { "signals", FABRIC_DEVICES, add_moved_tests, true };

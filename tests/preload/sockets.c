@@ -1,61 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sockets.h"
 
-#include <limits.h>
-#include <stdarg.h>
-#include <sys/wait.h>
+#include <sys/param.h>
 
 /* No pointer or descriptor looks like it, so the preload has to hand back the program's data. */
 #define KEY_BASE UINT64_C(0x1234567800000000)
-
-static char folder[] = "/run/preload-XXXXXX";
-
-static void make_settings(void)
-{
-	char path[PATH_MAX];
-
-	require(mkdtemp(folder), "mkdtemp: %s", strerror(errno));
-	snprintf(path, sizeof(path), "%s/trace", folder);
-	setenv("RDMACM_RSOCKET_DIR", folder, 1);
-	setenv("RDMACM_LOG_FILE", path, 1);
-	setenv("RDMACM_LOG", "info", 1);
-	setenv("RDMACM_PRELOAD_FALLBACK", "none", 1);
-}
-
-void use_fresh_settings(TCase *tests)
-{
-	tcase_add_checked_fixture(tests, make_settings, NULL);
-}
-
-void allow_fallback(void)
-{
-	unsetenv("RDMACM_PRELOAD_FALLBACK");
-	setenv("RDMACM_PRELOAD_CONNECT_MS", "60000", 1);
-}
-
-void write_config(const char *text)
-{
-	char path[PATH_MAX];
-	int fd;
-
-	snprintf(path, sizeof(path), "%s/preload_config", folder);
-	fd = creat(path, 0644);
-	put_text(fd, text);
-	assert_ok(close(fd));
-}
-
-void assert_traced(const char *format, ...)
-{
-	static char trace[64 * 1024];
-	char line[256];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
-	va_end(arguments);
-	require(read_text_file(getenv("RDMACM_LOG_FILE"), trace, sizeof(trace)), "no trace");
-	require(strstr(trace, line), "\"%s\" is not in:\n%.3000s", line, trace);
-}
 
 union address first_address(void)
 {
@@ -125,12 +74,18 @@ struct link join(int client, int listener)
 	return (struct link){ listener, client, accept_next(listener) };
 }
 
+struct link link_at(union address address)
+{
+	const int listener = new_listener(address);
+
+	return join(new_socket(address.sa.sa_family, SOCK_STREAM), listener);
+}
+
 struct link new_link(void)
 {
-	const int listener = new_listener(first_address());
-	const struct link link = join(new_socket(AF_INET, SOCK_STREAM), listener);
+	const struct link link = link_at(first_address());
 
-	require(is_on_rdma(link.client) && is_on_rdma(link.server), "RDMA does not carry it");
+	assert_talk_by_rdma(link.client, link.server);
 	return link;
 }
 
@@ -173,20 +128,6 @@ int get_option(int fd, int level, int name)
 	return value;
 }
 
-bool is_on_tcp(int fd)
-{
-	struct tcp_info info;
-	socklen_t size = sizeof(info);
-
-	assert_ok((int)syscall(SYS_getsockopt, fd, IPPROTO_TCP, TCP_INFO, &info, &size));
-	return info.tcpi_state == TCP_ESTABLISHED;
-}
-
-bool is_on_rdma(int fd)
-{
-	return !is_on_tcp(fd) && get_option(fd, SOL_RDMA, RDMA_SQSIZE) > 0;
-}
-
 void put_text(int fd, const char *text)
 {
 	const ssize_t sent = write(fd, text, strlen(text));
@@ -196,7 +137,13 @@ void put_text(int fd, const char *text)
 
 void await_input(int fd)
 {
-	require(is_readable(fd, WAIT_LIMIT_MS), "descriptor %d has no input", fd);
+	struct pollfd request = { fd, POLLIN, 0 };
+	int ready;
+
+	do
+		ready = poll(&request, 1, WAIT_LIMIT_MS);
+	while (ready < 0 && errno == EINTR);
+	require(ready == 1 && !(request.revents & POLLNVAL), "descriptor %d has no input", fd);
 }
 
 void expect_text(int fd, const char *text)
@@ -222,6 +169,14 @@ void expect_end(int fd)
 	assert_ok((int)read(fd, &byte, 1));
 }
 
+void expect_reset(int fd)
+{
+	char byte;
+
+	await_input(fd);
+	assert_fails((int)read(fd, &byte, 1), ECONNRESET);
+}
+
 void assert_talk(int one, int other)
 {
 	put_text(one, "question");
@@ -230,16 +185,45 @@ void assert_talk(int one, int other)
 	expect_text(one, "answer");
 }
 
-void assert_talk_by_rdma(int one, int other)
+void put_pattern(int fd, size_t offset, size_t size)
 {
-	assert_talk(one, other);
-	require(is_on_rdma(one) && is_on_rdma(other), "RDMA does not carry it");
+	for (size_t done = 0; done < size;) {
+		const ssize_t sent =
+			write(fd, pattern_at(offset + done), MIN(size - done, PATTERN_PERIOD));
+
+		require(sent > 0, "write gave %zd after %zu bytes: %m", sent, done);
+		done += (size_t)sent;
+	}
 }
 
-void assert_talk_by_tcp(int one, int other)
+size_t take_pattern(int fd, size_t offset, size_t most)
 {
-	assert_talk(one, other);
-	require(is_on_tcp(one) && is_on_tcp(other), "TCP does not carry it");
+	char bytes[PATTERN_PERIOD];
+	size_t done = 0;
+
+	while (done < most) {
+		ssize_t got;
+		size_t right;
+
+		await_input(fd);
+		errno = 0;
+		got = read(fd, bytes, MIN(most - done, sizeof(bytes)));
+		if (got <= 0) {
+			errno = got ? errno : 0;
+			break;
+		}
+		right = pattern_match(bytes, offset + done, (size_t)got);
+		require(right == (size_t)got, "byte %zu is wrong", offset + done + right);
+		done += right;
+	}
+	return done;
+}
+
+void expect_pattern(int fd, size_t offset, size_t size)
+{
+	const size_t got = take_pattern(fd, offset, size);
+
+	require(got == size, "only %zu of %zu bytes came: %m", got, size);
 }
 
 void watch(int set, int operation, int fd, uint32_t events)
@@ -267,23 +251,4 @@ uint32_t next_events(int set, int fd, int timeout_ms)
 	require(count == 1, "epoll_wait gave %d: %s", count, strerror(errno));
 	require(events[0].data.u64 == KEY_BASE + (uint64_t)fd, "the event is not for %d", fd);
 	return events[0].events;
-}
-
-pid_t start_child(void (*run)(int fd), int fd)
-{
-	const pid_t child = fork();
-
-	require(child >= 0, "fork: %s", strerror(errno));
-	if (child)
-		return child;
-	run(fd);
-	exit(EXIT_SUCCESS);
-}
-
-void await_success(pid_t child)
-{
-	int status;
-
-	require(waitpid(child, &status, 0) == child, "waitpid: %s", strerror(errno));
-	require(!status, "the child ended with status %#x", status);
 }

@@ -3,6 +3,7 @@
 #include <sys/select.h>
 
 #include "sockets.h"
+#include "suites.h"
 
 static volatile sig_atomic_t signals_caught;
 
@@ -99,10 +100,8 @@ END_TEST
 
 START_TEST(each_wait_sees_a_connect_succeed)
 {
-	int listener;
+	const int listener = new_listener(first_address());
 
-	allow_fallback();
-	listener = new_listener(first_address());
 	for (int i = 0; i < WAITERS; i++) {
 		const int client = new_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
 
@@ -116,13 +115,67 @@ START_TEST(each_wait_sees_a_connect_succeed)
 }
 END_TEST
 
-static void add_tests(TCase *tests)
+struct sleeper {
+	waiter *wait;
+	int fd;
+};
+
+static int sleep_until_readable(void *argument)
 {
-	use_fresh_settings(tests);
+	const struct sleeper *sleeper = argument;
+
+	return sleeper->wait(sleeper->fd, POLLIN, WAIT_LIMIT_MS, NULL);
+}
+
+START_TEST(a_sleeping_wait_follows_a_move_and_a_return)
+{
+	struct link link = link_at(first_address());
+	struct sleeper sleeper = { waiters[_i], link.server };
+	struct background job;
+	int64_t before;
+
+	do {
+		before = tcp_bytes(link.server);
+		background_start(&job, sleep_until_readable, &sleeper);
+		ck_assert_int_eq(write_late(&link.client), 1);
+		ck_assert_int_eq(background_finish(&job), 1);
+		expect_text(link.server, "x");
+		put_text(link.server, "y");
+		expect_text(link.client, "y");
+	} while (tcp_bytes(link.server) != before && !checks_expectations());
+
+	background_start(&job, sleep_until_readable, &sleeper);
+	usleep(20000);
+	assert_ok(close(dup(link.client)));
+	usleep(20000);
+	ck_assert(!job.returned);
+	put_text(link.client, "x");
+	ck_assert_int_eq(background_finish(&job), 1);
+	expect_text(link.server, "x");
+}
+END_TEST
+
+static void add_common_tests(TCase *tests)
+{
 	tcase_add_test(tests, each_wait_times_out_and_wakes);
 	tcase_add_test(tests, a_mask_holds_only_during_the_wait);
 	tcase_add_test(tests, sockets_and_other_descriptors_share_a_wait);
 	tcase_add_test(tests, each_wait_sees_a_connect_succeed);
 }
 
-const struct test_suite waits_suite = { "waits", FABRIC_DEVICES, add_tests, true };
+static void add_direct_tests(TCase *tests)
+{
+	use_direct_connections(tests);
+	add_common_tests(tests);
+}
+
+static void add_moved_tests(TCase *tests)
+{
+	use_moved_connections(tests);
+	add_common_tests(tests);
+	tcase_add_loop_test(tests, a_sleeping_wait_follows_a_move_and_a_return, 0, WAITERS);
+}
+
+const struct test_suite direct_waits_suite = { "direct_waits", FABRIC_DEVICES, add_direct_tests,
+					       true };
+const struct test_suite waits_suite = { "waits", FABRIC_DEVICES, add_moved_tests, true };

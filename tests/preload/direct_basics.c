@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What has to work on every fabric. */
+/* Connecting and listening with RDMACM_PRELOAD_FALLBACK=none, on every fabric. */
 #include "sockets.h"
+#include "suites.h"
 
 START_TEST(a_connection_goes_by_rdma)
 {
@@ -24,18 +25,6 @@ START_TEST(a_connection_goes_by_rdma)
 	assert_ok(close(link.server));
 	expect_text(link.client, "last");
 	expect_end(link.client);
-}
-END_TEST
-
-START_TEST(rdma_is_preferred_where_tcp_is_allowed)
-{
-	struct link link;
-
-	allow_fallback();
-	link = new_link();
-	assert_talk_by_rdma(link.client, link.server);
-	assert_traced("fd %d uses RDMA: it has connected", link.client);
-	ck_assert_int_eq(get_option(link.client, IPPROTO_TCP, TCP_USER_TIMEOUT), 0);
 }
 END_TEST
 
@@ -67,29 +56,6 @@ START_TEST(a_wildcard_listener_hears_loopback)
 }
 END_TEST
 
-START_TEST(a_set_follows_a_socket_that_was_added_before_connecting)
-{
-	int listener;
-	int client;
-	int server;
-	int set;
-
-	if (_i)
-		allow_fallback();
-	listener = new_listener(first_address());
-	client = new_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
-	set = new_set_with(client, EPOLLIN | EPOLLOUT | EPOLLET);
-	assert_fails(start_connect(client, name_of(listener)), EINPROGRESS);
-	ck_assert_uint_eq(next_events(set, client, WAIT_LIMIT_MS), EPOLLOUT);
-	ck_assert_int_eq(get_option(client, SOL_SOCKET, SO_ERROR), 0);
-	server = accept_next(listener);
-	assert_talk_by_rdma(client, server);
-	watch(set, EPOLL_CTL_MOD, client, EPOLLIN | EPOLLET);
-	put_text(server, "x");
-	ck_assert_uint_eq(next_events(set, client, WAIT_LIMIT_MS), EPOLLIN);
-}
-END_TEST
-
 START_TEST(a_listener_shows_its_state)
 {
 	const int listener = new_listener(first_address());
@@ -112,14 +78,12 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	use_fresh_settings(tests);
+	use_direct_connections(tests);
 	tcase_add_loop_test(tests, a_connection_goes_by_rdma, 0, 2);
-	tcase_add_test(tests, rdma_is_preferred_where_tcp_is_allowed);
 	tcase_add_test(tests, a_bound_client_keeps_its_port);
 	tcase_add_test(tests, a_wildcard_listener_hears_loopback);
-	tcase_add_loop_test(tests, a_set_follows_a_socket_that_was_added_before_connecting, 0, 2);
 	tcase_add_test(tests, a_listener_shows_its_state);
 	tcase_add_test(tests, strict_mode_reports_a_refusal);
 }
 
-const struct test_suite basics_suite = { "basics", FABRIC_DEVICES, add_tests, true };
+const struct test_suite direct_basics_suite = { "direct_basics", FABRIC_DEVICES, add_tests, true };

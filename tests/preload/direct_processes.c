@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* fork(), vfork() and exec without fork mode. */
+/* fork(), vfork() and exec with direct connections, which belong to one process. */
 #include <spawn.h>
 
 #include "sockets.h"
+#include "suites.h"
 
 static void serve_one(int listener)
 {
 	const int fd = accept_next(listener);
 
 	expect_text(fd, "question");
-	ck_assert(is_on_rdma(fd));
+	ck_assert(is_direct(fd));
 	put_text(fd, "answer");
 }
 
@@ -138,7 +139,7 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	use_fresh_settings(tests);
+	use_direct_connections(tests);
 	tcase_add_loop_test(tests, a_child_takes_an_unused_listener_over, 0, 2);
 	tcase_add_test(tests, a_listener_in_use_stays_with_the_parent);
 	tcase_add_test(tests, a_child_is_told_why_it_cannot_use_a_connection);
@@ -146,4 +147,5 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_child_of_vfork_leaves_the_parent_alone);
 }
 
-const struct test_suite processes_suite = { "processes", FABRIC_DEVICES, add_tests, true };
+const struct test_suite direct_processes_suite = { "direct_processes", FABRIC_DEVICES, add_tests,
+						   true };

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* However a connection ends, a clean end of file means that every byte has arrived. */
+#include "sockets.h"
+#include "suites.h"
+
+enum {
+	LAST_WORDS = 100000
+};
+
+static void (*ending)(int status);
+
+static void write_and_end(int fd, int control)
+{
+	put_pattern(fd, 0, LAST_WORDS);
+	(void)control;
+	ending(EXIT_SUCCESS);
+}
+
+static void exit_by_syscall(int status)
+{
+	syscall(SYS_exit_group, status);
+}
+
+static void (*const endings[])(int status) = { exit, _exit, _Exit, quick_exit, exit_by_syscall };
+
+/* The reader starts only once the writer is gone. */
+START_TEST(what_was_written_before_an_exit_arrives)
+{
+	struct peer peer;
+
+	ending = endings[_i];
+	peer = start_peer(write_and_end);
+	await_success(peer.pid);
+	expect_pattern(peer.fd, 0, LAST_WORDS);
+	expect_end(peer.fd);
+}
+END_TEST
+
+static void expect_all_or_a_reset(int fd, size_t size)
+{
+	const size_t got = take_pattern(fd, 0, SIZE_MAX);
+
+	require(errno ? errno == ECONNRESET : got == size, "after %zu of %zu bytes: %m", got, size);
+	if (errno && !uses_direct_connections())
+		assert_traced("fd %d is reset: ", fd);
+}
+
+START_TEST(an_exit_cuts_nothing_short_in_silence)
+{
+	struct peer peer;
+
+	ending = endings[_i];
+	peer = start_peer(write_and_end);
+	expect_all_or_a_reset(peer.fd, LAST_WORDS);
+	await_success(peer.pid);
+}
+END_TEST
+
+static void write_and_die(int fd, int control)
+{
+	(void)control;
+	put_pattern(fd, 0, LAST_WORDS);
+	raise(SIGKILL);
+}
+
+START_TEST(a_killed_writer_cuts_nothing_short_in_silence)
+{
+	expect_all_or_a_reset(start_peer(write_and_die).fd, LAST_WORDS);
+}
+END_TEST
+
+START_TEST(a_peer_that_is_killed_with_a_request_unread_gives_a_reset)
+{
+	const struct peer peer = start_peer(wait_for_ever);
+
+	put_text(peer.fd, "request");
+	signal_child(peer.pid, SIGKILL);
+	expect_reset(peer.fd);
+	if (!uses_direct_connections())
+		assert_traced("fd %d is reset: ", peer.fd);
+}
+END_TEST
+
+START_TEST(each_wait_hears_of_a_killed_peer)
+{
+	const struct peer peer = start_peer(wait_for_ever);
+
+	put_text(peer.fd, "request");
+	assert_ok(kill(peer.pid, SIGKILL));
+	ck_assert_int_eq(waiters[_i](peer.fd, POLLIN, WAIT_LIMIT_MS, NULL), 1);
+	expect_reset(peer.fd);
+	assert_fails((int)send(peer.fd, "x", 1, MSG_NOSIGNAL), EPIPE);
+}
+END_TEST
+
+START_TEST(closing_with_input_unread_gives_a_reset)
+{
+	const struct link link = new_link();
+
+	put_text(link.client, "request");
+	await_input(link.server);
+	assert_ok(close(link.server));
+	expect_reset(link.client);
+}
+END_TEST
+
+START_TEST(the_linger_option_is_the_programs_own)
+{
+	const struct link link = new_link();
+	struct linger linger = { -1, -1 };
+
+	assert_ok(getsockopt(link.server, SOL_SOCKET, SO_LINGER, &linger,
+			     &(socklen_t){ sizeof(linger) }));
+	ck_assert_int_eq(linger.l_onoff, 0);
+	assert_talk_by_rdma(link.client, link.server);
+	linger = (struct linger){ .l_onoff = 1 };
+	assert_ok(setsockopt(link.server, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)));
+	assert_ok(close(link.server));
+	expect_reset(link.client);
+}
+END_TEST
+
+static void read_all_and_answer(int fd, int control)
+{
+	(void)control;
+	expect_pattern(fd, 0, MIB / 8);
+	expect_end(fd);
+	put_text(fd, "answer");
+}
+
+START_TEST(an_answer_follows_a_half_close)
+{
+	const struct peer peer = start_peer(read_all_and_answer);
+
+	put_pattern(peer.fd, 0, MIB / 8);
+	assert_ok(shutdown(peer.fd, SHUT_WR));
+	expect_text(peer.fd, "answer");
+	expect_end(peer.fd);
+	await_success(peer.pid);
+}
+END_TEST
+
+static void read_when_told(int fd, int control)
+{
+	expect_text(control, "read");
+	expect_all_or_a_reset(fd, 30000);
+}
+
+/* The peer cannot help with the return, and the close must not wait for ever. */
+START_TEST(closing_on_a_stopped_peer_cuts_nothing_short_in_silence)
+{
+	const struct peer peer = start_peer(read_when_told);
+
+	signal_child(peer.pid, SIGSTOP);
+	put_pattern(peer.fd, 0, 30000);
+	assert_ok(close(peer.fd));
+	assert_ok(kill(peer.pid, SIGCONT));
+	put_text(peer.control, "read");
+	await_success(peer.pid);
+}
+END_TEST
+
+static void restore_link(void)
+{
+	fabric_command(fabric_has(FABRIC_INFINIBAND) ? "port-up 3" : "port-up 2");
+}
+
+/* TCP goes by the loopback interface, so it is only RDMA that loses its link. */
+START_TEST(a_lost_link_cuts_nothing_short_in_silence)
+{
+	const struct link link = link_at(fabric_address(OTHER_DEVICE, AF_INET));
+	ssize_t sent;
+
+	assert_ok(fcntl(link.client, F_SETFD, FD_CLOEXEC));
+	assert_ok(fcntl(link.server, F_SETFD, FD_CLOEXEC));
+	assert_talk_by_rdma(link.client, link.server);
+	put_pattern(link.client, 0, 10000);
+	assert_ok(atexit(restore_link));
+	fabric_command(fabric_has(FABRIC_INFINIBAND) ? "port-down 3" : "port-down 2");
+	sent = send(link.client, pattern_at(10000), 10000, MSG_NOSIGNAL);
+	require(sent == 10000 || errno == ECONNRESET, "send gave %zd: %m", sent);
+	assert_ok(close(link.client));
+	expect_all_or_a_reset(link.server, 20000);
+}
+END_TEST
+
+static void add_common_tests(TCase *tests)
+{
+	tcase_add_test(tests, a_killed_writer_cuts_nothing_short_in_silence);
+	tcase_add_test(tests, a_peer_that_is_killed_with_a_request_unread_gives_a_reset);
+	tcase_add_test(tests, closing_with_input_unread_gives_a_reset);
+	tcase_add_test(tests, the_linger_option_is_the_programs_own);
+}
+
+static void add_direct_tests(TCase *tests)
+{
+	use_direct_connections(tests);
+	add_common_tests(tests);
+	tcase_add_loop_test(tests, an_exit_cuts_nothing_short_in_silence, 0, 2);
+}
+
+static void add_moved_tests(TCase *tests)
+{
+	use_moved_connections(tests);
+	add_common_tests(tests);
+	tcase_add_loop_test(tests, what_was_written_before_an_exit_arrives, 0, ARRAY_SIZE(endings));
+	tcase_add_loop_test(tests, each_wait_hears_of_a_killed_peer, 0, FIRST_WAITER_WITH_MASK);
+	tcase_add_test(tests, an_answer_follows_a_half_close);
+	tcase_add_test(tests, closing_on_a_stopped_peer_cuts_nothing_short_in_silence);
+	tcase_add_test(tests, a_lost_link_cuts_nothing_short_in_silence);
+}
+
+const struct test_suite direct_endings_suite = { "direct_endings", FABRIC_DEVICES, add_direct_tests,
+						 true };
+const struct test_suite endings_suite = { "endings", FABRIC_DEVICES, add_moved_tests, true };

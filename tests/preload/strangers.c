@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * An RDMA peer that does not hold the TCP connection can neither read nor add a byte. The true
+ * peer is a plain socket here, so that the mock has no rival.
+ */
+#include "mock_peer.h"
+#include "suites.h"
+
+enum {
+	NOBODY = 65534
+};
+
+static const struct nonce chosen_by_mock = { "chosen by mock" };
+
+static struct move_message echo_of(struct nonce secret)
+{
+	return (struct move_message){ .type = MOVE_ECHO, .nonce = secret };
+}
+
+/* The client is plain, and lets others listen on its port, as SO_REUSEADDR does. */
+static struct link link_with_open_client_port(int *side_listener)
+{
+	struct link link = { .listener = new_listener(first_address()) };
+	const union address server = name_of(link.listener);
+
+	link.client = plain_socket(SOCK_STREAM, first_address());
+	set_option(link.client, SOL_SOCKET, SO_REUSEADDR, 1);
+	assert_ok((int)syscall(SYS_connect, link.client, &server.sa, sizeof(server.sin)));
+	*side_listener = plain_listener(name_of(link.client));
+	link.server = accept_next(link.listener);
+	assert_talk(link.client, link.server);
+	return link;
+}
+
+static struct link link_with_plain_server(void)
+{
+	struct link link = { .listener = plain_listener(first_address()) };
+
+	link.client = new_client(name_of(link.listener));
+	link.server = (int)syscall(SYS_accept4, link.listener, NULL, NULL, 0);
+	assert_talk(link.client, link.server);
+	return link;
+}
+
+static void assert_undisturbed(struct link link, const struct mock_peer *mock)
+{
+	put_text(link.client, "private");
+	put_text(link.server, "secret");
+	expect_text(link.server, "private");
+	expect_text(link.client, "secret");
+	assert_talk_by_tcp(link.client, link.server);
+	assert_ok(shutdown(link.client, SHUT_WR));
+	expect_end(link.server);
+	assert_ok(shutdown(link.server, SHUT_WR));
+	expect_end(link.client);
+	ck_assert(mock_ring_is_untouched(mock));
+}
+
+/* Plays a client that has the library. A relay would be at `port_error` from the server's port. */
+static struct link prove_both_ways(struct mock_peer *mock, __be16 port_error)
+{
+	int side_listener;
+	const struct link link = link_with_open_client_port(&side_listener);
+	const struct move_invitation invitation = take_invitation(side_listener);
+	struct move_token token;
+
+	ck_assert(mock_connect(mock, invitation));
+	ck_assert_uint_eq(be64toh(mock_await(mock, MOVE_PAUSE).offset), strlen("answer"));
+	mock_send(mock, challenge_after("answer", chosen_by_mock));
+	await_input(link.client);
+	ck_assert_int_eq(read(link.client, &token, sizeof(token)), sizeof(token));
+	mock_send(mock, echo_of(token.secret));
+
+	mock_send(mock, pause_after("question"));
+	token = token_for(mock_await(mock, MOVE_CHALLENGE).nonce,
+			  invitation.rdma_port ^ port_error);
+	ck_assert_int_eq(write(link.client, &token, sizeof(token)), sizeof(token));
+	return link;
+}
+
+/* Shows that the mock speaks the protocol, so that the others are kept out for the right reason. */
+START_TEST(a_peer_that_holds_the_connection_is_let_in)
+{
+	struct mock_peer *mock = mock_create();
+	const struct link link = prove_both_ways(mock, 0);
+
+	mock_await(mock, MOVE_ECHO);
+	mock_write(mock, "by RDMA");
+	expect_text(link.server, "by RDMA");
+	put_text(link.server, "and back");
+	mock_await(mock, MOVE_DATA);
+	ck_assert_str_eq(mock->memory.ring, "and back");
+}
+END_TEST
+
+START_TEST(a_stranger_that_relays_the_proofs_causes_a_reset)
+{
+	struct mock_peer *mock = mock_create();
+	const struct link link = prove_both_ways(mock, htobe16(1));
+
+	mock_write(mock, "forged data");
+	expect_reset(link.server);
+	assert_traced("fd %d is reset: ", link.server);
+	ck_assert(mock_ring_is_untouched(mock));
+}
+END_TEST
+
+START_TEST(a_request_without_the_invitations_secret_is_rejected)
+{
+	struct mock_peer *stranger = mock_create();
+	struct mock_peer *invited = mock_create();
+	int side_listener;
+	struct move_invitation invitation;
+	struct move_invitation guess;
+
+	link_with_open_client_port(&side_listener);
+	guess = invitation = take_invitation(side_listener);
+	guess.secret.bytes[NONCE_SIZE - 1] ^= 1;
+	ck_assert(!mock_connect(stranger, guess));
+	ck_assert(mock_connect(invited, invitation));
+}
+END_TEST
+
+enum trick {
+	STAY_SILENT,
+	ECHO_A_GUESS,
+	CHALLENGE_AND_ECHO_A_GUESS,
+	CLAIM_A_TOKEN_WAS_SENT,
+	HANG_UP,
+	TRICKS,
+};
+
+/* The stranger knows what the library's program has read, and guesses what it has written. */
+static void play_trick(struct mock_peer *mock, enum trick trick, const char *read,
+		       const char *written)
+{
+	mock_send(mock, pause_after(read));
+	mock_await(mock, MOVE_CHALLENGE);
+	mock_write(mock, "forged data");
+	if (trick == CHALLENGE_AND_ECHO_A_GUESS) {
+		mock_send(mock, challenge_after(written, chosen_by_mock));
+		/* Time for a token to go out, if the library would send one. */
+		usleep(50000);
+	}
+	if (trick == ECHO_A_GUESS || trick == CHALLENGE_AND_ECHO_A_GUESS)
+		mock_send(mock, echo_of((struct nonce){ { 0 } }));
+	if (trick == CLAIM_A_TOKEN_WAS_SENT)
+		mock_send(mock,
+			  (struct move_message){ .type = MOVE_STOP, .flags = STOP_TOKEN_WAS_SENT });
+	if (trick == HANG_UP)
+		assert_ok(rdma_disconnect(mock->id));
+}
+
+START_TEST(a_stranger_on_the_servers_host_neither_reads_nor_adds_a_byte)
+{
+	struct mock_peer *mock = mock_create();
+	const struct link link = link_with_plain_server();
+
+	mock_invite(mock, dial_client(first_address(), name_of(link.client)), name_of(link.server));
+	mock_accept(mock);
+	play_trick(mock, _i, "answer", "question");
+	assert_undisturbed(link, mock);
+}
+END_TEST
+
+START_TEST(a_stranger_on_the_clients_port_neither_reads_nor_adds_a_byte)
+{
+	struct mock_peer *mock = mock_create();
+	int side_listener;
+	const struct link link = link_with_open_client_port(&side_listener);
+
+	ck_assert(mock_connect(mock, take_invitation(side_listener)));
+	assert_ok(close(side_listener));
+	mock_await(mock, MOVE_PAUSE);
+	play_trick(mock, _i, "question", "anthem");
+	assert_undisturbed(link, mock);
+}
+END_TEST
+
+START_TEST(an_invitation_from_another_host_is_ignored)
+{
+	struct mock_peer *mock = mock_create();
+	const struct link link = link_with_plain_server();
+	const int side = dial_client(fabric_address(OTHER_DEVICE, AF_INET), name_of(link.client));
+	char byte;
+
+	mock_invite(mock, side, name_of(link.server));
+	await_input(side);
+	ck_assert_int_le(read(side, &byte, 1), 0);
+	assert_undisturbed(link, mock);
+	assert_no_event(mock->id->channel);
+}
+END_TEST
+
+START_TEST(an_invitation_for_another_connection_is_ignored)
+{
+	struct mock_peer *mock = mock_create();
+	const struct link link = link_with_plain_server();
+
+	mock_invite(mock, dial_client(first_address(), name_of(link.client)), name_of(link.client));
+	assert_undisturbed(link, mock);
+	assert_no_event(mock->id->channel);
+}
+END_TEST
+
+static void fail_to_take_port(int client)
+{
+	const union address address = name_of(client);
+	int fd;
+
+	assert_ok(setuid(NOBODY));
+	fd = (int)syscall(SYS_socket, AF_INET, SOCK_STREAM, 0);
+	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+	assert_fails(bind(fd, &address.sa, sizeof(address.sin)), EADDRINUSE);
+}
+
+START_TEST(another_user_cannot_take_a_clients_port)
+{
+	const struct link link = link_at(first_address());
+
+	ck_assert_int_eq(get_option(link.client, SOL_SOCKET, SO_REUSEPORT), 0);
+	await_success(start_child(fail_to_take_port, link.client));
+	assert_talk_by_rdma(link.client, link.server);
+}
+END_TEST
+
+/* At 0, the first send would wait for a mock that can answer only after it. */
+static void lower_threshold(void)
+{
+	setenv("RDMACM_PRELOAD_AFTER_BYTES", "1", 1);
+}
+
+static void add_tests(TCase *tests)
+{
+	use_default_settings(tests);
+	tcase_add_checked_fixture(tests, lower_threshold, NULL);
+	tcase_add_test(tests, a_peer_that_holds_the_connection_is_let_in);
+	tcase_add_test(tests, a_stranger_that_relays_the_proofs_causes_a_reset);
+	tcase_add_test(tests, a_request_without_the_invitations_secret_is_rejected);
+	tcase_add_loop_test(tests, a_stranger_on_the_servers_host_neither_reads_nor_adds_a_byte, 0,
+			    TRICKS);
+	tcase_add_loop_test(tests, a_stranger_on_the_clients_port_neither_reads_nor_adds_a_byte, 0,
+			    TRICKS);
+	tcase_add_test(tests, an_invitation_from_another_host_is_ignored);
+	tcase_add_test(tests, an_invitation_for_another_connection_is_ignored);
+	/* The simulator's namespace has only one user. */
+	if (!on_simulator())
+		tcase_add_test(tests, another_user_cannot_take_a_clients_port);
+}
+
+const struct test_suite strangers_suite = { "strangers", FABRIC_IB_CM, add_tests, true };
