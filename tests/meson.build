@@ -20,6 +20,7 @@ subdir('exhaustion')
 subdir('rsocket')
 subdir('parity')
 subdir('preload')
+subdir('preload-differential')
 if get_option('sim')
   subdir('sim')
 endif

@@ -43,6 +43,7 @@ sim_programs = {
   'native': [['--', native_tests], ['ib', 'roce']],
   'parity': [['--', parity_tests], []],
   'preload': [['--preload', preload_lib, '--', preload_tests], []],
+  'preload-differential': [['--preload', preload_lib, '--', preload_differential], ['ib']],
   'rsocket': [['--', rsocket_tests], []],
   'trace': [['--', trace_tests], ['ib', 'roce']],
 }
@@ -52,7 +53,7 @@ foreach fabric : ['ib', 'roce']
       'sim-@0@-@1@'.format(name, fabric),
       sim_run,
       args: [sim_options, '--fabric', fabric, run[0]],
-      depends: [sim_lib, preload_first_calls],
+      depends: [sim_lib, preload_answer, preload_endpoint, preload_first_calls],
       suite: fabric in run[1] ? ['sim', 'quick'] : 'sim',
       timeout: 400,
     )
@@ -68,6 +69,20 @@ foreach fabric : ['ib', 'roce']
     timeout: 400,
   )
 endforeach
+
+# Without the preload: what these suites expect of a moved connection is what TCP does.
+test(
+  'sim-preload-expectations',
+  sim_run,
+  args: [
+    [sim_options, '--', 'env', 'RDMA_TEST_KERNEL_TCP=1', preload_tests],
+    ['descriptors', 'endings', 'epoll', 'exec', 'forks', 'kernel_paths', 'limits', 'numbers'],
+    ['servers', 'signals', 'transfers', 'waits'],
+  ],
+  depends: [sim_lib, preload_answer],
+  suite: 'sim',
+  timeout: 400,
+)
 
 # On ib, which has the most paths. Any finding ends the fabric, and so fails the test.
 sim_findings = 'log_path="@0@"'.format(meson.current_build_dir() / 'finding')
