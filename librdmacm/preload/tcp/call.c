@@ -56,6 +56,20 @@ void tcp_call_end(struct tcp_call *call)
 	cleanup_run(&call->cleanup);
 }
 
+static void advance_move(struct tcp_socket *sock)
+{
+	int error;
+
+	if (!sock->shared.state->owner || !sock->move)
+		return;
+	error = errno;
+	lock_acquire(&sock->lock);
+	if (sock->move)
+		move_progress(sock->move);
+	lock_release(&sock->lock);
+	errno = error;
+}
+
 /* The caller is counted before it looks, and a move diverts before it looks at the count. */
 bool tcp_enter_kernel(struct tcp_socket *sock, int fd, enum direction direction, atomic_uint *count)
 {
@@ -75,17 +89,8 @@ bool tcp_enter_kernel(struct tcp_socket *sock, int fd, enum direction direction,
 
 void tcp_leave_kernel(struct tcp_socket *sock, atomic_uint *count)
 {
-	int error;
-
 	(*count)--;
-	if (!sock->shared.state->owner || !sock->move)
-		return;
-	error = errno;
-	lock_acquire(&sock->lock);
-	if (sock->move)
-		move_progress(sock->move);
-	lock_release(&sock->lock);
-	errno = error;
+	advance_move(sock);
 }
 
 bool tcp_call_enter_kernel(struct tcp_call *call, enum direction direction, atomic_uint *count)
@@ -102,6 +107,14 @@ void tcp_call_leave_kernel(struct tcp_call *call)
 
 	call->count = NULL;
 	tcp_leave_kernel(call->sock, count);
+}
+
+void tcp_note_use(struct tcp_socket *sock)
+{
+	if (sock->is_used_through_libc)
+		return;
+	sock->is_used_through_libc = true;
+	advance_move(sock);
 }
 
 static bool can_move(const struct tcp_socket *sock)

@@ -35,6 +35,9 @@ void tcp_leave_kernel(struct tcp_socket *sock, atomic_uint *count);
 bool tcp_call_enter_kernel(struct tcp_call *call, enum direction direction, atomic_uint *count);
 void tcp_call_leave_kernel(struct tcp_call *call);
 
+/* Call at the start of a send or a receive. */
+void tcp_note_use(struct tcp_socket *sock);
+
 /* Adds a send or a receive to the socket's weight, and starts a move once that makes it busy. */
 void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes);
 

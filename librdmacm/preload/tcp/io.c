@@ -135,6 +135,7 @@ ssize_t tcp_receive(struct tcp_call *call, struct msghdr *message, int flags)
 		tcp_return(call->sock, call->fd, "the program receives 0 bytes");
 		return BY_KERNEL;
 	}
+	tcp_note_use(call->sock);
 	do {
 		ret = receive_some(&transfer);
 		if (ret > 0 && !(flags & MSG_PEEK))
@@ -181,8 +182,10 @@ static ssize_t send_some(struct transfer *transfer, bool *is_short)
 	return ring_send(transfer);
 }
 
-static void await_move_if_immediate(struct tcp_call *call)
+/* With a threshold of 0, the first send waits for the move. */
+static void prepare_to_send(struct tcp_call *call)
 {
+	tcp_note_use(call->sock);
 	if (policy_get()->after_bytes)
 		return;
 	tcp_note_traffic(call->sock, call->fd, 0);
@@ -206,7 +209,7 @@ ssize_t tcp_send(struct tcp_call *call, const struct msghdr *message, int flags)
 	if (cursor_start(&transfer.cursor, message->msg_iov, message->msg_iovlen, false) ||
 	    !transfer.cursor.left)
 		return BY_KERNEL;
-	await_move_if_immediate(call);
+	prepare_to_send(call);
 	do {
 		ret = send_some(&transfer, &is_short);
 		if (ret > 0)
@@ -221,7 +224,7 @@ ssize_t tcp_send_file(struct tcp_call *call, int file, off64_t *position, size_t
 	struct shared_state *state = call->sock->shared.state;
 	size_t done = 0;
 
-	await_move_if_immediate(call);
+	prepare_to_send(call);
 	/* The stream's first bytes have to be seen. */
 	while (state->sent.bytes >= FIRST_BYTES &&
 	       tcp_call_enter_kernel(call, OUTPUT, &state->writers)) {

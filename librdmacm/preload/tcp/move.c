@@ -80,7 +80,7 @@ bool move_claim(struct move *move)
 	else if (state->stays_on_tcp)
 		move_end(move, "another process needs the kernel's socket", 0);
 	else if (!epoll_keys_start(move->sock))
-		move_end(move, "it shares an epoll set with another process", 0);
+		move_stop_for_good(move, "another process has it, or its set, in epoll");
 	return move->phase == CONNECTING;
 }
 

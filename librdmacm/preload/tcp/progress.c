@@ -190,12 +190,16 @@ static void tick_while_proving(struct move *move)
 	const bool is_draining = move->input == INPUT_PAUSE_ANNOUNCED;
 	/* Our program's reading is no excuse for holding its sends back. */
 	const uint64_t mark = move->rings.messages_taken + (move->rings.written ? 0 : received);
+	/* With a threshold of 0, the proofs wait for the programs' first calls. */
+	const bool is_waiting = policy_get()->after_bytes || move->rings.written ||
+				received > sizeof(struct move_token) ||
+				move->sock->shared.state->sent.bytes > sizeof(struct move_token);
 
-	if (is_draining && !proof_counts_agree(move))
+	if (move->input <= INPUT_PAUSE_ANNOUNCED && !proof_counts_agree(move))
 		move_stop_for_good(move, "the program uses it without libc");
 	else if (!epoll_keys_are_complete(move->sock) && move->ticks > IDLE_TICKS / 4)
 		move_stop(move, "a one-shot epoll registration has not been armed again");
-	else if (has_stalled(move, mark, true))
+	else if (has_stalled(move, mark, is_waiting))
 		move_stop(move, "the programs have not read up to the point of the move");
 	else if (is_draining && received != move->reported_mark)
 		rings_send_ack(&move->rings, true);

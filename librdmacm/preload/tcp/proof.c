@@ -150,7 +150,7 @@ static void send_token(struct move *move)
 	token = (struct move_token){ move->secret, nonce_xor(move->peer_challenge, &move->secret) };
 	sent = REAL(send)(move->fd, &token, sizeof(token), MSG_DONTWAIT | MSG_NOSIGNAL);
 	if (sent < 0) {
-		if (errno != EAGAIN)
+		if (errno == ECONNRESET || errno == ETIMEDOUT)
 			state->error = errno;
 		move_stop(move, "its token cannot be sent");
 		return;
@@ -309,7 +309,7 @@ static void resume_output(struct move *move)
 
 void proof_advance(struct move *move)
 {
-	if (!epoll_keys_are_complete(move->sock))
+	if (!move->sock->is_used_through_libc || !epoll_keys_are_complete(move->sock))
 		return;
 	if (move->input == INPUT_PAUSE_ANNOUNCED)
 		challenge_at_pause(move);

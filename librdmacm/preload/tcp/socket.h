@@ -48,7 +48,9 @@ struct tcp_socket {
 	_Atomic uint64_t bytes_before;
 	_Atomic int64_t counted_since;
 	_Atomic int64_t next_attempt;
-	atomic_uint failures; /* attempts in a row that did not last */
+	atomic_bool
+		is_used_through_libc; /* to send or receive; a threshold of 0 does not show that */
+	atomic_uint failures;	      /* attempts in a row that did not last */
 
 	/* The rest changes only under the lock. */
 	struct lock lock;

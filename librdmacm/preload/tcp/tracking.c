@@ -131,6 +131,15 @@ void tcp_stop_tracking(const char *reason)
 		tcp_keep_on_tcp(fd, reason);
 }
 
+/* Whether such a registration outlives a close depends on other processes' descriptors. */
+static bool has_forked_registration(const struct tcp_socket *sock)
+{
+	for (const struct registration *each = sock->registrations; each; each = each->next)
+		if (shared_was_forked(&sock->shared) && shared_was_forked(&each->set->shared))
+			return true;
+	return false;
+}
+
 /* Needs the lock. The move goes on with a copy of the descriptor, and closes that at its end. */
 static bool defer_close(struct move *move)
 {
@@ -170,11 +179,13 @@ static void close_locked(struct tcp_socket *sock, int fd)
 
 	if (is_last && sock->move)
 		sock->move->has_no_reader = !shared_was_forked(&sock->shared);
-	if (!is_last && is_registered_as(sock, fd))
-		sock->shared.state->stays_on_tcp = true;
+	if (!is_last && is_registered_as(sock, fd) &&
+	    !atomic_exchange(&sock->shared.state->stays_on_tcp, true) && !sock->move)
+		trace_transport(fd, "TCP", "it is in an epoll set under a number that is closed",
+				0);
 	if (is_last && (await_end(sock, reason, clock_ns_after(LONGEST_CLOSE_WAIT),
 				  clock_ns_after(LONGEST_CLOSE)) ||
-			defer_close(sock->move)))
+			(!has_forked_registration(sock) && defer_close(sock->move))))
 		return;
 	await_return(sock, reason);
 }
