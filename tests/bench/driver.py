@@ -14,7 +14,7 @@ from pathlib import Path
 import table
 from measures import ROWS
 from model import OURS, UNTRACED, UPSTREAM, Clock, Result, Row, summarise
-from rounds import SONAME, STAGE, BenchError, Transcript, Turn, schedule, script
+from rounds import PRELOAD, SONAME, STAGE, BenchError, Transcript, Turn, schedule, script
 
 GUEST = Path(__file__).resolve().parent.parent / "guest"
 GUEST_OPTIONS = ["--memory", "4096", "--time-limit", "3600"]
@@ -145,6 +145,7 @@ def main() -> None:
         OURS: find_library(options.build / "librdmacm"),
         UPSTREAM: upstream or find_library(debian_folder()),
         UNTRACED: options.build.resolve() / "tests/bench/librdmacm-untraced.so",
+        PRELOAD: options.build.resolve() / "librdmacm/preload" / PRELOAD,
     }
     heading = f"Ours is {describe(libraries[OURS])}; upstream's is {describe(libraries[UPSTREAM])}"
     if options.quick:

@@ -28,7 +28,9 @@ static void report_provider(const char *function)
 	void *address = dlsym(RTLD_DEFAULT, function);
 	Dl_info info;
 
-	MUST(address && dladdr(address, &info));
+	if (!address)
+		return;
+	MUST(dladdr(address, &info));
 	printf("# %s %s\n", function, info.dli_fname);
 	MUST(fflush(stdout) == 0);
 }
@@ -40,6 +42,7 @@ int measure_main(int argc, char **argv, const struct measure *measures)
 		if ((argc == 2 || quick) && strcmp(argv[1], measure->name) == 0) {
 			report_provider("rdma_create_id");
 			report_provider("ibv_get_device_list");
+			report_provider("connect");
 			measure->run();
 			return EXIT_SUCCESS;
 		}

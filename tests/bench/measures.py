@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The rows of the benchmark's table. docs/performance.md says how each is measured."""
 
-from model import UNTRACED, Clock, Row, Run, at_most, ratio_at_least, ratio_at_most
+from model import PLAIN_TCP, UNTRACED, Clock, Row, Run, at_most, ratio_at_least, ratio_at_most
 
 CALLS = Run("connections", "calls", rounds=1)
 IB_CALLS = Run("connections", "calls", fabric="ib", rounds=1)
@@ -69,4 +69,15 @@ STREAMS = [
         "bandwidth", ratio_at_least(1.1)),
 ]
 
-ROWS = CONNECTION_MANAGER + POLLING + STREAMS
+# The preload library. With a threshold of 0, a connection moves at once and stays when it is idle.
+FORK = {"environment": ("RDMACM_PRELOAD_AFTER_BYTES=0",), "rounds": 3, "baseline": PLAIN_TCP}
+PRELOADED = [
+    Row("preload-short", "Preload, against plain TCP: a short connection",
+        Run("preload", "short", baseline=PLAIN_TCP), "cost", ratio_at_most(1.2)),
+    Row("preload-fork", "Preload, against plain TCP: `fork` with 1,000 moved connections",
+        Run("preload", "fork", **FORK), "cost", ratio_at_most(2)),
+    Row("preload-fork-ib", "The same `fork` on InfiniBand",
+        Run("preload", "fork", fabric="ib", **FORK), "cost", ratio_at_most(2)),
+]
+
+ROWS = CONNECTION_MANAGER + POLLING + STREAMS + PRELOADED

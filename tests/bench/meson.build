@@ -1,6 +1,6 @@
 measure_dep = declare_dependency(
   link_with: static_library('measure', 'measure.c'),
-  dependencies: [rdmacm_dep, threads_dep, cc.find_library('dl', required: false)],
+  dependencies: [threads_dep, cc.find_library('dl', required: false)],
 )
 
 # The programs that measures.py names.
@@ -11,10 +11,11 @@ bench_sources = {
   'streams': ['streams.c'],
   'threads': ['threads.c', 'pair.c'],
 }
-bench_programs = [rdmacm_lib]
+bench_programs = [rdmacm_lib, preload_lib]
 foreach name, sources : bench_sources
-  bench_programs += executable(name, sources, dependencies: measure_dep)
+  bench_programs += executable(name, sources, dependencies: [measure_dep, rdmacm_dep])
 endforeach
+bench_programs += executable('preload', 'preload.c', dependencies: measure_dep)
 untraced_lib = shared_library(
   'rdmacm-untraced',
   rdmacm_sources,

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 # The libraries. The last is ours, compiled without its trace points.
 OURS, UPSTREAM, UNTRACED = "ours", "upstream", "untraced"
+# A baseline with no library. Against it, ours runs under librspreload.
+PLAIN_TCP = "plain-tcp"
 
 
 class Clock(Enum):
@@ -27,6 +29,10 @@ class Run:
     environment: tuple[str, ...] = ()  # NAME=VALUE
     rounds: int = 5
     baseline: str = UPSTREAM
+
+    @property
+    def is_preloaded(self) -> bool:
+        return self.baseline == PLAIN_TCP
 
 
 @dataclass(frozen=True)

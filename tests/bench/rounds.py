@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from model import OURS, Figure, Rounds, Run
+from model import OURS, PLAIN_TCP, Figure, Rounds, Run
 
 SONAME = "librdmacm.so.1"
+PRELOAD = "librspreload.so"
 STATUS_UNSUPPORTED = 77
 
 # In the guest's memory, so that no figure includes a wait for the host's files. Each library is
@@ -49,14 +50,18 @@ def schedule(runs: Iterable[Run], rounds: int | None) -> list[Turn]:
 
 def script(turns: list[Turn], libraries: dict[str, Path], programs: Path, quick: bool) -> str:
     """Ends the output of each turn with `= STATUS`, and stops at the first failure."""
-    used = sorted({turn.library for turn in turns})
+    used = sorted({turn.library for turn in turns} - {PLAIN_TCP})
     commands = [["mkdir", "-p", *(f"{STAGE}/{name}" for name in used)]]
     commands += [["cp", str(libraries[name]), f"{STAGE}/{name}/{SONAME}"] for name in used]
     commands += [["cp", *sorted({str(programs / turn.run.program) for turn in turns}), STAGE]]
+    if any(turn.run.is_preloaded for turn in turns):
+        commands.append(["cp", str(libraries[PRELOAD]), f"{STAGE}/{PRELOAD}"])
     if turns[0].run.fabric == "ib":
         commands.append(["fabric", "peer", "true"])  # sets up the remote host
     for run, library in turns:
         environment = [f"LD_LIBRARY_PATH={STAGE}/{library}", *run.environment]
+        if run.is_preloaded and library == OURS:
+            environment.append(f"LD_PRELOAD={STAGE}/{PRELOAD}")
         arguments = [run.measure, "--quick"] if quick else [run.measure]
         commands.append(["turn", "env", *environment, f"{STAGE}/{run.program}", *arguments])
     return "\n".join([PROLOGUE, *map(shlex.join, commands)])
@@ -107,6 +112,13 @@ class Transcript:
     def _check_libraries(self, turn: Turn) -> None:
         librdmacm = self._notes.get("rdma_create_id")
         libibverbs = self._notes.get("ibv_get_device_list")
+        sockets = self._notes.get("connect")
+        if turn.library == PLAIN_TCP:
+            if librdmacm or libibverbs:
+                raise BenchError(f"{turn} loaded {librdmacm or libibverbs}")
+            return
+        if turn.run.is_preloaded and sockets != f"{STAGE}/{PRELOAD}":
+            raise BenchError(f"{turn} has its sockets from {sockets}")
         if librdmacm != f"{STAGE}/{turn.library}/{SONAME}":
             raise BenchError(f"{turn} loaded the wrong librdmacm: {librdmacm}")
         self.libibverbs = self.libibverbs or libibverbs

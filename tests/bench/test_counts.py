@@ -13,7 +13,8 @@ from pathlib import Path
 from measures import ROWS
 
 BUILD = sys.argv.pop(1)
-NAMES = ["calls-ib", "connection-rc-ib", "paths-serial", "paths-burst"]  # all in one boot
+# All in one boot.
+NAMES = ["calls-ib", "connection-rc-ib", "paths-serial", "paths-burst", "preload-fork-ib"]
 QUICK_CONNECTIONS = 100
 
 
@@ -39,6 +40,10 @@ class QuickRun(unittest.TestCase):
         for name in "paths-serial", "paths-burst":
             self.assertGreaterEqual(self.figure(name, "Upstream"), QUICK_CONNECTIONS)
             self.assertIn(self.figure(name, "Ours"), range(1, 11))
+
+    def test_connections_stay_on_rdma_across_forks(self):
+        """The program gives no figure otherwise."""
+        self.assertGreater(self.figure("preload-fork-ib", "Ours"), 0)
 
     def test_the_ratio_is_ours_over_upstreams(self):
         ours, upstream, ratio = (

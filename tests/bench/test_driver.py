@@ -11,11 +11,12 @@ from unittest import mock
 import driver
 import table
 from measures import ROWS
-from model import OURS, UNTRACED, UPSTREAM, Figure, Row, Run, Spread, Verdict, summarise
-from model import at_most, ratio_at_least, ratio_at_most
-from rounds import SONAME, STAGE, BenchError, Transcript, Turn, schedule, script
+from model import OURS, PLAIN_TCP, UNTRACED, UPSTREAM, Figure, Row, Run, Spread, Verdict
+from model import at_most, ratio_at_least, ratio_at_most, summarise
+from rounds import PRELOAD, SONAME, STAGE, BenchError, Transcript, Turn, schedule, script
 
 RUN = Run("program", "measure", rounds=3)
+PRELOADED = Run("program", "measure", baseline=PLAIN_TCP)
 
 
 def rounds(*values):
@@ -68,6 +69,13 @@ class Schedule(unittest.TestCase):
         order = [turn.library for turn in schedule([Run("p", "m", baseline=UNTRACED)], 1)]
         self.assertEqual(order, [OURS, UNTRACED])
 
+    def test_only_ours_runs_under_the_preload(self):
+        libraries = {OURS: Path("a"), PRELOAD: Path("b")}
+        commands = script(schedule([PRELOADED], 1), libraries, Path("c"), quick=False)
+        ours, plain = commands.splitlines()[-2:]
+        self.assertIn(f"LD_PRELOAD={STAGE}/{PRELOAD}", ours)
+        self.assertNotIn("LD_PRELOAD", plain)
+
     def test_the_script_keeps_odd_paths_and_stops_at_a_failure(self):
         with tempfile.TemporaryDirectory(prefix="it's $odd ") as name:
             folder = Path(name)
@@ -87,8 +95,8 @@ def output(library, *lines, libibverbs="/lib/libibverbs.so.1"):
     return [*loaded, *lines]
 
 
-def read(lines):
-    transcript = Transcript(schedule([RUN], 1))
+def read(lines, run=RUN):
+    transcript = Transcript(schedule([run], 1))
     for line in lines:
         transcript.add(line)
     return transcript.rounds
@@ -100,6 +108,13 @@ class Reading(unittest.TestCase):
     def test_figures_and_a_feature_that_upstream_lacks(self):
         found = read(self.GOOD + output(UPSTREAM, "# unsupported repoll", "= 77"))
         self.assertEqual(found, {Turn(RUN, OURS): rounds(2.5), Turn(RUN, UPSTREAM): []})
+
+    def test_the_preload_is_loaded_and_its_baseline_loads_nothing(self):
+        ours = output(OURS, f"# connect {STAGE}/{PRELOAD}", "x 2 ns", "= 0")
+        found = read([*ours, "x 1 ns", "= 0"], PRELOADED)
+        self.assertEqual(found[Turn(PRELOADED, PLAIN_TCP)], rounds(1))
+        self.assertRaisesRegex(BenchError, "sockets from", read, self.GOOD, PRELOADED)
+        self.assertRaisesRegex(BenchError, "loaded", read, ours + ours, PRELOADED)
 
     def test_refusals(self):
         for lines, message in [
