@@ -21,6 +21,7 @@ subdir('rsocket')
 subdir('parity')
 subdir('preload')
 subdir('preload-differential')
+subdir('preload-model')
 if get_option('sim')
   subdir('sim')
 endif
