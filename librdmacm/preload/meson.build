@@ -49,6 +49,7 @@ preload_sources = files(
   'wrappers/fd.c',
   'wrappers/file.c',
   'wrappers/io.c',
+  'wrappers/mmap.c',
   'wrappers/options.c',
   'wrappers/poll.c',
   'wrappers/process.c',

@@ -69,6 +69,9 @@ int rings_open(struct rings *rings, struct rdma_cm_id *id, struct ibv_comp_chann
 	       uint32_t size, void *cq_context);
 void rings_close(struct rings *rings, struct rdma_cm_id *id);
 
+/* True while this thread creates a move's queues. */
+bool rings_are_opening(void);
+
 struct move_ring rings_describe(const struct rings *rings);
 /* False if the description makes no sense. */
 bool rings_set_peer(struct rings *rings, const struct move_ring *peer);

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "preload/base/caller.h"
 #include "preload/base/real.h"
 #include "preload/tcp/rings.h"
 #include "siw_offset.h"
@@ -9,6 +10,13 @@
 enum {
 	WANTED_INLINE = 64
 };
+
+static THREAD_LOCAL bool is_opening;
+
+bool rings_are_opening(void)
+{
+	return is_opening;
+}
 
 /* The send ring and the messages. */
 static size_t local_size(const struct rings *rings)
@@ -82,7 +90,9 @@ int rings_open(struct rings *rings, struct rdma_cm_id *id, struct ibv_comp_chann
 	if (ret)
 		return ret;
 
+	is_opening = true;
 	ret = create_queues(rings, id, channel, cq_context);
+	is_opening = false;
 	if (ret)
 		return ret;
 
