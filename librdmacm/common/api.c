@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/api.h"
+#include "common/api.h"
 
 #include <string.h>
 
-#include "util/macros.h"
+#include "common/macros.h"
 
 struct advice {
 	const char *call; /* the start of its name; "" for any */

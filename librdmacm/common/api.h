@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The edge of the library. Inside it, functions return 0 or a negative errno. */
-#ifndef UTIL_API_H
-#define UTIL_API_H
+#ifndef COMMON_API_H
+#define COMMON_API_H
 
 #include <errno.h>
 
-#include "util/trace.h"
+#include "common/trace.h"
 
 /* Marks an exported function, which librdmacm.map must list too. */
 #define API __attribute__((visibility("default")))

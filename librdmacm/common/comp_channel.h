@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#ifndef COMP_CHANNEL_H
-#define COMP_CHANNEL_H
+#ifndef COMMON_COMP_CHANNEL_H
+#define COMMON_COMP_CHANNEL_H
 
 #include <infiniband/verbs.h>
 
-#include "util/preload_hooks.h"
+#include "common/preload_hooks.h"
 
 /* A completion channel that the program never sees. */
 static inline struct ibv_comp_channel *comp_channel_create(struct ibv_context *verbs)

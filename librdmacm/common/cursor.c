@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/cursor.h"
+#include "common/cursor.h"
 
 #include <errno.h>
 #include <limits.h>

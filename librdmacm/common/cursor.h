@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A position in the caller's iovecs. */
-#ifndef RSOCKET_CURSOR_H
-#define RSOCKET_CURSOR_H
+#ifndef COMMON_CURSOR_H
+#define COMMON_CURSOR_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/fd.h"
+#include "common/fd.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -7,9 +7,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "util/clock.h"
-#include "util/lock.h"
-#include "util/macros.h"
+#include "common/clock.h"
+#include "common/lock.h"
+#include "common/macros.h"
 
 void fd_close(int fd)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#ifndef UTIL_FD_H
-#define UTIL_FD_H
+#ifndef COMMON_FD_H
+#define COMMON_FD_H
 
 #include <stdbool.h>
 #include <stddef.h>

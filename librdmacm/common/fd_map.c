@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/fd_map.h"
+#include "common/fd_map.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* From descriptors to counted objects. It takes no lock, so it also works in a signal handler. */
-#ifndef UTIL_FD_MAP_H
-#define UTIL_FD_MAP_H
+#ifndef COMMON_FD_MAP_H
+#define COMMON_FD_MAP_H
 
 #include <poll.h>
 #include <stdatomic.h>

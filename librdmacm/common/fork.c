@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/fork.h"
+#include "common/fork.h"
 
 static struct fork_guard *guards;
 static unsigned int generation;

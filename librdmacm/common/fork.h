@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Keeps the library usable in a child that was forked while other threads were inside it. */
-#ifndef UTIL_FORK_H
-#define UTIL_FORK_H
+#ifndef COMMON_FORK_H
+#define COMMON_FORK_H
 
-#include "util/lock.h"
+#include "common/lock.h"
 
 /* A process-wide lock. fork() waits for it, so the child finds it free and its data whole. */
 struct fork_guard {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "ip_header.h"
+#include "common/ip_header.h"
 
 #include <assert.h>
 #include <rdma/rdma_cma.h>
 
-#include "util/api.h"
+#include "common/api.h"
 
 static_assert(sizeof(struct ip_header) == RDMA_IP_HEADER_SIZE, "the wire format");
 static_assert(offsetof(struct ip_header, src) == 4, "the wire format");

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The IP CM header, which opens an IP connection's request on InfiniBand and RoCE. No I/O. */
-#ifndef IP_HEADER_H
-#define IP_HEADER_H
+#ifndef COMMON_IP_HEADER_H
+#define COMMON_IP_HEADER_H
 
 #include <stddef.h>
 
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 struct ip_header {
 	uint8_t version;

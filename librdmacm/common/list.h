@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Doubly linked lists whose links lie in their members. All zeros is an empty list. */
-#ifndef SIM_FABRIC_CM_LIST_H
-#define SIM_FABRIC_CM_LIST_H
+#ifndef COMMON_LIST_H
+#define COMMON_LIST_H
 
-#include "util/macros.h"
+#include "common/macros.h"
 
 struct link {
 	struct link *next;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/lock.h"
+#include "common/lock.h"
 
 #include <signal.h>
 

@@ -3,8 +3,8 @@
  * A mutex whose holder cannot be cancelled. Kernel commands and verbs calls are cancellation
  * points, and a thread that died in one would take the lock with it. Release in reverse order.
  */
-#ifndef UTIL_LOCK_H
-#define UTIL_LOCK_H
+#ifndef COMMON_LOCK_H
+#define COMMON_LOCK_H
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#ifndef UTIL_MACROS_H
-#define UTIL_MACROS_H
+#ifndef COMMON_MACROS_H
+#define COMMON_MACROS_H
 
 #include <errno.h>
 #include <stdbool.h>

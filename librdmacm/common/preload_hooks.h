@@ -3,8 +3,8 @@
  * What librspreload needs to hear from the libraries below it. The symbols are weak, so without
  * the preload these calls do nothing.
  */
-#ifndef UTIL_PRELOAD_HOOKS_H
-#define UTIL_PRELOAD_HOOKS_H
+#ifndef COMMON_PRELOAD_HOOKS_H
+#define COMMON_PRELOAD_HOOKS_H
 
 #include <stdbool.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/selection.h"
+#include "common/selection.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/lock.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/lock.h"
 
 enum {
 	WORD_BITS = sizeof(unsigned long) * CHAR_BIT,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* select(), in terms of some kind of poll(). */
-#ifndef UTIL_SELECTION_H
-#define UTIL_SELECTION_H
+#ifndef COMMON_SELECTION_H
+#define COMMON_SELECTION_H
 
 #include <poll.h>
 #include <signal.h>

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "settings.h"
+#include "common/settings.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-#include "util/text.h"
-#include "util/trace.h"
+#include "common/text.h"
+#include "common/trace.h"
 
 enum {
 	ACM_DEFAULT_MS = 5000,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The environment's settings, read at each use. A bad value is traced, and the default used. */
-#ifndef SETTINGS_H
-#define SETTINGS_H
+#ifndef COMMON_SETTINGS_H
+#define COMMON_SETTINGS_H
 
 #include <stdbool.h>
 

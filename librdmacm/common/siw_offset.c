@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "siw_offset.h"
+#include "common/siw_offset.h"
 
 #include <rdma/ib_user_verbs.h>
 #include <rdma/siw-abi.h>
 #include <unistd.h>
 
-#include "util/trace.h"
+#include "common/trace.h"
 
 enum {
 	/* The kernel gives each the first free page, and pages are at least this long. */

@@ -3,8 +3,8 @@
  * The provider of Soft-iWARP takes one mmap offset for a mark of failure, yet the kernel hands it
  * out like any other. A queue that lands there cannot be created, and nor can those after it.
  */
-#ifndef SIW_OFFSET_H
-#define SIW_OFFSET_H
+#ifndef COMMON_SIW_OFFSET_H
+#define COMMON_SIW_OFFSET_H
 
 #include <errno.h>
 #include <infiniband/verbs.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Socket addresses of the three families. No I/O. */
-#ifndef SOCKADDR_H
-#define SOCKADDR_H
+#ifndef COMMON_SOCKADDR_H
+#define COMMON_SOCKADDR_H
 
 #include <infiniband/ib.h>
 #include <infiniband/verbs.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/text.h"
+#include "common/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Short values as people write them: in any letter case, amid white space, behind a BOM. */
-#ifndef UTIL_TEXT_H
-#define UTIL_TEXT_H
+#ifndef COMMON_TEXT_H
+#define COMMON_TEXT_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/thread.h"
+#include "common/thread.h"
 
 #include <signal.h>
 
-#include "util/macros.h"
+#include "common/macros.h"
 
 int thread_start_joinable(pthread_t *thread, void *(*run)(void *), void *argument)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/trace.h"
+#include "common/trace.h"
 
 #include <rdma/rdma_cma.h>
 #include <stdarg.h>
@@ -10,11 +10,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "util/api.h"
-#include "util/lock.h"
-#include "util/macros.h"
-#include "util/text.h"
-#include "util/trace_file.h"
+#include "common/api.h"
+#include "common/lock.h"
+#include "common/macros.h"
+#include "common/text.h"
+#include "common/trace_file.h"
 
 enum {
 	MESSAGE_SIZE = 768

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Trace lines, off unless RDMACM_LOG or a callback asks for them. Never pass private data. */
-#ifndef UTIL_TRACE_H
-#define UTIL_TRACE_H
+#ifndef COMMON_TRACE_H
+#define COMMON_TRACE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

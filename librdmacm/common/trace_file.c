@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/trace_file.h"
+#include "common/trace_file.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/macros.h"
+#include "common/macros.h"
 
 /* No lock, since lines are written under every other one. The identity is set once. */
 static atomic_int file_fd = -1;

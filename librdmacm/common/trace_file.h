@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Where the environment sends the trace: RDMACM_LOG_FILE, or else standard error. */
-#ifndef UTIL_TRACE_FILE_H
-#define UTIL_TRACE_FILE_H
+#ifndef COMMON_TRACE_FILE_H
+#define COMMON_TRACE_FILE_H
 
 #include <stddef.h>
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "util/worker.h"
+#include "common/worker.h"
 
 #include <errno.h>
 
-#include "util/fork.h"
-#include "util/thread.h"
+#include "common/fork.h"
+#include "common/thread.h"
 
 enum {
 	MAX_THREADS = 16

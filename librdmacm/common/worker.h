@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Runs blocking work on a few threads, which exist only while there is some. */
-#ifndef UTIL_WORKER_H
-#define UTIL_WORKER_H
+#ifndef COMMON_WORKER_H
+#define COMMON_WORKER_H
 
 struct task {
 	struct task *next;

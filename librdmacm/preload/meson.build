@@ -60,7 +60,7 @@ preload_sources = files(
 preload_dir = get_option('libdir') / 'rsocket'
 preload_script = meson.current_source_dir() / 'preload.map'
 
-# It has its own copies of the few helpers that it uses, and reaches librdmacm as any program does.
+# It reaches librdmacm as any program does, and has its own copy of the rsockets' settings.
 preload_lib = shared_module(
   'rspreload',
   preload_sources,
@@ -68,24 +68,11 @@ preload_lib = shared_module(
   c_args: rdmacm_c_args + ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE'],
   include_directories: rdmacm_includes,
   objects: rdmacm_internal.extract_objects(
-    'rsocket/address.c',
-    'rsocket/config.c',
-    'rsocket/cursor.c',
-    'rsocket/wire.c',
-    'settings.c',
-    'siw_offset.c',
-    'sockaddr.c',
-    'util/api.c',
-    'util/fd.c',
-    'util/fd_map.c',
-    'util/fork.c',
-    'util/lock.c',
-    'util/selection.c',
-    'util/text.c',
-    'util/thread.c',
-    'util/trace.c',
-    'util/trace_file.c',
+    'rsocket/core/config.c',
+    'rsocket/proto/address.c',
+    'rsocket/proto/wire.c',
   ),
+  link_with: common_lib,
   link_args: ['-Wl,--version-script=' + preload_script, '-Wl,-z,nodelete,-z,now,-Bsymbolic-functions'],
   link_depends: preload_script,
   dependencies: [rdmacm_dep, threads_dep, cc.find_library('dl', required: false)],

@@ -1,11 +1,11 @@
 fuzz_sources = files(
-  '../../librdmacm/acm_wire.c',
-  '../../librdmacm/ip_header.c',
-  '../../librdmacm/path.c',
-  '../../librdmacm/rsocket/dgram_wire.c',
-  '../../librdmacm/rsocket/flow.c',
-  '../../librdmacm/rsocket/wire.c',
-  '../../librdmacm/sockaddr.c',
+  '../../librdmacm/cm/wire/acm_wire.c',
+  '../../librdmacm/common/ip_header.c',
+  '../../librdmacm/cm/wire/path.c',
+  '../../librdmacm/rsocket/proto/dgram_wire.c',
+  '../../librdmacm/rsocket/proto/flow.c',
+  '../../librdmacm/rsocket/proto/wire.c',
+  '../../librdmacm/common/sockaddr.c',
   'rsocket.c',
   'target.c',
 )

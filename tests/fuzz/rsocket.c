@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "rsocket/dgram_wire.h"
-#include "rsocket/flow.h"
+#include "rsocket/proto/dgram_wire.h"
+#include "rsocket/proto/flow.h"
 #include "target.h"
 
 unsigned long accepted_datagrams;

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "acm_wire.h"
-#include "rsocket/dgram_wire.h"
+#include "cm/wire/acm_wire.h"
+#include "rsocket/proto/dgram_wire.h"
 #include "target.h"
 
 #define ROUNDS 100000

@@ -6,9 +6,9 @@
 #include <assert.h>
 #include <errno.h>
 
-#include "acm_wire.h"
-#include "ip_header.h"
-#include "path.h"
+#include "cm/wire/acm_wire.h"
+#include "cm/wire/path.h"
+#include "common/ip_header.h"
 
 unsigned long accepted_replies;
 unsigned long accepted_headers;

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "rsocket/wire.h"
+#include "rsocket/proto/wire.h"
 
 /* The sizes of the stream under test. */
 enum {

@@ -18,7 +18,7 @@ build_packages() {
 }
 
 source_is_clean() {
-	run tar 0 tar -tf "$work"/rdma-cm_*.tar.xz && said tar '/librdmacm/id\.c$' || return
+	run tar 0 tar -tf "$work"/rdma-cm_*.tar.xz && said tar '/librdmacm/cm/id/id\.c$' || return
 	! has_said tar '/litter$' || complain 'the source package holds a build folder'
 }
 

@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 #include <errno.h>
 
-#include "acm_wire.h"
+#include "cm/wire/acm_wire.h"
+#include "common/macros.h"
 #include "unit.h"
-#include "util/macros.h"
 
 #define TRANSACTION 0x0102030405060708
 #define NO_DELAY    0x40000000

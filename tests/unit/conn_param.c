@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "conn_param.h"
+#include "cm/id/conn_param.h"
 
 #include "unit.h"
 

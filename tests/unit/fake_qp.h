@@ -6,7 +6,7 @@
 #ifndef TEST_FAKE_QP_H
 #define TEST_FAKE_QP_H
 
-#include "rsocket/link.h"
+#include "rsocket/stream/qp.h"
 
 struct fake_qp {
 	struct link link;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <errno.h>
 
-#include "ip_header.h"
+#include "common/ip_header.h"
+#include "common/macros.h"
 #include "unit.h"
-#include "util/macros.h"
 
 static const struct {
 	int family;

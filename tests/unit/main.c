@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <stdlib.h>
 
+#include "common/macros.h"
 #include "unit.h"
-#include "util/macros.h"
 
 static const struct {
 	const char *name;

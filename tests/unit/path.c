@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "path.h"
+#include "cm/wire/path.h"
+#include "common/macros.h"
 #include "unit.h"
-#include "util/macros.h"
 
 #define RATE(gbps) IBV_RATE_##gbps##_GBPS
 

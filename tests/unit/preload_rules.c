@@ -2,9 +2,9 @@
 #include <rdma/rdma_cma.h>
 #include <stdio.h>
 
+#include "common/macros.h"
 #include "preload/base/rules.h"
 #include "unit.h"
-#include "util/macros.h"
 
 static int complaints;
 static char complaint[256];

@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 
-#include "rsocket/address.h"
+#include "rsocket/proto/address.h"
 #include "unit.h"
 
 #define assert_shown(addr, expected)                                           \

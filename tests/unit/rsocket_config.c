@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "rsocket/config.h"
+#include "common/macros.h"
+#include "rsocket/core/config.h"
 #include "unit.h"
-#include "util/macros.h"
 
 #define CONTENT(literal)                     \
 	{                                    \

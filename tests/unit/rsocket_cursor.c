@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <string.h>
 
-#include "rsocket/cursor.h"
+#include "common/cursor.h"
+#include "common/macros.h"
 #include "unit.h"
-#include "util/macros.h"
 
 START_TEST(every_split_visits_every_iovec)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <errno.h>
 
-#include "rsocket/dgram_wire.h"
+#include "rsocket/proto/dgram_wire.h"
 #include "unit.h"
 
 #define V4_HOST 192, 0, 2, 9

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The rules of a stream, one at a time. rsocket_pair.c has whole conversations. */
-#include "rsocket/flow.h"
+#include "common/macros.h"
+#include "rsocket/proto/flow.h"
 #include "unit.h"
-#include "util/macros.h"
 
 #define DATA(size)    (size)
 #define CREDIT(limit) (0x80000000 + (limit))

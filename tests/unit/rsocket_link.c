@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "common/macros.h"
 #include "fake_qp.h"
 #include "unit.h"
-#include "util/macros.h"
 
 enum {
 	LONGEST_WRITE = 65536,

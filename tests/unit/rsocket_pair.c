@@ -5,10 +5,10 @@
  */
 #include <sys/param.h>
 
-#include "rsocket/link.h"
+#include "common/macros.h"
+#include "rsocket/stream/qp.h"
 #include "stream_end.h"
 #include "unit.h"
-#include "util/macros.h"
 
 enum {
 	QUEUE = 1024,

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <errno.h>
 
-#include "rsocket/wire.h"
+#include "common/macros.h"
+#include "rsocket/proto/wire.h"
 #include "unit.h"
-#include "util/macros.h"
 
 #define BIG (__BYTE_ORDER == __BIG_ENDIAN)
 

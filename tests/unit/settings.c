@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <stdlib.h>
 
-#include "settings.h"
+#include "common/macros.h"
+#include "common/settings.h"
 #include "unit.h"
-#include "util/macros.h"
 
 #define BOM "\xef\xbb\xbf"
 

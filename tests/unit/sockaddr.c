@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 #include <arpa/inet.h>
 #include <rdma/rdma_cma.h>

@@ -3,7 +3,7 @@
 #ifndef TEST_STREAM_END_H
 #define TEST_STREAM_END_H
 
-#include "rsocket/flow.h"
+#include "rsocket/proto/flow.h"
 
 enum {
 	END_IOMAPS = 4,

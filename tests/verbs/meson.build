@@ -21,9 +21,9 @@ verbs_own_sources = files(
 )
 verbs_scenarios = executable(
   'verbs-scenarios',
-  '../../librdmacm/sim/sockets.c',
+  '../../librdmacm/sim/common/sockets.c',
   '../../librdmacm/sim/verbs/ring.c',
-  '../../librdmacm/util/fd.c',
+  '../../librdmacm/common/fd.c',
   verbs_own_sources,
   include_directories: rdmacm_includes,
   dependencies: [ibverbs_dep, threads_dep],
@@ -49,10 +49,8 @@ verbs_scenarios_sanitized = executable(
   [sim_verbs_sources, verbs_own_sources],
   c_args: rdmacm_c_args,
   include_directories: rdmacm_includes,
-  objects: [
-    sim_helpers,
-    sim_lib.extract_objects(sim_shared_sources, 'preload/session.c'),
-  ],
+  objects: sim_lib.extract_objects(sim_shared_sources, 'libc/session.c'),
+  link_with: common_lib,
   dependencies: [ibverbs_dep, threads_dep, sanitizer_dep],
   override_options: ['optimization=0'],
 )

@@ -7,8 +7,8 @@
 
 #include "peer.h"
 #include "scenario.h"
-#include "sim/random.h"
-#include "sim/sockets.h"
+#include "sim/common/random.h"
+#include "sim/common/sockets.h"
 #include "sim/verbs/link_memory.h"
 
 enum {

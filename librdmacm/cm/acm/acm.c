@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "acm.h"
+#include "cm/acm/acm.h"
 
 #include <stdatomic.h>
 #include <sys/param.h>
 
-#include "acm_socket.h"
-#include "settings.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/lock.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "cm/acm/acm_socket.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/lock.h"
+#include "common/macros.h"
+#include "common/settings.h"
+#include "common/trace.h"
 
 /* A Unix socket cannot be polled for room in the listener's queue. */
 enum {

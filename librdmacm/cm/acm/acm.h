@@ -3,12 +3,12 @@
  * One lookup at ibacm. Each has a connection to itself, since the daemon takes one request at a
  * time from a client; so lookups never wait for one another, and never see another's reply.
  */
-#ifndef ACM_H
-#define ACM_H
+#ifndef CM_ACM_ACM_H
+#define CM_ACM_ACM_H
 
 #include <poll.h>
 
-#include "acm_wire.h"
+#include "cm/wire/acm_wire.h"
 
 struct acm_lookup {
 	int64_t deadline;

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "acm_thread.h"
+#include "cm/acm/acm_job.h"
 
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/macros.h"
-#include "util/preload_hooks.h"
-#include "util/thread.h"
-#include "util/trace.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
+#include "common/thread.h"
+#include "common/trace.h"
 
 /* Further lookups wait their turn, within their deadlines, and hold no descriptor meanwhile. */
 enum {

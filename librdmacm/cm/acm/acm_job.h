@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Finishes ibacm lookups for callers that must not wait. The thread exists only while it has work.
  */
-#ifndef ACM_THREAD_H
-#define ACM_THREAD_H
+#ifndef CM_ACM_ACM_JOB_H
+#define CM_ACM_ACM_JOB_H
 
-#include "acm.h"
+#include "cm/acm/acm.h"
 
 struct acm_job {
 	struct acm_job *next;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "acm_socket.h"
+#include "cm/acm/acm_socket.h"
 
 #include <limits.h>
 #include <netinet/in.h>
@@ -8,13 +8,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "settings.h"
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/macros.h"
-#include "util/preload_hooks.h"
-#include "util/text.h"
-#include "util/trace.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
+#include "common/settings.h"
+#include "common/text.h"
+#include "common/trace.h"
 
 struct idle {
 	int fd;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Non-blocking connections to ibacm. Nothing here waits, or is a cancellation point. */
-#ifndef ACM_SOCKET_H
-#define ACM_SOCKET_H
+#ifndef CM_ACM_ACM_SOCKET_H
+#define CM_ACM_ACM_SOCKET_H
 
 /* Starts a connection, and returns it or a negative errno; -EAGAIN if the daemon's queue is full.
  */

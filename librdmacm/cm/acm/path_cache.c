@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "path_cache.h"
+#include "cm/acm/path_cache.h"
 
 #include <assert.h>
 
-#include "path.h"
-#include "sockaddr.h"
-#include "util/fork.h"
+#include "cm/wire/path.h"
+#include "common/fork.h"
+#include "common/sockaddr.h"
 
 static_assert(sizeof(struct path_key) == 64, "keys are compared and hashed as bytes");
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The subnet administrator's recent answers. Each function takes the cache's own lock. No I/O. */
-#ifndef PATH_CACHE_H
-#define PATH_CACHE_H
+#ifndef CM_ACM_PATH_CACHE_H
+#define CM_ACM_PATH_CACHE_H
 
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "addrinfo.h"
+#include "cm/api/addrinfo.h"
 
 #include <netdb.h>
 
-#include "addrinfo_list.h"
-#include "addrinfo_route.h"
-#include "sockaddr.h"
-#include "util/lock.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "cm/api/addrinfo_route.h"
+#include "cm/wire/addrinfo_list.h"
+#include "common/lock.h"
+#include "common/macros.h"
+#include "common/sockaddr.h"
+#include "common/trace.h"
 
 static bool wants_gid(const struct rdma_addrinfo *hints)
 {

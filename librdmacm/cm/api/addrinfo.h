@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Name resolution through the system's resolver. */
-#ifndef ADDRINFO_H
-#define ADDRINFO_H
+#ifndef CM_API_ADDRINFO_H
+#define CM_API_ADDRINFO_H
 
 #include <rdma/rdma_cma.h>
 

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "addrinfo_route.h"
+#include "cm/api/addrinfo_route.h"
 
 #include <limits.h>
 
-#include "acm.h"
-#include "addrinfo_list.h"
-#include "ip_header.h"
-#include "local_path.h"
-#include "path.h"
-#include "settings.h"
-#include "util/lock.h"
-#include "util/macros.h"
-#include "util/memory.h"
-#include "util/trace.h"
+#include "cm/acm/acm.h"
+#include "cm/device/local_path.h"
+#include "cm/wire/addrinfo_list.h"
+#include "cm/wire/path.h"
+#include "common/ip_header.h"
+#include "common/lock.h"
+#include "common/macros.h"
+#include "common/memory.h"
+#include "common/settings.h"
+#include "common/trace.h"
 
 static struct acm_question question_for(const struct rdma_addrinfo *info,
 					const struct rdma_addrinfo *hints)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Adds an InfiniBand route, from ibacm or from a local port, to what rdma_getaddrinfo() returns. */
-#ifndef ADDRINFO_ROUTE_H
-#define ADDRINFO_ROUTE_H
+#ifndef CM_API_ADDRINFO_ROUTE_H
+#define CM_API_ADDRINFO_ROUTE_H
 
 #include <rdma/rdma_cma.h>
 

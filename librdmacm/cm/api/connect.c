@@ -3,13 +3,13 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "call.h"
-#include "conn_param.h"
-#include "ece.h"
-#include "qkey.h"
-#include "qp_state.h"
-#include "query.h"
-#include "wait.h"
+#include "cm/event/wait.h"
+#include "cm/id/call.h"
+#include "cm/id/conn_param.h"
+#include "cm/id/qkey.h"
+#include "cm/id/query.h"
+#include "cm/qp/ece.h"
+#include "cm/qp/qp_state.h"
 
 static int start_listening(struct id *id, int backlog)
 {

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Synchronous ids that are set up in one call. */
-#include "call.h"
-#include "path.h"
-#include "qp.h"
-#include "resolve.h"
-#include "route.h"
-#include "srq.h"
-#include "util/memory.h"
-#include "wait.h"
+#include "cm/api/resolve.h"
+#include "cm/api/route.h"
+#include "cm/event/wait.h"
+#include "cm/id/call.h"
+#include "cm/qp/qp.h"
+#include "cm/qp/srq.h"
+#include "cm/wire/path.h"
+#include "common/memory.h"
 
 enum {
 	RESOLVE_TIMEOUT_MS = 2000

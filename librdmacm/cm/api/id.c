@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that create, destroy and read an id. */
-#include "call.h"
+#include "cm/id/call.h"
 
 API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		       enum rdma_port_space ps)

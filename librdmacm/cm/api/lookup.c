@@ -2,17 +2,17 @@
 /* The calls that look names and services up. */
 #include <netdb.h>
 
-#include "addrinfo.h"
-#include "addrinfo_list.h"
-#include "call.h"
-#include "follow_up.h"
-#include "port.h"
-#include "post.h"
-#include "resolve.h"
-#include "service.h"
-#include "util/memory.h"
-#include "util/worker.h"
-#include "wait.h"
+#include "cm/api/addrinfo.h"
+#include "cm/api/resolve.h"
+#include "cm/device/port.h"
+#include "cm/event/handlers.h"
+#include "cm/event/service.h"
+#include "cm/event/wait.h"
+#include "cm/id/call.h"
+#include "cm/id/post.h"
+#include "cm/wire/addrinfo_list.h"
+#include "common/memory.h"
+#include "common/worker.h"
 
 /* One name lookup. For an asynchronous id it owns copies of the caller's arguments. */
 struct query {

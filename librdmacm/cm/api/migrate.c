@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "call.h"
-#include "channel.h"
-#include "id.h"
-#include "util/fd.h"
+#include "cm/id/call.h"
+#include "cm/id/channel.h"
+#include "cm/id/id.h"
+#include "common/fd.h"
 
 /*
  * The kernel moves a listener's unread requests to the new channel, but leaves the ids that they

@@ -2,10 +2,10 @@
 /* Joining and leaving multicast groups. */
 #include <stdlib.h>
 
-#include "call.h"
-#include "group.h"
-#include "qkey.h"
-#include "wait.h"
+#include "cm/event/wait.h"
+#include "cm/id/call.h"
+#include "cm/id/qkey.h"
+#include "cm/qp/attach.h"
 
 static int start_joining(struct id *id, const struct sockaddr *addr,
 			 enum rdma_cm_mc_join_flags kind, void *context)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Options of an id. */
-#include "call.h"
-#include "id.h"
-#include "qkey.h"
+#include "cm/id/call.h"
+#include "cm/id/id.h"
+#include "cm/id/qkey.h"
 
 static int set_qkey(struct id *id, const void *value, size_t size)
 {

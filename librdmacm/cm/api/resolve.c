@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "resolve.h"
+#include "cm/api/resolve.h"
 
-#include "call.h"
-#include "loopback.h"
-#include "post.h"
-#include "query.h"
-#include "wait.h"
+#include "cm/event/wait.h"
+#include "cm/id/call.h"
+#include "cm/id/loopback.h"
+#include "cm/id/post.h"
+#include "cm/id/query.h"
 
 static int check_addr(const struct id *id, const struct sockaddr *addr)
 {

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "route.h"
+#include "cm/api/route.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-#include "call.h"
-#include "local_path.h"
-#include "path.h"
-#include "post.h"
-#include "route_cache.h"
-#include "route_job.h"
-#include "settings.h"
-#include "wait.h"
+#include "cm/api/route_cache.h"
+#include "cm/api/route_job.h"
+#include "cm/device/local_path.h"
+#include "cm/event/wait.h"
+#include "cm/id/call.h"
+#include "cm/id/post.h"
+#include "cm/wire/path.h"
+#include "common/settings.h"
 
 static int use_local_path(struct id *id)
 {

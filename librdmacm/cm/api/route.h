@@ -4,10 +4,10 @@
  * asked of ibacm, then of the path cache, and then of the kernel.
  * Both take the id's lock, and wait if the id is synchronous.
  */
-#ifndef ROUTE_H
-#define ROUTE_H
+#ifndef CM_API_ROUTE_H
+#define CM_API_ROUTE_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 int route_resolve(struct id *id, int timeout_ms);
 

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "route_cache.h"
+#include "cm/api/route_cache.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "port.h"
-#include "route_job.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "cm/api/route_job.h"
+#include "cm/device/port.h"
+#include "common/clock.h"
+#include "common/trace.h"
 
 enum {
 	LONGEST_FOLLOWING_MS = 5000

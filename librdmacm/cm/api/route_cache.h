@@ -3,10 +3,10 @@
  * Routes that come from the subnet administrator, with as few queries as possible.
  * The calls need the id's lock. `cache_ms` is the greatest age of an answer, or 0 for no cache.
  */
-#ifndef ROUTE_CACHE_H
-#define ROUTE_CACHE_H
+#ifndef CM_API_ROUTE_CACHE_H
+#define CM_API_ROUTE_CACHE_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /* False if no cached path could be installed. */
 bool route_from_cache(struct id *id, int cache_ms);

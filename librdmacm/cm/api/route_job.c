@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "route_job.h"
+#include "cm/api/route_job.h"
 
 #include <stdlib.h>
 
-#include "post.h"
+#include "cm/id/post.h"
 
 int route_set_paths(struct id *id, const void *paths, size_t size)
 {

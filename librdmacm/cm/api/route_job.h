@@ -3,11 +3,11 @@
  * Handing an id's route to the kernel: at once, or later from one of the library's threads.
  * All but route_job_resume() need the id's lock.
  */
-#ifndef ROUTE_JOB_H
-#define ROUTE_JOB_H
+#ifndef CM_API_ROUTE_JOB_H
+#define CM_API_ROUTE_JOB_H
 
-#include "acm_thread.h"
-#include "shared_query.h"
+#include "cm/acm/acm_job.h"
+#include "cm/event/shared_query.h"
 
 /* What one of the library's threads does for an id, which is pinned. */
 struct route_job {

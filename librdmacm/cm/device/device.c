@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "device.h"
+#include "cm/device/device.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "siw_offset.h"
-#include "ucma.h"
-#include "ucma_node.h"
-#include "util/api.h"
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/macros.h"
-#include "util/memory.h"
-#include "util/preload_hooks.h"
+#include "cm/kernel/ucma.h"
+#include "cm/kernel/ucma_node.h"
+#include "common/api.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/memory.h"
+#include "common/preload_hooks.h"
+#include "common/siw_offset.h"
 
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
 enum {

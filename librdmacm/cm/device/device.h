@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The process's RDMA devices: one context, one default PD and one XRC domain for each. */
-#ifndef DEVICE_H
-#define DEVICE_H
+#ifndef CM_DEVICE_DEVICE_H
+#define CM_DEVICE_DEVICE_H
 
 #include <infiniband/verbs.h>
 #include <stdbool.h>

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "local_path.h"
+#include "cm/device/local_path.h"
 
-#include "path.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "cm/wire/path.h"
+#include "common/macros.h"
+#include "common/trace.h"
 
 int local_path_build(const struct port *port, const union ibv_gid *gid, __be16 pkey,
 		     struct ibv_path_data *path)

@@ -3,10 +3,10 @@
  * An InfiniBand port's path to itself, built from the port's own data. It takes no query to the
  * subnet administrator, and no multicast, which a fabric need not loop back to the sender.
  */
-#ifndef LOCAL_PATH_H
-#define LOCAL_PATH_H
+#ifndef CM_DEVICE_LOCAL_PATH_H
+#define CM_DEVICE_LOCAL_PATH_H
 
-#include "port.h"
+#include "cm/device/port.h"
 
 /* Fails with -ENETDOWN if the port is down or has no LID. */
 int local_path_build(const struct port *port, const union ibv_gid *gid, __be16 pkey,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "port.h"
+#include "cm/device/port.h"
 
 #include <ifaddrs.h>
 #include <net/ethernet.h>
@@ -8,10 +8,10 @@
 #include <netpacket/packet.h>
 #include <stdlib.h>
 
-#include "device.h"
-#include "path.h"
-#include "util/lock.h"
-#include "util/macros.h"
+#include "cm/device/device.h"
+#include "cm/wire/path.h"
+#include "common/lock.h"
+#include "common/macros.h"
 
 /* An IPoIB hardware address is a QP number and a GID. The broadcast one has the pkey in its GID. */
 enum {

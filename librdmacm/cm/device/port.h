@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* This host's RDMA ports, and the IP addresses that lie on them. */
-#ifndef PORT_H
-#define PORT_H
+#ifndef CM_DEVICE_PORT_H
+#define CM_DEVICE_PORT_H
 
 #include <infiniband/sa.h>
 #include <stdbool.h>
 
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 enum port_transport {
 	PORT_INFINIBAND,

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "event.h"
+#include "cm/event/event.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "call.h"
-#include "event_text.h"
-#include "follow_up.h"
-#include "kern_attr.h"
-#include "util/fd.h"
+#include "cm/event/handlers.h"
+#include "cm/id/call.h"
+#include "cm/wire/event_text.h"
+#include "cm/wire/kern_attr.h"
+#include "common/fd.h"
 
 struct reader {
 	struct event *event;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Reads events from a channel. */
-#ifndef EVENT_H
-#define EVENT_H
+#ifndef CM_EVENT_EVENT_H
+#define CM_EVENT_EVENT_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 #define NO_DEADLINE INT64_MAX
 

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "follow_up.h"
+#include "cm/event/handlers.h"
 
-#include "ece.h"
-#include "group.h"
-#include "path.h"
-#include "qkey.h"
-#include "qp_state.h"
-#include "query.h"
-#include "request.h"
-#include "service.h"
-#include "shared_query.h"
-#include "util/trace.h"
+#include "cm/event/request.h"
+#include "cm/event/service.h"
+#include "cm/event/shared_query.h"
+#include "cm/id/qkey.h"
+#include "cm/id/query.h"
+#include "cm/qp/attach.h"
+#include "cm/qp/ece.h"
+#include "cm/qp/qp_state.h"
+#include "cm/wire/path.h"
+#include "common/trace.h"
 
 static void fail_as(struct event *event, enum rdma_cm_event_type type, int ret)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The library's share of an event's work, done before the application sees it. */
-#ifndef FOLLOW_UP_H
-#define FOLLOW_UP_H
+#ifndef CM_EVENT_HANDLERS_H
+#define CM_EVENT_HANDLERS_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 enum {
 	EVENT_HIDDEN = 1

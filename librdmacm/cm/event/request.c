@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "request.h"
+#include "cm/event/request.h"
 
-#include "ece.h"
-#include "ip_header.h"
-#include "loopback.h"
-#include "port.h"
-#include "query.h"
-#include "util/trace.h"
+#include "cm/device/port.h"
+#include "cm/id/loopback.h"
+#include "cm/id/query.h"
+#include "cm/qp/ece.h"
+#include "common/ip_header.h"
+#include "common/trace.h"
 
 /*
  * The new id is on the channel that the listener had when the request arrived. If that was an

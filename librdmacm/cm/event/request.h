@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Turns a connection request into a new id. */
-#ifndef REQUEST_H
-#define REQUEST_H
+#ifndef CM_EVENT_REQUEST_H
+#define CM_EVENT_REQUEST_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /*
  * Needs the listener's lock. Of `param` only the private data is read, which a UD event has in

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "service.h"
+#include "cm/event/service.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "addrinfo_list.h"
-#include "util/trace.h"
+#include "cm/wire/addrinfo_list.h"
+#include "common/trace.h"
 
 enum {
 	USUAL_RECORDS = 6,

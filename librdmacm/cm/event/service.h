@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Services that are registered with the subnet administrator (RAI_SA). All need the id's lock. */
-#ifndef SERVICE_H
-#define SERVICE_H
+#ifndef CM_EVENT_SERVICE_H
+#define CM_EVENT_SERVICE_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 int service_check_kernel(const struct id *id);
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "shared_query.h"
+#include "cm/event/shared_query.h"
 
 #include <poll.h>
 #include <sys/param.h>
 
-#include "util/clock.h"
-#include "util/fork.h"
-#include "util/thread.h"
+#include "common/clock.h"
+#include "common/fork.h"
+#include "common/thread.h"
 
 enum {
 	PLACES = 256,

@@ -6,10 +6,10 @@
  * The program may never read the leader's event, or only after a follower's. So a thread, which
  * exists while there are followers, looks at the leader's route in the kernel.
  */
-#ifndef SHARED_QUERY_H
-#define SHARED_QUERY_H
+#ifndef CM_EVENT_SHARED_QUERY_H
+#define CM_EVENT_SHARED_QUERY_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 struct follower {
 	struct follower *next;

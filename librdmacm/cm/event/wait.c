@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "wait.h"
+#include "cm/event/wait.h"
 
-#include "event.h"
-#include "settings.h"
-#include "util/trace.h"
+#include "cm/event/event.h"
+#include "common/settings.h"
+#include "common/trace.h"
 
 struct reading {
 	struct id *id;

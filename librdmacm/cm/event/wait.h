@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The waits of synchronous ids, and how a call takes up one that was cut short. */
-#ifndef WAIT_H
-#define WAIT_H
+#ifndef CM_EVENT_WAIT_H
+#define CM_EVENT_WAIT_H
 
-#include "id.h"
-#include "util/clock.h"
+#include "cm/id/id.h"
+#include "common/clock.h"
 
 /* `addr` tells two steps of one kind apart, and may be NULL. */
 static inline struct step step_of(enum step_kind kind, const struct sockaddr *addr)

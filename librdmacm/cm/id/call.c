@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "call.h"
+#include "cm/id/call.h"
 
 void call_trace(const char *call, struct id *pinned, int ret)
 {

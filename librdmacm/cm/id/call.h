@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The edge of the library for calls on an id, whose trace lines show the id's addresses. */
-#ifndef CALL_H
-#define CALL_H
+#ifndef CM_ID_CALL_H
+#define CM_ID_CALL_H
 
-#include "id.h"
-#include "util/api.h"
+#include "cm/id/id.h"
+#include "common/api.h"
 
 void call_trace(const char *call, struct id *pinned, int ret);
 

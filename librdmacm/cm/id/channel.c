@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "channel.h"
+#include "cm/id/channel.h"
 
 #include <stdlib.h>
 
-#include "device.h"
-#include "ucma_node.h"
-#include "util/api.h"
-#include "util/fd.h"
+#include "cm/device/device.h"
+#include "cm/kernel/ucma_node.h"
+#include "common/api.h"
+#include "common/fd.h"
 
 int channel_open(struct rdma_event_channel **channel)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Event channels: one open file of the kernel's device each. */
-#ifndef CHANNEL_H
-#define CHANNEL_H
+#ifndef CM_ID_CHANNEL_H
+#define CM_ID_CHANNEL_H
 
 #include <rdma/rdma_cma.h>
 

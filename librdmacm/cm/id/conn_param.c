@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "conn_param.h"
+#include "cm/id/conn_param.h"
 
 #include <sys/param.h>
 
-#include "ip_header.h"
-#include "qkey.h"
-#include "util/trace.h"
+#include "cm/id/qkey.h"
+#include "common/ip_header.h"
+#include "common/trace.h"
 
 enum message {
 	REQUEST,

@@ -3,10 +3,10 @@
  * Checks the caller's connection parameters and puts them in the kernel's form. The kernel would
  * answer a bad accept by rejecting the peer. All need the id's lock, and a device.
  */
-#ifndef CONN_PARAM_H
-#define CONN_PARAM_H
+#ifndef CM_ID_CONN_PARAM_H
+#define CM_ID_CONN_PARAM_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /* `given` may be NULL. */
 int conn_param_for_connect(const struct id *id, const struct rdma_conn_param *given,

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "id.h"
+#include "cm/id/id.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
-#include "addrinfo_list.h"
-#include "channel.h"
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/trace.h"
+#include "cm/id/channel.h"
+#include "cm/wire/addrinfo_list.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/trace.h"
 
 static_assert(offsetof(struct id, pub) == 0, "id_of() is a cast");
 static_assert(offsetof(struct event, pub) == 0, "event_of() is a cast");

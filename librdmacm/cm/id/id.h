@@ -7,21 +7,21 @@
  * its id. Anyone else must expect an asynchronous id to be destroyed, by the thread that handles
  * its events, as soon as the id's lock is released.
  */
-#ifndef ID_H
-#define ID_H
+#ifndef CM_ID_ID_H
+#define CM_ID_ID_H
 
 #include <rdma/rdma_cma.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "device.h"
-#include "notice.h"
-#include "path_cache.h"
-#include "sockaddr.h"
-#include "ucma.h"
-#include "util/lock.h"
-#include "util/macros.h"
+#include "cm/acm/path_cache.h"
+#include "cm/device/device.h"
+#include "cm/kernel/synthetic_event.h"
+#include "cm/kernel/ucma.h"
+#include "common/lock.h"
+#include "common/macros.h"
+#include "common/sockaddr.h"
 
 /*
  * The kernel answers some calls in the wrong state by rejecting the peer, and others by never

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "loopback.h"
+#include "cm/id/loopback.h"
 
-#include "ip_header.h"
-#include "port.h"
-#include "settings.h"
-#include "util/trace.h"
+#include "cm/device/port.h"
+#include "common/ip_header.h"
+#include "common/settings.h"
+#include "common/trace.h"
 
 static bool is_mapped(const union sockaddr_any *addr)
 {

@@ -4,10 +4,10 @@
  * connect to them. So the library swaps them for a port's own address, and shows the application
  * the address that it asked for. All need the id's lock.
  */
-#ifndef LOOPBACK_H
-#define LOOPBACK_H
+#ifndef CM_ID_LOOPBACK_H
+#define CM_ID_LOOPBACK_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /* The address to give the kernel, and the one to show; the latter AF_UNSPEC if they are alike. */
 struct alias {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "post.h"
+#include "cm/id/post.h"
 
 #include <poll.h>
 
-#include "call.h"
+#include "cm/id/call.h"
 
 enum {
 	PAUSE_MS = 50

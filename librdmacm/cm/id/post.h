@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Queues an event that does not come from the network. Both need the id's lock. */
-#ifndef POST_H
-#define POST_H
+#ifndef CM_ID_POST_H
+#define CM_ID_POST_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /* When the event is read, it gets the same follow-up as the kernel's event of that type. */
 int post_event(struct id *id, enum rdma_cm_event_type type, int status);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "qkey.h"
+#include "cm/id/qkey.h"
 
-#include "port.h"
-#include "util/trace.h"
+#include "cm/device/port.h"
+#include "common/trace.h"
 
 bool qkey_applies(const struct id *id)
 {

@@ -4,10 +4,10 @@
  * INIT_QP_ATTR command would pin the id to the default, so the library sets such QPs up itself.
  * All need the id's lock.
  */
-#ifndef QKEY_H
-#define QKEY_H
+#ifndef CM_ID_QKEY_H
+#define CM_ID_QKEY_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 bool qkey_applies(const struct id *id);
 

@@ -4,11 +4,11 @@
  * IP on InfiniBand and iWARP. QUERY_ROUTE has GIDs and paths too, but cuts AF_IB addresses short,
  * and gives other values than QUERY on Ethernet. So a wrong choice costs a call, and nothing else.
  */
-#include "query.h"
+#include "cm/id/query.h"
 
-#include "kern_attr.h"
-#include "path.h"
-#include "util/trace.h"
+#include "cm/wire/kern_attr.h"
+#include "cm/wire/path.h"
+#include "common/trace.h"
 
 enum occasion {
 	BOUND,

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Copies what the kernel knows of an id into its public fields. All need the id's lock. */
-#ifndef QUERY_H
-#define QUERY_H
+#ifndef CM_ID_QUERY_H
+#define CM_ID_QUERY_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /* Both addresses and the pkey; also the device, its PD and the port, once there is one. */
 int query_addresses(struct id *id);

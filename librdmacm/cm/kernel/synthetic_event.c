@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "notice.h"
+#include "cm/kernel/synthetic_event.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <stdlib.h>
 
-#include "sockaddr.h"
-#include "ucma_node.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "cm/kernel/ucma_node.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/macros.h"
+#include "common/sockaddr.h"
+#include "common/trace.h"
 
 enum {
 	/* Set in the cookie of a hidden id. Every other cookie is an aligned pointer. */

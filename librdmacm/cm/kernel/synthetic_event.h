@@ -4,10 +4,10 @@
  * can make a channel readable, so a hidden id is told to resolve an address, and its event is
  * swapped for ours when it is read. All need the lock of the id that the notice is for.
  */
-#ifndef NOTICE_H
-#define NOTICE_H
+#ifndef CM_KERNEL_SYNTHETIC_EVENT_H
+#define CM_KERNEL_SYNTHETIC_EVENT_H
 
-#include "ucma.h"
+#include "cm/kernel/ucma.h"
 
 /* What the kernel's own command would carry. */
 struct posting {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "ucma.h"
+#include "cm/kernel/ucma.h"
 
 #include <unistd.h>
 
-#include "sockaddr.h"
-#include "util/lock.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "common/lock.h"
+#include "common/macros.h"
+#include "common/sockaddr.h"
+#include "common/trace.h"
 
 /*
  * The header of the command held in `variable`. Callers zero their responses first: the kernel

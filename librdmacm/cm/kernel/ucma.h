@@ -3,8 +3,8 @@
  * The kernel's commands, one function each. Nothing else writes to the device.
  * Only ucma_get_event() waits, and only it is a cancellation point.
  */
-#ifndef UCMA_H
-#define UCMA_H
+#ifndef CM_KERNEL_UCMA_H
+#define CM_KERNEL_UCMA_H
 
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_cma_abi.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "ucma_node.h"
+#include "cm/kernel/ucma_node.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -13,12 +13,12 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/macros.h"
-#include "util/preload_hooks.h"
-#include "util/trace.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
+#include "common/trace.h"
 
 /* Exported by libibverbs, but declared only in a header that it does not install. */
 const char *ibv_get_sysfs_path(void);

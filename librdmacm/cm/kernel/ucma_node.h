@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Finds and opens the kernel's connection manager device. */
-#ifndef UCMA_NODE_H
-#define UCMA_NODE_H
+#ifndef CM_KERNEL_UCMA_NODE_H
+#define CM_KERNEL_UCMA_NODE_H
 
 /* Asks the kernel where the device is, which also loads its module. Remembers a success. */
 int ucma_node_find(void);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "group.h"
+#include "cm/qp/attach.h"
 
 int group_attach(struct membership *membership, const struct ibv_ah_attr *group)
 {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cq.h"
+#include "cm/qp/cq.h"
 
 #include <limits.h>
 
-#include "siw_offset.h"
-#include "util/trace.h"
+#include "common/siw_offset.h"
+#include "common/trace.h"
 
 static int create_one(struct id *id, uint32_t size, struct cq *made)
 {

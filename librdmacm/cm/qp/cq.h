@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The CQs and completion channels that the library makes for an id. */
-#ifndef CQ_H
-#define CQ_H
+#ifndef CM_QP_CQ_H
+#define CM_QP_CQ_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 struct cq {
 	struct ibv_comp_channel *channel;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "ece.h"
+#include "cm/qp/ece.h"
 
-#include "call.h"
+#include "cm/id/call.h"
 
 int ece_read_offer(struct id *id, struct ibv_qp *qp)
 {

@@ -3,10 +3,10 @@
  * Enhanced connection establishment: vendor options that the two QPs agree on in the handshake.
  * A provider without it is no error. All need the id's lock.
  */
-#ifndef ECE_H
-#define ECE_H
+#ifndef CM_QP_ECE_H
+#define CM_QP_ECE_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /* Makes what the QP supports, or has agreed to, the id's offer. */
 int ece_read_offer(struct id *id, struct ibv_qp *qp);

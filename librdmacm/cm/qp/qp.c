@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "qp.h"
+#include "cm/qp/qp.h"
 
 #include <assert.h>
 
-#include "call.h"
-#include "cq.h"
-#include "ece.h"
-#include "group.h"
-#include "qkey.h"
-#include "qp_state.h"
-#include "siw_offset.h"
+#include "cm/id/call.h"
+#include "cm/id/qkey.h"
+#include "cm/qp/attach.h"
+#include "cm/qp/cq.h"
+#include "cm/qp/ece.h"
+#include "cm/qp/qp_state.h"
+#include "common/siw_offset.h"
 
 /* The plain attributes are the start of the extended ones. */
 #define PLAIN_ATTR_SIZE offsetof(struct ibv_qp_init_attr_ex, comp_mask)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The id's QP. Both take the id's lock. */
-#ifndef QP_H
-#define QP_H
+#ifndef CM_QP_QP_H
+#define CM_QP_QP_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 int qp_create(struct id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *attr);
 int qp_destroy(struct id *id);

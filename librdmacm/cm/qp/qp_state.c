@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "qp_state.h"
+#include "cm/qp/qp_state.h"
 
-#include "call.h"
-#include "kern_attr.h"
-#include "qkey.h"
+#include "cm/id/call.h"
+#include "cm/id/qkey.h"
+#include "cm/wire/kern_attr.h"
 
 static int fetch_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask)
 {

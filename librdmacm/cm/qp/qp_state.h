@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Moves a QP through its states. All need the id's lock; all but the first act on id->qp. */
-#ifndef QP_STATE_H
-#define QP_STATE_H
+#ifndef CM_QP_QP_STATE_H
+#define CM_QP_QP_STATE_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /* Readies a new QP: a connected one for receives, a UD one for sends too. */
 int qp_start(struct id *id, struct ibv_qp *qp);

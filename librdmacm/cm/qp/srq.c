@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "srq.h"
+#include "cm/qp/srq.h"
 
 #include <rdma/rdma_verbs.h>
 
-#include "call.h"
-#include "cq.h"
-#include "qp.h"
-#include "siw_offset.h"
+#include "cm/id/call.h"
+#include "cm/qp/cq.h"
+#include "cm/qp/qp.h"
+#include "common/siw_offset.h"
 
 /* An XRC SRQ also needs a domain and a CQ. */
 static int complete_xrc_attr(struct id *id, struct ibv_srq_init_attr_ex *attr, struct cq_pair *made)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The id's shared receive queue. */
-#ifndef SRQ_H
-#define SRQ_H
+#ifndef CM_QP_SRQ_H
+#define CM_QP_SRQ_H
 
-#include "id.h"
+#include "cm/id/id.h"
 
 /* Takes the id's lock. */
 int srq_destroy(struct id *id);

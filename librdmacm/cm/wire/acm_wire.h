@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The messages of ibacm, the InfiniBand address and path cache. No I/O. */
-#ifndef ACM_WIRE_H
-#define ACM_WIRE_H
+#ifndef CM_WIRE_ACM_WIRE_H
+#define CM_WIRE_ACM_WIRE_H
 
 #include <infiniband/sa.h>
 #include <stdbool.h>
 
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 enum {
 	ACM_MAX_ENTRIES = 8

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "addrinfo_list.h"
+#include "cm/wire/addrinfo_list.h"
 
-#include "sockaddr.h"
-#include "util/memory.h"
-#include "util/trace.h"
+#include "common/memory.h"
+#include "common/sockaddr.h"
+#include "common/trace.h"
 
 struct rdma_addrinfo *addrinfo_like(const struct rdma_addrinfo *model)
 {

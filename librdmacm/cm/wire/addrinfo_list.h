@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Entries of rdma_getaddrinfo(). Programs splice them and free their parts, so each is a block. */
-#ifndef ADDRINFO_LIST_H
-#define ADDRINFO_LIST_H
+#ifndef CM_WIRE_ADDRINFO_LIST_H
+#define CM_WIRE_ADDRINFO_LIST_H
 
 #include <rdma/rdma_cma.h>
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "event_text.h"
+#include "cm/wire/event_text.h"
 
 #include <limits.h>
 
-#include "util/api.h"
-#include "util/macros.h"
+#include "common/api.h"
+#include "common/macros.h"
 
 #define NAME(event) [RDMA_CM_EVENT_##event] = "RDMA_CM_EVENT_" #event
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Events in words. */
-#ifndef EVENT_TEXT_H
-#define EVENT_TEXT_H
+#ifndef CM_WIRE_EVENT_TEXT_H
+#define CM_WIRE_EVENT_TEXT_H
 
 #include <rdma/rdma_cma.h>
 

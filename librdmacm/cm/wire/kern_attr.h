@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Attributes in the kernel's layout, converted to those of libibverbs. No I/O. */
-#ifndef KERN_ATTR_H
-#define KERN_ATTR_H
+#ifndef CM_WIRE_KERN_ATTR_H
+#define CM_WIRE_KERN_ATTR_H
 
 #include <infiniband/sa.h>
 #include <infiniband/verbs.h>

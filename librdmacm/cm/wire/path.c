@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "path.h"
+#include "cm/wire/path.h"
 
 #include <assert.h>
 #include <endian.h>
 #include <strings.h>
 
-#include "util/macros.h"
+#include "common/macros.h"
 
 static_assert(sizeof(struct ibv_path_record) == 64, "the wire format of a path record");
 static_assert(sizeof(struct ibv_path_data) == 72, "a path record behind its flags");

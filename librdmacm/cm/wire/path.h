@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* InfiniBand path records. No I/O. */
-#ifndef PATH_H
-#define PATH_H
+#ifndef CM_WIRE_PATH_H
+#define CM_WIRE_PATH_H
 
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>

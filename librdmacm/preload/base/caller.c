@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/macros.h"
-#include "util/preload_hooks.h"
-#include "util/text.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
+#include "common/text.h"
 
 static const char *const library_names[] = { "librdmacm.so", "libibverbs.so", "librdma-sim.so" };
 

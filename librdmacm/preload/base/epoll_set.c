@@ -4,9 +4,9 @@
 #include <assert.h>
 #include <rdma/rsocket.h>
 
+#include "common/fork.h"
 #include "preload/base/pool.h"
 #include "preload/base/real.h"
-#include "util/fork.h"
 
 static_assert(offsetof(struct epoll_set, object) == 0, "epoll_set_get() is a cast");
 

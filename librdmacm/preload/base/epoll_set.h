@@ -8,9 +8,9 @@
 
 #include <sys/epoll.h>
 
+#include "common/lock.h"
 #include "preload/base/object.h"
 #include "preload/base/shared.h"
-#include "util/lock.h"
 
 struct epoll_set {
 	struct object object;

@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "common/clock.h"
+#include "common/fd_map.h"
+#include "common/lock.h"
 #include "preload/base/real.h"
-#include "util/clock.h"
-#include "util/fd_map.h"
-#include "util/lock.h"
 
 #define PAUSE		(100 * NS_PER_US)
 #define LONGEST_OPENING (2 * NS_PER_S)

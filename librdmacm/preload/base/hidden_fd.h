@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "util/preload_hooks.h"
+#include "common/preload_hooks.h"
 
 bool hidden_fd_exists(int fd);
 

@@ -3,8 +3,8 @@
 
 #include <assert.h>
 
-#include "util/lock.h"
-#include "util/macros.h"
+#include "common/lock.h"
+#include "common/macros.h"
 
 static_assert(offsetof(struct object, references) == 0, "object_peek() is a cast");
 

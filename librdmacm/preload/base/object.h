@@ -6,7 +6,7 @@
 #ifndef PRELOAD_BASE_OBJECT_H
 #define PRELOAD_BASE_OBJECT_H
 
-#include "util/fd_map.h"
+#include "common/fd_map.h"
 
 struct object;
 

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "util/fd.h"
-#include "util/lock.h"
-#include "util/text.h"
-#include "util/trace.h"
+#include "common/fd.h"
+#include "common/lock.h"
+#include "common/text.h"
+#include "common/trace.h"
 
 enum {
 	MAX_FILE_SIZE = 64 * 1024

@@ -5,8 +5,8 @@
 
 #include <rdma/rsocket.h>
 
+#include "common/settings.h"
 #include "preload/base/rules.h"
-#include "settings.h"
 
 struct policy {
 	struct rules rules;

@@ -4,9 +4,9 @@
 #include <stdalign.h>
 #include <sys/param.h>
 
+#include "common/fork.h"
 #include "preload/base/caller.h"
 #include "preload/base/real.h"
-#include "util/fork.h"
 
 enum {
 	MAPPING_SIZE = 256 * 1024

@@ -26,8 +26,8 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-#include "util/api.h"
-#include "util/macros.h"
+#include "common/api.h"
+#include "common/macros.h"
 
 /* What a program built with _FORTIFY_SOURCE calls. */
 _Noreturn void __chk_fail(void);

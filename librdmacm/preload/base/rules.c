@@ -5,9 +5,9 @@
 #include <netinet/in.h>
 #include <string.h>
 
-#include "util/macros.h"
-#include "util/text.h"
-#include "util/trace.h"
+#include "common/macros.h"
+#include "common/text.h"
+#include "common/trace.h"
 
 #define SPACE " \t\r\v\f"
 #define BOM   "\xef\xbb\xbf"

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "common/fork.h"
 #include "preload/base/pool.h"
 #include "preload/base/real.h"
-#include "util/fork.h"
 
 enum {
 	STATES_PER_MAPPING = 1024,

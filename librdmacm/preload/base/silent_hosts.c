@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/base/silent_hosts.h"
 
-#include "util/clock.h"
-#include "util/macros.h"
+#include "common/clock.h"
+#include "common/macros.h"
 
 enum {
 	MEMORY_SECONDS = 30

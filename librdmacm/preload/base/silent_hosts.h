@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 /* Starts as zeros. A host may push another out, which then merely costs one more wait. */
 struct silent_hosts {

@@ -4,10 +4,10 @@
 #include <netinet/tcp.h>
 #include <rdma/rsocket.h>
 
+#include "common/fork.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/base/silent_hosts.h"
-#include "util/fork.h"
 
 enum {
 	DNS_PORT = 53

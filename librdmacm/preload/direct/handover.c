@@ -4,12 +4,12 @@
 #include <rdma/rsocket.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/thread.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/thread.h"
 
 enum {
 	/* The maker may be stopped. */

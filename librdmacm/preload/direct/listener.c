@@ -3,17 +3,17 @@
 
 #include <rdma/rsocket.h>
 
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/sockaddr.h"
 #include "preload/base/cleanup.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/direct/exec.h"
 #include "preload/direct/handover.h"
 #include "preload/direct/registration.h"
-#include "sockaddr.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/macros.h"
 
 enum {
 	/* A process that has just ended keeps its port for a moment. */

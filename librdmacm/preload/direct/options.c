@@ -5,9 +5,9 @@
 #include <rdma/rsocket.h>
 #include <string.h>
 
+#include "common/fd.h"
 #include "preload/base/real.h"
 #include "preload/direct/client.h"
-#include "util/fd.h"
 
 /* Until the transport is chosen, both must have the option. A datagram socket can still change. */
 static int set_locked(struct direct_socket *sock, int fd, int level, int name, const void *value,

@@ -3,9 +3,9 @@
 
 #include <rdma/rsocket.h>
 
+#include "common/fork.h"
 #include "preload/base/real.h"
 #include "preload/direct/shadow.h"
-#include "util/fork.h"
 
 /* The rsocket if it belongs in the shadow set, or else -1. */
 static int to_be_shadowed(const struct direct_socket *sock)

@@ -5,6 +5,9 @@
 #include <rdma/rsocket.h>
 #include <stdlib.h>
 
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/sockaddr.h"
 #include "preload/base/caller.h"
 #include "preload/base/policy.h"
 #include "preload/base/pool.h"
@@ -12,9 +15,6 @@
 #include "preload/direct/exec.h"
 #include "preload/direct/handover.h"
 #include "preload/direct/registration.h"
-#include "sockaddr.h"
-#include "util/fork.h"
-#include "util/macros.h"
 
 static_assert(offsetof(struct direct_socket, object) == 0, "direct_get() is a cast");
 

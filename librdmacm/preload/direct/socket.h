@@ -9,8 +9,8 @@
 
 #include <sys/socket.h>
 
+#include "common/sockaddr.h"
 #include "preload/base/epoll_set.h"
-#include "sockaddr.h"
 
 enum direct_state {
 	DIRECT_NEW,

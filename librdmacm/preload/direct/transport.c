@@ -3,9 +3,9 @@
 
 #include <rdma/rsocket.h>
 
+#include "common/fork.h"
 #include "preload/base/real.h"
 #include "preload/direct/client.h"
-#include "util/fork.h"
 
 bool direct_call_begin(struct direct_call *call, int fd)
 {

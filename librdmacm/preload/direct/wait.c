@@ -3,12 +3,12 @@
 
 #include <rdma/rsocket.h>
 
+#include "common/clock.h"
 #include "preload/base/cleanup.h"
 #include "preload/base/real.h"
 #include "preload/direct/client.h"
 #include "preload/direct/listener.h"
 #include "preload/direct/registration.h"
-#include "util/clock.h"
 
 enum {
 	ON_STACK = 32

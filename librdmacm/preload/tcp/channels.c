@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#include "comp_channel.h"
+#include "common/comp_channel.h"
+#include "common/fd.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
 #include "preload/tcp/progress.h"
-#include "util/fd.h"
 
 enum {
 	/* Then the loop's other watches get a turn. */

@@ -3,8 +3,8 @@
 #ifndef PRELOAD_TCP_COUNTS_H
 #define PRELOAD_TCP_COUNTS_H
 
+#include "common/cursor.h"
 #include "preload/base/shared.h"
-#include "rsocket/cursor.h"
 
 /* Counts the cursor's next bytes, and moves it past them. */
 void stream_count_add(struct stream_count *count, struct cursor *cursor, size_t size);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/tcp/engine.h"
 
+#include "common/thread.h"
 #include "preload/base/caller.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/policy.h"
@@ -10,7 +11,6 @@
 #include "preload/tcp/progress.h"
 #include "preload/tcp/setup.h"
 #include "preload/tcp/wakeup.h"
-#include "util/thread.h"
 
 /* How long the thread stays after the last move, in case another follows. */
 #define LINGER_TIME NS_PER_S

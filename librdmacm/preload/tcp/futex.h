@@ -6,8 +6,8 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include "common/clock.h"
 #include "preload/base/real.h"
-#include "util/clock.h"
 
 /* Returns 0 or -EINTR. As with a socket, SA_RESTART resumes the wait only if it has no deadline. */
 static inline int futex_wait(atomic_uint *word, unsigned int expected, int64_t deadline)

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "common/clock.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
-#include "util/clock.h"
 
 /* liburing makes its system calls itself, so only the mappings of its queues give it away. */
 static bool maps_show_io_uring(void)

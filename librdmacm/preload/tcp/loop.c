@@ -6,12 +6,12 @@
 #include <sys/random.h>
 #include <sys/un.h>
 
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/fork.h"
 #include "preload/base/caller.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/fork.h"
 
 #define NAME_PREFIX "rdma-cm/preload/"
 

@@ -11,10 +11,10 @@
 #ifndef PRELOAD_TCP_MOVE_H
 #define PRELOAD_TCP_MOVE_H
 
+#include "common/clock.h"
 #include "preload/tcp/loop.h"
 #include "preload/tcp/rings.h"
 #include "preload/tcp/socket.h"
-#include "util/clock.h"
 
 /* How long a call that needs the kernel's socket waits for the peer before it resets. */
 #define LONGEST_RETURN (10 * NS_PER_S)

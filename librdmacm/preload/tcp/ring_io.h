@@ -3,8 +3,8 @@
 #ifndef PRELOAD_TCP_RING_IO_H
 #define PRELOAD_TCP_RING_IO_H
 
+#include "common/cursor.h"
 #include "preload/tcp/call.h"
-#include "rsocket/cursor.h"
 
 /* Not an errno: the transport may have changed. */
 #define TRY_AGAIN (-(1 << 21))

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "util/macros.h"
+#include "common/macros.h"
 
 enum {
 	BATCH = 16,

@@ -9,8 +9,8 @@
 
 #include <rdma/rdma_cma.h>
 
+#include "common/cursor.h"
 #include "preload/tcp/wire.h"
-#include "rsocket/cursor.h"
 
 enum {
 	SEND_QUEUE = 120

@@ -2,10 +2,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/siw_offset.h"
 #include "preload/base/caller.h"
 #include "preload/base/real.h"
 #include "preload/tcp/rings.h"
-#include "siw_offset.h"
+#include "preload/base/real.h"
+#include "preload/tcp/rings.h"
 
 enum {
 	WANTED_INLINE = 64

@@ -12,7 +12,7 @@
 #include "preload/tcp/progress.h"
 #include "preload/tcp/proof.h"
 #include "preload/tcp/rendezvous.h"
-#include "rsocket/address.h"
+#include "rsocket/proto/address.h"
 
 #define FIRST_DIAL_PAUSE NS_PER_MS
 /* By then the peer probably has no library, and is dialled again only if RDMA could be had. */

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
+#include "common/fork.h"
 #include "preload/base/pool.h"
 #include "preload/tcp/futex.h"
 #include "preload/tcp/wakeup.h"
-#include "util/fork.h"
 
 atomic_uint tcp_sockets_connecting;
 

@@ -8,8 +8,8 @@
 
 #include <rdma/rsocket.h>
 
+#include "common/sockaddr.h"
 #include "preload/base/epoll_set.h"
-#include "sockaddr.h"
 
 enum direction {
 	INPUT = 1 << 0,

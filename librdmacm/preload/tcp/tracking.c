@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "common/fork.h"
 #include "preload/base/caller.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/policy.h"
@@ -11,7 +12,6 @@
 #include "preload/tcp/futex.h"
 #include "preload/tcp/kernel.h"
 #include "preload/tcp/progress.h"
-#include "util/fork.h"
 
 /* close() and shutdown() wait this long for the peer, and then go on in the background. */
 #define LONGEST_CLOSE_WAIT (NS_PER_S / 4)

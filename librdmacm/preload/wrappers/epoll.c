@@ -2,6 +2,7 @@
 /* The epoll calls. See tcp/epoll_keys.h and direct/shadow.h. */
 #include <sys/param.h>
 
+#include "common/clock.h"
 #include "preload/base/caller.h"
 #include "preload/base/real.h"
 #include "preload/direct/shadow.h"
@@ -10,7 +11,6 @@
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/tracking.h"
 #include "preload/wrappers/conversion.h"
-#include "util/clock.h"
 
 static int note_new_set(int fd)
 {

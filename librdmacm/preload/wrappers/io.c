@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/clock.h"
 #include "preload/base/real.h"
 #include "preload/direct/io.h"
 #include "preload/direct/transport.h"
@@ -13,7 +14,6 @@
 #include "preload/tcp/io.h"
 #include "preload/tcp/tracking.h"
 #include "preload/wrappers/conversion.h"
-#include "util/clock.h"
 
 /* What a program built with _FORTIFY_SOURCE calls. */
 API ssize_t __read_chk(int fd, void *buf, size_t size, size_t room);

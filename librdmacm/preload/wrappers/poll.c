@@ -2,6 +2,8 @@
 /* poll(), select() and their kin. */
 #include <sys/param.h>
 
+#include "common/clock.h"
+#include "common/selection.h"
 #include "preload/base/caller.h"
 #include "preload/base/cleanup.h"
 #include "preload/base/real.h"
@@ -11,9 +13,7 @@
 #include "preload/tcp/tracking.h"
 #include "preload/tcp/wakeup.h"
 #include "preload/wrappers/conversion.h"
-#include "rsocket/config.h"
-#include "util/clock.h"
-#include "util/selection.h"
+#include "rsocket/core/config.h"
 
 API int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t room);
 API int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/call.h"
+#include "rsocket/api/call.h"
 
 #include <stdio.h>
 

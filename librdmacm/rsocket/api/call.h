@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The public edge of the rsocket calls. */
-#ifndef RSOCKET_CALL_H
-#define RSOCKET_CALL_H
+#ifndef RSOCKET_API_CALL_H
+#define RSOCKET_API_CALL_H
 
-#include "rsocket/socket.h"
-#include "util/api.h"
+#include "common/api.h"
+#include "rsocket/core/socket.h"
 
 __attribute__((cold)) void rsock_trace_call(enum trace_level level, const char *call, int fd,
 					    ssize_t ret);

@@ -9,11 +9,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "rsocket/call.h"
-#include "rsocket/watcher.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/preload_hooks.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/preload_hooks.h"
+#include "rsocket/api/call.h"
+#include "rsocket/poll/watcher.h"
 
 struct repoll {
 	struct table_entry entry;

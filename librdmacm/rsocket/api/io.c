@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <rdma/rsocket.h>
 
-#include "rsocket/address.h"
-#include "rsocket/call.h"
-#include "rsocket/stream_io.h"
+#include "rsocket/api/call.h"
+#include "rsocket/proto/address.h"
+#include "rsocket/stream/io.h"
 
 /* struct iovec and struct msghdr serve both directions, so they lack the const. */
 static void *unconst(const void *pointer)

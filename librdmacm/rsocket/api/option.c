@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/option.h"
+#include "rsocket/api/option.h"
 
 #include <limits.h>
 #include <netinet/tcp.h>
@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "path.h"
-#include "rsocket/stream.h"
-#include "util/clock.h"
-#include "util/memory.h"
-#include "util/trace.h"
+#include "cm/wire/path.h"
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/trace.h"
+#include "rsocket/stream/stream.h"
 
 enum {
 	MAX_ROUTE_PATHS = 16,

@@ -3,10 +3,10 @@
  * Socket options. Behind each descriptor is a kernel socket of the same type, which checks and
  * keeps the ordinary ones, so they fail and read back as they would there. All need the lock.
  */
-#ifndef RSOCKET_OPTION_H
-#define RSOCKET_OPTION_H
+#ifndef RSOCKET_API_OPTION_H
+#define RSOCKET_API_OPTION_H
 
-#include "rsocket/socket.h"
+#include "rsocket/core/socket.h"
 
 int option_set(struct rsock *sock, int level, int name, const void *value, socklen_t size);
 int option_get(struct rsock *sock, int level, int name, void *value, socklen_t *size);

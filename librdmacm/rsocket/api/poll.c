@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "rsocket/call.h"
-#include "rsocket/thread_watcher.h"
-#include "rsocket/watcher.h"
-#include "util/clock.h"
-#include "util/selection.h"
+#include "common/clock.h"
+#include "common/selection.h"
+#include "rsocket/api/call.h"
+#include "rsocket/poll/thread_watcher.h"
+#include "rsocket/poll/watcher.h"
 
 enum {
 	/* So few rsockets are asked directly, which on hardware takes no system call. */

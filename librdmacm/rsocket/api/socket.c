@@ -4,14 +4,14 @@
 #include <rdma/rsocket.h>
 #include <stdarg.h>
 
-#include "rsocket/address.h"
-#include "rsocket/call.h"
-#include "rsocket/dgram.h"
-#include "rsocket/option.h"
-#include "rsocket/stream_listen.h"
-#include "rsocket/stream_ops.h"
-#include "util/fd.h"
-#include "util/preload_hooks.h"
+#include "common/fd.h"
+#include "common/preload_hooks.h"
+#include "rsocket/api/call.h"
+#include "rsocket/api/option.h"
+#include "rsocket/dgram/dgram.h"
+#include "rsocket/proto/address.h"
+#include "rsocket/stream/listen.h"
+#include "rsocket/stream/ops.h"
 
 enum {
 	TYPE_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC

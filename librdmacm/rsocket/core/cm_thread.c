@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/steward.h"
+#include "rsocket/core/cm_thread.h"
 
 #include <stdlib.h>
 #include <sys/timerfd.h>
 
-#include "id.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/preload_hooks.h"
-#include "util/thread.h"
-#include "util/trace.h"
+#include "cm/id/id.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/preload_hooks.h"
+#include "common/thread.h"
+#include "common/trace.h"
 
 /* Keys in the epoll set. A socket's key is its descriptor. */
 enum {

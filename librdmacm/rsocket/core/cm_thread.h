@@ -5,10 +5,10 @@
  * timers. No stream data passes through it. It starts when a socket first needs it, and ends with
  * the last socket.
  */
-#ifndef RSOCKET_STEWARD_H
-#define RSOCKET_STEWARD_H
+#ifndef RSOCKET_CORE_CM_THREAD_H
+#define RSOCKET_CORE_CM_THREAD_H
 
-#include "rsocket/socket.h"
+#include "rsocket/core/socket.h"
 
 /* Sets sock->steward. Fails with -ENODEV if there is no RDMA device. */
 int steward_join(struct rsock *sock);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/config.h"
+#include "rsocket/core/config.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,11 +8,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "rsocket/wire.h"
-#include "settings.h"
-#include "util/fd.h"
-#include "util/text.h"
-#include "util/trace.h"
+#include "common/fd.h"
+#include "common/settings.h"
+#include "common/text.h"
+#include "common/trace.h"
+#include "rsocket/proto/wire.h"
 
 enum {
 	MAX_POLLING_US = 1000 * 1000,

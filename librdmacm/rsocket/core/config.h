@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The administrator's defaults: one number in each file of /etc/rdma/rsocket. */
-#ifndef RSOCKET_CONFIG_H
-#define RSOCKET_CONFIG_H
+#ifndef RSOCKET_CORE_CONFIG_H
+#define RSOCKET_CORE_CONFIG_H
 
 #include <stdint.h>
 

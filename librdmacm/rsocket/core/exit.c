@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The kernel delivers what a process has written even if it exits at once, and so must we. */
-#include "rsocket/socket.h"
-#include "util/clock.h"
+#include "common/clock.h"
+#include "rsocket/core/socket.h"
 
 enum {
 	EXIT_LOCK_TRIES = 100

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/host.h"
+#include "rsocket/core/host.h"
 
-#include "util/fd.h"
-#include "util/macros.h"
+#include "common/fd.h"
+#include "common/macros.h"
 
 bool host_find_source(const union sockaddr_any *to, union sockaddr_any *from)
 {

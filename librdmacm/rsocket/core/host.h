@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Questions for the IP stack, each asked with a socket of its own. Nothing is sent. */
-#ifndef RSOCKET_HOST_H
-#define RSOCKET_HOST_H
+#ifndef RSOCKET_CORE_HOST_H
+#define RSOCKET_CORE_HOST_H
 
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 /* The address from which the kernel would send there, with port 0. False if there is none. */
 bool host_find_source(const union sockaddr_any *to, union sockaddr_any *from);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/region.h"
+#include "rsocket/core/region.h"
 
 #include <sys/mman.h>
 
-#include "util/macros.h"
-#include "util/trace.h"
+#include "common/macros.h"
+#include "common/trace.h"
 
 int region_register(struct ibv_pd *pd, void *bytes, size_t size, unsigned int access,
 		    struct ibv_mr **mr)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Registered memory on pages of its own, so that fork() and the peer meet nothing else there. */
-#ifndef RSOCKET_REGION_H
-#define RSOCKET_REGION_H
+#ifndef RSOCKET_CORE_REGION_H
+#define RSOCKET_CORE_REGION_H
 
 #include <infiniband/verbs.h>
 

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/socket.h"
+#include "rsocket/core/socket.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
-#include "rsocket/address.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/preload_hooks.h"
-#include "util/trace.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/preload_hooks.h"
+#include "common/trace.h"
+#include "rsocket/proto/address.h"
 
 static_assert(offsetof(struct rsock, entry) == 0, "rsock_of() is a cast");
 

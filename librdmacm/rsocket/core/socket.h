@@ -4,18 +4,18 @@
  * wait. A socket changes only under its lock, and releasing that announces the change. So no
  * wake-up depends on which thread saw the news.
  */
-#ifndef RSOCKET_SOCKET_H
-#define RSOCKET_SOCKET_H
+#ifndef RSOCKET_CORE_SOCKET_H
+#define RSOCKET_CORE_SOCKET_H
 
 #include <rdma/rdma_cma.h>
 #include <semaphore.h>
 
-#include "rsocket/config.h"
-#include "rsocket/cursor.h"
-#include "rsocket/table.h"
-#include "rsocket/watch.h"
-#include "sockaddr.h"
-#include "util/macros.h"
+#include "common/cursor.h"
+#include "common/macros.h"
+#include "common/sockaddr.h"
+#include "rsocket/core/config.h"
+#include "rsocket/core/table.h"
+#include "rsocket/core/watch.h"
 
 #define READABLE (EPOLLIN | EPOLLRDNORM)
 #define WRITABLE (EPOLLOUT | EPOLLWRNORM)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/table.h"
+#include "rsocket/core/table.h"
 
-#include "util/fd.h"
-#include "util/fd_map.h"
-#include "util/fork.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "common/fd.h"
+#include "common/fd_map.h"
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/trace.h"
 
 static struct fd_map map;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The descriptors that stand for rsockets and repoll sets. Finding one takes no lock. */
-#ifndef RSOCKET_TABLE_H
-#define RSOCKET_TABLE_H
+#ifndef RSOCKET_CORE_TABLE_H
+#define RSOCKET_CORE_TABLE_H
 
 #include <poll.h>
 #include <stdatomic.h>

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/watch.h"
+#include "rsocket/core/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "util/fd.h"
-#include "util/macros.h"
-#include "util/preload_hooks.h"
+#include "common/fd.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
 
 int watcher_open(struct watcher *watcher)
 {

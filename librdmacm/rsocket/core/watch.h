@@ -6,15 +6,15 @@
  * Whichever thread changes a socket tells its watches. The watcher's descriptor is readable when
  * a watch is queued, and when a socket has a signal that watcher_collect() must look into.
  */
-#ifndef RSOCKET_WATCH_H
-#define RSOCKET_WATCH_H
+#ifndef RSOCKET_CORE_WATCH_H
+#define RSOCKET_CORE_WATCH_H
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
 
-#include "util/lock.h"
+#include "common/lock.h"
 
 /* The key of the bell in the watcher's epoll set. A socket's key is its descriptor. */
 #define WATCHER_BELL (-1)

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/dgram.h"
+#include "rsocket/dgram/dgram.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "rsocket/address.h"
-#include "rsocket/dgram_peer.h"
-#include "rsocket/dgram_wire.h"
-#include "rsocket/steward.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/preload_hooks.h"
-#include "util/trace.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/preload_hooks.h"
+#include "common/trace.h"
+#include "rsocket/core/cm_thread.h"
+#include "rsocket/dgram/peer.h"
+#include "rsocket/proto/address.h"
+#include "rsocket/proto/dgram_wire.h"
 
 enum {
 	/* More than a UDP socket holds, so that only a flood is cut short. */

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/dgram_peer.h"
+#include "rsocket/dgram/peer.h"
 
 #include <assert.h>
 #include <search.h>
 #include <stdlib.h>
 
-#include "rsocket/address.h"
-#include "rsocket/host.h"
-#include "rsocket/steward.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "common/clock.h"
+#include "common/trace.h"
+#include "rsocket/core/cm_thread.h"
+#include "rsocket/core/host.h"
+#include "rsocket/proto/address.h"
 
 static_assert(offsetof(struct dgram_peer, addr) == 0, "an address serves as the key");
 

@@ -3,7 +3,7 @@
 #ifndef RSOCKET_DGRAM_PEER_H
 #define RSOCKET_DGRAM_PEER_H
 
-#include "rsocket/dgram_qp.h"
+#include "rsocket/dgram/qp.h"
 
 struct dgram_peer {
 	union sockaddr_any addr; /* first, as the tree's key */

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/dgram_qp.h"
+#include "rsocket/dgram/qp.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "comp_channel.h"
-#include "rsocket/dgram_wire.h"
-#include "rsocket/steward.h"
-#include "util/fd.h"
-#include "util/trace.h"
+#include "common/comp_channel.h"
+#include "common/fd.h"
+#include "common/trace.h"
+#include "rsocket/core/cm_thread.h"
+#include "rsocket/proto/dgram_wire.h"
 
 enum {
 	RECEIVE_SIZE = sizeof(struct ibv_grh) + DGRAM_PACKET_SIZE,

@@ -3,8 +3,8 @@
 #ifndef RSOCKET_DGRAM_QP_H
 #define RSOCKET_DGRAM_QP_H
 
-#include "rsocket/region.h"
-#include "rsocket/socket.h"
+#include "rsocket/core/region.h"
+#include "rsocket/core/socket.h"
 
 struct datagram {
 	const uint8_t *bytes; /* NULL for one that is to be dropped */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/thread_watcher.h"
+#include "rsocket/poll/thread_watcher.h"
 
 #include <stdlib.h>
 
-#include "rsocket/watcher.h"
-#include "util/fork.h"
+#include "common/fork.h"
+#include "rsocket/poll/watcher.h"
 
 struct kept_watcher {
 	struct watcher watcher;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/watcher.h"
+#include "rsocket/poll/watcher.h"
 
 enum {
 	BATCH = 64

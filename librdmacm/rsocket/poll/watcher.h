@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A watcher's dealings with its sockets. Call these without the watcher's lock. */
-#ifndef RSOCKET_WATCHER_H
-#define RSOCKET_WATCHER_H
+#ifndef RSOCKET_POLL_WATCHER_H
+#define RSOCKET_POLL_WATCHER_H
 
-#include "rsocket/socket.h"
+#include "rsocket/core/socket.h"
 
 /* These three need the socket's lock. They fail as epoll_ctl() does. */
 int watcher_add(struct watcher *watcher, struct rsock *sock, const struct epoll_event *event);

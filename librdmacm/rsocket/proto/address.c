@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/address.h"
+#include "rsocket/proto/address.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -3,10 +3,10 @@
  * Addresses as the application gives and sees them. Inside the library a mapped IPv4 address is a
  * plain AF_INET one, because the connection manager knows no others. No I/O.
  */
-#ifndef RSOCKET_ADDRESS_H
-#define RSOCKET_ADDRESS_H
+#ifndef RSOCKET_PROTO_ADDRESS_H
+#define RSOCKET_PROTO_ADDRESS_H
 
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 union sockaddr_any address_unmap(const union sockaddr_any *addr);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/dgram_wire.h"
+#include "rsocket/proto/dgram_wire.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The headers in front of a datagram: one when it goes by UDP, another by a UD QP. No I/O. */
-#ifndef RSOCKET_DGRAM_WIRE_H
-#define RSOCKET_DGRAM_WIRE_H
+#ifndef RSOCKET_PROTO_DGRAM_WIRE_H
+#define RSOCKET_PROTO_DGRAM_WIRE_H
 
 #include <stddef.h>
 
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 enum {
 	/* What a receiver has room for, with the UD header. */

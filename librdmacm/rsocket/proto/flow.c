@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/flow.h"
+#include "rsocket/proto/flow.h"
 
 #include <sys/param.h>
 

@@ -6,10 +6,10 @@
  * The receiver offers the two halves of its ring in turn, by writing them into the sender's slots.
  * Each message also takes one of its posted receives, which it grants as credits.
  */
-#ifndef RSOCKET_FLOW_H
-#define RSOCKET_FLOW_H
+#ifndef RSOCKET_PROTO_FLOW_H
+#define RSOCKET_PROTO_FLOW_H
 
-#include "rsocket/wire.h"
+#include "rsocket/proto/wire.h"
 
 /* The memory that the peer writes to. */
 struct flow_memory {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/wire.h"
+#include "rsocket/proto/wire.h"
 
 #include <assert.h>
 #include <byteswap.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What the two ends of a stream tell each other. No I/O. */
-#ifndef RSOCKET_WIRE_H
-#define RSOCKET_WIRE_H
+#ifndef RSOCKET_PROTO_WIRE_H
+#define RSOCKET_PROTO_WIRE_H
 
 #include <linux/types.h>
 #include <stdbool.h>

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream_close.h"
+#include "rsocket/stream/close.h"
 
-#include "rsocket/stream_connect.h"
-#include "rsocket/stream_listen.h"
-#include "rsocket/stream_wait.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "common/clock.h"
+#include "common/trace.h"
+#include "rsocket/stream/connect.h"
+#include "rsocket/stream/listen.h"
+#include "rsocket/stream/wait.h"
 
 /* How long a close waits for the device to confirm the data, and an abort for its message. */
 #define LONGEST_CLOSE (10 * NS_PER_S)

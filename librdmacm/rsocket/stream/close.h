@@ -3,7 +3,7 @@
 #ifndef RSOCKET_STREAM_CLOSE_H
 #define RSOCKET_STREAM_CLOSE_H
 
-#include "rsocket/stream.h"
+#include "rsocket/stream/stream.h"
 
 int stream_shutdown(struct rsock *sock, int how);
 void stream_flush(struct rsock *sock, int64_t since);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream_connect.h"
+#include "rsocket/stream/connect.h"
 
 #include <stdlib.h>
 
-#include "rsocket/address.h"
-#include "rsocket/host.h"
-#include "rsocket/steward.h"
-#include "util/clock.h"
-#include "util/trace.h"
-#include "util/worker.h"
+#include "common/clock.h"
+#include "common/trace.h"
+#include "common/worker.h"
+#include "rsocket/core/cm_thread.h"
+#include "rsocket/core/host.h"
+#include "rsocket/proto/address.h"
 
 enum {
 	RESOLVE_TIMEOUT_MS = 8000,

@@ -3,7 +3,7 @@
 #ifndef RSOCKET_STREAM_CONNECT_H
 #define RSOCKET_STREAM_CONNECT_H
 
-#include "rsocket/stream.h"
+#include "rsocket/stream/stream.h"
 
 int stream_bind(struct rsock *sock, const union sockaddr_any *addr);
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream_io.h"
+#include "rsocket/stream/io.h"
 
 #include <sys/param.h>
 
-#include "util/trace.h"
+#include "common/trace.h"
 
 /* Not an errno: the call is over, and returns what it has. */
 enum {

@@ -3,7 +3,7 @@
 #ifndef RSOCKET_STREAM_IO_H
 #define RSOCKET_STREAM_IO_H
 
-#include "rsocket/stream.h"
+#include "rsocket/stream/stream.h"
 
 ssize_t stream_receive(struct rsock *sock, struct transfer *transfer);
 ssize_t stream_send(struct rsock *sock, struct transfer *transfer);

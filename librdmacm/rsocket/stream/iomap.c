@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/iomap.h"
+#include "rsocket/stream/iomap.h"
 
 #include <stdlib.h>
 
-#include "util/trace.h"
+#include "common/trace.h"
 
 #define NO_INDEX UINT32_MAX
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The application's buffers that the peer of a stream may write to. */
-#ifndef RSOCKET_IOMAP_H
-#define RSOCKET_IOMAP_H
+#ifndef RSOCKET_STREAM_IOMAP_H
+#define RSOCKET_STREAM_IOMAP_H
 
-#include "rsocket/link.h"
+#include "rsocket/stream/qp.h"
 
 struct mapping;
 

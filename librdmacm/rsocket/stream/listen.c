@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream_listen.h"
+#include "rsocket/stream/listen.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "rsocket/address.h"
-#include "rsocket/steward.h"
-#include "rsocket/stream_connect.h"
-#include "util/trace.h"
+#include "common/trace.h"
+#include "rsocket/core/cm_thread.h"
+#include "rsocket/proto/address.h"
+#include "rsocket/stream/connect.h"
 
 enum {
 	/* Also the number of requests that may wait, unanswered, beyond the backlog. */

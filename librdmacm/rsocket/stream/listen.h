@@ -3,7 +3,7 @@
 #ifndef RSOCKET_STREAM_LISTEN_H
 #define RSOCKET_STREAM_LISTEN_H
 
-#include "rsocket/stream.h"
+#include "rsocket/stream/stream.h"
 
 /* A stream with these operations, and no descriptor yet. */
 int stream_create(const struct rsock_ops *ops, int family, struct stream **stream);

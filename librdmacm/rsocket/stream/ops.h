@@ -2,7 +2,7 @@
 #ifndef RSOCKET_STREAM_OPS_H
 #define RSOCKET_STREAM_OPS_H
 
-#include "rsocket/socket.h"
+#include "rsocket/core/socket.h"
 
 extern const struct rsock_ops stream_ops;
 

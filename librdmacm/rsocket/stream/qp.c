@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/link.h"
+#include "rsocket/stream/qp.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "comp_channel.h"
-#include "siw_offset.h"
-#include "util/macros.h"
-#include "util/trace.h"
-#include "util/worker.h"
+#include "common/comp_channel.h"
+#include "common/macros.h"
+#include "common/siw_offset.h"
+#include "common/trace.h"
+#include "common/worker.h"
 
 static int fit_device(struct link *link, struct ibv_context *verbs)
 {

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A stream's verbs objects, and its work requests. link.c makes them; link_io.c uses them. */
-#ifndef RSOCKET_LINK_H
-#define RSOCKET_LINK_H
+#ifndef RSOCKET_STREAM_QP_H
+#define RSOCKET_STREAM_QP_H
 
 #include <rdma/rdma_cma.h>
 
-#include "rsocket/config.h"
-#include "rsocket/cursor.h"
-#include "rsocket/flow.h"
-#include "rsocket/region.h"
+#include "common/cursor.h"
+#include "rsocket/core/config.h"
+#include "rsocket/core/region.h"
+#include "rsocket/proto/flow.h"
 
 enum {
 	/* Queue entries for messages that take no credit. At most six are ever due at once. */

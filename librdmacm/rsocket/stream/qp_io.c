@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <sys/param.h>
 
-#include "rsocket/link.h"
-#include "util/clock.h"
+#include "common/clock.h"
+#include "rsocket/stream/qp.h"
 
 enum {
 	BATCH = 16,

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream.h"
+#include "rsocket/stream/stream.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "rsocket/steward.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "common/clock.h"
+#include "common/trace.h"
+#include "rsocket/core/cm_thread.h"
 
 static_assert(offsetof(struct stream, sock) == 0, "stream_of() is a cast");
 

@@ -5,11 +5,11 @@
  * A send accepts only what it can post at once. So accepted data needs nothing more from either
  * application to reach the peer's memory, and no thread has to push it there.
  */
-#ifndef RSOCKET_STREAM_H
-#define RSOCKET_STREAM_H
+#ifndef RSOCKET_STREAM_STREAM_H
+#define RSOCKET_STREAM_STREAM_H
 
-#include "rsocket/iomap.h"
-#include "rsocket/socket.h"
+#include "rsocket/core/socket.h"
+#include "rsocket/stream/iomap.h"
 
 enum stream_state {
 	STREAM_IDLE, /* bound or not */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream_wait.h"
+#include "rsocket/stream/wait.h"
 
 #include <poll.h>
 
-#include "util/clock.h"
-#include "util/fd.h"
+#include "common/clock.h"
+#include "common/fd.h"
 
 static void set_blocking(struct stream *stream, bool blocks)
 {

@@ -7,7 +7,7 @@
 #ifndef RSOCKET_STREAM_WAIT_H
 #define RSOCKET_STREAM_WAIT_H
 
-#include "rsocket/stream.h"
+#include "rsocket/stream/stream.h"
 
 int stream_sleep(struct rsock *sock, int64_t deadline);
 void stream_on_signal(struct rsock *sock);

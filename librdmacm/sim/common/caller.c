@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/caller.h"
+#include "sim/common/caller.h"
 
-#include "sim/sockets.h"
-#include "util/fd.h"
-#include "util/macros.h"
+#include "common/fd.h"
+#include "common/macros.h"
+#include "sim/common/sockets.h"
 
 int sim_call_on(int fd, enum sim_call call, struct sim_exchange *exchange)
 {

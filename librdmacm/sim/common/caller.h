@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The calling end of a session, for the launcher and for simulated processes alike. */
-#ifndef SIM_CALLER_H
-#define SIM_CALLER_H
+#ifndef SIM_COMMON_CALLER_H
+#define SIM_COMMON_CALLER_H
 
-#include "sim/protocol.h"
+#include "sim/common/protocol.h"
 
 struct sim_exchange {
 	const void *request;

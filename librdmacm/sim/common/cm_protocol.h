@@ -9,8 +9,8 @@
  * SIM_CALL_CM_COMMAND carries what was written: struct sim_cm_request, and struct sim_cm_reply
  * back. Both may end early. Its result is the command's.
  */
-#ifndef SIM_CM_PROTOCOL_H
-#define SIM_CM_PROTOCOL_H
+#ifndef SIM_COMMON_CM_PROTOCOL_H
+#define SIM_COMMON_CM_PROTOCOL_H
 
 #include <rdma/rdma_cma_abi.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What a user may call a fabric, a device or an interface. */
-#ifndef SIM_NAME_H
-#define SIM_NAME_H
+#ifndef SIM_COMMON_NAME_H
+#define SIM_COMMON_NAME_H
 
 #include <stdbool.h>
 #include <string.h>

@@ -4,12 +4,12 @@
  * at once: its number and its request go one way, its result and its reply the other, and each
  * may carry a descriptor. Both ends come from one build, so none of this is a stable format.
  */
-#ifndef SIM_PROTOCOL_H
-#define SIM_PROTOCOL_H
+#ifndef SIM_COMMON_PROTOCOL_H
+#define SIM_COMMON_PROTOCOL_H
 
 #include <stdatomic.h>
 
-#include "sim/topology.h"
+#include "sim/common/topology.h"
 
 /* Set by the launcher: the part that all of a fabric's socket names share. */
 #define SIM_FABRIC_VARIABLE "RDMA_SIM_FABRIC"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Numbers that a seed repeats (SplitMix64). Not for secrets. */
-#ifndef SIM_RANDOM_H
-#define SIM_RANDOM_H
+#ifndef SIM_COMMON_RANDOM_H
+#define SIM_COMMON_RANDOM_H
 
 #include <stdint.h>
 

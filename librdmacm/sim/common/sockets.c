@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/sockets.h"
+#include "sim/common/sockets.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "util/fd.h"
-#include "util/macros.h"
-#include "util/preload_hooks.h"
+#include "common/fd.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
 
 union descriptor_space {
 	struct cmsghdr header;

@@ -3,8 +3,8 @@
  * The simulator's Unix sockets. Their names are abstract, so nothing is left on disk even after a
  * crash. Such names have no permissions, so both ends check the other's user.
  */
-#ifndef SIM_SOCKETS_H
-#define SIM_SOCKETS_H
+#ifndef SIM_COMMON_SOCKETS_H
+#define SIM_COMMON_SOCKETS_H
 
 #include <stdbool.h>
 #include <stdint.h>

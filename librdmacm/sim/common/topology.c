@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/topology.h"
+#include "sim/common/topology.h"
 
 #include <string.h>
 

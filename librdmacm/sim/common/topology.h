@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The simulated devices. The fabric owns this description, and every process reads it. No I/O. */
-#ifndef SIM_TOPOLOGY_H
-#define SIM_TOPOLOGY_H
+#ifndef SIM_COMMON_TOPOLOGY_H
+#define SIM_COMMON_TOPOLOGY_H
 
 #include <net/if.h>
 
-#include "sockaddr.h"
+#include "common/sockaddr.h"
 
 enum {
 	SIM_MAX_DEVICES = 8,

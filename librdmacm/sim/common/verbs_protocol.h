@@ -8,10 +8,10 @@
  * SIM_CALL_DETACH        The same.
  * SIM_CALL_LIST_GROUP    struct sim_group. Replies with an array of struct sim_member.
  */
-#ifndef SIM_VERBS_PROTOCOL_H
-#define SIM_VERBS_PROTOCOL_H
+#ifndef SIM_COMMON_VERBS_PROTOCOL_H
+#define SIM_COMMON_VERBS_PROTOCOL_H
 
-#include "sim/protocol.h"
+#include "sim/common/protocol.h"
 
 #define SIM_EVERY_DEVICE UINT32_MAX
 

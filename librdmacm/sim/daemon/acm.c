@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/acm.h"
+#include "sim/daemon/acm.h"
 
 #include <stdlib.h>
 
-#include "sim/fabric/acm_answer.h"
-#include "sim/fabric/board.h"
-#include "sim/fabric/loop.h"
-#include "sim/sockets.h"
-#include "util/fd.h"
-#include "util/macros.h"
+#include "common/fd.h"
+#include "common/macros.h"
+#include "sim/common/sockets.h"
+#include "sim/daemon/acm_answer.h"
+#include "sim/daemon/board.h"
+#include "sim/daemon/loop.h"
 
 struct client {
 	struct source source;

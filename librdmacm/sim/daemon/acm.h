@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Stands in for ibacm: it answers requests for paths between the InfiniBand ports. */
-#ifndef SIM_FABRIC_ACM_H
-#define SIM_FABRIC_ACM_H
+#ifndef SIM_DAEMON_ACM_H
+#define SIM_DAEMON_ACM_H
 
 #include <stdbool.h>
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/acm_answer.h"
+#include "sim/daemon/acm_answer.h"
 
 #include <string.h>
 
-#include "util/trace.h"
+#include "common/trace.h"
 
 enum {
 	VERSION = 1,

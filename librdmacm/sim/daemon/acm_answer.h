@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What the simulated ibacm says to a request. No I/O. */
-#ifndef SIM_FABRIC_ACM_ANSWER_H
-#define SIM_FABRIC_ACM_ANSWER_H
+#ifndef SIM_DAEMON_ACM_ANSWER_H
+#define SIM_DAEMON_ACM_ANSWER_H
 
-#include "acm_wire.h"
-#include "sim/topology.h"
+#include "cm/wire/acm_wire.h"
+#include "sim/common/topology.h"
 
 /* False if the `size` bytes are not one message, and so earn no reply. */
 bool acm_answer(const struct sim_topology *topology, const struct acm_message *request, size_t size,

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/addresses.h"
+#include "sim/daemon/addresses.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "sim/fabric/machine.h"
-#include "sim/name.h"
+#include "sim/common/name.h"
+#include "sim/daemon/machine.h"
 
 enum {
 	/* Of the interfaces that only the simulator has. */

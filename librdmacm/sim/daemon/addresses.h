@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The IP addresses of ports, and the interfaces that they lie on. */
-#ifndef SIM_FABRIC_ADDRESSES_H
-#define SIM_FABRIC_ADDRESSES_H
+#ifndef SIM_DAEMON_ADDRESSES_H
+#define SIM_DAEMON_ADDRESSES_H
 
-#include "sim/fabric/ports.h"
+#include "sim/daemon/ports.h"
 
 /* Takes "host", "loopback" or IP[/LENGTH] [interface NAME] [pkey PKEY], and gives it to the port.
  */

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/board.h"
+#include "sim/daemon/board.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "util/macros.h"
+#include "common/macros.h"
 
 struct sim_board *board;
 

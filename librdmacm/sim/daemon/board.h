@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The writing end of the board, and who is told when the topology changes. */
-#ifndef SIM_FABRIC_BOARD_H
-#define SIM_FABRIC_BOARD_H
+#ifndef SIM_DAEMON_BOARD_H
+#define SIM_DAEMON_BOARD_H
 
-#include "sim/protocol.h"
+#include "sim/common/protocol.h"
 
 enum change_kind {
 	CHANGE_DEVICE_ADDED,

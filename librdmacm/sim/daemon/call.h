@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* One call, as the module that answers it sees it. Its result is what the handler returns. */
-#ifndef SIM_FABRIC_CALL_H
-#define SIM_FABRIC_CALL_H
+#ifndef SIM_DAEMON_CALL_H
+#define SIM_DAEMON_CALL_H
 
 #include <sys/types.h>
 
-#include "sim/protocol.h"
+#include "sim/common/protocol.h"
 
 struct call {
 	uint32_t session;

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm.h"
+#include "sim/daemon/cm.h"
 
 #include <string.h>
 
-#include "sim/fabric/cm/address.h"
-#include "sim/fabric/cm/cause.h"
-#include "sim/fabric/cm/command.h"
-#include "sim/fabric/cm/connection.h"
-#include "sim/fabric/cm/event.h"
-#include "sim/fabric/cm/groups.h"
-#include "sim/fabric/cm/lifetime.h"
-#include "sim/fabric/cm/route.h"
+#include "sim/daemon/cm/address.h"
+#include "sim/daemon/cm/cause.h"
+#include "sim/daemon/cm/command.h"
+#include "sim/daemon/cm/connection.h"
+#include "sim/daemon/cm/event.h"
+#include "sim/daemon/cm/groups.h"
+#include "sim/daemon/cm/lifetime.h"
+#include "sim/daemon/cm/route.h"
 
 static const char *fabric_name;
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The kernel's connection manager, as Linux 6.12 behaves. Its parts are in cm/. */
-#ifndef SIM_FABRIC_CM_H
-#define SIM_FABRIC_CM_H
+#ifndef SIM_DAEMON_CM_H
+#define SIM_DAEMON_CM_H
 
-#include "sim/fabric/call.h"
+#include "sim/daemon/call.h"
 
 struct cm_counts {
 	uint32_t ids; /* that exist now */

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/control.h"
+#include "sim/daemon/control.h"
 
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "sim/fabric/acm.h"
-#include "sim/fabric/addresses.h"
-#include "sim/fabric/cm.h"
-#include "sim/fabric/devices.h"
-#include "sim/fabric/faults.h"
-#include "sim/fabric/status.h"
-#include "util/macros.h"
+#include "common/macros.h"
+#include "sim/daemon/acm.h"
+#include "sim/daemon/addresses.h"
+#include "sim/daemon/cm.h"
+#include "sim/daemon/devices.h"
+#include "sim/daemon/faults.h"
+#include "sim/daemon/status.h"
 
 static_assert((int)SIM_ERROR_SIZE <= (int)SIM_MAX_PAYLOAD, "an error is a reply");
 

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/devices.h"
+#include "sim/daemon/devices.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "sim/fabric/addresses.h"
-#include "sim/fabric/machine.h"
-#include "sim/name.h"
+#include "sim/common/name.h"
+#include "sim/daemon/addresses.h"
+#include "sim/daemon/machine.h"
 
 #define FIRST_GUID	  UINT64_C(0x0002000000000000)
 #define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)

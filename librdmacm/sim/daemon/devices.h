@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Making devices, and plugging them in and out. */
-#ifndef SIM_FABRIC_DEVICES_H
-#define SIM_FABRIC_DEVICES_H
+#ifndef SIM_DAEMON_DEVICES_H
+#define SIM_DAEMON_DEVICES_H
 
-#include "sim/fabric/script.h"
+#include "sim/daemon/script.h"
 
 /*
  * The library asks ibacm about no loopback address, so the InfiniBand port also has the link-local

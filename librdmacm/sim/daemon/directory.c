@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/fabric/directory.h"
+#include "sim/daemon/directory.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "sim/fabric/board.h"
-#include "sim/fabric/loop.h"
-#include "sim/random.h"
-#include "sim/verbs_protocol.h"
-#include "util/macros.h"
+#include "common/macros.h"
+#include "sim/common/random.h"
+#include "sim/common/verbs_protocol.h"
+#include "sim/daemon/board.h"
+#include "sim/daemon/loop.h"
 
 struct watch {
 	struct source source;

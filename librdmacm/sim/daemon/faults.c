@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/faults.h"
+#include "sim/daemon/faults.h"
 
 #include <inttypes.h>
 
-#include "sim/fabric/board.h"
-#include "sim/random.h"
-#include "util/clock.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "common/clock.h"
+#include "common/macros.h"
+#include "common/trace.h"
+#include "sim/common/random.h"
+#include "sim/daemon/board.h"
 
 /* Each fault has its own numbers, so that whom it strikes depends on nothing else that happens. */
 struct order {

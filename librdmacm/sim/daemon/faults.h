@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The faults that have been ordered, and which operation each of them strikes. */
-#ifndef SIM_FABRIC_FAULTS_H
-#define SIM_FABRIC_FAULTS_H
+#ifndef SIM_DAEMON_FAULTS_H
+#define SIM_DAEMON_FAULTS_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/loop.h"
+#include "sim/daemon/loop.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#include "sim/sockets.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/macros.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/macros.h"
+#include "sim/common/sockets.h"
 
 static struct {
 	int epoll;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The fabric's one thread: descriptors and timers. Nothing that it calls may block. */
-#ifndef SIM_FABRIC_LOOP_H
-#define SIM_FABRIC_LOOP_H
+#ifndef SIM_DAEMON_LOOP_H
+#define SIM_DAEMON_LOOP_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/machine.h"
+#include "sim/daemon/machine.h"
 
 #include <ifaddrs.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "util/macros.h"
+#include "common/macros.h"
 
 static struct sim_address addresses[SIM_MAX_DEVICES * SIM_MAX_PORTS * SIM_MAX_ADDRESSES];
 static size_t address_count;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The machine's real interfaces and addresses, as they were when they were last read. */
-#ifndef SIM_FABRIC_MACHINE_H
-#define SIM_FABRIC_MACHINE_H
+#ifndef SIM_DAEMON_MACHINE_H
+#define SIM_DAEMON_MACHINE_H
 
-#include "sim/topology.h"
+#include "sim/common/topology.h"
 
 /* A machine that will not tell has none. */
 void machine_read(void);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/ports.h"
+#include "sim/daemon/ports.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Naming ports in the control language, and changing their state. */
-#ifndef SIM_FABRIC_PORTS_H
-#define SIM_FABRIC_PORTS_H
+#ifndef SIM_DAEMON_PORTS_H
+#define SIM_DAEMON_PORTS_H
 
-#include "sim/fabric/script.h"
+#include "sim/daemon/script.h"
 
 /* A port that may be written. Its number counts all ports as they were declared, from 1. */
 struct slot {

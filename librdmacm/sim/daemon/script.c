@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/script.h"
+#include "sim/daemon/script.h"
 
 #include <ctype.h>
 #include <errno.h>

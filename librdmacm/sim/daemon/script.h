@@ -3,10 +3,10 @@
  * Text in the control language, while it is carried out. It is first rehearsed on a copy of the
  * topology, so that a mistake anywhere in it changes nothing.
  */
-#ifndef SIM_FABRIC_SCRIPT_H
-#define SIM_FABRIC_SCRIPT_H
+#ifndef SIM_DAEMON_SCRIPT_H
+#define SIM_DAEMON_SCRIPT_H
 
-#include "sim/fabric/board.h"
+#include "sim/daemon/board.h"
 
 enum {
 	SIM_MAX_WORD = 63,

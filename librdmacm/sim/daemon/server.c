@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/server.h"
+#include "sim/daemon/server.h"
 
 #include <fcntl.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/fabric/acm.h"
-#include "sim/fabric/board.h"
-#include "sim/fabric/call.h"
-#include "sim/fabric/cm.h"
-#include "sim/fabric/control.h"
-#include "sim/fabric/directory.h"
-#include "sim/fabric/loop.h"
-#include "sim/sockets.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/macros.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/macros.h"
+#include "sim/common/sockets.h"
+#include "sim/daemon/acm.h"
+#include "sim/daemon/board.h"
+#include "sim/daemon/call.h"
+#include "sim/daemon/cm.h"
+#include "sim/daemon/control.h"
+#include "sim/daemon/directory.h"
+#include "sim/daemon/loop.h"
 
 /* The launcher that started the fabric may be killed before it can hold it. */
 #define FIRST_HOLDER_WAIT_NS (30 * NS_PER_S)

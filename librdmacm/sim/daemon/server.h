@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The fabric's process: it stands in for the kernel, the subnet and ibacm. */
-#ifndef SIM_FABRIC_SERVER_H
-#define SIM_FABRIC_SERVER_H
+#ifndef SIM_DAEMON_SERVER_H
+#define SIM_DAEMON_SERVER_H
 
 #include <stdbool.h>
 #include <stdint.h>

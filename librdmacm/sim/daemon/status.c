@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/status.h"
+#include "sim/daemon/status.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "sim/fabric/acm.h"
-#include "sim/fabric/addresses.h"
-#include "sim/fabric/cm.h"
-#include "sim/fabric/faults.h"
+#include "sim/daemon/acm.h"
+#include "sim/daemon/addresses.h"
+#include "sim/daemon/cm.h"
+#include "sim/daemon/faults.h"
 
 static void print_port(int fd, struct slot slot)
 {

@@ -15,10 +15,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/macros.h"
 #include "sim/launcher/fail.h"
-#include "util/clock.h"
-#include "util/fd.h"
-#include "util/macros.h"
 
 /* A background server usually ends a moment after its client, so it is not signalled at once. */
 enum {

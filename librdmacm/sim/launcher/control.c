@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sim/caller.h"
+#include "sim/common/caller.h"
 #include "sim/launcher/fail.h"
 
 static void print_file(int fd)

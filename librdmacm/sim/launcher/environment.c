@@ -8,10 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/macros.h"
+#include "common/text.h"
+#include "sim/common/protocol.h"
 #include "sim/launcher/fail.h"
-#include "sim/protocol.h"
-#include "util/macros.h"
-#include "util/text.h"
 
 /* Each is relative to this program's folder, unless it is absolute. */
 static const struct layout {

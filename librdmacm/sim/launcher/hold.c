@@ -12,13 +12,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "sim/caller.h"
-#include "sim/fabric/control.h"
-#include "sim/fabric/server.h"
+#include "common/macros.h"
+#include "common/trace.h"
+#include "sim/common/caller.h"
+#include "sim/common/sockets.h"
+#include "sim/daemon/control.h"
+#include "sim/daemon/server.h"
 #include "sim/launcher/fail.h"
-#include "sim/sockets.h"
-#include "util/macros.h"
-#include "util/trace.h"
 
 /* A fabric that is ending keeps its name for a moment. */
 enum {

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sim/common/name.h"
 #include "sim/launcher/fail.h"
-#include "sim/name.h"
 
 enum {
 	LONGEST_FABRIC_NAME = 40,

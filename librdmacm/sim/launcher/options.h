@@ -3,7 +3,7 @@
 #ifndef SIM_LAUNCHER_OPTIONS_H
 #define SIM_LAUNCHER_OPTIONS_H
 
-#include "sim/protocol.h"
+#include "sim/common/protocol.h"
 
 struct options {
 	const char *name; /* NULL for a private fabric */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The privileges that the kernel would ask for. Those of a user namespace count too. */
-#ifndef SIM_PRELOAD_CAPABILITY_H
-#define SIM_PRELOAD_CAPABILITY_H
+#ifndef SIM_LIBC_CAPABILITY_H
+#define SIM_LIBC_CAPABILITY_H
 
 #include <linux/capability.h>
 #include <stdbool.h>

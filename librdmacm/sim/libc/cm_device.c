@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/preload/cm_device.h"
+#include "sim/libc/cm_device.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "sim/cm_protocol.h"
-#include "sim/preload/capability.h"
-#include "sim/preload/session.h"
-#include "sim/sockets.h"
-#include "util/fd.h"
-#include "util/lock.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "common/fd.h"
+#include "common/lock.h"
+#include "common/macros.h"
+#include "common/trace.h"
+#include "sim/common/cm_protocol.h"
+#include "sim/common/sockets.h"
+#include "sim/libc/capability.h"
+#include "sim/libc/session.h"
 
 int cm_device_open(int flags)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The process's end of /dev/infiniband/rdma_cm. */
-#ifndef SIM_PRELOAD_CM_DEVICE_H
-#define SIM_PRELOAD_CM_DEVICE_H
+#ifndef SIM_LIBC_CM_DEVICE_H
+#define SIM_LIBC_CM_DEVICE_H
 
 #include <stdbool.h>
 #include <stdint.h>

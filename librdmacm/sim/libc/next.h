@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Reaching the function that a wrapper stands in front of. */
-#ifndef SIM_PRELOAD_NEXT_H
-#define SIM_PRELOAD_NEXT_H
+#ifndef SIM_LIBC_NEXT_H
+#define SIM_LIBC_NEXT_H
 
 #include <dlfcn.h>
 #include <errno.h>

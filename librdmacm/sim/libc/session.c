@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/preload/session.h"
+#include "sim/libc/session.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "util/fd.h"
-#include "util/fork.h"
-#include "util/macros.h"
-#include "util/trace.h"
+#include "common/fd.h"
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/trace.h"
 
 static struct {
 	struct lock lock;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* This process's session with the fabric. It opens at first use, and anew in a forked child. */
-#ifndef SIM_PRELOAD_SESSION_H
-#define SIM_PRELOAD_SESSION_H
+#ifndef SIM_LIBC_SESSION_H
+#define SIM_LIBC_SESSION_H
 
-#include "sim/caller.h"
+#include "sim/common/caller.h"
 
 /* The fabric's part of its sockets' names, or NULL outside rdma-sim. */
 const char *session_fabric(void);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/preload/wrap_acm.h"
+#include "sim/libc/wrap_acm.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "sim/preload/next.h"
-#include "sim/preload/session.h"
-#include "sim/sockets.h"
-#include "util/api.h"
+#include "common/api.h"
+#include "sim/common/sockets.h"
+#include "sim/libc/next.h"
+#include "sim/libc/session.h"
 
 DECLARE_NEXT(connect)
 DECLARE_NEXT(fopen)

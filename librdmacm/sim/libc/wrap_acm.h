@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Leading ibacm's clients to the fabric's ACM, and away from the machine's. */
-#ifndef SIM_PRELOAD_WRAP_ACM_H
-#define SIM_PRELOAD_WRAP_ACM_H
+#ifndef SIM_LIBC_WRAP_ACM_H
+#define SIM_LIBC_WRAP_ACM_H
 
 #include <stdbool.h>
 

@@ -7,12 +7,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "sim/cm_protocol.h"
-#include "sim/preload/cm_device.h"
-#include "sim/preload/next.h"
-#include "sim/preload/session.h"
-#include "sim/preload/wrap_acm.h"
-#include "util/api.h"
+#include "common/api.h"
+#include "sim/common/cm_protocol.h"
+#include "sim/libc/cm_device.h"
+#include "sim/libc/next.h"
+#include "sim/libc/session.h"
+#include "sim/libc/wrap_acm.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call. */
 int __open_2(const char *path, int flags);

@@ -13,10 +13,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/preload/next.h"
-#include "sim/preload/session.h"
-#include "util/api.h"
-#include "util/macros.h"
+#include "common/api.h"
+#include "common/macros.h"
+#include "sim/libc/next.h"
+#include "sim/libc/session.h"
 
 DECLARE_NEXT(getifaddrs)
 DECLARE_NEXT(freeifaddrs)

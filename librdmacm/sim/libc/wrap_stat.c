@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "sim/cm_protocol.h"
-#include "sim/preload/cm_device.h"
-#include "sim/preload/next.h"
-#include "util/api.h"
+#include "common/api.h"
+#include "sim/common/cm_protocol.h"
+#include "sim/libc/cm_device.h"
+#include "sim/libc/next.h"
 
 enum {
 	MISC_MAJOR = 10,

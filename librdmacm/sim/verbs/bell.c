@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-#include "sim/preload/session.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
+#include "sim/libc/session.h"
 #include "sim/verbs/kernel.h"
-#include "util/macros.h"
-#include "util/preload_hooks.h"
 
 static struct sim_socket_name own_name;
 static int bell = -1;

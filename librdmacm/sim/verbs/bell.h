@@ -6,7 +6,7 @@
 #ifndef SIM_VERBS_BELL_H
 #define SIM_VERBS_BELL_H
 
-#include "sim/sockets.h"
+#include "sim/common/sockets.h"
 
 struct sim_socket_name bell_name(uint32_t session);
 

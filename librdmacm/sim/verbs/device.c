@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "sim/preload/session.h"
+#include "sim/libc/session.h"
 #include "sim/verbs/engine.h"
 #include "sim/verbs/operations.h"
 #include "sim/verbs/qp.h"

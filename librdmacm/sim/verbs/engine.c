@@ -4,15 +4,15 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "sim/preload/session.h"
+#include "common/fork.h"
+#include "common/thread.h"
+#include "sim/libc/session.h"
 #include "sim/verbs/bell.h"
 #include "sim/verbs/kernel.h"
 #include "sim/verbs/qp_table.h"
 #include "sim/verbs/requester.h"
 #include "sim/verbs/retry.h"
 #include "sim/verbs/traffic.h"
-#include "util/fork.h"
-#include "util/thread.h"
 
 /* Nothing says when a program stops polling. Our thread takes over after one to two of these. */
 #define LEASE_NS NS_PER_MS

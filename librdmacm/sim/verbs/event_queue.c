@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "sim/preload/session.h"
+#include "common/fork.h"
+#include "common/preload_hooks.h"
+#include "sim/libc/session.h"
 #include "sim/verbs/kernel.h"
-#include "util/fork.h"
-#include "util/preload_hooks.h"
 
 static pthread_cond_t paid = PTHREAD_COND_INITIALIZER;
 

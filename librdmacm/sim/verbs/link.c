@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "sim/preload/session.h"
+#include "sim/libc/session.h"
 #include "sim/verbs/bell.h"
 #include "sim/verbs/kernel.h"
 

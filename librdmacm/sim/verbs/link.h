@@ -6,7 +6,7 @@
 #ifndef SIM_VERBS_LINK_H
 #define SIM_VERBS_LINK_H
 
-#include "sim/sockets.h"
+#include "sim/common/sockets.h"
 #include "sim/verbs/link_memory.h"
 #include "sim/verbs/qp.h"
 #include "sim/verbs/sleep.h"

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "sim/preload/session.h"
-#include "util/fork.h"
+#include "common/fork.h"
+#include "sim/libc/session.h"
 
 struct attachment {
 	struct attachment *next;

@@ -2,11 +2,11 @@
 /* Checking and queueing work requests. */
 #include <sys/param.h>
 
+#include "common/fork.h"
 #include "sim/verbs/engine.h"
 #include "sim/verbs/memory.h"
 #include "sim/verbs/operations.h"
 #include "sim/verbs/requester.h"
-#include "util/fork.h"
 
 static int check_operation(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t length)
 {

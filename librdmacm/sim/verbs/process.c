@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "sim/verbs/process.h"
 
-#include "sim/preload/session.h"
-#include "sim/random.h"
+#include "sim/common/random.h"
+#include "sim/libc/session.h"
 
 struct lock verbs_lock = LOCK_INITIALIZER;
 

@@ -5,10 +5,10 @@
 
 #include <infiniband/verbs.h>
 
-#include "sim/verbs_protocol.h"
-#include "util/api.h"
-#include "util/lock.h"
-#include "util/macros.h"
+#include "common/api.h"
+#include "common/lock.h"
+#include "common/macros.h"
+#include "sim/common/verbs_protocol.h"
 
 enum {
 	MAX_OBJECTS = 1 << 20, /* of one kind, in a context */

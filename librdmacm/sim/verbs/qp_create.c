@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "common/fork.h"
 #include "sim/verbs/engine.h"
 #include "sim/verbs/multicast.h"
 #include "sim/verbs/operations.h"
 #include "sim/verbs/qp_table.h"
-#include "util/fork.h"
 
 static int check_request(const struct ibv_pd *pd, const struct ibv_qp_init_attr *init)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The QP state machine, and the attributes that each step needs and allows. */
-#include "sim/preload/capability.h"
+#include "common/fork.h"
+#include "sim/libc/capability.h"
 #include "sim/verbs/engine.h"
 #include "sim/verbs/qp.h"
 #include "sim/verbs/requester.h"
-#include "util/fork.h"
 
 #define PRIVILEGED_QKEY 0x80000000U
 

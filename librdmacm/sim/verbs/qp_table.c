@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "sim/preload/session.h"
+#include "sim/libc/session.h"
 
 struct block {
 	uint32_t first_number;

@@ -3,8 +3,8 @@
 #ifndef SIM_VERBS_RETRY_H
 #define SIM_VERBS_RETRY_H
 
+#include "common/clock.h"
 #include "sim/verbs/qp.h"
-#include "util/clock.h"
 
 #define SILENCE_CHECK_NS (100 * NS_PER_MS)
 

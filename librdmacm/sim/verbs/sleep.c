@@ -4,10 +4,10 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
+#include "common/clock.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
 #include "sim/verbs/kernel.h"
-#include "util/clock.h"
-#include "util/macros.h"
-#include "util/preload_hooks.h"
 
 int sleep_set_open(struct sleep_set *set)
 {

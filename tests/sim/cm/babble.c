@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "session.h"
-#include "sim/caller.h"
-#include "sim/cm_protocol.h"
-#include "sim/random.h"
-#include "sim/sockets.h"
+#include "sim/common/caller.h"
+#include "sim/common/cm_protocol.h"
+#include "sim/common/random.h"
+#include "sim/common/sockets.h"
 #include "support.h"
 
 enum {

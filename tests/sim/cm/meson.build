@@ -2,7 +2,8 @@ sim_cm_tests = executable(
   'sim-cm-tests',
   files('../../cm/helpers.c', 'babble.c', 'clients.c', 'faults.c', 'main.c', 'session.c'),
   include_directories: rdmacm_includes,
-  objects: [rdma_sim.extract_objects('caller.c', 'sockets.c'), sim_helpers],
+  objects: [rdma_sim.extract_objects('common/caller.c', 'common/sockets.c')],
+  link_with: common_lib,
   dependencies: [test_support_dep, rdmacm_dep],
   override_options: ['optimization=0'],
 )
@@ -22,7 +23,7 @@ rdma_sim_sanitized = executable(
     '-DSIMULATOR_VERSION="sanitized"',
   ],
   include_directories: rdmacm_includes,
-  objects: sim_helpers,
+  link_with: common_lib,
   dependencies: [
     ibverbs_dep.partial_dependency(compile_args: true, includes: true),
     threads_dep,

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/address.h"
+#include "sim/daemon/cm/address.h"
 
 #include <string.h>
 
-#include "sim/fabric/cm/bind.h"
-#include "sim/fabric/cm/event.h"
-#include "util/clock.h"
+#include "common/clock.h"
+#include "sim/daemon/cm/bind.h"
+#include "sim/daemon/cm/event.h"
 
 /* Nobody answers for the destination. The id finds that out only when its time is up. */
 #define SILENCE (-ETIMEDOUT)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Address resolution: which port an id uses, and which port it talks to. */
-#ifndef SIM_FABRIC_CM_ADDRESS_H
-#define SIM_FABRIC_CM_ADDRESS_H
+#ifndef SIM_DAEMON_CM_ADDRESS_H
+#define SIM_DAEMON_CM_ADDRESS_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 /* `src` counts only for an id that is not bound. Its family may be 0. */
 int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/bind.h"
+#include "sim/daemon/cm/bind.h"
 
-#include "sim/fabric/cm/port_space.h"
-#include "util/fd.h"
+#include "common/fd.h"
+#include "sim/daemon/cm/port_space.h"
 
 enum {
 	MAX_BACKLOG = 1024, /* the default of net.rdma_ucm.max_backlog */

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Giving an id its source address, its device and its port; and listening there. */
-#ifndef SIM_FABRIC_CM_BIND_H
-#define SIM_FABRIC_CM_BIND_H
+#ifndef SIM_DAEMON_CM_BIND_H
+#define SIM_DAEMON_CM_BIND_H
 
-#include "sim/fabric/cm/id.h"
-#include "sim/fabric/cm/network.h"
+#include "sim/daemon/cm/id.h"
+#include "sim/daemon/cm/network.h"
 
 /* `dst` may be NULL. It only lets connections to different peers share an ephemeral port. */
 int bind_id(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/cause.h"
+#include "sim/daemon/cm/cause.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "sim/cm_protocol.h"
+#include "sim/common/cm_protocol.h"
 
 static char *collected;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Why a command failed. The text goes back to the caller, whose trace shows it. */
-#ifndef SIM_FABRIC_CM_CAUSE_H
-#define SIM_FABRIC_CM_CAUSE_H
+#ifndef SIM_DAEMON_CM_CAUSE_H
+#define SIM_DAEMON_CM_CAUSE_H
 
 #include <errno.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/channel.h"
+#include "sim/daemon/cm/channel.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,12 +8,12 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "sim/cm_protocol.h"
-#include "sim/fabric/cm/cause.h"
-#include "sim/fabric/cm/handles.h"
-#include "sim/sockets.h"
-#include "util/clock.h"
-#include "util/fd.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "sim/common/cm_protocol.h"
+#include "sim/common/sockets.h"
+#include "sim/daemon/cm/cause.h"
+#include "sim/daemon/cm/handles.h"
 
 enum {
 	MAX_TOKENS = 32, /* well within a socket's buffer */

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Event channels, and the accounts that keep one process from using up the fabric. */
-#ifndef SIM_FABRIC_CM_CHANNEL_H
-#define SIM_FABRIC_CM_CHANNEL_H
+#ifndef SIM_DAEMON_CM_CHANNEL_H
+#define SIM_DAEMON_CM_CHANNEL_H
 
-#include "sim/fabric/call.h"
-#include "sim/fabric/cm/list.h"
-#include "sim/fabric/loop.h"
+#include "common/list.h"
+#include "sim/daemon/call.h"
+#include "sim/daemon/loop.h"
 
 /* For each process. It may also have channels for half of the fabric's descriptors. */
 enum {

@@ -1,23 +1,23 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/command.h"
+#include "sim/daemon/cm/command.h"
 
 #include <assert.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "sim/fabric/cm/address.h"
-#include "sim/fabric/cm/bind.h"
-#include "sim/fabric/cm/connection.h"
-#include "sim/fabric/cm/event.h"
-#include "sim/fabric/cm/lifetime.h"
-#include "sim/fabric/cm/lookup.h"
-#include "sim/fabric/cm/multicast.h"
-#include "sim/fabric/cm/option.h"
-#include "sim/fabric/cm/path.h"
-#include "sim/fabric/cm/qp_attr.h"
-#include "sim/fabric/cm/query.h"
-#include "sim/fabric/cm/request.h"
-#include "sim/fabric/cm/route.h"
+#include "sim/daemon/cm/address.h"
+#include "sim/daemon/cm/bind.h"
+#include "sim/daemon/cm/connection.h"
+#include "sim/daemon/cm/event.h"
+#include "sim/daemon/cm/lifetime.h"
+#include "sim/daemon/cm/lookup.h"
+#include "sim/daemon/cm/multicast.h"
+#include "sim/daemon/cm/option.h"
+#include "sim/daemon/cm/path.h"
+#include "sim/daemon/cm/qp_attr.h"
+#include "sim/daemon/cm/query.h"
+#include "sim/daemon/cm/request.h"
+#include "sim/daemon/cm/route.h"
 
 static_assert(sizeof(struct sim_cm_request) <= SIM_MAX_PAYLOAD, "a request is read whole");
 static_assert(sizeof(struct sim_cm_reply) <= SIM_MAX_PAYLOAD, "a reply is written whole");

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Checking the form of a command, and passing it to the part that carries it out. */
-#ifndef SIM_FABRIC_CM_COMMAND_H
-#define SIM_FABRIC_CM_COMMAND_H
+#ifndef SIM_DAEMON_CM_COMMAND_H
+#define SIM_DAEMON_CM_COMMAND_H
 
-#include "sim/cm_protocol.h"
-#include "sim/fabric/cm/channel.h"
+#include "sim/common/cm_protocol.h"
+#include "sim/daemon/cm/channel.h"
 
 struct cm_command {
 	const struct call *call;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/connection.h"
+#include "sim/daemon/cm/connection.h"
 
 #include <string.h>
 
-#include "sim/fabric/cm/event.h"
-#include "sim/fabric/cm/exchange.h"
-#include "sim/fabric/cm/path.h"
+#include "sim/daemon/cm/event.h"
+#include "sim/daemon/cm/exchange.h"
+#include "sim/daemon/cm/path.h"
 
 static void leave_time_wait(struct timer *timer)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A connected id's life after its request: reply, confirmation, rejection and disconnection. */
-#ifndef SIM_FABRIC_CM_CONNECTION_H
-#define SIM_FABRIC_CM_CONNECTION_H
+#ifndef SIM_DAEMON_CM_CONNECTION_H
+#define SIM_DAEMON_CM_CONNECTION_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 enum reject_reason {
 	REJECT_TIMEOUT = 4,

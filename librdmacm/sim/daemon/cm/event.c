@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/event.h"
+#include "sim/daemon/cm/event.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The events that wait on a channel, and the counts of those that were read. */
-#ifndef SIM_FABRIC_CM_EVENT_H
-#define SIM_FABRIC_CM_EVENT_H
+#ifndef SIM_DAEMON_CM_EVENT_H
+#define SIM_DAEMON_CM_EVENT_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 struct cm_event {
 	struct link in_channel;

@@ -3,10 +3,10 @@
  * What connections and UD lookups share. A message is a direct call to its receiver, made only if
  * the link carries it. One that needs an answer is repeated at the kernel's intervals.
  */
-#ifndef SIM_FABRIC_CM_EXCHANGE_H
-#define SIM_FABRIC_CM_EXCHANGE_H
+#ifndef SIM_DAEMON_CM_EXCHANGE_H
+#define SIM_DAEMON_CM_EXCHANGE_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 /* Whether a message from this id reaches the port of its peer. */
 bool exchange_gets_through(const struct cm_id *id);

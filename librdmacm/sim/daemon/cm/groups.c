@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/groups.h"
+#include "sim/daemon/cm/groups.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/fabric/cm/handles.h"
+#include "sim/daemon/cm/handles.h"
 
 enum {
 	FIRST_LID = 0xc000,

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The subnet administrator's multicast groups. The first join makes one; the last leave ends it. */
-#ifndef SIM_FABRIC_CM_GROUPS_H
-#define SIM_FABRIC_CM_GROUPS_H
+#ifndef SIM_DAEMON_CM_GROUPS_H
+#define SIM_DAEMON_CM_GROUPS_H
 
 #include <infiniband/verbs.h>
 
-#include "sim/fabric/cm/list.h"
+#include "common/list.h"
 
 struct cm_group {
 	struct link link;

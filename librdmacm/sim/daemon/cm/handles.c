@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/handles.h"
+#include "sim/daemon/cm/handles.h"
 
 #include <errno.h>
 #include <stdlib.h>

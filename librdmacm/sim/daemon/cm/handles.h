@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Small numbers for objects. As in the kernel, one that is given up is used again at once. */
-#ifndef SIM_FABRIC_CM_HANDLES_H
-#define SIM_FABRIC_CM_HANDLES_H
+#ifndef SIM_DAEMON_CM_HANDLES_H
+#define SIM_DAEMON_CM_HANDLES_H
 
 #include <stdint.h>
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 #include <stdlib.h>
 
-#include "sim/fabric/cm/handles.h"
-#include "sim/random.h"
+#include "sim/common/random.h"
+#include "sim/daemon/cm/handles.h"
 
 enum {
 	PSN_MASK = 0xffffff,

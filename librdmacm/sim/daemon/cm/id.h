@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What the fabric knows of an rdma_cm id. */
-#ifndef SIM_FABRIC_CM_ID_H
-#define SIM_FABRIC_CM_ID_H
+#ifndef SIM_DAEMON_CM_ID_H
+#define SIM_DAEMON_CM_ID_H
 
 #include <rdma/rdma_cma_abi.h>
 
-#include "sim/fabric/board.h"
-#include "sim/fabric/cm/cause.h"
-#include "sim/fabric/cm/channel.h"
-#include "sim/fabric/faults.h"
+#include "sim/daemon/board.h"
+#include "sim/daemon/cm/cause.h"
+#include "sim/daemon/cm/channel.h"
+#include "sim/daemon/faults.h"
 
 /* How much private data each message holds. A request's includes the IP CM header. */
 enum {

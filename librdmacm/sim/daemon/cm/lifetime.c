@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/lifetime.h"
+#include "sim/daemon/cm/lifetime.h"
 
-#include "sim/fabric/cm/connection.h"
-#include "sim/fabric/cm/event.h"
-#include "sim/fabric/cm/exchange.h"
-#include "sim/fabric/cm/lookup.h"
-#include "sim/fabric/cm/multicast.h"
-#include "sim/fabric/cm/port_space.h"
+#include "sim/daemon/cm/connection.h"
+#include "sim/daemon/cm/event.h"
+#include "sim/daemon/cm/exchange.h"
+#include "sim/daemon/cm/lookup.h"
+#include "sim/daemon/cm/multicast.h"
+#include "sim/daemon/cm/port_space.h"
 
 /* Leaves only the handle, the events and the memberships. */
 static void retire(struct cm_id *id)

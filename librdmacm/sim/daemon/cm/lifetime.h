@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* How ids end, and how they change channels. */
-#ifndef SIM_FABRIC_CM_LIFETIME_H
-#define SIM_FABRIC_CM_LIFETIME_H
+#ifndef SIM_DAEMON_CM_LIFETIME_H
+#define SIM_DAEMON_CM_LIFETIME_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 void lifetime_destroy(struct cm_id *id);
 void lifetime_migrate(struct cm_id *id, struct cm_channel *channel);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/listener.h"
+#include "sim/daemon/cm/listener.h"
 
 #include <string.h>
 
-#include "ip_header.h"
-#include "sim/fabric/cm/bind.h"
-#include "sim/fabric/cm/event.h"
-#include "sim/fabric/cm/exchange.h"
-#include "sim/fabric/cm/path.h"
-#include "sim/fabric/cm/port_space.h"
+#include "common/ip_header.h"
+#include "sim/daemon/cm/bind.h"
+#include "sim/daemon/cm/event.h"
+#include "sim/daemon/cm/exchange.h"
+#include "sim/daemon/cm/path.h"
+#include "sim/daemon/cm/port_space.h"
 
 struct arrival {
 	struct cm_id *sender;

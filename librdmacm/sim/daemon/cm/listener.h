@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The receiving end of a request: finding its listener, and making the new id. */
-#ifndef SIM_FABRIC_CM_LISTENER_H
-#define SIM_FABRIC_CM_LISTENER_H
+#ifndef SIM_DAEMON_CM_LISTENER_H
+#define SIM_DAEMON_CM_LISTENER_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 enum admission {
 	ADMITTED,

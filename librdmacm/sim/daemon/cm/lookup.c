@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/lookup.h"
+#include "sim/daemon/cm/lookup.h"
 
 #include <string.h>
 
-#include "sim/fabric/cm/event.h"
-#include "sim/fabric/cm/exchange.h"
-#include "sim/fabric/cm/network.h"
-#include "sim/fabric/cm/path.h"
+#include "sim/daemon/cm/event.h"
+#include "sim/daemon/cm/exchange.h"
+#include "sim/daemon/cm/network.h"
+#include "sim/daemon/cm/path.h"
 
 enum {
 	IPOIB_QKEY = 0x0b1b, /* what subnet managers give the broadcast groups */

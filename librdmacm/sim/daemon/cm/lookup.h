@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Answering a UD lookup, and the qkeys that go with it. */
-#ifndef SIM_FABRIC_CM_LOOKUP_H
-#define SIM_FABRIC_CM_LOOKUP_H
+#ifndef SIM_DAEMON_CM_LOOKUP_H
+#define SIM_DAEMON_CM_LOOKUP_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 enum lookup_status {
 	LOOKUP_NO_SERVICE = 1,

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/multicast.h"
+#include "sim/daemon/cm/multicast.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/fabric/cm/event.h"
-#include "sim/fabric/cm/groups.h"
-#include "sim/fabric/cm/handles.h"
-#include "sim/fabric/cm/lookup.h"
-#include "sim/fabric/cm/network.h"
-#include "sim/fabric/cm/path.h"
+#include "sim/daemon/cm/event.h"
+#include "sim/daemon/cm/groups.h"
+#include "sim/daemon/cm/handles.h"
+#include "sim/daemon/cm/lookup.h"
+#include "sim/daemon/cm/network.h"
+#include "sim/daemon/cm/path.h"
 
 enum {
 	MULTICAST_QP_NUM = 0xffffff,

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* An id's memberships of multicast groups. Which QPs get the datagrams is a matter for verbs. */
-#ifndef SIM_FABRIC_CM_MULTICAST_H
-#define SIM_FABRIC_CM_MULTICAST_H
+#ifndef SIM_DAEMON_CM_MULTICAST_H
+#define SIM_DAEMON_CM_MULTICAST_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 int multicast_join(struct cm_id *id, const union sockaddr_any *addr, uint64_t uid,
 		   uint32_t *handle);

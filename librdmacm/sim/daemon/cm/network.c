@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/network.h"
+#include "sim/daemon/cm/network.h"
 
-#include "sim/fabric/machine.h"
+#include "sim/daemon/machine.h"
 
 enum {
 	PARTITION_MASK = 0x7fff,

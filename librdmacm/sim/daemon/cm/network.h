@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Questions about the topology that only the connection manager asks. */
-#ifndef SIM_FABRIC_CM_NETWORK_H
-#define SIM_FABRIC_CM_NETWORK_H
+#ifndef SIM_DAEMON_CM_NETWORK_H
+#define SIM_DAEMON_CM_NETWORK_H
 
-#include "sim/fabric/board.h"
+#include "sim/daemon/board.h"
 
 /* An IP address of a port, with its interface. `address` is NULL where there is none. */
 struct attachment {

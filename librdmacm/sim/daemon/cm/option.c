@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/option.h"
+#include "sim/daemon/cm/option.h"
 
 #include <string.h>
 
-#include "sim/fabric/cm/route.h"
+#include "sim/daemon/cm/route.h"
 
 static int set_flag(struct cm_id *id, uint32_t name, const uint8_t *value)
 {

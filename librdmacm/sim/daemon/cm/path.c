@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/path.h"
+#include "sim/daemon/cm/path.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Reading and making path records, which ids keep in the wire format. */
-#ifndef SIM_FABRIC_CM_PATH_H
-#define SIM_FABRIC_CM_PATH_H
+#ifndef SIM_DAEMON_CM_PATH_H
+#define SIM_DAEMON_CM_PATH_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 enum {
 	PATH_FLAGS = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,

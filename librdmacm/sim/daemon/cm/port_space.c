@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/port_space.h"
+#include "sim/daemon/cm/port_space.h"
 
 enum {
 	PORT_COUNT = 1 << 16,

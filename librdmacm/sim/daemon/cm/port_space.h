@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The port spaces: who owns which port, and who may share one. */
-#ifndef SIM_FABRIC_CM_PORT_SPACE_H
-#define SIM_FABRIC_CM_PORT_SPACE_H
+#ifndef SIM_DAEMON_CM_PORT_SPACE_H
+#define SIM_DAEMON_CM_PORT_SPACE_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 /* Takes the port that the id's source names, or chooses one, and completes the source. */
 int port_space_take(struct cm_id *id, bool may_bind_low_ports);

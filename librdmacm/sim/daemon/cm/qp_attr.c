@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/qp_attr.h"
+#include "sim/daemon/cm/qp_attr.h"
 
-#include "sim/fabric/cm/lookup.h"
-#include "sim/fabric/cm/network.h"
-#include "sim/fabric/cm/path.h"
+#include "sim/daemon/cm/lookup.h"
+#include "sim/daemon/cm/network.h"
+#include "sim/daemon/cm/path.h"
 
 /* The reply has the last word on the depths. Until it is there, the request's count. */
 static bool own_depths_count(const struct cm_id *id)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/query.h"
+#include "sim/daemon/cm/query.h"
 
 #include <string.h>
 
-#include "sim/fabric/cm/path.h"
+#include "sim/daemon/cm/path.h"
 
 /* On RoCE a GID is its IP address. A loopback address stands for the port's own. */
 static union ibv_gid shown_gid(const struct cm_id *id, const union sockaddr_any *addr,

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/request.h"
+#include "sim/daemon/cm/request.h"
 
 #include <string.h>
 
-#include "ip_header.h"
-#include "sim/fabric/cm/connection.h"
-#include "sim/fabric/cm/exchange.h"
-#include "sim/fabric/cm/listener.h"
-#include "sim/fabric/cm/lookup.h"
-#include "sim/fabric/cm/network.h"
-#include "util/clock.h"
+#include "common/clock.h"
+#include "common/ip_header.h"
+#include "sim/daemon/cm/connection.h"
+#include "sim/daemon/cm/exchange.h"
+#include "sim/daemon/cm/listener.h"
+#include "sim/daemon/cm/lookup.h"
+#include "sim/daemon/cm/network.h"
 
 enum {
 	RELISTEN_STEP_MS = 40,

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/fabric/cm/route.h"
+#include "sim/daemon/cm/route.h"
 
 #include <string.h>
 
-#include "sim/fabric/cm/event.h"
-#include "sim/fabric/cm/network.h"
-#include "sim/fabric/cm/path.h"
-#include "util/clock.h"
+#include "common/clock.h"
+#include "sim/daemon/cm/event.h"
+#include "sim/daemon/cm/network.h"
+#include "sim/daemon/cm/path.h"
 
 enum {
 	ROCE_PACKET_LIFE = 16,

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Route resolution: the subnet administrator's paths, RoCE's, and those that a program brings. */
-#ifndef SIM_FABRIC_CM_ROUTE_H
-#define SIM_FABRIC_CM_ROUTE_H
+#ifndef SIM_DAEMON_CM_ROUTE_H
+#define SIM_DAEMON_CM_ROUTE_H
 
-#include "sim/fabric/cm/id.h"
+#include "sim/daemon/cm/id.h"
 
 int route_resolve(struct cm_id *id, uint32_t timeout_ms);
 

@@ -1,0 +1,29 @@
+common_sources = files(
+  'api.c',
+  'cursor.c',
+  'fd.c',
+  'fd_map.c',
+  'fork.c',
+  'ip_header.c',
+  'lock.c',
+  'selection.c',
+  'settings.c',
+  'siw_offset.c',
+  'sockaddr.c',
+  'text.c',
+  'thread.c',
+  'trace.c',
+  'trace_file.c',
+  'worker.c',
+)
+
+# librdmacm, the preload and the simulator each link their own copy.
+common_lib = static_library(
+  'common',
+  common_sources,
+  c_args: rdmacm_c_args,
+  include_directories: rdmacm_includes,
+  dependencies: [ibverbs_dep.partial_dependency(compile_args: true, includes: true), threads_dep],
+  pic: true,
+  override_options: ['b_lto=false'],
+)
