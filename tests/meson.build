@@ -26,6 +26,7 @@ if get_option('sim')
   subdir('sim')
 endif
 subdir('bench')
+subdir('layers')
 subdir('install')
 subdir('manual')
 subdir('packaging')

@@ -1,39 +1,61 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Doubly linked lists whose links lie in their members. All zeros is an empty list. */
+/* Doubly linked lists whose nodes lie in their members. All zeros is an empty list. */
 #ifndef COMMON_LIST_H
 #define COMMON_LIST_H
 
 #include "common/macros.h"
 
-struct link {
-	struct link *next;
-	struct link *previous;
+struct list_node {
+	struct list_node *next;
+	struct list_node *previous;
 };
 
 struct list {
-	struct link *first;
-	struct link *last;
+	struct list_node *first;
+	struct list_node *last;
 };
 
-static inline void *list_member(struct link *link, size_t offset)
+static inline void *list_member(struct list_node *node, size_t offset)
 {
-	return link ? (char *)link - offset : NULL;
+	return node ? (char *)node - offset : NULL;
 }
 
-/* What holds `link` as its `member`, or NULL for no link. */
-#define LINKED(link, type, member) ((type *)list_member(link, offsetof(type, member)))
+/* What holds `node` as its `member`, or NULL for no node. */
+#define list_entry(node, type, member) ((type *)list_member(node, offsetof(type, member)))
 
-static inline void list_append(struct list *list, struct link *link)
+/* `each` is a pointer to the members' type. The body must not remove it. */
+#define list_for_each(each, list, member)                                             \
+	for ((each) = list_entry((list)->first, __typeof__(*(each)), member); (each); \
+	     (each) = list_entry((each)->member.next, __typeof__(*(each)), member))
+
+static inline bool list_is_empty(const struct list *list)
 {
-	*link = (struct link){ .previous = list->last };
-	*(list->last ? &list->last->next : &list->first) = link;
-	list->last = link;
+	return !list->first;
 }
 
-static inline void list_remove(struct list *list, struct link *link)
+/* A NULL `previous` puts the node at the front. */
+static inline void list_insert_after(struct list *list, struct list_node *previous,
+				     struct list_node *node)
 {
-	*(link->previous ? &link->previous->next : &list->first) = link->next;
-	*(link->next ? &link->next->previous : &list->last) = link->previous;
+	*node = (struct list_node){ previous ? previous->next : list->first, previous };
+	*(previous ? &previous->next : &list->first) = node;
+	*(node->next ? &node->next->previous : &list->last) = node;
+}
+
+static inline void list_prepend(struct list *list, struct list_node *node)
+{
+	list_insert_after(list, NULL, node);
+}
+
+static inline void list_append(struct list *list, struct list_node *node)
+{
+	list_insert_after(list, list->last, node);
+}
+
+static inline void list_remove(struct list *list, struct list_node *node)
+{
+	*(node->previous ? &node->previous->next : &list->first) = node->next;
+	*(node->next ? &node->next->previous : &list->last) = node->previous;
 }
 
 #endif

@@ -1,6 +1,7 @@
 common_sources = files(
   'api.c',
   'cursor.c',
+  'event_loop.c',
   'fd.c',
   'fd_map.c',
   'fork.c',
@@ -12,6 +13,7 @@ common_sources = files(
   'sockaddr.c',
   'text.c',
   'thread.c',
+  'timer_heap.c',
   'trace.c',
   'trace_file.c',
   'worker.c',

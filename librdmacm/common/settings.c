@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "common/settings.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "common/fd.h"
 #include "common/text.h"
 #include "common/trace.h"
 
 enum {
+	MAX_NUMBER_FILE = 255,
 	ACM_DEFAULT_MS = 5000,
 	ACM_LONGEST_MS = 3600 * 1000,
 	PATH_CACHE_DEFAULT_MS = 2000,
@@ -15,6 +20,31 @@ enum {
 	PRELOAD_CONNECT_MS = 500,
 	PRELOAD_AFTER_BYTES = 1024 * 1024,
 };
+
+int settings_read_file(const char *directory, const char *name, char *text, size_t size)
+{
+	char path[PATH_MAX];
+	int length;
+
+	if ((size_t)snprintf(path, sizeof(path), "%s/%s", directory, name) >= sizeof(path))
+		return -ENAMETOOLONG;
+	length = file_read_text(path, text, size);
+	if (length < 0)
+		return length == -ENOTDIR ? -ENOENT : length;
+	if ((size_t)length == size - 1)
+		return -EFBIG;
+	return strlen(text) == (size_t)length ? 0 : -EILSEQ;
+}
+
+int settings_read_number(const char *directory, const char *name, uint32_t most, uint32_t *number)
+{
+	char text[MAX_NUMBER_FILE + 2];
+	const int ret = settings_read_file(directory, name, text, sizeof(text));
+
+	if (ret == -EFBIG || ret == -EILSEQ)
+		return -EINVAL;
+	return ret || text_to_number(text, most, number) ? ret : -EINVAL;
+}
 
 /* An empty value counts as unset. */
 static const char *get(const char *name)

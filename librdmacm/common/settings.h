@@ -4,6 +4,18 @@
 #define COMMON_SETTINGS_H
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Reads a settings file whole, as a string. Returns 0, -ENOENT if there is none,
+ * -EFBIG if it does not fit, -EILSEQ if it has a NUL as UTF-16 does, or another negative errno.
+ */
+int settings_read_file(const char *directory, const char *name, char *text, size_t size);
+
+/* The same for a file that holds one number. -EINVAL for any other text, or for one above `most`.
+ */
+int settings_read_number(const char *directory, const char *name, uint32_t most, uint32_t *number);
 
 /* RDMACM_ACM_TIMEOUT_MS: the longest wait for ibacm, in all. 0 means that it is never asked. */
 int settings_acm_timeout_ms(void);

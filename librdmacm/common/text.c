@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "common/text.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define SPACE " \t\r\n"
 #define BOM   "\xef\xbb\xbf"
 
-static const char *skip_lead(const char *text)
+size_t text_bom_length(const char *text)
 {
-	if (!strncmp(text, BOM, strlen(BOM)))
-		text += strlen(BOM);
-	return text + strspn(text, SPACE);
+	return strncmp(text, BOM, strlen(BOM)) ? 0 : strlen(BOM);
 }
 
 static bool is_blank(const char *text)
@@ -18,18 +18,10 @@ static bool is_blank(const char *text)
 	return !text[strspn(text, SPACE)];
 }
 
-/* Not tolower(), whose answer for 'I' depends on the program's locale. */
+/* Not strncasecmp(), whose answer for 'I' depends on the program's locale. */
 static char ascii_lower(char letter)
 {
 	return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-}
-
-bool text_is_word(const char *text, const char *word)
-{
-	for (text = skip_lead(text); *word; text++, word++)
-		if (ascii_lower(*text) != *word)
-			return false;
-	return is_blank(text);
 }
 
 bool text_starts_with(const char *text, const char *start)
@@ -40,15 +32,23 @@ bool text_starts_with(const char *text, const char *start)
 	return true;
 }
 
+bool text_is_word(const char *text, const char *word)
+{
+	text += text_bom_length(text);
+	text += strspn(text, SPACE);
+	return text_starts_with(text, word) && is_blank(text + strlen(word));
+}
+
 bool text_to_number(const char *text, uint32_t max, uint32_t *number)
 {
-	const char *digits = skip_lead(text);
-	const size_t count = strspn(digits, "0123456789");
-	uint64_t value = 0;
+	const int error = errno;
+	const char *digits = text + text_bom_length(text);
+	char *end;
+	const unsigned long long value = strtoull(digits, &end, 10);
 
-	for (size_t i = 0; i < count && value <= max; i++)
-		value = value * 10 + (uint64_t)(digits[i] - '0');
-	if (!count || value > max || !is_blank(digits + count))
+	errno = error;
+	/* strtoull() would also take a sign, and gives its highest value on overflow. */
+	if (end == digits || strpbrk(text, "+-") || value > max || !is_blank(end))
 		return false;
 	*number = (uint32_t)value;
 	return true;

@@ -4,7 +4,11 @@
 #define COMMON_TEXT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+/* The length of the UTF-8 byte order mark with which the text starts, or 0. */
+size_t text_bom_length(const char *text);
 
 bool text_is_word(const char *text, const char *word);
 

@@ -1,4 +1,7 @@
 preload_sources = files(
+  '../rsocket/core/config.c',
+  '../rsocket/proto/address.c',
+  '../rsocket/proto/wire.c',
   'base/caller.c',
   'base/epoll_set.c',
   'base/hidden_fd.c',
@@ -67,11 +70,6 @@ preload_lib = shared_module(
   # Either of these would rename or inline the functions that it defines.
   c_args: rdmacm_c_args + ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE'],
   include_directories: rdmacm_includes,
-  objects: rdmacm_internal.extract_objects(
-    'rsocket/core/config.c',
-    'rsocket/proto/address.c',
-    'rsocket/proto/wire.c',
-  ),
   link_with: common_lib,
   link_args: ['-Wl,--version-script=' + preload_script, '-Wl,-z,nodelete,-z,now,-Bsymbolic-functions'],
   link_depends: preload_script,

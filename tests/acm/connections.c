@@ -58,7 +58,7 @@ START_TEST(a_port_is_not_read_in_part)
 {
 	static const char *const commands[] = {
 		"printf '1\\0002\\000' >$RDMACM_ACM_DIR/ibacm.port",
-		"printf '%64s' 12 >$RDMACM_ACM_DIR/ibacm.port",
+		"printf '%257s' 12 >$RDMACM_ACM_DIR/ibacm.port",
 	};
 
 	mock_start(UNIX_SOCKET);

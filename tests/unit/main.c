@@ -25,6 +25,7 @@ static const struct {
 	{ "rsocket_wire", add_rsocket_wire_tests },
 	{ "settings", add_settings_tests },
 	{ "sockaddr", add_sockaddr_tests },
+	{ "timer_heap", add_timer_heap_tests },
 };
 
 int main(void)

@@ -22,6 +22,7 @@ unit_tests = executable(
     'settings.c',
     'sockaddr.c',
     'stream_end.c',
+    'timer_heap.c',
   ),
   include_directories: rdmacm_includes,
   link_with: rdmacm_internal,

@@ -36,7 +36,7 @@ static const char *selected_by(const char *file)
 	size_t count = 0;
 
 	rdma_set_log_callback(RDMA_LOG_ERROR, keep_complaint, NULL);
-	rules = rules_parse(text, "redis-server", "the file");
+	rules = rules_parse(text, "redis-server", "etc");
 	free(text);
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (rules_allow(&rules, kinds[i].family, kinds[i].type, 0))
@@ -84,7 +84,7 @@ START_TEST(a_malformed_line_is_skipped_with_a_reason)
 	snprintf(file, sizeof(file), "# first\r\n%s\r\nredis inet6 * tcp\r\n", malformed[_i].line);
 	ck_assert_str_eq(selected_by(file), "6");
 	ck_assert_int_eq(complaints, 1);
-	ck_assert_ptr_nonnull(strstr(complaint, "line 2 of the file is skipped"));
+	ck_assert_ptr_nonnull(strstr(complaint, "line 2 of etc/preload_config is skipped"));
 	ck_assert_ptr_nonnull(strstr(complaint, malformed[_i].reason));
 	ck_assert_str_eq(selected_by(malformed[_i].line), "46i");
 }

@@ -1,159 +1,168 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cm/acm/acm_job.h"
 
-#include <sys/eventfd.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "common/fd.h"
 #include "common/fork.h"
-#include "common/macros.h"
-#include "common/preload_hooks.h"
-#include "common/thread.h"
 #include "common/trace.h"
 
-/* Further lookups wait their turn, within their deadlines, and hold no descriptor meanwhile. */
+/* For a job whose descriptor cannot be watched. */
+#define POLL_INTERVAL (10 * NS_PER_MS)
+
 enum {
+	/* Further jobs wait their turn, within their deadlines, and hold no descriptor meanwhile.
+	 */
 	MAX_CONNECTIONS = 32
 };
 
 static struct {
 	struct lock lock;
-	struct acm_job *inbox; /* newest first */
-	size_t unfinished;
-	int wake_fd; /* -1 while there is no thread */
-} shared = { .lock = LOCK_INITIALIZER, .wake_fd = -1 };
+	size_t connections;
+	struct list waiting;
+} jobs = { .lock = LOCK_INITIALIZER };
 
-/* The thread's own. */
-struct work {
-	struct acm_job *jobs; /* oldest first */
-	size_t finished;      /* since the last visit to the inbox */
-	struct pollfd interests[MAX_CONNECTIONS + 1];
-};
-
-/* Returns false, having signed the thread off, when nothing is left to do. */
-static bool collect(struct work *work)
-{
-	struct acm_job **tail = &work->jobs;
-	eventfd_t wakes;
-
-	while (*tail)
-		tail = &(*tail)->next;
-
-	lock_acquire(&shared.lock);
-	eventfd_read(shared.wake_fd, &wakes);
-	while (shared.inbox) {
-		struct acm_job *job = shared.inbox;
-
-		shared.inbox = job->next;
-		job->next = *tail;
-		*tail = job;
-	}
-	shared.unfinished -= work->finished;
-	work->finished = 0;
-	work->interests[0] = (struct pollfd){ .fd = shared.wake_fd, .events = POLLIN };
-	if (!work->jobs) {
-		fd_close(shared.wake_fd);
-		shared.wake_fd = -1;
-	}
-	lock_release(&shared.lock);
-	return work->jobs;
-}
-
-static void advance_and_wait(struct work *work)
-{
-	size_t running = 0;
-	int wait_ms = INT_MAX;
-
-	for (struct acm_job **link = &work->jobs; *link;) {
-		struct acm_job *job = *link;
-		struct acm_answer answer;
-		int left_ms = clock_ms_until(job->lookup.deadline);
-		int ret = left_ms ? -EINPROGRESS : -ETIMEDOUT;
-
-		if (running < MAX_CONNECTIONS) {
-			ret = acm_advance(&job->lookup, &answer);
-			if (ret == -EINPROGRESS)
-				left_ms = acm_interest(&job->lookup, &work->interests[++running]);
-		}
-		if (ret == -EINPROGRESS) {
-			wait_ms = MIN(wait_ms, left_ms);
-			link = &job->next;
-			continue;
-		}
-		*link = job->next;
-		work->finished++;
-		acm_abandon(&job->lookup);
-		job->finish(job, ret ? NULL : &answer);
-	}
-	if (running)
-		poll(work->interests, running + 1, wait_ms);
-}
-
-static void *run(void *unused)
-{
-	struct work work = { .jobs = NULL };
-
-	pthread_setname_np(pthread_self(), "rdmacm-acm");
-	while (collect(&work))
-		advance_and_wait(&work);
-	return unused;
-}
-
-/* A child has no thread, and no use for the lookups of its parent's ids. */
+/* A child has no use for the lookups of its parent's ids. */
 static void forget_in_child(void)
 {
-	if (shared.wake_fd >= 0)
-		fd_close(shared.wake_fd);
-	shared.wake_fd = -1;
-	shared.inbox = NULL;
-	shared.unfinished = 0;
+	jobs.connections = 0;
+	jobs.waiting = (struct list){ 0 };
 }
 
-FORK_GUARD(.lock = &shared.lock, .in_child = forget_in_child)
+FORK_GUARD(.lock = &jobs.lock, .in_child = forget_in_child)
 
-static int start_thread(void)
+static bool take_connection(void)
 {
-	const int fd = fd_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	const int ret = fd < 0 ? last_error() : thread_start(run);
+	bool taken;
 
-	if (!ret)
-		shared.wake_fd = fd;
-	else if (fd >= 0)
-		fd_close(fd);
-	return ret;
+	lock_acquire(&jobs.lock);
+	taken = jobs.connections < MAX_CONNECTIONS;
+	jobs.connections += taken;
+	lock_release(&jobs.lock);
+	return taken;
 }
 
-static bool is_crowded(void)
+/* Needs the lock. */
+static void admit_waiting_jobs(void)
 {
-	bool crowded;
+	while (jobs.waiting.first && jobs.connections < MAX_CONNECTIONS) {
+		struct acm_job *job = list_entry(jobs.waiting.first, struct acm_job, node);
 
-	lock_acquire(&shared.lock);
-	crowded = shared.unfinished >= MAX_CONNECTIONS;
-	lock_release(&shared.lock);
-	return crowded;
-}
-
-int acm_thread_submit(struct acm_job *job, struct acm_answer *answer)
-{
-	int ret = is_crowded() ? -EINPROGRESS : acm_advance(&job->lookup, answer);
-
-	if (ret != -EINPROGRESS)
-		return ret;
-
-	lock_acquire(&shared.lock);
-	ret = shared.wake_fd < 0 ? start_thread() : 0;
-	if (!ret) {
-		job->next = shared.inbox;
-		shared.inbox = job;
-		shared.unfinished++;
-		eventfd_write(shared.wake_fd, 1);
+		list_remove(&jobs.waiting, &job->node);
+		job->is_waiting = false;
+		jobs.connections++;
+		event_loop_set_timer(&job->timer, 0);
 	}
-	lock_release(&shared.lock);
-	if (!ret)
-		return -EINPROGRESS;
+}
 
-	trace_error(NULL, "no thread can wait for ibacm: %s", trace_result(ret));
-	acm_abandon(&job->lookup);
+static void give_connection_back(void)
+{
+	lock_acquire(&jobs.lock);
+	jobs.connections--;
+	admit_waiting_jobs();
+	lock_release(&jobs.lock);
+}
+
+static void finish(struct acm_job *job, const struct acm_answer *answer)
+{
+	event_loop_set_timer(&job->timer, NEVER);
+	job->finish(job, answer);
+	event_loop_put();
+}
+
+static void await_progress(struct acm_job *job)
+{
+	struct pollfd interest;
+	int64_t wait = acm_interest(&job->lookup, &interest) * NS_PER_MS;
+
+	if (interest.fd >= 0 &&
+	    event_loop_watch(&job->watch, interest.fd, (uint16_t)interest.events))
+		wait = MIN(wait, POLL_INTERVAL);
+	event_loop_set_timer(&job->timer, clock_ns_after(wait));
+}
+
+static void advance(struct acm_job *job)
+{
+	struct acm_answer answer;
+	int ret;
+
+	/* The step may close the descriptor, or leave it to the next lookup. */
+	event_loop_unwatch(&job->watch);
+	ret = acm_advance(&job->lookup, &answer);
+	if (ret == -EINPROGRESS) {
+		await_progress(job);
+		return;
+	}
+	give_connection_back();
+	finish(job, ret ? NULL : &answer);
+}
+
+static void on_ready(struct fd_watch *watch)
+{
+	advance(container_of(watch, struct acm_job, watch));
+}
+
+/* The timer of a job that is still waiting for a connection is its deadline. */
+static void on_timer(struct timer *timer)
+{
+	struct acm_job *job = container_of(timer, struct acm_job, timer);
+	bool is_waiting;
+
+	lock_acquire(&jobs.lock);
+	is_waiting = job->is_waiting;
+	if (is_waiting)
+		list_remove(&jobs.waiting, &job->node);
+	lock_release(&jobs.lock);
+	if (is_waiting)
+		finish(job, NULL);
+	else
+		advance(job);
+}
+
+static int enter_loop(void)
+{
+	int ret = event_loop_get();
+
+	if (ret)
+		return ret;
+	ret = event_loop_start("rdmacm-acm");
+	if (ret)
+		event_loop_put();
 	return ret;
+}
+
+static void add_to_waiting(struct acm_job *job)
+{
+	lock_acquire(&jobs.lock);
+	job->is_waiting = true;
+	list_append(&jobs.waiting, &job->node);
+	event_loop_set_timer(&job->timer, job->lookup.deadline * NS_PER_MS);
+	admit_waiting_jobs();
+	lock_release(&jobs.lock);
+}
+
+int acm_job_submit(struct acm_job *job, struct acm_answer *answer)
+{
+	const bool has_connection = take_connection();
+	int ret = has_connection ? acm_advance(&job->lookup, answer) : -EINPROGRESS;
+
+	if (ret != -EINPROGRESS) {
+		give_connection_back();
+		return ret;
+	}
+	ret = enter_loop();
+	if (ret) {
+		trace_error(NULL, "no thread can wait for ibacm: %s", trace_result(ret));
+		acm_abandon(&job->lookup);
+		if (has_connection)
+			give_connection_back();
+		return ret;
+	}
+	job->watch.ready = on_ready;
+	job->timer.expired = on_timer;
+	if (has_connection)
+		event_loop_set_timer(&job->timer, 0);
+	else
+		add_to_waiting(job);
+	return -EINPROGRESS;
 }

@@ -45,19 +45,9 @@ static int connect_to(const void *addr, socklen_t size, int family)
 /* 0 if the daemon has published none. */
 static uint16_t read_port(const char *dir)
 {
-	char path[PATH_MAX];
-	char text[64];
 	uint32_t port = 0;
-	int length;
 
-	if (snprintf(path, sizeof(path), "%s/ibacm.port", dir) >= (int)sizeof(path))
-		return 0;
-	length = file_read_text(path, text, sizeof(text));
-	if (length < 0)
-		return 0;
-	/* A NUL, as in UTF-16, or the buffer's end could leave the first digits of another port. */
-	if ((size_t)length != strlen(text) || length == sizeof(text) - 1 ||
-	    !text_to_number(text, UINT16_MAX, &port))
+	if (settings_read_number(dir, "ibacm.port", UINT16_MAX, &port) == -EINVAL)
 		trace_error(NULL, "ibacm.port holds no port number, so ibacm.sock is tried");
 	return (uint16_t)port;
 }

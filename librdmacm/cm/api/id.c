@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that create, destroy and read an id. */
+#include "cm/api/private.h"
 #include "cm/id/call.h"
+#include "cm/wire/path.h"
 
 API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		       enum rdma_port_space ps)
@@ -13,6 +15,22 @@ API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **i
 	if (!ret)
 		*id = &created->pub;
 	return api_result(created, ret);
+}
+
+int cm_create_private_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
+			 enum rdma_port_space ps)
+{
+	struct id *created;
+	const int ret = id_create(channel, context, ps, id_default_qp_type(ps), &created);
+
+	if (!ret)
+		*id = &created->pub;
+	return ret;
+}
+
+struct ibv_path_data cm_export_path(const struct rdma_cm_id *id)
+{
+	return path_pack(id->route.path_rec);
 }
 
 API int rdma_destroy_id(struct rdma_cm_id *id)

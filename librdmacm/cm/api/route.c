@@ -84,7 +84,7 @@ static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int
 				   .timeout_ms = timeout_ms,
 				   .cache_ms = cache_ms };
 
-	ret = acm_thread_submit(&job->acm, &answer);
+	ret = acm_job_submit(&job->acm, &answer);
 	if (ret == -EINPROGRESS)
 		return route_leave_to_thread(id);
 	free(job);

@@ -16,6 +16,8 @@ struct route_job {
 		struct follower follower;
 	};
 	struct id *id;
+	int error; /* for the ROUTE_ERROR that is yet to be queued */
+	struct timer retry;
 	int timeout_ms;
 	int cache_ms; /* read beforehand, since the program may be changing its environment */
 	int64_t began_ms;
@@ -30,7 +32,7 @@ int route_leave_to_thread(struct id *id);
 /* Locks the id. False if the job is no longer wanted. */
 bool route_job_resume(const struct route_job *job);
 
-/* Unlocks the id, and frees the job. */
+/* On the event loop. Unlocks the id, and frees the job once any error has been queued. */
 void route_job_end(struct route_job *job, int ret);
 
 #endif

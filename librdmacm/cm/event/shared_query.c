@@ -1,51 +1,43 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cm/event/shared_query.h"
 
-#include <poll.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "common/event_loop.h"
 #include "common/fork.h"
-#include "common/thread.h"
 
 enum {
 	PLACES = 256,
-	LOOK_MS = 2,
-	/* Older queries are looked at less often: after this part of their age. */
+	/* The next look comes after this part of the query's age, or after the least time. */
 	LOOK_DIVISOR = 8,
+	LEAST_LOOK_MS = 2,
 	/* A leader that was destroyed before its answer does not say so. */
 	FORGOTTEN_MS = 5000,
 };
 
-/* While it has followers, only the thread ends it. */
+/* While it has followers, it holds a reference to the event loop, and only its timer ends it. */
 struct query {
 	struct id *leader; /* pinned; NULL in an empty place */
 	struct path_key key;
-	struct follower *followers; /* newest first */
+	struct list followers;
 	int64_t began_ms;
-	int64_t look_ms;
 	int64_t deadline_ms; /* the earliest of its followers' */
+	struct timer timer;
 };
 
-static struct {
-	struct lock lock;
-	size_t followed; /* queries that have followers */
-	bool has_thread;
-} shared = { .lock = LOCK_INITIALIZER };
-
+static struct lock lock = LOCK_INITIALIZER;
 static struct query queries[PLACES];
 
-/* A child has no thread, and its parent's ids are no use to it. */
+/* A child has no use for its parent's ids. */
 static void forget_in_child(void)
 {
 	for (size_t i = 0; i < PLACES; i++)
 		if (queries[i].leader)
 			queries[i] = (struct query){ .leader = NULL };
-	shared.followed = 0;
-	shared.has_thread = false;
 }
 
-FORK_GUARD(.lock = &shared.lock, .in_child = forget_in_child)
+FORK_GUARD(.lock = &lock, .in_child = forget_in_child)
 
 static struct query *place_of(const struct path_key *key)
 {
@@ -74,89 +66,83 @@ static bool has_ended(struct id *leader, int64_t now_ms)
 	return count != 0;
 }
 
-static void release_oldest_first(struct follower *newest)
+static void plan_look(struct query *query, int64_t now_ms)
 {
-	struct follower *oldest = NULL;
+	const int64_t pause_ms = MAX((now_ms - query->began_ms) / LOOK_DIVISOR, LEAST_LOOK_MS);
 
-	for (struct follower *next; newest; newest = next) {
-		next = newest->next;
-		newest->next = oldest;
-		oldest = newest;
-	}
-	for (struct follower *next; oldest; oldest = next) {
-		next = oldest->next;
-		oldest->release(oldest);
-	}
+	event_loop_set_timer(&query->timer, MIN(now_ms + pause_ms, query->deadline_ms) * NS_PER_MS);
 }
 
-/* Gives the lock up meanwhile, since ids' locks come before it. */
-static void look_at(struct query *query, int64_t now_ms)
+static void look(struct timer *timer)
 {
-	struct follower *followers;
+	struct query *query = container_of(timer, struct query, timer);
+	const int64_t now_ms = clock_now_ms();
+	struct list followers;
 	bool is_over;
 
-	query->look_ms = now_ms + (now_ms - query->began_ms) / LOOK_DIVISOR;
-	lock_release(&shared.lock);
-	is_over = has_ended(query->leader, now_ms);
-	lock_acquire(&shared.lock);
-	if (!is_over && now_ms < query->deadline_ms)
+	/* First, so that shared_query_end() can bring the next look forward meanwhile. */
+	lock_acquire(&lock);
+	plan_look(query, now_ms);
+	is_over = now_ms >= query->deadline_ms;
+	lock_release(&lock);
+	if (!has_ended(query->leader, now_ms) && !is_over)
 		return;
 
+	lock_acquire(&lock);
+	event_loop_set_timer(timer, NEVER);
 	followers = query->followers;
 	clear(query);
-	shared.followed--;
-	lock_release(&shared.lock);
-	release_oldest_first(followers);
-	lock_acquire(&shared.lock);
-}
+	lock_release(&lock);
+	while (followers.first) {
+		struct follower *follower = list_entry(followers.first, struct follower, node);
 
-static void *run(void *unused)
-{
-	pthread_setname_np(pthread_self(), "rdmacm-paths");
-	for (bool is_needed = true; is_needed;) {
-		poll(NULL, 0, LOOK_MS);
-		const int64_t now_ms = clock_now_ms();
-
-		lock_acquire(&shared.lock);
-		for (struct query *query = queries; query < queries + PLACES; query++)
-			if (query->followers && now_ms >= MIN(query->look_ms, query->deadline_ms))
-				look_at(query, now_ms);
-		is_needed = shared.followed;
-		shared.has_thread = is_needed;
-		lock_release(&shared.lock);
+		list_remove(&followers, &follower->node);
+		follower->release(follower);
 	}
-	return unused;
+	event_loop_put();
 }
 
-static bool follow(struct query *query, struct follower *follower, int64_t deadline_ms)
+/* Needs the lock. Sets `has_spare_reference` if the caller has to drop one, without the lock. */
+static bool follow(struct query *query, struct follower *follower, int64_t now_ms, int limit_ms,
+		   bool *has_spare_reference)
 {
-	if (!shared.has_thread && thread_start(run))
+	const bool is_first = list_is_empty(&query->followers);
+
+	if (is_first && event_loop_get())
 		return false;
-	shared.has_thread = true;
-	if (!query->followers)
-		shared.followed++;
-	follower->next = query->followers;
-	query->followers = follower;
-	query->deadline_ms = MIN(query->deadline_ms, deadline_ms);
+	*has_spare_reference = is_first && event_loop_start("rdmacm-paths");
+	if (*has_spare_reference)
+		return false;
+	list_append(&query->followers, &follower->node);
+	query->deadline_ms = MIN(query->deadline_ms, now_ms + limit_ms);
+	if (is_first || query->deadline_ms == now_ms + limit_ms)
+		plan_look(query, now_ms);
 	return true;
 }
 
-bool shared_query_follow(struct id *id, struct follower *follower, int patience_ms)
+bool shared_query_follow(struct id *id, struct follower *follower, int limit_ms)
 {
 	struct query *query = place_of(&id->cached->key);
 	const int64_t now_ms = clock_now_ms();
+	bool has_spare_reference = false;
 	bool follows = false;
 
-	lock_acquire(&shared.lock);
-	if (query->leader && !query->followers && now_ms - query->began_ms > FORGOTTEN_MS)
+	lock_acquire(&lock);
+	if (query->leader && !query->followers.first && now_ms - query->began_ms > FORGOTTEN_MS)
 		clear(query);
 	if (!query->leader) {
 		id_pin(id);
-		*query = (struct query){ id, id->cached->key, NULL, now_ms, now_ms, NEVER };
+		*query = (struct query){ .leader = id,
+					 .key = id->cached->key,
+					 .began_ms = now_ms,
+					 .deadline_ms = NEVER,
+					 .timer.expired = look };
 	} else if (query->leader != id && path_key_equals(&query->key, &id->cached->key)) {
-		follows = follow(query, follower, now_ms + patience_ms);
+		follows = follow(query, follower, now_ms, limit_ms, &has_spare_reference);
 	}
-	lock_release(&shared.lock);
+	lock_release(&lock);
+	if (has_spare_reference)
+		event_loop_put();
 	return follows;
 }
 
@@ -168,10 +154,10 @@ void shared_query_end(struct id *id, const struct ibv_path_data *path)
 	if (path)
 		path_cache_keep(&id->cached->key, path, id->cached->unanswered_ms);
 	id->cached->unanswered_ms = 0;
-	lock_acquire(&shared.lock);
-	if (query->leader == id && !query->followers)
+	lock_acquire(&lock);
+	if (query->leader == id && !query->followers.first)
 		clear(query);
 	else if (query->leader == id)
-		query->look_ms = 0;
-	lock_release(&shared.lock);
+		event_loop_set_timer(&query->timer, 0);
+	lock_release(&lock);
 }

@@ -28,7 +28,7 @@ int post_event(struct id *id, enum rdma_cm_event_type type, int status)
 }
 
 /* A hidden id needs a port, too. */
-static bool can_pass(int ret)
+bool post_can_be_retried(int ret)
 {
 	return is_exhaustion(ret) || ret == -EADDRNOTAVAIL;
 }
@@ -37,9 +37,9 @@ void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int statu
 {
 	int ret = post_event(id, type, status);
 
-	if (can_pass(ret))
+	if (post_can_be_retried(ret))
 		trace_error(id, "%s has to wait: %s", rdma_event_str(type), trace_result(ret));
-	while (can_pass(ret)) {
+	while (post_can_be_retried(ret)) {
 		lock_release(&id->lock);
 		poll(NULL, 0, PAUSE_MS);
 		lock_acquire(&id->lock);

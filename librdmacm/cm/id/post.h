@@ -9,6 +9,9 @@
 int post_event(struct id *id, enum rdma_cm_event_type type, int status);
 
 /* For a thread of the library's, which has nobody to fail to: outwaits a shortage. Pin the id. */
+/* Whether an event that could not be queued for this reason may be queued later. */
+bool post_can_be_retried(int ret);
+
 void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int status);
 
 #endif

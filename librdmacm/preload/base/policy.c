@@ -30,18 +30,16 @@ static uint32_t get_number(const char *name)
 static struct rules read_rules(void)
 {
 	static char text[MAX_FILE_SIZE + 2];
-	char path[PATH_MAX];
-	int length = -ENAMETOOLONG;
+	const char *directory = settings_rsocket_dir();
+	const int ret = settings_read_file(directory, "preload_config", text, sizeof(text));
 
-	if ((size_t)snprintf(path, sizeof(path), "%s/preload_config", settings_rsocket_dir()) <
-	    sizeof(path))
-		length = file_read_text(path, text, sizeof(text));
-	if (length == -ENOENT || length == -ENOTDIR)
+	if (ret == -ENOENT)
 		return (struct rules){ 0 };
-	if (length >= 0 && length <= MAX_FILE_SIZE && strlen(text) == (size_t)length)
-		return rules_parse(text, program_invocation_short_name, path);
-	trace_error(NULL, "no socket is carried, because of %s: %s", path,
-		    length < 0 ? trace_result(length) : "it must be ASCII or UTF-8, up to 64 KiB");
+	if (!ret)
+		return rules_parse(text, program_invocation_short_name, directory);
+	trace_error(NULL, "no socket uses RDMA, because of %s/preload_config: %s", directory,
+		    ret == -EFBIG || ret == -EILSEQ ? "it must be ASCII or UTF-8, up to 64 KiB"
+						    : trace_result(ret));
 	return (struct rules){ .any = true };
 }
 

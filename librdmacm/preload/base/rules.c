@@ -10,7 +10,6 @@
 #include "common/trace.h"
 
 #define SPACE " \t\r\v\f"
-#define BOM   "\xef\xbb\xbf"
 
 enum {
 	WORDS = 4
@@ -84,12 +83,11 @@ static const char *take_line(struct rules *rules, char *line, const char *progra
 	return NULL;
 }
 
-struct rules rules_parse(char *text, const char *program, const char *file)
+struct rules rules_parse(char *text, const char *program, const char *directory)
 {
 	struct rules rules = { 0 };
 
-	if (!strncmp(text, BOM, strlen(BOM)))
-		text += strlen(BOM);
+	text += text_bom_length(text);
 	for (unsigned int number = 1; *text; number++) {
 		char *line = text;
 		const char *fault;
@@ -101,7 +99,8 @@ struct rules rules_parse(char *text, const char *program, const char *file)
 			*text++ = '\0';
 		fault = take_line(&rules, line, program);
 		if (fault)
-			trace_error(NULL, "line %u of %s is skipped: %s", number, file, fault);
+			trace_error(NULL, "line %u of %s/preload_config is skipped: %s", number,
+				    directory, fault);
 	}
 	return rules;
 }

@@ -11,8 +11,8 @@ struct rules {
 	uint32_t matches; /* a bit for each family and type */
 };
 
-/* Takes the text apart. A malformed line is traced, under this file name, and skipped. */
-struct rules rules_parse(char *text, const char *program, const char *file);
+/* Takes the text apart. A malformed line is traced, with this directory, and skipped. */
+struct rules rules_parse(char *text, const char *program, const char *directory);
 
 /* `type` has no flags. With no valid line, streams are carried and datagrams are not. */
 bool rules_allow(const struct rules *rules, int family, int type, int protocol);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "cm/wire/path.h"
+#include "cm/api/private.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/trace.h"
@@ -284,7 +284,7 @@ static int get_route(const struct stream *stream, void *value, socklen_t *size)
 		return -EINVAL;
 	if (stream->route || !path_of(stream))
 		return give(stream->route, stream->route_size, value, size);
-	path = path_pack(path_of(stream));
+	path = cm_export_path(stream->id);
 	return give(&path, sizeof(path), value, size);
 }
 

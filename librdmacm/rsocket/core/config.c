@@ -2,21 +2,16 @@
 #include "rsocket/core/config.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <string.h>
+
 #include <sys/param.h>
 
-#include "common/fd.h"
 #include "common/settings.h"
-#include "common/text.h"
 #include "common/trace.h"
 #include "rsocket/proto/wire.h"
 
 enum {
 	MAX_POLLING_US = 1000 * 1000,
-	MAX_FILE_SIZE = 255,
 };
 
 /* With the library's own entries, the queues stay just below the powers of two that drivers use. */
@@ -46,21 +41,15 @@ void sizes_clamp(struct sizes *sizes)
 
 static void read_number(const char *folder, const char *name, uint32_t most, uint32_t *number)
 {
-	char text[MAX_FILE_SIZE + 2];
-	char path[PATH_MAX];
-	int length = -ENAMETOOLONG;
+	const int ret = settings_read_number(folder, name, most, number);
 
-	if ((size_t)snprintf(path, sizeof(path), "%s/%s", folder, name) < sizeof(path))
-		length = file_read_text(path, text, sizeof(text));
-	if (length == -ENOENT)
-		return;
-	if (length < 0)
-		trace_error(NULL, "%s is ignored: %s", path, trace_result(length));
-	else if (length > MAX_FILE_SIZE || strlen(text) != (size_t)length ||
-		 !text_to_number(text, most, number))
-		trace_error(NULL,
-			    "%s is ignored: it must hold one decimal number in ASCII, from 0 to %u",
-			    path, most);
+	if (ret == -EINVAL)
+		trace_error(
+			NULL,
+			"%s/%s is ignored: it must hold one decimal number in ASCII, from 0 to %u",
+			folder, name, most);
+	else if (ret && ret != -ENOENT)
+		trace_error(NULL, "%s/%s is ignored: %s", folder, name, trace_result(ret));
 }
 
 struct config config_read(const char *folder)

@@ -11,6 +11,7 @@
 #include <semaphore.h>
 
 #include "common/cursor.h"
+#include "common/event_loop.h"
 #include "common/macros.h"
 #include "common/sockaddr.h"
 #include "rsocket/core/config.h"
@@ -101,9 +102,9 @@ struct rsock {
 	/* Counts the ids that it has given up, whose events are then out of date. */
 	atomic_uint ids_retired;
 
-	/* Under the steward's lock. */
-	TAILQ_ENTRY(rsock) timer_link;
-	int64_t timer; /* 0 if there is none */
+	/* The event loop's. */
+	struct timer timer;
+	struct fd_watch signal_watch;
 
 	struct lock lock;
 	bool closed;

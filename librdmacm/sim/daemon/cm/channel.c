@@ -32,8 +32,8 @@ static struct cm_account *find_or_make_account(const struct call *call)
 {
 	struct cm_account *account;
 
-	for (struct link *each = accounts.last; each; each = each->previous) {
-		account = LINKED(each, struct cm_account, link);
+	for (struct list_node *each = accounts.last; each; each = each->previous) {
+		account = list_entry(each, struct cm_account, link);
 		if (is_callers(account, call))
 			return account;
 	}
@@ -48,8 +48,8 @@ static struct cm_account *find_or_make_account(const struct call *call)
 
 void channel_renumber_account(uint32_t former, uint32_t session)
 {
-	for (struct link *each = accounts.last; each; each = each->previous) {
-		struct cm_account *account = LINKED(each, struct cm_account, link);
+	for (struct list_node *each = accounts.last; each; each = each->previous) {
+		struct cm_account *account = list_entry(each, struct cm_account, link);
 
 		if (account->session == former)
 			account->session = session;
@@ -171,14 +171,14 @@ static void send_token(struct cm_channel *channel, uint8_t most)
 		channel->tokens++;
 }
 
-void channel_add_event(struct cm_channel *channel, struct link *event)
+void channel_add_event(struct cm_channel *channel, struct list_node *event)
 {
 	list_append(&channel->events, event);
 	channel->event_count++;
 	send_token(channel, MAX_TOKENS);
 }
 
-void channel_remove_event(struct cm_channel *channel, struct link *event)
+void channel_remove_event(struct cm_channel *channel, struct list_node *event)
 {
 	list_remove(&channel->events, event);
 	/* An event that got no byte gets one now, since a byte wakes only one thread. */

@@ -15,7 +15,7 @@ enum {
 };
 
 struct cm_account {
-	struct link link;
+	struct list_node link;
 	uint32_t session;
 	pid_t pid;
 	uint32_t channels;
@@ -47,8 +47,8 @@ int channel_find(const struct call *call, uint32_t number, struct cm_channel **f
 void channel_renumber_account(uint32_t former, uint32_t session);
 
 /* These two keep the channel's list, and wake a reader for each event. */
-void channel_add_event(struct cm_channel *channel, struct link *event);
-void channel_remove_event(struct cm_channel *channel, struct link *event);
+void channel_add_event(struct cm_channel *channel, struct list_node *event);
+void channel_remove_event(struct cm_channel *channel, struct list_node *event);
 
 /* How many of its bytes stand for no event. Only the caller can take them, and now has to. */
 uint8_t channel_spent_tokens(struct cm_channel *channel);

@@ -74,7 +74,7 @@ void event_discard(struct cm_event *event)
 
 int event_take(struct cm_channel *channel, struct ucma_abi_event_resp *content)
 {
-	struct cm_event *event = LINKED(channel->events.first, struct cm_event, in_channel);
+	struct cm_event *event = list_entry(channel->events.first, struct cm_event, in_channel);
 
 	if (!event)
 		return -EAGAIN;
@@ -90,8 +90,8 @@ int event_take(struct cm_channel *channel, struct ucma_abi_event_resp *content)
 
 void event_move_all(struct cm_id *id, struct cm_channel *channel)
 {
-	for (struct link *each = id->events.first; each; each = each->next) {
-		struct cm_event *event = LINKED(each, struct cm_event, in_id);
+	for (struct list_node *each = id->events.first; each; each = each->next) {
+		struct cm_event *event = list_entry(each, struct cm_event, in_id);
 
 		channel_remove_event(id->channel, &event->in_channel);
 		channel_add_event(channel, &event->in_channel);

@@ -6,8 +6,8 @@
 #include "sim/daemon/cm/id.h"
 
 struct cm_event {
-	struct link in_channel;
-	struct link in_id;
+	struct list_node in_channel;
+	struct list_node in_id;
 	struct cm_id *id;	    /* for a request, the listener */
 	struct cm_id *child;	    /* of a request, unless it is destroyed already */
 	uint32_t *membership_count; /* a multicast event is counted there too */

@@ -93,8 +93,9 @@ void exchange_time_out(struct cm_id *id, const char *cause)
 
 struct cm_id *exchange_find_by_remote_qp(const struct sim_device *device, uint32_t qp_num)
 {
-	for (struct link *each = by_remote_qp[qp_num % BUCKETS].first; each; each = each->next) {
-		struct cm_id *id = LINKED(each, struct cm_id, by_remote_qp);
+	for (struct list_node *each = by_remote_qp[qp_num % BUCKETS].first; each;
+	     each = each->next) {
+		struct cm_id *id = list_entry(each, struct cm_id, by_remote_qp);
 
 		if (id->theirs.qp_num == qp_num && id->remote.device == device)
 			return id;

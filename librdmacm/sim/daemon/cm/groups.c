@@ -29,8 +29,8 @@ static struct list *bucket_of(const union ibv_gid *mgid)
 
 static struct cm_group *find(const union ibv_gid *mgid)
 {
-	for (struct link *each = bucket_of(mgid)->first; each; each = each->next) {
-		struct cm_group *group = LINKED(each, struct cm_group, link);
+	for (struct list_node *each = bucket_of(mgid)->first; each; each = each->next) {
+		struct cm_group *group = list_entry(each, struct cm_group, link);
 
 		if (!memcmp(group->mgid.raw, mgid->raw, sizeof(mgid->raw)))
 			return group;

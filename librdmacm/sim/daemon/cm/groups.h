@@ -8,7 +8,7 @@
 #include "common/list.h"
 
 struct cm_group {
-	struct link link;
+	struct list_node link;
 	union ibv_gid mgid;
 	uint16_t lid;
 	uint32_t qkey;

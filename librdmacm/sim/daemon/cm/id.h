@@ -70,7 +70,7 @@ struct id_options {
 
 struct cm_id {
 	struct cm_channel *channel;
-	struct link in_channel;
+	struct list_node in_channel;
 	uint32_t handle;
 	uint64_t uid; /* 0 until a request is accepted; such an id has no events */
 	uint16_t port_space;
@@ -88,7 +88,7 @@ struct cm_id {
 	union sockaddr_any src;
 	union sockaddr_any dst;
 	struct list *port_owners; /* NULL without a port */
-	struct link among_owners;
+	struct list_node among_owners;
 	struct sim_place place;
 	uint32_t interface; /* 0 without a network interface, as with AF_IB */
 	uint32_t tried_interface;
@@ -114,7 +114,7 @@ struct cm_id {
 	bool is_passive;
 	uint8_t ack_timeout;
 	struct list *same_remote_qps;
-	struct link by_remote_qp;
+	struct list_node by_remote_qp;
 	uint8_t data[LOOKUP_DATA_SIZE]; /* of its request or reply, which may need repeating */
 };
 

@@ -26,7 +26,7 @@ static void destroy_alone(struct cm_id *id)
 	retire(id);
 	multicast_leave_all(id);
 	while (id->events.first)
-		event_discard(LINKED(id->events.first, struct cm_event, in_id));
+		event_discard(list_entry(id->events.first, struct cm_event, in_id));
 	if (id->announcement)
 		id->announcement->child = NULL;
 	id_free(id);
@@ -35,8 +35,8 @@ static void destroy_alone(struct cm_id *id)
 void lifetime_destroy(struct cm_id *id)
 {
 	/* Nobody has heard of the ids of unread requests, so nobody else would destroy them. */
-	for (struct link *each = id->events.first; each; each = each->next) {
-		struct cm_id *child = LINKED(each, struct cm_event, in_id)->child;
+	for (struct list_node *each = id->events.first; each; each = each->next) {
+		struct cm_id *child = list_entry(each, struct cm_event, in_id)->child;
 
 		if (child)
 			destroy_alone(child);
@@ -55,7 +55,7 @@ void lifetime_migrate(struct cm_id *id, struct cm_channel *channel)
 void lifetime_close_channel(struct cm_channel *channel)
 {
 	while (channel->ids.first)
-		lifetime_destroy(LINKED(channel->ids.first, struct cm_id, in_channel));
+		lifetime_destroy(list_entry(channel->ids.first, struct cm_id, in_channel));
 	channel_free(channel);
 }
 

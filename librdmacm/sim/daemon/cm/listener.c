@@ -26,8 +26,8 @@ static bool is_on_device(const struct cm_id *id, const struct sim_device *device
 
 static bool has_listener(const struct list *owners, const struct sim_device *device)
 {
-	for (struct link *each = owners ? owners->last : NULL; each; each = each->previous) {
-		const struct cm_id *id = LINKED(each, struct cm_id, among_owners);
+	for (struct list_node *each = owners ? owners->last : NULL; each; each = each->previous) {
+		const struct cm_id *id = list_entry(each, struct cm_id, among_owners);
 
 		if (id->stage == STAGE_LISTENING && is_on_device(id, device))
 			return true;
@@ -76,8 +76,8 @@ static bool wants(const struct cm_id *id, const struct arrival *arrival)
 
 static struct cm_id *find_listener(const struct list *owners, const struct arrival *arrival)
 {
-	for (struct link *each = owners->last; each; each = each->previous) {
-		struct cm_id *id = LINKED(each, struct cm_id, among_owners);
+	for (struct list_node *each = owners->last; each; each = each->previous) {
+		struct cm_id *id = list_entry(each, struct cm_id, among_owners);
 
 		if (wants(id, arrival))
 			return id->stage == STAGE_LISTENING ? id : NULL;

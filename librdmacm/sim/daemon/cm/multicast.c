@@ -18,7 +18,7 @@ enum {
 };
 
 struct membership {
-	struct link link;
+	struct list_node link;
 	struct cm_id *id;
 	struct cm_group *group; /* NULL on RoCE, and if the join was refused */
 	struct cm_event *event; /* its only one; gone once `events_read` is 1 */
@@ -181,8 +181,8 @@ int multicast_leave(const struct cm_channel *channel, uint32_t handle, uint32_t 
 
 void multicast_leave_all(struct cm_id *id)
 {
-	for (struct link *each = id->memberships.first, *next; each; each = next) {
+	for (struct list_node *each = id->memberships.first, *next; each; each = next) {
 		next = each->next;
-		leave(LINKED(each, struct membership, link));
+		leave(list_entry(each, struct membership, link));
 	}
 }

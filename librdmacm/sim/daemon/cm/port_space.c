@@ -67,8 +67,8 @@ static bool are_distinct(const union sockaddr_any *a, const union sockaddr_any *
 
 static int check_sharing(const struct cm_id *id, const struct list *owners, bool offers_to_share)
 {
-	for (struct link *each = owners->last; each; each = each->previous) {
-		const struct cm_id *other = LINKED(each, struct cm_id, among_owners);
+	for (struct list_node *each = owners->last; each; each = each->previous) {
+		const struct cm_id *other = list_entry(each, struct cm_id, among_owners);
 
 		if (other == id || (offers_to_share && other->options.reuses_address) ||
 		    are_distinct(&id->src, &other->src) ||
@@ -96,8 +96,8 @@ static bool stays_unique(const struct cm_id *id, const struct list *owners)
 {
 	const uint16_t peers_port = port_of(&id->dst);
 
-	for (struct link *each = owners->last; each; each = each->previous) {
-		const struct cm_id *other = LINKED(each, struct cm_id, among_owners);
+	for (struct list_node *each = owners->last; each; each = each->previous) {
+		const struct cm_id *other = list_entry(each, struct cm_id, among_owners);
 
 		if ((!peers_port || !port_of(&other->dst) || peers_port == port_of(&other->dst)) &&
 		    !are_distinct(&id->src, &other->src) && !are_distinct(&id->dst, &other->dst))

@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "common/event_loop.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/fd_map.h"
+#include "common/fork.h"
+#include "common/macros.h"
+#include "common/preload_hooks.h"
+#include "common/thread.h"
+
+enum {
+	BATCH = 16
+};
+
+struct event_loop {
+	int epoll_fd;
+	int timer_fd;
+	unsigned int references;
+	struct timer_heap timers;
+	const void *running; /* the timer or the watch whose callback runs */
+	pthread_cond_t has_returned;
+
+	const char *name; /* NULL until the thread has started */
+	pthread_t thread;
+	bool frees_itself; /* the thread has dropped the last reference */
+};
+
+/* Guards all of a loop. A loop that has lost its last reference is no longer the current one. */
+static struct lock lock = LOCK_INITIALIZER;
+static struct event_loop *current;
+
+/* An event names its descriptor, so that one for a watch that has been freed meanwhile is harmless.
+ */
+static struct fd_map watches;
+
+static void close_descriptors(const struct event_loop *loop)
+{
+	if (loop->timer_fd >= 0)
+		fd_close(loop->timer_fd);
+	if (loop->epoll_fd >= 0)
+		fd_close(loop->epoll_fd);
+}
+
+static void forget_in_child(void)
+{
+	if (current)
+		close_descriptors(current);
+	current = NULL;
+}
+
+/* fork() takes the lock that was added first last, so this one may be taken under the others. */
+__attribute__((constructor(101))) static void add_fork_guard(void)
+{
+	static struct fork_guard guard = { .lock = &lock, .in_child = forget_in_child };
+
+	fork_guard_add(&guard);
+}
+
+static void destroy(struct event_loop *loop)
+{
+	close_descriptors(loop);
+	free(loop);
+}
+
+static int control(const struct event_loop *loop, int operation, int fd, uint32_t events)
+{
+	struct epoll_event event = { events, { .u64 = (uint32_t)fd } };
+
+	return epoll_ctl(loop->epoll_fd, operation, fd, &event) ? last_error() : 0;
+}
+
+static int create(void)
+{
+	struct event_loop *loop = malloc(sizeof(*loop));
+	int ret;
+
+	if (!loop)
+		return -ENOMEM;
+	*loop = (struct event_loop){ .epoll_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC)),
+				     .timer_fd = -1 };
+	pthread_cond_init(&loop->has_returned, NULL);
+	if (loop->epoll_fd >= 0)
+		loop->timer_fd = fd_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+	ret = loop->timer_fd < 0 ? last_error()
+				 : control(loop, EPOLL_CTL_ADD, loop->timer_fd, EPOLLIN);
+	if (ret)
+		destroy(loop);
+	else
+		current = loop;
+	return ret;
+}
+
+int event_loop_get(void)
+{
+	int ret;
+
+	lock_acquire(&lock);
+	ret = current ? 0 : create();
+	if (!ret)
+		current->references++;
+	lock_release(&lock);
+	return ret;
+}
+
+/* 0 stops the timerfd. Setting it also makes it unreadable. */
+static void set_timer_fd(const struct event_loop *loop, int64_t due)
+{
+	const struct itimerspec setting = { .it_value = clock_timespec(due) };
+
+	timerfd_settime(loop->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+static bool is_loop_thread(const struct event_loop *loop)
+{
+	return loop->name && pthread_equal(loop->thread, pthread_self());
+}
+
+/* Returns the loop if the caller has to end it. */
+static struct event_loop *drop_reference(void)
+{
+	struct event_loop *loop = current;
+
+	if (--loop->references)
+		return NULL;
+	current = NULL;
+	set_timer_fd(loop, 1);
+	loop->frees_itself = is_loop_thread(loop);
+	return loop->frees_itself ? NULL : loop;
+}
+
+void event_loop_put(void)
+{
+	const int state = cancel_disable();
+	struct event_loop *ended;
+
+	lock_acquire(&lock);
+	ended = drop_reference();
+	lock_release(&lock);
+	if (ended && ended->name)
+		pthread_join(ended->thread, NULL);
+	if (ended)
+		destroy(ended);
+	cancel_restore(state);
+}
+
+static struct fd_watch *watch_at(int fd)
+{
+	return (struct fd_watch *)(uintptr_t)fd_map_peek(&watches, fd);
+}
+
+int event_loop_watch(struct fd_watch *watch, int fd, uint32_t events)
+{
+	int ret = fd_map_reserve(&watches, fd);
+
+	if (ret)
+		return ret;
+	lock_acquire(&lock);
+	ret = control(current, watch->is_added ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, events);
+	if (!ret) {
+		watch->fd = fd;
+		watch->is_added = true;
+		fd_map_swap(&watches, fd, (atomic_uint *)(uintptr_t)watch);
+	}
+	lock_release(&lock);
+	return ret;
+}
+
+void event_loop_unwatch(struct fd_watch *watch)
+{
+	lock_acquire(&lock);
+	if (watch->is_added && watch_at(watch->fd) == watch) {
+		control(current, EPOLL_CTL_DEL, watch->fd, 0);
+		fd_map_swap(&watches, watch->fd, NULL);
+	}
+	watch->is_added = false;
+	lock_release(&lock);
+}
+
+void event_loop_set_timer(struct timer *timer, int64_t due)
+{
+	lock_acquire(&lock);
+	if (due == NEVER)
+		timer_heap_remove(&current->timers, timer);
+	else
+		timer_heap_add(&current->timers, timer, due > 0 ? due : 1);
+	if (current->timers.first == timer)
+		set_timer_fd(current, timer->due);
+	lock_release(&lock);
+}
+
+void event_loop_await(const void *timer_or_watch)
+{
+	const int state = cancel_disable();
+
+	lock_acquire(&lock);
+	while (current->running == timer_or_watch && !is_loop_thread(current))
+		lock_wait(&lock, &current->has_returned, NULL);
+	lock_release(&lock);
+	cancel_restore(state);
+}
+
+/* The lock is given up between these two. */
+static void begin_callback(struct event_loop *loop, const void *timer_or_watch)
+{
+	loop->running = timer_or_watch;
+	lock_release(&lock);
+}
+
+static void end_callback(struct event_loop *loop)
+{
+	lock_acquire(&lock);
+	loop->running = NULL;
+	pthread_cond_broadcast(&loop->has_returned);
+}
+
+/* Only one at a time, so that descriptors get their turn. The timerfd stays readable till the last.
+ */
+static void run_first_timer(struct event_loop *loop)
+{
+	struct timer *first = loop->timers.first;
+
+	if (!first || first->due > clock_now_ns()) {
+		set_timer_fd(loop, first ? first->due : 0);
+		return;
+	}
+	timer_heap_remove(&loop->timers, first);
+	begin_callback(loop, first);
+	first->expired(first);
+	end_callback(loop);
+	/* The callback may have set the timerfd for a later timer than the next. */
+	if (loop == current && loop->timers.first)
+		set_timer_fd(loop, loop->timers.first->due);
+}
+
+static void run_watch(struct event_loop *loop, int fd)
+{
+	struct fd_watch *watch = watch_at(fd);
+
+	if (!watch)
+		return;
+	begin_callback(loop, watch);
+	watch->ready(watch);
+	end_callback(loop);
+}
+
+/* Returns false once the loop has lost its last reference. */
+static bool dispatch(struct event_loop *loop, const struct epoll_event *events, int count)
+{
+	bool is_current;
+
+	lock_acquire(&lock);
+	for (int i = 0; i < count && loop == current; i++)
+		if ((int)events[i].data.u64 == loop->timer_fd)
+			run_first_timer(loop);
+		else
+			run_watch(loop, (int)events[i].data.u64);
+	is_current = loop == current;
+	lock_release(&lock);
+	return is_current;
+}
+
+static void *run(void *argument)
+{
+	struct event_loop *loop = argument;
+	struct epoll_event events[BATCH];
+	int count;
+
+	/* Under the lock, since event_loop_start() stores the name only once the thread exists. */
+	lock_acquire(&lock);
+	pthread_setname_np(pthread_self(), loop->name);
+	lock_release(&lock);
+	do {
+		count = epoll_wait(loop->epoll_fd, events, BATCH, -1);
+		/* The program has closed descriptors that are not its own. */
+		if (count < 0 && errno != EINTR)
+			return NULL;
+	} while (dispatch(loop, events, count));
+	if (loop->frees_itself) {
+		pthread_detach(pthread_self());
+		destroy(loop);
+	}
+	return NULL;
+}
+
+int event_loop_start(const char *name)
+{
+	int ret = 0;
+
+	lock_acquire(&lock);
+	if (!current->name)
+		ret = thread_start_joinable(&current->thread, run, current);
+	if (!current->name && !ret)
+		current->name = name;
+	lock_release(&lock);
+	return ret;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The library's one background thread, which watches descriptors and runs timers. It exists only
+ * while someone holds a reference to the loop. Callbacks run one at a time with no lock held, and
+ * should not block. A child of fork() starts with no loop, and must not drop its parent's
+ * references.
+ */
+#ifndef COMMON_EVENT_LOOP_H
+#define COMMON_EVENT_LOOP_H
+
+#include "common/timer_heap.h"
+
+/* Zero it, and set `ready`. The call may come when the descriptor is not ready after all. */
+struct fd_watch {
+	void (*ready)(struct fd_watch *watch);
+	int fd;
+	bool is_added;
+};
+
+/* Takes a reference. The first opens the loop's two descriptors. */
+int event_loop_get(void);
+
+/* The last reference ends the thread and waits for it, so hold no lock that fork() waits for. */
+void event_loop_put(void);
+
+/* The rest need a reference. */
+
+/* Starts the thread under this name, unless it is running. Until then no callback runs. */
+int event_loop_start(const char *name);
+
+/* Adds the watch, or changes its epoll events. */
+int event_loop_watch(struct fd_watch *watch, int fd, uint32_t events);
+void event_loop_unwatch(struct fd_watch *watch);
+
+/* Runs the timer once, at this time of clock_now_ns(). NEVER stops it. */
+void event_loop_set_timer(struct timer *timer, int64_t due);
+
+/* Before another thread frees a stopped timer or a removed watch: waits if its callback is running.
+ */
+void event_loop_await(const void *timer_or_watch);
+
+#endif

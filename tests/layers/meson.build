@@ -1,0 +1,1 @@
+test('layers', find_program('check.py'), protocol: 'tap', suite: ['host', 'quick'])
