@@ -43,7 +43,6 @@ cm_sources = files(
   'qp/qp.c',
   'qp/qp_state.c',
   'qp/srq.c',
-  'wire/acm_wire.c',
   'wire/addrinfo_list.c',
   'wire/event_text.c',
   'wire/kern_attr.c',

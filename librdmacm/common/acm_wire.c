@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/wire/acm_wire.h"
+#include "common/acm_wire.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The messages of ibacm, the InfiniBand address and path cache. No I/O. */
-#ifndef CM_WIRE_ACM_WIRE_H
-#define CM_WIRE_ACM_WIRE_H
+#ifndef COMMON_ACM_WIRE_H
+#define COMMON_ACM_WIRE_H
 
 #include <infiniband/sa.h>
 #include <stdbool.h>

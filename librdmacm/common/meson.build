@@ -1,4 +1,5 @@
 common_sources = files(
+  'acm_wire.c',
   'api.c',
   'cursor.c',
   'event_loop.c',

@@ -1,5 +1,5 @@
 fuzz_sources = files(
-  '../../librdmacm/cm/wire/acm_wire.c',
+  '../../librdmacm/common/acm_wire.c',
   '../../librdmacm/common/ip_header.c',
   '../../librdmacm/cm/wire/path.c',
   '../../librdmacm/rsocket/proto/dgram_wire.c',

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cm/wire/acm_wire.h"
+#include "common/acm_wire.h"
 #include "rsocket/proto/dgram_wire.h"
 #include "target.h"
 

@@ -6,8 +6,8 @@
 #include <assert.h>
 #include <errno.h>
 
-#include "cm/wire/acm_wire.h"
 #include "cm/wire/path.h"
+#include "common/acm_wire.h"
 #include "common/ip_header.h"
 
 unsigned long accepted_replies;

@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 
-#include "cm/wire/acm_wire.h"
+#include "common/acm_wire.h"
 #include "common/macros.h"
 #include "unit.h"
 

@@ -8,7 +8,7 @@
 
 #include <poll.h>
 
-#include "cm/wire/acm_wire.h"
+#include "common/acm_wire.h"
 
 struct acm_lookup {
 	int64_t deadline;

@@ -3,7 +3,7 @@
 #ifndef SIM_DAEMON_ACM_ANSWER_H
 #define SIM_DAEMON_ACM_ANSWER_H
 
-#include "cm/wire/acm_wire.h"
+#include "common/acm_wire.h"
 #include "sim/common/topology.h"
 
 /* False if the `size` bytes are not one message, and so earn no reply. */
