@@ -6,8 +6,6 @@
 #include "preload/base/caller.h"
 #include "preload/base/real.h"
 #include "preload/tcp/rings.h"
-#include "preload/base/real.h"
-#include "preload/tcp/rings.h"
 
 enum {
 	WANTED_INLINE = 64
