@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "helpers.h"
+#include "cm_helpers.h"
 
 #include <fcntl.h>
 #include <rdma/rdma_verbs.h>

@@ -1,9 +1,37 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Steps that several of these suites share. */
-#ifndef CM_HELPERS_H
-#define CM_HELPERS_H
+/* Steps and constants that the tests of the CM calls share. */
+#ifndef TEST_CM_HELPERS_H
+#define TEST_CM_HELPERS_H
 
-#include "suites.h"
+#include "support.h"
+
+/* The reasons that the InfiniBand connection protocol gives for a refusal. */
+enum {
+	REJECT_NO_LISTENER = 8,
+	REJECT_BY_CONSUMER = 28,
+	REJECT_ECE = 35,
+	DATAGRAM_NO_LISTENER = 1,
+	DATAGRAM_REJECTED = 2,
+};
+
+/* A documentation address to which the guest has no route. */
+#define UNROUTED_ADDRESS "203.0.113.1"
+
+/* A primary, reversible path for management and data: the only kind that the kernel takes. */
+#define USABLE_PATH_FLAGS 0x2b
+
+/* The qkey of the broadcast groups on the InfiniBand fabric. */
+#define IPOIB_QKEY 0x0b1b
+
+/* Every datagram is received behind room for a global route header. */
+#define GRH_SIZE sizeof(struct ibv_grh)
+
+/* Adds a test that runs once for each IP family, which it reads from FAMILY. */
+#define add_for_each_family(tests, test) tcase_add_loop_test(tests, test, 0, 2)
+/* The same, and on InfiniBand once more for AF_IB. */
+#define add_for_ip_and_gid(tests, test) \
+	tcase_add_loop_test(tests, test, 0, fabric_has(FABRIC_INFINIBAND) ? 3 : 2)
+#define FAMILY (((const int[]){ AF_INET, AF_INET6, AF_IB })[_i])
 
 /* The context that rdma_get_devices() lists for the device, or NULL. */
 struct ibv_context *listed_context(enum fabric_device device);

@@ -1,6 +1,7 @@
 test_support_sources = files(
   'assertions.c',
   'background.c',
+  'cm_helpers.c',
   'fabric.c',
   'fixtures.c',
   'kernel_objects.c',
@@ -28,6 +29,14 @@ test_support_dep = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: test_support_needs,
 )
+
+# For the differential tests, which do not use Check.
+transcript_dep = declare_dependency(
+  sources: files('transcript.c'),
+  include_directories: include_directories('.'),
+)
+
+subdir('injection')
 
 # Wrappers for a command in the guest; each script's head says how to use it.
 on_fabrics = files('on-fabrics')

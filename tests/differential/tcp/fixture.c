@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rig.h"
+#include "fixture.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>

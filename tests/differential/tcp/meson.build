@@ -1,4 +1,4 @@
-parity_sources = files(
+tcp_conformance_sources = files(
   'accept.c',
   'addresses.c',
   'arguments.c',
@@ -7,6 +7,7 @@ parity_sources = files(
   'datagrams.c',
   'differences.c',
   'epoll.c',
+  'fixture.c',
   'flags.c',
   'main.c',
   'net.c',
@@ -14,32 +15,31 @@ parity_sources = files(
   'options.c',
   'peers.c',
   'poll.c',
-  'rig.c',
   'signals.c',
   'threads.c',
   'timeouts.c',
   'transfer.c',
 )
-parity_tests = executable(
-  'parity-tests',
-  parity_sources,
+tcp_conformance_tests = executable(
+  'tcp-conformance-tests',
+  tcp_conformance_sources,
   dependencies: [test_support_dep, rdmacm_dep],
   override_options: ['optimization=0'],
 )
-parity_tests_sanitized = executable(
-  'parity-tests-sanitized',
-  parity_sources,
+tcp_conformance_tests_sanitized = executable(
+  'tcp-conformance-tests-sanitized',
+  tcp_conformance_sources,
   dependencies: [test_support_sanitized_dep, rdmacm_sanitized_dep],
   override_options: ['optimization=0'],
 )
 
 test(
-  'parity',
+  'tcp-conformance',
   guest_run,
   args: [
     ['--time-limit', '900', '--fabric', 'ib', '--'],
     ['sh', '-c', '"$1" "$2" && "$3" ib,roce,iwarp "$4"', 'sh'],
-    [with_sanitizers, parity_tests_sanitized, on_fabrics, parity_tests],
+    [with_sanitizers, tcp_conformance_tests_sanitized, on_fabrics, tcp_conformance_tests],
   ],
   priority: 60,
   suite: 'guest',

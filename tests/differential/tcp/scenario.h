@@ -7,9 +7,9 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include "fixture.h"
 #include "net.h"
 #include "observe.h"
-#include "rig.h"
 
 /* The index of a scenario that was added with tcase_add_loop_test(). */
 extern int variant;

@@ -12,8 +12,8 @@ from pathlib import Path
 import transcripts
 
 HERE = Path(__file__).resolve().parent
-GUEST = HERE.parent / "guest"
-DIFFERENCES = HERE.parent.parent / "docs" / "differences.md"
+GUEST = HERE.parents[1] / "guest"
+DIFFERENCES = HERE.parents[2] / "docs" / "differences.md"
 LIBRARIES = ("debian", "ours")
 STATUS_SKIPPED = 77
 MAX_PROBLEMS_SHOWN = 25
@@ -75,7 +75,7 @@ def record_on_simulator(options: argparse.Namespace) -> Records:
     records: Records = {}
     for fabric in options.fabrics:
         if fabric != "iwarp":
-            runner = [HERE.parent / "sim" / "run", "--simulator", options.simulator,
+            runner = [HERE.parents[1] / "sim" / "run", "--simulator", options.simulator,
                       "--fabric", fabric.removesuffix("acm")]
             records |= record(options, runner, options.output / "simulator", [fabric])
     return records

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-#include "../support/simulator.h"
 #include "scenario.h"
+#include "simulator.h"
 
 #define MAX_CONNECT_DATA 56
 #define MAX_ACCEPT_DATA	 196

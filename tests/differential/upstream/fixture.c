@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rig.h"
+#include "fixture.h"
 
 #include <arpa/inet.h>
 #include <poll.h>

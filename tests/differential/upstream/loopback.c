@@ -5,8 +5,8 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "../support/simulator.h"
 #include "scenario.h"
+#include "simulator.h"
 
 static bool kernel_decides;
 

@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../support/simulator.h"
 #include "scenario.h"
+#include "simulator.h"
 
 #define TIME_LIMIT_S 60
 #define FIRST_PORT   7000

@@ -1,6 +1,6 @@
 compare_scenarios = executable(
   'scenarios',
-  '../support/simulator.c',
+  '../../support/simulator.c',
   'acm.c',
   'addresses.c',
   'addrinfo.c',
@@ -9,15 +9,14 @@ compare_scenarios = executable(
   'datagrams.c',
   'deliberate.c',
   'describe.c',
+  'fixture.c',
   'loopback.c',
   'main.c',
   'misuse.c',
   'native.c',
   'queues.c',
-  'rig.c',
   'synchronous.c',
-  'transcript.c',
-  dependencies: [rdmacm_dep, threads_dep, cc.find_library('dl', required: false)],
+  dependencies: [transcript_dep, rdmacm_dep, threads_dep, cc.find_library('dl', required: false)],
 )
 
 compare_env = { 'PYTHONDONTWRITEBYTECODE': '1' }

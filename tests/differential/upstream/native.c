@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../support/simulator.h"
 #include "scenario.h"
+#include "simulator.h"
 
 #define MAX_RC_DATA 92
 

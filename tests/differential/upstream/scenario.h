@@ -4,7 +4,7 @@
 #define SCENARIO_H
 
 #include "describe.h"
-#include "rig.h"
+#include "fixture.h"
 #include "transcript.h"
 
 enum transports {

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "../compare/transcript.h"
+#include "transcript.h"
 
 #define NAMED(prefix, name) [prefix##name] = #name
 #define LOOK_UP(names, value)                                                                  \

@@ -3,7 +3,7 @@
 #ifndef DESCRIBE_H
 #define DESCRIBE_H
 
-#include "rig.h"
+#include "fixture.h"
 
 #define TEXT_SIZE 512
 

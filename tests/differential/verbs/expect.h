@@ -6,9 +6,9 @@
 #ifndef EXPECT_H
 #define EXPECT_H
 
-#include "../compare/transcript.h"
 #include "devices.h"
-#include "rig.h"
+#include "fixture.h"
+#include "transcript.h"
 
 /* Once, before any scenario is forked. */
 void expect_prepare(enum devices device);

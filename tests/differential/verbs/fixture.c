@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rig.h"
+#include "fixture.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "../compare/transcript.h"
+#include "transcript.h"
 
 #define FIRST_PSN	0xfffffe /* so that the numbers wrap */
 #define RNR_WITHOUT_END 7

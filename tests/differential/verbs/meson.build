@@ -1,18 +1,17 @@
 verbs_own_sources = files(
-  '../compare/transcript.c',
   'completions.c',
   'datagrams.c',
   'describe.c',
   'differences.c',
   'expect.c',
   'faults.c',
+  'fixture.c',
   'main.c',
   'objects.c',
   'peer.c',
   'peers.c',
   'protection.c',
   'queues.c',
-  'rig.c',
   'rogues.c',
   'states.c',
   'transfers.c',
@@ -21,12 +20,12 @@ verbs_own_sources = files(
 )
 verbs_scenarios = executable(
   'verbs-scenarios',
-  '../../librdmacm/sim/common/sockets.c',
-  '../../librdmacm/sim/verbs/ring.c',
-  '../../librdmacm/common/fd.c',
+  '../../../librdmacm/sim/common/sockets.c',
+  '../../../librdmacm/sim/verbs/ring.c',
+  '../../../librdmacm/common/fd.c',
   verbs_own_sources,
   include_directories: rdmacm_includes,
-  dependencies: [ibverbs_dep, threads_dep],
+  dependencies: [transcript_dep, ibverbs_dep, threads_dep],
   override_options: ['optimization=0'],
 )
 
@@ -51,7 +50,7 @@ verbs_scenarios_sanitized = executable(
   include_directories: rdmacm_includes,
   objects: sim_lib.extract_objects(sim_shared_sources, 'libc/session.c'),
   link_with: common_lib,
-  dependencies: [ibverbs_dep, threads_dep, sanitizer_dep],
+  dependencies: [transcript_dep, ibverbs_dep, threads_dep, sanitizer_dep],
   override_options: ['optimization=0'],
 )
 
@@ -64,7 +63,7 @@ foreach name, run : {
 }
   test(
     'sim-verbs-' + name,
-    find_program('../sim/run'),
+    find_program('../../sim/run'),
     args: ['--simulator', rdma_sim, '--fabric', run],
     depends: sim_lib,
     suite: 'sim',

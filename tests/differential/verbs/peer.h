@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 /* Connects the sender to it. It posts one receive, arms its CQ, does `work` and exits. */
 pid_t start_peer(struct shape senders, void (*work)(void));

@@ -4,7 +4,7 @@
 #define SCENARIO_H
 
 #include "expect.h"
-#include "rig.h"
+#include "fixture.h"
 
 /* The function runs in a new process for each variant from 0 to variants - 1. */
 struct scenario {

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "footprint.h"
-#include "shortages.h"
+#include "resources.h"
 
 static struct rlimit usual;
 static int limited;

@@ -1,5 +1,4 @@
-exhaustion_test_sources = files(
-  'allocator.c',
+exhaustion_test_sources = failing_allocator + files(
   'connections.c',
   'endpoints.c',
   'footprint.c',

@@ -2,7 +2,7 @@
 /* Shortages that are one planned failure. */
 #include "allocator.h"
 #include "injection.h"
-#include "shortages.h"
+#include "resources.h"
 
 static void plan_allocation(int level)
 {

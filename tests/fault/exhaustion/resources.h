@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#ifndef EXHAUSTION_SHORTAGES_H
-#define EXHAUSTION_SHORTAGES_H
+#ifndef EXHAUSTION_RESOURCES_H
+#define EXHAUSTION_RESOURCES_H
 
 #include "trial.h"
 

@@ -3,8 +3,8 @@
 #include <rdma/rdma_verbs.h>
 #include <sys/resource.h>
 
+#include "resources.h"
 #include "scenarios.h"
-#include "shortages.h"
 #include "suites.h"
 
 static const struct scenario *const scenarios[] = {

@@ -1,5 +1,4 @@
-misfortune_sources = files(
-  '../cm/helpers.c',
+fault_handling_sources = files(
   'cancellation.c',
   'common.c',
   'deadlines.c',
@@ -12,35 +11,35 @@ misfortune_sources = files(
   'signals.c',
   'stall.c',
 )
-misfortune_tests = executable(
-  'misfortune-tests',
-  misfortune_sources,
+fault_handling_tests = executable(
+  'fault-handling-tests',
+  fault_handling_sources,
   dependencies: [test_support_dep, rdmacm_dep],
 )
-misfortune_tests_sanitized = executable(
-  'misfortune-tests-sanitized',
-  misfortune_sources,
+fault_handling_tests_sanitized = executable(
+  'fault-handling-tests-sanitized',
+  fault_handling_sources,
   dependencies: [test_support_sanitized_dep, rdmacm_sanitized_dep],
   override_options: ['optimization=0'],
 )
-misfortune_tests_raced = executable(
-  'misfortune-tests-raced',
-  misfortune_sources,
+fault_handling_tests_raced = executable(
+  'fault-handling-tests-raced',
+  fault_handling_sources,
   dependencies: raced_dep,
   override_options: ['optimization=0'],
 )
 
-misfortune_runs = {
-  'newest': ['--kernel', 'newest', '--', on_fabrics, 'ib,roce,iwarp', misfortune_tests],
+fault_handling_runs = {
+  'newest': ['--kernel', 'newest', '--', on_fabrics, 'ib,roce,iwarp', fault_handling_tests],
   # Two CPUs let the threads really race.
   'sanitizers': [
     ['--cpus', '2', '--', on_fabrics, 'ib,roce,iwarp', files('sanitize')],
-    [with_sanitizers, misfortune_tests_sanitized, misfortune_tests_raced],
+    [with_sanitizers, fault_handling_tests_sanitized, fault_handling_tests_raced],
   ],
 }
-foreach name, arguments : misfortune_runs
+foreach name, arguments : fault_handling_runs
   test(
-    'misfortune-' + name,
+    'fault-handling-' + name,
     guest_run,
     args: ['--time-limit', '900', '--fabric', 'ib', arguments],
     priority: 60,

@@ -2,10 +2,9 @@
 #ifndef MISFORTUNE_SUITES_H
 #define MISFORTUNE_SUITES_H
 
-#include "../cm/helpers.h"
+#include "cm_helpers.h"
 
-/* lifetimes_suite is declared with the helpers. */
-extern const struct test_suite cancellation_suite, deadlines_suite, fork_suite, model_suite,
-	peers_suite, removal_suite, signals_suite;
+extern const struct test_suite cancellation_suite, deadlines_suite, fork_suite, lifetimes_suite,
+	model_suite, peers_suite, removal_suite, signals_suite;
 
 #endif

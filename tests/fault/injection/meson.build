@@ -1,15 +1,4 @@
-# Puts the interposer of injection.h into an executable, in front of any build of the library.
-injection_dep = declare_dependency(
-  link_whole: static_library(
-    'injection',
-    files('interpose_kernel.c', 'interpose_verbs.c', 'interposer.c'),
-    dependencies: test_support_needs,
-  ),
-  include_directories: include_directories('.'),
-  dependencies: [test_support_needs, cc.find_library('dl', required: false)],
-)
-
-injected_test_sources = files(
+injection_test_sources = files(
   'commands.c',
   'devices.c',
   'ece.c',
@@ -25,34 +14,34 @@ injected_test_sources = files(
   'verbs.c',
   'xrc.c',
 )
-injected_tests = executable(
-  'injected-tests',
-  injected_test_sources,
+injection_tests = executable(
+  'fault-injection-tests',
+  injection_test_sources,
   dependencies: [injection_dep, test_support_dep, rdmacm_dep],
 )
-injected_tests_sanitized = executable(
-  'injected-tests-sanitized',
-  injected_test_sources,
+injection_tests_sanitized = executable(
+  'fault-injection-tests-sanitized',
+  injection_test_sources,
   dependencies: [injection_dep, test_support_sanitized_dep, rdmacm_sanitized_dep],
   override_options: ['optimization=0'],
 )
 
 # The checkers share a boot. Valgrind leaves out the suites that fork, since it would translate
 # the code anew for each test.
-injected_under_checkers = '"$1" "$2" --skip node --skip devices && "$3" roce,ib "$4" "$5"'
-injected_runs = {
-  'injected': ['--', on_fabrics, 'roce,ib', injected_tests],
-  'injected-checkers': [
-    ['--kernel', 'newest', '--', 'sh', '-c', injected_under_checkers, 'sh'],
-    [with_valgrind, injected_tests, on_fabrics, with_sanitizers, injected_tests_sanitized],
+injection_under_checkers = '"$1" "$2" --skip node --skip devices && "$3" roce,ib "$4" "$5"'
+injection_runs = {
+  'fault-injection': ['--', on_fabrics, 'roce,ib', injection_tests],
+  'fault-injection-checkers': [
+    ['--kernel', 'newest', '--', 'sh', '-c', injection_under_checkers, 'sh'],
+    [with_valgrind, injection_tests, on_fabrics, with_sanitizers, injection_tests_sanitized],
   ],
 }
-foreach name, arguments : injected_runs
+foreach name, arguments : injection_runs
   test(
     name,
     guest_run,
     args: ['--time-limit', '900', arguments],
-    priority: name == 'injected-checkers' ? 60 : 0,
+    priority: name == 'fault-injection-checkers' ? 60 : 0,
     suite: 'guest',
     timeout: 1500,
   )

@@ -3,7 +3,7 @@
 #include <netdb.h>
 #include <stdlib.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define SERVICE "7471"
 #define PORT	7471

@@ -2,7 +2,7 @@
 /* Native InfiniBand addresses, as far as they go on every fabric. */
 #include <arpa/inet.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define GID  "fe80::1234"
 #define PORT 7471

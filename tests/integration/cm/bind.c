@@ -2,7 +2,7 @@
 /* Binding and listening. */
 #include <arpa/inet.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 START_TEST(a_specific_bind_gives_a_device_and_a_port)
 {

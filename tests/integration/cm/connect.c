@@ -2,7 +2,7 @@
 /* The life of a reliable connection whose QPs the library manages. */
 #include <rdma/rdma_verbs.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 START_TEST(a_connection_carries_data_both_ways_and_ends)
 {

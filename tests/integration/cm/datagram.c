@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Unreliable datagram ids, whose "connection" only looks up the server's QP. */
-#include "helpers.h"
+#include "suites.h"
 
 START_TEST(a_new_qp_is_ready_with_the_default_qkey)
 {

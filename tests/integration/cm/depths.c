@@ -2,7 +2,7 @@
 /* initiator_depth and responder_resources: how many RDMA reads may be outstanding. */
 #include <sys/param.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 static struct rdma_conn_param depths(int initiator_depth, int responder_resources)
 {

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 START_TEST(the_list_is_terminated_and_ordered_by_index)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Enhanced connection establishment. The kernel carries the options even if no device has any. */
-#include "helpers.h"
+#include "suites.h"
 
 #define VENDOR	       0x123456
 #define CLIENT_OPTIONS 0x89abcdef

@@ -2,7 +2,7 @@
 /* rdma_create_ep, rdma_get_request and rdma_destroy_ep. */
 #include <rdma/rdma_verbs.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 static struct rdma_cm_id *listening_endpoint(struct rdma_addrinfo hints, struct ibv_pd *pd,
 					     struct ibv_qp_init_attr *attributes)

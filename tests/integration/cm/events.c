@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 static int get_and_ack_event(void *channel)
 {

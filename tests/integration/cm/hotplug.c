@@ -2,7 +2,7 @@
 /* Devices that come and go. Each test leaves both devices plugged in. */
 #include <unistd.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 /* The library has no watcher: it notices the removal, and lets go, when it next lists devices. */
 static void await_unlisted(void)

@@ -3,7 +3,7 @@
  */
 #include <arpa/inet.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define SECOND_PKEY	 0x8001
 #define SA_PACKET_LIFE	 14

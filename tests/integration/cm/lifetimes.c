@@ -2,7 +2,7 @@
 /* Ids that are destroyed while something else still uses them. */
 #include <sys/syscall.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 static int destroy(void *id)
 {

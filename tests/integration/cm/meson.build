@@ -9,7 +9,6 @@ cm_test_sources = files(
   'ece.c',
   'endpoint.c',
   'events.c',
-  'helpers.c',
   'hotplug.c',
   'infiniband.c',
   'lifetimes.c',
@@ -43,7 +42,7 @@ cm_tests_sanitized = executable(
 
 # Valgrind translates the code anew in each process, which costs more than the tests do. So it runs
 # every suite on ib alone, and on iwarp those that reach the library's iWARP branches. RoCE has
-# no branches of its own here; tests/injected runs on it under Valgrind.
+# no branches of its own here; tests/fault/injection runs on it under Valgrind.
 cm_under_valgrind = [
   ['sh', '-c', '"$@" && fabric run iwarp "$@" resolve connect private_data depths own_qp'],
   ['sh', with_valgrind, cm_tests],

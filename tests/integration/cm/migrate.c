@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 struct move {
 	struct rdma_cm_id *id;

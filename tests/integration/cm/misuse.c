@@ -2,7 +2,7 @@
 /* Unknown address families and calls in the wrong state. The id must stay usable. */
 #include <rdma/rdma_verbs.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 static const int unknown_families[] = { AF_UNSPEC, AF_UNIX, AF_PACKET, UINT16_MAX };
 

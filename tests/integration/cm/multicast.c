@@ -2,7 +2,7 @@
 /* Multicast groups. Their packets stay on the guest's own link. */
 #include <sys/syscall.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define GROUP		    "239.1.2.3"
 #define OTHER_GROUP	    "239.1.2.4"

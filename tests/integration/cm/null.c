@@ -2,7 +2,7 @@
 /* NULL in the place of each pointer that a call needs. */
 #include <rdma/rdma_verbs.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define assert_invalid(call) assert_fails(call, EINVAL)
 

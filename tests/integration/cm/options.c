@@ -2,7 +2,7 @@
 /* rdma_set_option. */
 #include <arpa/inet.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 static int set_byte_option(struct rdma_cm_id *id, int name, uint8_t value)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Connections whose QP belongs to the application, which makes its transitions. */
-#include "helpers.h"
+#include "suites.h"
 
 static void move_qp(struct rdma_cm_id *id, struct ibv_qp *qp, enum ibv_qp_state state)
 {

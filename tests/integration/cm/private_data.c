@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Private data in each message: what arrives, and how much fits. */
-#include "helpers.h"
+#include "suites.h"
 
 /* One way to connect, with the room in each of its messages. */
 static const struct protocol {

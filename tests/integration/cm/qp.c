@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* rdma_create_qp and rdma_destroy_qp, with the CQs that they make. */
-#include "helpers.h"
+#include "suites.h"
 
 static void assert_made_for(struct rdma_cm_id *id, struct ibv_cq *cq,
 			    struct ibv_comp_channel *channel)

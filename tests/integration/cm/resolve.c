@@ -2,7 +2,7 @@
 /* Address and route resolution. */
 #include <arpa/inet.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define PORT 7471
 

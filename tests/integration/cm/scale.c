@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define BATCH		 1000
 #define MAX_BYTES_PER_ID 1024

@@ -2,7 +2,7 @@
 /* Shared receive queues. */
 #include <rdma/rdma_verbs.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 static const struct ibv_srq_attr srq_size = { .max_wr = QUEUE_DEPTH, .max_sge = 1 };
 

@@ -6,7 +6,7 @@
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define RACERS 6
 

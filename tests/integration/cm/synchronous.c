@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Ids without a channel of the application's, whose calls wait for their events. */
-#include "helpers.h"
+#include "suites.h"
 
 static struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener)
 {

@@ -2,7 +2,7 @@
 /* Many threads in the library at once. */
 #include <sched.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define CLIENTS 4
 #define SERVERS 2

@@ -2,8 +2,8 @@
 /* rdma_write_cm_event(). The guest's kernels have no command for it. */
 #include <sys/syscall.h>
 
-#include "helpers.h"
 #include "kernel_objects.h"
+#include "suites.h"
 
 static int write_event(struct rdma_cm_id *id, uint64_t arg)
 {

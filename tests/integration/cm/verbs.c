@@ -3,7 +3,7 @@
 #include <rdma/rdma_verbs.h>
 #include <sys/syscall.h>
 
-#include "helpers.h"
+#include "suites.h"
 
 #define TEXT "0123456789abcde"
 #define SIZE sizeof(TEXT)

@@ -168,7 +168,7 @@ def arguments_cannot_control_the_terminal():
     assert b"'?[2J??' is no" in run("-f", b"\x1b[2J\n\x9b", "::1", status=2).stderr
 
 
-ODD = {"LD_PRELOAD": FOLDER + "/../tests/examples/odd_route.so",
+ODD = {"LD_PRELOAD": FOLDER + "/../tests/integration/examples/odd_route.so",
        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
 
 

@@ -5,7 +5,7 @@
 set -u
 here=${BASH_SOURCE[0]%/*}
 # shellcheck source-path=SCRIPTDIR
-source "$here/../support/programs.sh"
+source "$here/../../support/programs.sh"
 
 examples=$1
 
@@ -16,7 +16,7 @@ on() {
 
 # From RoCE, the guest's default. It ends on InfiniBand.
 demo() {
-	TIME_LIMIT=180 run demo 0 fabric run roce "$here/../../scripts/lib/demo-in-guest" \
+	TIME_LIMIT=180 run demo 0 fabric run roce "$here/../../../scripts/lib/demo-in-guest" \
 		"$examples/.." &&
 		said demo 'rping -c -a 127\.0\.0\.1' && said demo 'client: ping data: rdma-ping-1' &&
 		said demo 'answered by ibacm' && said demo 'client: connected to GID fe80:' &&
@@ -25,7 +25,7 @@ demo() {
 
 # demo_here FABRIC: as on a machine that has a device.
 demo_here() {
-	TIME_LIMIT=180 run demo 0 fabric run "$1" "$here/../../scripts/lib/demo-here" "$examples/.." &&
+	TIME_LIMIT=180 run demo 0 fabric run "$1" "$here/../../../scripts/lib/demo-here" "$examples/.." &&
 		said demo 'Running on a real RDMA device' && said demo 'client: ping data: rdma-ping-1' &&
 		said demo 'Done: every exchange .*, on (siw|rxe|memib)[01]$'
 }
@@ -37,7 +37,7 @@ for fabric in "${@:2}"; do
 	fi
 	on "$fabric" scenarios.sh
 	on "$fabric" sockets.sh
-	fabric run "$fabric" "$here/../docs/tutorial.sh" "$examples/../tests/docs" ||
+	fabric run "$fabric" "$here/../../release/docs/tutorial.sh" "$examples/../tests/release/docs" ||
 		report "not ok - $fabric: tutorial.sh ran to its end"
 	[[ $fabric != ib ]] || on ib infiniband.sh
 done

@@ -11,7 +11,7 @@ endforeach
 raw_peer = executable(
   'raw_peer',
   'raw_peer.c',
-  include_directories: include_directories('../../examples'),
+  include_directories: include_directories('../../../examples'),
   link_with: example_helpers,
   dependencies: rdmacm_dep,
 )

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source this
 # Runs servers and clients: the examples in the folder $1, and Debian's on Debian's library.
 # shellcheck source-path=SCRIPTDIR
-source "${BASH_SOURCE[0]%/*}/../support/programs.sh"
+source "${BASH_SOURCE[0]%/*}/../../support/programs.sh"
 examples=$1
 export LC_ALL=C
 addr=$RDMA_TEST_ADDR addr6=$RDMA_TEST_ADDR6 other=$RDMA_TEST_OTHER_ADDR

@@ -5,7 +5,7 @@
 set -u
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/pairs.sh"
-shims=$1/../tests/examples
+shims=$1/../tests/integration/examples
 # A documentation address to which the guest has no route.
 nowhere=2001:db8:ff::1
 

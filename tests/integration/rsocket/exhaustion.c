@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "../exhaustion/allocator.h"
+#include "allocator.h"
 #include "common.h"
 #include "injection.h"
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What rsockets promise beyond the behaviour of kernel sockets, which tests/parity compares. */
+/* What rsockets promise beyond the behaviour of kernel sockets, which tests/differential/tcp
+ * compares. */
 #include "common.h"
 
 int main(int argc, char **argv)

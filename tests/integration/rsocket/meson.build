@@ -16,7 +16,7 @@ rsocket_test_sources = files(
 )
 rsocket_tests = executable(
   'rsocket-tests',
-  [rsocket_test_sources, files('../exhaustion/allocator.c', 'shortages.c')],
+  [rsocket_test_sources, failing_allocator, 'exhaustion.c'],
   dependencies: [injection_dep, test_support_dep, rdmacm_dep],
 )
 rsocket_tests_sanitized = executable(

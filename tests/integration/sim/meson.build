@@ -18,7 +18,7 @@ subdir('cm')
 
 rping_with_asan = executable(
   'rping-with-asan',
-  '../../examples/rping.c',
+  '../../../examples/rping.c',
   link_with: example_helpers,
   dependencies: [rdmacm_dep, threads_dep, sanitizer_dep],
 )

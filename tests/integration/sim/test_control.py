@@ -209,7 +209,7 @@ def a_users_own_acm_is_asked_instead(bench):
 def the_machines_acm_is_hidden_from_both_libraries(bench):
     if bench.start("unshare", "-rnm", "true").wait(PATIENCE):
         raise Skip("user namespaces are forbidden here")
-    distro = subprocess.check_output([Path(__file__).parent / "../guest/fetch", "distro"], text=True)
+    distro = subprocess.check_output([Path(__file__).parent / "../../guest/fetch", "distro"], text=True)
     (bench.top / "debian").mkdir()
     shutil.copy(next(Path(distro.strip()).glob("**/librdmacm.so.1")), bench.top / "debian")
     script = "mount -t tmpfs none /run; echo 6125 >/run/ibacm.port; exec \"$@\""
@@ -296,7 +296,7 @@ def the_guests_topology_is_repeated(bench):
     steps = 'fabric remove-device; fabric port-down 1; printf "%s\\n" devices "lookup $RDMA_TEST_ADDR"'
     script = f'printf "%s\\n" listen "connect $RDMA_TEST_OTHER_ADDR" | "$0"; {{ {steps}; }} | "$0"'
     for fabric, device in ("ib", "memib0"), ("roce", "rxe0"):
-        result = subprocess.run([Path(__file__).parent / "run", "--fabric", fabric, "--simulator",
+        result = subprocess.run([Path(__file__).parent / "../../sim/run", "--fabric", fabric, "--simulator",
                                  bench.sim, "sh", "-ec", script, bench.probe],
                                 text=True, stdout=subprocess.PIPE, check=False)
         if result.returncode == 77:

@@ -17,7 +17,7 @@ from pathlib import Path
 import probe
 
 HERE = Path(__file__).resolve().parent
-INCLUDE = HERE.parent.parent / "include"
+INCLUDE = HERE.parents[2] / "include"
 SHARED = Path(os.environ["ABI_SHARED"])
 STATIC = Path(os.environ["ABI_STATIC"])
 PRELOAD = Path(os.environ["ABI_PRELOAD"])
@@ -51,7 +51,7 @@ def output(*command):
 
 @functools.cache
 def debian():
-    return Path(output(HERE.parent / "guest" / "fetch", "distro").strip())
+    return Path(output(HERE.parents[1] / "guest" / "fetch", "distro").strip())
 
 
 def debian_library():

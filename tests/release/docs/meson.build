@@ -1,10 +1,10 @@
-# tests/examples runs these in its boot.
+# tests/integration/examples runs these in its boot.
 tutorial_programs = []
 foreach name : ['server', 'client']
   tutorial_programs += executable(
     'tutorial-' + name,
     custom_target(
-      input: '../../docs/tutorial.md',
+      input: '../../../docs/tutorial.md',
       output: name + '.c',
       command: [find_program('extract.py'), '@INPUT@', name + '.c'],
       depend_files: 'pages.py',

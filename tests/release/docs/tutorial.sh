@@ -3,7 +3,7 @@
 # tutorial.sh FOLDER: in the guest, runs the programs of docs/tutorial.md that were built in FOLDER.
 set -u
 # shellcheck source-path=SCRIPTDIR
-source "${BASH_SOURCE[0]%/*}/../support/programs.sh"
+source "${BASH_SOURCE[0]%/*}/../../support/programs.sh"
 programs=$1
 
 answers() {

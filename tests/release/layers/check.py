@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2] / "librdmacm"
+SOURCE = Path(__file__).resolve().parents[3] / "librdmacm"
 
 # Each product's directories, from the lowest layer up. Those in one string cannot use each other.
 LAYERS = {

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 HEADERS = sorted((ROOT / "include" / "rdma").glob("*.h"))
 
 # Upstream added these after the release that Debian 12 has.
@@ -56,7 +56,7 @@ class Manual:
 
 
 def every_exported_symbol_has_a_page(manual):
-    lines = (ROOT / "tests" / "abi" / "symbols.txt").read_text().splitlines()
+    lines = (ROOT / "tests" / "release" / "abi" / "symbols.txt").read_text().splitlines()
     return manual.lacks([line.split()[1] + ".3" for line in lines if line[:1] not in "#"], 74)
 
 

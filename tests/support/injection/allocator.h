@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Stands in front of malloc() for the whole process: the library, libibverbs and libc. */
-#ifndef EXHAUSTION_ALLOCATOR_H
-#define EXHAUSTION_ALLOCATOR_H
+#ifndef TEST_ALLOCATOR_H
+#define TEST_ALLOCATOR_H
 
 #include <stdbool.h>
 

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "babble.h"
+#include "fuzz.h"
 #include "session.h"
 #include "sim/common/caller.h"
 #include "sim/common/cm_protocol.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "babble.h"
+#include "fuzz.h"
 
 #include <stdlib.h>
 #include <unistd.h>

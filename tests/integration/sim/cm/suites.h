@@ -3,7 +3,7 @@
 #ifndef SIM_CM_SUITES_H
 #define SIM_CM_SUITES_H
 
-#include "../../cm/helpers.h"
+#include "cm_helpers.h"
 
 extern const struct test_suite clients_suite;
 extern const struct test_suite faults_suite;

@@ -1,0 +1,4 @@
+# How the library behaves when calls fail, resources run out, or signals and forks interrupt it.
+subdir('injection')
+subdir('handling')
+subdir('exhaustion')

@@ -1,0 +1,12 @@
+# The products through their public interfaces, on the guest's kernel or on the simulator.
+subdir('examples')
+subdir('cm')
+subdir('programs')
+subdir('acm')
+subdir('native')
+subdir('trace')
+subdir('doctor')
+subdir('rsocket')
+if get_option('sim')
+  subdir('sim')
+endif

@@ -1,0 +1,7 @@
+# Checks of what is shipped: the interface, the installed files, the packages and the documents.
+subdir('abi')
+subdir('docs')
+subdir('install')
+subdir('layers')
+subdir('manual')
+subdir('packaging')
