@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Small helpers for arrays, errno values and memory. */
 #ifndef COMMON_MACROS_H
 #define COMMON_MACROS_H
 
 #include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -39,6 +42,25 @@ static inline int verbs_error(int result)
 static inline bool is_exhaustion(int ret)
 {
 	return ret == -EMFILE || ret == -ENFILE || ret == -ENOMEM || ret == -ENOBUFS;
+}
+
+/* Returns a malloc() copy, or NULL. */
+static inline void *memory_duplicate(const void *data, size_t size)
+{
+	void *copy = malloc(size);
+
+	return copy ? memcpy(copy, data, size) : NULL;
+}
+
+/* Returns 0 if `size` bytes could be allocated just now, or else -ENOMEM. */
+static inline int memory_check_room(size_t size)
+{
+	/* Volatile, or the compiler would assume success. */
+	void *volatile block = malloc(size);
+	const int ret = block ? 0 : -ENOMEM;
+
+	free(block);
+	return ret;
 }
 
 #endif

@@ -10,13 +10,13 @@ common_sources = files(
   'lock.c',
   'selection.c',
   'settings.c',
-  'siw_offset.c',
   'sockaddr.c',
   'text.c',
   'thread.c',
   'timer_heap.c',
   'trace.c',
   'trace_file.c',
+  'verbs.c',
   'worker.c',
 )
 

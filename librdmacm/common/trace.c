@@ -14,7 +14,6 @@
 #include "common/lock.h"
 #include "common/macros.h"
 #include "common/text.h"
-#include "common/trace_file.h"
 
 enum {
 	MESSAGE_SIZE = 768

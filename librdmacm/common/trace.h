@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /* The same numbers as enum rdma_log_level. */
 enum trace_level {
@@ -42,5 +43,13 @@ const char *trace_result(int ret);
 
 /* Traces why a call is refused, and yields the negative errno to return. */
 #define refuse(id, error, ...) (trace_error(id, __VA_ARGS__), -(error))
+
+/* The trace's destination, for trace.c only: RDMACM_LOG_FILE, or else standard error. */
+
+/* Opens the file early, before descriptors can run out. Returns 0 also if there is none to open. */
+int trace_file_open(void);
+
+/* Uses one write(), so that the lines of threads and processes stay apart. Raises no signal. */
+void trace_file_write(const char *line, size_t size);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "common/trace_file.h"
+#include "common/trace.h"
 
 #include <fcntl.h>
 #include <signal.h>

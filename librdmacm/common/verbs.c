@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "common/siw_offset.h"
+#include "common/verbs.h"
 
+#include <errno.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/siw-abi.h>
 #include <unistd.h>
 
+#include "common/preload_hooks.h"
 #include "common/trace.h"
 
 enum {
-	/* The kernel gives each the first free page, and pages are at least this long. */
+	/* The kernel gives each CQ the first free page, and pages are at least this long. */
 	MOST_CQS = SIW_INVAL_UOBJ_KEY / 4096 + 1,
 };
 
@@ -30,7 +32,7 @@ static bool command(const struct ibv_context *verbs, uint32_t number, const void
 	return write(verbs->cmd_fd, message, sizeof(header) + size) > 0;
 }
 
-/* Past the provider, which would refuse the very one that is wanted. */
+/* Creates a one-page CQ without the provider, which would refuse the very offset that is wanted. */
 static bool create_page(const struct ibv_context *verbs, struct created_cq *cq)
 {
 	const struct ib_uverbs_create_cq request = { .response = (uintptr_t)cq,
@@ -49,14 +51,19 @@ static void destroy_page(const struct ibv_context *verbs, uint32_t handle)
 	command(verbs, IB_USER_VERBS_CMD_DESTROY_CQ, &request, sizeof(request), sizeof(response));
 }
 
-bool siw_offset_take(struct ibv_context *verbs)
+/*
+ * Soft-iWARP's provider takes one mmap offset for a mark of failure, yet the kernel hands that
+ * offset out like any other. A queue that lands there cannot be created, and nor can later ones.
+ * Call this after a failure. Returns true if the offset was the cause and is now occupied for good.
+ */
+static bool occupy_siw_offset(struct ibv_context *verbs)
 {
 	struct created_cq cq = { 0 };
 	struct ibv_device_attr device;
 	uint32_t fillers[MOST_CQS];
 	size_t count = 0;
 
-	/* It is the one failure for which the provider sets no errno. */
+	/* The refused offset is the one failure for which the provider sets no errno. */
 	if (errno || ibv_query_device(verbs, &device) || device.vendor_id != SIW_VENDOR_ID)
 		return false;
 	while (count < MOST_CQS && cq.driver.cq_key < SIW_INVAL_UOBJ_KEY && create_page(verbs, &cq))
@@ -68,4 +75,47 @@ bool siw_offset_take(struct ibv_context *verbs)
 		return false;
 	trace_debug(NULL, "an idle CQ now holds the offset that Soft-iWARP's provider refuses");
 	return true;
+}
+
+struct ibv_cq *verbs_create_cq(struct ibv_context *verbs, int entries, void *context,
+			       struct ibv_comp_channel *channel)
+{
+	struct ibv_cq *cq;
+
+	do {
+		errno = 0;
+		cq = ibv_create_cq(verbs, entries, context, channel, 0);
+	} while (!cq && occupy_siw_offset(verbs));
+	return cq;
+}
+
+struct ibv_qp *verbs_create_qp(struct ibv_context *verbs, struct ibv_qp_init_attr_ex *attr)
+{
+	struct ibv_qp *qp;
+
+	do {
+		errno = 0;
+		qp = ibv_create_qp_ex(verbs, attr);
+	} while (!qp && occupy_siw_offset(verbs));
+	return qp;
+}
+
+struct ibv_srq *verbs_create_srq(struct ibv_context *verbs, struct ibv_srq_init_attr_ex *attr)
+{
+	struct ibv_srq *srq;
+
+	do {
+		errno = 0;
+		srq = ibv_create_srq_ex(verbs, attr);
+	} while (!srq && occupy_siw_offset(verbs));
+	return srq;
+}
+
+struct ibv_comp_channel *comp_channel_create(struct ibv_context *verbs)
+{
+	struct ibv_comp_channel *channel = ibv_create_comp_channel(verbs);
+
+	if (channel)
+		channel->fd = fd_hide(channel->fd);
+	return channel;
 }

@@ -1,33 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * The provider of Soft-iWARP takes one mmap offset for a mark of failure, yet the kernel hands it
- * out like any other. A queue that lands there cannot be created, and nor can those after it.
- */
-#ifndef COMMON_SIW_OFFSET_H
-#define COMMON_SIW_OFFSET_H
+/* Creates verbs objects, with the workarounds that every caller needs. */
+#ifndef COMMON_VERBS_H
+#define COMMON_VERBS_H
 
-#include <errno.h>
 #include <infiniband/verbs.h>
-#include <stdbool.h>
 
 enum {
 	SIW_VENDOR_ID = 0x626d74
 };
 
-/* After a creation has failed. True if that was the cause, and the offset is now taken for good. */
-bool siw_offset_take(struct ibv_context *verbs);
+/* As the verbs of these names, but they retry if Soft-iWARP's provider refuses an mmap offset. */
+struct ibv_cq *verbs_create_cq(struct ibv_context *verbs, int entries, void *context,
+			       struct ibv_comp_channel *channel);
+struct ibv_qp *verbs_create_qp(struct ibv_context *verbs, struct ibv_qp_init_attr_ex *attr);
+struct ibv_srq *verbs_create_srq(struct ibv_context *verbs, struct ibv_srq_init_attr_ex *attr);
 
-/* Evaluates `creation`, a verb that makes a CQ, QP or SRQ; and again if that offset was at fault.
- */
-#define create_queue(verbs, creation)                       \
-	__extension__({                                     \
-		__typeof__(creation) queue;                 \
-                                                            \
-		do {                                        \
-			errno = 0;                          \
-			queue = (creation);                 \
-		} while (!queue && siw_offset_take(verbs)); \
-		queue;                                      \
-	})
+/* Creates a completion channel whose descriptor is hidden from a preloaded program. */
+struct ibv_comp_channel *comp_channel_create(struct ibv_context *verbs);
 
 #endif

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "common/worker.h"
-
 #include <errno.h>
 
 #include "common/fork.h"
@@ -12,29 +10,28 @@ enum {
 
 static struct {
 	struct lock lock;
-	struct task *first;
-	struct task *last;
+	struct list tasks;
 	unsigned int threads;
 } pool = { .lock = LOCK_INITIALIZER };
 
 /* A child has none of the threads, and no use for its parent's tasks. */
 static void forget_in_child(void)
 {
-	pool.first = NULL;
+	pool.tasks = (struct list){ 0 };
 	pool.threads = 0;
 }
 
 FORK_GUARD(.lock = &pool.lock, .in_child = forget_in_child)
 
-/* Returns NULL, having signed the thread off, when nothing is left. */
+/* Returns the next task. If there is none, the calling thread no longer counts and must exit. */
 static struct task *take(void)
 {
 	struct task *task;
 
 	lock_acquire(&pool.lock);
-	task = pool.first;
+	task = list_entry(pool.tasks.first, struct task, node);
 	if (task)
-		pool.first = task->next;
+		list_remove(&pool.tasks, &task->node);
 	else
 		pool.threads--;
 	lock_release(&pool.lock);
@@ -58,11 +55,9 @@ int worker_submit(struct task *task)
 		ret = thread_start(work);
 	if (!ret)
 		pool.threads++;
-	/* A thread that is running already will get to it. */
+	/* A thread that is running already will get to the task. */
 	if (pool.threads) {
-		task->next = NULL;
-		*(pool.first ? &pool.last->next : &pool.first) = task;
-		pool.last = task;
+		list_append(&pool.tasks, &task->node);
 		ret = 0;
 	}
 	lock_release(&pool.lock);

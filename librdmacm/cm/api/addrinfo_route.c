@@ -10,7 +10,6 @@
 #include "common/ip_header.h"
 #include "common/lock.h"
 #include "common/macros.h"
-#include "common/memory.h"
 #include "common/settings.h"
 #include "common/trace.h"
 

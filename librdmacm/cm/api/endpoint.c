@@ -7,7 +7,7 @@
 #include "cm/qp/qp.h"
 #include "cm/qp/srq.h"
 #include "cm/wire/path.h"
-#include "common/memory.h"
+#include "common/macros.h"
 
 enum {
 	RESOLVE_TIMEOUT_MS = 2000

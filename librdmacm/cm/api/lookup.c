@@ -11,8 +11,8 @@
 #include "cm/id/call.h"
 #include "cm/id/post.h"
 #include "cm/wire/addrinfo_list.h"
-#include "common/memory.h"
-#include "common/worker.h"
+#include "common/macros.h"
+#include "common/thread.h"
 
 /* One name lookup. For an asynchronous id it owns copies of the caller's arguments. */
 struct query {

@@ -11,9 +11,8 @@
 #include "common/fd.h"
 #include "common/fork.h"
 #include "common/macros.h"
-#include "common/memory.h"
 #include "common/preload_hooks.h"
-#include "common/siw_offset.h"
+#include "common/verbs.h"
 
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
 enum {

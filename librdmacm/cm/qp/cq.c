@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
-#include "common/siw_offset.h"
 #include "common/trace.h"
+#include "common/verbs.h"
 
 static int create_one(struct id *id, uint32_t size, struct cq *made)
 {
@@ -17,8 +17,7 @@ static int create_one(struct id *id, uint32_t size, struct cq *made)
 
 	made->channel = ibv_create_comp_channel(id->pub.verbs);
 	if (made->channel)
-		made->cq = create_queue(id->pub.verbs, ibv_create_cq(id->pub.verbs, (int)size,
-								     &id->pub, made->channel, 0));
+		made->cq = verbs_create_cq(id->pub.verbs, (int)size, &id->pub, made->channel);
 	if (made->cq)
 		return 0;
 	ret = creation_error();

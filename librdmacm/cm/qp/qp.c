@@ -9,7 +9,7 @@
 #include "cm/qp/cq.h"
 #include "cm/qp/ece.h"
 #include "cm/qp/qp_state.h"
-#include "common/siw_offset.h"
+#include "common/verbs.h"
 
 /* The plain attributes are the start of the extended ones. */
 #define PLAIN_ATTR_SIZE offsetof(struct ibv_qp_init_attr_ex, comp_mask)
@@ -78,7 +78,7 @@ static int start(struct id *id, struct ibv_qp *qp)
 
 static int create_started(struct id *id, struct ibv_qp_init_attr_ex *attr)
 {
-	struct ibv_qp *qp = create_queue(id->pub.verbs, ibv_create_qp_ex(id->pub.verbs, attr));
+	struct ibv_qp *qp = verbs_create_qp(id->pub.verbs, attr);
 	int ret;
 
 	if (!qp) {

@@ -6,7 +6,7 @@
 #include "cm/id/call.h"
 #include "cm/qp/cq.h"
 #include "cm/qp/qp.h"
-#include "common/siw_offset.h"
+#include "common/verbs.h"
 
 /* An XRC SRQ also needs a domain and a CQ. */
 static int complete_xrc_attr(struct id *id, struct ibv_srq_init_attr_ex *attr, struct cq_pair *made)
@@ -37,7 +37,7 @@ static int complete_and_create(struct id *id, struct ibv_srq_init_attr_ex *attr)
 	if (ret)
 		return ret;
 
-	id->pub.srq = create_queue(id->pub.verbs, ibv_create_srq_ex(id->pub.verbs, attr));
+	id->pub.srq = verbs_create_srq(id->pub.verbs, attr);
 	if (!id->pub.srq) {
 		ret = creation_error();
 		trace_error(id, "the device refuses the SRQ: %s", trace_result(ret));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cm/wire/addrinfo_list.h"
 
-#include "common/memory.h"
+#include "common/macros.h"
 #include "common/sockaddr.h"
 #include "common/trace.h"
 

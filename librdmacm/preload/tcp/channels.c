@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "common/comp_channel.h"
 #include "common/fd.h"
+#include "common/verbs.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
 #include "preload/tcp/progress.h"

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/siw_offset.h"
+#include "common/verbs.h"
 #include "preload/base/caller.h"
 #include "preload/base/real.h"
 #include "preload/tcp/rings.h"
@@ -71,8 +71,7 @@ static int create_qp(struct rings *rings, struct rdma_cm_id *id)
 static int create_queues(struct rings *rings, struct rdma_cm_id *id,
 			 struct ibv_comp_channel *channel, void *cq_context)
 {
-	rings->cq = create_queue(id->verbs, ibv_create_cq(id->verbs, SEND_QUEUE + MOVE_CREDITS,
-							  cq_context, channel, 0));
+	rings->cq = verbs_create_cq(id->verbs, SEND_QUEUE + MOVE_CREDITS, cq_context, channel);
 	return rings->cq ? create_qp(rings, id) : creation_error();
 }
 

@@ -9,7 +9,7 @@
 
 #include "cm/api/private.h"
 #include "common/clock.h"
-#include "common/memory.h"
+#include "common/macros.h"
 #include "common/trace.h"
 #include "rsocket/stream/stream.h"
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "common/comp_channel.h"
 #include "common/fd.h"
 #include "common/trace.h"
+#include "common/verbs.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/proto/dgram_wire.h"
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/thread.h"
 #include "common/trace.h"
-#include "common/worker.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/core/host.h"
 #include "rsocket/proto/address.h"

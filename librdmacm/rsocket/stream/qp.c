@@ -4,11 +4,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "common/comp_channel.h"
 #include "common/macros.h"
-#include "common/siw_offset.h"
+#include "common/thread.h"
 #include "common/trace.h"
-#include "common/worker.h"
+#include "common/verbs.h"
 
 static int fit_device(struct link *link, struct ibv_context *verbs)
 {
@@ -89,10 +88,9 @@ int link_open(struct link *link, struct rdma_cm_id *id, const struct sizes *size
 	if (link->pd)
 		link->channel = comp_channel_create(id->verbs);
 	if (link->channel)
-		link->cq = create_queue(id->verbs, ibv_create_cq(id->verbs,
-								 (int)(link_send_entries(link) +
-								       link_receive_entries(link)),
-								 NULL, link->channel, 0));
+		link->cq = verbs_create_cq(
+			id->verbs, (int)(link_send_entries(link) + link_receive_entries(link)),
+			NULL, link->channel);
 	ret = link->cq ? create_qp(link, id) : creation_error();
 	if (!ret)
 		ret = open_regions(link);
