@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Times and durations are int64_t nanoseconds. Other units appear only at the library's edges. */
 #ifndef COMMON_CLOCK_H
 #define COMMON_CLOCK_H
 
@@ -11,10 +12,10 @@
 #define NS_PER_MS (1000 * NS_PER_US)
 #define NS_PER_S  (1000 * NS_PER_MS)
 
-/* A time, or a duration, that never comes. */
+/* A deadline that never comes, or a duration that never ends. */
 #define NEVER INT64_MAX
 
-/* Nanoseconds since some moment in the past. Setting the date does not move it. */
+/* The monotonic clock, on which all deadlines lie. */
 static inline int64_t clock_now_ns(void)
 {
 	struct timespec now;
@@ -23,12 +24,7 @@ static inline int64_t clock_now_ns(void)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-static inline int64_t clock_now_ms(void)
-{
-	return clock_now_ns() / NS_PER_MS;
-}
-
-/* A duration that is not negative. One of more than 68 years is as good as NEVER. */
+/* Converts a duration that is not negative. More than 68 years becomes NEVER. */
 static inline int64_t clock_ns_of(int64_t seconds, int64_t ns)
 {
 	return seconds > INT32_MAX || ns > INT32_MAX * NS_PER_S ? NEVER : seconds * NS_PER_S + ns;
@@ -59,14 +55,14 @@ static inline struct timespec clock_timespec(int64_t ns)
 				  (long)(ns % NS_PER_S) };
 }
 
-/* The time left, as poll() takes it: 0 once the deadline has passed. */
-static inline int clock_ms_until(int64_t deadline)
+/* The time left as poll() takes it: in milliseconds, rounded up, or -1 for NEVER. */
+static inline int clock_poll_timeout(int64_t deadline)
 {
-	const int64_t left = deadline - clock_now_ms();
+	const int64_t left = clock_ns_until(deadline);
 
-	if (left < 0)
-		return 0;
-	return left > INT_MAX ? INT_MAX : (int)left;
+	if (left == NEVER)
+		return -1;
+	return left > INT_MAX * NS_PER_MS ? INT_MAX : (int)((left + NS_PER_MS - 1) / NS_PER_MS);
 }
 
 #endif

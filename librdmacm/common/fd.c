@@ -39,7 +39,7 @@ bool fd_is_readable(int fd)
 int fd_await_readable(int fd, int64_t deadline)
 {
 	struct pollfd request = { .fd = fd, .events = POLLIN };
-	const int ready = poll(&request, 1, clock_ms_until(deadline));
+	const int ready = poll(&request, 1, clock_poll_timeout(deadline));
 
 	if (ready < 0)
 		return last_error();

@@ -13,7 +13,7 @@ int fd_set_nonblocking(int fd, bool nonblocking);
 
 bool fd_is_readable(int fd);
 
-/* Waits until clock_now_ms() passes the deadline: -ETIMEDOUT then, -EINTR on a signal. */
+/* Fails with -ETIMEDOUT at the deadline, and with -EINTR on a signal. */
 int fd_await_readable(int fd, int64_t deadline);
 
 /* Fails with -EMFILE or -ENFILE unless a few more descriptors can be opened. */

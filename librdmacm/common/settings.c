@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/text.h"
 #include "common/trace.h"
@@ -76,19 +77,20 @@ static int get_number(const char *name, uint32_t fallback, uint32_t most)
 	return (int)number;
 }
 
-int settings_timeout_ms(void)
+int64_t settings_timeout(void)
 {
-	return get_number("RDMACM_TIMEOUT_MS", 0, INT_MAX);
+	return get_number("RDMACM_TIMEOUT_MS", 0, INT_MAX) * NS_PER_MS;
 }
 
-int settings_acm_timeout_ms(void)
+int64_t settings_acm_timeout(void)
 {
-	return get_number("RDMACM_ACM_TIMEOUT_MS", ACM_DEFAULT_MS, ACM_LONGEST_MS);
+	return get_number("RDMACM_ACM_TIMEOUT_MS", ACM_DEFAULT_MS, ACM_LONGEST_MS) * NS_PER_MS;
 }
 
-int settings_path_cache_ms(void)
+int64_t settings_path_cache_ttl(void)
 {
-	return get_number("RDMACM_PATH_CACHE_MS", PATH_CACHE_DEFAULT_MS, PATH_CACHE_LONGEST_MS);
+	return get_number("RDMACM_PATH_CACHE_MS", PATH_CACHE_DEFAULT_MS, PATH_CACHE_LONGEST_MS) *
+	       NS_PER_MS;
 }
 
 const char *settings_acm_dir(void)

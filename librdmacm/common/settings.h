@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The environment's settings, read at each use. A bad value is traced, and the default used. */
+/*
+ * The environment's settings, read at each use. A bad value is traced, and the default is used.
+ * Durations are returned in nanoseconds, unless the function's name says otherwise.
+ */
 #ifndef COMMON_SETTINGS_H
 #define COMMON_SETTINGS_H
 
@@ -18,10 +21,10 @@ int settings_read_file(const char *directory, const char *name, char *text, size
 int settings_read_number(const char *directory, const char *name, uint32_t most, uint32_t *number);
 
 /* RDMACM_ACM_TIMEOUT_MS: the longest wait for ibacm, in all. 0 means that it is never asked. */
-int settings_acm_timeout_ms(void);
+int64_t settings_acm_timeout(void);
 
 /* RDMACM_PATH_CACHE_MS: for how long a path is used again. 0 means never. */
-int settings_path_cache_ms(void);
+int64_t settings_path_cache_ttl(void);
 
 /* RDMACM_ACM_DIR: where ibacm.port and ibacm.sock are. */
 const char *settings_acm_dir(void);
@@ -54,6 +57,6 @@ bool settings_local_paths(void);
 bool settings_map_loopback(void);
 
 /* RDMACM_TIMEOUT_MS: the deadline of synchronous calls on ids that set none. 0 means none. */
-int settings_timeout_ms(void);
+int64_t settings_timeout(void);
 
 #endif

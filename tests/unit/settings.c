@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/macros.h"
 #include "common/settings.h"
 #include "unit.h"
 
 #define BOM "\xef\xbb\xbf"
+
+static int acm_timeout_ms(void)
+{
+	return (int)(settings_acm_timeout() / NS_PER_MS);
+}
 
 static void set(const char *name, const char *value)
 {
@@ -15,8 +21,7 @@ static void set(const char *name, const char *value)
 static void assert_timeout(const char *value, int expected)
 {
 	set("RDMACM_ACM_TIMEOUT_MS", value);
-	ck_assert_msg(settings_acm_timeout_ms() == expected, "'%s' is read as %d", value,
-		      settings_acm_timeout_ms());
+	ck_assert_msg(acm_timeout_ms() == expected, "'%s' is read as %d", value, acm_timeout_ms());
 }
 
 START_TEST(numbers_are_read_as_people_write_them)
@@ -40,7 +45,7 @@ START_TEST(a_bad_number_gives_the_default)
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
 		assert_timeout(forms[i], 5000);
 	set("RDMACM_ACM_TIMEOUT_MS", NULL);
-	ck_assert_int_eq(settings_acm_timeout_ms(), 5000);
+	ck_assert_int_eq(acm_timeout_ms(), 5000);
 }
 END_TEST
 

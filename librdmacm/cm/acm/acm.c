@@ -13,21 +13,19 @@
 #include "common/trace.h"
 
 /* A Unix socket cannot be polled for room in the listener's queue. */
-enum {
-	RECONNECT_MS = 10
-};
+#define RECONNECT_INTERVAL (10 * NS_PER_MS)
 
 static atomic_bool was_absent;
 
-int acm_begin(struct acm_lookup *lookup, const struct acm_question *question, int limit_ms)
+int acm_begin(struct acm_lookup *lookup, const struct acm_question *question, int64_t limit)
 {
 	static atomic_uint transactions;
-	const int allowed_ms = settings_acm_timeout_ms();
+	const int64_t allowed = settings_acm_timeout();
 
-	if (!allowed_ms)
+	if (!allowed)
 		return -ENOTCONN;
 	*lookup = (struct acm_lookup){
-		.deadline = clock_now_ms() + MIN(allowed_ms, limit_ms),
+		.deadline = clock_ns_after(MIN(allowed, limit)),
 		.fd = -1,
 	};
 	return acm_encode(question, atomic_fetch_add(&transactions, 1) + 1, &lookup->request);
@@ -138,7 +136,7 @@ int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer)
 		ret = exchange(lookup, answer);
 	}
 	if (ret == -EAGAIN)
-		ret = clock_ms_until(lookup->deadline) ? -EINPROGRESS : -ETIMEDOUT;
+		ret = clock_ns_until(lookup->deadline) ? -EINPROGRESS : -ETIMEDOUT;
 	if (ret != -EINPROGRESS) {
 		atomic_store(&was_absent, means_absent(ret));
 		report(lookup, ret);
@@ -148,12 +146,12 @@ int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer)
 	return ret;
 }
 
-int acm_interest(const struct acm_lookup *lookup, struct pollfd *interest)
+int64_t acm_interest(const struct acm_lookup *lookup, struct pollfd *interest)
 {
-	const int left = clock_ms_until(lookup->deadline);
-
 	*interest = (struct pollfd){ .fd = lookup->fd, .events = lookup->sent ? POLLIN : POLLOUT };
-	return lookup->fd < 0 ? MIN(left, RECONNECT_MS) : left;
+	if (lookup->fd >= 0)
+		return lookup->deadline;
+	return MIN(lookup->deadline, clock_ns_after(RECONNECT_INTERVAL));
 }
 
 static void abandon_on_cancel(void *lookup)
@@ -167,9 +165,9 @@ static int advance_to_end(struct acm_lookup *lookup, struct acm_answer *answer)
 
 	while ((ret = acm_advance(lookup, answer)) == -EINPROGRESS) {
 		struct pollfd interest;
-		const int wait_ms = acm_interest(lookup, &interest);
+		const int64_t due = acm_interest(lookup, &interest);
 
-		poll(&interest, 1, wait_ms);
+		poll(&interest, 1, clock_poll_timeout(due));
 	}
 	return ret;
 }

@@ -20,14 +20,14 @@ struct acm_lookup {
 	bool reused; /* the connection is an old one, so losing it earns a second try */
 };
 
-/* Does no I/O. The lookup may last for the configured time, or `limit_ms` if that is less. */
-int acm_begin(struct acm_lookup *lookup, const struct acm_question *question, int limit_ms);
+/* Does no I/O. The lookup may last for the configured time, or `limit` if that is less. */
+int acm_begin(struct acm_lookup *lookup, const struct acm_question *question, int64_t limit);
 
 /* Does what can be done without waiting. Anything but -EINPROGRESS ends the lookup. */
 int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer);
 
-/* What to wait for before advancing again. Returns the longest time to wait, in milliseconds. */
-int acm_interest(const struct acm_lookup *lookup, struct pollfd *interest);
+/* Says what to poll for. Returns the time at which to advance anyway. */
+int64_t acm_interest(const struct acm_lookup *lookup, struct pollfd *interest);
 
 /* Advances the lookup to its end. Signals do not cut it short, but cancellation does. */
 int acm_await(struct acm_lookup *lookup, struct acm_answer *answer);

@@ -73,12 +73,12 @@ static void finish(struct acm_job *job, const struct acm_answer *answer)
 static void await_progress(struct acm_job *job)
 {
 	struct pollfd interest;
-	int64_t wait = acm_interest(&job->lookup, &interest) * NS_PER_MS;
+	int64_t due = acm_interest(&job->lookup, &interest);
 
 	if (interest.fd >= 0 &&
 	    event_loop_watch(&job->watch, interest.fd, (uint16_t)interest.events))
-		wait = MIN(wait, POLL_INTERVAL);
-	event_loop_set_timer(&job->timer, clock_ns_after(wait));
+		due = MIN(due, clock_ns_after(POLL_INTERVAL));
+	event_loop_set_timer(&job->timer, due);
 }
 
 static void advance(struct acm_job *job)
@@ -136,7 +136,7 @@ static void add_to_waiting(struct acm_job *job)
 	lock_acquire(&jobs.lock);
 	job->is_waiting = true;
 	list_append(&jobs.waiting, &job->node);
-	event_loop_set_timer(&job->timer, job->lookup.deadline * NS_PER_MS);
+	event_loop_set_timer(&job->timer, job->lookup.deadline);
 	admit_waiting_jobs();
 	lock_release(&jobs.lock);
 }

@@ -17,7 +17,7 @@ enum {
 struct answer {
 	struct path_key key; /* all zeros in an empty place */
 	struct ibv_path_data path;
-	int64_t came_ms;
+	int64_t arrived_at;
 };
 
 static struct lock lock = LOCK_INITIALIZER;
@@ -80,23 +80,24 @@ static struct answer *place_of(const struct path_key *key)
 	return &answers[path_key_hash(key) % PLACES];
 }
 
-bool path_cache_find(const struct path_key *key, int64_t since_ms, struct ibv_path_data *path)
+bool path_cache_find(const struct path_key *key, int64_t since, struct ibv_path_data *path)
 {
 	const struct answer *answer = place_of(key);
 	bool found;
 
 	lock_acquire(&lock);
-	found = answer->came_ms > since_ms && path_key_equals(&answer->key, key);
+	found = answer->arrived_at > since && path_key_equals(&answer->key, key);
 	if (found)
 		*path = answer->path;
 	lock_release(&lock);
 	return found;
 }
 
-void path_cache_keep(const struct path_key *key, const struct ibv_path_data *path, int64_t came_ms)
+void path_cache_keep(const struct path_key *key, const struct ibv_path_data *path,
+		     int64_t arrived_at)
 {
 	const struct rdma_ib_addr ends = { key->sgid, key->dgid, key->pkey };
-	const struct answer answer = { *key, *path, came_ms };
+	const struct answer answer = { *key, *path, arrived_at };
 
 	if (!path_joins(&path->path, &ends))
 		return;

@@ -30,14 +30,15 @@ struct path_key path_key_of(const struct rdma_cm_id *id, uint8_t type_of_service
 bool path_key_equals(const struct path_key *a, const struct path_key *b);
 uint32_t path_key_hash(const struct path_key *key);
 
-/* Only an answer that came after `since_ms` counts. */
-bool path_cache_find(const struct path_key *key, int64_t since_ms, struct ibv_path_data *path);
+/* Only an answer that came after `since` counts. */
+bool path_cache_find(const struct path_key *key, int64_t since, struct ibv_path_data *path);
 
 /*
- * `came_ms` is the earliest that the answer can have come. May push another answer out. Ignores a
- * path that does not join the key's ends.
+ * `arrived_at` is the earliest that the answer can have come. May push another answer out. Ignores
+ * a path that does not join the key's ends.
  */
-void path_cache_keep(const struct path_key *key, const struct ibv_path_data *path, int64_t came_ms);
+void path_cache_keep(const struct path_key *key, const struct ibv_path_data *path,
+		     int64_t arrived_at);
 
 void path_cache_drop(const struct path_key *key);
 

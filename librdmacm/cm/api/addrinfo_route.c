@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cm/api/addrinfo_route.h"
 
-#include <limits.h>
-
 #include "cm/acm/acm.h"
 #include "cm/device/local_path.h"
 #include "cm/wire/addrinfo_list.h"
 #include "cm/wire/path.h"
+#include "common/clock.h"
 #include "common/ip_header.h"
 #include "common/lock.h"
 #include "common/macros.h"
@@ -61,7 +60,7 @@ static int check_answer(const struct acm_question *question, const struct acm_an
 static int ask_daemon(const struct acm_question *question, struct acm_answer *answer)
 {
 	struct acm_lookup lookup;
-	int ret = acm_begin(&lookup, question, INT_MAX);
+	int ret = acm_begin(&lookup, question, NEVER);
 
 	if (!ret)
 		ret = acm_await(&lookup, answer);

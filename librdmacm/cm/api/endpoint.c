@@ -176,13 +176,13 @@ static int hand_over(struct id *listener, struct event *request, struct rdma_cm_
 static int get_request(struct id *listener, struct rdma_cm_id **result)
 {
 	/* The environment's deadline would end every server that is merely idle. */
-	const int timeout_ms = listener->timeout_ms < 0 ? 0 : listener->timeout_ms;
+	const int64_t timeout = listener->timeout < 0 ? 0 : listener->timeout;
 	struct event *event;
 	int ret;
 
 	if (!listener->synchronous || listener->state != ID_LISTENING)
 		return refuse(listener, EINVAL, "the id is not a synchronous listener");
-	ret = wait_for_event(listener, clock_now_ms(), timeout_ms, &event);
+	ret = wait_for_event(listener, clock_now_ns(), timeout, &event);
 	if (ret)
 		return ret;
 	if (event->pub.event == RDMA_CM_EVENT_CONNECT_REQUEST)

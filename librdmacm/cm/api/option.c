@@ -3,6 +3,7 @@
 #include "cm/id/call.h"
 #include "cm/id/id.h"
 #include "cm/id/qkey.h"
+#include "common/clock.h"
 
 static int set_qkey(struct id *id, const void *value, size_t size)
 {
@@ -22,7 +23,7 @@ static int set_timeout(struct id *id, const void *value, size_t size)
 		memcpy(&ms, value, sizeof(ms));
 	if (ms < 0)
 		return refuse(id, EINVAL, "a time-out is an int, and not negative");
-	id->timeout_ms = ms;
+	id->timeout = ms * NS_PER_MS;
 	return 0;
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cm/api/route.h"
 
-#include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "cm/api/route_cache.h"
 #include "cm/api/route_job.h"
@@ -48,7 +48,7 @@ static struct acm_question question_for(const struct id *id)
 }
 
 /* The kernel checks nothing, and the daemon's cache can be a day old. */
-static int use_answer(struct id *id, const struct acm_answer *answer, int timeout_ms, int cache_ms)
+static int use_answer(struct id *id, const struct acm_answer *answer, int timeout_ms, int64_t ttl)
 {
 	const struct ibv_path_data *path =
 		answer ? path_find_installable(answer->paths, answer->path_count) : NULL;
@@ -58,7 +58,7 @@ static int use_answer(struct id *id, const struct acm_answer *answer, int timeou
 		trace_error(id, "ibacm's route is for other ports, so the kernel is asked");
 	else if (path && !route_set_paths(id, path, sizeof(*path)))
 		return 0;
-	return route_ask_administrator(id, timeout_ms, cache_ms);
+	return route_ask_administrator(id, timeout_ms, ttl);
 }
 
 static void finish_job(struct acm_job *acm, const struct acm_answer *answer)
@@ -66,12 +66,12 @@ static void finish_job(struct acm_job *acm, const struct acm_answer *answer)
 	struct route_job *job = container_of(acm, struct route_job, acm);
 
 	route_job_end(job, route_job_resume(job)
-				   ? use_answer(job->id, answer, job->timeout_ms, job->cache_ms)
+				   ? use_answer(job->id, answer, job->timeout_ms, job->ttl)
 				   : 0);
 }
 
 static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int timeout_ms,
-			     int cache_ms)
+			     int64_t ttl)
 {
 	struct route_job *job = malloc(sizeof(*job));
 	struct acm_answer answer;
@@ -82,13 +82,13 @@ static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int
 	*job = (struct route_job){ .acm = { .lookup = *lookup, .finish = finish_job },
 				   .id = id,
 				   .timeout_ms = timeout_ms,
-				   .cache_ms = cache_ms };
+				   .ttl = ttl };
 
 	ret = acm_job_submit(&job->acm, &answer);
 	if (ret == -EINPROGRESS)
 		return route_leave_to_thread(id);
 	free(job);
-	return use_answer(id, ret ? NULL : &answer, timeout_ms, cache_ms);
+	return use_answer(id, ret ? NULL : &answer, timeout_ms, ttl);
 }
 
 struct exchange {
@@ -104,24 +104,24 @@ static int await_answer(void *argument)
 }
 
 /* If the thread is cancelled, the route is still merely wanted. */
-static int ask_and_wait(struct id *id, struct acm_lookup *lookup, int timeout_ms, int cache_ms)
+static int ask_and_wait(struct id *id, struct acm_lookup *lookup, int timeout_ms, int64_t ttl)
 {
 	struct exchange exchange = { .lookup = lookup };
 	const int ret = id_sleep(id, await_answer, &exchange);
 
 	if (id->state == ID_DESTROYED)
 		return -ECANCELED;
-	return use_answer(id, ret ? NULL : &exchange.answer, timeout_ms, cache_ms);
+	return use_answer(id, ret ? NULL : &exchange.answer, timeout_ms, ttl);
 }
 
 /* The kernel reads a negative time-out as a very long one. */
-static int patience_ms(const struct id *id, int timeout_ms)
+static int64_t acm_time_limit(const struct id *id, int timeout_ms)
 {
-	const int deadline_ms = id->synchronous ? wait_timeout_ms(id) : 0;
-	const int limit_ms = timeout_ms < 0 ? INT_MAX : timeout_ms;
+	const int64_t call_timeout = id->synchronous ? wait_timeout(id) : 0;
+	const int64_t limit = timeout_ms < 0 ? NEVER : timeout_ms * NS_PER_MS;
 
-	/* The kernel gets the other half of a deadline. */
-	return deadline_ms && deadline_ms / 2 < limit_ms ? deadline_ms / 2 : limit_ms;
+	/* The kernel gets the other half of a synchronous call's time. */
+	return call_timeout ? MIN(call_timeout / 2, limit) : limit;
 }
 
 static int start(struct id *id, int timeout_ms)
@@ -130,7 +130,7 @@ static int start(struct id *id, int timeout_ms)
 	struct acm_question question;
 	struct acm_lookup lookup;
 	const int ret = id_need_device(id);
-	int cache_ms;
+	int64_t ttl;
 
 	if (ret)
 		return ret;
@@ -147,16 +147,16 @@ static int start(struct id *id, int timeout_ms)
 		return use_local_path(id);
 
 	/* Looking for a daemon that is not there costs more than the rest of this call. */
-	cache_ms = settings_path_cache_ms();
-	if (acm_was_absent() && route_from_cache(id, cache_ms))
+	ttl = settings_path_cache_ttl();
+	if (acm_was_absent() && route_from_cache(id, ttl))
 		return 0;
 
 	question = question_for(id);
-	if (acm_begin(&lookup, &question, patience_ms(id, timeout_ms)))
-		return route_ask_administrator(id, timeout_ms, cache_ms);
+	if (acm_begin(&lookup, &question, acm_time_limit(id, timeout_ms)))
+		return route_ask_administrator(id, timeout_ms, ttl);
 	if (id->synchronous)
-		return ask_and_wait(id, &lookup, timeout_ms, cache_ms);
-	return ask_in_background(id, &lookup, timeout_ms, cache_ms);
+		return ask_and_wait(id, &lookup, timeout_ms, ttl);
+	return ask_in_background(id, &lookup, timeout_ms, ttl);
 }
 
 int route_resolve(struct id *id, int timeout_ms)

@@ -7,8 +7,6 @@
 #include "common/clock.h"
 #include "common/trace.h"
 
-#define RETRY_PAUSE (50 * NS_PER_MS)
-
 int route_set_paths(struct id *id, const void *paths, size_t size)
 {
 	const int ret = ucma_set_option(id_handle(id), RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, paths,
@@ -68,7 +66,7 @@ void route_job_end(struct route_job *job, int ret)
 	}
 	job->error = ret;
 	job->retry.expired = retry_posting;
-	event_loop_set_timer(&job->retry, clock_ns_after(RETRY_PAUSE));
+	event_loop_set_timer(&job->retry, clock_ns_after(POST_RETRY_INTERVAL));
 	lock_release(&job->id->lock);
 }
 

@@ -19,8 +19,8 @@ struct route_job {
 	int error; /* for the ROUTE_ERROR that is yet to be queued */
 	struct timer retry;
 	int timeout_ms;
-	int cache_ms; /* read beforehand, since the program may be changing its environment */
-	int64_t began_ms;
+	int64_t ttl; /* read beforehand, since the program may be changing its environment */
+	int64_t began_at;
 };
 
 int route_set_paths(struct id *id, const void *paths, size_t size);

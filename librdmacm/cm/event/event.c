@@ -8,6 +8,7 @@
 #include "cm/id/call.h"
 #include "cm/wire/event_text.h"
 #include "cm/wire/kern_attr.h"
+#include "common/clock.h"
 #include "common/fd.h"
 
 struct reader {
@@ -182,7 +183,7 @@ static void finish_on_cancel(void *argument)
 
 static int await_deadline(int fd, int64_t deadline)
 {
-	if (deadline == NO_DEADLINE || (fcntl(fd, F_GETFL) & O_NONBLOCK))
+	if (deadline == NEVER || (fcntl(fd, F_GETFL) & O_NONBLOCK))
 		return 0;
 	return fd_await_readable(fd, deadline);
 }
@@ -229,7 +230,7 @@ int event_read(int fd, int64_t deadline, struct event **result)
 API int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event)
 {
 	struct event *taken = NULL;
-	const int ret = channel && event ? event_read(channel->fd, NO_DEADLINE, &taken) : -EINVAL;
+	const int ret = channel && event ? event_read(channel->fd, NEVER, &taken) : -EINVAL;
 
 	if (ret)
 		return api_result(NULL, ret);

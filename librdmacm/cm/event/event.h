@@ -5,9 +5,7 @@
 
 #include "cm/id/id.h"
 
-#define NO_DEADLINE INT64_MAX
-
-/* Call with no lock held. The deadline is a time of clock_now_ms(). */
+/* Call with no lock held. The deadline may be NEVER. */
 int event_read(int fd, int64_t deadline, struct event **result);
 
 /* Frees a settled event that the application will never see, and rejects its request. */

@@ -120,7 +120,7 @@ int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 		ret = id_alloc(listener->synchronous ? NULL : listener->pub.channel,
 			       listener->pub.context, listener->pub.ps, listener->pub.qp_type, &id);
 	if (!ret) {
-		id->timeout_ms = listener->timeout_ms;
+		id->timeout = listener->timeout;
 		ret = set_up(id, &handle, listener->pub.route.addr.src_addr.sa_family, request);
 	}
 	if (!ret && !loopback_admits(listener, id, param->private_data, param->private_data_len))

@@ -9,20 +9,21 @@
 
 enum {
 	PLACES = 256,
-	/* The next look comes after this part of the query's age, or after the least time. */
-	LOOK_DIVISOR = 8,
-	LEAST_LOOK_MS = 2,
-	/* A leader that was destroyed before its answer does not say so. */
-	FORGOTTEN_MS = 5000,
+	/* The interval between checks is the query's age divided by this, or the minimum. */
+	CHECK_DIVISOR = 8,
 };
+
+#define MIN_CHECK_INTERVAL (2 * NS_PER_MS)
+/* A leader that is destroyed before its answer never ends its query, so queries expire. */
+#define QUERY_LIFETIME (5 * NS_PER_S)
 
 /* While it has followers, it holds a reference to the event loop, and only its timer ends it. */
 struct query {
 	struct id *leader; /* pinned; NULL in an empty place */
 	struct path_key key;
 	struct list followers;
-	int64_t began_ms;
-	int64_t deadline_ms; /* the earliest of its followers' */
+	int64_t began_at;
+	int64_t deadline; /* the earliest of its followers' */
 	struct timer timer;
 };
 
@@ -50,7 +51,7 @@ static void clear(struct query *query)
 	*query = (struct query){ .leader = NULL };
 }
 
-static bool has_ended(struct id *leader, int64_t now_ms)
+static bool has_ended(struct id *leader, int64_t now)
 {
 	struct ibv_path_data paths[UCMA_MAX_PATHS];
 	int count = -ECANCELED;
@@ -59,33 +60,33 @@ static bool has_ended(struct id *leader, int64_t now_ms)
 	if (leader->state != ID_DESTROYED && id_awaits_path(leader))
 		count = ucma_query_path(id_handle(leader), paths);
 	if (count > 0)
-		path_cache_keep(&leader->cached->key, &paths[0], leader->cached->unanswered_ms);
+		path_cache_keep(&leader->cached->key, &paths[0], leader->cached->pending_at);
 	if (count >= 0)
-		leader->cached->unanswered_ms = count ? 0 : now_ms;
+		leader->cached->pending_at = count ? 0 : now;
 	lock_release(&leader->lock);
 	return count != 0;
 }
 
-static void plan_look(struct query *query, int64_t now_ms)
+static void schedule_check(struct query *query, int64_t now)
 {
-	const int64_t pause_ms = MAX((now_ms - query->began_ms) / LOOK_DIVISOR, LEAST_LOOK_MS);
+	const int64_t interval = MAX((now - query->began_at) / CHECK_DIVISOR, MIN_CHECK_INTERVAL);
 
-	event_loop_set_timer(&query->timer, MIN(now_ms + pause_ms, query->deadline_ms) * NS_PER_MS);
+	event_loop_set_timer(&query->timer, MIN(now + interval, query->deadline));
 }
 
-static void look(struct timer *timer)
+static void check_leader(struct timer *timer)
 {
 	struct query *query = container_of(timer, struct query, timer);
-	const int64_t now_ms = clock_now_ms();
+	const int64_t now = clock_now_ns();
 	struct list followers;
 	bool is_over;
 
-	/* First, so that shared_query_end() can bring the next look forward meanwhile. */
+	/* First, so that shared_query_end() can bring the next check forward meanwhile. */
 	lock_acquire(&lock);
-	plan_look(query, now_ms);
-	is_over = now_ms >= query->deadline_ms;
+	schedule_check(query, now);
+	is_over = now >= query->deadline;
 	lock_release(&lock);
-	if (!has_ended(query->leader, now_ms) && !is_over)
+	if (!has_ended(query->leader, now) && !is_over)
 		return;
 
 	lock_acquire(&lock);
@@ -103,7 +104,7 @@ static void look(struct timer *timer)
 }
 
 /* Needs the lock. Sets `has_spare_reference` if the caller has to drop one, without the lock. */
-static bool follow(struct query *query, struct follower *follower, int64_t now_ms, int limit_ms,
+static bool follow(struct query *query, struct follower *follower, int64_t now, int64_t limit,
 		   bool *has_spare_reference)
 {
 	const bool is_first = list_is_empty(&query->followers);
@@ -114,31 +115,31 @@ static bool follow(struct query *query, struct follower *follower, int64_t now_m
 	if (*has_spare_reference)
 		return false;
 	list_append(&query->followers, &follower->node);
-	query->deadline_ms = MIN(query->deadline_ms, now_ms + limit_ms);
-	if (is_first || query->deadline_ms == now_ms + limit_ms)
-		plan_look(query, now_ms);
+	query->deadline = MIN(query->deadline, now + limit);
+	if (is_first || query->deadline == now + limit)
+		schedule_check(query, now);
 	return true;
 }
 
-bool shared_query_follow(struct id *id, struct follower *follower, int limit_ms)
+bool shared_query_follow(struct id *id, struct follower *follower, int64_t limit)
 {
 	struct query *query = place_of(&id->cached->key);
-	const int64_t now_ms = clock_now_ms();
+	const int64_t now = clock_now_ns();
 	bool has_spare_reference = false;
 	bool follows = false;
 
 	lock_acquire(&lock);
-	if (query->leader && !query->followers.first && now_ms - query->began_ms > FORGOTTEN_MS)
+	if (query->leader && !query->followers.first && now - query->began_at > QUERY_LIFETIME)
 		clear(query);
 	if (!query->leader) {
 		id_pin(id);
 		*query = (struct query){ .leader = id,
 					 .key = id->cached->key,
-					 .began_ms = now_ms,
-					 .deadline_ms = NEVER,
-					 .timer.expired = look };
+					 .began_at = now,
+					 .deadline = NEVER,
+					 .timer.expired = check_leader };
 	} else if (query->leader != id && path_key_equals(&query->key, &id->cached->key)) {
-		follows = follow(query, follower, now_ms, limit_ms, &has_spare_reference);
+		follows = follow(query, follower, now, limit, &has_spare_reference);
 	}
 	lock_release(&lock);
 	if (has_spare_reference)
@@ -152,8 +153,8 @@ void shared_query_end(struct id *id, const struct ibv_path_data *path)
 
 	/* Not the present time, since the event may have lain unread for long. */
 	if (path)
-		path_cache_keep(&id->cached->key, path, id->cached->unanswered_ms);
-	id->cached->unanswered_ms = 0;
+		path_cache_keep(&id->cached->key, path, id->cached->pending_at);
+	id->cached->pending_at = 0;
 	lock_acquire(&lock);
 	if (query->leader == id && !query->followers.first)
 		clear(query);

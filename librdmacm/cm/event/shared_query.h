@@ -20,8 +20,8 @@ struct follower {
 
 /* Both need the id's lock. */
 
-/* Follows the query for id->cached->key, for `limit_ms` at most. If false, the id must ask. */
-bool shared_query_follow(struct id *id, struct follower *follower, int limit_ms);
+/* Follows the query for id->cached->key, for `limit` at most. If false, the id must ask. */
+bool shared_query_follow(struct id *id, struct follower *follower, int64_t limit);
 
 /* The id's own query has ended, or could not start. `path` is the answer, or NULL. */
 void shared_query_end(struct id *id, const struct ibv_path_data *path);

@@ -36,9 +36,9 @@ bool step_is_unfinished(const struct id *id, struct step step)
 	return id->step_unfinished && is_latest(id, step);
 }
 
-int wait_timeout_ms(const struct id *id)
+int64_t wait_timeout(const struct id *id)
 {
-	return id->timeout_ms < 0 ? settings_timeout_ms() : id->timeout_ms;
+	return id->timeout < 0 ? settings_timeout() : id->timeout;
 }
 
 int wait_error(const struct rdma_cm_event *event)
@@ -58,11 +58,10 @@ int wait_error(const struct rdma_cm_event *event)
 static int await_turn(void *argument)
 {
 	const struct reading *reading = argument;
-	const struct timespec limit = { (time_t)(reading->deadline / 1000),
-					(long)(reading->deadline % 1000) * 1000000 };
+	const struct timespec limit = clock_timespec(reading->deadline);
 	sem_t *turn = &reading->id->turn;
 
-	if (reading->deadline == NO_DEADLINE)
+	if (reading->deadline == NEVER)
 		return sem_wait(turn) ? last_error() : 0;
 	return sem_clockwait(turn, CLOCK_MONOTONIC, &limit) ? last_error() : 0;
 }
@@ -99,15 +98,14 @@ static int read_in_turn(struct id *id, struct reading *reading)
 	return -ENODEV;
 }
 
-int wait_for_event(struct id *id, int64_t began_ms, int timeout_ms, struct event **result)
+int wait_for_event(struct id *id, int64_t began_at, int64_t timeout, struct event **result)
 {
 	/* A stream of signals must not put the deadline off for ever. */
-	const int64_t start_ms = id->interrupted ? id->wait_began_ms : began_ms;
+	const int64_t start = id->interrupted ? id->wait_began_at : began_at;
 	struct reading reading = {
 		.id = id,
 		.fd = id->pub.channel->fd,
-		/* The clock drops fractions, and the wait must not be short. */
-		.deadline = timeout_ms ? start_ms + timeout_ms + 1 : NO_DEADLINE,
+		.deadline = timeout ? start + timeout : NEVER,
 	};
 	int ret;
 
@@ -118,7 +116,7 @@ int wait_for_event(struct id *id, int64_t began_ms, int timeout_ms, struct event
 	id->interrupted = false;
 	ret = read_in_turn(id, &reading);
 	id->interrupted = ret == -EINTR;
-	id->wait_began_ms = start_ms;
+	id->wait_began_at = start;
 	if (id->state == ID_DESTROYED) {
 		if (!ret && reading.event->owner)
 			id_settle_event(id, reading.event);
@@ -127,7 +125,8 @@ int wait_for_event(struct id *id, int64_t began_ms, int timeout_ms, struct event
 		return -ECANCELED;
 	}
 	if (ret == -ETIMEDOUT)
-		trace_error(id, "no event within the deadline of %d ms", timeout_ms);
+		trace_error(id, "no event within the deadline of %d ms",
+			    (int)(timeout / NS_PER_MS));
 	*result = reading.event;
 	return ret;
 }
@@ -145,7 +144,7 @@ int step_conclude(struct id *id, struct step step)
 	if (!id->synchronous)
 		return 0;
 
-	ret = wait_for_event(id, step.began_ms, wait_timeout_ms(id), &event);
+	ret = wait_for_event(id, step.began_at, wait_timeout(id), &event);
 	if (ret)
 		return ret;
 	id_drop_held_event(id);

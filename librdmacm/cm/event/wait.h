@@ -11,7 +11,7 @@ static inline struct step step_of(enum step_kind kind, const struct sockaddr *ad
 {
 	return (struct step){ .kind = kind,
 			      .addr = sockaddr_load(addr),
-			      .began_ms = clock_now_ms() };
+			      .began_at = clock_now_ns() };
 }
 
 /* These need the id's lock. */
@@ -29,10 +29,10 @@ bool step_is_unfinished(const struct id *id, struct step step);
 int step_conclude(struct id *id, struct step step);
 
 /* Gives the lock up while it waits for the id's next event. A time-out of 0 is none. */
-int wait_for_event(struct id *id, int64_t began_ms, int timeout_ms, struct event **result);
+int wait_for_event(struct id *id, int64_t began_at, int64_t timeout, struct event **result);
 
 /* The longest that a step may wait, or 0. */
-int wait_timeout_ms(const struct id *id);
+int64_t wait_timeout(const struct id *id);
 
 /* The negative errno that a synchronous call gives for this event, or 0. */
 int wait_error(const struct rdma_cm_event *event);

@@ -6,6 +6,7 @@
 
 #include "cm/id/channel.h"
 #include "cm/wire/addrinfo_list.h"
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/fork.h"
 #include "common/trace.h"
@@ -14,9 +15,7 @@ static_assert(offsetof(struct id, pub) == 0, "id_of() is a cast");
 static_assert(offsetof(struct event, pub) == 0, "event_of() is a cast");
 
 /* A wait for acknowledgements that lasts this long is reported as an error. */
-enum {
-	STUCK_SECONDS = 1
-};
+#define STUCK_AFTER NS_PER_S
 
 bool id_is_inherited(const struct id *id)
 {
@@ -88,7 +87,7 @@ int id_alloc(struct rdma_event_channel *channel, void *context, enum rdma_port_s
 		.acked = PTHREAD_COND_INITIALIZER,
 		.pins = 1,
 		.generation = fork_generation(),
-		.timeout_ms = -1,
+		.timeout = -1,
 		.synchronous = !channel,
 	};
 	sem_init(&id->turn, 0, 1);
@@ -227,11 +226,9 @@ static void name_unacked(const struct id *id, enum trace_level level)
 
 static void wait_until_acked(struct id *id, const uint32_t *acked, uint32_t read)
 {
-	struct timespec stuck;
+	const struct timespec stuck = clock_timespec(clock_ns_after(STUCK_AFTER));
 	bool watched = trace_enabled(TRACE_ERROR);
 
-	clock_gettime(CLOCK_MONOTONIC, &stuck);
-	stuck.tv_sec += STUCK_SECONDS;
 	name_unacked(id, TRACE_INFO);
 	while (is_behind(*acked, read))
 		if (lock_wait(&id->lock, &id->acked, watched ? &stuck : NULL)) {

@@ -63,7 +63,7 @@ enum step_kind {
 struct step {
 	enum step_kind kind;
 	union sockaddr_any addr;
-	int64_t began_ms; /* a deadline counts from here */
+	int64_t began_at; /* a deadline counts from here */
 };
 
 struct membership {
@@ -100,7 +100,7 @@ struct cached_route {
 	struct path_key key;
 	/* When its query was last known to have no answer; 0 unless one is awaited for the cache.
 	 */
-	int64_t unanswered_ms;
+	int64_t pending_at;
 };
 
 /* Programs hold 100,000 of these, so the fields are ordered to leave no holes. */
@@ -123,9 +123,9 @@ struct id {
 	bool step_unfinished;
 	bool interrupted;      /* a signal ended the latest wait */
 	bool ownerless;	       /* destroyed, and freed by the last thread to leave it */
-	int timeout_ms;	       /* RDMA_OPTION_ID_TIMEOUT, or -1 */
+	int64_t timeout;       /* RDMA_OPTION_ID_TIMEOUT, or -1 */
 	sem_t turn;	       /* to read the private channel; see wait.c */
-	int64_t wait_began_ms; /* of the latest wait */
+	int64_t wait_began_at; /* of the latest wait */
 
 	uint32_t handle;
 	enum id_state state;
@@ -212,7 +212,7 @@ static inline bool id_is_roce(const struct id *id)
 
 static inline bool id_awaits_path(const struct id *id)
 {
-	return id->cached && id->cached->unanswered_ms;
+	return id->cached && id->cached->pending_at;
 }
 
 static inline struct ucma_handle id_handle(const struct id *id)

@@ -5,10 +5,6 @@
 
 #include "cm/id/call.h"
 
-enum {
-	PAUSE_MS = 50
-};
-
 static int post(struct id *id, struct posting posting)
 {
 	if (id->has_cookie && !ucma_check_service_commands(id_handle(id))) {
@@ -41,7 +37,7 @@ void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int statu
 		trace_error(id, "%s has to wait: %s", rdma_event_str(type), trace_result(ret));
 	while (post_can_be_retried(ret)) {
 		lock_release(&id->lock);
-		poll(NULL, 0, PAUSE_MS);
+		poll(NULL, 0, POST_RETRY_INTERVAL / NS_PER_MS);
 		lock_acquire(&id->lock);
 		ret = id->state == ID_DESTROYED ? 0 : post_event(id, type, status);
 	}

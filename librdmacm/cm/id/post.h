@@ -4,6 +4,9 @@
 #define CM_ID_POST_H
 
 #include "cm/id/id.h"
+#include "common/clock.h"
+
+#define POST_RETRY_INTERVAL (50 * NS_PER_MS)
 
 /* When the event is read, it gets the same follow-up as the kernel's event of that type. */
 int post_event(struct id *id, enum rdma_cm_event_type type, int status);

@@ -14,9 +14,10 @@
 
 enum {
 	/* Set in the cookie of a hidden id. Every other cookie is an aligned pointer. */
-	NOTICE_TAG = 1,
-	WORKER_WAIT_MS = 5000,
+	NOTICE_TAG = 1
 };
+
+#define WORKER_TIMEOUT (5 * NS_PER_S)
 
 static int raise_by_resolving(struct notice *notice, int fd, const struct sockaddr *addr)
 {
@@ -80,7 +81,7 @@ static int move(struct notice *notice, int fd)
  */
 static void await_worker(void *owner)
 {
-	const int64_t deadline = clock_now_ms() + WORKER_WAIT_MS;
+	const int64_t deadline = clock_ns_after(WORKER_TIMEOUT);
 	const int fd = ucma_node_open();
 	struct notice last = { .owner = owner };
 

@@ -26,10 +26,8 @@ const char *ibv_get_sysfs_path(void);
 #define NODE_TYPE "rdma_cm"
 
 /* How long udev may take to create the node of a module that was just loaded. */
-enum {
-	UDEV_WAIT_MS = 5000,
-	UDEV_POLL_MS = 20,
-};
+#define UDEV_TIMEOUT	   (5 * NS_PER_S)
+#define UDEV_POLL_INTERVAL (20 * NS_PER_MS)
 
 struct node {
 	char name[64];
@@ -190,13 +188,13 @@ static int open_patiently(const struct node *node)
 {
 	/* Only udev makes /dev/char, so without it there is nothing to wait for. */
 	const bool has_udev = node->number && !access("/dev/char", F_OK);
-	const int64_t deadline = clock_now_ms() + UDEV_WAIT_MS;
+	const int64_t deadline = clock_ns_after(UDEV_TIMEOUT);
 	int ret = open_by_name(node);
 
-	while (has_udev && is_absent(ret) && clock_ms_until(deadline)) {
+	while (has_udev && is_absent(ret) && clock_ns_until(deadline)) {
 		ret = open_by_number(node);
 		if (is_absent(ret)) {
-			poll(NULL, 0, UDEV_POLL_MS);
+			poll(NULL, 0, UDEV_POLL_INTERVAL / NS_PER_MS);
 			ret = open_by_name(node);
 		}
 	}

@@ -113,7 +113,8 @@ void handover_request(struct direct_socket *listener)
 
 	if (handover && handover->makers_end < 0 &&
 	    REAL(send)(handover->askers_end, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
-		fd_await_readable(handover->askers_end, clock_now_ms() + LONGEST_REQUEST_MS);
+		fd_await_readable(handover->askers_end,
+				  clock_ns_after(LONGEST_REQUEST_MS * NS_PER_MS));
 }
 
 void handover_stop(struct direct_socket *sock)

@@ -168,8 +168,7 @@ static void tell_sources(bool hung_up)
 
 void loop_turn(void)
 {
-	const int timeout =
-		loop.timer_count ? clock_ms_until(loop.timers[0]->due / NS_PER_MS + 1) : -1;
+	const int timeout = loop.timer_count ? clock_poll_timeout(loop.timers[0]->due) : -1;
 
 	loop.batch_size = epoll_wait(loop.epoll, loop.batch, (int)loop.room, timeout);
 	run_timers();

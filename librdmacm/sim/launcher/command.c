@@ -133,12 +133,13 @@ static bool has_children(void)
 static void end_children(int64_t grace_ms, const sigset_t *signals)
 {
 	const struct timespec pause = clock_timespec(LOOK_MS * NS_PER_MS);
-	const int64_t start = clock_now_ms();
+	const int64_t start = clock_ns_after(grace_ms * NS_PER_MS);
 
 	while (has_children()) {
-		const int64_t late = clock_now_ms() - start - grace_ms;
+		const int64_t late = clock_now_ns() - start;
 
-		if (late >= 0 && !signal_children(late < TERM_WAIT_MS ? SIGTERM : SIGKILL))
+		if (late >= 0 &&
+		    !signal_children(late < TERM_WAIT_MS * NS_PER_MS ? SIGTERM : SIGKILL))
 			return;
 		sigtimedwait(signals, NULL, &pause);
 	}
