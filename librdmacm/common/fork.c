@@ -9,8 +9,8 @@ static void before_fork(void)
 {
 	const int state = cancel_disable();
 
-	if (signals_are_held())
-		signals_hold();
+	if (signal_blocking_is_on())
+		signals_block();
 	for (const struct fork_guard *guard = guards; guard; guard = guard->next) {
 		pthread_mutex_lock(&guard->lock->mutex);
 		if (guard->before)
@@ -29,8 +29,8 @@ static void after_fork(void)
 		pthread_mutex_unlock(&guard->lock->mutex);
 	}
 	cancel_restore(state);
-	if (signals_are_held())
-		signals_release();
+	if (signal_blocking_is_on())
+		signals_unblock();
 }
 
 static void in_child(void)

@@ -3,12 +3,12 @@
 
 #include <signal.h>
 
-atomic_bool locks_hold_signals;
+atomic_bool locks_block_signals;
 
 static _Thread_local unsigned int depth;
 static _Thread_local sigset_t before;
 
-void signals_hold(void)
+void signals_block(void)
 {
 	/* A fault that is held back would kill the program instead of reaching its handler. */
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP };
@@ -23,7 +23,7 @@ void signals_hold(void)
 	depth++;
 }
 
-void signals_release(void)
+void signals_unblock(void)
 {
 	/* The lock may be from before they were first held. */
 	if (depth && !--depth)

@@ -28,15 +28,15 @@ struct lock {
 #endif
 
 /* Once set, signals wait while a thread holds a lock, so their handlers can take it too. */
-extern atomic_bool locks_hold_signals;
+extern atomic_bool locks_block_signals;
 
 /* These two nest. */
-void signals_hold(void);
-void signals_release(void);
+void signals_block(void);
+void signals_unblock(void);
 
-static inline bool signals_are_held(void)
+static inline bool signal_blocking_is_on(void)
 {
-	return atomic_load_explicit(&locks_hold_signals, memory_order_relaxed);
+	return atomic_load_explicit(&locks_block_signals, memory_order_relaxed);
 }
 
 /* Returns the state for cancel_restore(). */
@@ -57,8 +57,8 @@ static inline void lock_acquire(struct lock *lock)
 {
 	const int state = cancel_disable();
 
-	if (signals_are_held())
-		signals_hold();
+	if (signal_blocking_is_on())
+		signals_block();
 	pthread_mutex_lock(&lock->mutex);
 	lock->cancel_state = state;
 }
@@ -71,8 +71,8 @@ static inline bool lock_try(struct lock *lock)
 		cancel_restore(state);
 		return false;
 	}
-	if (signals_are_held())
-		signals_hold();
+	if (signal_blocking_is_on())
+		signals_block();
 	lock->cancel_state = state;
 	return true;
 }
@@ -83,8 +83,8 @@ static inline void lock_release(struct lock *lock)
 
 	pthread_mutex_unlock(&lock->mutex);
 	cancel_restore(state);
-	if (signals_are_held())
-		signals_release();
+	if (signal_blocking_is_on())
+		signals_unblock();
 }
 
 /*

@@ -60,7 +60,7 @@ static void read_policy(void)
 /* Signal handlers may call the wrappers, and so take any of this library's locks. */
 __attribute__((constructor)) static void hold_signals_under_locks(void)
 {
-	locks_hold_signals = true;
+	locks_block_signals = true;
 }
 
 const struct policy *policy_get(void)
@@ -69,9 +69,9 @@ const struct policy *policy_get(void)
 	static atomic_bool known;
 
 	if (!known) {
-		signals_hold();
+		signals_block();
 		pthread_once(&once, read_policy);
-		signals_release();
+		signals_unblock();
 		known = true;
 	}
 	return &policy;

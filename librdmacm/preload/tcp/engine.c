@@ -159,7 +159,7 @@ static void *run(void *unused)
 	pthread_setname_np(pthread_self(), "rdmacm-preload");
 	preload_is_calling = true;
 	/* Signals are blocked already, and so its locks need no system call. */
-	signals_hold();
+	signals_block();
 	while (!is_finished) {
 		loop_run(begin_work, end_work);
 		begin_work();
@@ -256,7 +256,7 @@ void engine_submit(struct tcp_socket *sock, int fd)
 
 	if (queue.suspensions || clock_ns_until(setup_possible_at) || is_vfork_child())
 		return;
-	signals_hold();
+	signals_block();
 	pthread_once(&once, add_fork_handlers);
 	lock_acquire(&sock->lock);
 	lock_acquire(&queue.lock);
@@ -264,7 +264,7 @@ void engine_submit(struct tcp_socket *sock, int fd)
 		ret = enqueue(sock, fd);
 	lock_release(&queue.lock);
 	lock_release(&sock->lock);
-	signals_release();
+	signals_unblock();
 	if (!ret)
 		return;
 	trace_transport(fd, "TCP", "there is no thread or descriptor for RDMA", ret);

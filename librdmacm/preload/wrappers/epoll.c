@@ -104,7 +104,7 @@ static int translate(const struct waiting *waiting, int count)
 	const int state = cancel_disable();
 	int kept = 0;
 
-	signals_hold();
+	signals_block();
 	for (int i = 0; i < count; i++) {
 		struct epoll_event event = waiting->events[i];
 
@@ -113,7 +113,7 @@ static int translate(const struct waiting *waiting, int count)
 			waiting->events[kept++] = event;
 	}
 	kept = expand_shadows(waiting, kept);
-	signals_release();
+	signals_unblock();
 	cancel_restore(state);
 	return kept;
 }

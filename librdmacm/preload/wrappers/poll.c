@@ -55,14 +55,14 @@ static struct findings begin_entries(struct polling *polling)
 		tcp_poll_begin(entry, request, polling->wakeup);
 		/* Once for all sockets, and not for each lock. */
 		if (entry->diverted && !found.has_diverted)
-			signals_hold();
+			signals_block();
 		found.has_ready |= entry->ready != 0;
 		found.has_diverted |= entry->diverted != 0;
 		found.has_direct |= !entry->sock && direct_needs_rpoll(request->fd);
 		found.has_kernel |= request->fd >= 0;
 	}
 	if (found.has_diverted)
-		signals_release();
+		signals_unblock();
 	return found;
 }
 

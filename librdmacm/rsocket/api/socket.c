@@ -75,7 +75,7 @@ API int rsocket(int domain, int type, int protocol)
 
 API void rsocket_hold_signals(void)
 {
-	locks_hold_signals = true;
+	locks_block_signals = true;
 }
 
 static int bind_to(struct rsock *sock, const struct sockaddr *given, socklen_t size)

@@ -154,14 +154,14 @@ static int ask_fabric(int fd, const struct sim_cm_request *request, size_t size)
 	const int state = cancel_disable();
 	int ret;
 
-	signals_hold();
+	signals_block();
 	ret = session_call(SIM_CALL_CM_COMMAND, &exchange);
 	drain(fd, reply.drain);
 	drain((int)request->command.migrate_id.fd, reply.drain_former);
 	if (!ret && response && *response)
 		memcpy(pointer_from(*response), &reply.response,
 		       MIN(reply.response_size, sizeof(reply.response)));
-	signals_release();
+	signals_unblock();
 	cancel_restore(state);
 	if (reply.cause[0])
 		trace_error(NULL, "rdma-sim: %s", reply.cause);
