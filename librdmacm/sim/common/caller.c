@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/common/caller.h"
+/* The calling end of a session, for the launcher and for simulated processes alike. */
+#include "sim/common/protocol.h"
 
 #include "common/fd.h"
 #include "common/macros.h"

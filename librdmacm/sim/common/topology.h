@@ -4,6 +4,8 @@
 #define SIM_COMMON_TOPOLOGY_H
 
 #include <net/if.h>
+#include <stdbool.h>
+#include <string.h>
 
 #include "common/sockaddr.h"
 
@@ -95,5 +97,17 @@ bool topology_gid(struct sim_place place, unsigned int index, union ibv_gid *gid
 
 /* -1 if the port lacks it. */
 int topology_gid_index(struct sim_place place, const union ibv_gid *gid);
+
+/* What a user may call a fabric, a device or an interface. */
+
+#define SIM_NAME_RULE "letters, digits, '_', '-' and '.'"
+
+static inline bool sim_name_is_valid(const char *name, size_t longest)
+{
+	const size_t length =
+		strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.");
+
+	return length && length <= longest && !name[length];
+}
 
 #endif

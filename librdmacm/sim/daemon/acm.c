@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/acm.h"
+/* Stands in for ibacm: it answers requests for paths between the InfiniBand ports. */
+#include "sim/daemon/daemon.h"
 
 #include <stdlib.h>
 
 #include "common/fd.h"
 #include "common/macros.h"
 #include "sim/common/sockets.h"
-#include "sim/daemon/acm_answer.h"
-#include "sim/daemon/board.h"
 #include "sim/daemon/loop.h"
 
 struct client {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/acm_answer.h"
+/* What the simulated ibacm says to a request. No I/O. */
+#include "sim/daemon/daemon.h"
 
 #include <string.h>
 

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/addresses.h"
+/* The IP addresses of ports, and the interfaces that they lie on. */
+#include "sim/daemon/control.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "sim/common/name.h"
-#include "sim/daemon/machine.h"
+#include "sim/common/topology.h"
+#include "sim/daemon/daemon.h"
 
 enum {
 	/* Of the interfaces that only the simulator has. */

@@ -7,12 +7,8 @@
 #include <sys/mman.h>
 
 #include "common/macros.h"
-#include "sim/daemon/acm.h"
-#include "sim/daemon/addresses.h"
-#include "sim/daemon/cm.h"
-#include "sim/daemon/devices.h"
+#include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
-#include "sim/daemon/status.h"
 
 static_assert((int)SIM_ERROR_SIZE <= (int)SIM_MAX_PAYLOAD, "an error is a reply");
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/server.h"
+#include "sim/daemon/daemon.h"
 
 #include <fcntl.h>
 #include <stdalign.h>
@@ -10,12 +10,7 @@
 #include "common/fd.h"
 #include "common/macros.h"
 #include "sim/common/sockets.h"
-#include "sim/daemon/acm.h"
-#include "sim/daemon/board.h"
-#include "sim/daemon/call.h"
-#include "sim/daemon/cm.h"
 #include "sim/daemon/control.h"
-#include "sim/daemon/directory.h"
 #include "sim/daemon/loop.h"
 
 /* The launcher that started the fabric may be killed before it can hold it. */

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/devices.h"
+/* Making devices, and plugging them in and out. */
+#include "sim/daemon/control.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "sim/common/name.h"
-#include "sim/daemon/addresses.h"
-#include "sim/daemon/machine.h"
+#include "sim/common/topology.h"
+#include "sim/daemon/daemon.h"
 
 #define FIRST_GUID	  UINT64_C(0x0002000000000000)
 #define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)

@@ -7,7 +7,7 @@
 #include "common/macros.h"
 #include "common/trace.h"
 #include "sim/common/random.h"
-#include "sim/daemon/board.h"
+#include "sim/daemon/daemon.h"
 
 /* Each fault has its own numbers, so that whom it strikes depends on nothing else that happens. */
 struct order {

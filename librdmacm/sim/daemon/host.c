@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/machine.h"
+/* The machine's real interfaces and addresses, as they were when they were last read. */
+#include "sim/daemon/daemon.h"
 
 #include <ifaddrs.h>
 #include <stdio.h>

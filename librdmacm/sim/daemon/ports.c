@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/ports.h"
+/* Naming ports in the control language, and changing their state. */
+#include "sim/daemon/control.h"
 
 #include <errno.h>
 #include <stdio.h>

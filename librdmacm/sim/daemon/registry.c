@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/daemon/directory.h"
+/* Who has which QP numbers, which QPs are in which groups, and who hears of device events. */
+#include "sim/daemon/daemon.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "common/macros.h"
+#include "sim/common/protocol.h"
 #include "sim/common/random.h"
-#include "sim/common/verbs_protocol.h"
-#include "sim/daemon/board.h"
 #include "sim/daemon/loop.h"
 
 struct watch {

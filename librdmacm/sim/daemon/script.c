@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/script.h"
+/*
+ * Text in the control language, while it is carried out. It is first rehearsed on a copy of the
+ * topology, so that a mistake anywhere in it changes nothing.
+ */
+#include "sim/daemon/control.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/status.h"
+/* Describing the fabric, for people and for scripts. */
+#include "sim/daemon/control.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "sim/daemon/acm.h"
-#include "sim/daemon/addresses.h"
-#include "sim/daemon/cm.h"
+#include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
 
 static void print_port(int fd, struct slot slot)

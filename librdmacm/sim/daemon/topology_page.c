@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/board.h"
+/* The writing end of the board, and who is told when the topology changes. */
+#include "sim/daemon/daemon.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

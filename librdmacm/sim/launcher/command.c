@@ -3,7 +3,7 @@
  * Between the launcher and the command stands a keeper, which adopts the command's orphans. It has
  * no other children, and is still there to end them if the launcher is killed.
  */
-#include "sim/launcher/command.h"
+#include "sim/launcher/launcher.h"
 
 #include <dirent.h>
 #include <signal.h>
@@ -18,7 +18,6 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/macros.h"
-#include "sim/launcher/fail.h"
 
 /* A background server usually ends a moment after its client, so it is not signalled at once. */
 enum {

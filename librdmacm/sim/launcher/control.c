@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/launcher/control.h"
+/* Giving commands to a fabric that is running. */
+#include "sim/launcher/launcher.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "sim/common/caller.h"
-#include "sim/launcher/fail.h"
+#include "sim/common/protocol.h"
 
 static void print_file(int fd)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/launcher/environment.h"
+/* The variables that put a command on the fabric. */
+#include "sim/launcher/launcher.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -11,7 +12,6 @@
 #include "common/macros.h"
 #include "common/text.h"
 #include "sim/common/protocol.h"
-#include "sim/launcher/fail.h"
 
 /* Each is relative to this program's folder, unless it is absolute. */
 static const struct layout {

@@ -9,11 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "sim/launcher/command.h"
-#include "sim/launcher/control.h"
-#include "sim/launcher/environment.h"
-#include "sim/launcher/fail.h"
-#include "sim/launcher/hold.h"
+#include "sim/launcher/launcher.h"
 
 /* Otherwise a socket would take the number, and get the messages. The command finds them closed. */
 static void reserve_standard_descriptors(void)

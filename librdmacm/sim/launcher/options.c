@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/launcher/options.h"
+/* The command line. */
+#include "sim/launcher/launcher.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -8,8 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/common/name.h"
-#include "sim/launcher/fail.h"
+#include "sim/common/topology.h"
 
 enum {
 	LONGEST_FABRIC_NAME = 40,

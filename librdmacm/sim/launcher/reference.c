@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/launcher/hold.h"
+/* Starting or joining a fabric, and letting go of it. */
+#include "sim/launcher/launcher.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,11 +15,10 @@
 
 #include "common/macros.h"
 #include "common/trace.h"
-#include "sim/common/caller.h"
+#include "sim/common/protocol.h"
 #include "sim/common/sockets.h"
 #include "sim/daemon/control.h"
-#include "sim/daemon/server.h"
-#include "sim/launcher/fail.h"
+#include "sim/daemon/daemon.h"
 
 /* A fabric that is ending keeps its name for a moment. */
 enum {

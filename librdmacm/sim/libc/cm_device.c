@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/libc/cm_device.h"
+/* The process's end of /dev/infiniband/rdma_cm. */
+#include "sim/libc/wrappers.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -12,7 +13,6 @@
 #include "common/trace.h"
 #include "sim/common/cm_protocol.h"
 #include "sim/common/sockets.h"
-#include "sim/libc/capability.h"
 #include "sim/libc/session.h"
 
 int cm_device_open(int flags)

@@ -3,7 +3,12 @@
 #ifndef SIM_LIBC_SESSION_H
 #define SIM_LIBC_SESSION_H
 
-#include "sim/common/caller.h"
+#include <linux/capability.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sim/common/protocol.h"
 
 /* The fabric's part of its sockets' names, or NULL outside rdma-sim. */
 const char *session_fabric(void);
@@ -26,5 +31,16 @@ const struct sim_board *session_board(void);
 
 /* A copy that shows no change half made. Returns its sequence number. */
 unsigned int board_copy_topology(const struct sim_board *board, struct sim_topology *copy);
+
+/* The privileges that the kernel would ask for. Those of a user namespace count too. */
+
+static inline bool is_capable(unsigned int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
 
 #endif

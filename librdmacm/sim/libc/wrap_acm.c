@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/libc/wrap_acm.h"
+/* Leading ibacm's clients to the fabric's ACM, and away from the machine's. */
+#include "sim/libc/wrappers.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "common/api.h"
 #include "sim/common/sockets.h"
-#include "sim/libc/next.h"
 #include "sim/libc/session.h"
 
 DECLARE_NEXT(connect)

@@ -9,10 +9,8 @@
 
 #include "common/api.h"
 #include "sim/common/cm_protocol.h"
-#include "sim/libc/cm_device.h"
-#include "sim/libc/next.h"
 #include "sim/libc/session.h"
-#include "sim/libc/wrap_acm.h"
+#include "sim/libc/wrappers.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call. */
 int __open_2(const char *path, int flags);

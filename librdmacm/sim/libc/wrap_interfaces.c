@@ -15,8 +15,8 @@
 
 #include "common/api.h"
 #include "common/macros.h"
-#include "sim/libc/next.h"
 #include "sim/libc/session.h"
+#include "sim/libc/wrappers.h"
 
 DECLARE_NEXT(getifaddrs)
 DECLARE_NEXT(freeifaddrs)

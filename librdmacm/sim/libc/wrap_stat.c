@@ -5,8 +5,7 @@
 
 #include "common/api.h"
 #include "sim/common/cm_protocol.h"
-#include "sim/libc/cm_device.h"
-#include "sim/libc/next.h"
+#include "sim/libc/wrappers.h"
 
 enum {
 	MISC_MAJOR = 10,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/context.h"
+/* An open device, and its protection domains. */
+#include "sim/verbs/objects.h"
 
 #include <stdlib.h>
 

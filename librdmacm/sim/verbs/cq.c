@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/cq.h"
+/* Completion queues and their channels, as the device fills them. */
+#include "sim/verbs/objects.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 
 #include "sim/libc/session.h"
 #include "sim/verbs/engine.h"
-#include "sim/verbs/operations.h"
+#include "sim/verbs/process.h"
 #include "sim/verbs/qp.h"
 
 /* Never freed: programs compare these pointers, and keep them after freeing the list. */

@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/bell.h"
+/*
+ * The socket by which any peer wakes a thread of the program. Unlike epoll_wait(), reading it is
+ * restarted after a signal if the program wants that. What arrives on it means nothing.
+ */
+#include "sim/verbs/poller.h"
 
 #include <stdio.h>
 
 #include "common/macros.h"
 #include "common/preload_hooks.h"
 #include "sim/libc/session.h"
-#include "sim/verbs/kernel.h"
+#include "sim/verbs/syscalls.h"
 
 static struct sim_socket_name own_name;
 static int bell = -1;

@@ -7,12 +7,10 @@
 #include "common/fork.h"
 #include "common/thread.h"
 #include "sim/libc/session.h"
-#include "sim/verbs/bell.h"
-#include "sim/verbs/kernel.h"
-#include "sim/verbs/qp_table.h"
-#include "sim/verbs/requester.h"
-#include "sim/verbs/retry.h"
-#include "sim/verbs/traffic.h"
+#include "sim/verbs/poller.h"
+#include "sim/verbs/qp.h"
+#include "sim/verbs/syscalls.h"
+#include "sim/verbs/transport.h"
 
 /* Nothing says when a program stops polling. Our thread takes over after one to two of these. */
 #define LEASE_NS NS_PER_MS

@@ -10,7 +10,7 @@
 #include "common/fork.h"
 #include "common/preload_hooks.h"
 #include "sim/libc/session.h"
-#include "sim/verbs/kernel.h"
+#include "sim/verbs/syscalls.h"
 
 static pthread_cond_t paid = PTHREAD_COND_INITIALIZER;
 

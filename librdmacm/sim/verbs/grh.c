@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/grh.h"
+/* The 40 bytes in front of a datagram. On RoCE over IPv4, the last 20 are an IPv4 header. */
+#include "sim/verbs/objects.h"
 
 #include <netinet/ip.h>
 

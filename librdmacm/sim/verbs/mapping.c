@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/mapping.h"
+/* Whether the kernel could pin a range of this process's memory. */
+#include "sim/verbs/objects.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/memory.h"
+/* Memory regions, and copying through them. */
+#include "sim/verbs/objects.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
-
-#include "sim/verbs/mapping.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova

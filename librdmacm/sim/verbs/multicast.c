@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/multicast.h"
+/* The QPs that are attached to multicast groups. */
+#include "sim/verbs/qp.h"
 
 #include <stdlib.h>
 

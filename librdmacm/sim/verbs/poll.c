@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#include "sim/verbs/cq.h"
 #include "sim/verbs/engine.h"
-#include "sim/verbs/operations.h"
+#include "sim/verbs/objects.h"
+#include "sim/verbs/process.h"
 
 enum {
 	/* Then the peer may be waiting for this very CPU. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/sleep.h"
+#include "sim/verbs/poller.h"
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/macros.h"
 #include "common/preload_hooks.h"
-#include "sim/verbs/kernel.h"
+#include "sim/verbs/syscalls.h"
 
 int sleep_set_open(struct sleep_set *set)
 {

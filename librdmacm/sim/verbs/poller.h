@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What our thread sleeps on: a set of descriptors, and an alarm clock. */
-#ifndef SIM_VERBS_SLEEP_H
-#define SIM_VERBS_SLEEP_H
+#ifndef SIM_VERBS_POLLER_H
+#define SIM_VERBS_POLLER_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "sim/common/sockets.h"
 
 enum {
 	MAX_READY = 64
@@ -33,5 +35,21 @@ void sleep_set_clear_alarm(struct sleep_set *set);
 
 /* Needs no lock. Returns how many descriptors are ready. */
 int sleep_set_wait(const struct sleep_set *set, bool blocks, int ready[MAX_READY]);
+
+/* doorbell.c */
+
+struct sim_socket_name bell_name(uint32_t session);
+
+/* Does nothing if it is open. */
+int bell_open(uint32_t session);
+void bell_close(void);
+
+bool bell_ring(const struct sim_socket_name *name);
+
+/* From another datagram socket, since stopped peers can use up the room of the bell's own. */
+void bell_ring_own(int from);
+
+/* Without the lock. A cancellation point. */
+int bell_wait(void);
 
 #endif

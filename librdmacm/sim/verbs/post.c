@@ -4,9 +4,9 @@
 
 #include "common/fork.h"
 #include "sim/verbs/engine.h"
-#include "sim/verbs/memory.h"
-#include "sim/verbs/operations.h"
-#include "sim/verbs/requester.h"
+#include "sim/verbs/objects.h"
+#include "sim/verbs/process.h"
+#include "sim/verbs/transport.h"
 
 static int check_operation(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t length)
 {

@@ -8,7 +8,7 @@
 #include "common/api.h"
 #include "common/lock.h"
 #include "common/macros.h"
-#include "sim/common/verbs_protocol.h"
+#include "sim/common/protocol.h"
 
 enum {
 	MAX_OBJECTS = 1 << 20, /* of one kind, in a context */
@@ -90,5 +90,19 @@ static inline uint16_t pkey_at(unsigned int index)
 {
 	return index ? SIM_SECOND_PKEY : SIM_DEFAULT_PKEY;
 }
+
+/* The verbs that programs reach through a context's function pointers, not by name. */
+
+int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
+			 size_t size);
+int operation_query_device(struct ibv_context *context,
+			   const struct ibv_query_device_ex_input *input,
+			   struct ibv_device_attr_ex *attr, size_t size);
+struct ibv_qp *operation_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
+int operation_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *wc);
+int operation_notify_cq(struct ibv_cq *cq, int solicited_only);
+int operation_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+int operation_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
+int operation_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 
 #endif

@@ -3,10 +3,8 @@
 #ifndef SIM_VERBS_QP_H
 #define SIM_VERBS_QP_H
 
-#include "sim/verbs/cq.h"
+#include "sim/verbs/objects.h"
 #include "sim/verbs/packet.h"
-#include "sim/verbs/receive_queue.h"
-#include "sim/verbs/route.h"
 
 struct link;
 struct attachment;
@@ -172,5 +170,38 @@ void qp_check_drained(struct qp *qp);
 
 /* The QPs of a context that is being closed stop working. */
 void qp_retire_all(struct ibv_context *context);
+
+/* qp_table.c */
+
+/* Gives it its number. */
+int qp_table_add(struct qp *qp);
+void qp_table_remove(const struct qp *qp);
+
+struct qp *qp_table_find(uint32_t number);
+
+bool qp_table_is_empty(void);
+
+/* Start with NULL. The last one may have been removed meanwhile. */
+struct qp *qp_table_next(const struct qp *last);
+
+/* A session, or 0. */
+uint32_t qp_table_owner(uint32_t number);
+
+/* In a forked child: the numbers stay the parent's. */
+void qp_table_forget(void);
+
+/* multicast.c */
+
+struct members {
+	struct sim_group group;
+	unsigned int version;
+	uint32_t count;
+	struct sim_member list[SIM_MAX_MEMBERS];
+};
+
+/* Of the whole fabric. The result lasts until the next call. */
+const struct members *multicast_members(const struct qp *sender, const struct ibv_ah_attr *attr);
+
+void multicast_detach_all(struct qp *qp);
 
 #endif

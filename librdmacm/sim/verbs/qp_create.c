@@ -5,9 +5,8 @@
 
 #include "common/fork.h"
 #include "sim/verbs/engine.h"
-#include "sim/verbs/multicast.h"
-#include "sim/verbs/operations.h"
-#include "sim/verbs/qp_table.h"
+#include "sim/verbs/process.h"
+#include "sim/verbs/qp.h"
 
 static int check_request(const struct ibv_pd *pd, const struct ibv_qp_init_attr *init)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The QP state machine, and the attributes that each step needs and allows. */
 #include "common/fork.h"
-#include "sim/libc/capability.h"
+#include "sim/libc/session.h"
 #include "sim/verbs/engine.h"
 #include "sim/verbs/qp.h"
-#include "sim/verbs/requester.h"
+#include "sim/verbs/transport.h"
 
 #define PRIVILEGED_QKEY 0x80000000U
 

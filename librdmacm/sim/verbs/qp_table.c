@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/qp_table.h"
+/* This process's QPs by number, and the owners of other numbers. */
+#include "sim/verbs/qp.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 /* What a device and its ports say about themselves. */
 #include <sys/param.h>
 
-#include "sim/verbs/context.h"
-#include "sim/verbs/operations.h"
+#include "sim/verbs/objects.h"
+#include "sim/verbs/process.h"
 
 enum {
 	PHYSICAL_DISABLED = 3,

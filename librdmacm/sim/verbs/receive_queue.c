@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/receive_queue.h"
+/* Posted receives: a QP's own, or a shared queue's. */
+#include "sim/verbs/objects.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "sim/verbs/memory.h"
-#include "sim/verbs/operations.h"
+#include "sim/verbs/process.h"
 
 static size_t entry_size(uint32_t sge_count)
 {

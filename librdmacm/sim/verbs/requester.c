@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/requester.h"
+/* The sending side of a QP. */
+#include "sim/verbs/transport.h"
 
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "sim/verbs/grh.h"
-#include "sim/verbs/memory.h"
-#include "sim/verbs/multicast.h"
-#include "sim/verbs/qp_table.h"
-#include "sim/verbs/retry.h"
+#include "sim/verbs/objects.h"
+#include "sim/verbs/qp.h"
 
 #define OWN_QKEY 0x80000000U
 

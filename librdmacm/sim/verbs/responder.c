@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/responder.h"
+/* The receiving side of a QP. */
+#include "sim/verbs/transport.h"
 
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "sim/verbs/grh.h"
-#include "sim/verbs/memory.h"
-#include "sim/verbs/qp_table.h"
+#include "sim/verbs/objects.h"
+#include "sim/verbs/qp.h"
 
 struct request {
 	struct link *link;

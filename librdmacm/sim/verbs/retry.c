@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/retry.h"
+/* When a reliable QP tries again, and when it gives up. */
+#include "sim/verbs/transport.h"
 
 #include <stdio.h>
 #include <sys/param.h>

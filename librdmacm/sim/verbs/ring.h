@@ -6,6 +6,7 @@
 #ifndef SIM_VERBS_RING_H
 #define SIM_VERBS_RING_H
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -49,5 +50,31 @@ void ring_consume(struct ring *ring, const struct packet *packet);
 
 /* After consuming. True once for each time that the writer has asked. */
 bool ring_writer_waits(struct ring *ring);
+
+/* What the two processes of a link share. */
+
+#define LINK_MEMORY_NAME "rdma-sim-link"
+
+/* Memory that could shrink would let a peer raise SIGBUS here. */
+#define LINK_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+/* What it takes to make a process look at a link. */
+enum attention {
+	ATTENTION_WAKE_THREAD,
+	ATTENTION_WAKE_WAITER, /* a thread of the program, in ibv_get_cq_event() */
+	ATTENTION_POLLING,     /* nothing, unless it has just stopped */
+	ATTENTION_WOKEN,
+};
+
+struct link_end {
+	alignas(CACHE_LINE) atomic_uint attention;
+	atomic_uint has_closed;
+	struct ring_memory written;
+};
+
+struct link_memory {
+	struct link_end requester;
+	struct link_end responder;
+};
 
 #endif

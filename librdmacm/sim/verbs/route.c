@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/route.h"
+/* Address vectors and handles, and the ports that they lead to. */
+#include "sim/verbs/objects.h"
 
 enum {
 	FIRST_MULTICAST_LID = 0xc000

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/link.h"
+#include "sim/verbs/shm_channel.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "sim/libc/session.h"
-#include "sim/verbs/bell.h"
-#include "sim/verbs/kernel.h"
+#include "sim/verbs/poller.h"
+#include "sim/verbs/syscalls.h"
 
 struct link *links;
 

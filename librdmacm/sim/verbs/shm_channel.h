@@ -3,13 +3,13 @@
  * Carries one process's requests to another, or to itself, and the responses back. It is sealed
  * shared memory, and a socket that wakes the other's thread and tells when the other has gone.
  */
-#ifndef SIM_VERBS_LINK_H
-#define SIM_VERBS_LINK_H
+#ifndef SIM_VERBS_SHM_CHANNEL_H
+#define SIM_VERBS_SHM_CHANNEL_H
 
 #include "sim/common/sockets.h"
-#include "sim/verbs/link_memory.h"
+#include "sim/verbs/poller.h"
 #include "sim/verbs/qp.h"
-#include "sim/verbs/sleep.h"
+#include "sim/verbs/ring.h"
 
 struct link {
 	struct link *next;

@@ -3,8 +3,8 @@
  * System calls that go past every wrapper. They are made under the lock, and a wrapper such as
  * librspreload's may want a lock whose holder is waiting for ours. None is a cancellation point.
  */
-#ifndef SIM_VERBS_KERNEL_H
-#define SIM_VERBS_KERNEL_H
+#ifndef SIM_VERBS_SYSCALLS_H
+#define SIM_VERBS_SYSCALLS_H
 
 #include <errno.h>
 #include <sys/socket.h>

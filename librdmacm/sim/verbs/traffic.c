@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "sim/verbs/traffic.h"
+/* Passing packets between the links and the QPs. Nothing here blocks, whichever thread calls. */
+#include "sim/verbs/transport.h"
 
-#include "sim/verbs/kernel.h"
-#include "sim/verbs/qp_table.h"
-#include "sim/verbs/requester.h"
-#include "sim/verbs/responder.h"
-#include "sim/verbs/retry.h"
+#include "sim/verbs/qp.h"
+#include "sim/verbs/syscalls.h"
 
 enum {
 	/* In bytes. A small share lets a polling program post receives as fast as they are used. */

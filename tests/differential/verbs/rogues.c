@@ -9,7 +9,7 @@
 #include "scenario.h"
 #include "sim/common/random.h"
 #include "sim/common/sockets.h"
-#include "sim/verbs/link_memory.h"
+#include "sim/verbs/ring.h"
 
 enum {
 	FORGERIES = 1500,

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/address.h"
+/* Address resolution: which port an id uses, and which port it talks to. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
 
 #include "common/clock.h"
-#include "sim/daemon/cm/bind.h"
-#include "sim/daemon/cm/event.h"
 
 /* Nobody answers for the destination. The id finds that out only when its time is up. */
 #define SILENCE (-ETIMEDOUT)

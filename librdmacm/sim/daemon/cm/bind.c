@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/bind.h"
+/* Giving an id its source address, its device and its port; and listening there. */
+#include "sim/daemon/cm/internal.h"
 
 #include "common/fd.h"
-#include "sim/daemon/cm/port_space.h"
 
 enum {
 	MAX_BACKLOG = 1024, /* the default of net.rdma_ucm.max_backlog */

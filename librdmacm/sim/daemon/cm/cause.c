@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/cause.h"
+/* Why a command failed. The text goes back to the caller, whose trace shows it. */
+#include "sim/daemon/cm/channel.h"
 
 #include <stdarg.h>
 #include <stdio.h>

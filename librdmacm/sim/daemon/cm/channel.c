@@ -12,8 +12,6 @@
 #include "common/fd.h"
 #include "sim/common/cm_protocol.h"
 #include "sim/common/sockets.h"
-#include "sim/daemon/cm/cause.h"
-#include "sim/daemon/cm/handles.h"
 
 enum {
 	MAX_TOKENS = 32, /* well within a socket's buffer */

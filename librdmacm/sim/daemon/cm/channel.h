@@ -3,8 +3,11 @@
 #ifndef SIM_DAEMON_CM_CHANNEL_H
 #define SIM_DAEMON_CM_CHANNEL_H
 
+#include <errno.h>
+#include <stdint.h>
+
 #include "common/list.h"
-#include "sim/daemon/call.h"
+#include "sim/daemon/daemon.h"
 #include "sim/daemon/loop.h"
 
 /* For each process. It may also have channels for half of the fabric's descriptors. */
@@ -52,5 +55,36 @@ void channel_remove_event(struct cm_channel *channel, struct list_node *event);
 
 /* How many of its bytes stand for no event. Only the caller can take them, and now has to. */
 uint8_t channel_spent_tokens(struct cm_channel *channel);
+
+/* cause.c */
+
+/* At the start of each command. `text` has SIM_CM_CAUSE_SIZE bytes. */
+void cause_collect_in(char *text);
+
+__attribute__((format(printf, 1, 2))) void cause_set(const char *format, ...);
+
+/* Yields the negative errno to return. */
+#define deny(error, ...) (cause_set(__VA_ARGS__), -(error))
+
+/* handles.c */
+
+struct handle_slot {
+	void *object;
+	uint32_t next_vacant;
+};
+
+/* All zeros is an empty table. */
+struct handles {
+	struct handle_slot *slots;
+	uint32_t room;
+	uint32_t limit;	       /* every handle is below it */
+	uint32_t first_vacant; /* equal to the limit if there is none */
+};
+
+int handles_add(struct handles *table, void *object, uint32_t *handle);
+void handles_remove(struct handles *table, uint32_t handle);
+
+/* NULL for a number that is not in use. */
+void *handles_find(const struct handles *table, uint32_t handle);
 
 #endif

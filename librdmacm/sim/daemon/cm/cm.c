@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm.h"
+/* The kernel's connection manager, as Linux 6.12 behaves. Its parts are in cm/. */
+#include "sim/daemon/daemon.h"
 
 #include <string.h>
 
-#include "sim/daemon/cm/address.h"
-#include "sim/daemon/cm/cause.h"
-#include "sim/daemon/cm/command.h"
-#include "sim/daemon/cm/connection.h"
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/groups.h"
-#include "sim/daemon/cm/lifetime.h"
-#include "sim/daemon/cm/route.h"
+#include "sim/daemon/cm/channel.h"
+#include "sim/daemon/cm/internal.h"
 
 static const char *fabric_name;
 

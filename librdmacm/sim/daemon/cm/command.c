@@ -1,23 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/command.h"
+/* Checking the form of a command, and passing it to the part that carries it out. */
+#include "sim/daemon/cm/internal.h"
 
 #include <assert.h>
 #include <string.h>
 #include <sys/param.h>
-
-#include "sim/daemon/cm/address.h"
-#include "sim/daemon/cm/bind.h"
-#include "sim/daemon/cm/connection.h"
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/lifetime.h"
-#include "sim/daemon/cm/lookup.h"
-#include "sim/daemon/cm/multicast.h"
-#include "sim/daemon/cm/option.h"
-#include "sim/daemon/cm/path.h"
-#include "sim/daemon/cm/qp_attr.h"
-#include "sim/daemon/cm/query.h"
-#include "sim/daemon/cm/request.h"
-#include "sim/daemon/cm/route.h"
 
 static_assert(sizeof(struct sim_cm_request) <= SIM_MAX_PAYLOAD, "a request is read whole");
 static_assert(sizeof(struct sim_cm_reply) <= SIM_MAX_PAYLOAD, "a reply is written whole");

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/connection.h"
+/* A connected id's life after its request: reply, confirmation, rejection and disconnection. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
-
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/exchange.h"
-#include "sim/daemon/cm/path.h"
 
 static void leave_time_wait(struct timer *timer)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/event.h"
+/* The events that wait on a channel, and the counts of those that were read. */
+#include "sim/daemon/cm/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

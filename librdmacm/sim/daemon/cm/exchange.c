@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/exchange.h"
+/*
+ * What connections and UD lookups share. A message is a direct call to its receiver, made only if
+ * the link carries it. One that needs an answer is repeated at the kernel's intervals.
+ */
+#include "sim/daemon/cm/internal.h"
 
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/network.h"
-#include "sim/daemon/cm/path.h"
 
 enum {
 	TRIES = 16,

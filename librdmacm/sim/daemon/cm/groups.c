@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/groups.h"
+/* The subnet administrator's multicast groups. The first join makes one; the last leave ends it. */
+#include "sim/daemon/cm/internal.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/daemon/cm/handles.h"
+#include "sim/daemon/cm/channel.h"
 
 enum {
 	FIRST_LID = 0xc000,

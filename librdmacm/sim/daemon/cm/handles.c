@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/handles.h"
+/* Small numbers for objects. As in the kernel, one that is given up is used again at once. */
+#include "sim/daemon/cm/channel.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "sim/common/random.h"
-#include "sim/daemon/cm/handles.h"
+#include "sim/daemon/cm/channel.h"
 
 enum {
 	PSN_MASK = 0xffffff,

@@ -5,9 +5,8 @@
 
 #include <rdma/rdma_cma_abi.h>
 
-#include "sim/daemon/board.h"
-#include "sim/daemon/cm/cause.h"
 #include "sim/daemon/cm/channel.h"
+#include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
 
 /* How much private data each message holds. A request's includes the IP CM header. */

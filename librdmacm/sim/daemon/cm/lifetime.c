@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/lifetime.h"
-
-#include "sim/daemon/cm/connection.h"
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/exchange.h"
-#include "sim/daemon/cm/lookup.h"
-#include "sim/daemon/cm/multicast.h"
-#include "sim/daemon/cm/port_space.h"
+/* How ids end, and how they change channels. */
+#include "sim/daemon/cm/internal.h"
 
 /* Leaves only the handle, the events and the memberships. */
 static void retire(struct cm_id *id)

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/listener.h"
+/* The receiving end of a request: finding its listener, and making the new id. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
 
 #include "common/ip_header.h"
-#include "sim/daemon/cm/bind.h"
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/exchange.h"
-#include "sim/daemon/cm/path.h"
-#include "sim/daemon/cm/port_space.h"
 
 struct arrival {
 	struct cm_id *sender;

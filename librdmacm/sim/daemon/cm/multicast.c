@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/multicast.h"
+/* An id's memberships of multicast groups. Which QPs get the datagrams is a matter for verbs. */
+#include "sim/daemon/cm/internal.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/groups.h"
-#include "sim/daemon/cm/handles.h"
-#include "sim/daemon/cm/lookup.h"
-#include "sim/daemon/cm/network.h"
-#include "sim/daemon/cm/path.h"
+#include "sim/daemon/cm/channel.h"
 
 enum {
 	MULTICAST_QP_NUM = 0xffffff,

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/network.h"
+/* Questions about the topology that only the connection manager asks. */
+#include "sim/daemon/cm/internal.h"
 
-#include "sim/daemon/machine.h"
+#include "sim/daemon/daemon.h"
 
 enum {
 	PARTITION_MASK = 0x7fff,

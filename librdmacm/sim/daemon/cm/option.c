@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/option.h"
+/* The options of an id. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
-
-#include "sim/daemon/cm/route.h"
 
 static int set_flag(struct cm_id *id, uint32_t name, const uint8_t *value)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/path.h"
+/* Reading and making path records, which ids keep in the wire format. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
 #include <sys/param.h>

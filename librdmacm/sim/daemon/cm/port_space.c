@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/port_space.h"
+/* The port spaces: who owns which port, and who may share one. */
+#include "sim/daemon/cm/internal.h"
 
 enum {
 	PORT_COUNT = 1 << 16,

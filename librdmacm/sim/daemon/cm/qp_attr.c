@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/qp_attr.h"
-
-#include "sim/daemon/cm/lookup.h"
-#include "sim/daemon/cm/network.h"
-#include "sim/daemon/cm/path.h"
+/* The attributes with which an id's QP goes to its next state. */
+#include "sim/daemon/cm/internal.h"
 
 /* The reply has the last word on the depths. Until it is there, the request's count. */
 static bool own_depths_count(const struct cm_id *id)

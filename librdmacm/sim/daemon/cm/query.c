@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/query.h"
+/* What an id tells of its addresses and its route. The responses start as zeros. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
-
-#include "sim/daemon/cm/path.h"
 
 /* On RoCE a GID is its IP address. A loopback address stands for the port's own. */
 static union ibv_gid shown_gid(const struct cm_id *id, const union sockaddr_any *addr,

@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/request.h"
+/* The sending end of a connection request or a UD lookup. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
 
 #include "common/clock.h"
 #include "common/ip_header.h"
-#include "sim/daemon/cm/connection.h"
-#include "sim/daemon/cm/exchange.h"
-#include "sim/daemon/cm/listener.h"
-#include "sim/daemon/cm/lookup.h"
-#include "sim/daemon/cm/network.h"
 
 enum {
 	RELISTEN_STEP_MS = 40,

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/route.h"
+/* Route resolution: the subnet administrator's paths, RoCE's, and those that a program brings. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
 
 #include "common/clock.h"
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/network.h"
-#include "sim/daemon/cm/path.h"
 
 enum {
 	ROCE_PACKET_LIFE = 16,

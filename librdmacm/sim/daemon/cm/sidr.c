@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "sim/daemon/cm/lookup.h"
+/* Answering a UD lookup, and the qkeys that go with it. */
+#include "sim/daemon/cm/internal.h"
 
 #include <string.h>
-
-#include "sim/daemon/cm/event.h"
-#include "sim/daemon/cm/exchange.h"
-#include "sim/daemon/cm/network.h"
-#include "sim/daemon/cm/path.h"
 
 enum {
 	IPOIB_QKEY = 0x0b1b, /* what subnet managers give the broadcast groups */

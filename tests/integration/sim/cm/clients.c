@@ -13,8 +13,8 @@
 
 #include "fuzz.h"
 #include "session.h"
-#include "sim/common/caller.h"
 #include "sim/common/cm_protocol.h"
+#include "sim/common/protocol.h"
 #include "sim/common/random.h"
 #include "sim/common/sockets.h"
 #include "suites.h"

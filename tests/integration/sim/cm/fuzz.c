@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "session.h"
-#include "sim/common/caller.h"
 #include "sim/common/cm_protocol.h"
+#include "sim/common/protocol.h"
 #include "sim/common/random.h"
 #include "sim/common/sockets.h"
 #include "support.h"

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "sim/common/caller.h"
+#include "sim/common/protocol.h"
 #include "support.h"
 
 int open_session(void)

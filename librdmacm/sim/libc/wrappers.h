@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reaching the function that a wrapper stands in front of. */
-#ifndef SIM_LIBC_NEXT_H
-#define SIM_LIBC_NEXT_H
+/* What the wrappers of libc's functions share. */
+#ifndef SIM_LIBC_WRAPPERS_H
+#define SIM_LIBC_WRAPPERS_H
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Reaching the function that a wrapper stands in front of. */
 
 static inline void *next_find(void *_Atomic *known, const char *name)
 {
@@ -33,5 +38,21 @@ static inline void *next_find(void *_Atomic *known, const char *name)
 	}
 
 #define NEXT(name) ((__typeof__(&(name)))next_find(&next_##name, #name))
+
+/* cm_device.c */
+
+/* Returns a new channel, or a negative errno. `flags` are open()'s. */
+int cm_device_open(int flags);
+
+/* Whether `fd` is a channel. Safe in a signal handler, and leaves errno alone. */
+bool cm_device_identify(int fd, uint32_t *number);
+
+/* Carries out a command. Returns 0 or a negative errno. */
+int cm_device_write(int fd, uint32_t number, const void *command, size_t size);
+
+/* wrap_acm.c */
+
+/* Whether the file would send a client to the machine's ibacm, by TCP. If so, sets errno. */
+bool acm_hides(const char *path);
 
 #endif

@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The parts of the simulated connection manager, lowest first. Each section is one source file. */
+#ifndef SIM_DAEMON_CM_INTERNAL_H
+#define SIM_DAEMON_CM_INTERNAL_H
+
+#include <infiniband/verbs.h>
+
+#include "common/list.h"
+#include "sim/common/cm_protocol.h"
+#include "sim/daemon/cm/channel.h"
+#include "sim/daemon/cm/id.h"
+#include "sim/daemon/daemon.h"
+
+/* network.c */
+
+/* An IP address of a port, with its interface. `address` is NULL where there is none. */
+struct attachment {
+	struct sim_place place;
+	const struct sim_address *address;
+};
+
+/* Whether the port can send and receive. False for an empty place. */
+bool network_port_works(struct sim_place place);
+
+/* -1 if the port is not in that partition. Full and limited members count alike. */
+int network_pkey_index(struct sim_place place, uint16_t pkey);
+uint16_t network_pkey_at(int index);
+bool network_same_partition(uint16_t a, uint16_t b);
+
+struct attachment network_find_owner(const union sockaddr_any *ip);
+
+/* With its first address. */
+struct attachment network_find_interface(uint32_t index);
+
+/* Whether the machine has the address. If no port has it, its interface has no RDMA device. */
+bool network_is_machines(const union sockaddr_any *ip);
+
+/* The port's own copy of an address, in any scope; or NULL. */
+const struct sim_address *network_address_on(struct sim_place place, const union sockaddr_any *ip);
+
+/* The address that stands for all loopback addresses of this family on a port, or NULL. */
+const struct sim_address *network_loopback_on(struct sim_place place, int family);
+
+/* The source from which a packet would go to this address, which may be a multicast one. */
+struct attachment network_find_source_for(const union sockaddr_any *ip);
+
+bool network_is_multicast(const union sockaddr_any *ip);
+
+/* path.c */
+
+enum {
+	PATH_FLAGS = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
+	PATH_FLOW_LABEL_MASK = 0xfffff,
+	ROCE_HOP_LIMIT = 64,
+};
+
+/* The MTU, rate and lifetime bytes each hold a selector above a value. */
+static inline uint8_t path_value(uint8_t selected)
+{
+	return selected & 0x3f;
+}
+
+static inline uint8_t path_exactly(unsigned int value)
+{
+	return (uint8_t)(2 << 6 | path_value((uint8_t)value));
+}
+
+static inline __be32 path_flow_and_hops(uint32_t flow_label, uint8_t hop_limit)
+{
+	return htobe32((flow_label & PATH_FLOW_LABEL_MASK) << 8 | hop_limit);
+}
+
+struct ib_user_path_rec path_for_user(const struct ibv_path_record *path);
+
+/* The address handle for sending along the id's path. */
+struct ib_uverbs_ah_attr path_address_handle(const struct cm_id *id);
+
+/* How long the sender waits for an acknowledgement, as an exponent: there, a pause, and back. */
+uint8_t path_ack_timeout(const struct cm_id *id);
+
+/* The path that the receiver of this id's request learns from it. */
+struct ibv_path_record path_back_to(const struct cm_id *sender);
+
+/* event.c */
+
+struct cm_event {
+	struct list_node in_channel;
+	struct list_node in_id;
+	struct cm_id *id;	    /* for a request, the listener */
+	struct cm_id *child;	    /* of a request, unless it is destroyed already */
+	uint32_t *membership_count; /* a multicast event is counted there too */
+	const char *cause;
+	struct ucma_abi_event_resp content;
+};
+
+/*
+ * Queues an event, whose parameters the caller may then fill in. `cause` is NULL or a constant.
+ * Returns NULL if the id cannot have events yet, and without memory.
+ */
+struct cm_event *event_raise(struct cm_id *id, enum rdma_cm_event_type type, int status,
+			     const char *cause);
+
+/* The receiver sees `size` bytes. `data` has that many, or is NULL for zeros. */
+void event_set_data(struct cm_event *event, const void *data, size_t size);
+
+/* As the receiver of a request or reply sees them. */
+void event_set_terms(struct cm_event *event, const struct terms *senders);
+
+/* -EAGAIN if there is none. */
+int event_take(struct cm_channel *channel, struct ucma_abi_event_resp *content);
+
+void event_discard(struct cm_event *event);
+
+/* Moves the id's events behind those of another channel. */
+void event_move_all(struct cm_id *id, struct cm_channel *channel);
+
+/* port_space.c */
+
+/* Takes the port that the id's source names, or chooses one, and completes the source. */
+int port_space_take(struct cm_id *id, bool may_bind_low_ports);
+void port_space_release(struct cm_id *id);
+
+/* Whether the id may have its port beside the other owners, if it no longer offers to share. */
+int port_space_check_exclusive(const struct cm_id *id);
+
+/* The ids that own a service ID's port, the oldest first. NULL if it is in no port space. */
+const struct list *port_space_owners(uint64_t service);
+
+/* bind.c */
+
+/* `dst` may be NULL. It only lets connections to different peers share an ephemeral port. */
+int bind_id(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,
+	    bool may_bind_low_ports);
+
+int bind_listen(struct cm_id *id, uint32_t backlog);
+
+/* Puts the id on the port and interface that have this address. */
+void bind_attach(struct cm_id *id, struct attachment attachment);
+
+/* address.c */
+
+/* `src` counts only for an id that is not bound. Its family may be 0. */
+int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,
+		    uint32_t timeout_ms, bool may_bind_low_ports);
+
+/* For when a port or an address has come: resolutions that had no answer may have one now. */
+void address_ask_again(void);
+
+/* route.c */
+
+int route_resolve(struct cm_id *id, uint32_t timeout_ms);
+
+/* RDMA_OPTION_IB_PATH. The path is not checked until it is used. */
+int route_install(struct cm_id *id, const uint8_t *paths, size_t size);
+
+uint64_t route_query_count(void);
+
+/* exchange.c */
+
+/* Whether a message from this id reaches the port of its peer. */
+bool exchange_gets_through(const struct cm_id *id);
+
+/* The id that hears a message from this one, or NULL. */
+struct cm_id *exchange_receiver(const struct cm_id *id);
+
+/* Begins a message that `send` sends after the delay, and again until exchange_is_answered(). */
+void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
+		    void (*send)(struct timer *timer));
+
+/* For `send` to call first. False if all tries are used up. */
+bool exchange_try_again(struct cm_id *id);
+
+/* The peer has the message, and has asked for time to answer it. */
+void exchange_be_patient(struct cm_id *id);
+
+void exchange_is_answered(struct cm_id *id, enum id_phase phase);
+
+/* The id forgets its peer, and stops repeating. */
+void exchange_end(struct cm_id *id, enum id_phase phase);
+
+/* Gives up on a request or reply, with the event UNREACHABLE. */
+void exchange_time_out(struct cm_id *id, const char *cause);
+
+/* The id whose live connection leads to this QP, or NULL. A QP can have only one. */
+struct cm_id *exchange_find_by_remote_qp(const struct sim_device *device, uint32_t qp_num);
+
+/* Notes that the id's connection leads to the QP in `theirs`. */
+void exchange_claim_remote_qp(struct cm_id *id);
+
+/* InfiniBand states times as exponents. */
+int64_t exchange_duration_ns(unsigned int exponent);
+
+/* Takes over the parameters of a connect or accept command. */
+void exchange_set_own_terms(struct cm_id *id, const struct ucma_abi_conn_param *param,
+			    struct ucma_abi_ece ece);
+
+/* -EINVAL if the private data does not fit a message with that much room. */
+int exchange_check_data(size_t size, size_t room, const char *message);
+
+/* connection.c */
+
+enum reject_reason {
+	REJECT_TIMEOUT = 4,
+	REJECT_NO_SERVICE = 8,
+	REJECT_STALE = 10,
+	REJECT_UNKNOWN_GID = 12,
+	REJECT_BY_CONSUMER = 28,
+	REJECT_VENDOR_OPTION = 35,
+};
+
+int connection_accept(struct cm_id *id, const struct ucma_abi_conn_param *param,
+		      struct ucma_abi_ece ece);
+int connection_confirm(struct cm_id *id);
+int connection_reject(struct cm_id *id, enum reject_reason reason, const void *data, size_t size);
+int connection_notify(struct cm_id *id, uint32_t event);
+void connection_disconnect(struct cm_id *id);
+
+/* A rejection arrives. `data` is NULL, or has REJECT_DATA_SIZE bytes. */
+void connection_take_rejection(struct cm_id *id, enum reject_reason reason, const void *data,
+			       const char *cause);
+
+/* If the sender's QP is in another connection already, ends that one and rejects the sender. */
+bool connection_refuse_stale(struct cm_id *sender);
+
+/* Tells the peer whatever is due when an id goes away. */
+void connection_abandon(struct cm_id *id);
+
+/* As if each side had been disconnected by the other. */
+void connection_cut(struct cm_id *id);
+
+/* sidr.c */
+
+enum lookup_status {
+	LOOKUP_NO_SERVICE = 1,
+	LOOKUP_REJECTED = 2,
+};
+
+/* Gives the id its port space's qkey, whatever it had. */
+int lookup_reset_qkey(struct cm_id *id);
+
+int lookup_accept(struct cm_id *id, const struct ucma_abi_conn_param *param);
+int lookup_reject(struct cm_id *id, const void *data, size_t size);
+
+/* A refusal arrives. `data` is NULL, or has LOOKUP_REPLY_DATA_SIZE bytes. */
+void lookup_take_refusal(struct cm_id *id, enum lookup_status status, const void *data,
+			 const char *cause);
+
+/* Tells the peer whatever is due when an id goes away. */
+void lookup_abandon(struct cm_id *id);
+
+/* listener.c */
+
+enum admission {
+	ADMITTED,
+	NO_SERVICE,
+	REFUSED,
+	NO_ROOM, /* the request is ignored, and will come again */
+};
+
+/* The request has reached the sender's `remote`. `cause` is set for the middle two. */
+enum admission listener_admit(struct cm_id *sender, const char **cause);
+
+/* request.c */
+
+int request_connect(struct cm_id *id, const struct ucma_abi_conn_param *param,
+		    struct ucma_abi_ece ece);
+
+/* groups.c */
+
+struct cm_group {
+	struct list_node link;
+	union ibv_gid mgid;
+	uint16_t lid;
+	uint32_t qkey;
+	uint32_t members;
+};
+
+/* An MGID of zeros asks for a new one. Returns NULL, and sets `cause`, if the join is refused. */
+struct cm_group *groups_join(const union ibv_gid *mgid, uint32_t qkey, const char **cause);
+void groups_leave(struct cm_group *group);
+
+uint64_t groups_join_count(void);
+
+/* multicast.c */
+
+int multicast_join(struct cm_id *id, const union sockaddr_any *addr, uint64_t uid,
+		   uint32_t *handle);
+
+int multicast_leave(const struct cm_channel *channel, uint32_t handle, uint32_t *events_read);
+void multicast_leave_all(struct cm_id *id);
+
+/* option.c */
+
+int option_set(struct cm_id *id, uint32_t level, uint32_t name, const uint8_t *value, size_t size);
+
+/* qp_attr.c */
+
+/* `attr` starts as zeros. */
+int qp_attr_for(struct cm_id *id, enum ibv_qp_state state, struct ib_uverbs_qp_attr *attr);
+
+/* query.c */
+
+void query_addresses(const struct cm_id *id, struct ucma_abi_query_addr_resp *response);
+void query_gids(const struct cm_id *id, struct ucma_abi_query_addr_resp *response);
+void query_route(const struct cm_id *id, struct ucma_abi_query_route_resp *response);
+
+/* lifetime.c */
+
+void lifetime_destroy(struct cm_id *id);
+void lifetime_migrate(struct cm_id *id, struct cm_channel *channel);
+void lifetime_close_channel(struct cm_channel *channel);
+
+/* The device's ids are told, and from then on can only be destroyed. */
+void lifetime_remove_device(const struct sim_device *device);
+
+/* command.c */
+
+struct cm_command {
+	const struct call *call;
+	const struct sim_cm_request *request;
+	struct sim_cm_reply *reply;
+	struct cm_channel *channel;
+};
+
+int command_carry_out(const struct cm_command *command);
+
+#endif
