@@ -1,9 +1,9 @@
-sim_shared_sources = files(
+sim_common_sources = files(
   'common/caller.c',
   'common/sockets.c',
   'common/topology.c',
 )
-sim_fabric_sources = files(
+sim_daemon_sources = files(
   'daemon/acm.c',
   'daemon/acm_answer.c',
   'daemon/addresses.c',
@@ -51,7 +51,7 @@ sim_launcher_sources = files(
   'launcher/options.c',
   'launcher/reference.c',
 )
-sim_preload_sources = files(
+sim_libc_sources = files(
   'libc/cm_device.c',
   'libc/session.c',
   'libc/wrap_acm.c',
@@ -95,7 +95,7 @@ sim_script = meson.current_source_dir() / 'sim.map'
 
 sim_lib = shared_module(
   'rdma-sim',
-  [sim_shared_sources, sim_preload_sources, sim_verbs_sources],
+  [sim_common_sources, sim_libc_sources, sim_verbs_sources],
   # Either of these would rename or inline the functions that it defines.
   c_args: rdmacm_c_args + ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE'],
   include_directories: rdmacm_includes,
@@ -113,7 +113,7 @@ sim_lib = shared_module(
 
 rdma_sim = executable(
   'rdma-sim',
-  [sim_shared_sources, sim_fabric_sources, sim_launcher_sources],
+  [sim_common_sources, sim_daemon_sources, sim_launcher_sources],
   c_args: rdmacm_c_args + [
     '-DINSTALLED_LIBDIR="@0@"'.format(bindir_to_libdir),
     '-DSIMULATOR_LIBRARY="librdma-sim.so"',

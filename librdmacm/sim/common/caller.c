@@ -30,9 +30,9 @@ int sim_call_on(int fd, enum sim_call call, struct sim_exchange *exchange)
 	return ret ? ret : reply.word;
 }
 
-int sim_open_session(const char *fabric, struct sim_welcome *welcome, int *board_fd)
+int sim_open_session(const char *fabric, struct sim_welcome *welcome, int *page_fd)
 {
-	const struct sim_hello hello = { SIM_PROTOCOL_VERSION, sizeof(struct sim_board) };
+	const struct sim_hello hello = { SIM_PROTOCOL_VERSION, sizeof(struct sim_topology_page) };
 	struct sim_exchange exchange = { .request = &hello,
 					 .request_size = sizeof(hello),
 					 .reply = welcome,
@@ -42,7 +42,7 @@ int sim_open_session(const char *fabric, struct sim_welcome *welcome, int *board
 
 	if (fd < 0)
 		return fd == -ECONNREFUSED ? -ENODEV : fd;
-	exchange.reply_fd = board_fd;
+	exchange.reply_fd = page_fd;
 	ret = sim_call_on(fd, SIM_CALL_HELLO, &exchange);
 	if (!ret)
 		return fd;

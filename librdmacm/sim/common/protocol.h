@@ -28,9 +28,9 @@ enum sim_call {
 	/* Comes first. struct sim_hello; replies with struct sim_welcome and the board. */
 	SIM_CALL_HELLO,
 	/* The fabric lasts while any session that has held it is open, and has not released it. */
-	SIM_CALL_HOLD,
+	SIM_CALL_REF,
 	/* The result is the number of holders that are left. */
-	SIM_CALL_RELEASE,
+	SIM_CALL_UNREF,
 	/* The session gets a new number, and keeps all else. Replies with struct sim_welcome. */
 	SIM_CALL_RENUMBER,
 	/* Control commands as text. Replies with text that explains a failure, and their output. */
@@ -52,7 +52,7 @@ enum sim_call {
 
 struct sim_hello {
 	uint32_t version;
-	uint32_t board_size;
+	uint32_t page_size;
 };
 
 struct sim_welcome {
@@ -60,7 +60,7 @@ struct sim_welcome {
 };
 
 /* Memory that the fabric writes, and that the others can only read. */
-struct sim_board {
+struct sim_topology_page {
 	uint64_t seed;
 	/* Odd while the topology is being changed. */
 	atomic_uint sequence;
@@ -133,7 +133,7 @@ struct sim_exchange {
 /* The call's result; -ENODEV once the fabric has gone. */
 int sim_call_on(int fd, enum sim_call call, struct sim_exchange *exchange);
 
-/* Returns the session's descriptor. `board_fd` may be NULL. -EPROTO: another version's fabric. */
-int sim_open_session(const char *fabric, struct sim_welcome *welcome, int *board_fd);
+/* Returns the session's descriptor. `page_fd` may be NULL. -EPROTO: another version's fabric. */
+int sim_open_session(const char *fabric, struct sim_welcome *welcome, int *page_fd);
 
 #endif

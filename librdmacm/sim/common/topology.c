@@ -22,9 +22,9 @@ static const struct sim_device *next_device(const struct sim_topology *topology,
 	return next;
 }
 
-bool topology_next(const struct sim_topology *topology, struct sim_place *place)
+bool topology_next(const struct sim_topology *topology, struct sim_port_ref *place)
 {
-	if (place->device && sim_place_number(*place) < place->device->port_count) {
+	if (place->device && sim_port_number(*place) < place->device->port_count) {
 		place->port++;
 		return true;
 	}
@@ -41,19 +41,19 @@ const struct sim_device *topology_device(const struct sim_topology *topology, ui
 	return NULL;
 }
 
-struct sim_place topology_find_lid(const struct sim_topology *topology, uint16_t lid)
+struct sim_port_ref topology_find_lid(const struct sim_topology *topology, uint16_t lid)
 {
-	struct sim_place place = { 0 };
+	struct sim_port_ref place = { 0 };
 
 	while (lid && topology_next(topology, &place) && place.port->lid != lid)
 		continue;
 	return place;
 }
 
-struct sim_place topology_find_gid(const struct sim_topology *topology, const union ibv_gid *gid,
-				   bool on_infiniband)
+struct sim_port_ref topology_find_gid(const struct sim_topology *topology, const union ibv_gid *gid,
+				      bool on_infiniband)
 {
-	struct sim_place place = { 0 };
+	struct sim_port_ref place = { 0 };
 
 	while (topology_next(topology, &place))
 		if (place.device->is_infiniband == on_infiniband &&
@@ -62,21 +62,21 @@ struct sim_place topology_find_gid(const struct sim_topology *topology, const un
 	return place;
 }
 
-static bool is_meant(const union sockaddr_any *own, const union sockaddr_any *ip)
+static bool address_matches(const union sockaddr_any *own, const union sockaddr_any *ip)
 {
 	return sockaddr_same_host(own, ip) &&
 	       (ip->sa.sa_family != AF_INET6 || !ip->in6.sin6_scope_id || !own->in6.sin6_scope_id ||
 		ip->in6.sin6_scope_id == own->in6.sin6_scope_id);
 }
 
-struct sim_place topology_find_ip(const struct sim_topology *topology, const union sockaddr_any *ip,
-				  const struct sim_address **found)
+struct sim_port_ref topology_find_ip(const struct sim_topology *topology,
+				     const union sockaddr_any *ip, const struct sim_address **found)
 {
-	struct sim_place place = { 0 };
+	struct sim_port_ref place = { 0 };
 
 	while (topology_next(topology, &place))
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
-			if (!is_meant(&place.port->addresses[i].ip, ip))
+			if (!address_matches(&place.port->addresses[i].ip, ip))
 				continue;
 			if (found)
 				*found = &place.port->addresses[i];
@@ -100,15 +100,15 @@ static bool is_on_subnet(const struct sim_address *own, const union sockaddr_any
 	return true;
 }
 
-struct sim_place topology_find_source(const struct sim_topology *topology,
-				      const union sockaddr_any *ip,
-				      const struct sim_address **found)
+struct sim_port_ref topology_find_source(const struct sim_topology *topology,
+					 const union sockaddr_any *ip,
+					 const struct sim_address **found)
 {
-	struct sim_place place = topology_find_ip(topology, ip, found);
+	struct sim_port_ref place = topology_find_ip(topology, ip, found);
 
 	if (place.port && !(*found)->is_remote)
 		return place;
-	for (place = (struct sim_place){ 0 }; topology_next(topology, &place);)
+	for (place = (struct sim_port_ref){ 0 }; topology_next(topology, &place);)
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
 			*found = &place.port->addresses[i];
 			if ((*found)->ip.sa.sa_family == ip->sa.sa_family && !(*found)->is_remote &&
@@ -124,7 +124,7 @@ unsigned int topology_gid_count(const struct sim_device *device)
 	return device->is_infiniband ? 1 : 1 + SIM_MAX_ADDRESSES;
 }
 
-bool topology_gid(struct sim_place place, unsigned int index, union ibv_gid *gid)
+bool topology_gid(struct sim_port_ref place, unsigned int index, union ibv_gid *gid)
 {
 	if (index >= topology_gid_count(place.device) ||
 	    (index && !place.port->addresses[index - 1].ip.sa.sa_family))
@@ -133,7 +133,7 @@ bool topology_gid(struct sim_place place, unsigned int index, union ibv_gid *gid
 	return true;
 }
 
-int topology_gid_index(struct sim_place place, const union ibv_gid *gid)
+int topology_gid_index(struct sim_port_ref place, const union ibv_gid *gid)
 {
 	union ibv_gid each;
 

@@ -31,8 +31,8 @@ struct sim_address {
 	uint32_t interface_index;
 	uint16_t pkey;
 	uint8_t prefix_length;
-	bool is_hosts;	/* the machine really has it, on that interface */
-	bool is_remote; /* programs are not shown it, and so take it for another host's */
+	bool is_on_host; /* the machine really has it, on that interface */
+	bool is_remote;	 /* programs are not shown it, and so take it for another host's */
 };
 
 struct sim_port {
@@ -60,43 +60,44 @@ struct sim_topology {
 };
 
 /* Names a port. Both pointers are NULL where there is none. */
-struct sim_place {
+struct sim_port_ref {
 	const struct sim_device *device;
 	const struct sim_port *port;
 };
 
 /* As verbs counts: from 1 within the device. */
-static inline uint8_t sim_place_number(struct sim_place place)
+static inline uint8_t sim_port_number(struct sim_port_ref place)
 {
 	return (uint8_t)(place.port - place.device->ports + 1);
 }
 
 /* The ports of present devices, in the order of their indices. Start with an empty place. */
-bool topology_next(const struct sim_topology *topology, struct sim_place *place);
+bool topology_next(const struct sim_topology *topology, struct sim_port_ref *place);
 
 /* NULL if that device is not present. */
 const struct sim_device *topology_device(const struct sim_topology *topology, uint32_t index);
 
-struct sim_place topology_find_lid(const struct sim_topology *topology, uint16_t lid);
-struct sim_place topology_find_gid(const struct sim_topology *topology, const union ibv_gid *gid,
-				   bool on_infiniband);
+struct sim_port_ref topology_find_lid(const struct sim_topology *topology, uint16_t lid);
+struct sim_port_ref topology_find_gid(const struct sim_topology *topology, const union ibv_gid *gid,
+				      bool on_infiniband);
 
 /* The owner of an IP address. A scope, where both have one, must agree. `found` may be NULL. */
-struct sim_place topology_find_ip(const struct sim_topology *topology, const union sockaddr_any *ip,
-				  const struct sim_address **found);
+struct sim_port_ref topology_find_ip(const struct sim_topology *topology,
+				     const union sockaddr_any *ip,
+				     const struct sim_address **found);
 
 /* The source of a packet to that address: itself if it is this host's, else one on its subnet. */
-struct sim_place topology_find_source(const struct sim_topology *topology,
-				      const union sockaddr_any *ip,
-				      const struct sim_address **found);
+struct sim_port_ref topology_find_source(const struct sim_topology *topology,
+					 const union sockaddr_any *ip,
+					 const struct sim_address **found);
 
 unsigned int topology_gid_count(const struct sim_device *device);
 
 /* False for an empty entry, and beyond the table. */
-bool topology_gid(struct sim_place place, unsigned int index, union ibv_gid *gid);
+bool topology_gid(struct sim_port_ref place, unsigned int index, union ibv_gid *gid);
 
 /* -1 if the port lacks it. */
-int topology_gid_index(struct sim_place place, const union ibv_gid *gid);
+int topology_gid_index(struct sim_port_ref place, const union ibv_gid *gid);
 
 /* What a user may call a fabric, a device or an interface. */
 

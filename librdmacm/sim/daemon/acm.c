@@ -36,7 +36,7 @@ static void client_ready(struct source *source, bool hung_up)
 
 	if (size < 0 && errno == EAGAIN)
 		return;
-	if (size <= 0 || !acm_answer(&board->topology, &request, (size_t)size, &reply) ||
+	if (size <= 0 || !acm_answer(&topology_page->topology, &request, (size_t)size, &reply) ||
 	    send(source->fd, &reply, acm_length(&reply.header), MSG_NOSIGNAL) !=
 		    acm_length(&reply.header))
 		drop(container_of(source, struct client, source));

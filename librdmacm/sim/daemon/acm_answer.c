@@ -30,7 +30,7 @@ enum status {
 	STATUS_BAD_DESTINATION_TYPE = 10,
 };
 
-static bool is_usable(struct sim_place place)
+static bool is_usable(struct sim_port_ref place)
 {
 	return place.port && place.device->is_infiniband && place.port->active && place.port->lid;
 }
@@ -44,7 +44,7 @@ static struct acm_entry *append(struct acm_message *reply)
 	return &reply->entries[used];
 }
 
-static void append_path(struct acm_message *reply, struct sim_place from, struct sim_place to,
+static void append_path(struct acm_message *reply, struct sim_port_ref from, struct sim_port_ref to,
 			uint16_t pkey)
 {
 	/* Like ibacm, it gives a port's path to itself without selectors. */
@@ -71,8 +71,8 @@ static bool is_given(const union ibv_gid *gid)
 	return gid->global.subnet_prefix || gid->global.interface_id;
 }
 
-static struct sim_place find_end(const struct sim_topology *topology, const union ibv_gid *gid,
-				 __be16 lid)
+static struct sim_port_ref find_end(const struct sim_topology *topology, const union ibv_gid *gid,
+				    __be16 lid)
 {
 	return is_given(gid) ? topology_find_gid(topology, gid, true)
 			     : topology_find_lid(topology, be16toh(lid));
@@ -83,8 +83,8 @@ static enum status complete_path(const struct sim_topology *topology,
 {
 	const uint16_t pkey =
 		path->pkey ? be16toh(path->pkey) | PKEY_FULL_MEMBER : SIM_DEFAULT_PKEY;
-	const struct sim_place to = find_end(topology, &path->dgid, path->dlid);
-	struct sim_place from = { 0 };
+	const struct sim_port_ref to = find_end(topology, &path->dgid, path->dlid);
+	struct sim_port_ref from = { 0 };
 
 	if (!is_given(&path->dgid) && !path->dlid)
 		return STATUS_BAD_DESTINATION;
@@ -107,14 +107,15 @@ static bool is_ip(const struct acm_entry *entry)
 }
 
 /* A request has no scope, so several ports have an equal claim to ::1. */
-static struct sim_place find_ip(const struct sim_topology *topology, const struct acm_entry *entry,
-				bool wants_source, const struct sim_address **found)
+static struct sim_port_ref find_ip(const struct sim_topology *topology,
+				   const struct acm_entry *entry, bool wants_source,
+				   const struct sim_address **found)
 {
 	const union sockaddr_any ip =
 		sockaddr_from_host(entry->type == TYPE_IPV4 ? AF_INET : AF_INET6, entry->host);
 
 	if (entry->type == TYPE_IPV6 && sockaddr_is_loopback(&ip))
-		return (struct sim_place){ 0 };
+		return (struct sim_port_ref){ 0 };
 	return (wants_source ? topology_find_source : topology_find_ip)(topology, &ip, found);
 }
 
@@ -123,8 +124,8 @@ static enum status resolve_ips(const struct sim_topology *topology, const struct
 {
 	const struct sim_address *from_address = NULL;
 	const struct sim_address *to_address = NULL;
-	const struct sim_place from = find_ip(topology, src ? src : dst, !src, &from_address);
-	const struct sim_place to = find_ip(topology, dst, false, &to_address);
+	const struct sim_port_ref from = find_ip(topology, src ? src : dst, !src, &from_address);
+	const struct sim_port_ref to = find_ip(topology, dst, false, &to_address);
 
 	if (src && !is_usable(from))
 		return STATUS_BAD_SOURCE;

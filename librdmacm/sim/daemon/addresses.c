@@ -34,9 +34,9 @@ static size_t room_left(const struct sim_port *port)
 }
 
 /* Like "simib0", or "simib0p2.8001" for its second port and partition. */
-static void name_interface(struct slot slot, struct sim_address *address)
+static void name_interface(struct port_slot slot, struct sim_address *address)
 {
-	const uint8_t within = sim_place_number(slot_place(slot));
+	const uint8_t within = sim_port_number(slot_port_ref(slot));
 	char partition[sizeof(".ffff")] = "";
 	char port[sizeof("p255")] = "";
 	char name[2 * SIM_NAME_SIZE];
@@ -52,29 +52,30 @@ static void name_interface(struct slot slot, struct sim_address *address)
 }
 
 /* An address that the machine has stays on its interface, unless another is named. */
-static void choose_interface(struct slot slot, struct sim_address *address)
+static void choose_interface(struct port_slot slot, struct sim_address *address)
 {
 	const struct sim_address *real;
 
-	address->is_hosts = false;
-	for (size_t i = 0; !address->is_hosts && (real = machine_address(i)); i++) {
+	address->is_on_host = false;
+	for (size_t i = 0; !address->is_on_host && (real = host_address(i)); i++) {
 		if (!sockaddr_same_host(&real->ip, &address->ip) || !real->interface[0])
 			continue;
 		if (!address->interface[0])
 			memcpy(address->interface, real->interface, sizeof(address->interface));
-		address->is_hosts = !strcmp(address->interface, real->interface);
+		address->is_on_host = !strcmp(address->interface, real->interface);
 	}
 	if (!address->interface[0])
 		name_interface(slot, address);
 }
 
 /* An interface lies on one port, in one partition. */
-static int number_interface(struct script *script, struct slot slot, struct sim_address *address)
+static int number_interface(struct script *script, struct port_slot slot,
+			    struct sim_address *address)
 {
 	uint32_t unused = FIRST_INTERFACE_INDEX;
 
-	address->interface_index = machine_interface_index(address->interface);
-	for (struct slot each = { 0 }; slot_next(script->topology, &each);)
+	address->interface_index = host_interface_index(address->interface);
+	for (struct port_slot each = { 0 }; slot_next(script->topology, &each);)
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
 			const struct sim_address *other = &each.port->addresses[i];
 
@@ -97,7 +98,7 @@ static int number_interface(struct script *script, struct slot slot, struct sim_
 /* The number of the port that has it, or 0. */
 static uint32_t find_owner(struct sim_topology *topology, const union sockaddr_any *ip)
 {
-	for (struct slot each = { 0 }; slot_next(topology, &each);)
+	for (struct port_slot each = { 0 }; slot_next(topology, &each);)
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
 			const union sockaddr_any *own = &each.port->addresses[i].ip;
 
@@ -117,7 +118,7 @@ const char *addresses_text(const union sockaddr_any *ip, char text[INET6_ADDRSTR
 }
 
 /* `entry` is an empty one of the port's, or NULL for the first. */
-static int add(struct script *script, struct slot slot, struct sim_address address,
+static int add(struct script *script, struct port_slot slot, struct sim_address address,
 	       struct sim_address *entry)
 {
 	char text[INET6_ADDRSTRLEN];
@@ -140,11 +141,11 @@ static int add(struct script *script, struct slot slot, struct sim_address addre
 	script_begin_change(script);
 	*entry = address;
 	script_end_change(script,
-			  &(struct change){ CHANGE_ADDRESS_ADDED, slot_place(slot), entry });
+			  &(struct change){ CHANGE_ADDRESS_ADDED, slot_port_ref(slot), entry });
 	return 0;
 }
 
-int addresses_add_loopback(struct script *script, struct slot slot)
+int addresses_add_loopback(struct script *script, struct port_slot slot)
 {
 	const __be32 ipv4 = htobe32(INADDR_LOOPBACK + slot.number);
 	struct sim_address address = { .ip = sockaddr_from_host(AF_INET, &ipv4),
@@ -159,12 +160,12 @@ int addresses_add_loopback(struct script *script, struct slot slot)
 }
 
 /* A machine may have one address on several interfaces. */
-static int add_machines(struct script *script, struct slot slot)
+static int add_host_addresses(struct script *script, struct port_slot slot)
 {
 	const struct sim_address *real;
 	int ret = 0;
 
-	for (size_t i = 0; !ret && (real = machine_address(i)); i++)
+	for (size_t i = 0; !ret && (real = host_address(i)); i++)
 		if (room_left(slot.port) > SPARE_ADDRESSES &&
 		    !find_owner(script->topology, &real->ip))
 			ret = add(script, slot, *real, NULL);
@@ -228,7 +229,7 @@ static int take_interface(struct script *script, struct sim_address *address)
 	return 0;
 }
 
-static int take_pkey(struct script *script, struct slot slot, struct sim_address *address)
+static int take_pkey(struct script *script, struct port_slot slot, struct sim_address *address)
 {
 	uint32_t pkey = 0;
 	const int ret = script_take_number(script, "a pkey", 0, UINT16_MAX, &pkey);
@@ -243,7 +244,7 @@ static int take_pkey(struct script *script, struct slot slot, struct sim_address
 }
 
 /* Leaves the interface and the pkey as they are, unless they are given. */
-static int take_address(struct script *script, struct slot slot, struct sim_address *address)
+static int take_address(struct script *script, struct port_slot slot, struct sim_address *address)
 {
 	int ret = take_ip_and_prefix(script, address);
 
@@ -260,13 +261,13 @@ static int take_address(struct script *script, struct slot slot, struct sim_addr
 	return ret;
 }
 
-int addresses_take(struct script *script, struct slot slot)
+int addresses_take(struct script *script, struct port_slot slot)
 {
 	struct sim_address address = { .pkey = SIM_DEFAULT_PKEY };
 	int ret;
 
 	if (script_accept(script, "host"))
-		return add_machines(script, slot);
+		return add_host_addresses(script, slot);
 	if (script_accept(script, "loopback"))
 		return addresses_add_loopback(script, slot);
 	ret = take_address(script, slot, &address);
@@ -274,7 +275,7 @@ int addresses_take(struct script *script, struct slot slot)
 }
 
 /* The port's entry for the next word, or NULL after an error. */
-static struct sim_address *take_entry(struct script *script, struct slot slot)
+static struct sim_address *take_entry(struct script *script, struct port_slot slot)
 {
 	union sockaddr_any ip = { 0 };
 
@@ -288,7 +289,7 @@ static struct sim_address *take_entry(struct script *script, struct slot slot)
 	return NULL;
 }
 
-static int remove_or_change(struct script *script, struct slot slot, bool is_change)
+static int remove_or_change(struct script *script, struct port_slot slot, bool is_change)
 {
 	struct sim_address *entry = take_entry(script, slot);
 	struct sim_address address;
@@ -299,8 +300,8 @@ static int remove_or_change(struct script *script, struct slot slot, bool is_cha
 	address = *entry;
 	script_begin_change(script);
 	memset(entry, 0, sizeof(*entry));
-	script_end_change(script,
-			  &(struct change){ CHANGE_ADDRESS_REMOVED, slot_place(slot), &address });
+	script_end_change(
+		script, &(struct change){ CHANGE_ADDRESS_REMOVED, slot_port_ref(slot), &address });
 	if (!is_change)
 		return 0;
 	ret = take_address(script, slot, &address);
@@ -311,7 +312,7 @@ int addresses_command(struct script *script)
 {
 	const bool is_addition = script_accept(script, "add");
 	const bool is_change = !is_addition && script_accept(script, "change");
-	struct slot slot;
+	struct port_slot slot;
 	int ret;
 
 	if (!is_addition && !is_change && !script_accept(script, "remove"))
@@ -319,8 +320,8 @@ int addresses_command(struct script *script)
 	ret = ports_take(script, &slot);
 	if (ret)
 		return ret;
-	if (script->is_rehearsal)
-		machine_read();
+	if (script->is_dry_run)
+		host_read();
 	return is_addition ? addresses_take(script, slot)
 			   : remove_or_change(script, slot, is_change);
 }

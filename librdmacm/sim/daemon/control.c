@@ -32,7 +32,7 @@ static int take_point(struct script *script, struct fault *fault)
 			       of_requests ? "request, address or route" : "address or route");
 }
 
-static int take_victims(struct script *script, struct fault *fault)
+static int take_selector(struct script *script, struct fault *fault)
 {
 	const char *const what = "a count from 1, 'all', or a share from 1% to 100%";
 	const struct script before = *script;
@@ -60,7 +60,7 @@ static int take_victims(struct script *script, struct fault *fault)
 	return script_expected(script, what);
 }
 
-static int order_fault(struct script *script, enum fault_action action)
+static int add_fault(struct script *script, enum fault_action action)
 {
 	struct fault fault = { .action = action };
 	int ret = take_point(script, &fault);
@@ -69,18 +69,18 @@ static int order_fault(struct script *script, enum fault_action action)
 		ret = script_take_number(script, "milliseconds", 1, LONGEST_DELAY_MS,
 					 &fault.delay_ms);
 	if (!ret)
-		ret = take_victims(script, &fault);
+		ret = take_selector(script, &fault);
 	if (ret)
 		return ret;
 	if (++script->fault_count > SIM_MAX_FAULTS)
 		return script_fail(script, "at most %d faults can be pending", SIM_MAX_FAULTS);
-	return script->is_rehearsal ? 0 : faults_add(&fault);
+	return script->is_dry_run ? 0 : faults_add(&fault);
 }
 
 static int clear(struct script *script)
 {
 	script->fault_count = 0;
-	if (!script->is_rehearsal)
+	if (!script->is_dry_run)
 		faults_clear();
 	return 0;
 }
@@ -92,7 +92,7 @@ static int switch_acm(struct script *script)
 
 	if (!start && !script_accept(script, "stop"))
 		return script_expected(script, "start or stop");
-	if (script->is_rehearsal)
+	if (script->is_dry_run)
 		return 0;
 	if (start)
 		ret = acm_start();
@@ -109,7 +109,7 @@ static int disconnect(struct script *script)
 	if (!script_at_end(script) &&
 	    script_take_number(script, "an IP port number", 1, UINT16_MAX, &service))
 		return -EINVAL;
-	if (script->is_rehearsal)
+	if (script->is_dry_run)
 		return 0;
 	count = cm_disconnect_established((uint16_t)service);
 	dprintf(script->output, "disconnected %u\n", count);
@@ -133,7 +133,7 @@ static int run_command(struct script *script)
 			return commands[i].run(script);
 	for (enum fault_action action = FAULT_NONE; action <= FAULT_FAIL; action++)
 		if (script_accept(script, fault_action_name(action)))
-			return order_fault(script, action);
+			return add_fault(script, action);
 	return script_expected(script, "a control command (see rdma-sim --help)");
 }
 
@@ -154,17 +154,17 @@ static int run_each(struct script script, int (*run)(struct script *script))
 	return ret;
 }
 
-static int rehearse_and_run(struct script script, int (*run)(struct script *script))
+static int check_and_run(struct script script, int (*run)(struct script *script))
 {
 	static struct sim_topology copy;
 	int ret;
 
-	copy = board->topology;
+	copy = topology_page->topology;
 	script.topology = &copy;
-	script.is_rehearsal = true;
+	script.is_dry_run = true;
 	ret = run_each(script, run);
-	script.topology = &board->topology;
-	script.is_rehearsal = false;
+	script.topology = &topology_page->topology;
+	script.is_dry_run = false;
 	return ret ? ret : run_each(script, run);
 }
 
@@ -173,7 +173,7 @@ int control_declare(const char *text, char error[SIM_ERROR_SIZE])
 	struct script script = { .rest = *text ? text : SIM_DEFAULT_DEVICES, .output = -1 };
 
 	script.error = error;
-	return rehearse_and_run(script, devices_declare);
+	return check_and_run(script, devices_declare);
 }
 
 int control_run(const char *text, int output, char error[SIM_ERROR_SIZE])
@@ -181,7 +181,7 @@ int control_run(const char *text, int output, char error[SIM_ERROR_SIZE])
 	struct script script = { .rest = text, .output = output };
 
 	script.error = error;
-	return rehearse_and_run(script, run_command);
+	return check_and_run(script, run_command);
 }
 
 /* The output may not fit a reply, and writing to the caller's own descriptor could block. */

@@ -15,7 +15,7 @@ enum {
 struct script {
 	const char *rest;
 	char word[SIM_MAX_WORD + 1]; /* the last one taken */
-	bool is_rehearsal;
+	bool is_dry_run;
 	struct sim_topology *topology;
 	size_t fault_count; /* as it would be */
 	int output;
@@ -51,25 +51,25 @@ void script_end_change(const struct script *script, const struct change *change)
 /* ports.c */
 
 /* A port that may be written. Its number counts all ports as they were declared, from 1. */
-struct slot {
+struct port_slot {
 	struct sim_device *device;
 	struct sim_port *port;
 	uint32_t number;
 };
 
-static inline struct sim_place slot_place(struct slot slot)
+static inline struct sim_port_ref slot_port_ref(struct port_slot slot)
 {
-	return (struct sim_place){ slot.device, slot.port };
+	return (struct sim_port_ref){ slot.device, slot.port };
 }
 
 /* Includes the ports of removed devices. Start with an empty slot. */
-bool slot_next(struct sim_topology *topology, struct slot *slot);
+bool slot_next(struct sim_topology *topology, struct port_slot *slot);
 
 /* NULL if there is none of that name. */
 struct sim_device *ports_find_device(struct sim_topology *topology, const char *name);
 
 /* Takes N, DEVICE or DEVICE:N. */
-int ports_take(struct script *script, struct slot *slot);
+int ports_take(struct script *script, struct port_slot *slot);
 
 int ports_command_port(struct script *script);
 int ports_command_lid(struct script *script);
@@ -78,10 +78,10 @@ int ports_command_lid(struct script *script);
 
 /* Takes "host", "loopback" or IP[/LENGTH] [interface NAME] [pkey PKEY], and gives it to the port.
  */
-int addresses_take(struct script *script, struct slot slot);
+int addresses_take(struct script *script, struct port_slot slot);
 
 /* Those by which the library chooses this port. They need no network. */
-int addresses_add_loopback(struct script *script, struct slot slot);
+int addresses_add_loopback(struct script *script, struct port_slot slot);
 
 int addresses_command(struct script *script);
 

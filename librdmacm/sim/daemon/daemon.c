@@ -14,49 +14,49 @@
 #include "sim/daemon/loop.h"
 
 /* The launcher that started the fabric may be killed before it can hold it. */
-#define FIRST_HOLDER_WAIT_NS (30 * NS_PER_S)
+#define STARTUP_TIMEOUT_NS (30 * NS_PER_S)
 
 struct session {
 	struct source source;
 	uint32_t number;
 	pid_t pid;
-	bool holds;
+	bool has_reference;
 };
 
 static uint32_t last_session;
-static int holders;
-static bool was_held;
+static int references;
+static bool was_referenced;
 static bool has_ended;
 
-static void end_if_unheld(struct timer *unused)
+static void end_if_unreferenced(struct timer *unused)
 {
 	(void)unused;
-	has_ended = !holders;
+	has_ended = !references;
 }
 
-static int set_hold(struct session *session, bool holds)
+static int set_reference(struct session *session, bool has_reference)
 {
 	if (has_ended)
 		return -ENODEV;
-	if (session->holds != holds) {
-		holders += holds ? 1 : -1;
-		session->holds = holds;
-		was_held = true;
-		end_if_unheld(NULL);
+	if (session->has_reference != has_reference) {
+		references += has_reference ? 1 : -1;
+		session->has_reference = has_reference;
+		was_referenced = true;
+		end_if_unreferenced(NULL);
 	}
-	return holders;
+	return references;
 }
 
-static int greet(struct call *call)
+static int answer_hello(struct call *call)
 {
 	const struct sim_hello *hello = call->request;
 	struct sim_welcome *welcome = call->reply;
 
-	if (hello->version != SIM_PROTOCOL_VERSION || hello->board_size != sizeof(*board))
+	if (hello->version != SIM_PROTOCOL_VERSION || hello->page_size != sizeof(*topology_page))
 		return -EPROTO;
 	welcome->session = call->session;
 	call->reply_size = sizeof(*welcome);
-	call->reply_fd = board_open();
+	call->reply_fd = topology_page_open();
 	return call->reply_fd < 0 ? call->reply_fd : 0;
 }
 
@@ -65,7 +65,7 @@ static int renumber(struct session *session, struct call *call)
 	struct sim_welcome *welcome = call->reply;
 
 	session->number = ++last_session;
-	directory_renumber(call->session, session->number);
+	registry_renumber(call->session, session->number);
 	cm_renumber(call->session, session->number);
 	welcome->session = session->number;
 	call->reply_size = sizeof(*welcome);
@@ -76,10 +76,10 @@ static int answer(struct session *session, int32_t number, struct call *call)
 {
 	switch (number) {
 	case SIM_CALL_HELLO:
-		return greet(call);
-	case SIM_CALL_HOLD:
-	case SIM_CALL_RELEASE:
-		return set_hold(session, number == SIM_CALL_HOLD);
+		return answer_hello(call);
+	case SIM_CALL_REF:
+	case SIM_CALL_UNREF:
+		return set_reference(session, number == SIM_CALL_REF);
 	case SIM_CALL_RENUMBER:
 		return renumber(session, call);
 	case SIM_CALL_CONTROL:
@@ -93,7 +93,7 @@ static int answer(struct session *session, int32_t number, struct call *call)
 	case SIM_CALL_ATTACH:
 	case SIM_CALL_DETACH:
 	case SIM_CALL_LIST_GROUP:
-		return directory_answer(number, call);
+		return registry_answer(number, call);
 	default:
 		return -ENOSYS;
 	}
@@ -101,8 +101,8 @@ static int answer(struct session *session, int32_t number, struct call *call)
 
 static void end_session(struct session *session)
 {
-	set_hold(session, false);
-	directory_end_session(session->number);
+	set_reference(session, false);
+	registry_end_session(session->number);
 	loop_remove(&session->source);
 	free(session);
 }
@@ -171,15 +171,15 @@ static int check_room_for_session(int listener)
 	return 0;
 }
 
-int server_prepare(const char *fabric, int listener, uint64_t seed)
+int daemon_prepare(const char *fabric, int listener, uint64_t seed)
 {
-	static struct timer patience = { .expired = end_if_unheld };
+	static struct timer startup_deadline = { .expired = end_if_unreferenced };
 	static struct source source = { .ready = listener_ready };
 	int ret = loop_init();
 
 	source.fd = listener;
 	if (!ret)
-		ret = board_init(seed);
+		ret = topology_page_init(seed);
 	if (!ret)
 		cm_init(fabric);
 	if (!ret)
@@ -189,15 +189,15 @@ int server_prepare(const char *fabric, int listener, uint64_t seed)
 	if (!ret)
 		ret = check_room_for_session(listener);
 	if (!ret)
-		ret = timer_start(&patience, FIRST_HOLDER_WAIT_NS);
+		ret = timer_start(&startup_deadline, STARTUP_TIMEOUT_NS);
 	return ret;
 }
 
-bool server_run(void)
+bool daemon_run(void)
 {
 	while (!has_ended)
-		loop_turn();
+		loop_run_once();
 	/* Before the listener closes: the next fabric of this name needs both sockets. */
 	acm_stop();
-	return was_held;
+	return was_referenced;
 }

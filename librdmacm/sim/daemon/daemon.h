@@ -12,10 +12,10 @@
 #include "sim/common/topology.h"
 
 /* Makes a fabric without devices. `fabric` must last. */
-int server_prepare(const char *fabric, int listener, uint64_t seed);
+int daemon_prepare(const char *fabric, int listener, uint64_t seed);
 
 /* Serves the listening socket until the last holder has gone. False if none ever came. */
-bool server_run(void);
+bool daemon_run(void);
 
 /* One call, as the module that answers it sees it. Its result is what the handler returns. */
 
@@ -46,7 +46,7 @@ enum change_kind {
 /* Told when the board already shows it. */
 struct change {
 	enum change_kind kind;
-	struct sim_place place;		   /* for a device, its first port */
+	struct sim_port_ref place;	   /* for a device, its first port */
 	const struct sim_address *address; /* for an address */
 };
 
@@ -55,29 +55,29 @@ struct observer {
 	struct observer *next;
 };
 
-extern struct sim_board *board;
+extern struct sim_topology_page *topology_page;
 
-int board_init(uint64_t seed);
+int topology_page_init(uint64_t seed);
 
 /* A new descriptor, through which the board cannot be written. */
-int board_open(void);
+int topology_page_open(void);
 
-void board_observe(struct observer *observer);
+void topology_observe(struct observer *observer);
 
 /* Put these around every write to the topology. With NULL for the change nobody is told. */
-void board_begin_change(void);
-void board_end_change(const struct change *change);
+void topology_begin_change(void);
+void topology_end_change(const struct change *change);
 
 /* host.c */
 
 /* A machine that will not tell has none. */
-void machine_read(void);
+void host_read(void);
 
 /* Those that are up, other than 127/8 and ::1; link-local ones last. NULL after the last. */
-const struct sim_address *machine_address(size_t index);
+const struct sim_address *host_address(size_t index);
 
 /* 0 if there is no such interface. */
-uint32_t machine_interface_index(const char *name);
+uint32_t host_interface_index(const char *name);
 
 /* acm.c */
 
@@ -102,11 +102,11 @@ uint16_t acm_length(const struct acm_header *header);
 /* registry.c */
 
 /* The calls of verbs_protocol.h. */
-int directory_answer(enum sim_call number, struct call *call);
+int registry_answer(enum sim_call number, struct call *call);
 
-void directory_end_session(uint32_t session);
+void registry_end_session(uint32_t session);
 
-void directory_renumber(uint32_t former, uint32_t session);
+void registry_renumber(uint32_t former, uint32_t session);
 
 /* cm/cm.c */
 

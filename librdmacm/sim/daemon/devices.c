@@ -38,7 +38,7 @@ static int take_name(struct script *script, struct sim_device *device)
 /* The device is the last one. */
 static int take_port(struct script *script, struct sim_device *device)
 {
-	struct slot slot = { 0 };
+	struct port_slot slot = { 0 };
 	struct sim_port *port;
 	int ret;
 
@@ -86,8 +86,8 @@ int devices_declare(struct script *script)
 
 	if (topology->device_count == SIM_MAX_DEVICES)
 		return script_fail(script, "a fabric has at most %d devices", SIM_MAX_DEVICES);
-	if (script->is_rehearsal && !topology->device_count)
-		machine_read();
+	if (script->is_dry_run && !topology->device_count)
+		host_read();
 	device->is_infiniband = script_accept(script, "ib");
 	if (!device->is_infiniband && !script_accept(script, "roce"))
 		return script_expected(script, "ib or roce");

@@ -10,15 +10,15 @@
 #include "sim/daemon/daemon.h"
 
 /* Each fault has its own numbers, so that whom it strikes depends on nothing else that happens. */
-struct order {
+struct pending_fault {
 	struct fault fault;
-	uint64_t dice;
+	uint64_t random_state;
 };
 
-static struct order orders[SIM_MAX_FAULTS];
-static size_t order_count;
-static uint64_t orders_ever;
-static uint64_t asked[FAULT_POINT_COUNT];
+static struct pending_fault pending[SIM_MAX_FAULTS];
+static size_t pending_count;
+static uint64_t total_added;
+static uint64_t operation_counts[FAULT_POINT_COUNT];
 
 const char *fault_point_name(enum fault_point point)
 {
@@ -34,59 +34,59 @@ const char *fault_action_name(enum fault_action action)
 	return names[action];
 }
 
-static bool strikes(struct order *order)
+static bool triggers(struct pending_fault *entry)
 {
-	if (order->fault.countdown)
-		return !--order->fault.countdown;
-	return random_next(&order->dice) % 100 < order->fault.percent;
+	if (entry->fault.countdown)
+		return !--entry->fault.countdown;
+	return random_next(&entry->random_state) % 100 < entry->fault.percent;
 }
 
-struct verdict faults_ask(enum fault_point point)
+struct fault_verdict faults_apply(enum fault_point point)
 {
-	struct verdict verdict = { FAULT_NONE, 0 };
+	struct fault_verdict verdict = { FAULT_NONE, 0 };
 	size_t kept = 0;
 
-	asked[point]++;
-	for (size_t i = 0; i < order_count; i++) {
-		const struct fault *fault = &orders[i].fault;
+	operation_counts[point]++;
+	for (size_t i = 0; i < pending_count; i++) {
+		const struct fault *fault = &pending[i].fault;
 
-		if (fault->point == point && strikes(&orders[i])) {
+		if (fault->point == point && triggers(&pending[i])) {
 			trace_error(NULL, "rdma-sim: a fault, as ordered: %s %s number %" PRIu64,
 				    fault_action_name(fault->action), fault_point_name(point),
-				    asked[point]);
+				    operation_counts[point]);
 			verdict.delay_ns += fault->delay_ms * NS_PER_MS;
 			if (verdict.action == FAULT_NONE)
 				verdict.action = fault->action;
 		}
 		if (fault->countdown || fault->percent)
-			orders[kept++] = orders[i];
+			pending[kept++] = pending[i];
 	}
-	order_count = kept;
+	pending_count = kept;
 	return verdict;
 }
 
 int faults_add(const struct fault *fault)
 {
-	uint64_t state = board->seed;
+	uint64_t state = topology_page->seed;
 
-	if (order_count == ARRAY_SIZE(orders))
+	if (pending_count == ARRAY_SIZE(pending))
 		return -ENOSPC;
-	state = random_next(&state) + ++orders_ever;
-	orders[order_count++] = (struct order){ *fault, random_next(&state) };
+	state = random_next(&state) + ++total_added;
+	pending[pending_count++] = (struct pending_fault){ *fault, random_next(&state) };
 	return 0;
 }
 
 void faults_clear(void)
 {
-	order_count = 0;
+	pending_count = 0;
 }
 
 const struct fault *faults_pending(size_t index)
 {
-	return index < order_count ? &orders[index].fault : NULL;
+	return index < pending_count ? &pending[index].fault : NULL;
 }
 
-uint64_t faults_asked(enum fault_point point)
+uint64_t faults_operation_count(enum fault_point point)
 {
-	return asked[point];
+	return operation_counts[point];
 }

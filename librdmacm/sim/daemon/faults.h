@@ -25,7 +25,7 @@ enum fault_action {
 };
 
 /* The action, or with FAULT_NONE the usual outcome, comes after the delay. */
-struct verdict {
+struct fault_verdict {
 	enum fault_action action;
 	int64_t delay_ns;
 };
@@ -40,7 +40,7 @@ struct fault {
 };
 
 /* Ask once for each operation that has passed its checks: asking counts it, and traces a fault. */
-struct verdict faults_ask(enum fault_point point);
+struct fault_verdict faults_apply(enum fault_point point);
 
 /* -ENOSPC beyond SIM_MAX_FAULTS. */
 int faults_add(const struct fault *fault);
@@ -48,7 +48,7 @@ void faults_clear(void);
 
 /* Oldest first; NULL after the last. */
 const struct fault *faults_pending(size_t index);
-uint64_t faults_asked(enum fault_point point);
+uint64_t faults_operation_count(enum fault_point point);
 
 /* The words of the control language. FAULT_NONE is "delay". */
 const char *fault_point_name(enum fault_point point);

@@ -12,7 +12,7 @@ static struct sim_address addresses[SIM_MAX_DEVICES * SIM_MAX_PORTS * SIM_MAX_AD
 static size_t address_count;
 static struct if_nameindex *interfaces;
 
-uint32_t machine_interface_index(const char *name)
+uint32_t host_interface_index(const char *name)
 {
 	for (const struct if_nameindex *each = interfaces; each && each->if_index; each++)
 		if (!strcmp(each->if_name, name))
@@ -51,7 +51,7 @@ static void note_addresses(const struct ifaddrs *all, bool link_local)
 	}
 }
 
-void machine_read(void)
+void host_read(void)
 {
 	struct ifaddrs *all;
 
@@ -66,7 +66,7 @@ void machine_read(void)
 	freeifaddrs(all);
 }
 
-const struct sim_address *machine_address(size_t index)
+const struct sim_address *host_address(size_t index)
 {
 	return index < address_count ? &addresses[index] : NULL;
 }

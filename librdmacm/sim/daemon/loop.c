@@ -154,7 +154,7 @@ static void run_timers(void)
 	}
 }
 
-static void tell_sources(bool hung_up)
+static void dispatch(bool hung_up)
 {
 	for (int i = 0; i < loop.batch_size; i++) {
 		struct source *source = loop.batch[i].data.ptr;
@@ -166,13 +166,13 @@ static void tell_sources(bool hung_up)
 	}
 }
 
-void loop_turn(void)
+void loop_run_once(void)
 {
 	const int timeout = loop.timer_count ? clock_poll_timeout(loop.timers[0]->due) : -1;
 
 	loop.batch_size = epoll_wait(loop.epoll, loop.batch, (int)loop.room, timeout);
 	run_timers();
-	tell_sources(true);
-	tell_sources(false);
+	dispatch(true);
+	dispatch(false);
 	loop.batch_size = 0;
 }

@@ -42,6 +42,6 @@ int timer_start(struct timer *timer, int64_t delay_ns);
 void timer_stop(struct timer *timer);
 
 /* Waits for something to do, and does it. */
-void loop_turn(void);
+void loop_run_once(void);
 
 #endif

@@ -10,7 +10,7 @@ enum {
 	LAST_UNICAST_LID = 0xbfff,
 };
 
-bool slot_next(struct sim_topology *topology, struct slot *slot)
+bool slot_next(struct sim_topology *topology, struct port_slot *slot)
 {
 	slot->number++;
 	if (slot->device && ++slot->port < slot->device->ports + slot->device->port_count)
@@ -30,9 +30,9 @@ struct sim_device *ports_find_device(struct sim_topology *topology, const char *
 	return NULL;
 }
 
-static bool is_called(struct slot slot, const char *word)
+static bool is_called(struct port_slot slot, const char *word)
 {
-	const uint8_t within = sim_place_number(slot_place(slot));
+	const uint8_t within = sim_port_number(slot_port_ref(slot));
 	char name[SIM_NAME_SIZE + sizeof(":255")];
 	uint32_t number;
 
@@ -41,11 +41,11 @@ static bool is_called(struct slot slot, const char *word)
 	       !strcmp(word, slot.device->name);
 }
 
-int ports_take(struct script *script, struct slot *slot)
+int ports_take(struct script *script, struct port_slot *slot)
 {
 	const int ret = script_take(script, "a port");
 
-	*slot = (struct slot){ 0 };
+	*slot = (struct port_slot){ 0 };
 	if (ret)
 		return ret;
 	while (slot_next(script->topology, slot))
@@ -59,7 +59,7 @@ int ports_take(struct script *script, struct slot *slot)
 int ports_command_port(struct script *script)
 {
 	const bool up = script_accept(script, "up");
-	struct slot slot;
+	struct port_slot slot;
 	int ret;
 
 	if (!up && !script_accept(script, "down"))
@@ -70,13 +70,13 @@ int ports_command_port(struct script *script)
 	script_begin_change(script);
 	slot.port->active = up;
 	script_end_change(script, &(struct change){ up ? CHANGE_PORT_UP : CHANGE_PORT_DOWN,
-						    slot_place(slot), NULL });
+						    slot_port_ref(slot), NULL });
 	return 0;
 }
 
 int ports_command_lid(struct script *script)
 {
-	struct slot slot;
+	struct port_slot slot;
 	uint32_t lid = 0;
 	int ret = ports_take(script, &slot);
 
@@ -91,11 +91,11 @@ int ports_command_lid(struct script *script)
 		return 0;
 	if (lid == SIM_SM_LID)
 		return script_fail(script, "LID %u is the subnet manager's", lid);
-	for (struct slot other = { 0 }; lid && slot_next(script->topology, &other);)
+	for (struct port_slot other = { 0 }; lid && slot_next(script->topology, &other);)
 		if (other.port->lid == lid)
 			return script_fail(script, "port %u has LID %u already", other.number, lid);
 	script_begin_change(script);
 	slot.port->lid = (uint16_t)lid;
-	script_end_change(script, &(struct change){ CHANGE_LID, slot_place(slot), NULL });
+	script_end_change(script, &(struct change){ CHANGE_LID, slot_port_ref(slot), NULL });
 	return 0;
 }

@@ -38,13 +38,13 @@ static struct claim *claims;
 static int find_free_block(void)
 {
 	static uint32_t last;
-	uint64_t seed = board->seed;
+	uint64_t seed = topology_page->seed;
 
 	if (!last)
 		last = 1 + (uint32_t)(random_next(&seed) % 256);
 	for (uint32_t i = 1; i < SIM_QP_BLOCKS; i++) {
 		last = last % (SIM_QP_BLOCKS - 1) + 1;
-		if (!board->qp_owners[last])
+		if (!topology_page->qp_owners[last])
 			return (int)last;
 	}
 	return -ENOMEM;
@@ -52,19 +52,19 @@ static int find_free_block(void)
 
 static int claim_qps(uint32_t session)
 {
-	unsigned int held = 0;
+	unsigned int owned = 0;
 	struct claim *claim;
 	int block;
 
 	for (claim = claims; claim; claim = claim->next)
-		held += claim->session == session;
-	block = held < SIM_MAX_QP_BLOCKS ? find_free_block() : -ENOMEM;
+		owned += claim->session == session;
+	block = owned < SIM_MAX_QP_BLOCKS ? find_free_block() : -ENOMEM;
 	claim = block < 0 ? NULL : malloc(sizeof(*claim));
 	if (!claim)
 		return -ENOMEM;
 	*claim = (struct claim){ claims, session, (uint32_t)block };
 	claims = claim;
-	board->qp_owners[block] = session;
+	topology_page->qp_owners[block] = session;
 	return block;
 }
 
@@ -88,9 +88,9 @@ static void watch_ready(struct source *source, bool hung_up)
 	drop_watch(place);
 }
 
-static void tell_watchers(const struct change *change)
+static void notify_watchers(const struct change *change)
 {
-	struct sim_device_event event = { .port = sim_place_number(change->place) };
+	struct sim_device_event event = { .port = sim_port_number(change->place) };
 
 	switch (change->kind) {
 	case CHANGE_DEVICE_REMOVED:
@@ -124,19 +124,19 @@ static int watch_device(struct call *call)
 {
 	static struct observer observer;
 	const struct sim_watch *request = call->request;
-	unsigned int held = 0;
+	unsigned int owned = 0;
 	struct watch *watch;
 	int ret;
 
 	if (call->request_fd < 0)
 		return -EBADF;
 	if (!observer.changed) {
-		observer.changed = tell_watchers;
-		board_observe(&observer);
+		observer.changed = notify_watchers;
+		topology_observe(&observer);
 	}
 	for (watch = watches; watch; watch = watch->next)
-		held += watch->session == call->session;
-	watch = held < SIM_MAX_WATCHES ? malloc(sizeof(*watch)) : NULL;
+		owned += watch->session == call->session;
+	watch = owned < SIM_MAX_WATCHES ? malloc(sizeof(*watch)) : NULL;
 	if (!watch)
 		return -ENOMEM;
 	*watch = (struct watch){
@@ -174,22 +174,22 @@ static int attach(const struct call *call)
 	const uint32_t block = request->member.qp_number / SIM_QPS_PER_BLOCK;
 	struct attachment **place = find_attachment(call);
 	unsigned int members = 0;
-	unsigned int held = 0;
+	unsigned int owned = 0;
 
-	if (block >= SIM_QP_BLOCKS || board->qp_owners[block] != call->session)
+	if (block >= SIM_QP_BLOCKS || topology_page->qp_owners[block] != call->session)
 		return -EINVAL;
 	if (*place)
 		return 0;
 	for (const struct attachment *each = attachments; each; each = each->next) {
 		members += is_in(each, &request->group);
-		held += each->session == call->session;
+		owned += each->session == call->session;
 	}
-	if (members < SIM_MAX_MEMBERS && held < SIM_MAX_ATTACHMENTS)
+	if (members < SIM_MAX_MEMBERS && owned < SIM_MAX_ATTACHMENTS)
 		*place = malloc(sizeof(**place));
 	if (!*place)
 		return -ENOMEM;
 	**place = (struct attachment){ NULL, call->session, *request };
-	board->groups_sequence++;
+	topology_page->groups_sequence++;
 	return 0;
 }
 
@@ -201,7 +201,7 @@ static int detach(struct attachment **place)
 		return -EINVAL;
 	*place = attachment->next;
 	free(attachment);
-	board->groups_sequence++;
+	topology_page->groups_sequence++;
 	return 0;
 }
 
@@ -217,7 +217,7 @@ static int list_group(struct call *call)
 	return 0;
 }
 
-int directory_answer(enum sim_call number, struct call *call)
+int registry_answer(enum sim_call number, struct call *call)
 {
 	switch (number) {
 	case SIM_CALL_CLAIM_QPS:
@@ -235,7 +235,7 @@ int directory_answer(enum sim_call number, struct call *call)
 	}
 }
 
-void directory_renumber(uint32_t former, uint32_t session)
+void registry_renumber(uint32_t former, uint32_t session)
 {
 	for (struct watch *watch = watches; watch; watch = watch->next)
 		if (watch->session == former)
@@ -245,10 +245,10 @@ void directory_renumber(uint32_t former, uint32_t session)
 			each->session = session;
 	for (struct claim *claim = claims; claim; claim = claim->next)
 		if (claim->session == former)
-			board->qp_owners[claim->block] = claim->session = session;
+			topology_page->qp_owners[claim->block] = claim->session = session;
 }
 
-void directory_end_session(uint32_t session)
+void registry_end_session(uint32_t session)
 {
 	for (struct watch **place = &watches; *place;)
 		if ((*place)->session == session)
@@ -267,7 +267,7 @@ void directory_end_session(uint32_t session)
 			place = &claim->next;
 			continue;
 		}
-		board->qp_owners[claim->block] = 0;
+		topology_page->qp_owners[claim->block] = 0;
 		*place = claim->next;
 		free(claim);
 	}

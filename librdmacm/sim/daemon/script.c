@@ -108,14 +108,14 @@ int script_take_number(struct script *script, const char *what, uint32_t least, 
 
 void script_begin_change(const struct script *script)
 {
-	if (!script->is_rehearsal)
-		board_begin_change();
+	if (!script->is_dry_run)
+		topology_begin_change();
 }
 
 void script_end_change(const struct script *script, const struct change *change)
 {
 	const bool is_seen = change->place.device->present || change->kind == CHANGE_DEVICE_REMOVED;
 
-	if (!script->is_rehearsal)
-		board_end_change(is_seen ? change : NULL);
+	if (!script->is_dry_run)
+		topology_end_change(is_seen ? change : NULL);
 }

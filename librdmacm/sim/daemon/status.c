@@ -9,7 +9,7 @@
 #include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
 
-static void print_port(int fd, struct slot slot)
+static void print_port(int fd, struct port_slot slot)
 {
 	const struct sim_device *device = slot.device;
 	char text[INET6_ADDRSTRLEN];
@@ -66,17 +66,18 @@ int status_command(struct script *script)
 	const union sockaddr_any *listener;
 	const struct fault *fault;
 
-	if (script->is_rehearsal)
+	if (script->is_dry_run)
 		return 0;
-	dprintf(fd, "seed %" PRIu64 "\n", board->seed);
-	for (struct slot slot = { 0 }; slot_next(script->topology, &slot);)
+	dprintf(fd, "seed %" PRIu64 "\n", topology_page->seed);
+	for (struct port_slot slot = { 0 }; slot_next(script->topology, &slot);)
 		print_port(fd, slot);
 	dprintf(fd, "acm %s\n", acm_is_running() ? "running" : "stopped");
 	dprintf(fd, "ids %" PRIu32 "\n", counts.ids);
 	for (uint32_t cursor = 0; (listener = cm_next_listener(&cursor));)
 		print_listener(fd, listener);
 	for (enum fault_point point = 0; point < FAULT_POINT_COUNT; point++)
-		dprintf(fd, "count %s %" PRIu64 "\n", fault_point_name(point), faults_asked(point));
+		dprintf(fd, "count %s %" PRIu64 "\n", fault_point_name(point),
+			faults_operation_count(point));
 	dprintf(fd, "count path-query %" PRIu64 "\ncount join %" PRIu64 "\n", counts.path_queries,
 		counts.joins);
 	for (size_t i = 0; (fault = faults_pending(i)); i++)

@@ -24,7 +24,7 @@ enum {
 	GRACE_MS = 1000,
 	TERM_WAIT_MS = 2000,
 	LOOK_MS = 50,
-	MOST_ASKED = 1024,
+	MAX_TERMINATED = 1024,
 };
 
 #define SIGNAL_LAUNCHER_GONE SIGRTMIN
@@ -90,33 +90,34 @@ static bool is_child(pid_t pid)
 }
 
 /* A second SIGTERM might cut its cleaning up short. */
-static bool is_new(pid_t pid)
+static bool first_sigterm_for(pid_t pid)
 {
-	static pid_t asked[MOST_ASKED];
+	static pid_t terminated[MAX_TERMINATED];
 	static size_t count;
 
 	for (size_t i = 0; i < count; i++)
-		if (asked[i] == pid)
+		if (terminated[i] == pid)
 			return false;
-	if (count < ARRAY_SIZE(asked))
-		asked[count++] = pid;
+	if (count < ARRAY_SIZE(terminated))
+		terminated[count++] = pid;
 	return true;
 }
 
 /* Returns how many children are this user's to signal. */
 static unsigned int signal_children(int number)
 {
-	DIR *folder = opendir("/proc");
+	DIR *directory = opendir("/proc");
 	unsigned int count = 0;
 
-	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
 		if (pid > 0 && is_child(pid))
-			count += !kill(pid, number == SIGTERM && !is_new(pid) ? 0 : number);
+			count += !kill(pid,
+				       number == SIGTERM && !first_sigterm_for(pid) ? 0 : number);
 	}
-	if (folder)
-		closedir(folder);
+	if (directory)
+		closedir(directory);
 	return count;
 }
 
@@ -159,8 +160,8 @@ struct inherited {
 	sighandler_t on_child;
 };
 
-static _Noreturn void keep(char *const argv[], pid_t launcher, sigset_t *signals,
-			   const struct inherited *inherited)
+static _Noreturn void run_keeper(char *const argv[], pid_t launcher, sigset_t *signals,
+				 const struct inherited *inherited)
 {
 	const pid_t own = getpid();
 	int status = 0;
@@ -196,7 +197,7 @@ int command_run(char *const argv[])
 	sigprocmask(SIG_BLOCK, &signals, &inherited.blocked);
 	keeper = start_process();
 	if (!keeper)
-		keep(argv, own, &signals, &inherited);
+		run_keeper(argv, own, &signals, &inherited);
 	return await_keeper(keeper, &signals);
 }
 

@@ -23,7 +23,7 @@ static const struct layout {
 };
 
 /* Gives the folder, if the file is there. */
-static bool locate(const char *folder, const char *file, char found[PATH_MAX])
+static bool locate(const char *directory, const char *file, char found[PATH_MAX])
 {
 	char path[3 * PATH_MAX];
 	char own[PATH_MAX];
@@ -31,7 +31,7 @@ static bool locate(const char *folder, const char *file, char found[PATH_MAX])
 	if (!realpath("/proc/self/exe", own))
 		fail("cannot find my own file, through /proc: %s", strerror(errno));
 	*strrchr(own, '/') = '\0';
-	snprintf(path, sizeof(path), "%s/%s/%s", folder[0] == '/' ? "" : own, folder, file);
+	snprintf(path, sizeof(path), "%s/%s/%s", directory[0] == '/' ? "" : own, directory, file);
 	if (access(path, F_OK))
 		return false;
 	*strrchr(path, '/') = '\0';
@@ -72,7 +72,7 @@ static void append(const char *name, const char *entry)
 }
 
 /* Inside another run, that one's library gives way: it may be of another version. */
-static void preload(char folder[PATH_MAX])
+static void preload(char directory[PATH_MAX])
 {
 	const char *old = getenv("LD_PRELOAD");
 	char *const entries = strdup(old ? old : "");
@@ -86,34 +86,34 @@ static void preload(char folder[PATH_MAX])
 		if (*entry && strcmp(basename(entry), SIMULATOR_LIBRARY) != 0)
 			append("LD_PRELOAD", entry);
 	free(entries);
-	make_listable(folder, ": $");
-	snprintf(path, sizeof(path), "%s/%s", folder, SIMULATOR_LIBRARY);
+	make_listable(directory, ": $");
+	snprintf(path, sizeof(path), "%s/%s", directory, SIMULATOR_LIBRARY);
 	append("LD_PRELOAD", path);
 }
 
 /* Naming a system folder would put all of its libraries before a program's own. */
 static void prefer_own_rdmacm(const struct layout *layout)
 {
-	char folder[PATH_MAX];
+	char directory[PATH_MAX];
 
-	if (!locate(layout->rdmacm, "librdmacm.so.1", folder) ||
-	    !strncmp(folder, "/usr/lib", strlen("/usr/lib")))
+	if (!locate(layout->rdmacm, "librdmacm.so.1", directory) ||
+	    !strncmp(directory, "/usr/lib", strlen("/usr/lib")))
 		return;
-	make_listable(folder, ":;$");
-	append("LD_LIBRARY_PATH", folder);
+	make_listable(directory, ":;$");
+	append("LD_LIBRARY_PATH", directory);
 }
 
 void environment_prepare(const char *fabric, bool trace)
 {
 	const char *level = getenv("RDMACM_LOG");
-	char folder[PATH_MAX];
+	char directory[PATH_MAX];
 	size_t i = 0;
 
-	while (!locate(layouts[i].simulator, SIMULATOR_LIBRARY, folder))
+	while (!locate(layouts[i].simulator, SIMULATOR_LIBRARY, directory))
 		if (++i == ARRAY_SIZE(layouts))
 			fail("cannot find %s beside this program, or in %s", SIMULATOR_LIBRARY,
 			     layouts[i - 1].simulator);
-	preload(folder);
+	preload(directory);
 	prefer_own_rdmacm(&layouts[i]);
 	/* ASan wants to be the first library, lest another replace malloc(). This one does not. */
 	append("ASAN_OPTIONS", "verify_asan_link_order=0");

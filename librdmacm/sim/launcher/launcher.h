@@ -41,23 +41,23 @@ void environment_prepare(const char *fabric, bool trace);
 
 /* reference.c */
 
-struct hold {
+struct reference {
 	int session;
 	uint32_t session_number;
-	pid_t server; /* 0 if the fabric was there already */
+	pid_t daemon_pid; /* 0 if the fabric was there already */
 };
 
 /* The options count only if this starts the fabric. */
-struct hold hold_take(const char *fabric, const struct options *options);
+struct reference reference_take(const char *fabric, const struct options *options);
 
 /* A session that does not keep the fabric alive. */
-int hold_visit(const char *fabric);
+int connect_without_reference(const char *fabric);
 
 /* Whether any process has turned to the fabric since the hold was taken. */
-bool hold_was_used(const char *fabric, struct hold hold);
+bool fabric_was_used(const char *fabric, struct reference reference);
 
 /* If nobody else holds the fabric, it is gone when this returns. */
-void hold_release(struct hold hold);
+void reference_release(struct reference reference);
 
 /* control.c */
 

@@ -34,11 +34,11 @@ static int control(const char *named, const char *commands)
 
 	if (!fabric || !*fabric)
 		fail("outside a run of rdma-sim, --control needs --name");
-	control_send(hold_visit(fabric), commands);
+	control_send(connect_without_reference(fabric), commands);
 	return EXIT_SUCCESS;
 }
 
-static void apply_to_running(const struct options *options, struct hold hold)
+static void apply_to_running(const struct options *options, struct reference reference)
 {
 	if (options->has_seed || options->devices[0])
 		fail("the fabric '%s' is running already, so it is too late for %s", options->name,
@@ -48,7 +48,7 @@ static void apply_to_running(const struct options *options, struct hold hold)
 		     "RDMACM_LOG=error traces the command's own side",
 		     options->name);
 	if (options->commands[0])
-		control_send(hold.session, options->commands);
+		control_send(reference.session, options->commands);
 }
 
 /* Being told to stop is no failure. */
@@ -62,22 +62,23 @@ static bool has_failed(int status)
 
 static _Noreturn void run(const char *fabric, struct options *options)
 {
-	struct hold hold;
+	struct reference reference;
 	int status;
 
 	if (!options->has_seed)
 		options->seed = (uint32_t)random_number(); /* short enough to type */
 	environment_prepare(fabric, options->trace);
-	hold = hold_take(fabric, options);
-	if (!hold.server)
-		apply_to_running(options, hold);
+	reference = reference_take(fabric, options);
+	if (!reference.daemon_pid)
+		apply_to_running(options, reference);
 	status = command_run(options->argv);
 	/* A reader that has gone must not change the status. */
 	signal(SIGPIPE, SIG_IGN);
-	if (hold.server && !options->has_seed && has_failed(status) && hold_was_used(fabric, hold))
+	if (reference.daemon_pid && !options->has_seed && has_failed(status) &&
+	    fabric_was_used(fabric, reference))
 		warnx("the command failed; --seed %" PRIu64 " repeats this run's random choices",
 		      options->seed);
-	hold_release(hold);
+	reference_release(reference);
 	exit_like(status);
 }
 

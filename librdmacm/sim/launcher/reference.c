@@ -28,7 +28,7 @@ enum {
 
 /* The fabric's exit status if it has turned even its own launcher away. */
 enum {
-	EXIT_NEVER_HELD = 1
+	EXIT_NEVER_REFERENCED = 1
 };
 
 /* Returns the new number of the only descriptor that is left beside the standard ones. */
@@ -64,7 +64,7 @@ static void detach(void)
 }
 
 /* It answers nobody until it has its devices and its faults. */
-static _Noreturn void serve(const char *fabric, int listener, const struct options *options)
+static _Noreturn void run_daemon(const char *fabric, int listener, const struct options *options)
 {
 	char error[SIM_ERROR_SIZE] = "";
 	int ret;
@@ -72,7 +72,7 @@ static _Noreturn void serve(const char *fabric, int listener, const struct optio
 	setsid();
 	signal(SIGPIPE, SIG_IGN);
 	prctl(PR_SET_NAME, "rdma-sim-fabric");
-	ret = server_prepare(fabric, keep_only(listener), options->seed);
+	ret = daemon_prepare(fabric, keep_only(listener), options->seed);
 	if (ret)
 		fail("cannot start the fabric: %s", strerror(-ret));
 	if (control_declare(options->devices, error))
@@ -81,26 +81,26 @@ static _Noreturn void serve(const char *fabric, int listener, const struct optio
 		fail("--fault: %s", error);
 	detach();
 	trace_error(NULL, "rdma-sim: the seed is %" PRIu64, options->seed);
-	_exit(server_run() ? EXIT_SUCCESS : EXIT_NEVER_HELD);
+	_exit(daemon_run() ? EXIT_SUCCESS : EXIT_NEVER_REFERENCED);
 }
 
 /* Returns 0 if the name is taken. */
-static pid_t start_server(const char *fabric, const struct options *options)
+static pid_t start_daemon(const char *fabric, const struct options *options)
 {
 	const int listener = sim_listen(fabric, SIM_CALLS_SOCKET, SOCK_SEQPACKET);
-	pid_t server;
+	pid_t daemon_pid;
 
 	if (listener == -EADDRINUSE)
 		return 0;
 	if (listener < 0)
 		fail("cannot open a Unix socket: %s", strerror(-listener));
-	server = fork();
-	if (server < 0)
+	daemon_pid = fork();
+	if (daemon_pid < 0)
 		fail("cannot start a process: %s", strerror(errno));
-	if (!server)
-		serve(fabric, listener, options);
+	if (!daemon_pid)
+		run_daemon(fabric, listener, options);
 	close(listener);
-	return server;
+	return daemon_pid;
 }
 
 static int join(const char *fabric, uint32_t *number)
@@ -109,7 +109,7 @@ static int join(const char *fabric, uint32_t *number)
 	const int session = sim_open_session(fabric, &welcome, NULL);
 	const int ret = session < 0
 				? session
-				: sim_call_on(session, SIM_CALL_HOLD, &(struct sim_exchange){ 0 });
+				: sim_call_on(session, SIM_CALL_REF, &(struct sim_exchange){ 0 });
 
 	if (ret < 0 && session >= 0)
 		close(session);
@@ -129,44 +129,45 @@ static _Noreturn void fail_to_reach(int ret)
 }
 
 /* Another launcher may have joined the new fabric first, and ended it. Then it starts again. */
-static void await_early_end(pid_t server)
+static void await_early_end(pid_t daemon_pid)
 {
 	int status = 0;
 
-	if (waitpid(server, &status, 0) < 0)
+	if (waitpid(daemon_pid, &status, 0) < 0)
 		exit(EXIT_SIMULATOR);
 	if (WIFSIGNALED(status))
 		fail_to_reach(-ENODEV);
-	if (WEXITSTATUS(status) == EXIT_NEVER_HELD)
+	if (WEXITSTATUS(status) == EXIT_NEVER_REFERENCED)
 		fail("the fabric is short of memory or descriptors");
 	/* One that has given up has said why. */
 	if (WEXITSTATUS(status))
 		exit(EXIT_SIMULATOR);
 }
 
-struct hold hold_take(const char *fabric, const struct options *options)
+struct reference reference_take(const char *fabric, const struct options *options)
 {
-	struct hold hold = { .session = -ENODEV };
+	struct reference reference = { .session = -ENODEV };
 
-	for (int i = 0; i < JOIN_TRIES && hold.session == -ENODEV && !hold.server; i++) {
+	for (int i = 0; i < JOIN_TRIES && reference.session == -ENODEV && !reference.daemon_pid;
+	     i++) {
 		poll(NULL, 0, i ? JOIN_PAUSE_MS : 0);
-		hold.server = start_server(fabric, options);
-		hold.session = join(fabric, &hold.session_number);
-		if (hold.server && hold.session == -ENODEV) {
-			await_early_end(hold.server);
-			hold.server = 0;
+		reference.daemon_pid = start_daemon(fabric, options);
+		reference.session = join(fabric, &reference.session_number);
+		if (reference.daemon_pid && reference.session == -ENODEV) {
+			await_early_end(reference.daemon_pid);
+			reference.daemon_pid = 0;
 		}
 	}
-	if (hold.session >= 0)
-		return hold;
-	if (hold.server) {
-		kill(hold.server, SIGKILL);
-		waitpid(hold.server, NULL, 0);
+	if (reference.session >= 0)
+		return reference;
+	if (reference.daemon_pid) {
+		kill(reference.daemon_pid, SIGKILL);
+		waitpid(reference.daemon_pid, NULL, 0);
 	}
-	fail_to_reach(hold.session);
+	fail_to_reach(reference.session);
 }
 
-int hold_visit(const char *fabric)
+int connect_without_reference(const char *fabric)
 {
 	const int session = sim_open_session(fabric, &(struct sim_welcome){ 0 }, NULL);
 
@@ -176,26 +177,27 @@ int hold_visit(const char *fabric)
 }
 
 /* Sessions are numbered in a row. */
-bool hold_was_used(const char *fabric, struct hold hold)
+bool fabric_was_used(const char *fabric, struct reference reference)
 {
 	struct sim_welcome welcome = { 0 };
 	const int session = sim_open_session(fabric, &welcome, NULL);
 
 	if (session >= 0)
 		close(session);
-	return welcome.session != hold.session_number + 1;
+	return welcome.session != reference.session_number + 1;
 }
 
-void hold_release(struct hold hold)
+void reference_release(struct reference reference)
 {
-	const int left = sim_call_on(hold.session, SIM_CALL_RELEASE, &(struct sim_exchange){ 0 });
+	const int left =
+		sim_call_on(reference.session, SIM_CALL_UNREF, &(struct sim_exchange){ 0 });
 
 	if (left < 0)
 		warnx("the fabric ended before the command did");
 	if (left > 0)
 		return;
 	/* The session closes as the server exits. */
-	poll(&(struct pollfd){ .fd = hold.session, .events = POLLIN }, 1, -1);
-	if (hold.server)
-		waitpid(hold.server, NULL, 0);
+	poll(&(struct pollfd){ .fd = reference.session, .events = POLLIN }, 1, -1);
+	if (reference.daemon_pid)
+		waitpid(reference.daemon_pid, NULL, 0);
 }

@@ -143,7 +143,7 @@ static void drain(int fd, unsigned int count)
 }
 
 /* Like a system call, this cannot be cut short by a signal's handler or by cancellation. */
-static int ask_fabric(int fd, const struct sim_cm_request *request, size_t size)
+static int call_daemon(int fd, const struct sim_cm_request *request, size_t size)
 {
 	const __u64 *response = response_field(&request->command);
 	struct sim_cm_reply reply = { 0 };
@@ -194,7 +194,7 @@ static int get_event(int fd, const struct sim_cm_request *request, size_t size)
 	int ret;
 
 	do
-		ret = ask_fabric(fd, request, size);
+		ret = call_daemon(fd, request, size);
 	while (ret == -EAGAIN && is_open(fd, request->channel) && !(ret = await_event(fd)));
 	if (!ret || ret == -EINTR || (flags >= 0 && (flags & O_NONBLOCK)) ||
 	    is_open(fd, request->channel))
@@ -225,5 +225,5 @@ int cm_device_write(int fd, uint32_t number, const void *command, size_t size)
 		return option_size;
 	if (request.command.header.cmd == UCMA_CMD_GET_EVENT)
 		return get_event(fd, &request, fixed_size);
-	return ask_fabric(fd, &request, fixed_size + (size_t)option_size);
+	return call_daemon(fd, &request, fixed_size + (size_t)option_size);
 }

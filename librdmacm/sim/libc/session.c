@@ -14,7 +14,7 @@
 
 static struct {
 	struct lock lock;
-	const struct sim_board *_Atomic board;
+	const struct sim_topology_page *_Atomic page;
 	char fabric[64];
 	uint32_t number;
 	ino_t inode;
@@ -61,16 +61,16 @@ const char *session_fabric(void)
 	return session.fabric[0] ? session.fabric : NULL;
 }
 
-static int map_board(int fd)
+static int map_page(int fd)
 {
-	const void *board;
+	const void *page;
 
-	if (session.board)
+	if (session.page)
 		return 0;
-	board = mmap(NULL, sizeof(struct sim_board), PROT_READ, MAP_SHARED, fd, 0);
-	if (board == MAP_FAILED)
+	page = mmap(NULL, sizeof(struct sim_topology_page), PROT_READ, MAP_SHARED, fd, 0);
+	if (page == MAP_FAILED)
 		return last_error();
-	session.board = board;
+	session.page = page;
 	return 0;
 }
 
@@ -78,7 +78,7 @@ static int open_locked(void)
 {
 	struct sim_welcome welcome = { 0 };
 	struct stat status;
-	int board_fd = -1;
+	int page_fd = -1;
 	int fd;
 	int ret;
 
@@ -86,13 +86,13 @@ static int open_locked(void)
 		return 0;
 	if (!session_fabric())
 		return refuse(NULL, ENODEV, "rdma-sim: %s is not set", SIM_FABRIC_VARIABLE);
-	fd = sim_open_session(session.fabric, &welcome, &board_fd);
+	fd = sim_open_session(session.fabric, &welcome, &page_fd);
 	if (fd < 0)
 		return refuse(NULL, -fd,
 			      "rdma-sim: the fabric has ended, or is not this user's: %s",
 			      trace_result(fd));
-	ret = fstat(fd, &status) ? last_error() : map_board(board_fd);
-	fd_close(board_fd);
+	ret = fstat(fd, &status) ? last_error() : map_page(page_fd);
+	fd_close(page_fd);
 	if (ret) {
 		fd_close(fd);
 		return ret;
@@ -146,14 +146,14 @@ int session_renumber(void)
 	return ret;
 }
 
-const struct sim_board *session_board(void)
+const struct sim_topology_page *session_topology_page(void)
 {
-	if (!session.board)
+	if (!session.page)
 		session_number();
-	return session.board;
+	return session.page;
 }
 
-unsigned int board_copy_topology(const struct sim_board *board, struct sim_topology *copy)
+unsigned int topology_page_copy(const struct sim_topology_page *page, struct sim_topology *copy)
 {
 	/* Bounded, since the fabric may have been killed in the middle of a change. */
 	enum {
@@ -162,9 +162,9 @@ unsigned int board_copy_topology(const struct sim_board *board, struct sim_topol
 	unsigned int sequence = 0;
 
 	for (unsigned int i = 0; i < MOST_TRIES; i++) {
-		sequence = atomic_load(&board->sequence);
-		*copy = board->topology;
-		if (!(sequence & 1) && sequence == atomic_load(&board->sequence))
+		sequence = atomic_load(&page->sequence);
+		*copy = page->topology;
+		if (!(sequence & 1) && sequence == atomic_load(&page->sequence))
 			break;
 		sched_yield();
 	}

@@ -27,10 +27,10 @@ int session_renumber(void);
 
 /* NULL without a fabric. Once there, it stays. Single fields of the topology can be read at will.
  */
-const struct sim_board *session_board(void);
+const struct sim_topology_page *session_topology_page(void);
 
 /* A copy that shows no change half made. Returns its sequence number. */
-unsigned int board_copy_topology(const struct sim_board *board, struct sim_topology *copy);
+unsigned int topology_page_copy(const struct sim_topology_page *page, struct sim_topology *copy);
 
 /* The privileges that the kernel would ask for. Those of a user namespace count too. */
 

@@ -15,8 +15,8 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call. */
 int __open_2(const char *path, int flags);
 int __open64_2(const char *path, int flags);
-int __openat_2(int folder, const char *path, int flags);
-int __openat64_2(int folder, const char *path, int flags);
+int __openat_2(int directory, const char *path, int flags);
+int __openat64_2(int directory, const char *path, int flags);
 
 DECLARE_NEXT(open)
 DECLARE_NEXT(open64)
@@ -72,16 +72,17 @@ API int open64(const char *path, int flags, ...)
 	return is_ours(path) ? open_ours(path, flags) : NEXT(open64)(path, flags, mode);
 }
 
-API int openat(int folder, const char *path, int flags, ...)
+API int openat(int directory, const char *path, int flags, ...)
 {
 	TAKE_MODE(flags)
-	return is_ours(path) ? open_ours(path, flags) : NEXT(openat)(folder, path, flags, mode);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(openat)(directory, path, flags, mode);
 }
 
-API int openat64(int folder, const char *path, int flags, ...)
+API int openat64(int directory, const char *path, int flags, ...)
 {
 	TAKE_MODE(flags)
-	return is_ours(path) ? open_ours(path, flags) : NEXT(openat64)(folder, path, flags, mode);
+	return is_ours(path) ? open_ours(path, flags)
+			     : NEXT(openat64)(directory, path, flags, mode);
 }
 
 API int __open_2(const char *path, int flags)
@@ -94,14 +95,14 @@ API int __open64_2(const char *path, int flags)
 	return is_ours(path) ? open_ours(path, flags) : NEXT(__open64_2)(path, flags);
 }
 
-API int __openat_2(int folder, const char *path, int flags)
+API int __openat_2(int directory, const char *path, int flags)
 {
-	return is_ours(path) ? open_ours(path, flags) : NEXT(__openat_2)(folder, path, flags);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(__openat_2)(directory, path, flags);
 }
 
-API int __openat64_2(int folder, const char *path, int flags)
+API int __openat64_2(int directory, const char *path, int flags)
 {
-	return is_ours(path) ? open_ours(path, flags) : NEXT(__openat64_2)(folder, path, flags);
+	return is_ours(path) ? open_ours(path, flags) : NEXT(__openat64_2)(directory, path, flags);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

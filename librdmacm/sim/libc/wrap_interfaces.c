@@ -46,7 +46,7 @@ struct entry {
 };
 
 /* Entries that are copied from the machine's list still point into it. */
-struct list {
+struct interface_list {
 	struct ifaddrs *machine;
 	struct sim_topology topology;
 	size_t count;
@@ -55,7 +55,7 @@ struct list {
 
 /* Walks the addresses of all ports. Start with an empty one. */
 struct cursor {
-	struct sim_place place;
+	struct sim_port_ref place;
 	const struct sim_address *address;
 };
 
@@ -96,12 +96,14 @@ static int is_libibverbs(struct dl_phdr_info *object, size_t size, void *unused)
 	return object->dlpi_name && strstr(object->dlpi_name, "libibverbs");
 }
 
-static const struct sim_board *board_to_show(void)
+static const struct sim_topology_page *page_to_show(void)
 {
-	return session_fabric() && dl_iterate_phdr(is_libibverbs, NULL) ? session_board() : NULL;
+	return session_fabric() && dl_iterate_phdr(is_libibverbs, NULL) ? session_topology_page()
+									: NULL;
 }
 
-static struct entry *append(struct list *list, const char *name, const struct ifaddrs *shown)
+static struct entry *append(struct interface_list *list, const char *name,
+			    const struct ifaddrs *shown)
 {
 	struct entry *entry = &list->entries[list->count++];
 
@@ -114,7 +116,7 @@ static struct entry *append(struct list *list, const char *name, const struct if
 	return entry;
 }
 
-static struct entry *append_own(struct list *list, struct cursor at)
+static struct entry *append_own(struct interface_list *list, struct cursor at)
 {
 	const unsigned int flags =
 		IFF_UP | IFF_BROADCAST | IFF_MULTICAST | (at.place.port->active ? IFF_RUNNING : 0);
@@ -125,7 +127,7 @@ static struct entry *append_own(struct list *list, struct cursor at)
 	return entry;
 }
 
-static void append_link(struct list *list, struct cursor at)
+static void append_link(struct interface_list *list, struct cursor at)
 {
 	/* The all-hosts multicast GID, into which the partition goes. */
 	static const uint8_t ipoib_broadcast[IPOIB_ADDR_SIZE] = {
@@ -157,7 +159,7 @@ static void append_link(struct list *list, struct cursor at)
 	}
 }
 
-static void append_address(struct list *list, struct cursor at)
+static void append_address(struct interface_list *list, struct cursor at)
 {
 	struct entry *entry = append_own(list, at);
 	uint8_t mask[sizeof(struct in6_addr)] = { 0 };
@@ -197,7 +199,7 @@ static bool is_replaced(const struct sim_topology *topology, const struct ifaddr
 }
 
 /* With NULL for `ip`, whether the link is. */
-static bool is_listed(const struct list *list, const struct sim_address *address,
+static bool is_listed(const struct interface_list *list, const struct sim_address *address,
 		      const union sockaddr_any *ip)
 {
 	for (size_t i = 0; i < list->count; i++) {
@@ -211,7 +213,7 @@ static bool is_listed(const struct list *list, const struct sim_address *address
 	return false;
 }
 
-static void fill(struct list *list)
+static void fill(struct interface_list *list)
 {
 	for (const struct ifaddrs *real = list->machine; real; real = real->ifa_next)
 		if (!is_replaced(&list->topology, real))
@@ -224,16 +226,17 @@ static void fill(struct list *list)
 	}
 }
 
-static struct list *make_list(const struct sim_board *board, struct ifaddrs *machine)
+static struct interface_list *make_list(const struct sim_topology_page *page,
+					struct ifaddrs *machine)
 {
-	struct list *list = calloc(1, sizeof(*list));
-	struct list *grown;
+	struct interface_list *list = calloc(1, sizeof(*list));
+	struct interface_list *grown;
 	size_t room = 0;
 
 	if (!list)
 		return NULL;
 	list->machine = machine;
-	board_copy_topology(board, &list->topology);
+	topology_page_copy(page, &list->topology);
 	for (const struct ifaddrs *real = machine; real; real = real->ifa_next)
 		room++;
 	for (struct cursor at = { 0 }; advance(&list->topology, &at);)
@@ -250,16 +253,16 @@ static struct list *make_list(const struct sim_board *board, struct ifaddrs *mac
 
 API int getifaddrs(struct ifaddrs **all)
 {
-	const struct sim_board *board = board_to_show();
+	const struct sim_topology_page *page = page_to_show();
 	struct ifaddrs *machine = NULL;
-	struct list *list;
+	struct interface_list *list;
 
-	if (!board)
+	if (!page)
 		return NEXT(getifaddrs)(all);
 	/* A sandbox may forbid asking the machine. The ports are there all the same. */
 	if (NEXT(getifaddrs)(&machine) && is_exhaustion(-errno))
 		return -1;
-	list = make_list(board, machine);
+	list = make_list(page, machine);
 	if (!list) {
 		NEXT(freeifaddrs)(machine);
 		errno = ENOMEM;
@@ -273,13 +276,13 @@ API int getifaddrs(struct ifaddrs **all)
 
 API void freeifaddrs(struct ifaddrs *all)
 {
-	struct list *list;
+	struct interface_list *list;
 
 	if (!all || (uintptr_t)all->ifa_name + offsetof(struct entry, shown) != (uintptr_t)all) {
 		NEXT(freeifaddrs)(all);
 		return;
 	}
-	list = container_of(all->ifa_name, struct list, entries);
+	list = container_of(all->ifa_name, struct interface_list, entries);
 	NEXT(freeifaddrs)(list->machine);
 	free(list);
 }
@@ -288,13 +291,13 @@ API void freeifaddrs(struct ifaddrs *all)
 static bool look_up(const char *name, unsigned int index, struct sim_address *found)
 {
 	const int error = errno;
-	const struct sim_board *board = board_to_show();
-	struct sim_topology *topology = board ? malloc(sizeof(*topology)) : NULL;
+	const struct sim_topology_page *page = page_to_show();
+	struct sim_topology *topology = page ? malloc(sizeof(*topology)) : NULL;
 	struct cursor at = { 0 };
 	bool matches = false;
 
 	if (topology)
-		board_copy_topology(board, topology);
+		topology_page_copy(page, topology);
 	while (topology && !matches && advance(topology, &at)) {
 		*found = *at.address;
 		matches = name ? !strcmp(name, found->interface) : index == found->interface_index;

@@ -4,7 +4,7 @@
 
 API struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
-	struct vector vector;
+	struct address_vector vector;
 	struct ah *ah;
 	int ret;
 
@@ -26,16 +26,16 @@ API int ibv_destroy_ah(struct ibv_ah *ah)
 	return verbs_leave(0);
 }
 
-static int reverse(struct sim_place place, const void *header, struct ibv_global_route *route)
+static int reverse(struct sim_port_ref place, const void *header, struct ibv_global_route *route)
 {
 	struct ibv_grh grh;
 	int index;
 
 	if (!header || !grh_read(header, place.device->is_infiniband, &grh))
-		return broken(EINVAL, "the completion has a GRH, but that is not it");
+		return verbs_refuse(EINVAL, "the completion has a GRH, but that is not it");
 	index = topology_gid_index(place, &grh.dgid);
 	if (index < 0)
-		return broken(ENOENT, "the datagram was not sent to a GID of this port");
+		return verbs_refuse(ENOENT, "the datagram was not sent to a GID of this port");
 	*route = (struct ibv_global_route){
 		.dgid = grh.sgid,
 		.flow_label = be32toh(grh.version_tclass_flow) & IB_GRH_FLOWLABEL_MASK,
@@ -49,7 +49,7 @@ static int reverse(struct sim_place place, const void *header, struct ibv_global
 API int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ibv_wc *wc,
 			    struct ibv_grh *grh, struct ibv_ah_attr *ah_attr)
 {
-	struct sim_place place;
+	struct sim_port_ref place;
 	int ret;
 
 	*ah_attr = (struct ibv_ah_attr){ .dlid = wc->slid,

@@ -6,20 +6,20 @@
 
 int context_check(struct ibv_context *context)
 {
-	if (!topology_device(view(), context_of(context)->device_index))
-		return broken(EIO, "%s has been removed", context->device->name);
+	if (!topology_device(current_topology(), context_of(context)->device_index))
+		return verbs_refuse(EIO, "%s has been removed", context->device->name);
 	return 0;
 }
 
-int context_port(struct ibv_context *context, unsigned int port, struct sim_place *place)
+int context_port(struct ibv_context *context, unsigned int port, struct sim_port_ref *place)
 {
 	int ret;
 
-	*place = view_place(context_of(context)->device_index, port);
+	*place = current_port(context_of(context)->device_index, port);
 	if (place->port)
 		return 0;
 	ret = context_check(context);
-	return ret ? ret : broken(EINVAL, "%s has no port %u", context->device->name, port);
+	return ret ? ret : verbs_refuse(EINVAL, "%s has no port %u", context->device->name, port);
 }
 
 void *object_new(struct ibv_context *context, enum object_kind kind, size_t size, int *ret)
@@ -31,7 +31,8 @@ void *object_new(struct ibv_context *context, enum object_kind kind, size_t size
 	if (!*ret)
 		*ret = event_queue_adopt(&own->events);
 	if (!*ret && own->counts[kind] == MAX_OBJECTS)
-		*ret = broken(ENOMEM, "a context holds at most %d objects of a kind", MAX_OBJECTS);
+		*ret = verbs_refuse(ENOMEM, "a context holds at most %d objects of a kind",
+				    MAX_OBJECTS);
 	if (*ret)
 		return NULL;
 	object = calloc(1, size);
@@ -64,8 +65,8 @@ API int ibv_dealloc_pd(struct ibv_pd *pd)
 {
 	verbs_enter();
 	if (pd_of(pd)->users)
-		return verbs_leave(broken(EBUSY, "the PD still has %u MRs, QPs, SRQs or AHs",
-					  pd_of(pd)->users));
+		return verbs_leave(verbs_refuse(EBUSY, "the PD still has %u MRs, QPs, SRQs or AHs",
+						pd_of(pd)->users));
 	object_free(pd->context, OBJECT_PD, pd);
 	return verbs_leave(0);
 }

@@ -8,7 +8,7 @@
 
 API struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
-	struct channel *channel = calloc(1, sizeof(*channel));
+	struct comp_channel *channel = calloc(1, sizeof(*channel));
 	int ret;
 
 	verbs_enter();
@@ -27,7 +27,8 @@ API int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 {
 	verbs_enter();
 	if (channel->refcnt)
-		return verbs_leave(broken(EBUSY, "%d CQs still use the channel", channel->refcnt));
+		return verbs_leave(
+			verbs_refuse(EBUSY, "%d CQs still use the channel", channel->refcnt));
 	engine_forget_queue(&channel_of(channel)->events);
 	event_queue_close(&channel_of(channel)->events);
 	free(channel);
@@ -44,9 +45,9 @@ static int set_capacity(struct cq *cq, int capacity)
 	struct completion *entries;
 
 	if (capacity < 1 || capacity > MAX_CQE)
-		return broken(EINVAL, "a CQ has 1 to %d entries, not %d", MAX_CQE, capacity);
+		return verbs_refuse(EINVAL, "a CQ has 1 to %d entries, not %d", MAX_CQE, capacity);
 	if ((uint32_t)capacity < cq->count)
-		return broken(EINVAL, "the CQ holds %u completions already", cq->count);
+		return verbs_refuse(EINVAL, "the CQ holds %u completions already", cq->count);
 	entries = calloc((size_t)capacity, sizeof(*entries));
 	if (!entries)
 		return -ENOMEM;
@@ -71,7 +72,7 @@ API struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_
 	if (!cq)
 		return verbs_leave_with(NULL, ret);
 	if (comp_vector < 0 || comp_vector >= context->num_comp_vectors)
-		ret = broken(EINVAL, "there is no completion vector %d", comp_vector);
+		ret = verbs_refuse(EINVAL, "there is no completion vector %d", comp_vector);
 	else if (channel)
 		ret = event_queue_adopt(&channel_of(channel)->events);
 	if (!ret)
@@ -104,10 +105,10 @@ API int ibv_destroy_cq(struct ibv_cq *cq)
 
 	verbs_enter();
 	if (own->users)
-		return verbs_leave(broken(EBUSY, "a QP still uses the CQ"));
-	event_queue_forget(&context_of(cq->context)->events, &own->async_debt);
+		return verbs_leave(verbs_refuse(EBUSY, "a QP still uses the CQ"));
+	event_queue_forget(&context_of(cq->context)->events, &own->unacked_async);
 	if (cq->channel) {
-		event_queue_forget(&channel_of(cq->channel)->events, &own->debt);
+		event_queue_forget(&channel_of(cq->channel)->events, &own->unacked);
 		cq->channel->refcnt--;
 	}
 	free(own->entries);
@@ -119,7 +120,7 @@ API void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
 {
 	verbs_enter();
 	cq->comp_events_completed += nevents;
-	event_debt_pay(&cq_of(cq)->debt, nevents);
+	event_acknowledge(&cq_of(cq)->unacked, nevents);
 	verbs_leave(0);
 }
 
@@ -129,9 +130,9 @@ bool cq_add(struct cq *cq, const struct completion *completion, bool is_solicite
 					       .event_type = IBV_EVENT_CQ_ERR };
 
 	if (cq->count == cq->capacity && !cq->has_overrun) {
-		explain("a CQ of %u entries has overrun", cq->capacity);
+		verbs_trace("a CQ of %u entries has overrun", cq->capacity);
 		cq->has_overrun = true;
-		event_queue_add(&context_of(cq->ibv.context)->events, event, &cq->async_debt);
+		event_queue_add(&context_of(cq->ibv.context)->events, event, &cq->unacked_async);
 	}
 	if (cq->has_overrun)
 		return false;
@@ -140,7 +141,7 @@ bool cq_add(struct cq *cq, const struct completion *completion, bool is_solicite
 	    (cq->arming == ARMED_SOLICITED && (is_solicited || completion->wc.status))) {
 		cq->arming = ARMED_NOT;
 		if (cq->ibv.channel)
-			event_queue_add(&channel_of(cq->ibv.channel)->events, event, &cq->debt);
+			event_queue_add(&channel_of(cq->ibv.channel)->events, event, &cq->unacked);
 	}
 	return true;
 }

@@ -52,23 +52,23 @@ static struct ibv_device *find_or_add(const struct sim_device *model)
 API struct ibv_device **ibv_get_device_list(int *num_devices)
 {
 	const struct sim_topology *topology;
-	struct sim_place place = { 0 };
+	struct sim_port_ref place = { 0 };
 	struct ibv_device **list;
 	int count = 0;
 
 	if (num_devices)
 		*num_devices = 0;
 	verbs_enter();
-	if (!session_board()) {
+	if (!session_topology_page()) {
 		const int ret = (int)session_number();
 
 		/* As without the kernel's modules. */
 		return verbs_leave_with(NULL, is_exhaustion(ret) ? ret : -ENOSYS);
 	}
 	list = calloc(SIM_MAX_DEVICES + 1, sizeof(struct ibv_device *));
-	topology = view();
+	topology = current_topology();
 	while (list && topology_next(topology, &place)) {
-		if (sim_place_number(place) > 1)
+		if (sim_port_number(place) > 1)
 			continue;
 		list[count] = find_or_add(place.device);
 		if (!list[count++]) {
@@ -129,9 +129,10 @@ API struct ibv_context *ibv_open_device(struct ibv_device *device)
 	int ret;
 
 	verbs_enter();
-	model = topology_device(view(), index);
+	model = topology_device(current_topology(), index);
 	if (!model)
-		return verbs_leave_with(NULL, broken(ENOENT, "%s has been removed", device->name));
+		return verbs_leave_with(NULL,
+					verbs_refuse(ENOENT, "%s has been removed", device->name));
 	context = calloc(1, sizeof(*context));
 	ret = context ? event_queue_open(&context->events, &index) : -ENOMEM;
 	if (ret) {
@@ -143,7 +144,7 @@ API struct ibv_context *ibv_open_device(struct ibv_device *device)
 	set_operations(&context->verbs);
 	opened = &context->verbs.context;
 	opened->device = device;
-	opened->cmd_fd = context->events.feed;
+	opened->cmd_fd = context->events.write_fd;
 	opened->async_fd = context->events.fd;
 	opened->num_comp_vectors = 2;
 	pthread_mutex_init(&opened->mutex, NULL);
@@ -177,10 +178,10 @@ API void ibv_ack_async_event(struct ibv_async_event *event)
 	verbs_enter();
 	switch (event->event_type) {
 	case IBV_EVENT_CQ_ERR:
-		event_debt_pay(&cq_of(event->element.cq)->async_debt, 1);
+		event_acknowledge(&cq_of(event->element.cq)->unacked_async, 1);
 		break;
 	case IBV_EVENT_SRQ_LIMIT_REACHED:
-		event_debt_pay(&srq_of(event->element.srq)->debt, 1);
+		event_acknowledge(&srq_of(event->element.srq)->unacked, 1);
 		break;
 	case IBV_EVENT_QP_FATAL:
 	case IBV_EVENT_QP_REQ_ERR:
@@ -188,7 +189,7 @@ API void ibv_ack_async_event(struct ibv_async_event *event)
 	case IBV_EVENT_COMM_EST:
 	case IBV_EVENT_SQ_DRAINED:
 	case IBV_EVENT_QP_LAST_WQE_REACHED:
-		event_debt_pay(&qp_of(event->element.qp)->debt, 1);
+		event_acknowledge(&qp_of(event->element.qp)->unacked, 1);
 		break;
 	default:
 		break;

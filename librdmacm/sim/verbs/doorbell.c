@@ -13,9 +13,9 @@
 #include "sim/verbs/syscalls.h"
 
 static struct sim_socket_name own_name;
-static int bell = -1;
+static int doorbell = -1;
 
-struct sim_socket_name bell_name(uint32_t session)
+struct sim_socket_name doorbell_name(uint32_t session)
 {
 	char role[16];
 
@@ -23,38 +23,38 @@ struct sim_socket_name bell_name(uint32_t session)
 	return sim_socket_name(session_fabric(), role);
 }
 
-int bell_open(uint32_t session)
+int doorbell_open(uint32_t session)
 {
-	if (bell >= 0)
+	if (doorbell >= 0)
 		return 0;
-	own_name = bell_name(session);
-	bell = fd_hide(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-	if (bell >= 0 && bind(bell, (const struct sockaddr *)&own_name.addr, own_name.size))
-		bell_close();
-	return bell < 0 ? last_error() : 0;
+	own_name = doorbell_name(session);
+	doorbell = fd_hide(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	if (doorbell >= 0 && bind(doorbell, (const struct sockaddr *)&own_name.addr, own_name.size))
+		doorbell_close();
+	return doorbell < 0 ? last_error() : 0;
 }
 
-void bell_close(void)
+void doorbell_close(void)
 {
-	const int fd = bell;
+	const int fd = doorbell;
 
-	bell = -1;
-	kernel_close(fd);
+	doorbell = -1;
+	raw_close(fd);
 }
 
-bool bell_ring(const struct sim_socket_name *name)
+bool doorbell_wake(const struct sim_socket_name *name)
 {
-	return kernel_send(bell, "", 1, &name->addr, name->size) > 0;
+	return raw_send(doorbell, "", 1, &name->addr, name->size) > 0;
 }
 
-void bell_ring_own(int from)
+void doorbell_wake_self(int from)
 {
-	kernel_send(from, "", 1, &own_name.addr, own_name.size);
+	raw_send(from, "", 1, &own_name.addr, own_name.size);
 }
 
-int bell_wait(void)
+int doorbell_wait(void)
 {
 	char byte;
 
-	return recv(bell, &byte, 1, 0) < 0 ? last_error() : 0;
+	return recv(doorbell, &byte, 1, 0) < 0 ? last_error() : 0;
 }

@@ -13,23 +13,23 @@
 #include "sim/verbs/transport.h"
 
 /* Nothing says when a program stops polling. Our thread takes over after one to two of these. */
-#define LEASE_NS NS_PER_MS
+#define POLLING_PERIOD_NS NS_PER_MS
 
 enum {
-	POLLS_BEFORE_LEASE = 4,
+	POLLS_BEFORE_POLLING_MODE = 4,
 	/* Then the traffic is not for the waiter, who should be where a signal can interrupt it. */
-	MOST_WAITER_TURNS = 64,
+	MAX_WAITER_ROUNDS = 64,
 };
 
 struct engine {
-	struct sleep_set set;
+	struct poller poller;
 	pthread_t thread;
 	int watch; /* readable when a device has changed */
 	int64_t next_check;
-	int64_t lease_ends; /* NEVER unless the program is counted on to look at the links */
-	bool has_looked;
+	int64_t polling_deadline; /* NEVER unless the program is counted on to look at the links */
+	bool has_polled;
 	unsigned int polls;
-	bool owes_accept;
+	bool accept_pending;
 };
 
 /* NULL while there is no QP. */
@@ -42,113 +42,113 @@ static struct {
 	bool is_asleep;
 } waiter;
 
-static bool is_leased(void)
+static bool is_polling_mode(void)
 {
-	return engine->lease_ends != NEVER;
+	return engine->polling_deadline != NEVER;
 }
 
-static void announce(void)
+static void publish_wake_mode(void)
 {
 	if (waiter.is_asleep && waiter.queue)
-		links_announce(ATTENTION_WAKE_WAITER);
+		shm_publish_wake_mode(WAKE_WAITER);
 	else
-		links_announce(is_leased() ? ATTENTION_POLLING : ATTENTION_WAKE_THREAD);
+		shm_publish_wake_mode(is_polling_mode() ? WAKE_POLLING : WAKE_THREAD);
 }
 
-static void set_alarm(void)
+static void arm_timer(void)
 {
-	sleep_set_wake_by(&engine->set,
-			  MIN(retry_next_deadline(), MIN(engine->next_check, engine->lease_ends)));
+	poller_wake_by(&engine->poller, MIN(retry_next_deadline(),
+					    MIN(engine->next_check, engine->polling_deadline)));
 }
 
-static void plan_check(void)
+static void schedule_check(void)
 {
 	if (engine->next_check == NEVER)
-		engine->next_check = clock_ns_after(SILENCE_CHECK_NS);
+		engine->next_check = clock_ns_after(STALL_CHECK_NS);
 }
 
-static void renew_lease(void)
+static void extend_polling_mode(void)
 {
-	engine->has_looked = true;
-	if (!is_leased())
-		engine->lease_ends = clock_ns_after(LEASE_NS);
-	announce();
+	engine->has_polled = true;
+	if (!is_polling_mode())
+		engine->polling_deadline = clock_ns_after(POLLING_PERIOD_NS);
+	publish_wake_mode();
 }
 
-static void hear_watch(void)
+static void handle_device_event(void)
 {
 	struct sim_device_event event;
-	const long size = kernel_receive(engine->watch, &event, sizeof(event));
+	const long size = raw_receive(engine->watch, &event, sizeof(event));
 
 	if (size > 0) {
 		traffic_fail_removed_devices();
 	} else if (size != -EAGAIN) {
-		sleep_set_discard(&engine->set, engine->watch);
+		poller_discard(&engine->poller, engine->watch);
 		engine->watch = -1;
 	}
 }
 
-static void accept_links(void)
+static void accept_channels(void)
 {
-	engine->owes_accept = !links_accept();
-	if (engine->owes_accept)
-		plan_check();
+	engine->accept_pending = !shm_accept();
+	if (engine->accept_pending)
+		schedule_check();
 }
 
-static void keep_time(void)
+static void handle_timer(void)
 {
 	const int64_t now = clock_now_ns();
 
-	sleep_set_clear_alarm(&engine->set);
-	if (now >= engine->lease_ends) {
-		engine->lease_ends = engine->has_looked ? now + LEASE_NS : NEVER;
-		engine->has_looked = false;
+	poller_clear_deadline(&engine->poller);
+	if (now >= engine->polling_deadline) {
+		engine->polling_deadline = engine->has_polled ? now + POLLING_PERIOD_NS : NEVER;
+		engine->has_polled = false;
 	}
 	retry_end_pauses(requester_run);
 	if (now < engine->next_check)
 		return;
 	engine->next_check = NEVER;
-	traffic_move();
-	if (engine->owes_accept)
-		accept_links();
-	if (traffic_check_silence())
-		plan_check();
+	traffic_progress();
+	if (engine->accept_pending)
+		accept_channels();
+	if (traffic_check_stalls())
+		schedule_check();
 }
 
 /* True if a peer wants something. */
-static bool hear(const int *ready, int count)
+static bool handle_ready(const int *ready, int count)
 {
-	bool is_wanted = false;
+	bool was_woken = false;
 
 	for (int i = 0; i < count; i++) {
-		is_wanted |= ready[i] != engine->set.timer;
-		if (ready[i] == engine->set.timer)
-			keep_time();
+		was_woken |= ready[i] != engine->poller.timer;
+		if (ready[i] == engine->poller.timer)
+			handle_timer();
 		else if (ready[i] == engine->watch)
-			hear_watch();
-		else if (links_is_listener(ready[i]))
-			accept_links();
+			handle_device_event();
+		else if (shm_is_listener(ready[i]))
+			accept_channels();
 		else
-			traffic_hear(ready[i]);
+			traffic_handle_socket(ready[i]);
 	}
-	return is_wanted;
+	return was_woken;
 }
 
 /* True if there may be more to do at once. */
-static bool work(bool is_wanted)
+static bool work(bool was_woken)
 {
-	if (is_leased() && !waiter.is_asleep) {
-		if (is_wanted)
-			traffic_move();
-		announce();
+	if (is_polling_mode() && !waiter.is_asleep) {
+		if (was_woken)
+			traffic_progress();
+		publish_wake_mode();
 		return false;
 	}
 	/* Peers do not ring again until they are asked to. */
-	for (int turn = 0; traffic_move(); turn++)
+	for (int turn = 0; traffic_progress(); turn++)
 		if (turn)
 			return true;
-	announce();
-	return traffic_move();
+	publish_wake_mode();
+	return traffic_progress();
 }
 
 static void *run(void *argument)
@@ -159,18 +159,18 @@ static void *run(void *argument)
 	pthread_setname_np(pthread_self(), "rdma-sim");
 	for (;;) {
 		int ready[MAX_READY];
-		const int count = sleep_set_wait(&own->set, !is_busy, ready);
+		const int count = poller_wait(&own->poller, !is_busy, ready);
 
 		verbs_enter();
 		if (engine != own || count < 0)
 			break;
-		event_queues_defer_mark();
-		is_busy = work(hear(ready, count) || is_busy);
-		set_alarm();
-		event_queues_leave_and_mark();
+		event_queues_defer_token();
+		is_busy = work(handle_ready(ready, count) || is_busy);
+		arm_timer();
+		event_queues_leave_and_wake();
 	}
 	if (engine == own)
-		explain("the program has closed the simulator's descriptors");
+		verbs_trace("the program has closed the simulator's descriptors");
 	verbs_leave(0);
 	return NULL;
 }
@@ -182,45 +182,45 @@ static int open_watch(struct engine *own)
 
 	if (ret)
 		return ret;
-	kernel_close(fds[1]);
+	raw_close(fds[1]);
 	own->watch = fds[0];
-	return sleep_set_add(&own->set, own->watch, false);
+	return poller_add(&own->poller, own->watch, false);
 }
 
 static void wake_waiter(void)
 {
 	if (waiter.is_asleep && waiter.queue)
-		bell_ring_own(waiter.queue->feed);
+		doorbell_wake_self(waiter.queue->write_fd);
 	waiter.is_asleep = false;
 }
 
 static void close_sockets(void)
 {
-	while (links)
-		link_close(links);
-	links_close();
+	while (shm_channels)
+		shm_close(shm_channels);
+	shm_stop_listening();
 	if (waiter.is_there)
 		wake_waiter();
 	else
-		bell_close();
+		doorbell_close();
 }
 
 /* A child that was being forked may hold the names of an earlier engine's sockets. */
 static int open_sockets(struct engine *own)
 {
-	int ret = links_open(&own->set);
+	int ret = shm_listen(&own->poller);
 
 	if (ret != -EADDRINUSE)
 		return ret;
-	links_close();
+	shm_stop_listening();
 	ret = session_renumber();
-	return ret ? ret : links_open(&own->set);
+	return ret ? ret : shm_listen(&own->poller);
 }
 
 static void free_engine(struct engine *own)
 {
-	kernel_close(own->watch);
-	sleep_set_close(&own->set);
+	raw_close(own->watch);
+	poller_close(&own->poller);
 	free(own);
 }
 
@@ -234,8 +234,8 @@ int engine_start(void)
 	own = malloc(sizeof(*own));
 	if (!own)
 		return -ENOMEM;
-	*own = (struct engine){ .watch = -1, .next_check = NEVER, .lease_ends = NEVER };
-	ret = sleep_set_open(&own->set);
+	*own = (struct engine){ .watch = -1, .next_check = NEVER, .polling_deadline = NEVER };
+	ret = poller_open(&own->poller);
 	if (!ret)
 		ret = open_watch(own);
 	if (!ret)
@@ -248,7 +248,8 @@ int engine_start(void)
 	}
 	close_sockets();
 	free_engine(own);
-	return broken(-ret, "the first QP needs a thread and 5 descriptors: %s", trace_result(ret));
+	return verbs_refuse(-ret, "the first QP needs a thread and 5 descriptors: %s",
+			    trace_result(ret));
 }
 
 void engine_leave(void)
@@ -259,8 +260,8 @@ void engine_leave(void)
 	if (own) {
 		engine = NULL;
 		close_sockets();
-		sleep_set_clear_alarm(&own->set);
-		sleep_set_wake_by(&own->set, 0);
+		poller_clear_deadline(&own->poller);
+		poller_wake_by(&own->poller, 0);
 	}
 	verbs_leave(0);
 	if (!own)
@@ -274,10 +275,10 @@ void engine_leave(void)
 /* For a thread of the program that has taken wake-ups which were meant for ours. */
 static void hand_over(void)
 {
-	announce();
-	if (traffic_move())
-		sleep_set_wake_by(&engine->set, 0);
-	set_alarm();
+	publish_wake_mode();
+	if (traffic_progress())
+		poller_wake_by(&engine->poller, 0);
+	arm_timer();
 }
 
 void engine_drain(void)
@@ -289,10 +290,10 @@ void engine_drain(void)
 	if (!engine)
 		return;
 	/* The listener is reported only once, perhaps to our thread, which now awaits the lock. */
-	accept_links();
-	count = sleep_set_wait(&engine->set, false, ready);
-	hear(ready, count);
-	traffic_move_all();
+	accept_channels();
+	count = poller_wait(&engine->poller, false, ready);
+	handle_ready(ready, count);
+	traffic_progress_all();
 	hand_over();
 	errno = error;
 }
@@ -301,19 +302,19 @@ void engine_after_posting(void)
 {
 	if (!engine)
 		return;
-	plan_check();
-	set_alarm();
+	schedule_check();
+	arm_timer();
 }
 
 void engine_poll(bool is_armed)
 {
 	if (!engine)
 		return;
-	if (!is_armed && (is_leased() || ++engine->polls >= POLLS_BEFORE_LEASE))
-		renew_lease();
-	if (!traffic_move())
-		traffic_nudge_slow_peers();
-	set_alarm();
+	if (!is_armed && (is_polling_mode() || ++engine->polls >= POLLS_BEFORE_POLLING_MODE))
+		extend_polling_mode();
+	if (!traffic_progress())
+		traffic_wake_slow_peers();
+	arm_timer();
 }
 
 void engine_expect_sleep(void)
@@ -321,11 +322,11 @@ void engine_expect_sleep(void)
 	if (!engine)
 		return;
 	engine->polls = 0;
-	if (is_leased()) {
-		engine->lease_ends = NEVER;
+	if (is_polling_mode()) {
+		engine->polling_deadline = NEVER;
 		hand_over();
 	}
-	traffic_nudge_before_sleep();
+	traffic_wake_before_sleep();
 }
 
 bool engine_can_wait(void)
@@ -345,16 +346,16 @@ void engine_forget_queue(const struct event_queue *queue)
 static void stop_waiting(void)
 {
 	if (waiter.queue)
-		waiter.queue->divert = NULL;
+		waiter.queue->wake_instead = NULL;
 	waiter.queue = NULL;
 	waiter.is_there = false;
 	waiter.is_asleep = false;
 	if (!engine) {
-		bell_close();
+		doorbell_close();
 		return;
 	}
-	renew_lease();
-	set_alarm();
+	extend_polling_mode();
+	arm_timer();
 }
 
 static void abandon_wait(void *unused)
@@ -362,36 +363,36 @@ static void abandon_wait(void *unused)
 	(void)unused;
 	verbs_enter();
 	if (waiter.queue)
-		event_queue_settle(waiter.queue);
+		event_queue_sync_fd(waiter.queue);
 	stop_waiting();
 	verbs_leave(0);
 }
 
-static int sleep_on_bell(void)
+static int sleep_on_doorbell(void)
 {
 	int ret;
 
 	verbs_leave(0);
 	pthread_cleanup_push(abandon_wait, NULL);
-	ret = bell_wait();
+	ret = doorbell_wait();
 	pthread_cleanup_pop(0);
 	verbs_enter();
 	return ret;
 }
 
-static int take_turn(void)
+static int progress_or_sleep(void)
 {
 	int ret = 0;
 
-	if (traffic_move())
+	if (traffic_progress())
 		return 0;
-	links_announce(ATTENTION_WAKE_WAITER);
-	if (!traffic_move()) {
-		traffic_nudge_before_sleep();
-		engine->lease_ends = NEVER;
-		set_alarm();
+	shm_publish_wake_mode(WAKE_WAITER);
+	if (!traffic_progress()) {
+		traffic_wake_before_sleep();
+		engine->polling_deadline = NEVER;
+		arm_timer();
 		waiter.is_asleep = true;
-		ret = sleep_on_bell();
+		ret = sleep_on_doorbell();
 		waiter.is_asleep = false;
 	}
 	return ret;
@@ -416,10 +417,10 @@ int engine_wait(struct event_queue *queue)
 	waiter.queue = queue;
 	waiter.thread = pthread_self();
 	waiter.is_there = true;
-	queue->divert = wake_waiter;
-	for (int i = 0; i < MOST_WAITER_TURNS && !ret && engine && waiter.queue && !queue->first;
+	queue->wake_instead = wake_waiter;
+	for (int i = 0; i < MAX_WAITER_ROUNDS && !ret && engine && waiter.queue && !queue->first;
 	     i++)
-		ret = take_turn();
+		ret = progress_or_sleep();
 	is_gone = !waiter.queue;
 	stop_waiting();
 	if (is_gone)
@@ -438,10 +439,10 @@ static void forget_in_child(void)
 {
 	pthread_mutex_init(&verbs_lock.mutex, NULL);
 	event_queues_forget();
-	links_forget();
+	shm_forget_all();
 	retry_forget();
 	qp_table_forget();
-	bell_close();
+	doorbell_close();
 	memset(&waiter, 0, sizeof(waiter));
 	if (engine)
 		free_engine(engine);

@@ -12,17 +12,17 @@
 #include "sim/libc/session.h"
 #include "sim/verbs/syscalls.h"
 
-static pthread_cond_t paid = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
 
-static bool defers_a_mark;
-static int deferred_feed = -1;
+static bool defers_token;
+static int deferred_fd = -1;
 /* Held from before the verbs lock is given up until that mark has been sent. */
-static struct lock marking = LOCK_INITIALIZER;
+static struct lock token_lock = LOCK_INITIALIZER;
 
-static void await_deferred_mark(void)
+static void await_deferred_token(void)
 {
-	lock_acquire(&marking);
-	lock_release(&marking);
+	lock_acquire(&token_lock);
+	lock_release(&token_lock);
 }
 
 /* Connected to itself, so that a channel costs one descriptor, as a real one does. */
@@ -37,7 +37,7 @@ static int open_loop(int fds[2])
 		return last_error();
 	if (bind(fd, address, sizeof(name.sun_family)) || getsockname(fd, address, &size) ||
 	    connect(fd, address, size)) {
-		kernel_close(fd);
+		raw_close(fd);
 		return last_error();
 	}
 	fds[0] = fd;
@@ -45,11 +45,11 @@ static int open_loop(int fds[2])
 	return 0;
 }
 
-static void close_both(int fd, int feed)
+static void close_both(int fd, int write_fd)
 {
-	kernel_close(fd);
-	if (feed != fd)
-		kernel_close(feed);
+	raw_close(fd);
+	if (write_fd != fd)
+		raw_close(write_fd);
 }
 
 int event_queue_watch(int fds[2], uint32_t device_index)
@@ -76,7 +76,7 @@ int event_queue_open(struct event_queue *queue, const uint32_t *device_index)
 	const int ret = device_index ? event_queue_watch(fds, *device_index) : open_loop(fds);
 
 	*queue = (struct event_queue){ .fd = fds[0],
-				       .feed = fds[1],
+				       .write_fd = fds[1],
 				       .device_index = device_index ? *device_index : 0,
 				       .generation = fork_generation() };
 	return ret;
@@ -94,13 +94,13 @@ void event_queue_close(struct event_queue *queue)
 {
 	while (queue->first)
 		drop_first(queue);
-	await_deferred_mark();
-	close_both(queue->fd, queue->feed);
+	await_deferred_token();
+	close_both(queue->fd, queue->write_fd);
 }
 
 int event_queue_adopt(struct event_queue *queue)
 {
-	const bool is_loop = queue->fd == queue->feed;
+	const bool is_loop = queue->fd == queue->write_fd;
 	struct event_queue own;
 	int ret;
 
@@ -111,7 +111,7 @@ int event_queue_adopt(struct event_queue *queue)
 		return ret;
 	fcntl(own.fd, F_SETFL, fcntl(queue->fd, F_GETFL));
 	if (dup3(own.fd, queue->fd, O_CLOEXEC) < 0 ||
-	    (!is_loop && dup3(own.feed, queue->feed, O_CLOEXEC) < 0))
+	    (!is_loop && dup3(own.write_fd, queue->write_fd, O_CLOEXEC) < 0))
 		ret = last_error();
 	event_queue_close(&own);
 	if (ret)
@@ -119,108 +119,109 @@ int event_queue_adopt(struct event_queue *queue)
 	while (queue->first)
 		drop_first(queue);
 	queue->generation = fork_generation();
-	queue->marks = 0;
-	queue->divert = NULL;
+	queue->tokens = 0;
+	queue->wake_instead = NULL;
 	return 0;
 }
 
-static void append(struct event_queue *queue, struct ibv_async_event what, struct event_debt *debt)
+static void append(struct event_queue *queue, struct ibv_async_event what,
+		   struct unacked_events *unacked)
 {
 	struct event *event = malloc(sizeof(*event));
 
 	if (!event) {
-		explain("an event is lost for want of memory");
+		verbs_trace("an event is lost for want of memory");
 		return;
 	}
-	*event = (struct event){ NULL, what, debt };
+	*event = (struct event){ NULL, what, unacked };
 	*(queue->first ? &queue->last->next : &queue->first) = event;
 	queue->last = event;
 }
 
 /* Empties the socket. It holds marks of one byte, and what the fabric has sent. */
-static void absorb(struct event_queue *queue)
+static void drain_socket(struct event_queue *queue)
 {
-	const bool is_loop = queue->fd == queue->feed;
-	struct sim_device_event news;
+	const bool is_loop = queue->fd == queue->write_fd;
+	struct sim_device_event message;
 	long size;
 
-	while (is_loop && queue->marks && kernel_receive(queue->fd, &news, sizeof(news)) > 0)
-		queue->marks--;
-	if (is_loop && !queue->marks)
+	while (is_loop && queue->tokens && raw_receive(queue->fd, &message, sizeof(message)) > 0)
+		queue->tokens--;
+	if (is_loop && !queue->tokens)
 		return;
-	await_deferred_mark();
-	while ((size = kernel_receive(queue->fd, &news, sizeof(news))) > 0)
-		if (size == sizeof(news) && !is_loop)
+	await_deferred_token();
+	while ((size = raw_receive(queue->fd, &message, sizeof(message))) > 0)
+		if (size == sizeof(message) && !is_loop)
 			append(queue,
-			       (struct ibv_async_event){ .element.port_num = (int)news.port,
-							 .event_type = news.type },
+			       (struct ibv_async_event){ .element.port_num = (int)message.port,
+							 .event_type = message.type },
 			       NULL);
-	queue->marks = 0;
+	queue->tokens = 0;
 }
 
-static void mark(struct event_queue *queue)
+static void send_token(struct event_queue *queue)
 {
-	if (defers_a_mark && deferred_feed < 0 && queue->fd == queue->feed)
-		deferred_feed = queue->feed;
+	if (defers_token && deferred_fd < 0 && queue->fd == queue->write_fd)
+		deferred_fd = queue->write_fd;
 	else
-		kernel_ring(queue->feed);
-	queue->marks++;
+		raw_wake(queue->write_fd);
+	queue->tokens++;
 }
 
-void event_queues_defer_mark(void)
+void event_queues_defer_token(void)
 {
-	defers_a_mark = true;
+	defers_token = true;
 }
 
-void event_queues_leave_and_mark(void)
+void event_queues_leave_and_wake(void)
 {
-	const int feed = deferred_feed;
+	const int write_fd = deferred_fd;
 
-	defers_a_mark = false;
-	deferred_feed = -1;
-	pthread_mutex_lock(&marking.mutex);
+	defers_token = false;
+	deferred_fd = -1;
+	pthread_mutex_lock(&token_lock.mutex);
 	verbs_leave(0);
-	if (feed >= 0)
-		kernel_ring(feed);
-	pthread_mutex_unlock(&marking.mutex);
+	if (write_fd >= 0)
+		raw_wake(write_fd);
+	pthread_mutex_unlock(&token_lock.mutex);
 }
 
-void event_queue_settle(struct event_queue *queue)
+void event_queue_sync_fd(struct event_queue *queue)
 {
-	if (!queue->first && queue->marks)
-		absorb(queue);
-	if (queue->first && !queue->marks)
-		mark(queue);
+	if (!queue->first && queue->tokens)
+		drain_socket(queue);
+	if (queue->first && !queue->tokens)
+		send_token(queue);
 }
 
 void event_queue_add(struct event_queue *queue, struct ibv_async_event what,
-		     struct event_debt *debt)
+		     struct unacked_events *unacked)
 {
 	if (event_queue_adopt(queue))
 		return;
-	if (queue->fd != queue->feed)
-		absorb(queue);
-	append(queue, what, debt);
-	if (queue->divert)
-		queue->divert();
+	if (queue->fd != queue->write_fd)
+		drain_socket(queue);
+	append(queue, what, unacked);
+	if (queue->wake_instead)
+		queue->wake_instead();
 	else
-		mark(queue); /* each time, for edge-triggered waiters */
+		send_token(queue); /* each time, for edge-triggered waiters */
 }
 
 bool event_queue_take(struct event_queue *queue, struct ibv_async_event *what)
 {
 	bool found;
 
-	if (queue->fd != queue->feed)
-		absorb(queue);
+	if (queue->fd != queue->write_fd)
+		drain_socket(queue);
 	found = queue->first;
 	if (found) {
 		*what = queue->first->what;
-		if (queue->first->debt)
-			queue->first->debt->count++;
+		if (queue->first->unacked)
+			queue->first->unacked->count++;
 		drop_first(queue);
 	}
-	event_queue_settle(queue);
+	event_queue_sync_fd(queue);
 	return found;
 }
 
@@ -238,14 +239,14 @@ int event_queue_wait(struct event_queue *queue)
 	return size ? ret : -EIO;
 }
 
-void event_queue_forget(struct event_queue *queue, struct event_debt *debt)
+void event_queue_forget(struct event_queue *queue, struct unacked_events *unacked)
 {
 	const int cancel_state = verbs_lock.cancel_state;
 
 	for (struct event **place = &queue->first; *place;) {
 		struct event *event = *place;
 
-		if (event->debt == debt) {
+		if (event->unacked == unacked) {
 			*place = event->next;
 			free(event);
 		} else {
@@ -255,27 +256,28 @@ void event_queue_forget(struct event_queue *queue, struct event_debt *debt)
 	}
 	if (queue->generation != fork_generation())
 		return;
-	event_queue_settle(queue);
-	if (debt->count)
+	event_queue_sync_fd(queue);
+	if (unacked->count)
 		trace_info(NULL, "rdma-sim: destroying waits for %u events to be acknowledged",
-			   debt->count);
-	while (debt->count)
-		pthread_cond_wait(&paid, &verbs_lock.mutex);
+			   unacked->count);
+	while (unacked->count)
+		pthread_cond_wait(&acknowledged, &verbs_lock.mutex);
 	verbs_lock.cancel_state = cancel_state;
 }
 
-void event_debt_pay(struct event_debt *debt, unsigned int count)
+void event_acknowledge(struct unacked_events *unacked, unsigned int count)
 {
-	if (count > debt->count)
-		explain("%u events are acknowledged, but only %u were taken", count, debt->count);
-	debt->count -= MIN(count, debt->count);
-	pthread_cond_broadcast(&paid);
+	if (count > unacked->count)
+		verbs_trace("%u events are acknowledged, but only %u were taken", count,
+			    unacked->count);
+	unacked->count -= MIN(count, unacked->count);
+	pthread_cond_broadcast(&acknowledged);
 }
 
 void event_queues_forget(void)
 {
-	defers_a_mark = false;
-	deferred_feed = -1;
-	pthread_mutex_init(&marking.mutex, NULL);
-	pthread_cond_init(&paid, NULL);
+	defers_token = false;
+	deferred_fd = -1;
+	pthread_mutex_init(&token_lock.mutex, NULL);
+	pthread_cond_init(&acknowledged, NULL);
 }

@@ -9,26 +9,26 @@
 #include "sim/verbs/process.h"
 
 /* An object's events that the program has taken and not yet acknowledged. */
-struct event_debt {
+struct unacked_events {
 	unsigned int count;
 };
 
 struct event {
 	struct event *next;
 	struct ibv_async_event what;
-	struct event_debt *debt; /* NULL for a device's or a port's */
+	struct unacked_events *unacked; /* NULL for a device's or a port's */
 };
 
 struct event_queue {
 	struct event *first;
 	struct event *last;
 	int fd;
-	int feed; /* the other end; for a channel, `fd` again */
+	int write_fd; /* the other end; for a channel, `fd` again */
 	uint32_t device_index;
 	unsigned int generation;
-	uint64_t marks; /* at least as many as are in the socket */
+	uint64_t tokens; /* at least as many as are in the socket */
 	/* If set, a new event calls this instead of making the descriptor readable. */
-	void (*divert)(void);
+	void (*wake_instead)(void);
 };
 
 /* A pair of sockets. The fabric keeps a copy of the second, and sends it that device's events. */
@@ -42,25 +42,25 @@ void event_queue_close(struct event_queue *queue);
 int event_queue_adopt(struct event_queue *queue);
 
 void event_queue_add(struct event_queue *queue, struct ibv_async_event what,
-		     struct event_debt *debt);
+		     struct unacked_events *unacked);
 
 /* False if there is none. */
 bool event_queue_take(struct event_queue *queue, struct ibv_async_event *what);
 
 /* Makes the descriptor agree with the queue. */
-void event_queue_settle(struct event_queue *queue);
+void event_queue_sync_fd(struct event_queue *queue);
 
 /* Gives up the lock until the descriptor is readable. */
 int event_queue_wait(struct event_queue *queue);
 
 /* Drops an object's events, and gives up the lock until those that were taken are acknowledged. */
-void event_queue_forget(struct event_queue *queue, struct event_debt *debt);
+void event_queue_forget(struct event_queue *queue, struct unacked_events *unacked);
 
-void event_debt_pay(struct event_debt *debt, unsigned int count);
+void event_acknowledge(struct unacked_events *unacked, unsigned int count);
 
 /* Between these two, a channel's reader is not woken, only to find the lock taken. */
-void event_queues_defer_mark(void);
-void event_queues_leave_and_mark(void);
+void event_queues_defer_token(void);
+void event_queues_leave_and_wake(void);
 
 /* In a forked child, which lacks the other threads. */
 void event_queues_forget(void);

@@ -23,7 +23,8 @@ static uint16_t checksum(const struct iphdr *header)
 	return (uint16_t) ~(sum + (sum >> 16));
 }
 
-void grh_write(void *to, const struct vector *vector, bool on_infiniband, uint32_t payload_size)
+void grh_write(void *to, const struct address_vector *vector, bool on_infiniband,
+	       uint32_t payload_size)
 {
 	const struct ibv_global_route *route = &vector->attr.grh;
 	const uint16_t length = (uint16_t)(((payload_size + 3) & ~3U) + TRANSPORT_OVERHEAD +

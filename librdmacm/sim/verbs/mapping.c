@@ -40,8 +40,8 @@ static int check_in_list(uintptr_t next, uintptr_t end, bool for_writing)
 	free(line);
 	fclose(list);
 	if (next < end)
-		return broken(EFAULT, "the memory to register is %s at %#lx", why,
-			      (unsigned long)next);
+		return verbs_refuse(EFAULT, "the memory to register is %s at %#lx", why,
+				    (unsigned long)next);
 	return 0;
 }
 

@@ -67,15 +67,16 @@ static int check_region(const struct region *region)
 	const uintptr_t start = (uintptr_t)region->start;
 
 	if (region->access & ~(unsigned int)KNOWN_ACCESS)
-		return broken(EINVAL, "access flags %#x are unknown", region->access);
+		return verbs_refuse(EINVAL, "access flags %#x are unknown", region->access);
 	if (region->access & REMOTE_CHANGES && !(region->access & IBV_ACCESS_LOCAL_WRITE))
-		return broken(EINVAL, "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
+		return verbs_refuse(EINVAL,
+				    "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
 	if (region->access & IBV_ACCESS_ON_DEMAND)
-		return broken(EOPNOTSUPP, "on-demand paging is not simulated");
+		return verbs_refuse(EOPNOTSUPP, "on-demand paging is not simulated");
 	if ((start ^ region->iova) & (uintptr_t)(getpagesize() - 1))
-		return broken(EINVAL, "an iova must have its address's offset in the page");
+		return verbs_refuse(EINVAL, "an iova must have its address's offset in the page");
 	if (region->length > UINTPTR_MAX - start)
-		return broken(EINVAL, "the region wraps around the address space");
+		return verbs_refuse(EINVAL, "the region wraps around the address space");
 	return mapping_check(region->start, (size_t)region->length,
 			     region->access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND));
 }
@@ -149,7 +150,8 @@ API int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr
 		region.iova = (uintptr_t)region.start;
 	if (!flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED || !region.pd ||
 	    region.pd->context != mr->context || !region.start || !region.length) {
-		verbs_leave(broken(EINVAL, "ibv_rereg_mr() lacks what its flags say has changed"));
+		verbs_leave(verbs_refuse(EINVAL,
+					 "ibv_rereg_mr() lacks what its flags say has changed"));
 		return IBV_REREG_MR_ERR_INPUT;
 	}
 	ret = context_check(mr->context);
@@ -190,8 +192,8 @@ static const char *missing_right(unsigned int access)
 	}
 }
 
-void *memory_reach(const struct ibv_pd *pd, uint32_t key, uint64_t address, uint64_t length,
-		   unsigned int access, const char **why)
+void *memory_translate(const struct ibv_pd *pd, uint32_t key, uint64_t address, uint64_t length,
+		       unsigned int access, const char **why)
 {
 	const uint32_t slot = (key >> TAG_BITS) - FIRST_SLOT_NUMBER;
 	const struct region *region = slot < slot_count ? &regions[slot] : NULL;
@@ -226,21 +228,21 @@ void memory_place(void *to, const void *from, size_t size)
 }
 
 /* Copies to `to` or from `from`, if either is there. */
-static const char *walk(struct span span, unsigned int access, char *to, const char *from)
+static const char *walk(struct sge_range range, unsigned int access, char *to, const char *from)
 {
 	const char *why = NULL;
 
-	for (uint32_t done = 0; done < span.size; span.list++) {
+	for (uint32_t done = 0; done < range.size; range.list++) {
 		uint32_t size;
 		void *memory;
 
-		if (span.offset >= span.list->length) {
-			span.offset -= span.list->length;
+		if (range.offset >= range.list->length) {
+			range.offset -= range.list->length;
 			continue;
 		}
-		size = MIN(span.list->length - span.offset, span.size - done);
-		memory = memory_reach(span.pd, span.list->lkey, span.list->addr + span.offset, size,
-				      access, &why);
+		size = MIN(range.list->length - range.offset, range.size - done);
+		memory = memory_translate(range.pd, range.list->lkey,
+					  range.list->addr + range.offset, size, access, &why);
 		if (!memory)
 			return why;
 		if (to)
@@ -248,22 +250,22 @@ static const char *walk(struct span span, unsigned int access, char *to, const c
 		if (from)
 			memcpy(memory, from + done, size);
 		done += size;
-		span.offset = 0;
+		range.offset = 0;
 	}
 	return NULL;
 }
 
-const char *memory_check(struct span span, unsigned int access)
+const char *memory_check(struct sge_range range, unsigned int access)
 {
-	return walk(span, access, NULL, NULL);
+	return walk(range, access, NULL, NULL);
 }
 
-const char *memory_gather(struct span span, void *to)
+const char *memory_gather(struct sge_range range, void *to)
 {
-	return walk(span, 0, to, NULL);
+	return walk(range, 0, to, NULL);
 }
 
-const char *memory_scatter(struct span span, const void *from)
+const char *memory_scatter(struct sge_range range, const void *from)
 {
-	return walk(span, IBV_ACCESS_LOCAL_WRITE, NULL, from);
+	return walk(range, IBV_ACCESS_LOCAL_WRITE, NULL, from);
 }

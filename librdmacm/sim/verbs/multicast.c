@@ -22,7 +22,7 @@ static struct sim_attachment describe(const struct qp *qp, const union ibv_gid *
 	};
 }
 
-static int tell_fabric(enum sim_call call, const struct sim_attachment *what)
+static int call_daemon(enum sim_call call, const struct sim_attachment *what)
 {
 	struct sim_exchange exchange = { .request = what, .request_size = sizeof(*what) };
 
@@ -47,18 +47,18 @@ static int attach(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
 	int ret;
 
 	if (qp->ibv.qp_type != IBV_QPT_UD)
-		return qp_broken(qp, EINVAL, "only a UD QP can be attached to a group");
+		return qp_refuse(qp, EINVAL, "only a UD QP can be attached to a group");
 	if (!gid_is_multicast(gid))
-		return qp_broken(qp, EINVAL, "the group's GID is not a multicast one");
+		return qp_refuse(qp, EINVAL, "the group's GID is not a multicast one");
 	if (what.group.on_infiniband && (lid < 0xc000 || lid == 0xffff))
-		return qp_broken(qp, EINVAL, "LID %#x is not a multicast one", lid);
+		return qp_refuse(qp, EINVAL, "LID %#x is not a multicast one", lid);
 	if (*place)
 		return 0;
 	attachment = malloc(sizeof(*attachment));
-	ret = attachment ? tell_fabric(SIM_CALL_ATTACH, &what) : -ENOMEM;
+	ret = attachment ? call_daemon(SIM_CALL_ATTACH, &what) : -ENOMEM;
 	if (ret) {
 		free(attachment);
-		return qp_broken(qp, -ret,
+		return qp_refuse(qp, -ret,
 				 "cannot attach: a group has at most %d QPs, a process %d",
 				 SIM_MAX_MEMBERS, SIM_MAX_ATTACHMENTS);
 	}
@@ -81,7 +81,7 @@ static void detach(const struct qp *qp, struct attachment **place)
 	struct attachment *attachment = *place;
 
 	if (qp->generation == fork_generation())
-		tell_fabric(SIM_CALL_DETACH, &attachment->what);
+		call_daemon(SIM_CALL_DETACH, &attachment->what);
 	*place = attachment->next;
 	free(attachment);
 }
@@ -95,7 +95,7 @@ API int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t l
 	verbs_enter();
 	place = find(own, &what);
 	if (!*place)
-		return verbs_leave(qp_broken(own, EINVAL, "is not attached to that group"));
+		return verbs_leave(qp_refuse(own, EINVAL, "is not attached to that group"));
 	detach(own, place);
 	return verbs_leave(0);
 }
@@ -110,7 +110,7 @@ const struct members *multicast_members(const struct qp *sender, const struct ib
 {
 	static struct members cache[8];
 	const struct sim_group group = describe(sender, &attr->grh.dgid, attr->dlid).group;
-	const unsigned int version = session_board()->groups_sequence + 1;
+	const unsigned int version = session_topology_page()->groups_sequence + 1;
 	struct members *members = &cache[group.gid.raw[15] % ARRAY_SIZE(cache)];
 	struct sim_exchange exchange = { .request = &group,
 					 .request_size = sizeof(group),

@@ -54,7 +54,7 @@ static inline struct pd *pd_of(struct ibv_pd *pd)
 int context_check(struct ibv_context *context);
 
 /* -EINVAL if there is no such port. */
-int context_port(struct ibv_context *context, unsigned int port, struct sim_place *place);
+int context_port(struct ibv_context *context, unsigned int port, struct sim_port_ref *place);
 
 /* Zeroed memory for an object, within the device's limit. NULL sets `*ret`. */
 void *object_new(struct ibv_context *context, enum object_kind kind, size_t size, int *ret);
@@ -73,11 +73,11 @@ int mapping_check(void *start, size_t length, bool for_writing);
 /* memory.c */
 
 /* The address for a range, or NULL with `*why` set to the rule that forbids it. */
-void *memory_reach(const struct ibv_pd *pd, uint32_t key, uint64_t address, uint64_t length,
-		   unsigned int access, const char **why);
+void *memory_translate(const struct ibv_pd *pd, uint32_t key, uint64_t address, uint64_t length,
+		       unsigned int access, const char **why);
 
 /* Part of a message, and the list that describes the whole. The part lies within the list. */
-struct span {
+struct sge_range {
 	const struct ibv_pd *pd;
 	const struct ibv_sge *list;
 	uint32_t offset;
@@ -85,9 +85,9 @@ struct span {
 };
 
 /* These three return the rule that was broken, or NULL. */
-const char *memory_check(struct span span, unsigned int access);
-const char *memory_gather(struct span span, void *to);
-const char *memory_scatter(struct span span, const void *from);
+const char *memory_check(struct sge_range range, unsigned int access);
+const char *memory_gather(struct sge_range range, void *to);
+const char *memory_scatter(struct sge_range range, const void *from);
 
 /* Copies so that the last bytes land last, for programs that watch them. */
 void memory_place(void *to, const void *from, size_t size);
@@ -103,7 +103,7 @@ static inline uint64_t sge_total(const struct ibv_sge *list, int count)
 
 /* cq.c */
 
-struct channel {
+struct comp_channel {
 	struct ibv_comp_channel ibv;
 	struct event_queue events;
 	/* Above 0 while the program tends to wait in ibv_get_cq_event(), rather than in poll(). */
@@ -132,8 +132,8 @@ struct cq {
 	unsigned int users;
 	enum cq_arming arming;
 	bool has_overrun;
-	struct event_debt debt;
-	struct event_debt async_debt;
+	struct unacked_events unacked;
+	struct unacked_events unacked_async;
 };
 
 static inline struct cq *cq_of(struct ibv_cq *cq)
@@ -141,9 +141,9 @@ static inline struct cq *cq_of(struct ibv_cq *cq)
 	return container_of(cq, struct cq, ibv);
 }
 
-static inline struct channel *channel_of(struct ibv_comp_channel *channel)
+static inline struct comp_channel *channel_of(struct ibv_comp_channel *channel)
 {
-	return container_of(channel, struct channel, ibv);
+	return container_of(channel, struct comp_channel, ibv);
 }
 
 /* False if it has overrun. */
@@ -176,7 +176,7 @@ struct srq {
 	struct receive_queue queue;
 	uint32_t limit;
 	unsigned int users;
-	struct event_debt debt;
+	struct unacked_events unacked;
 };
 
 static inline struct srq *srq_of(struct ibv_srq *srq)
@@ -196,19 +196,19 @@ bool srq_take(struct srq *srq, struct receive *receive);
 /* route.c */
 
 /* An address vector, with the source GID that its index stood for when it was given. */
-struct vector {
+struct address_vector {
 	struct ibv_ah_attr attr;
 	union ibv_gid source;
 };
 
 struct ah {
 	struct ibv_ah ibv;
-	struct vector vector;
+	struct address_vector vector;
 };
 
 struct route {
-	const char *obstacle; /* why packets are lost, or NULL */
-	uint32_t from;	      /* both as port_id() */
+	const char *drop_reason; /* why packets are lost, or NULL */
+	uint32_t from;		 /* both as port_id() */
 	uint32_t to;
 	uint16_t source_lid;
 	bool is_multicast;
@@ -228,11 +228,12 @@ static inline bool gid_is_ipv4(const union ibv_gid *gid)
 
 bool gid_is_multicast(const union ibv_gid *gid);
 
-int vector_make(struct ibv_context *context, const struct ibv_ah_attr *attr, struct vector *vector);
+int vector_make(struct ibv_context *context, const struct ibv_ah_attr *attr,
+		struct address_vector *vector);
 
 /* From that port of the context's device, as the topology is now. */
 struct route route_find(struct ibv_context *context, unsigned int port,
-			const struct vector *vector);
+			const struct address_vector *vector);
 
 /* grh.c */
 
@@ -242,7 +243,8 @@ enum {
 
 _Static_assert(sizeof(struct ibv_grh) == GRH_SIZE, "the GRH");
 
-void grh_write(void *to, const struct vector *vector, bool on_infiniband, uint32_t payload_size);
+void grh_write(void *to, const struct address_vector *vector, bool on_infiniband,
+	       uint32_t payload_size);
 
 /* False if it is not a header. */
 bool grh_read(const void *from, bool on_infiniband, struct ibv_grh *grh);

@@ -46,7 +46,7 @@ int operation_notify_cq(struct ibv_cq *cq, int solicited_only)
 	return verbs_leave(0);
 }
 
-static int await_event(struct channel *channel)
+static int await_event(struct comp_channel *channel)
 {
 	if (!engine_can_wait() || fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK) {
 		channel->direct_waits = 0;
@@ -59,7 +59,7 @@ static int await_event(struct channel *channel)
 
 API int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
 {
-	struct channel *own = channel_of(channel);
+	struct comp_channel *own = channel_of(channel);
 	struct ibv_async_event event;
 	int ret;
 

@@ -9,69 +9,70 @@
 #include "common/preload_hooks.h"
 #include "sim/verbs/syscalls.h"
 
-int sleep_set_open(struct sleep_set *set)
+int poller_open(struct poller *poller)
 {
 	int ret;
 
-	*set = (struct sleep_set){ fd_hide((int)syscall(SYS_epoll_create1, (long)EPOLL_CLOEXEC)),
+	*poller = (struct poller){ fd_hide((int)syscall(SYS_epoll_create1, (long)EPOLL_CLOEXEC)),
 				   -1, NEVER };
-	if (set->epoll >= 0)
-		set->timer = fd_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
-	ret = set->timer < 0 ? last_error() : sleep_set_add(set, set->timer, true);
+	if (poller->epoll >= 0)
+		poller->timer =
+			fd_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+	ret = poller->timer < 0 ? last_error() : poller_add(poller, poller->timer, true);
 	if (ret)
-		sleep_set_close(set);
+		poller_close(poller);
 	return ret;
 }
 
-void sleep_set_close(struct sleep_set *set)
+void poller_close(struct poller *poller)
 {
-	kernel_close(set->timer);
-	kernel_close(set->epoll);
-	set->timer = -1;
-	set->epoll = -1;
+	raw_close(poller->timer);
+	raw_close(poller->epoll);
+	poller->timer = -1;
+	poller->epoll = -1;
 }
 
-static int control(const struct sleep_set *set, int operation, int fd, uint32_t events)
+static int control(const struct poller *poller, int operation, int fd, uint32_t events)
 {
 	struct epoll_event event = { .events = events, .data.u64 = (uint64_t)fd };
 
-	if (syscall(SYS_epoll_ctl, (long)set->epoll, (long)operation, (long)fd, &event))
+	if (syscall(SYS_epoll_ctl, (long)poller->epoll, (long)operation, (long)fd, &event))
 		return last_error();
 	return 0;
 }
 
-int sleep_set_add(const struct sleep_set *set, int fd, bool once)
+int poller_add(const struct poller *poller, int fd, bool edge_triggered)
 {
-	return control(set, EPOLL_CTL_ADD, fd, EPOLLIN | (once ? EPOLLET : 0));
+	return control(poller, EPOLL_CTL_ADD, fd, EPOLLIN | (edge_triggered ? EPOLLET : 0));
 }
 
-void sleep_set_discard(const struct sleep_set *set, int fd)
+void poller_discard(const struct poller *poller, int fd)
 {
 	if (fd >= 0)
-		control(set, EPOLL_CTL_DEL, fd, 0);
-	kernel_close(fd);
+		control(poller, EPOLL_CTL_DEL, fd, 0);
+	raw_close(fd);
 }
 
-void sleep_set_wake_by(struct sleep_set *set, int64_t time)
+void poller_wake_by(struct poller *poller, int64_t time)
 {
-	if (time >= set->alarm)
+	if (time >= poller->deadline)
 		return;
-	set->alarm = time;
+	poller->deadline = time;
 	/* A time of zero would turn it off. */
-	timerfd_settime(set->timer, TFD_TIMER_ABSTIME,
+	timerfd_settime(poller->timer, TFD_TIMER_ABSTIME,
 			&(struct itimerspec){ .it_value = clock_timespec(time ? time : 1) }, NULL);
 }
 
-void sleep_set_clear_alarm(struct sleep_set *set)
+void poller_clear_deadline(struct poller *poller)
 {
-	set->alarm = NEVER;
+	poller->deadline = NEVER;
 }
 
-int sleep_set_wait(const struct sleep_set *set, bool blocks, int ready[MAX_READY])
+int poller_wait(const struct poller *poller, bool blocks, int ready[MAX_READY])
 {
 	struct epoll_event events[MAX_READY];
-	const int count = (int)syscall(SYS_epoll_pwait, (long)set->epoll, events, (long)MAX_READY,
-				       blocks ? -1L : 0L, NULL, 0L);
+	const int count = (int)syscall(SYS_epoll_pwait, (long)poller->epoll, events,
+				       (long)MAX_READY, blocks ? -1L : 0L, NULL, 0L);
 
 	if (count < 0)
 		return errno == EINTR ? 0 : last_error();

@@ -12,44 +12,44 @@ enum {
 	MAX_READY = 64
 };
 
-struct sleep_set {
+struct poller {
 	int epoll;
 	int timer;
-	int64_t alarm;
+	int64_t deadline;
 };
 
-int sleep_set_open(struct sleep_set *set);
-void sleep_set_close(struct sleep_set *set);
+int poller_open(struct poller *poller);
+void poller_close(struct poller *poller);
 
-/* `once` reports it when something arrives, rather than for as long as it is readable. */
-int sleep_set_add(const struct sleep_set *set, int fd, bool once);
+/* `edge_triggered` reports it when something arrives, rather than for as long as it is readable. */
+int poller_add(const struct poller *poller, int fd, bool edge_triggered);
 
 /* Closes it too. That alone would not do, since a forked child may have a copy. */
-void sleep_set_discard(const struct sleep_set *set, int fd);
+void poller_discard(const struct poller *poller, int fd);
 
 /* Brings the alarm forward, and never puts it back. */
-void sleep_set_wake_by(struct sleep_set *set, int64_t time);
+void poller_wake_by(struct poller *poller, int64_t time);
 
 /* Call when `timer` is ready. */
-void sleep_set_clear_alarm(struct sleep_set *set);
+void poller_clear_deadline(struct poller *poller);
 
 /* Needs no lock. Returns how many descriptors are ready. */
-int sleep_set_wait(const struct sleep_set *set, bool blocks, int ready[MAX_READY]);
+int poller_wait(const struct poller *poller, bool blocks, int ready[MAX_READY]);
 
 /* doorbell.c */
 
-struct sim_socket_name bell_name(uint32_t session);
+struct sim_socket_name doorbell_name(uint32_t session);
 
 /* Does nothing if it is open. */
-int bell_open(uint32_t session);
-void bell_close(void);
+int doorbell_open(uint32_t session);
+void doorbell_close(void);
 
-bool bell_ring(const struct sim_socket_name *name);
+bool doorbell_wake(const struct sim_socket_name *name);
 
 /* From another datagram socket, since stopped peers can use up the room of the bell's own. */
-void bell_ring_own(int from);
+void doorbell_wake_self(int from);
 
 /* Without the lock. A cancellation point. */
-int bell_wait(void);
+int doorbell_wait(void);
 
 #endif

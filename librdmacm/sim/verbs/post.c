@@ -11,20 +11,20 @@
 static int check_operation(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t length)
 {
 	if ((unsigned int)wr->opcode > IBV_WR_ATOMIC_FETCH_AND_ADD)
-		return qp_broken(qp, wr->opcode <= IBV_WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL,
+		return qp_refuse(qp, wr->opcode <= IBV_WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL,
 				 "opcode %d is not simulated", (int)wr->opcode);
 	if (qp->ibv.qp_type == IBV_QPT_UD && !opcode_is_send(wr->opcode))
-		return qp_broken(qp, EINVAL, "a UD QP can only send");
+		return qp_refuse(qp, EINVAL, "a UD QP can only send");
 	if (qp->ibv.qp_type == IBV_QPT_UC && opcode_fetches(wr->opcode))
-		return qp_broken(qp, EINVAL, "a UC QP can only send and write");
+		return qp_refuse(qp, EINVAL, "a UC QP can only send and write");
 	if (qp->ibv.qp_type == IBV_QPT_UD && !wr->wr.ud.ah)
-		return qp_broken(qp, EINVAL, "a datagram needs an address handle");
+		return qp_refuse(qp, EINVAL, "a datagram needs an address handle");
 	if (!(wr->send_flags & IBV_SEND_INLINE))
 		return 0;
 	if (opcode_fetches(wr->opcode))
-		return qp_broken(qp, EINVAL, "reads and atomics cannot be inline");
+		return qp_refuse(qp, EINVAL, "reads and atomics cannot be inline");
 	if (length > qp->attr.cap.max_inline_data)
-		return qp_broken(qp, EINVAL, "%llu bytes are inline, but max_inline_data is %u",
+		return qp_refuse(qp, EINVAL, "%llu bytes are inline, but max_inline_data is %u",
 				 (unsigned long long)length, qp->attr.cap.max_inline_data);
 	return 0;
 }
@@ -70,15 +70,15 @@ static int queue_send(struct qp *qp, const struct ibv_send_wr *wr)
 	int ret;
 
 	if (qp->attr.qp_state < IBV_QPS_RTS)
-		return qp_broken(qp, EINVAL, "cannot send in state %s",
+		return qp_refuse(qp, EINVAL, "cannot send in state %s",
 				 qp_state_name(qp->attr.qp_state));
 	if (qp->sends.posted - qp->sends.freed >= qp->attr.cap.max_send_wr)
-		return qp_broken(qp, ENOMEM,
+		return qp_refuse(qp, ENOMEM,
 				 "the send queue is full: its %u slots are freed only by polling "
 				 "the completion of a signalled request",
 				 qp->attr.cap.max_send_wr);
 	if ((uint32_t)wr->num_sge > qp->attr.cap.max_send_sge)
-		return qp_broken(qp, EINVAL, "a request has %d SGEs, but max_send_sge is %u",
+		return qp_refuse(qp, EINVAL, "a request has %d SGEs, but max_send_sge is %u",
 				 wr->num_sge, qp->attr.cap.max_send_sge);
 	length = sge_total(wr->sg_list, wr->num_sge);
 	ret = check_operation(qp, wr, length);
@@ -101,7 +101,7 @@ static int queue_send(struct qp *qp, const struct ibv_send_wr *wr)
 static int check_owner(const struct qp *qp)
 {
 	if (qp->generation != fork_generation())
-		return qp_broken(qp, EINVAL, "belongs to the parent of this forked process");
+		return qp_refuse(qp, EINVAL, "belongs to the parent of this forked process");
 	return 0;
 }
 
@@ -132,9 +132,9 @@ int operation_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_re
 	verbs_enter();
 	ret = check_owner(own);
 	if (!ret && qp->srq)
-		ret = qp_broken(own, EINVAL, "takes its receives from an SRQ");
+		ret = qp_refuse(own, EINVAL, "takes its receives from an SRQ");
 	if (!ret && own->attr.qp_state == IBV_QPS_RESET)
-		ret = qp_broken(own, EINVAL, "cannot take receives in state RESET");
+		ret = qp_refuse(own, EINVAL, "cannot take receives in state RESET");
 	while (!ret && wr && !(ret = receive_queue_post(&own->receives, wr)))
 		wr = wr->next;
 	if (ret)

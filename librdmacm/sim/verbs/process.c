@@ -9,28 +9,28 @@ struct lock verbs_lock = LOCK_INITIALIZER;
 static struct sim_topology topology;
 static unsigned int version;
 
-unsigned int view_version(void)
+unsigned int topology_version(void)
 {
-	const struct sim_board *board = session_board();
+	const struct sim_topology_page *page = session_topology_page();
 
-	if (version != board->sequence + 1)
-		version = board_copy_topology(board, &topology) + 1;
+	if (version != page->sequence + 1)
+		version = topology_page_copy(page, &topology) + 1;
 	return version;
 }
 
-const struct sim_topology *view(void)
+const struct sim_topology *current_topology(void)
 {
-	view_version();
+	topology_version();
 	return &topology;
 }
 
-struct sim_place view_place(uint32_t device_index, unsigned int port)
+struct sim_port_ref current_port(uint32_t device_index, unsigned int port)
 {
-	const struct sim_device *device = topology_device(view(), device_index);
+	const struct sim_device *device = topology_device(current_topology(), device_index);
 
 	if (!device || !port || port > device->port_count)
-		return (struct sim_place){ 0 };
-	return (struct sim_place){ device, &device->ports[port - 1] };
+		return (struct sim_port_ref){ 0 };
+	return (struct sim_port_ref){ device, &device->ports[port - 1] };
 }
 
 uint32_t verbs_random(void)
@@ -38,6 +38,6 @@ uint32_t verbs_random(void)
 	static uint64_t state;
 
 	if (!state)
-		state = session_board()->seed ^ (uint64_t)session_number() << 32;
+		state = session_topology_page()->seed ^ (uint64_t)session_number() << 32;
 	return (uint32_t)random_next(&state);
 }

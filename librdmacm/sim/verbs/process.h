@@ -26,10 +26,10 @@ enum {
 extern struct lock verbs_lock;
 
 /* Traces the rule that a call has broken, and yields the negative errno. */
-#define broken(error, ...) refuse(NULL, error, "rdma-sim: " __VA_ARGS__)
+#define verbs_refuse(error, ...) refuse(NULL, error, "rdma-sim: " __VA_ARGS__)
 
 /* The same where there is no call to refuse. */
-#define explain(...) trace_error(NULL, "rdma-sim: " __VA_ARGS__)
+#define verbs_trace(...) trace_error(NULL, "rdma-sim: " __VA_ARGS__)
 
 static inline void verbs_enter(void)
 {
@@ -56,13 +56,13 @@ static inline void *verbs_leave_with(void *object, int ret)
 }
 
 /* The topology as it is now. A place in it lasts until the next call. Needs the board. */
-const struct sim_topology *view(void);
+const struct sim_topology *current_topology(void);
 
 /* Changes whenever the topology does. Never 0. */
-unsigned int view_version(void);
+unsigned int topology_version(void);
 
 /* Empty if the device is gone, or has no such port. */
-struct sim_place view_place(uint32_t device_index, unsigned int port);
+struct sim_port_ref current_port(uint32_t device_index, unsigned int port);
 
 uint32_t verbs_random(void);
 

@@ -29,7 +29,7 @@ const char *qp_state_name(enum ibv_qp_state state)
 
 const struct route *qp_route(struct qp *qp)
 {
-	const unsigned int version = view_version();
+	const unsigned int version = topology_version();
 
 	if (qp->route_version != version) {
 		qp->route = route_find(qp->ibv.context, qp->attr.port_num, &qp->vector);
@@ -42,7 +42,7 @@ void qp_raise(struct qp *qp, enum ibv_event_type type)
 {
 	const struct ibv_async_event event = { .element.qp = &qp->ibv, .event_type = type };
 
-	event_queue_add(&context_of(qp->ibv.context)->events, event, &qp->debt);
+	event_queue_add(&context_of(qp->ibv.context)->events, event, &qp->unacked);
 }
 
 static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
@@ -97,7 +97,7 @@ static bool end_receive(struct qp *qp, struct ibv_wc wc, bool is_solicited)
 
 static void lose_cq(struct qp *qp)
 {
-	qp_explain(qp, "fails, since its CQ has overrun");
+	qp_trace(qp, "fails, since its CQ has overrun");
 	qp_raise(qp, IBV_EVENT_QP_FATAL);
 	qp_fail(qp);
 }
@@ -116,7 +116,7 @@ void qp_complete_send(struct qp *qp)
 	qp->sends.retries = 0;
 	qp->sends.rnr_retries = 0;
 	qp->sends.rnr_ends = 0;
-	qp->sends.silent_checks = 0;
+	qp->sends.stalled_checks = 0;
 	if (end_send(qp, IBV_WC_SUCCESS))
 		qp_check_drained(qp);
 	else
@@ -137,8 +137,8 @@ void qp_fail_send(struct qp *qp, enum ibv_wc_status status, const char *why)
 		[IBV_WC_RNR_RETRY_EXC_ERR] = "RNR_RETRY_EXC_ERR",
 	};
 
-	qp_explain(qp, "request %#llx fails with IBV_WC_%s: %s",
-		   (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id, names[status], why);
+	qp_trace(qp, "request %#llx fails with IBV_WC_%s: %s",
+		 (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id, names[status], why);
 	end_send(qp, status);
 	if (qp->ibv.qp_type == IBV_QPT_RC) {
 		qp_fail(qp);
@@ -164,14 +164,14 @@ void qp_complete_receive(struct qp *qp, struct ibv_wc wc, bool is_solicited)
 
 void qp_fail_receive(struct qp *qp, enum ibv_wc_status status, const char *why)
 {
-	qp_explain(qp, "receive %#llx of %u bytes fails with IBV_WC_%s: %s",
-		   (unsigned long long)qp->receive.wr_id, qp->receive.length,
-		   status == IBV_WC_LOC_LEN_ERR ? "LOC_LEN_ERR" : "LOC_PROT_ERR", why);
+	qp_trace(qp, "receive %#llx of %u bytes fails with IBV_WC_%s: %s",
+		 (unsigned long long)qp->receive.wr_id, qp->receive.length,
+		 status == IBV_WC_LOC_LEN_ERR ? "LOC_LEN_ERR" : "LOC_PROT_ERR", why);
 	end_receive(qp, (struct ibv_wc){ .status = status }, false);
 	qp_fail(qp);
 }
 
-void qp_go_back(struct qp *qp)
+void qp_rewind(struct qp *qp)
 {
 	/* For the whole process, since QP numbers are used again. */
 	static uint32_t last_attempt;
@@ -181,7 +181,7 @@ void qp_go_back(struct qp *qp)
 	qp->sends.sent_part = 0;
 	qp->sends.read_part = 0;
 	qp->sends.reads = 0;
-	qp->sends.silent_checks = 0;
+	qp->sends.stalled_checks = 0;
 	qp->pause = PAUSE_NONE;
 	qp_list_remove(&qp->paused);
 	qp_list_remove(&qp->waiting);
@@ -196,7 +196,7 @@ void qp_flush(struct qp *qp)
 		return;
 	for (; qp->sends.completed < qp->sends.posted; count++)
 		end_send(qp, IBV_WC_WR_FLUSH_ERR);
-	qp_go_back(qp);
+	qp_rewind(qp);
 	qp->attr.sq_draining = 0;
 	for (; state == IBV_QPS_ERR &&
 	       (qp->has_receive || receive_queue_take(&qp->receives, &qp->receive));
@@ -222,9 +222,9 @@ void qp_clear(struct qp *qp)
 {
 	cq_forget_sender(cq_of(qp->ibv.send_cq), &qp->sends.freed);
 	qp->sends = (struct send_queue){ .entries = qp->sends.entries, .stride = qp->sends.stride };
-	qp_go_back(qp);
+	qp_rewind(qp);
 	qp->attr = (struct ibv_qp_attr){ .cap = qp->attr.cap };
-	qp->link = NULL;
+	qp->shm = NULL;
 	qp->receives.count = 0;
 	qp->has_receive = false;
 	qp->received_part = 0;

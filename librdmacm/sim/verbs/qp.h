@@ -6,7 +6,7 @@
 #include "sim/verbs/objects.h"
 #include "sim/verbs/packet.h"
 
-struct link;
+struct shm_channel;
 struct attachment;
 
 struct send {
@@ -23,7 +23,7 @@ struct send {
 			uint64_t operands[2];
 		} remote;
 		struct {
-			struct vector vector;
+			struct address_vector vector;
 			uint32_t qp_number;
 			bool has_foreign_ah;
 		} datagram;
@@ -46,7 +46,7 @@ struct send_queue {
 	uint32_t attempt;
 	uint8_t retries;
 	uint8_t rnr_retries;
-	uint32_t silent_checks;
+	uint32_t stalled_checks;
 	int64_t rnr_ends; /* 0 unless the oldest has found no receive */
 	int64_t probe_gap;
 	uint64_t drain_to; /* in SQD, where sending stops */
@@ -68,15 +68,15 @@ struct qp_node {
 struct qp {
 	struct ibv_qp ibv;
 	struct ibv_qp_attr attr; /* with the true state; the PSNs are the next ones */
-	struct vector vector;
+	struct address_vector vector;
 	bool signals_all;
 	unsigned int generation;
-	struct event_debt debt;
+	struct unacked_events unacked;
 	struct attachment *attachments;
 
 	struct route route;
 	unsigned int route_version;
-	struct link *link; /* carries its requests */
+	struct shm_channel *shm; /* carries its requests */
 
 	struct send_queue sends;
 	enum pause pause;
@@ -127,9 +127,9 @@ static inline struct qp_node *qp_list_first(const struct qp_node *head)
 	return head->next == head ? NULL : head->next;
 }
 
-#define qp_explain(qp, format, ...) explain("QP %#x: " format, (qp)->ibv.qp_num, ##__VA_ARGS__)
-#define qp_broken(qp, error, format, ...) \
-	broken(error, "QP %#x: " format, (qp)->ibv.qp_num, ##__VA_ARGS__)
+#define qp_trace(qp, format, ...) verbs_trace("QP %#x: " format, (qp)->ibv.qp_num, ##__VA_ARGS__)
+#define qp_refuse(qp, error, format, ...) \
+	verbs_refuse(error, "QP %#x: " format, (qp)->ibv.qp_num, ##__VA_ARGS__)
 
 const char *qp_state_name(enum ibv_qp_state state);
 
@@ -163,7 +163,7 @@ void qp_flush(struct qp *qp);
 void qp_clear(struct qp *qp);
 
 /* Whatever has been sent will be sent again, and answers to it are ignored. */
-void qp_go_back(struct qp *qp);
+void qp_rewind(struct qp *qp);
 
 /* In SQD, reports the moment at which nothing is under way any more. */
 void qp_check_drained(struct qp *qp);

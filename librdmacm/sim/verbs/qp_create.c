@@ -14,19 +14,19 @@ static int check_request(const struct ibv_pd *pd, const struct ibv_qp_init_attr 
 
 	if (init->qp_type != IBV_QPT_RC && init->qp_type != IBV_QPT_UC &&
 	    init->qp_type != IBV_QPT_UD)
-		return broken(EOPNOTSUPP, "only RC, UC and UD QPs are simulated, not type %d",
-			      (int)init->qp_type);
+		return verbs_refuse(EOPNOTSUPP, "only RC, UC and UD QPs are simulated, not type %d",
+				    (int)init->qp_type);
 	if (!init->send_cq || !init->recv_cq)
-		return broken(EINVAL, "a QP needs a send CQ and a receive CQ");
+		return verbs_refuse(EINVAL, "a QP needs a send CQ and a receive CQ");
 	if (init->send_cq->context != pd->context || init->recv_cq->context != pd->context ||
 	    (init->srq && init->srq->context != pd->context))
-		return broken(EINVAL, "a QP's PD, CQs and SRQ must belong to one context");
+		return verbs_refuse(EINVAL, "a QP's PD, CQs and SRQ must belong to one context");
 	if (cap->max_send_wr > MAX_WR || (!init->srq && cap->max_recv_wr > MAX_WR))
-		return broken(EINVAL, "a QP's queue holds at most %d requests", MAX_WR);
+		return verbs_refuse(EINVAL, "a QP's queue holds at most %d requests", MAX_WR);
 	if (cap->max_send_sge > MAX_SGE || (!init->srq && cap->max_recv_sge > MAX_SGE))
-		return broken(EINVAL, "a request has at most %d SGEs", MAX_SGE);
+		return verbs_refuse(EINVAL, "a request has at most %d SGEs", MAX_SGE);
 	if (cap->max_inline_data > MAX_INLINE)
-		return broken(EINVAL, "at most %d bytes can be inline", MAX_INLINE);
+		return verbs_refuse(EINVAL, "at most %d bytes can be inline", MAX_INLINE);
 	return 0;
 }
 
@@ -95,7 +95,7 @@ API struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_
 		errno = -ret;
 		return NULL;
 	}
-	qp_go_back(qp);
+	qp_rewind(qp);
 	count_use(&qp->ibv, 1);
 	qp_init_attr->cap = qp->attr.cap;
 	return verbs_leave_with(qp, 0);
@@ -106,11 +106,12 @@ struct ibv_qp *operation_create_qp(struct ibv_context *context, struct ibv_qp_in
 	const uint32_t harmless = attr->create_flags ? 0 : IBV_QP_INIT_ATTR_CREATE_FLAGS;
 
 	if (attr->comp_mask & ~(IBV_QP_INIT_ATTR_PD | harmless))
-		errno = -broken(EOPNOTSUPP, "the extended QP attributes %#x are not simulated",
-				attr->comp_mask);
+		errno = -verbs_refuse(EOPNOTSUPP,
+				      "the extended QP attributes %#x are not simulated",
+				      attr->comp_mask);
 	else if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd ||
 		 attr->pd->context != context)
-		errno = -broken(EINVAL, "a QP needs a PD of its context");
+		errno = -verbs_refuse(EINVAL, "a QP needs a PD of its context");
 	else
 		return ibv_create_qp(attr->pd, (struct ibv_qp_init_attr *)attr);
 	return NULL;
@@ -167,11 +168,11 @@ API int ibv_destroy_qp(struct ibv_qp *qp)
 
 	verbs_enter();
 	if (own->attachments && own->generation == fork_generation() && !context_check(qp->context))
-		return verbs_leave(qp_broken(own, EBUSY, "is still attached to a multicast group"));
+		return verbs_leave(qp_refuse(own, EBUSY, "is still attached to a multicast group"));
 	engine_drain();
 	multicast_detach_all(own);
 	retire(own);
-	event_queue_forget(&context_of(qp->context)->events, &own->debt);
+	event_queue_forget(&context_of(qp->context)->events, &own->unacked);
 	count_use(qp, -1);
 	free_qp(own);
 	engine_leave();

@@ -13,7 +13,7 @@ struct masks {
 	int optional;
 };
 
-struct step {
+struct transition {
 	enum ibv_qp_state from;
 	enum ibv_qp_state to;
 	struct masks connected;
@@ -38,7 +38,7 @@ enum {
 };
 
 /* Besides these, any state leads to RESET, and any but RESET to ERR, with no attributes. */
-static const struct step steps[] = {
+static const struct transition transitions[] = {
 	{ IBV_QPS_RESET,
 	  IBV_QPS_INIT,
 	  { PLACE | IBV_QP_ACCESS_FLAGS, 0 },
@@ -102,10 +102,11 @@ static bool find_masks(const struct qp *qp, enum ibv_qp_state to, struct masks *
 	const int absent = qp->ibv.qp_type == IBV_QPT_UC ? RELIABILITY : 0;
 
 	*masks = (struct masks){ 0 };
-	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		if (steps[i].from != from || steps[i].to != to)
+	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++) {
+		if (transitions[i].from != from || transitions[i].to != to)
 			continue;
-		*masks = qp->ibv.qp_type == IBV_QPT_UD ? steps[i].datagram : steps[i].connected;
+		*masks = qp->ibv.qp_type == IBV_QPT_UD ? transitions[i].datagram
+						       : transitions[i].connected;
 		masks->required &= ~absent;
 		masks->optional &= ~absent;
 		return true;
@@ -113,22 +114,22 @@ static bool find_masks(const struct qp *qp, enum ibv_qp_state to, struct masks *
 	return to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET);
 }
 
-static int check_step(const struct qp *qp, enum ibv_qp_state to, int mask)
+static int check_transition(const struct qp *qp, enum ibv_qp_state to, int mask)
 {
 	const char *from_name = qp_state_name(qp->attr.qp_state);
 	struct masks masks;
 	int wrong;
 
 	if (!find_masks(qp, to, &masks))
-		return qp_broken(qp, EINVAL, "cannot go from %s to %s", from_name,
+		return qp_refuse(qp, EINVAL, "cannot go from %s to %s", from_name,
 				 qp_state_name(to));
 	wrong = masks.required & ~mask;
 	if (wrong)
-		return qp_broken(qp, EINVAL, "going from %s to %s needs IBV_QP_%s", from_name,
+		return qp_refuse(qp, EINVAL, "going from %s to %s needs IBV_QP_%s", from_name,
 				 qp_state_name(to), attribute_name(wrong));
 	wrong = mask & ~(masks.required | masks.optional | IBV_QP_STATE);
 	if (wrong)
-		return qp_broken(qp, EINVAL, "going from %s to %s does not allow IBV_QP_%s",
+		return qp_refuse(qp, EINVAL, "going from %s to %s does not allow IBV_QP_%s",
 				 from_name, qp_state_name(to), attribute_name(wrong));
 	return 0;
 }
@@ -151,9 +152,9 @@ static int find_bad_value(const struct qp *qp, const struct ibv_qp_attr *attr, i
 }
 
 static int check_values(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
-			struct vector *vector)
+			struct address_vector *vector)
 {
-	struct sim_place place;
+	struct sim_port_ref place;
 	int ret = context_port(qp->ibv.context, 1, &place);
 	int bad;
 
@@ -161,14 +162,14 @@ static int check_values(const struct qp *qp, const struct ibv_qp_attr *attr, int
 		return ret;
 	bad = find_bad_value(qp, attr, mask, place.device);
 	if (bad)
-		return qp_broken(qp, EINVAL, "the value for IBV_QP_%s is not valid",
+		return qp_refuse(qp, EINVAL, "the value for IBV_QP_%s is not valid",
 				 attribute_name(bad));
 	if (mask & IBV_QP_ALT_PATH)
 		ret = vector_make(qp->ibv.context, &attr->alt_ah_attr, vector);
 	if (ret || !(mask & IBV_QP_AV))
 		return ret;
 	if (attr->ah_attr.port_num != (mask & IBV_QP_PORT ? attr->port_num : qp->attr.port_num))
-		return qp_broken(qp, EINVAL, "the address vector names another port than the QP's");
+		return qp_refuse(qp, EINVAL, "the address vector names another port than the QP's");
 	return vector_make(qp->ibv.context, &attr->ah_attr, vector);
 }
 
@@ -223,22 +224,22 @@ static void enter(struct qp *qp, enum ibv_qp_state to, bool wants_drained_event)
 
 static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
-	struct vector vector;
+	struct address_vector vector;
 	enum ibv_qp_state to;
 	int ret;
 
 	if (qp->generation != fork_generation())
-		return qp_broken(qp, EINVAL, "belongs to the parent of this forked process");
+		return qp_refuse(qp, EINVAL, "belongs to the parent of this forked process");
 	/* What arrived before this call is dealt with in the state that it found. */
 	engine_drain();
 	to = mask & IBV_QP_STATE ? attr->qp_state : qp->attr.qp_state;
 	ret = context_check(qp->ibv.context);
 	if (!ret)
-		ret = check_step(qp, to, mask);
+		ret = check_transition(qp, to, mask);
 	if (!ret)
 		ret = check_values(qp, attr, mask, &vector);
 	if (!ret && mask & IBV_QP_QKEY && attr->qkey & PRIVILEGED_QKEY && !is_capable(CAP_NET_RAW))
-		ret = qp_broken(qp, EPERM, "a qkey with its top bit set needs CAP_NET_RAW");
+		ret = qp_refuse(qp, EPERM, "a qkey with its top bit set needs CAP_NET_RAW");
 	if (ret)
 		return ret;
 	store_values(&qp->attr, attr, mask);

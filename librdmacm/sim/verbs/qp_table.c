@@ -30,7 +30,7 @@ static int claim_block(void)
 	int ret;
 
 	if (block_count == SIM_MAX_QP_BLOCKS)
-		return broken(ENOMEM, "a process has at most %d QPs", MAX_QPS);
+		return verbs_refuse(ENOMEM, "a process has at most %d QPs", MAX_QPS);
 	block = calloc(1, sizeof(*block));
 	ret = block ? session_call(SIM_CALL_CLAIM_QPS, &exchange) : -ENOMEM;
 	if (ret < 0) {
@@ -99,7 +99,7 @@ uint32_t qp_table_owner(uint32_t number)
 {
 	const uint32_t block = number / SIM_QPS_PER_BLOCK;
 
-	return block < SIM_QP_BLOCKS ? session_board()->qp_owners[block] : 0;
+	return block < SIM_QP_BLOCKS ? session_topology_page()->qp_owners[block] : 0;
 }
 
 void qp_table_forget(void)

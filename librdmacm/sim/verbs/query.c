@@ -64,7 +64,7 @@ int operation_query_device(struct ibv_context *context,
 			   struct ibv_device_attr_ex *attr, size_t size)
 {
 	struct ibv_device_attr_ex all = { 0 };
-	struct sim_place place;
+	struct sim_port_ref place;
 	int ret;
 
 	verbs_enter();
@@ -83,7 +83,7 @@ API int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *de
 	return operation_query_device(context, NULL, (void *)device_attr, sizeof(*device_attr));
 }
 
-static struct ibv_port_attr describe_port(struct sim_place place)
+static struct ibv_port_attr describe_port(struct sim_port_ref place)
 {
 	const bool is_infiniband = place.device->is_infiniband;
 
@@ -110,7 +110,7 @@ static struct ibv_port_attr describe_port(struct sim_place place)
 int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
 			 size_t size)
 {
-	struct sim_place place;
+	struct sim_port_ref place;
 	int ret;
 
 	verbs_enter();
@@ -136,14 +136,14 @@ API int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 static int read_gid(struct ibv_context *context, uint32_t port, uint32_t index,
 		    struct ibv_gid_entry *entry)
 {
-	struct sim_place place;
+	struct sim_port_ref place;
 	const int ret = context_port(context, port, &place);
 
 	*entry = (struct ibv_gid_entry){ .gid_index = index, .port_num = port };
 	if (ret)
 		return ret;
 	if (index >= topology_gid_count(place.device))
-		return broken(EINVAL, "GID index %u is beyond the table", index);
+		return verbs_refuse(EINVAL, "GID index %u is beyond the table", index);
 	if (!topology_gid(place, index, &entry->gid))
 		return -ENODATA;
 	if (!place.device->is_infiniband) {
@@ -183,7 +183,7 @@ API int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32
 {
 	verbs_enter();
 	if (flags || entry_size < sizeof(*entry))
-		return verbs_leave(broken(EINVAL, "a GID query takes no flags"));
+		return verbs_leave(verbs_refuse(EINVAL, "a GID query takes no flags"));
 	return verbs_leave(read_gid(context, port_num, gid_index, entry));
 }
 
@@ -191,7 +191,7 @@ API ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_ent
 				 size_t max_entries, uint32_t flags, size_t entry_size)
 {
 	struct ibv_gid_entry entry;
-	struct sim_place place;
+	struct sim_port_ref place;
 	unsigned int per_port = 0;
 	unsigned int total = 0;
 	size_t count = 0;
@@ -199,7 +199,7 @@ API ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_ent
 
 	verbs_enter();
 	if (flags || entry_size < sizeof(entry))
-		return -verbs_leave(broken(EINVAL, "a GID query takes no flags"));
+		return -verbs_leave(verbs_refuse(EINVAL, "a GID query takes no flags"));
 	ret = context_port(context, 1, &place);
 	if (!ret) {
 		per_port = topology_gid_count(place.device);
@@ -209,7 +209,8 @@ API ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_ent
 		if (read_gid(context, 1 + i / per_port, i % per_port, &entry))
 			continue;
 		if (count == max_entries)
-			ret = broken(EINVAL, "the device has more than %zu GIDs", max_entries);
+			ret = verbs_refuse(EINVAL, "the device has more than %zu GIDs",
+					   max_entries);
 		else
 			copy_sized((char *)entries + entry_size * count++, entry_size, &entry,
 				   sizeof(entry));
@@ -219,14 +220,14 @@ API ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_ent
 
 API int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
 {
-	struct sim_place place;
+	struct sim_port_ref place;
 	int ret;
 
 	verbs_enter();
 	ret = context_port(context, port_num, &place);
 	/* libibverbs reads these from files. */
 	if (ret || (unsigned int)index >= device_pkey_count(place.device))
-		ret = broken(ENOENT, "port %u has no pkey index %d", port_num, index);
+		ret = verbs_refuse(ENOENT, "port %u has no pkey index %d", port_num, index);
 	else
 		*pkey = htobe16(pkey_at((unsigned int)index));
 	return verbs_leave_minus_one(ret);

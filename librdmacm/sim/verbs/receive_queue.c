@@ -40,10 +40,11 @@ int receive_queue_post(struct receive_queue *queue, const struct ibv_recv_wr *wr
 	uint64_t length;
 
 	if (queue->count == queue->capacity)
-		return broken(ENOMEM, "the receive queue is full, with %u requests", queue->count);
+		return verbs_refuse(ENOMEM, "the receive queue is full, with %u requests",
+				    queue->count);
 	if ((uint32_t)wr->num_sge > queue->max_sge)
-		return broken(EINVAL, "a receive has %d SGEs, but its queue allows %u", wr->num_sge,
-			      queue->max_sge);
+		return verbs_refuse(EINVAL, "a receive has %d SGEs, but its queue allows %u",
+				    wr->num_sge, queue->max_sge);
 	length = sge_total(wr->sg_list, wr->num_sge);
 	receive.wr_id = wr->wr_id;
 	receive.length = (uint32_t)MIN(length, MAX_MESSAGE);
@@ -73,7 +74,7 @@ bool srq_take(struct srq *srq, struct receive *receive)
 		return false;
 	if (srq->queue.count < srq->limit) {
 		srq->limit = 0;
-		event_queue_add(&context_of(srq->ibv.context)->events, event, &srq->debt);
+		event_queue_add(&context_of(srq->ibv.context)->events, event, &srq->unacked);
 	}
 	return true;
 }
@@ -81,8 +82,8 @@ bool srq_take(struct srq *srq, struct receive *receive)
 static int check_srq_size(uint32_t max_wr, uint32_t max_sge)
 {
 	if (!max_wr || max_wr > MAX_WR || max_sge > MAX_SGE)
-		return broken(EINVAL, "an SRQ has 1 to %d requests of up to %d SGEs", MAX_WR,
-			      MAX_SGE);
+		return verbs_refuse(EINVAL, "an SRQ has 1 to %d requests of up to %d SGEs", MAX_WR,
+				    MAX_SGE);
 	return 0;
 }
 
@@ -120,9 +121,11 @@ static int modify_srq(struct srq *srq, const struct ibv_srq_attr *attr, int mask
 	if (ret)
 		return ret;
 	if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
-		return broken(EINVAL, "the SRQ attribute mask %#x is unknown", (unsigned int)mask);
+		return verbs_refuse(EINVAL, "the SRQ attribute mask %#x is unknown",
+				    (unsigned int)mask);
 	if (limit > max_wr || srq->queue.count > max_wr)
-		return broken(EINVAL, "an SRQ cannot be smaller than its limit or its contents");
+		return verbs_refuse(EINVAL,
+				    "an SRQ cannot be smaller than its limit or its contents");
 	if (max_wr != srq->queue.capacity)
 		ret = receive_queue_resize(&srq->queue, max_wr);
 	if (!ret)
@@ -154,8 +157,8 @@ API int ibv_destroy_srq(struct ibv_srq *srq)
 
 	verbs_enter();
 	if (own->users)
-		return verbs_leave(broken(EBUSY, "%u QPs still use the SRQ", own->users));
-	event_queue_forget(&context_of(srq->context)->events, &own->debt);
+		return verbs_leave(verbs_refuse(EBUSY, "%u QPs still use the SRQ", own->users));
+	event_queue_forget(&context_of(srq->context)->events, &own->unacked);
 	pd_of(srq->pd)->users--;
 	free(own->queue.entries);
 	object_free(srq->context, OBJECT_SRQ, own);

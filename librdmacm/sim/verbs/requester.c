@@ -11,8 +11,8 @@
 #define OWN_QKEY 0x80000000U
 
 /* A program that waits for a message polls for it. One that is written to may not. */
-#define ONE_SIDED_PATIENCE_NS (2 * NS_PER_US)
-#define MESSAGE_PATIENCE_NS   (100 * NS_PER_US)
+#define ONE_SIDED_POLL_TIMEOUT_NS (2 * NS_PER_US)
+#define MESSAGE_POLL_TIMEOUT_NS	  (100 * NS_PER_US)
 
 /* Completions come in order, so it fails only once it is the oldest. Always false. */
 static bool fail_in_turn(struct qp *qp, enum ibv_wc_status status, const char *why)
@@ -30,10 +30,10 @@ static bool fail_for_lkey(struct qp *qp, const char *rule)
 	return fail_in_turn(qp, IBV_WC_LOC_PROT_ERR, why);
 }
 
-static struct span span_of(const struct qp *qp, const struct send *send, uint32_t offset,
-			   uint32_t size)
+static struct sge_range range_of(const struct qp *qp, const struct send *send, uint32_t offset,
+				 uint32_t size)
 {
-	return (struct span){ qp->ibv.pd, send->list, offset, size };
+	return (struct sge_range){ qp->ibv.pd, send->list, offset, size };
 }
 
 static bool check_source(struct qp *qp, const struct send *send)
@@ -46,7 +46,7 @@ static bool check_source(struct qp *qp, const struct send *send)
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "an atomic's result takes 8 bytes");
 	if (send->flags & IBV_SEND_INLINE || opcode_fetches(send->opcode))
 		return true;
-	rule = memory_check(span_of(qp, send, 0, send->length), 0);
+	rule = memory_check(range_of(qp, send, 0, send->length), 0);
 	return !rule || fail_for_lkey(qp, rule);
 }
 
@@ -57,12 +57,12 @@ static bool gather(struct qp *qp, const struct send *send, uint32_t offset, uint
 	if (send->flags & IBV_SEND_INLINE)
 		memcpy(to, (const char *)send->list + offset, size);
 	else
-		rule = memory_gather(span_of(qp, send, offset, size), to);
+		rule = memory_gather(range_of(qp, send, offset, size), to);
 	return !rule || fail_for_lkey(qp, rule);
 }
 
 static struct packet header_for(const struct qp *qp, const struct send *send,
-				const struct route *route, const struct vector *vector)
+				const struct route *route, const struct address_vector *vector)
 {
 	return (struct packet){
 		.kind = (uint8_t)send->opcode,
@@ -85,15 +85,15 @@ static struct packet header_for(const struct qp *qp, const struct send *send,
 }
 
 /* NULL if the QP has to wait, or if nobody will wait for that peer: see `is_stalled`. */
-static void *reserve(struct qp *qp, struct link *link, uint32_t size)
+static void *reserve(struct qp *qp, struct shm_channel *shm, uint32_t size)
 {
-	void *payload = ring_reserve(&link->out, size);
+	void *payload = ring_reserve(&shm->out, size);
 
-	qp->link = link;
+	qp->shm = shm;
 	if (payload)
-		link->is_stalled = false;
-	else if (qp->ibv.qp_type == IBV_QPT_RC || !link->is_stalled)
-		qp_list_add(&link->waiting, &qp->waiting);
+		shm->is_stalled = false;
+	else if (qp->ibv.qp_type == IBV_QPT_RC || !shm->is_stalled)
+		qp_list_add(&shm->waiting, &qp->waiting);
 	return payload;
 }
 
@@ -101,7 +101,7 @@ static void *reserve(struct qp *qp, struct link *link, uint32_t size)
 static bool finish_unreliable(struct qp *qp, const char *loss)
 {
 	if (loss)
-		qp_explain(qp, "a message is lost: %s", loss);
+		qp_trace(qp, "a message is lost: %s", loss);
 	qp->sends.sent++;
 	qp->sends.sent_part = 0;
 	qp_complete_send(qp);
@@ -115,13 +115,13 @@ static bool send_copy(struct qp *qp, const struct send *send, struct packet *pac
 {
 	const uint32_t lead = packet->size - send->length;
 	const char *loss = stalled;
-	struct link *link = link_to(qp_table_owner(packet->to_qp), &loss);
-	char *payload = link ? reserve(qp, link, packet->size) : NULL;
+	struct shm_channel *shm = shm_connect(qp_table_owner(packet->to_qp), &loss);
+	char *payload = shm ? reserve(qp, shm, packet->size) : NULL;
 
 	if (!payload) {
-		if (link && !link->is_stalled)
+		if (shm && !shm->is_stalled)
 			return false;
-		qp_explain(qp, "a datagram for QP %#x is lost: %s", packet->to_qp, loss);
+		qp_trace(qp, "a datagram for QP %#x is lost: %s", packet->to_qp, loss);
 		return true;
 	}
 	if (lead)
@@ -129,8 +129,8 @@ static bool send_copy(struct qp *qp, const struct send *send, struct packet *pac
 			  context_of(qp->ibv.context)->is_infiniband, send->length);
 	if (!gather(qp, send, 0, send->length, payload + lead))
 		return false;
-	ring_write(&link->out, packet);
-	link_wake(link);
+	ring_write(&shm->out, packet);
+	shm_wake(shm);
 	return true;
 }
 
@@ -158,7 +158,7 @@ static uint32_t port_mtu_bytes(const struct qp *qp)
 /* These two are true if there may be more to send at once. */
 static bool send_datagram(struct qp *qp, const struct send *send)
 {
-	const struct vector *vector = &send->datagram.vector;
+	const struct address_vector *vector = &send->datagram.vector;
 	const struct route route = route_find(qp->ibv.context, qp->attr.port_num, vector);
 	struct packet packet = header_for(qp, send, &route, vector);
 
@@ -168,8 +168,8 @@ static bool send_datagram(struct qp *qp, const struct send *send)
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "a datagram must fit the port's MTU");
 	if (!check_source(qp, send))
 		return false;
-	if (route.obstacle)
-		return finish_unreliable(qp, route.obstacle);
+	if (route.drop_reason)
+		return finish_unreliable(qp, route.drop_reason);
 	packet.to_qp = send->datagram.qp_number;
 	packet.key = send->key & OWN_QKEY ? qp->attr.qkey : send->key;
 	packet.size = send->length;
@@ -210,11 +210,12 @@ static uint32_t next_payload_size(const struct send *send, uint32_t offset)
 	return MIN(send->length - offset, (uint32_t)MAX_PAYLOAD);
 }
 
-static void expect_answer(struct link *link, const struct send *send)
+static void expect_answer(struct shm_channel *shm, const struct send *send)
 {
-	link->is_one_sided = !opcode_needs_receive(send->opcode);
-	link->patience = (link->is_one_sided ? ONE_SIDED_PATIENCE_NS : MESSAGE_PATIENCE_NS) +
-			 MIN(send->length, (uint32_t)MAX_PAYLOAD);
+	shm->is_one_sided = !opcode_needs_receive(send->opcode);
+	shm->poll_timeout_ns =
+		(shm->is_one_sided ? ONE_SIDED_POLL_TIMEOUT_NS : MESSAGE_POLL_TIMEOUT_NS) +
+		MIN(send->length, (uint32_t)MAX_PAYLOAD);
 }
 
 static bool send_connected(struct qp *qp, const struct send *send)
@@ -222,36 +223,36 @@ static bool send_connected(struct qp *qp, const struct send *send)
 	struct send_queue *sends = &qp->sends;
 	const struct route *route = qp_route(qp);
 	struct packet packet = header_for(qp, send, route, &qp->vector);
-	const char *loss = route->obstacle;
-	struct link *link = qp->link;
+	const char *loss = route->drop_reason;
+	struct shm_channel *shm = qp->shm;
 	void *payload;
 
 	if (!sends->sent_part && (must_wait(qp, send) || !check_source(qp, send)))
 		return false;
 	if (!loss && MIN(send->length, mtu_bytes(qp->attr.path_mtu)) > port_mtu_bytes(qp))
 		loss = "the QP's path_mtu makes packets larger than the port's active_mtu";
-	if (!loss && !link)
-		link = link_to(qp_table_owner(qp->attr.dest_qp_num), &loss);
+	if (!loss && !shm)
+		shm = shm_connect(qp_table_owner(qp->attr.dest_qp_num), &loss);
 	if (loss)
 		return lose(qp, loss);
 	packet.to_qp = qp->attr.dest_qp_num;
 	packet.address = send->remote.address;
 	packet.offset = sends->sent_part;
 	packet.size = next_payload_size(send, packet.offset);
-	payload = reserve(qp, link, packet.size);
+	payload = reserve(qp, shm, packet.size);
 	if (!payload)
 		return !qp->waiting.next && lose(qp, stalled);
 	if (opcode_fetches(send->opcode))
 		memcpy(payload, send->remote.operands, packet.size);
 	else if (!gather(qp, send, packet.offset, packet.size, payload))
 		return false;
-	ring_write(&link->out, &packet);
-	link_wake(link);
-	expect_answer(link, send);
+	ring_write(&shm->out, &packet);
+	shm_wake(shm);
+	expect_answer(shm, send);
 
 	sends->sent_part += packet.size;
 	if (!opcode_fetches(send->opcode) && sends->sent_part < send->length) {
-		sends->silent_checks = 0;
+		sends->stalled_checks = 0;
 		return true;
 	}
 	if (qp->ibv.qp_type != IBV_QPT_RC)
@@ -281,7 +282,7 @@ void requester_run(struct qp *qp)
 	}
 }
 
-static void fail_for_nonsense(struct qp *qp)
+static void fail_bad_response(struct qp *qp)
 {
 	qp_fail_send(qp, IBV_WC_BAD_RESP_ERR, "the peer's response does not fit the request");
 }
@@ -295,10 +296,10 @@ static void take_data(struct qp *qp, const struct send *send, const struct packe
 
 	if (packet->offset != sends->read_part || packet->size > send->length - packet->offset ||
 	    (!packet->size && send->length)) {
-		fail_for_nonsense(qp);
+		fail_bad_response(qp);
 		return;
 	}
-	rule = memory_scatter(span_of(qp, send, packet->offset, packet->size), payload);
+	rule = memory_scatter(range_of(qp, send, packet->offset, packet->size), payload);
 	if (rule) {
 		snprintf(why, sizeof(why), "an lkey is refused: %s", rule);
 		qp_fail_send(qp, IBV_WC_LOC_PROT_ERR, why);
@@ -326,16 +327,17 @@ static void take_failure(struct qp *qp, const struct packet *packet, const void 
 		 packet->key == IBV_WC_REM_OP_ERR)
 		qp_fail_send(qp, packet->key, why);
 	else
-		fail_for_nonsense(qp);
+		fail_bad_response(qp);
 }
 
-void requester_take_response(struct link *link, const struct packet *packet, const void *payload)
+void requester_take_response(struct shm_channel *shm, const struct packet *packet,
+			     const void *payload)
 {
 	struct qp *qp = qp_table_find(packet->to_qp);
 	const struct send *send;
 	bool is_sent;
 
-	if (!qp || qp->link != link || qp->ibv.qp_type != IBV_QPT_RC ||
+	if (!qp || qp->shm != shm || qp->ibv.qp_type != IBV_QPT_RC ||
 	    packet->attempt != qp->sends.attempt)
 		return;
 	is_sent = qp->sends.sent > qp->sends.completed;
@@ -344,10 +346,10 @@ void requester_take_response(struct link *link, const struct packet *packet, con
 	send = qp_send(qp, qp->sends.completed);
 	/* After a failure, the answers to later requests belong to an attempt that is over. */
 	if (packet->psn != send->psn) {
-		fail_for_nonsense(qp);
+		fail_bad_response(qp);
 		return;
 	}
-	qp->sends.silent_checks = 0;
+	qp->sends.stalled_checks = 0;
 	if (packet->kind == RESPONSE_DONE && is_sent && !opcode_fetches(send->opcode))
 		qp_complete_send(qp);
 	else if (packet->kind == RESPONSE_DATA && is_sent && opcode_fetches(send->opcode))
@@ -357,6 +359,6 @@ void requester_take_response(struct link *link, const struct packet *packet, con
 	else if (packet->kind == RESPONSE_LOST || packet->kind == RESPONSE_REFUSED)
 		take_failure(qp, packet, payload);
 	else
-		fail_for_nonsense(qp);
+		fail_bad_response(qp);
 	requester_run(qp);
 }

@@ -9,7 +9,7 @@
 #include "sim/verbs/qp.h"
 
 struct request {
-	struct link *link;
+	struct shm_channel *shm;
 	struct qp *qp;
 	const struct packet *packet;
 	const char *payload;
@@ -43,9 +43,9 @@ static void respond(const struct request *request, struct packet response)
 	response.to_qp = request->packet->from_qp;
 	response.psn = request->packet->psn;
 	response.attempt = request->packet->attempt;
-	ring_write(&request->link->out, &response);
+	ring_write(&request->shm->out, &response);
 	if (response.kind != RESPONSE_DONE || request->packet->flags & PACKET_AWAITED)
-		request->link->owes_wakeup = true;
+		request->shm->needs_wakeup = true;
 }
 
 static void respond_with_reason(const struct request *request, enum response_kind kind,
@@ -57,8 +57,8 @@ static void respond_with_reason(const struct request *request, enum response_kin
 		memcpy(request->answer, why, size);
 		respond(request, (struct packet){ .kind = kind, .size = size, .key = key });
 	} else if (!request->packet->offset) {
-		explain("a message from QP %#x to QP %#x is dropped: %s", request->packet->from_qp,
-			request->packet->to_qp, why);
+		verbs_trace("a message from QP %#x to QP %#x is dropped: %s",
+			    request->packet->from_qp, request->packet->to_qp, why);
 	}
 }
 
@@ -75,16 +75,16 @@ static void reject(const struct request *request, enum ibv_wc_status status, con
 	respond_with_reason(request, RESPONSE_REFUSED, status, why);
 	if (!request->answer)
 		return;
-	qp_explain(qp, "fails on a request from QP %#x: %s", request->packet->from_qp, why);
+	qp_trace(qp, "fails on a request from QP %#x: %s", request->packet->from_qp, why);
 	qp_raise(qp,
 		 status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR);
 	qp_fail(qp);
 }
 
-static const char *find_obstacle(const struct qp *qp, const struct packet *packet)
+static const char *check_destination(const struct qp *qp, const struct packet *packet)
 {
 	const bool is_multicast = packet->qp_type == IBV_QPT_UD && !(packet->to_port & 0xff);
-	struct sim_place place;
+	struct sim_port_ref place;
 
 	if (!qp)
 		return "the destination QP does not exist";
@@ -97,20 +97,20 @@ static const char *find_obstacle(const struct qp *qp, const struct packet *packe
 		return "the destination QP is on another port than the address names";
 	if (packet->pkey != pkey_at(qp->attr.pkey_index))
 		return "the destination QP has another pkey";
-	place = view_place(context_of(qp->ibv.context)->device_index, qp->attr.port_num);
+	place = current_port(context_of(qp->ibv.context)->device_index, qp->attr.port_num);
 	return place.port && place.port->active ? NULL : "the destination port is down";
 }
 
-static const char *find_stranger(const struct request *request)
+static const char *check_connection(const struct request *request)
 {
 	const struct packet *packet = request->packet;
 	const uint32_t owner = qp_table_owner(packet->from_qp);
 	struct qp *qp = request->qp;
 	const struct route *back = qp_route(qp);
 
-	if (qp->attr.dest_qp_num != packet->from_qp || (owner && owner != request->link->session))
+	if (qp->attr.dest_qp_num != packet->from_qp || (owner && owner != request->shm->session))
 		return "the destination QP is connected to another QP";
-	if (request->answer && (back->obstacle || back->to != packet->from_port))
+	if (request->answer && (back->drop_reason || back->to != packet->from_port))
 		return "the destination QP's address vector does not lead back";
 	/* An unreliable connection starts anew with any message. */
 	if ((request->answer || packet->offset) && packet->psn != qp->attr.rq_psn)
@@ -140,7 +140,7 @@ static bool fill_receive(const struct request *request, uint32_t length, uint32_
 
 	if (fits) {
 		rule = memory_scatter(
-			(struct span){ pd, qp->receive.list, offset, request->packet->size },
+			(struct sge_range){ pd, qp->receive.list, offset, request->packet->size },
 			request->payload);
 		if (!rule)
 			return true;
@@ -194,7 +194,7 @@ static void serve_datagram(const struct request *request)
 }
 
 /* The start of the whole range, which is not looked at if it is empty. */
-static bool reach(const struct request *request, unsigned int right, char **memory)
+static bool translate_remote(const struct request *request, unsigned int right, char **memory)
 {
 	const struct packet *packet = request->packet;
 	const struct qp *qp = request->qp;
@@ -212,8 +212,8 @@ static bool reach(const struct request *request, unsigned int right, char **memo
 		return false;
 	}
 	if (packet->length)
-		*memory = memory_reach(qp->ibv.pd, packet->key, packet->address, packet->length,
-				       right, &rule);
+		*memory = memory_translate(qp->ibv.pd, packet->key, packet->address, packet->length,
+					   right, &rule);
 	if (!rule)
 		return true;
 	snprintf(why, sizeof(why), "rkey %#x for %u bytes at %#llx is refused: %s", packet->key,
@@ -235,7 +235,7 @@ static bool place_write(const struct request *request)
 	const struct packet *packet = request->packet;
 	char *memory = NULL;
 
-	if (!reach(request, IBV_ACCESS_REMOTE_WRITE, &memory) ||
+	if (!translate_remote(request, IBV_ACCESS_REMOTE_WRITE, &memory) ||
 	    (opcode_needs_receive(packet->kind) && !claim_receive(request)))
 		return false;
 	if (memory)
@@ -261,25 +261,25 @@ static void serve_data(const struct request *request)
 		complete_receive(request, packet->length, 0);
 }
 
-static uint32_t next_read_size(const struct link *link, const struct packet *packet)
+static uint32_t next_read_size(const struct shm_channel *shm, const struct packet *packet)
 {
-	return MIN(packet->length - link->read_part, (uint32_t)MAX_PAYLOAD);
+	return MIN(packet->length - shm->read_part, (uint32_t)MAX_PAYLOAD);
 }
 
 static enum service serve_read(const struct request *request)
 {
-	struct link *link = request->link;
-	const uint32_t size = next_read_size(link, request->packet);
+	struct shm_channel *shm = request->shm;
+	const uint32_t size = next_read_size(shm, request->packet);
 	char *memory = NULL;
 
-	if (!reach(request, IBV_ACCESS_REMOTE_READ, &memory))
+	if (!translate_remote(request, IBV_ACCESS_REMOTE_READ, &memory))
 		return SERVICE_DONE;
 	if (memory)
-		memcpy(request->answer, memory + link->read_part, size);
+		memcpy(request->answer, memory + shm->read_part, size);
 	respond(request,
-		(struct packet){ .kind = RESPONSE_DATA, .size = size, .offset = link->read_part });
-	link->read_part += size;
-	if (link->read_part < request->packet->length)
+		(struct packet){ .kind = RESPONSE_DATA, .size = size, .offset = shm->read_part });
+	shm->read_part += size;
+	if (shm->read_part < request->packet->length)
 		return SERVICE_BEGUN;
 	end_message(request);
 	return SERVICE_DONE;
@@ -291,7 +291,7 @@ static void serve_atomic(const struct request *request)
 	char *memory = NULL;
 	uint64_t operands[2];
 
-	if (!reach(request, IBV_ACCESS_REMOTE_ATOMIC, &memory))
+	if (!translate_remote(request, IBV_ACCESS_REMOTE_ATOMIC, &memory))
 		return;
 	if (!memory || (request->packet->address | (uintptr_t)memory) % sizeof(uint64_t)) {
 		reject(request, IBV_WC_REM_INV_REQ_ERR,
@@ -330,33 +330,34 @@ static enum service serve_connected(const struct request *request)
 	return SERVICE_DONE;
 }
 
-enum service responder_serve(struct link *link, const struct packet *packet, const void *payload)
+enum service responder_serve(struct shm_channel *shm, const struct packet *packet,
+			     const void *payload)
 {
-	struct request request = { link, qp_table_find(packet->to_qp), packet, payload, NULL };
+	struct request request = { shm, qp_table_find(packet->to_qp), packet, payload, NULL };
 	enum service service = SERVICE_DONE;
-	const char *obstacle;
+	const char *drop_reason;
 
 	/* The second holds unless a read has been rewritten while it was being served. */
-	if (!is_well_formed(packet) || link->read_part > packet->length)
-		return SERVICE_NONSENSE;
+	if (!is_well_formed(packet) || shm->read_part > packet->length)
+		return SERVICE_MALFORMED;
 	if (packet->qp_type == IBV_QPT_RC) {
 		const uint32_t size =
-			packet->kind == IBV_WR_RDMA_READ ? next_read_size(link, packet) : 0;
+			packet->kind == IBV_WR_RDMA_READ ? next_read_size(shm, packet) : 0;
 
-		request.answer = ring_reserve(&link->out, MAX(size, (uint32_t)MAX_REASON));
+		request.answer = ring_reserve(&shm->out, MAX(size, (uint32_t)MAX_REASON));
 		if (!request.answer)
 			return SERVICE_NO_ROOM;
 	}
-	obstacle = find_obstacle(request.qp, packet);
-	if (!obstacle && packet->qp_type != IBV_QPT_UD)
-		obstacle = find_stranger(&request);
-	if (obstacle)
-		drop(&request, obstacle);
+	drop_reason = check_destination(request.qp, packet);
+	if (!drop_reason && packet->qp_type != IBV_QPT_UD)
+		drop_reason = check_connection(&request);
+	if (drop_reason)
+		drop(&request, drop_reason);
 	else if (packet->qp_type == IBV_QPT_UD)
 		serve_datagram(&request);
 	else
 		service = serve_connected(&request);
 	if (service == SERVICE_DONE)
-		link->read_part = 0;
+		shm->read_part = 0;
 	return service;
 }

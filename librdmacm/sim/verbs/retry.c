@@ -9,7 +9,7 @@
 #define FIRST_PROBE_NS	(50 * NS_PER_US)
 #define LAST_PROBE_NS	(20 * NS_PER_MS)
 /* A device answers at once however busy its host is, but a process does not. */
-#define LEAST_SILENCE_NS (10 * NS_PER_S)
+#define MIN_STALL_NS (10 * NS_PER_S)
 
 static struct qp_node paused;
 static int64_t next_deadline = NEVER;
@@ -17,7 +17,7 @@ static int64_t next_deadline = NEVER;
 static void pause_until(struct qp *qp, enum pause pause, int64_t time)
 {
 	if (pause != PAUSE_BRIEF)
-		qp_go_back(qp);
+		qp_rewind(qp);
 	qp->pause = pause;
 	qp->pause_ends = time;
 	qp_list_add(&paused, &qp->paused);
@@ -128,11 +128,11 @@ void retry_end_pauses(void (*resume)(struct qp *qp))
 }
 
 /* Checks are counted rather than time, which also passes while this process is stopped. */
-void retry_count_silence(struct qp *qp)
+void retry_count_stall(struct qp *qp)
 {
-	const int64_t silence = (int64_t)qp->sends.silent_checks++ * SILENCE_CHECK_NS;
+	const int64_t stall_ns = (int64_t)qp->sends.stalled_checks++ * STALL_CHECK_NS;
 
-	if (silence >= LEAST_SILENCE_NS && silence / (qp->attr.retry_cnt + 1) >= timeout_ns(qp))
+	if (stall_ns >= MIN_STALL_NS && stall_ns / (qp->attr.retry_cnt + 1) >= timeout_ns(qp))
 		qp_fail_send(qp, IBV_WC_RETRY_EXC_ERR,
 			     "no answer: the peer's process is stopped or stuck");
 }

@@ -53,28 +53,28 @@ bool ring_writer_waits(struct ring *ring);
 
 /* What the two processes of a link share. */
 
-#define LINK_MEMORY_NAME "rdma-sim-link"
+#define SHM_MEMFD_NAME "rdma-sim-link"
 
 /* Memory that could shrink would let a peer raise SIGBUS here. */
-#define LINK_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+#define SHM_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
 /* What it takes to make a process look at a link. */
-enum attention {
-	ATTENTION_WAKE_THREAD,
-	ATTENTION_WAKE_WAITER, /* a thread of the program, in ibv_get_cq_event() */
-	ATTENTION_POLLING,     /* nothing, unless it has just stopped */
-	ATTENTION_WOKEN,
+enum wake_mode {
+	WAKE_THREAD,
+	WAKE_WAITER,  /* a thread of the program, in ibv_get_cq_event() */
+	WAKE_POLLING, /* nothing, unless it has just stopped */
+	WAKE_PENDING,
 };
 
-struct link_end {
-	alignas(CACHE_LINE) atomic_uint attention;
+struct shm_end {
+	alignas(CACHE_LINE) atomic_uint wake_mode;
 	atomic_uint has_closed;
 	struct ring_memory written;
 };
 
-struct link_memory {
-	struct link_end requester;
-	struct link_end responder;
+struct shm_layout {
+	struct shm_end requester;
+	struct shm_end responder;
 };
 
 #endif

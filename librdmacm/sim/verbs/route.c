@@ -11,36 +11,38 @@ bool gid_is_multicast(const union ibv_gid *gid)
 	return gid->raw[0] == 0xff || (gid_is_ipv4(gid) && gid->raw[12] >> 4 == 0xe);
 }
 
-int vector_make(struct ibv_context *context, const struct ibv_ah_attr *attr, struct vector *vector)
+int vector_make(struct ibv_context *context, const struct ibv_ah_attr *attr,
+		struct address_vector *vector)
 {
 	const union ibv_gid *gid = &attr->grh.dgid;
-	struct sim_place place;
+	struct sim_port_ref place;
 	const int ret = context_port(context, attr->port_num, &place);
 
-	*vector = (struct vector){ .attr = *attr };
+	*vector = (struct address_vector){ .attr = *attr };
 	if (ret)
 		return ret;
 	if (!attr->is_global) {
 		vector->attr.grh = (struct ibv_global_route){ 0 };
 		return place.device->is_infiniband
 			       ? 0
-			       : broken(EINVAL, "a RoCE address needs is_global and a GID");
+			       : verbs_refuse(EINVAL, "a RoCE address needs is_global and a GID");
 	}
 	if (attr->grh.sgid_index >= topology_gid_count(place.device))
-		return broken(EINVAL, "GID index %u is beyond the table", attr->grh.sgid_index);
+		return verbs_refuse(EINVAL, "GID index %u is beyond the table",
+				    attr->grh.sgid_index);
 	if (!topology_gid(place, attr->grh.sgid_index, &vector->source))
-		return broken(ENODATA, "GID index %u is empty", attr->grh.sgid_index);
+		return verbs_refuse(ENODATA, "GID index %u is empty", attr->grh.sgid_index);
 	if (place.device->is_infiniband)
 		return 0;
 	if (!gid->global.subnet_prefix && !gid->global.interface_id)
-		return broken(EINVAL, "the destination GID is zero");
+		return verbs_refuse(EINVAL, "the destination GID is zero");
 	if (!gid_is_multicast(gid) && gid_is_ipv4(gid) != gid_is_ipv4(&vector->source))
-		return broken(EINVAL, "one GID is an IPv4 address and the other is not");
+		return verbs_refuse(EINVAL, "one GID is an IPv4 address and the other is not");
 	return 0;
 }
 
-static const char *find_end(struct sim_place from, const struct ibv_ah_attr *attr,
-			    struct sim_place *to, const struct sim_topology *topology)
+static const char *find_end(struct sim_port_ref from, const struct ibv_ah_attr *attr,
+			    struct sim_port_ref *to, const struct sim_topology *topology)
 {
 	if (from.device->is_infiniband) {
 		*to = topology_find_lid(topology, attr->dlid);
@@ -58,29 +60,30 @@ static const char *find_end(struct sim_place from, const struct ibv_ah_attr *att
 	return to->port->active ? NULL : "the destination port is down";
 }
 
-struct route route_find(struct ibv_context *context, unsigned int port, const struct vector *vector)
+struct route route_find(struct ibv_context *context, unsigned int port,
+			const struct address_vector *vector)
 {
-	const struct sim_topology *topology = view();
+	const struct sim_topology *topology = current_topology();
 	const struct sim_device *device =
 		topology_device(topology, context_of(context)->device_index);
 	const struct ibv_ah_attr *attr = &vector->attr;
 	struct route route = { 0 };
-	struct sim_place from;
-	struct sim_place to;
+	struct sim_port_ref from;
+	struct sim_port_ref to;
 
 	if (!device || !port || port > device->port_count)
-		return (struct route){ .obstacle = "the device has been removed" };
-	from = (struct sim_place){ device, &device->ports[port - 1] };
+		return (struct route){ .drop_reason = "the device has been removed" };
+	from = (struct sim_port_ref){ device, &device->ports[port - 1] };
 	route.from = port_id(device->index, port);
 	route.source_lid = from.port->lid;
 	route.is_multicast = attr->is_global && gid_is_multicast(&attr->grh.dgid) &&
 			     (!device->is_infiniband || attr->dlid >= FIRST_MULTICAST_LID);
 	if (!from.port->active) {
-		route.obstacle = "the local port is down";
+		route.drop_reason = "the local port is down";
 	} else if (!route.is_multicast) {
-		route.obstacle = find_end(from, attr, &to, topology);
+		route.drop_reason = find_end(from, attr, &to, topology);
 		if (to.port)
-			route.to = port_id(to.device->index, sim_place_number(to));
+			route.to = port_id(to.device->index, sim_port_number(to));
 	}
 	return route;
 }

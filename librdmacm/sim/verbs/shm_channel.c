@@ -10,10 +10,10 @@
 #include "sim/verbs/poller.h"
 #include "sim/verbs/syscalls.h"
 
-struct link *links;
+struct shm_channel *shm_channels;
 
-static const struct sleep_set *sleep_set;
-static enum attention announced;
+static const struct poller *poller;
+static enum wake_mode published_mode;
 static uint32_t own_session;
 static int listener = -1;
 
@@ -29,7 +29,7 @@ static struct role role_of(uint32_t session)
 	return role;
 }
 
-int links_open(const struct sleep_set *set)
+int shm_listen(const struct poller *engine_poller)
 {
 	const int64_t session = session_number();
 	int ret;
@@ -37,226 +37,224 @@ int links_open(const struct sleep_set *set)
 	if (session < 0)
 		return (int)session;
 	own_session = (uint32_t)session;
-	sleep_set = set;
-	announced = ATTENTION_WAKE_THREAD;
+	poller = engine_poller;
+	published_mode = WAKE_THREAD;
 	ret = sim_listen(session_fabric(), role_of(own_session).text, SOCK_SEQPACKET);
 	if (ret < 0)
 		return ret;
 	listener = ret;
-	ret = sleep_set_add(set, listener, true);
-	return ret ? ret : bell_open(own_session);
+	ret = poller_add(poller, listener, true);
+	return ret ? ret : doorbell_open(own_session);
 }
 
-void links_close(void)
+void shm_stop_listening(void)
 {
 	const int fd = listener;
 
 	listener = -1;
-	sleep_set_discard(sleep_set, fd);
+	poller_discard(poller, fd);
 }
 
-static void free_link(struct link *link)
+static void free_channel(struct shm_channel *shm)
 {
-	if (link->memory)
-		munmap(link->memory, sizeof(*link->memory));
-	free(link);
+	if (shm->memory)
+		munmap(shm->memory, sizeof(*shm->memory));
+	free(shm);
 }
 
-void links_forget(void)
+void shm_forget_all(void)
 {
-	while (links) {
-		struct link *link = links;
+	while (shm_channels) {
+		struct shm_channel *shm = shm_channels;
 
-		links = link->next;
-		while (qp_list_first(&link->waiting))
-			qp_list_remove(link->waiting.next);
-		kernel_close(link->fd);
-		free_link(link);
+		shm_channels = shm->next;
+		while (qp_list_first(&shm->waiting))
+			qp_list_remove(shm->waiting.next);
+		raw_close(shm->fd);
+		free_channel(shm);
 	}
-	kernel_close(listener);
+	raw_close(listener);
 	listener = -1;
 }
 
-void link_close(struct link *link)
+void shm_close(struct shm_channel *shm)
 {
-	struct link **place = &links;
+	struct shm_channel **place = &shm_channels;
 
-	while (*place != link)
+	while (*place != shm)
 		place = &(*place)->next;
-	*place = link->next;
-	if (link->memory)
-		atomic_store(&link->own->has_closed, 1);
-	sleep_set_discard(sleep_set, link->fd);
-	free_link(link);
+	*place = shm->next;
+	if (shm->memory)
+		atomic_store(&shm->own->has_closed, 1);
+	poller_discard(poller, shm->fd);
+	free_channel(shm);
 }
 
 /* Takes over the socket, even if it fails. */
-static struct link *add_link(int fd, bool is_outbound)
+static struct shm_channel *add_channel(int fd, bool is_outbound)
 {
-	struct link *link = calloc(1, sizeof(*link));
+	struct shm_channel *shm = calloc(1, sizeof(*shm));
 
-	if (!link || sleep_set_add(sleep_set, fd, false)) {
-		kernel_close(fd);
-		free(link);
+	if (!shm || poller_add(poller, fd, false)) {
+		raw_close(fd);
+		free(shm);
 		return NULL;
 	}
-	link->fd = fd;
-	link->is_outbound = is_outbound;
-	link->next = links;
+	shm->fd = fd;
+	shm->is_outbound = is_outbound;
+	shm->next = shm_channels;
 	/* Another thread may fork at any moment. */
 	atomic_thread_fence(memory_order_release);
-	links = link;
-	return link;
+	shm_channels = shm;
+	return shm;
 }
 
-static int map_memory(struct link *link, int fd, uint32_t session)
+static int map_memory(struct shm_channel *shm, int fd, uint32_t session)
 {
-	struct link_memory *memory =
+	struct shm_layout *memory =
 		mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (memory == MAP_FAILED)
 		return last_error();
-	link->own = link->is_outbound ? &memory->requester : &memory->responder;
-	link->peer = link->is_outbound ? &memory->responder : &memory->requester;
-	link->out.memory = &link->own->written;
-	link->in.memory = &link->peer->written;
-	link->session = session;
-	link->bell = bell_name(session);
-	link->memory = memory;
-	atomic_store(&link->own->attention, announced);
+	shm->own = shm->is_outbound ? &memory->requester : &memory->responder;
+	shm->peer = shm->is_outbound ? &memory->responder : &memory->requester;
+	shm->out.memory = &shm->own->written;
+	shm->in.memory = &shm->peer->written;
+	shm->session = session;
+	shm->doorbell = doorbell_name(session);
+	shm->memory = memory;
+	atomic_store(&shm->own->wake_mode, published_mode);
 	return 0;
 }
 
-static int offer_memory(struct link *link, uint32_t session)
+static int offer_memory(struct shm_channel *shm, uint32_t session)
 {
-	const int fd = memfd_create(LINK_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	const int fd = memfd_create(SHM_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	int ret;
 
-	if (fd < 0 || ftruncate(fd, sizeof(struct link_memory)) ||
-	    fcntl(fd, F_ADD_SEALS, LINK_SEALS))
+	if (fd < 0 || ftruncate(fd, sizeof(struct shm_layout)) || fcntl(fd, F_ADD_SEALS, SHM_SEALS))
 		ret = last_error();
 	else
-		ret = map_memory(link, fd, session);
+		ret = map_memory(shm, fd, session);
 	if (!ret)
-		ret = sim_send(link->fd,
+		ret = sim_send(shm->fd,
 			       &(struct sim_message){ .word = (int32_t)own_session, .fd = fd });
-	kernel_close(fd);
+	raw_close(fd);
 	return ret;
 }
 
-static int take_memory(struct link *link)
+static int take_memory(struct shm_channel *shm)
 {
 	struct sim_message offer = { 0 };
 	struct stat status;
-	int ret = sim_receive(link->fd, &offer);
+	int ret = sim_receive(shm->fd, &offer);
 	int seals;
 
 	if (ret)
 		return ret;
 	seals = fcntl(offer.fd, F_GET_SEALS);
-	if (seals < 0 || (seals & LINK_SEALS) != LINK_SEALS || fstat(offer.fd, &status) ||
-	    status.st_size != sizeof(struct link_memory))
+	if (seals < 0 || (seals & SHM_SEALS) != SHM_SEALS || fstat(offer.fd, &status) ||
+	    status.st_size != sizeof(struct shm_layout))
 		ret = -EPROTO;
 	else
-		ret = map_memory(link, offer.fd, (uint32_t)offer.word);
-	kernel_close(offer.fd);
+		ret = map_memory(shm, offer.fd, (uint32_t)offer.word);
+	raw_close(offer.fd);
 	return ret;
 }
 
-struct link *link_to(uint32_t session, const char **why)
+struct shm_channel *shm_connect(uint32_t session, const char **why)
 {
-	struct link *link;
+	struct shm_channel *shm;
 	int ret;
 
-	for (link = links; link; link = link->next) {
-		if (!link->is_outbound || link->session != session)
+	for (shm = shm_channels; shm; shm = shm->next) {
+		if (!shm->is_outbound || shm->session != session)
 			continue;
-		if (!link->peer->has_closed)
-			return link;
+		if (!shm->peer->has_closed)
+			return shm;
 		/* So that it goes even if that is not true. */
-		syscall(SYS_shutdown, (long)link->fd, (long)SHUT_RD);
+		syscall(SYS_shutdown, (long)shm->fd, (long)SHUT_RD);
 	}
 	ret = session ? sim_connect(session_fabric(), role_of(session).text,
 				    SOCK_SEQPACKET | SOCK_NONBLOCK)
 		      : -ECONNREFUSED;
 	if (ret >= 0) {
-		link = add_link(ret, true);
-		ret = link ? offer_memory(link, session) : -ENOMEM;
+		shm = add_channel(ret, true);
+		ret = shm ? offer_memory(shm, session) : -ENOMEM;
 	}
 	if (!ret)
-		return link;
-	if (link)
-		link_close(link);
+		return shm;
+	if (shm)
+		shm_close(shm);
 	*why = is_exhaustion(ret) ? "this process lacks the descriptors or memory to reach its peer"
 				  : "the destination QP does not exist, or its process has ended";
 	return NULL;
 }
 
-bool link_hear(struct link *link)
+bool shm_read_socket(struct shm_channel *shm)
 {
 	char byte;
 	long ret;
 
-	if (link->memory) {
-		ret = kernel_receive(link->fd, &byte, 1);
+	if (shm->memory) {
+		ret = raw_receive(shm->fd, &byte, 1);
 		return ret > 0 || ret == -EAGAIN;
 	}
-	ret = take_memory(link);
+	ret = take_memory(shm);
 	if (ret && ret != -EAGAIN && ret != -ECONNRESET)
-		explain("a new peer is turned away: %s", trace_result((int)ret));
+		verbs_trace("a new peer is turned away: %s", trace_result((int)ret));
 	return !ret || ret == -EAGAIN;
 }
 
-bool links_is_listener(int fd)
+bool shm_is_listener(int fd)
 {
 	return fd == listener;
 }
 
-bool links_accept(void)
+bool shm_accept(void)
 {
 	for (int i = 0; i < MAX_READY; i++) {
 		const int fd = sim_accept(listener, NULL);
-		struct link *link;
+		struct shm_channel *shm;
 
 		if (fd == -EAGAIN || is_exhaustion(fd))
 			return fd == -EAGAIN;
-		link = fd < 0 ? NULL : add_link(fd, false);
-		if (link && !link_hear(link))
-			link_close(link);
+		shm = fd < 0 ? NULL : add_channel(fd, false);
+		if (shm && !shm_read_socket(shm))
+			shm_close(shm);
 	}
 	return false;
 }
 
-void links_announce(enum attention attention)
+void shm_publish_wake_mode(enum wake_mode wake_mode)
 {
-	announced = attention;
-	for (struct link *link = links; link; link = link->next)
-		if (link->memory && atomic_load(&link->own->attention) != attention)
-			atomic_store(&link->own->attention, attention);
+	published_mode = wake_mode;
+	for (struct shm_channel *shm = shm_channels; shm; shm = shm->next)
+		if (shm->memory && atomic_load(&shm->own->wake_mode) != wake_mode)
+			atomic_store(&shm->own->wake_mode, wake_mode);
 }
 
-static bool claim_wakeup(struct link *link, unsigned int expected)
+static bool claim_wakeup(struct shm_channel *shm, unsigned int expected)
 {
-	return atomic_compare_exchange_strong(&link->peer->attention, &expected, ATTENTION_WOKEN);
+	return atomic_compare_exchange_strong(&shm->peer->wake_mode, &expected, WAKE_PENDING);
 }
 
-void link_wake(struct link *link)
+void shm_wake(struct shm_channel *shm)
 {
-	unsigned int attention;
+	unsigned int wake_mode;
 
-	link->owes_wakeup = false;
+	shm->needs_wakeup = false;
 	atomic_thread_fence(memory_order_seq_cst);
-	attention = atomic_load(&link->peer->attention);
+	wake_mode = atomic_load(&shm->peer->wake_mode);
 	/* If it has changed meanwhile, the peer looks at the link afterwards. */
-	if (attention > ATTENTION_WAKE_WAITER || !claim_wakeup(link, attention))
+	if (wake_mode > WAKE_WAITER || !claim_wakeup(shm, wake_mode))
 		return;
-	if (attention == ATTENTION_WAKE_THREAD || !bell_ring(&link->bell))
-		kernel_ring(link->fd);
+	if (wake_mode == WAKE_THREAD || !doorbell_wake(&shm->doorbell))
+		raw_wake(shm->fd);
 }
 
-void link_nudge(struct link *link)
+void shm_wake_poller(struct shm_channel *shm)
 {
-	if (atomic_load(&link->peer->attention) == ATTENTION_POLLING &&
-	    claim_wakeup(link, ATTENTION_POLLING))
-		kernel_ring(link->fd);
+	if (atomic_load(&shm->peer->wake_mode) == WAKE_POLLING && claim_wakeup(shm, WAKE_POLLING))
+		raw_wake(shm->fd);
 }

@@ -11,61 +11,61 @@
 #include "sim/verbs/qp.h"
 #include "sim/verbs/ring.h"
 
-struct link {
-	struct link *next;
-	struct link_memory *memory; /* NULL until the requester has sent it */
-	struct link_end *own;
-	struct link_end *peer;
+struct shm_channel {
+	struct shm_channel *next;
+	struct shm_layout *memory; /* NULL until the requester has sent it */
+	struct shm_end *own;
+	struct shm_end *peer;
 	struct ring out;
 	struct ring in;
 	int fd;
 	uint32_t session;
-	struct sim_socket_name bell;
+	struct sim_socket_name doorbell;
 	bool is_outbound;
-	bool owes_wakeup;
+	bool needs_wakeup;
 
 	struct qp_node waiting; /* for room */
 	bool is_stalled;	/* so that datagrams do not wait */
 	/* How long a peer that claims to poll may leave the latest request, or 0 for ever. */
-	int64_t patience;
-	int64_t unmoved_since;
-	uint32_t unmoved_at;
+	int64_t poll_timeout_ns;
+	int64_t idle_since;
+	uint32_t idle_position;
 	bool is_one_sided;
 
 	uint32_t read_part; /* what has been sent back for the request at the front */
 };
 
-extern struct link *links;
+extern struct shm_channel *shm_channels;
 
 /* Lets other processes reach this one. Every descriptor goes into the set. */
-int links_open(const struct sleep_set *set);
+int shm_listen(const struct poller *engine_poller);
 
 /* Once every link is closed. */
-void links_close(void);
+void shm_stop_listening(void);
 
 /* In a forked child. */
-void links_forget(void);
+void shm_forget_all(void);
 
-bool links_is_listener(int fd);
+bool shm_is_listener(int fd);
 
 /* False if some have to be left for later. */
-bool links_accept(void);
+bool shm_accept(void);
 
 /* Tells every peer. Look at the links once more afterwards. */
-void links_announce(enum attention attention);
+void shm_publish_wake_mode(enum wake_mode wake_mode);
 
 /* Finds or makes the outbound link. Never waits for that process. NULL sets `*why`. */
-struct link *link_to(uint32_t session, const char **why);
+struct shm_channel *shm_connect(uint32_t session, const char **why);
 
 /* Its socket is readable. False if the peer has gone. */
-bool link_hear(struct link *link);
+bool shm_read_socket(struct shm_channel *shm);
 
-void link_close(struct link *link);
+void shm_close(struct shm_channel *shm);
 
 /* After writing. Does nothing for a peer that polls, or has been woken already. */
-void link_wake(struct link *link);
+void shm_wake(struct shm_channel *shm);
 
 /* Wakes the thread of a peer that claims to poll. */
-void link_nudge(struct link *link);
+void shm_wake_poller(struct shm_channel *shm);
 
 #endif

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 /* Neither of these two blocks. `to` may be NULL. */
-static inline long kernel_send(int fd, const void *data, size_t size, const void *to,
-			       socklen_t to_size)
+static inline long raw_send(int fd, const void *data, size_t size, const void *to,
+			    socklen_t to_size)
 {
 	const int error = errno;
 	const long sent = syscall(SYS_sendto, (long)fd, data, size,
@@ -24,7 +24,7 @@ static inline long kernel_send(int fd, const void *data, size_t size, const void
 	return ret;
 }
 
-static inline long kernel_receive(int fd, void *data, size_t size)
+static inline long raw_receive(int fd, void *data, size_t size)
 {
 	const int error = errno;
 	const long got =
@@ -36,12 +36,12 @@ static inline long kernel_receive(int fd, void *data, size_t size)
 }
 
 /* Makes a socket readable. If it fails for want of room, the socket is readable already. */
-static inline void kernel_ring(int fd)
+static inline void raw_wake(int fd)
 {
-	kernel_send(fd, "", 1, NULL, 0);
+	raw_send(fd, "", 1, NULL, 0);
 }
 
-static inline void kernel_close(int fd)
+static inline void raw_close(int fd)
 {
 	const int error = errno;
 

@@ -13,12 +13,12 @@ enum {
 	CHECKS_BEFORE_DROPPING = 10,
 };
 
-static void close_link(struct link *link, const char *why)
+static void close_channel(struct shm_channel *shm, const char *why)
 {
 	for (struct qp *qp = qp_table_next(NULL); qp; qp = qp_table_next(qp)) {
-		if (qp->link != link)
+		if (qp->shm != shm)
 			continue;
-		qp->link = NULL;
+		qp->shm = NULL;
 		qp_list_remove(&qp->waiting);
 		if (qp->sends.completed == qp->sends.posted || qp->pause)
 			continue;
@@ -27,172 +27,172 @@ static void close_link(struct link *link, const char *why)
 		else
 			retry_at_once(qp);
 	}
-	link_close(link);
+	shm_close(shm);
 }
 
 /* Each gets its turn, since one that is left waiting goes to the back. */
-static bool resume_senders(struct link *link)
+static bool resume_senders(struct shm_channel *shm)
 {
-	const uint32_t before = link->out.position;
+	const uint32_t before = shm->out.position;
 	struct qp_node *node;
 
-	while ((node = qp_list_first(&link->waiting)) && ring_reserve(&link->out, MAX_PAYLOAD)) {
+	while ((node = qp_list_first(&shm->waiting)) && ring_reserve(&shm->out, MAX_PAYLOAD)) {
 		qp_list_remove(node);
 		requester_run(container_of(node, struct qp, waiting));
 	}
-	return link->out.position != before;
+	return shm->out.position != before;
 }
 
 /* Returns 1 if anything has moved, or -EPROTO. */
-static int take_packets(struct link *link, int64_t share)
+static int take_packets(struct shm_channel *shm, int64_t share)
 {
-	const uint32_t before = link->in.position;
+	const uint32_t before = shm->in.position;
 	enum service service = SERVICE_DONE;
 	const void *payload;
 	struct packet packet;
-	bool has_moved = false;
+	bool progressed = false;
 	int ret = 0;
 
-	while (share > 0 && !(ret = ring_peek(&link->in, &packet, &payload))) {
-		if (link->is_outbound)
-			requester_take_response(link, &packet, payload);
+	while (share > 0 && !(ret = ring_peek(&shm->in, &packet, &payload))) {
+		if (shm->is_outbound)
+			requester_take_response(shm, &packet, payload);
 		else
-			service = responder_serve(link, &packet, payload);
-		if (service == SERVICE_NONSENSE)
+			service = responder_serve(shm, &packet, payload);
+		if (service == SERVICE_MALFORMED)
 			return -EPROTO;
 		if (service == SERVICE_NO_ROOM)
 			break;
 		if (service == SERVICE_DONE)
-			ring_consume(&link->in, &packet);
+			ring_consume(&shm->in, &packet);
 		share -= PACKET_COST + (service == SERVICE_BEGUN ? MAX_PAYLOAD : packet.size);
-		has_moved = true;
+		progressed = true;
 	}
 	/* Acknowledgements that nobody awaits may have filled the ring. */
-	if (link->owes_wakeup || service == SERVICE_NO_ROOM ||
-	    (link->in.position != before && ring_writer_waits(&link->in)))
-		link_wake(link);
-	if (has_moved)
-		link->unmoved_since = 0;
-	return ret == -EPROTO ? ret : has_moved;
+	if (shm->needs_wakeup || service == SERVICE_NO_ROOM ||
+	    (shm->in.position != before && ring_writer_waits(&shm->in)))
+		shm_wake(shm);
+	if (progressed)
+		shm->idle_since = 0;
+	return ret == -EPROTO ? ret : progressed;
 }
 
-static bool serve(struct link *link, int64_t share)
+static bool serve(struct shm_channel *shm, int64_t share)
 {
-	const int ret = take_packets(link, share);
+	const int ret = take_packets(shm, share);
 
 	if (ret >= 0)
-		return resume_senders(link) || ret;
-	explain("a peer has written nonsense to its link, and is cut off");
-	close_link(link, "the peer's process has written nonsense");
+		return resume_senders(shm) || ret;
+	verbs_trace("a peer has written nonsense to its link, and is cut off");
+	close_channel(shm, "the peer's process has written nonsense");
 	return true;
 }
 
 /* Requests are looked for first and served last, so that no reply overtakes an acknowledgement. */
-static bool move(int64_t share)
+static bool progress(int64_t share)
 {
-	bool has_moved = false;
-	struct link *next;
+	bool progressed = false;
+	struct shm_channel *next;
 
-	for (struct link *link = links; link; link = link->next)
-		if (link->memory && !link->is_outbound)
-			ring_refresh(&link->in);
-	for (struct link *link = links; link; link = next) {
-		next = link->next;
-		if (link->is_outbound) {
-			ring_refresh(&link->in);
-			has_moved |= serve(link, WHOLE);
+	for (struct shm_channel *shm = shm_channels; shm; shm = shm->next)
+		if (shm->memory && !shm->is_outbound)
+			ring_refresh(&shm->in);
+	for (struct shm_channel *shm = shm_channels; shm; shm = next) {
+		next = shm->next;
+		if (shm->is_outbound) {
+			ring_refresh(&shm->in);
+			progressed |= serve(shm, WHOLE);
 		}
 	}
-	for (struct link *link = links; link; link = next) {
-		next = link->next;
-		if (link->memory && !link->is_outbound)
-			has_moved |= serve(link, share);
+	for (struct shm_channel *shm = shm_channels; shm; shm = next) {
+		next = shm->next;
+		if (shm->memory && !shm->is_outbound)
+			progressed |= serve(shm, share);
 	}
-	return has_moved;
+	return progressed;
 }
 
-bool traffic_move(void)
+bool traffic_progress(void)
 {
-	return move(SHARE);
+	return progress(SHARE);
 }
 
-void traffic_move_all(void)
+void traffic_progress_all(void)
 {
-	move(WHOLE);
+	progress(WHOLE);
 }
 
-static struct link *find_link(int fd)
+static struct shm_channel *find_channel(int fd)
 {
-	struct link *link = links;
+	struct shm_channel *shm = shm_channels;
 
-	while (link && link->fd != fd)
-		link = link->next;
-	return link;
+	while (shm && shm->fd != fd)
+		shm = shm->next;
+	return shm;
 }
 
-void traffic_hear(int fd)
+void traffic_handle_socket(int fd)
 {
-	struct link *link = find_link(fd);
+	struct shm_channel *shm = find_channel(fd);
 
-	if (!link || link_hear(link))
+	if (!shm || shm_read_socket(shm))
 		return;
 	/* What it sent before it went still counts. */
-	if (link->memory) {
-		ring_refresh(&link->in);
-		take_packets(link, WHOLE);
+	if (shm->memory) {
+		ring_refresh(&shm->in);
+		take_packets(shm, WHOLE);
 	}
-	close_link(link, "the destination QP has been destroyed, or its process has ended");
+	close_channel(shm, "the destination QP has been destroyed, or its process has ended");
 }
 
-static bool is_behind(struct link *link)
+static bool is_behind(struct shm_channel *shm)
 {
-	if (link->patience && ring_consumed(&link->out) == link->out.position)
-		link->patience = 0;
-	return link->patience;
+	if (shm->poll_timeout_ns && ring_consumed(&shm->out) == shm->out.position)
+		shm->poll_timeout_ns = 0;
+	return shm->poll_timeout_ns;
 }
 
-void traffic_nudge_slow_peers(void)
+void traffic_wake_slow_peers(void)
 {
-	for (struct link *link = links; link; link = link->next) {
+	for (struct shm_channel *shm = shm_channels; shm; shm = shm->next) {
 		uint32_t consumed;
 		int64_t now;
 
-		if (!is_behind(link))
+		if (!is_behind(shm))
 			continue;
-		consumed = ring_consumed(&link->out);
+		consumed = ring_consumed(&shm->out);
 		now = clock_now_ns();
-		if (!link->unmoved_since || consumed != link->unmoved_at) {
-			link->unmoved_since = now;
-			link->unmoved_at = consumed;
-		} else if (now - link->unmoved_since > link->patience) {
-			link_nudge(link);
-			link->unmoved_since = now;
+		if (!shm->idle_since || consumed != shm->idle_position) {
+			shm->idle_since = now;
+			shm->idle_position = consumed;
+		} else if (now - shm->idle_since > shm->poll_timeout_ns) {
+			shm_wake_poller(shm);
+			shm->idle_since = now;
 		}
 	}
 }
 
-void traffic_nudge_before_sleep(void)
+void traffic_wake_before_sleep(void)
 {
-	for (struct link *link = links; link; link = link->next)
-		if (link->is_one_sided && is_behind(link))
-			link_nudge(link);
+	for (struct shm_channel *shm = shm_channels; shm; shm = shm->next)
+		if (shm->is_one_sided && is_behind(shm))
+			shm_wake_poller(shm);
 }
 
 static void check_qp(struct qp *qp)
 {
 	/* Whoever was to serve the link may be in a signal handler. */
-	if (qp->sends.silent_checks == 1)
-		kernel_ring(qp->link->fd);
+	if (qp->sends.stalled_checks == 1)
+		raw_wake(qp->shm->fd);
 	if (qp->ibv.qp_type == IBV_QPT_RC) {
-		retry_count_silence(qp);
-	} else if (++qp->sends.silent_checks >= CHECKS_BEFORE_DROPPING) {
-		qp->link->is_stalled = true;
+		retry_count_stall(qp);
+	} else if (++qp->sends.stalled_checks >= CHECKS_BEFORE_DROPPING) {
+		qp->shm->is_stalled = true;
 		qp_list_remove(&qp->waiting);
 		requester_run(qp);
 	}
 }
 
-bool traffic_check_silence(void)
+bool traffic_check_stalls(void)
 {
 	bool is_waiting = false;
 
@@ -200,7 +200,7 @@ bool traffic_check_silence(void)
 		if (qp->sends.completed == qp->sends.posted)
 			continue;
 		is_waiting = true;
-		if (qp->link && (qp->sends.sent > qp->sends.completed || qp->waiting.next))
+		if (qp->shm && (qp->sends.sent > qp->sends.completed || qp->waiting.next))
 			check_qp(qp);
 	}
 	return is_waiting;
@@ -210,6 +210,6 @@ void traffic_fail_removed_devices(void)
 {
 	for (struct qp *qp = qp_table_next(NULL); qp; qp = qp_table_next(qp))
 		if (qp->attr.qp_state != IBV_QPS_RESET &&
-		    !topology_device(view(), context_of(qp->ibv.context)->device_index))
+		    !topology_device(current_topology(), context_of(qp->ibv.context)->device_index))
 			qp_fail(qp);
 }

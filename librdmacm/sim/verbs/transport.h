@@ -14,7 +14,8 @@
 /* Sends as much as can be sent now. */
 void requester_run(struct qp *qp);
 
-void requester_take_response(struct link *link, const struct packet *packet, const void *payload);
+void requester_take_response(struct shm_channel *shm, const struct packet *packet,
+			     const void *payload);
 
 /* responder.c */
 
@@ -22,14 +23,15 @@ enum service {
 	SERVICE_DONE,
 	SERVICE_BEGUN,	 /* a part of a read has been sent: offer the packet again */
 	SERVICE_NO_ROOM, /* for a response */
-	SERVICE_NONSENSE,
+	SERVICE_MALFORMED,
 };
 
-enum service responder_serve(struct link *link, const struct packet *packet, const void *payload);
+enum service responder_serve(struct shm_channel *shm, const struct packet *packet,
+			     const void *payload);
 
 /* retry.c */
 
-#define SILENCE_CHECK_NS (100 * NS_PER_MS)
+#define STALL_CHECK_NS (100 * NS_PER_MS)
 
 /* Its oldest request will get no answer. */
 void retry_after_loss(struct qp *qp, const char *why);
@@ -47,7 +49,7 @@ int64_t retry_next_deadline(void);
 void retry_end_pauses(void (*resume)(struct qp *qp));
 
 /* Call at each check that finds its peer's process silent. */
-void retry_count_silence(struct qp *qp);
+void retry_count_stall(struct qp *qp);
 
 /* In a forked child. */
 void retry_forget(void);
@@ -55,20 +57,20 @@ void retry_forget(void);
 /* traffic.c */
 
 /* A limited share of what each link has. True if anything has moved, so that there may be more. */
-bool traffic_move(void);
+bool traffic_progress(void);
 
 /* All that has arrived by now. */
-void traffic_move_all(void);
+void traffic_progress_all(void);
 
 /* For a link's socket that is readable. Any other descriptor is ignored. */
-void traffic_hear(int fd);
+void traffic_handle_socket(int fd);
 
 /* Wakes peers that have stopped polling without saying so. */
-void traffic_nudge_slow_peers(void);
-void traffic_nudge_before_sleep(void);
+void traffic_wake_slow_peers(void);
+void traffic_wake_before_sleep(void);
 
-/* Every SILENCE_CHECK_NS, for as long as it returns true. */
-bool traffic_check_silence(void);
+/* Every STALL_CHECK_NS, for as long as it returns true. */
+bool traffic_check_stalls(void);
 
 void traffic_fail_removed_devices(void);
 

@@ -26,15 +26,15 @@ static uint32_t below(uint32_t limit)
 }
 
 /* The link that this process has made, or taken, last. */
-static struct link_memory *find_link_memory(void)
+static struct shm_layout *find_shm_layout(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
-	struct link_memory *memory = NULL;
+	struct shm_layout *memory = NULL;
 	char line[512];
 
 	REQUIRE(maps);
 	while (!memory && fgets(line, sizeof(line), maps))
-		if (strstr(line, LINK_MEMORY_NAME))
+		if (strstr(line, SHM_MEMFD_NAME))
 			memory = (void *)(uintptr_t)strtoull(line, NULL, 16);
 	fclose(maps);
 	return memory;
@@ -126,8 +126,8 @@ static int offer(int memory)
 
 static void bad_offers(int variant UNUSED)
 {
-	const int offers[] = { -1, STDIN_FILENO, make_memory(sizeof(struct link_memory), 0),
-			       make_memory(4096, LINK_SEALS) };
+	const int offers[] = { -1, STDIN_FILENO, make_memory(sizeof(struct shm_layout), 0),
+			       make_memory(4096, SHM_SEALS) };
 
 	open_end(&receiver, PLAIN);
 	/* This one never says anything. */
@@ -147,8 +147,8 @@ static struct packet capture_request(void)
 	struct packet packet;
 
 	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 0));
-	REQUIRE(find_link_memory());
-	memcpy(&packet, find_link_memory()->requester.written.bytes, sizeof(packet));
+	REQUIRE(find_shm_layout());
+	memcpy(&packet, find_shm_layout()->requester.written.bytes, sizeof(packet));
 	return packet;
 }
 
@@ -167,7 +167,7 @@ static struct packet plausible_request(struct packet packet)
 
 static void forged_requests(int variant UNUSED)
 {
-	struct link_memory *memory = NULL;
+	struct shm_layout *memory = NULL;
 	struct ring ring = { 0 };
 	struct packet model;
 	int line = -1;
@@ -180,7 +180,7 @@ static void forged_requests(int variant UNUSED)
 	for (int i = 0; i < FORGERIES; i++) {
 		restart(&receiver);
 		if (!memory || memory->responder.has_closed || i % 100 == 0) {
-			const int fd = make_memory(sizeof(*memory), LINK_SEALS);
+			const int fd = make_memory(sizeof(*memory), SHM_SEALS);
 
 			close(line);
 			memory = mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
@@ -204,7 +204,7 @@ static void forged_responses(int variant UNUSED)
 {
 	const pid_t peer = start_peer(PLAIN, sleep_for_good);
 	struct ring requests = { 0 }, responses = { 0 };
-	struct link_memory *memory = NULL;
+	struct shm_layout *memory = NULL;
 
 	stop_peer(peer);
 	narrow_memory(&sender);
@@ -217,7 +217,7 @@ static void forged_responses(int variant UNUSED)
 		wr.sges[0] = span(&sender, WINDOW_SIZE - 8, 8);
 		post(&sender, wr);
 		if (!memory) {
-			REQUIRE(memory = find_link_memory());
+			REQUIRE(memory = find_shm_layout());
 			requests = (struct ring){ .memory = &memory->requester.written };
 			responses = (struct ring){ .memory = &memory->responder.written };
 		}
@@ -231,7 +231,7 @@ static void forged_responses(int variant UNUSED)
 						   .attempt = sent.attempt,
 						   .key = below(32) });
 		restart(&sender);
-		if (!find_link_memory())
+		if (!find_shm_layout())
 			memory = NULL;
 	}
 	expect_only_the_window_changed(&sender);
@@ -242,12 +242,12 @@ static void forged_responses(int variant UNUSED)
 
 static void scribble(void)
 {
-	struct link_memory *memory;
+	struct shm_layout *memory;
 
 	while (__atomic_load_n(&receiver.bytes[0], __ATOMIC_ACQUIRE) == '.')
 		sleep_ms(1);
 	/* A second mapping, since this process's own thread will drop the first. */
-	memory = mremap(find_link_memory(), 0, sizeof(*memory), MREMAP_MAYMOVE);
+	memory = mremap(find_shm_layout(), 0, sizeof(*memory), MREMAP_MAYMOVE);
 	REQUIRE(memory != MAP_FAILED);
 	for (;; sleep_ms(1))
 		for (size_t i = 0; i < sizeof(*memory) / sizeof(uint64_t); i++)

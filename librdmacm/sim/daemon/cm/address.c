@@ -7,43 +7,44 @@
 #include "common/clock.h"
 
 /* Nobody answers for the destination. The id finds that out only when its time is up. */
-#define SILENCE (-ETIMEDOUT)
+#define NO_ANSWER (-ETIMEDOUT)
 
 /* The destination is on an interface without an RDMA device. An event tells of that too. */
 #define NO_DEVICE (-ENXIO)
 
-struct way {
-	struct attachment from; /* if the id has no device yet. The address may be NULL */
-	struct sim_place to;
+struct port_pair {
+	struct port_address from; /* if the id has no device yet. The address may be NULL */
+	struct sim_port_ref to;
 };
 
-static bool suits(const struct cm_id *id, struct sim_place place)
+static bool suits(const struct cm_id *id, struct sim_port_ref place)
 {
 	return place.device->is_infiniband ||
 	       (!id_is_native(id) && id->port_space != RDMA_PS_IPOIB);
 }
 
 /* The port that has this very address; else the first that works; else the first. */
-static int find_loopback(const struct cm_id *id, struct way *way)
+static int find_loopback(const struct cm_id *id, struct port_pair *ports)
 {
-	struct sim_place first = { 0 };
-	struct sim_place each = { 0 };
+	struct sim_port_ref first = { 0 };
+	struct sim_port_ref each = { 0 };
 
 	if (id->dst.sa.sa_family != AF_INET6 || id->dst.in6.sin6_scope_id)
-		way->from = network_find_owner(&id->dst);
-	if (way->from.address && suits(id, way->from.place))
+		ports->from = network_find_owner(&id->dst);
+	if (ports->from.address && suits(id, ports->from.place))
 		return 0;
-	while (topology_next(&board->topology, &each) && !(suits(id, each) && each.port->active))
+	while (topology_next(&topology_page->topology, &each) &&
+	       !(suits(id, each) && each.port->active))
 		if (!first.device)
 			first = each;
-	way->from.place = each.device ? each : first;
-	if (!way->from.place.device)
+	ports->from.place = each.device ? each : first;
+	if (!ports->from.place.device)
 		return -ENODEV;
-	way->from.address = network_loopback_on(way->from.place, id->dst.sa.sa_family);
+	ports->from.address = network_loopback_on(ports->from.place, id->dst.sa.sa_family);
 	return 0;
 }
 
-static bool is_on_subnet_of(struct sim_place place, const union ibv_gid *gid)
+static bool is_on_subnet_of(struct sim_port_ref place, const union ibv_gid *gid)
 {
 	union ibv_gid own;
 
@@ -56,12 +57,12 @@ static bool is_on_subnet_of(struct sim_place place, const union ibv_gid *gid)
 }
 
 /* As in the kernel, an earlier port on the subnet wins over the one that has the GID. */
-static int find_native(const struct cm_id *id, struct way *way)
+static int find_native(const struct cm_id *id, struct port_pair *ports)
 {
 	const union ibv_gid gid = sockaddr_gid(&id->dst);
-	struct sim_place *place = &way->from.place;
+	struct sim_port_ref *place = &ports->from.place;
 
-	while (topology_next(&board->topology, place))
+	while (topology_next(&topology_page->topology, place))
 		if (network_pkey_index(*place, be16toh(id->dst.ib.sib_pkey)) >= 0 &&
 		    is_on_subnet_of(*place, &gid))
 			return 0;
@@ -69,7 +70,7 @@ static int find_native(const struct cm_id *id, struct way *way)
 }
 
 /* All RoCE ports share one link, and so do the InfiniBand ports in each partition. */
-static bool hears(struct sim_place from, uint16_t pkey, struct attachment owner)
+static bool is_reachable(struct sim_port_ref from, uint16_t pkey, struct port_address owner)
 {
 	if (!owner.address || owner.place.device->is_infiniband != from.device->is_infiniband)
 		return false;
@@ -79,33 +80,33 @@ static bool hears(struct sim_place from, uint16_t pkey, struct attachment owner)
 	       (network_port_works(from) && network_port_works(owner.place));
 }
 
-static int find_by_ip(const struct cm_id *id, struct way *way)
+static int find_by_ip(const struct cm_id *id, struct port_pair *ports)
 {
-	const struct attachment owner = network_find_owner(&id->dst);
-	struct sim_place from = id->place;
+	const struct port_address owner = network_find_owner(&id->dst);
+	struct sim_port_ref from = id->place;
 	uint16_t pkey = id->pkey;
 
-	way->to = owner.place;
-	if (!from.device && !owner.address && network_is_machines(&id->dst))
+	ports->to = owner.place;
+	if (!from.device && !owner.address && network_host_has(&id->dst))
 		return NO_DEVICE;
 	if (!from.device) {
-		way->from = network_find_source_for(&id->dst);
-		if (!way->from.address)
+		ports->from = network_find_source_for(&id->dst);
+		if (!ports->from.address)
 			return -ENETUNREACH;
-		from = way->from.place;
-		pkey = way->from.address->pkey;
+		from = ports->from.place;
+		pkey = ports->from.address->pkey;
 	}
-	return network_is_multicast(&id->dst) || hears(from, pkey, owner) ? 0 : SILENCE;
+	return network_is_multicast(&id->dst) || is_reachable(from, pkey, owner) ? 0 : NO_ANSWER;
 }
 
-static int find_way(const struct cm_id *id, struct way *way)
+static int find_ports(const struct cm_id *id, struct port_pair *ports)
 {
-	*way = (struct way){ 0 };
+	*ports = (struct port_pair){ 0 };
 	if (!sockaddr_is_specific(&id->dst))
-		return id->place.device ? 0 : find_loopback(id, way);
+		return id->place.device ? 0 : find_loopback(id, ports);
 	if (id_is_native(id))
-		return id->place.device ? 0 : find_native(id, way);
-	return find_by_ip(id, way);
+		return id->place.device ? 0 : find_native(id, ports);
+	return find_by_ip(id, ports);
 }
 
 /* Both ends of a loopback connection show the same address. */
@@ -118,7 +119,7 @@ static union sockaddr_any loopback_source(const struct cm_id *id)
 	return network_find_owner(&id->dst).address ? id->dst : sockaddr_from_host(AF_INET, &ipv4);
 }
 
-static void take_source(struct cm_id *id, struct attachment from)
+static void assign_source(struct cm_id *id, struct port_address from)
 {
 	union sockaddr_any host = loopback_source(id);
 
@@ -141,37 +142,37 @@ static void take_source(struct cm_id *id, struct attachment from)
 	sockaddr_set_host(&id->src, &host);
 }
 
-static void take_way(struct cm_id *id, const struct way *way)
+static void assign_ports(struct cm_id *id, const struct port_pair *ports)
 {
 	if (!id->place.device)
-		take_source(id, way->from);
+		assign_source(id, ports->from);
 	if (!sockaddr_is_specific(&id->dst)) {
 		id->remote = id->place;
 		id->dgid = id->sgid;
 		return;
 	}
-	id->remote = way->to;
+	id->remote = ports->to;
 	if (id_is_native(id) || !id->place.device->is_infiniband)
 		id->dgid = sockaddr_gid(&id->dst);
-	else if (way->to.port)
-		id->dgid = way->to.port->gid;
+	else if (ports->to.port)
+		id->dgid = ports->to.port->gid;
 }
 
 static void finish(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
 	const char *cause = "no port that this one can reach has the address";
-	struct way way;
-	int status = find_way(id, &way);
+	struct port_pair ports;
+	int status = find_ports(id, &ports);
 
 	if (id->fault) {
-		status = SILENCE;
+		status = NO_ANSWER;
 		cause = "a fault was ordered for this address resolution";
 	} else if (status == NO_DEVICE) {
 		status = -ENODEV;
 		cause = "the machine has the address, but no simulated port has";
 	} else if (!status && !id->place.device && id->port_space == RDMA_PS_IPOIB &&
-		   sockaddr_is_specific(&id->dst) && !suits(id, way.from.place)) {
+		   sockaddr_is_specific(&id->dst) && !suits(id, ports.from.place)) {
 		status = -EINVAL;
 		cause = "RDMA_PS_IPOIB needs an InfiniBand port";
 	}
@@ -180,28 +181,28 @@ static void finish(struct timer *timer)
 		event_raise(id, RDMA_CM_EVENT_ADDR_ERROR, status, cause);
 		return;
 	}
-	take_way(id, &way);
+	assign_ports(id, &ports);
 	id->stage = STAGE_HAS_ADDRESS;
 	event_raise(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0, NULL);
 }
 
-static void ask(struct timer *timer)
+static void start(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
-	struct way way;
-	const bool must_wait = !id->fault && find_way(id, &way) == SILENCE;
+	struct port_pair ports;
+	const bool must_wait = !id->fault && find_ports(id, &ports) == NO_ANSWER;
 
 	id_after(id, must_wait ? id->timeout_ms * NS_PER_MS : 0, finish);
 }
 
-void address_ask_again(void)
+void address_retry_pending(void)
 {
 	for (uint32_t i = 0; i < id_handle_limit(); i++) {
 		struct cm_id *id = id_at(i);
-		struct way way;
+		struct port_pair ports;
 
 		if (id && id->stage == STAGE_FINDING_ADDRESS && id->timer.expired == finish &&
-		    !find_way(id, &way))
+		    !find_ports(id, &ports))
 			id_after(id, 0, finish);
 	}
 }
@@ -221,8 +222,8 @@ int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union
 		    uint32_t timeout_ms, bool may_bind_low_ports)
 {
 	const union sockaddr_any source = src->sa.sa_family ? *src : wildcard_for(dst);
-	struct verdict verdict;
-	struct way way;
+	struct fault_verdict verdict;
+	struct port_pair ports;
 	int ret = 0;
 
 	if (id->stage == STAGE_NEW)
@@ -236,13 +237,13 @@ int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union
 	if (id->src.sa.sa_family != dst->sa.sa_family)
 		return deny(EINVAL, "the source and the destination differ in family");
 
-	ret = find_way(id, &way);
-	if (ret && ret != SILENCE && ret != NO_DEVICE)
+	ret = find_ports(id, &ports);
+	if (ret && ret != NO_ANSWER && ret != NO_DEVICE)
 		return deny(-ret, "no port is on the subnet of %s", sockaddr_format(&dst->sa).text);
-	verdict = faults_ask(FAULT_AT_ADDRESS);
+	verdict = faults_apply(FAULT_AT_ADDRESS);
 	id->fault = verdict.action;
 	id->stage = STAGE_FINDING_ADDRESS;
 	id->timeout_ms = timeout_ms;
-	id_after(id, verdict.delay_ns, ask);
+	id_after(id, verdict.delay_ns, start);
 	return 0;
 }

@@ -8,21 +8,21 @@ enum {
 	MAX_BACKLOG = 1024, /* the default of net.rdma_ucm.max_backlog */
 };
 
-void bind_attach(struct cm_id *id, struct attachment attachment)
+void bind_attach(struct cm_id *id, struct port_address source)
 {
-	const bool is_infiniband = attachment.place.device->is_infiniband;
+	const bool is_infiniband = source.place.device->is_infiniband;
 
-	id->place = attachment.place;
-	id->interface = attachment.address->interface_index;
-	id->pkey = is_infiniband ? attachment.address->pkey : 0;
-	id->sgid = is_infiniband ? id->place.port->gid : sockaddr_gid(&attachment.address->ip);
+	id->place = source.place;
+	id->interface = source.address->interface_index;
+	id->pkey = is_infiniband ? source.address->pkey : 0;
+	id->sgid = is_infiniband ? id->place.port->gid : sockaddr_gid(&source.address->ip);
 }
 
 static int attach_by_gid(struct cm_id *id)
 {
 	id->sgid = sockaddr_gid(&id->src);
 	id->pkey = be16toh(id->src.ib.sib_pkey);
-	id->place = topology_find_gid(&board->topology, &id->sgid, true);
+	id->place = topology_find_gid(&topology_page->topology, &id->sgid, true);
 	if (!id->place.device)
 		return deny(ENODEV, "no InfiniBand port has %s", sockaddr_format(&id->src.sa).text);
 	return 0;
@@ -30,7 +30,7 @@ static int attach_by_gid(struct cm_id *id)
 
 static int attach_by_ip(struct cm_id *id)
 {
-	struct attachment owner = network_find_owner(&id->src);
+	struct port_address owner = network_find_owner(&id->src);
 
 	/* The kernel stays with the interface of a bind that has failed. Only RoCE then notices. */
 	if (id->tried_interface && !sockaddr_is_link_local(&id->src) &&
@@ -40,7 +40,7 @@ static int attach_by_ip(struct cm_id *id)
 			return deny(ENODEV, "an earlier bind has tied the id to another interface");
 	}
 	if (!owner.address)
-		return deny(sockaddr_is_link_local(&id->src) || network_is_machines(&id->src)
+		return deny(sockaddr_is_link_local(&id->src) || network_host_has(&id->src)
 				    ? ENODEV
 				    : EADDRNOTAVAIL,
 			    "no port has the address of %s", sockaddr_format(&id->src.sa).text);
@@ -86,7 +86,7 @@ int bind_id(struct cm_id *id, const union sockaddr_any *src, const union sockadd
 
 	ret = port_space_take(id, may_bind_low_ports);
 	if (ret) {
-		id->place = (struct sim_place){ 0 };
+		id->place = (struct sim_port_ref){ 0 };
 		id->interface = 0;
 		return ret;
 	}

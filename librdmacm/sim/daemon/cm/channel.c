@@ -21,7 +21,7 @@ static struct handles channels;
 static struct list accounts;
 
 /* A process that has closed its session by accident gets a new one, and keeps its channels. */
-static bool is_callers(const struct cm_account *account, const struct call *call)
+static bool belongs_to_caller(const struct cm_account *account, const struct call *call)
 {
 	return account->session == call->session || (call->pid && account->pid == call->pid);
 }
@@ -32,7 +32,7 @@ static struct cm_account *find_or_make_account(const struct call *call)
 
 	for (struct list_node *each = accounts.last; each; each = each->previous) {
 		account = list_entry(each, struct cm_account, link);
-		if (is_callers(account, call))
+		if (belongs_to_caller(account, call))
 			return account;
 	}
 	account = calloc(1, sizeof(*account));
@@ -156,7 +156,7 @@ int channel_find(const struct call *call, uint32_t number, struct cm_channel **f
 
 	if (!channel)
 		return deny(EBADF, "the channel is closed");
-	if (!is_callers(channel->account, call))
+	if (!belongs_to_caller(channel->account, call))
 		return deny(EACCES, "a channel serves only the process that opened it");
 	*found = channel;
 	return 0;

@@ -9,7 +9,7 @@
 
 static const char *fabric_name;
 
-static void tell_of_lost_address(const struct change *change)
+static void raise_address_change(const struct change *change)
 {
 	for (uint32_t i = 0; i < id_handle_limit(); i++) {
 		struct cm_id *id = id_at(i);
@@ -26,9 +26,9 @@ static void topology_changed(const struct change *change)
 	if (change->kind == CHANGE_DEVICE_REMOVED)
 		lifetime_remove_device(change->place.device);
 	else if (change->kind == CHANGE_ADDRESS_REMOVED)
-		tell_of_lost_address(change);
+		raise_address_change(change);
 	else
-		address_ask_again();
+		address_retry_pending();
 }
 
 void cm_init(const char *fabric)
@@ -36,8 +36,8 @@ void cm_init(const char *fabric)
 	static struct observer observer = { .changed = topology_changed };
 
 	fabric_name = fabric;
-	id_seed(board->seed);
-	board_observe(&observer);
+	id_seed(topology_page->seed);
+	topology_observe(&observer);
 }
 
 static void channel_hung_up(struct source *source, bool hung_up)
@@ -65,7 +65,7 @@ int cm_command(struct call *call)
 	cause_collect_in(reply->cause);
 	ret = channel_find(call, command.request->channel, &command.channel);
 	if (!ret) {
-		ret = command_carry_out(&command);
+		ret = command_execute(&command);
 		reply->drain = channel_spent_tokens(command.channel);
 	}
 	call->reply_size = offsetof(struct sim_cm_reply, cause) + strlen(reply->cause);
@@ -86,7 +86,7 @@ unsigned int cm_disconnect_established(uint16_t port)
 
 		if (id && id->phase == PHASE_ESTABLISHED &&
 		    (!port || port == (uint16_t)id->service)) {
-			connection_cut(id);
+			connection_force_disconnect(id);
 			count++;
 		}
 	}

@@ -302,12 +302,12 @@ static int do_accept(const struct cm_command *command)
 	if (ret)
 		return ret;
 	if (!param->valid)
-		return id_is_datagram(id) ? lookup_accept(id, &none) : connection_confirm(id);
+		return id_is_datagram(id) ? sidr_accept(id, &none) : connection_confirm(id);
 
 	/* The peer may answer before this returns. */
 	former_uid = id->uid;
 	id->uid = given->uid;
-	ret = id_is_datagram(id) ? lookup_accept(id, param) : connection_accept(id, param, ece);
+	ret = id_is_datagram(id) ? sidr_accept(id, param) : connection_accept(id, param, ece);
 	if (ret)
 		id->uid = former_uid;
 	return ret;
@@ -326,7 +326,7 @@ static int do_reject(const struct cm_command *command)
 	if (ret)
 		return ret;
 	if (id_is_datagram(id))
-		return lookup_reject(id, given->private_data, given->private_data_len);
+		return sidr_reject(id, given->private_data, given->private_data_len);
 	return connection_reject(id, reason, given->private_data, given->private_data_len);
 }
 
@@ -449,7 +449,7 @@ static const struct {
 	[UCMA_CMD_JOIN_MCAST] = { do_join_mcast, sizeof(uint32_t), false },
 };
 
-int command_carry_out(const struct cm_command *command)
+int command_execute(const struct cm_command *command)
 {
 	const struct ucma_abi_cmd_hdr *header = &command->request->command.header;
 	const uint32_t number = header->cmd;

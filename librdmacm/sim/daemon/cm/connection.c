@@ -20,20 +20,20 @@ static void enter_time_wait(struct cm_id *id)
 }
 
 /* An id that was told of its disconnection, or that is going away, hears no more of its peer. */
-static struct cm_event *tell(struct cm_id *id, enum rdma_cm_event_type type, int status,
-			     const char *cause)
+static struct cm_event *raise_if_connecting(struct cm_id *id, enum rdma_cm_event_type type,
+					    int status, const char *cause)
 {
 	return id->stage == STAGE_CONNECTING ? event_raise(id, type, status, cause) : NULL;
 }
 
-static void tell_disconnected(struct cm_id *id, int status, const char *cause)
+static void raise_disconnected(struct cm_id *id, int status, const char *cause)
 {
-	tell(id, RDMA_CM_EVENT_DISCONNECTED, status, cause);
+	raise_if_connecting(id, RDMA_CM_EVENT_DISCONNECTED, status, cause);
 	if (id->stage == STAGE_CONNECTING)
 		id->stage = STAGE_DISCONNECTED;
 }
 
-void connection_take_rejection(struct cm_id *id, enum reject_reason reason, const void *data,
+void connection_receive_reject(struct cm_id *id, enum reject_reason reason, const void *data,
 			       const char *cause)
 {
 	struct cm_event *event;
@@ -41,7 +41,7 @@ void connection_take_rejection(struct cm_id *id, enum reject_reason reason, cons
 	if (id->phase == PHASE_DISCONNECT_RECEIVED)
 		return;
 	exchange_end(id, PHASE_OVER);
-	event = tell(id, RDMA_CM_EVENT_REJECTED, (int)reason, cause);
+	event = raise_if_connecting(id, RDMA_CM_EVENT_REJECTED, (int)reason, cause);
 	if (event)
 		event_set_data(event, data, REJECT_DATA_SIZE);
 }
@@ -52,14 +52,14 @@ static bool can_reject(const struct cm_id *id)
 	       id->phase == PHASE_REPLY_SENT || id->phase == PHASE_REPLY_RECEIVED;
 }
 
-static void send_rejection(struct cm_id *id, enum reject_reason reason, const void *data,
-			   const char *cause)
+static void send_reject(struct cm_id *id, enum reject_reason reason, const void *data,
+			const char *cause)
 {
 	struct cm_id *receiver = exchange_receiver(id);
 
 	exchange_end(id, PHASE_OVER);
 	if (receiver)
-		connection_take_rejection(receiver, reason, data, cause);
+		connection_receive_reject(receiver, reason, data, cause);
 }
 
 int connection_reject(struct cm_id *id, enum reject_reason reason, const void *data, size_t size)
@@ -72,7 +72,7 @@ int connection_reject(struct cm_id *id, enum reject_reason reason, const void *d
 	if (!can_reject(id))
 		return id_deny_stage(id, "only a connection that is being made can be rejected");
 	memcpy(padded, data, size);
-	send_rejection(id, reason, padded, "the peer has rejected the connection");
+	send_reject(id, reason, padded, "the peer has rejected the connection");
 	return 0;
 }
 
@@ -80,17 +80,17 @@ int connection_reject(struct cm_id *id, enum reject_reason reason, const void *d
 static int fail_to_accept(struct cm_id *id, int ret)
 {
 	if (can_reject(id))
-		send_rejection(id, REJECT_BY_CONSUMER, NULL, "the peer's accept has failed");
+		send_reject(id, REJECT_BY_CONSUMER, NULL, "the peer's accept has failed");
 	return ret;
 }
 
 static void become_established(struct cm_id *id)
 {
-	exchange_is_answered(id, PHASE_ESTABLISHED);
-	tell(id, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
+	exchange_stop_retries(id, PHASE_ESTABLISHED);
+	raise_if_connecting(id, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
 }
 
-static void send_confirmation(const struct cm_id *id)
+static void send_rtu(const struct cm_id *id)
 {
 	struct cm_id *receiver = exchange_receiver(id);
 
@@ -105,23 +105,23 @@ bool connection_refuse_stale(struct cm_id *sender)
 
 	if (!earlier)
 		return false;
-	connection_take_rejection(sender, REJECT_STALE, NULL,
+	connection_receive_reject(sender, REJECT_STALE, NULL,
 				  "this QP number is still in another connection");
 	if (earlier->phase == PHASE_ESTABLISHED)
 		connection_disconnect(earlier);
 	return true;
 }
 
-static void take_reply(struct cm_id *id, const struct cm_id *sender)
+static void receive_reply(struct cm_id *id, const struct cm_id *sender)
 {
-	struct cm_event *event = tell(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0, NULL);
+	struct cm_event *event = raise_if_connecting(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0, NULL);
 
-	exchange_is_answered(id, PHASE_REPLY_RECEIVED);
+	exchange_stop_retries(id, PHASE_REPLY_RECEIVED);
 	id->theirs = sender->own;
 	id->ack_timeout = path_ack_timeout(id);
 	exchange_claim_remote_qp(id);
 	if (event) {
-		event_set_terms(event, &id->theirs);
+		event_set_params(event, &id->theirs);
 		event_set_data(event, sender->data, REPLY_DATA_SIZE);
 	}
 }
@@ -138,11 +138,11 @@ static void send_reply(struct timer *timer)
 	if (!receiver || (receiver->phase == PHASE_REQUEST_SENT && connection_refuse_stale(id)))
 		return;
 	if (receiver->phase == PHASE_REQUEST_SENT)
-		take_reply(receiver, id);
+		receive_reply(receiver, id);
 	if (receiver->phase == PHASE_REPLY_RECEIVED)
-		exchange_be_patient(id);
+		exchange_receive_mra(id);
 	else if (receiver->phase == PHASE_ESTABLISHED)
-		send_confirmation(receiver);
+		send_rtu(receiver);
 }
 
 int connection_accept(struct cm_id *id, const struct ucma_abi_conn_param *param,
@@ -154,7 +154,7 @@ int connection_accept(struct cm_id *id, const struct ucma_abi_conn_param *param,
 		ret = id_deny_stage(id, "only a request can be accepted");
 	if (ret)
 		return fail_to_accept(id, ret);
-	exchange_set_own_terms(id, param, ece);
+	exchange_set_own_params(id, param, ece);
 	memcpy(id->data, param->private_data, param->private_data_len);
 	exchange_start(id, PHASE_REPLY_SENT, 0, send_reply);
 	return 0;
@@ -165,7 +165,7 @@ int connection_confirm(struct cm_id *id)
 	if (id->phase != PHASE_REPLY_RECEIVED)
 		return fail_to_accept(id, id_deny_stage(id, "only a reply can be confirmed"));
 	id->phase = PHASE_ESTABLISHED;
-	send_confirmation(id);
+	send_rtu(id);
 	return 0;
 }
 
@@ -184,21 +184,21 @@ int connection_notify(struct cm_id *id, uint32_t event)
 
 static void finish_disconnecting(struct cm_id *id, int status, const char *cause)
 {
-	tell_disconnected(id, status, cause);
+	raise_disconnected(id, status, cause);
 	enter_time_wait(id);
 }
 
-static void take_disconnection(struct cm_id *id, const char *cause)
+static void receive_dreq(struct cm_id *id, const char *cause)
 {
 	if (id->phase != PHASE_REPLY_SENT && id->phase != PHASE_ESTABLISHED &&
 	    id->phase != PHASE_DISCONNECT_SENT)
 		return;
-	exchange_is_answered(id, PHASE_DISCONNECT_RECEIVED);
-	tell_disconnected(id, 0, cause);
+	exchange_stop_retries(id, PHASE_DISCONNECT_RECEIVED);
+	raise_disconnected(id, 0, cause);
 }
 
 /* The peer's program has to answer. Only for an id that is gone does its port do so. */
-static void send_disconnection(struct timer *timer)
+static void send_dreq(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
 
@@ -207,8 +207,8 @@ static void send_disconnection(struct timer *timer)
 			id, -ETIMEDOUT,
 			"the peer is out of reach, or has not called rdma_disconnect()");
 	else if (exchange_receiver(id))
-		take_disconnection(id->peer, NULL);
-	else if (exchange_gets_through(id))
+		receive_dreq(id->peer, NULL);
+	else if (exchange_reaches_peer(id))
 		finish_disconnecting(id, 0, NULL);
 }
 
@@ -217,7 +217,7 @@ void connection_disconnect(struct cm_id *id)
 	struct cm_id *receiver = exchange_receiver(id);
 
 	if (id->phase == PHASE_ESTABLISHED) {
-		exchange_start(id, PHASE_DISCONNECT_SENT, 0, send_disconnection);
+		exchange_start(id, PHASE_DISCONNECT_SENT, 0, send_dreq);
 	} else if (id->phase == PHASE_DISCONNECT_RECEIVED) {
 		enter_time_wait(id);
 		if (receiver && receiver->phase == PHASE_DISCONNECT_SENT)
@@ -228,19 +228,19 @@ void connection_disconnect(struct cm_id *id)
 void connection_abandon(struct cm_id *id)
 {
 	if (can_reject(id))
-		send_rejection(
-			id, id->phase == PHASE_REQUEST_SENT ? REJECT_TIMEOUT : REJECT_BY_CONSUMER,
-			NULL, "the peer's id is gone");
+		send_reject(id,
+			    id->phase == PHASE_REQUEST_SENT ? REJECT_TIMEOUT : REJECT_BY_CONSUMER,
+			    NULL, "the peer's id is gone");
 	else
 		connection_disconnect(id);
 }
 
-void connection_cut(struct cm_id *id)
+void connection_force_disconnect(struct cm_id *id)
 {
 	static const char cause[] = "a disconnection was ordered";
 	struct cm_id *peer = id->peer;
 
-	take_disconnection(id, cause);
+	receive_dreq(id, cause);
 	if (peer)
-		take_disconnection(peer, cause);
+		receive_dreq(peer, cause);
 }

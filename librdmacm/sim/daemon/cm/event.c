@@ -46,18 +46,18 @@ void event_set_data(struct cm_event *event, const void *data, size_t size)
 	*(is_datagram ? &ud->private_data_len : &conn->private_data_len) = (uint8_t)size;
 }
 
-void event_set_terms(struct cm_event *event, const struct terms *senders)
+void event_set_params(struct cm_event *event, const struct conn_params *sent)
 {
 	struct ucma_abi_conn_param *conn = &event->content.param.conn;
 
-	conn->qp_num = senders->qp_num;
-	conn->srq = senders->srq;
-	conn->responder_resources = senders->initiator_depth;
-	conn->initiator_depth = senders->responder_resources;
-	conn->flow_control = senders->flow_control;
-	conn->retry_count = senders->retry_count;
-	conn->rnr_retry_count = senders->rnr_retry_count;
-	event->content.ece = senders->ece;
+	conn->qp_num = sent->qp_num;
+	conn->srq = sent->srq;
+	conn->responder_resources = sent->initiator_depth;
+	conn->initiator_depth = sent->responder_resources;
+	conn->flow_control = sent->flow_control;
+	conn->retry_count = sent->retry_count;
+	conn->rnr_retry_count = sent->rnr_retry_count;
+	event->content.ece = sent->ece;
 }
 
 void event_discard(struct cm_event *event)
@@ -65,7 +65,7 @@ void event_discard(struct cm_event *event)
 	struct cm_id *id = event->id;
 
 	if (event->child)
-		event->child->announcement = NULL;
+		event->child->request_event = NULL;
 	id->unread_requests -= event->content.event == RDMA_CM_EVENT_CONNECT_REQUEST;
 	id->channel->account->events--;
 	list_remove(&id->events, &event->in_id);

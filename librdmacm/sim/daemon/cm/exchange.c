@@ -12,9 +12,9 @@
 enum {
 	TRIES = 16,
 	/* Exponents: about 4 s, and about a minute. */
-	ANSWER_TIME = 20,
-	PATIENT_ANSWER_TIME = 24,
-	LONGEST_TIME = 31,
+	RESPONSE_TIMEOUT = 20,
+	MRA_TIMEOUT = 24,
+	MAX_TIMEOUT_EXPONENT = 31,
 	FIELD_24_BITS = 0xffffff,
 	MAX_RETRY_COUNT = 7,
 	BUCKETS = 1 << 16,
@@ -22,7 +22,7 @@ enum {
 
 static struct list by_remote_qp[BUCKETS];
 
-bool exchange_gets_through(const struct cm_id *id)
+bool exchange_reaches_peer(const struct cm_id *id)
 {
 	/* A device that is being removed can still say goodbye. */
 	if (!id->place.port->active || !network_port_works(id->remote))
@@ -35,12 +35,12 @@ bool exchange_gets_through(const struct cm_id *id)
 
 struct cm_id *exchange_receiver(const struct cm_id *id)
 {
-	return id->peer && exchange_gets_through(id) ? id->peer : NULL;
+	return id->peer && exchange_reaches_peer(id) ? id->peer : NULL;
 }
 
 int64_t exchange_duration_ns(unsigned int exponent)
 {
-	return NS_PER_MS << (MIN(MAX(exponent, 8U), (unsigned int)LONGEST_TIME) - 8);
+	return NS_PER_MS << (MIN(MAX(exponent, 8U), (unsigned int)MAX_TIMEOUT_EXPONENT) - 8);
 }
 
 void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
@@ -53,7 +53,7 @@ void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
 
 bool exchange_try_again(struct cm_id *id)
 {
-	int64_t wait_ns = exchange_duration_ns(ANSWER_TIME);
+	int64_t wait_ns = exchange_duration_ns(RESPONSE_TIMEOUT);
 
 	if (!id->sends_left)
 		return false;
@@ -63,13 +63,13 @@ bool exchange_try_again(struct cm_id *id)
 	return !timer_start(&id->timer, wait_ns);
 }
 
-void exchange_be_patient(struct cm_id *id)
+void exchange_receive_mra(struct cm_id *id)
 {
 	/* The timer is running, so restarting it needs no memory. */
-	timer_start(&id->timer, exchange_duration_ns(PATIENT_ANSWER_TIME));
+	timer_start(&id->timer, exchange_duration_ns(MRA_TIMEOUT));
 }
 
-void exchange_is_answered(struct cm_id *id, enum id_phase phase)
+void exchange_stop_retries(struct cm_id *id, enum id_phase phase)
 {
 	timer_stop(&id->timer);
 	id->phase = phase;
@@ -77,7 +77,7 @@ void exchange_is_answered(struct cm_id *id, enum id_phase phase)
 
 void exchange_end(struct cm_id *id, enum id_phase phase)
 {
-	exchange_is_answered(id, phase);
+	exchange_stop_retries(id, phase);
 	if (id->peer)
 		id->peer->peer = NULL;
 	id->peer = NULL;
@@ -110,10 +110,10 @@ void exchange_claim_remote_qp(struct cm_id *id)
 	list_append(id->same_remote_qps, &id->by_remote_qp);
 }
 
-void exchange_set_own_terms(struct cm_id *id, const struct ucma_abi_conn_param *param,
-			    struct ucma_abi_ece ece)
+void exchange_set_own_params(struct cm_id *id, const struct ucma_abi_conn_param *param,
+			     struct ucma_abi_ece ece)
 {
-	id->own = (struct terms){
+	id->own = (struct conn_params){
 		.qp_num = param->qp_num & FIELD_24_BITS,
 		.psn = id->own.psn,
 		.ece = { ece.vendor_id & FIELD_24_BITS, ece.attr_mod },

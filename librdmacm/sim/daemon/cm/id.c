@@ -58,12 +58,12 @@ struct cm_id *id_at(uint32_t handle)
 	return handles_find(&ids, handle);
 }
 
-void id_after(struct cm_id *id, int64_t delay_ns, void (*step)(struct timer *timer))
+void id_after(struct cm_id *id, int64_t delay_ns, void (*expired)(struct timer *timer))
 {
 	timer_stop(&id->timer);
-	id->timer.expired = step;
+	id->timer.expired = expired;
 	if (!delay_ns || timer_start(&id->timer, delay_ns))
-		step(&id->timer);
+		expired(&id->timer);
 }
 
 static const char *describe(const struct cm_id *id)

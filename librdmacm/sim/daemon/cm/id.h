@@ -14,8 +14,8 @@ enum {
 	REQUEST_DATA_SIZE = 92,
 	REPLY_DATA_SIZE = 196,
 	REJECT_DATA_SIZE = 148,
-	LOOKUP_DATA_SIZE = 216,
-	LOOKUP_REPLY_DATA_SIZE = 136,
+	SIDR_REQUEST_DATA_SIZE = 216,
+	SIDR_REPLY_DATA_SIZE = 136,
 };
 
 enum id_stage {
@@ -46,7 +46,7 @@ enum id_phase {
 };
 
 /* What one side says in its request or reply. */
-struct terms {
+struct conn_params {
 	uint32_t qp_num;
 	uint32_t psn;
 	struct ucma_abi_ece ece;
@@ -82,20 +82,20 @@ struct cm_id {
 	struct list memberships;
 	uint32_t backlog;
 	uint32_t unread_requests;
-	struct cm_event *announcement; /* the request that made it, while that is unread */
+	struct cm_event *request_event; /* the request that made it, while that is unread */
 
 	union sockaddr_any src;
 	union sockaddr_any dst;
 	struct list *port_owners; /* NULL without a port */
 	struct list_node among_owners;
-	struct sim_place place;
+	struct sim_port_ref place;
 	uint32_t interface; /* 0 without a network interface, as with AF_IB */
 	uint32_t tried_interface;
 	uint16_t pkey;
 	uint32_t qkey;
 	union ibv_gid sgid;
 	union ibv_gid dgid;
-	struct sim_place remote;
+	struct sim_port_ref remote;
 	struct ibv_path_record path;
 	bool has_path;
 
@@ -108,13 +108,14 @@ struct cm_id {
 	enum id_phase phase;
 	struct cm_id *peer; /* mutual, and NULL once either has forgotten the other */
 	uint64_t service;
-	struct terms own;
-	struct terms theirs;
+	struct conn_params own;
+	struct conn_params theirs;
 	bool is_passive;
 	uint8_t ack_timeout;
 	struct list *same_remote_qps;
 	struct list_node by_remote_qp;
-	uint8_t data[LOOKUP_DATA_SIZE]; /* of its request or reply, which may need repeating */
+	uint8_t data[SIDR_REQUEST_DATA_SIZE]; /* of its request or reply, which may need repeating
+					       */
 };
 
 void id_seed(uint64_t seed);
@@ -130,8 +131,9 @@ void id_free(struct cm_id *id);
 uint32_t id_handle_limit(void);
 struct cm_id *id_at(uint32_t handle);
 
-/* Calls `step` after the delay; at once if there is none, or if there is no memory for waiting. */
-void id_after(struct cm_id *id, int64_t delay_ns, void (*step)(struct timer *timer));
+/* Calls `expired` after the delay; at once if there is none, or if there is no memory for waiting.
+ */
+void id_after(struct cm_id *id, int64_t delay_ns, void (*expired)(struct timer *timer));
 
 /* The refusal of a command that comes at the wrong time. */
 int id_deny_stage(const struct cm_id *id, const char *need);

@@ -14,35 +14,36 @@
 /* network.c */
 
 /* An IP address of a port, with its interface. `address` is NULL where there is none. */
-struct attachment {
-	struct sim_place place;
+struct port_address {
+	struct sim_port_ref place;
 	const struct sim_address *address;
 };
 
 /* Whether the port can send and receive. False for an empty place. */
-bool network_port_works(struct sim_place place);
+bool network_port_works(struct sim_port_ref place);
 
 /* -1 if the port is not in that partition. Full and limited members count alike. */
-int network_pkey_index(struct sim_place place, uint16_t pkey);
+int network_pkey_index(struct sim_port_ref place, uint16_t pkey);
 uint16_t network_pkey_at(int index);
 bool network_same_partition(uint16_t a, uint16_t b);
 
-struct attachment network_find_owner(const union sockaddr_any *ip);
+struct port_address network_find_owner(const union sockaddr_any *ip);
 
 /* With its first address. */
-struct attachment network_find_interface(uint32_t index);
+struct port_address network_find_interface(uint32_t index);
 
 /* Whether the machine has the address. If no port has it, its interface has no RDMA device. */
-bool network_is_machines(const union sockaddr_any *ip);
+bool network_host_has(const union sockaddr_any *ip);
 
 /* The port's own copy of an address, in any scope; or NULL. */
-const struct sim_address *network_address_on(struct sim_place place, const union sockaddr_any *ip);
+const struct sim_address *network_address_on(struct sim_port_ref place,
+					     const union sockaddr_any *ip);
 
 /* The address that stands for all loopback addresses of this family on a port, or NULL. */
-const struct sim_address *network_loopback_on(struct sim_place place, int family);
+const struct sim_address *network_loopback_on(struct sim_port_ref place, int family);
 
 /* The source from which a packet would go to this address, which may be a multicast one. */
-struct attachment network_find_source_for(const union sockaddr_any *ip);
+struct port_address network_find_source_for(const union sockaddr_any *ip);
 
 bool network_is_multicast(const union sockaddr_any *ip);
 
@@ -104,7 +105,7 @@ struct cm_event *event_raise(struct cm_id *id, enum rdma_cm_event_type type, int
 void event_set_data(struct cm_event *event, const void *data, size_t size);
 
 /* As the receiver of a request or reply sees them. */
-void event_set_terms(struct cm_event *event, const struct terms *senders);
+void event_set_params(struct cm_event *event, const struct conn_params *sent);
 
 /* -EAGAIN if there is none. */
 int event_take(struct cm_channel *channel, struct ucma_abi_event_resp *content);
@@ -135,7 +136,7 @@ int bind_id(struct cm_id *id, const union sockaddr_any *src, const union sockadd
 int bind_listen(struct cm_id *id, uint32_t backlog);
 
 /* Puts the id on the port and interface that have this address. */
-void bind_attach(struct cm_id *id, struct attachment attachment);
+void bind_attach(struct cm_id *id, struct port_address source);
 
 /* address.c */
 
@@ -144,7 +145,7 @@ int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union
 		    uint32_t timeout_ms, bool may_bind_low_ports);
 
 /* For when a port or an address has come: resolutions that had no answer may have one now. */
-void address_ask_again(void);
+void address_retry_pending(void);
 
 /* route.c */
 
@@ -158,12 +159,12 @@ uint64_t route_query_count(void);
 /* exchange.c */
 
 /* Whether a message from this id reaches the port of its peer. */
-bool exchange_gets_through(const struct cm_id *id);
+bool exchange_reaches_peer(const struct cm_id *id);
 
 /* The id that hears a message from this one, or NULL. */
 struct cm_id *exchange_receiver(const struct cm_id *id);
 
-/* Begins a message that `send` sends after the delay, and again until exchange_is_answered(). */
+/* Begins a message that `send` sends after the delay, and again until exchange_stop_retries(). */
 void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
 		    void (*send)(struct timer *timer));
 
@@ -171,9 +172,9 @@ void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
 bool exchange_try_again(struct cm_id *id);
 
 /* The peer has the message, and has asked for time to answer it. */
-void exchange_be_patient(struct cm_id *id);
+void exchange_receive_mra(struct cm_id *id);
 
-void exchange_is_answered(struct cm_id *id, enum id_phase phase);
+void exchange_stop_retries(struct cm_id *id, enum id_phase phase);
 
 /* The id forgets its peer, and stops repeating. */
 void exchange_end(struct cm_id *id, enum id_phase phase);
@@ -191,8 +192,8 @@ void exchange_claim_remote_qp(struct cm_id *id);
 int64_t exchange_duration_ns(unsigned int exponent);
 
 /* Takes over the parameters of a connect or accept command. */
-void exchange_set_own_terms(struct cm_id *id, const struct ucma_abi_conn_param *param,
-			    struct ucma_abi_ece ece);
+void exchange_set_own_params(struct cm_id *id, const struct ucma_abi_conn_param *param,
+			     struct ucma_abi_ece ece);
 
 /* -EINVAL if the private data does not fit a message with that much room. */
 int exchange_check_data(size_t size, size_t room, const char *message);
@@ -216,7 +217,7 @@ int connection_notify(struct cm_id *id, uint32_t event);
 void connection_disconnect(struct cm_id *id);
 
 /* A rejection arrives. `data` is NULL, or has REJECT_DATA_SIZE bytes. */
-void connection_take_rejection(struct cm_id *id, enum reject_reason reason, const void *data,
+void connection_receive_reject(struct cm_id *id, enum reject_reason reason, const void *data,
 			       const char *cause);
 
 /* If the sender's QP is in another connection already, ends that one and rejects the sender. */
@@ -226,27 +227,27 @@ bool connection_refuse_stale(struct cm_id *sender);
 void connection_abandon(struct cm_id *id);
 
 /* As if each side had been disconnected by the other. */
-void connection_cut(struct cm_id *id);
+void connection_force_disconnect(struct cm_id *id);
 
 /* sidr.c */
 
-enum lookup_status {
-	LOOKUP_NO_SERVICE = 1,
-	LOOKUP_REJECTED = 2,
+enum sidr_status {
+	SIDR_NO_SERVICE = 1,
+	SIDR_REJECTED = 2,
 };
 
 /* Gives the id its port space's qkey, whatever it had. */
-int lookup_reset_qkey(struct cm_id *id);
+int sidr_reset_qkey(struct cm_id *id);
 
-int lookup_accept(struct cm_id *id, const struct ucma_abi_conn_param *param);
-int lookup_reject(struct cm_id *id, const void *data, size_t size);
+int sidr_accept(struct cm_id *id, const struct ucma_abi_conn_param *param);
+int sidr_reject(struct cm_id *id, const void *data, size_t size);
 
-/* A refusal arrives. `data` is NULL, or has LOOKUP_REPLY_DATA_SIZE bytes. */
-void lookup_take_refusal(struct cm_id *id, enum lookup_status status, const void *data,
+/* A refusal arrives. `data` is NULL, or has SIDR_REPLY_DATA_SIZE bytes. */
+void sidr_receive_reject(struct cm_id *id, enum sidr_status status, const void *data,
 			 const char *cause);
 
 /* Tells the peer whatever is due when an id goes away. */
-void lookup_abandon(struct cm_id *id);
+void sidr_abandon(struct cm_id *id);
 
 /* listener.c */
 
@@ -322,6 +323,6 @@ struct cm_command {
 	struct cm_channel *channel;
 };
 
-int command_carry_out(const struct cm_command *command);
+int command_execute(const struct cm_command *command);
 
 #endif

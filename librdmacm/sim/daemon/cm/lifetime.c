@@ -7,12 +7,12 @@ static void retire(struct cm_id *id)
 {
 	id->stage = STAGE_REMOVED;
 	if (id_is_datagram(id))
-		lookup_abandon(id);
+		sidr_abandon(id);
 	else
 		connection_abandon(id);
 	exchange_end(id, PHASE_NONE);
 	port_space_release(id);
-	id->place = (struct sim_place){ 0 };
+	id->place = (struct sim_port_ref){ 0 };
 }
 
 static void destroy_alone(struct cm_id *id)
@@ -21,8 +21,8 @@ static void destroy_alone(struct cm_id *id)
 	multicast_leave_all(id);
 	while (id->events.first)
 		event_discard(list_entry(id->events.first, struct cm_event, in_id));
-	if (id->announcement)
-		id->announcement->child = NULL;
+	if (id->request_event)
+		id->request_event->child = NULL;
 	id_free(id);
 }
 

@@ -8,7 +8,7 @@
 
 struct arrival {
 	struct cm_id *sender;
-	struct sim_place place;
+	struct sim_port_ref place;
 	/* These three are set only if the request has an IP header. */
 	const struct sim_address *address;
 	union sockaddr_any from;
@@ -82,7 +82,7 @@ static struct cm_id *find_listener(const struct list *owners, const struct arriv
 }
 
 /* Returns why the listener cannot have the request, or NULL. */
-static const char *objection(const struct cm_id *listener, const struct arrival *arrival)
+static const char *find_mismatch(const struct cm_id *listener, const struct arrival *arrival)
 {
 	if (!listener)
 		return "the listeners on that port are for other addresses or families";
@@ -143,7 +143,7 @@ static void set_up(struct cm_id *child, const struct cm_id *listener, const stru
 	child->peer = sender;
 	sender->peer = child;
 	if (arrival->address) {
-		bind_attach(child, (struct attachment){ arrival->place, arrival->address });
+		bind_attach(child, (struct port_address){ arrival->place, arrival->address });
 	} else {
 		child->place = arrival->place;
 		child->sgid = arrival->place.port->gid;
@@ -164,10 +164,10 @@ static void set_up(struct cm_id *child, const struct cm_id *listener, const stru
 		set_ip_addresses(child, arrival);
 }
 
-static enum admission announce(struct cm_id *listener, const struct arrival *arrival)
+static enum admission raise_event(struct cm_id *listener, const struct arrival *arrival)
 {
 	const struct cm_id *sender = arrival->sender;
-	const size_t size = id_is_datagram(sender) ? LOOKUP_DATA_SIZE : REQUEST_DATA_SIZE;
+	const size_t size = id_is_datagram(sender) ? SIDR_REQUEST_DATA_SIZE : REQUEST_DATA_SIZE;
 	const size_t hidden = id_is_native(listener) ? 0 : sizeof(struct ip_header);
 	struct cm_event *event;
 	struct cm_id *child;
@@ -183,12 +183,12 @@ static enum admission announce(struct cm_id *listener, const struct arrival *arr
 		return NO_ROOM;
 	}
 	set_up(child, listener, arrival);
-	child->announcement = event;
+	child->request_event = event;
 	event->child = child;
 	event->content.id = child->handle;
 	event_set_data(event, sender->data + hidden, size - hidden);
 	if (!id_is_datagram(child))
-		event_set_terms(event, &child->theirs);
+		event_set_params(event, &child->theirs);
 	return ADMITTED;
 }
 
@@ -208,6 +208,6 @@ enum admission listener_admit(struct cm_id *sender, const char **cause)
 	if (*cause)
 		return REFUSED;
 	listener = find_listener(owners, &arrival);
-	*cause = objection(listener, &arrival);
-	return *cause ? REFUSED : announce(listener, &arrival);
+	*cause = find_mismatch(listener, &arrival);
+	return *cause ? REFUSED : raise_event(listener, &arrival);
 }

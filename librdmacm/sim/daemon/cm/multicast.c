@@ -99,11 +99,11 @@ static const char *enter_group(struct membership *membership, const union sockad
 	memcpy(handle->grh.dgid, mgid.raw, sizeof(mgid.raw));
 	handle->grh.sgid_index = (uint8_t)gid_index;
 	handle->is_global = 1;
-	handle->port_num = sim_place_number(id->place);
+	handle->port_num = sim_port_number(id->place);
 	return NULL;
 }
 
-static void announce(struct membership *membership, const union sockaddr_any *addr, uint64_t uid)
+static void raise_event(struct membership *membership, const union sockaddr_any *addr, uint64_t uid)
 {
 	struct ucma_abi_ud_param param = { .qp_num = MULTICAST_QP_NUM,
 					   .qkey = membership->id->qkey };
@@ -130,7 +130,7 @@ int multicast_join(struct cm_id *id, const union sockaddr_any *addr, uint64_t ui
 	int ret = check(id, addr);
 
 	if (!ret && !id->qkey)
-		ret = lookup_reset_qkey(id);
+		ret = sidr_reset_qkey(id);
 	if (ret)
 		return ret;
 	if (account->memberships >= CM_MAX_MEMBERSHIPS)
@@ -143,7 +143,7 @@ int multicast_join(struct cm_id *id, const union sockaddr_any *addr, uint64_t ui
 	membership->id = id;
 	list_append(&id->memberships, &membership->link);
 	account->memberships++;
-	announce(membership, addr, uid);
+	raise_event(membership, addr, uid);
 	*handle = membership->handle;
 	return 0;
 }

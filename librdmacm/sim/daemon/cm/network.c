@@ -8,7 +8,7 @@ enum {
 	PARTITION_MASK = 0x7fff,
 };
 
-bool network_port_works(struct sim_place place)
+bool network_port_works(struct sim_port_ref place)
 {
 	return place.device && place.device->present && place.port->active &&
 	       (!place.device->is_infiniband || place.port->lid);
@@ -19,7 +19,7 @@ bool network_same_partition(uint16_t a, uint16_t b)
 	return !((a ^ b) & PARTITION_MASK);
 }
 
-int network_pkey_index(struct sim_place place, uint16_t pkey)
+int network_pkey_index(struct sim_port_ref place, uint16_t pkey)
 {
 	if (network_same_partition(pkey, SIM_DEFAULT_PKEY))
 		return 0;
@@ -32,36 +32,37 @@ uint16_t network_pkey_at(int index)
 	return index ? SIM_SECOND_PKEY : SIM_DEFAULT_PKEY;
 }
 
-struct attachment network_find_owner(const union sockaddr_any *ip)
+struct port_address network_find_owner(const union sockaddr_any *ip)
 {
-	struct attachment owner = { 0 };
+	struct port_address owner = { 0 };
 
-	owner.place = topology_find_ip(&board->topology, ip, &owner.address);
+	owner.place = topology_find_ip(&topology_page->topology, ip, &owner.address);
 	return owner;
 }
 
-struct attachment network_find_interface(uint32_t index)
+struct port_address network_find_interface(uint32_t index)
 {
-	struct sim_place place = { 0 };
+	struct sim_port_ref place = { 0 };
 
-	while (topology_next(&board->topology, &place))
+	while (topology_next(&topology_page->topology, &place))
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++)
 			if (place.port->addresses[i].interface_index == index)
-				return (struct attachment){ place, &place.port->addresses[i] };
-	return (struct attachment){ 0 };
+				return (struct port_address){ place, &place.port->addresses[i] };
+	return (struct port_address){ 0 };
 }
 
-bool network_is_machines(const union sockaddr_any *ip)
+bool network_host_has(const union sockaddr_any *ip)
 {
 	const struct sim_address *each;
 
-	for (size_t i = 0; (each = machine_address(i)); i++)
+	for (size_t i = 0; (each = host_address(i)); i++)
 		if (sockaddr_same_host(&each->ip, ip))
 			return true;
 	return false;
 }
 
-const struct sim_address *network_address_on(struct sim_place place, const union sockaddr_any *ip)
+const struct sim_address *network_address_on(struct sim_port_ref place,
+					     const union sockaddr_any *ip)
 {
 	for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++)
 		if (sockaddr_same_host(&place.port->addresses[i].ip, ip))
@@ -69,7 +70,7 @@ const struct sim_address *network_address_on(struct sim_place place, const union
 	return NULL;
 }
 
-const struct sim_address *network_loopback_on(struct sim_place place, int family)
+const struct sim_address *network_loopback_on(struct sim_port_ref place, int family)
 {
 	for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
 		const struct sim_address *each = &place.port->addresses[i];
@@ -87,15 +88,15 @@ bool network_is_multicast(const union sockaddr_any *ip)
 	return ip->sa.sa_family == AF_INET6 && ip->in6.sin6_addr.s6_addr[0] == 0xff;
 }
 
-struct attachment network_find_source_for(const union sockaddr_any *ip)
+struct port_address network_find_source_for(const union sockaddr_any *ip)
 {
-	struct attachment found = { 0 };
+	struct port_address found = { 0 };
 
 	if (!network_is_multicast(ip)) {
-		found.place = topology_find_source(&board->topology, ip, &found.address);
+		found.place = topology_find_source(&topology_page->topology, ip, &found.address);
 		return found;
 	}
-	while (topology_next(&board->topology, &found.place))
+	while (topology_next(&topology_page->topology, &found.place))
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES && network_port_works(found.place); i++) {
 			const struct sim_address *each = &found.place.port->addresses[i];
 

@@ -64,7 +64,7 @@ struct ib_uverbs_ah_attr path_address_handle(const struct cm_id *id)
 		.sl = service_level(path),
 		.static_rate = path_value(path->rate),
 		.is_global = !is_infiniband || hop_limit(path),
-		.port_num = sim_place_number(id->place),
+		.port_num = sim_port_number(id->place),
 	};
 
 	if (handle.is_global) {

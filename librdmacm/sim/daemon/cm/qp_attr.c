@@ -28,7 +28,7 @@ static int for_init(const struct cm_id *id, uint16_t pkey, struct ib_uverbs_qp_a
 	attr->qp_attr_mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 			     (id_is_datagram(id) ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
 	attr->pkey_index = (uint16_t)index;
-	attr->port_num = sim_place_number(id->place);
+	attr->port_num = sim_port_number(id->place);
 	return 0;
 }
 
@@ -95,7 +95,7 @@ int qp_attr_for(struct cm_id *id, enum ibv_qp_state state, struct ib_uverbs_qp_a
 	/* Without a connection, the kernel gives those of INIT whatever the state. */
 	ret = for_init(id, id->pkey, attr);
 	if (!ret && id_is_datagram(id)) {
-		ret = lookup_reset_qkey(id);
+		ret = sidr_reset_qkey(id);
 		attr->qkey = id->qkey;
 	}
 	return ret;

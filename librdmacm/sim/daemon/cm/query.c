@@ -26,7 +26,7 @@ static void describe(const struct cm_id *id, const union sockaddr_any *src,
 		return;
 	response->node_guid = id->place.device->guid;
 	response->ibdev_index = id->place.device->index;
-	response->port_num = sim_place_number(id->place);
+	response->port_num = sim_port_number(id->place);
 	response->pkey = htobe16(id->pkey);
 }
 
@@ -65,7 +65,7 @@ void query_route(const struct cm_id *id, struct ucma_abi_query_route_resp *respo
 		return;
 	response->node_guid = id->place.device->guid;
 	response->ibdev_index = id->place.device->index;
-	response->port_num = sim_place_number(id->place);
+	response->port_num = sim_port_number(id->place);
 	response->num_paths = id->has_path;
 	ends.pkey = htobe16(id->place.device->is_infiniband ? id->pkey : SIM_DEFAULT_PKEY);
 	response->ib_route[0] = path_for_user(id->has_path ? &id->path : &ends);

@@ -11,15 +11,14 @@ enum {
 	RELISTEN_STEP_MS = 40,
 };
 
-static void turn_down(struct cm_id *id, enum admission admission, const char *cause)
+static void reject(struct cm_id *id, enum admission admission, const char *cause)
 {
 	const bool is_unknown = admission == NO_SERVICE;
 
 	if (id_is_datagram(id))
-		lookup_take_refusal(id, is_unknown ? LOOKUP_NO_SERVICE : LOOKUP_REJECTED, NULL,
-				    cause);
+		sidr_receive_reject(id, is_unknown ? SIDR_NO_SERVICE : SIDR_REJECTED, NULL, cause);
 	else
-		connection_take_rejection(id, is_unknown ? REJECT_NO_SERVICE : REJECT_BY_CONSUMER,
+		connection_receive_reject(id, is_unknown ? REJECT_NO_SERVICE : REJECT_BY_CONSUMER,
 					  NULL, cause);
 }
 
@@ -31,7 +30,7 @@ static bool is_refused_by_port(struct cm_id *id)
 	if (!id->remote.device->is_infiniband ||
 	    topology_gid_index(id->remote, &id->path.dgid) >= 0)
 		return false;
-	connection_take_rejection(id, REJECT_UNKNOWN_GID, NULL,
+	connection_receive_reject(id, REJECT_UNKNOWN_GID, NULL,
 				  "the path's LID and GID belong to different ports");
 	return true;
 }
@@ -65,14 +64,14 @@ static void deliver(struct cm_id *id)
 		admission = listener_admit(id, &cause);
 	}
 	if (admission == ADMITTED && !id_is_datagram(id))
-		exchange_be_patient(id);
+		exchange_receive_mra(id);
 	/* Unlike a connection, a lookup is refused when the backlog is full. */
 	else if (admission == NO_ROOM && id_is_datagram(id))
-		turn_down(id, REFUSED, "the listener's backlog is full");
+		reject(id, REFUSED, "the listener's backlog is full");
 	else if (admission == NO_SERVICE && server_may_listen_again(id))
 		timer_start(&id->timer, RELISTEN_STEP_MS * NS_PER_MS);
 	else if (admission == NO_SERVICE || admission == REFUSED)
-		turn_down(id, admission, cause);
+		reject(id, admission, cause);
 }
 
 static void send_request(struct timer *timer)
@@ -80,16 +79,16 @@ static void send_request(struct timer *timer)
 	struct cm_id *id = id_of_timer(timer);
 
 	if (id->place.device->is_infiniband && !id->peer)
-		id->remote = topology_find_lid(&board->topology, be16toh(id->path.dlid));
+		id->remote = topology_find_lid(&topology_page->topology, be16toh(id->path.dlid));
 	if (id->fault == FAULT_REJECT)
-		turn_down(id, REFUSED, "a rejection was ordered for this request");
+		reject(id, REFUSED, "a rejection was ordered for this request");
 	else if (id->fault == FAULT_DROP)
 		exchange_time_out(id, "the loss of this request was ordered");
 	else if (!exchange_try_again(id))
 		exchange_time_out(id, id->peer ? "the listener has neither accepted nor rejected"
 					       : "the request is lost: a port is down, the path is "
 						 "wrong or the backlog is full");
-	else if (exchange_gets_through(id))
+	else if (exchange_reaches_peer(id))
 		deliver(id);
 }
 
@@ -98,7 +97,7 @@ static int check_path(const struct cm_id *id)
 	const uint16_t pkey = be16toh(id->path.pkey);
 
 	if (id->place.device->is_infiniband &&
-	    !topology_find_gid(&board->topology, &id->path.sgid, true).device)
+	    !topology_find_gid(&topology_page->topology, &id->path.sgid, true).device)
 		return deny(EINVAL, "no port has the path's source GID");
 	if (network_pkey_index(id->place, pkey) < 0)
 		return deny(ENOENT, "the port is not in the path's partition, %#x", pkey);
@@ -107,7 +106,7 @@ static int check_path(const struct cm_id *id)
 
 static int check(const struct cm_id *id, size_t data_size)
 {
-	const size_t room = id_is_datagram(id) ? LOOKUP_DATA_SIZE : REQUEST_DATA_SIZE;
+	const size_t room = id_is_datagram(id) ? SIDR_REQUEST_DATA_SIZE : REQUEST_DATA_SIZE;
 	int ret;
 
 	if (id->stage != STAGE_HAS_ROUTE)
@@ -141,15 +140,15 @@ int request_connect(struct cm_id *id, const struct ucma_abi_conn_param *param,
 		    struct ucma_abi_ece ece)
 {
 	const int ret = check(id, param->private_data_len);
-	struct verdict verdict;
+	struct fault_verdict verdict;
 
 	if (ret)
 		return ret;
 	compose(id, param);
-	exchange_set_own_terms(id, param, ece);
+	exchange_set_own_params(id, param, ece);
 	id->service = id_service(id, &id->dst);
 	id->stage = STAGE_CONNECTING;
-	verdict = faults_ask(FAULT_AT_REQUEST);
+	verdict = faults_apply(FAULT_AT_REQUEST);
 	id->fault = verdict.action;
 	exchange_start(id, PHASE_REQUEST_SENT, verdict.delay_ns, send_request);
 	return 0;

@@ -56,9 +56,10 @@ static void make_roce_path(struct cm_id *id)
 }
 
 /* Returns the event's status. */
-static int ask_administrator(struct cm_id *id, const char **cause)
+static int query_sa(struct cm_id *id, const char **cause)
 {
-	const struct sim_place target = topology_find_gid(&board->topology, &id->dgid, true);
+	const struct sim_port_ref target =
+		topology_find_gid(&topology_page->topology, &id->dgid, true);
 	const int pkey_index = network_pkey_index(id->place, id->pkey);
 
 	*cause = "the port is down, so the subnet administrator does not answer";
@@ -84,7 +85,7 @@ static int ask_administrator(struct cm_id *id, const char **cause)
 	return 0;
 }
 
-static void announce_path(struct cm_id *id)
+static void raise_route_resolved(struct cm_id *id)
 {
 	id->has_path = true;
 	id->stage = STAGE_HAS_ROUTE;
@@ -100,11 +101,11 @@ static void finish(struct timer *timer)
 	if (id->fault)
 		status = -ETIMEDOUT;
 	else if (id->place.device->is_infiniband)
-		status = ask_administrator(id, &cause);
+		status = query_sa(id, &cause);
 	else
 		make_roce_path(id);
 	if (!status) {
-		announce_path(id);
+		raise_route_resolved(id);
 		return;
 	}
 	id->stage = STAGE_HAS_ADDRESS;
@@ -112,13 +113,13 @@ static void finish(struct timer *timer)
 }
 
 /* On success `verdict` says what is to become of the route. */
-static int begin(struct cm_id *id, struct verdict *verdict)
+static int begin(struct cm_id *id, struct fault_verdict *verdict)
 {
 	if (id->stage != STAGE_HAS_ADDRESS)
 		return id_deny_stage(id, "a route needs a resolved address, and no route yet");
 	if (!id->place.device->is_infiniband && !id->interface)
 		return deny(ENODEV, "a route on RoCE needs an IP address of the port");
-	*verdict = faults_ask(FAULT_AT_ROUTE);
+	*verdict = faults_apply(FAULT_AT_ROUTE);
 	id->fault = verdict->action;
 	id->stage = STAGE_FINDING_ROUTE;
 	return 0;
@@ -126,7 +127,7 @@ static int begin(struct cm_id *id, struct verdict *verdict)
 
 int route_resolve(struct cm_id *id, uint32_t timeout_ms)
 {
-	struct verdict verdict = { 0 };
+	struct fault_verdict verdict = { 0 };
 	const int ret = timeout_ms ? begin(id, &verdict) : deny(EINVAL, "the time-out is 0");
 
 	if (ret)
@@ -144,14 +145,14 @@ static void finish_installing(struct timer *timer)
 	if (id->fault)
 		finish(timer);
 	else
-		announce_path(id);
+		raise_route_resolved(id);
 }
 
 /* Faults strike here too, since most routes come from the library or from ibacm. */
 int route_install(struct cm_id *id, const uint8_t *paths, size_t size)
 {
 	struct ibv_path_data entry = { 0 };
-	struct verdict verdict = { 0 };
+	struct fault_verdict verdict = { 0 };
 	int ret;
 
 	if (size % sizeof(entry))

@@ -8,7 +8,7 @@ enum {
 	IPOIB_QKEY = 0x0b1b, /* what subnet managers give the broadcast groups */
 };
 
-int lookup_reset_qkey(struct cm_id *id)
+int sidr_reset_qkey(struct cm_id *id)
 {
 	if (id->port_space != RDMA_PS_IPOIB) {
 		id->qkey = RDMA_UDP_QKEY;
@@ -27,17 +27,17 @@ static bool adopt_qkey(struct cm_id *id, uint32_t qkey)
 	return id->qkey == qkey;
 }
 
-void lookup_take_refusal(struct cm_id *id, enum lookup_status status, const void *data,
+void sidr_receive_reject(struct cm_id *id, enum sidr_status status, const void *data,
 			 const char *cause)
 {
 	struct cm_event *event = event_raise(id, RDMA_CM_EVENT_UNREACHABLE, (int)status, cause);
 
 	exchange_end(id, PHASE_OVER);
 	if (event)
-		event_set_data(event, data, LOOKUP_REPLY_DATA_SIZE);
+		event_set_data(event, data, SIDR_REPLY_DATA_SIZE);
 }
 
-static void take_answer(struct cm_id *id, const struct cm_id *sender)
+static void receive_reply(struct cm_id *id, const struct cm_id *sender)
 {
 	const bool agrees = adopt_qkey(id, sender->qkey);
 	struct cm_event *event =
@@ -47,7 +47,7 @@ static void take_answer(struct cm_id *id, const struct cm_id *sender)
 
 	exchange_end(id, PHASE_OVER);
 	if (event)
-		event_set_data(event, sender->data, LOOKUP_REPLY_DATA_SIZE);
+		event_set_data(event, sender->data, SIDR_REPLY_DATA_SIZE);
 	if (event && agrees) {
 		event->content.param.ud.qp_num = sender->own.qp_num;
 		event->content.param.ud.qkey = sender->qkey;
@@ -55,7 +55,7 @@ static void take_answer(struct cm_id *id, const struct cm_id *sender)
 	}
 }
 
-static void send_refusal(struct cm_id *id, const void *data, const char *cause)
+static void send_reject(struct cm_id *id, const void *data, const char *cause)
 {
 	struct cm_id *receiver = exchange_receiver(id);
 
@@ -63,26 +63,26 @@ static void send_refusal(struct cm_id *id, const void *data, const char *cause)
 		return;
 	exchange_end(id, PHASE_OVER);
 	if (receiver)
-		lookup_take_refusal(receiver, LOOKUP_REJECTED, data, cause);
+		sidr_receive_reject(receiver, SIDR_REJECTED, data, cause);
 }
 
 static int check_answer(const struct cm_id *id, size_t size)
 {
 	if (id->phase != PHASE_REQUEST_RECEIVED)
 		return id_deny_stage(id, "only a request can be answered");
-	return exchange_check_data(size, LOOKUP_REPLY_DATA_SIZE, "the answer to a UD lookup");
+	return exchange_check_data(size, SIDR_REPLY_DATA_SIZE, "the answer to a UD lookup");
 }
 
 static int choose_qkey(struct cm_id *id, uint32_t wanted)
 {
 	if (!wanted || !id_is_native(id))
-		return lookup_reset_qkey(id);
+		return sidr_reset_qkey(id);
 	if (!adopt_qkey(id, wanted))
 		return deny(EINVAL, "the id has the qkey %#x already", id->qkey);
 	return 0;
 }
 
-int lookup_accept(struct cm_id *id, const struct ucma_abi_conn_param *param)
+int sidr_accept(struct cm_id *id, const struct ucma_abi_conn_param *param)
 {
 	struct cm_id *receiver = exchange_receiver(id);
 	int ret = choose_qkey(id, param->qkey);
@@ -90,29 +90,29 @@ int lookup_accept(struct cm_id *id, const struct ucma_abi_conn_param *param)
 	if (!ret)
 		ret = check_answer(id, param->private_data_len);
 	if (ret) {
-		send_refusal(id, NULL, "the peer's accept has failed");
+		send_reject(id, NULL, "the peer's accept has failed");
 		return ret;
 	}
-	exchange_set_own_terms(id, param, (struct ucma_abi_ece){ 0 });
+	exchange_set_own_params(id, param, (struct ucma_abi_ece){ 0 });
 	memcpy(id->data, param->private_data, param->private_data_len);
 	exchange_end(id, PHASE_OVER);
 	if (receiver)
-		take_answer(receiver, id);
+		receive_reply(receiver, id);
 	return 0;
 }
 
-int lookup_reject(struct cm_id *id, const void *data, size_t size)
+int sidr_reject(struct cm_id *id, const void *data, size_t size)
 {
 	const int ret = check_answer(id, size);
 
 	if (ret)
 		return ret;
 	memcpy(id->data, data, size);
-	send_refusal(id, id->data, "the peer has rejected the lookup");
+	send_reject(id, id->data, "the peer has rejected the lookup");
 	return 0;
 }
 
-void lookup_abandon(struct cm_id *id)
+void sidr_abandon(struct cm_id *id)
 {
-	send_refusal(id, NULL, "the peer's id is gone");
+	send_reject(id, NULL, "the peer's id is gone");
 }

@@ -16,7 +16,7 @@ sim_lib_copy = custom_target(
 )
 rdma_sim_sanitized = executable(
   'rdma-sim-sanitized',
-  [sim_shared_sources, sim_fabric_sources, sim_launcher_sources],
+  [sim_common_sources, sim_daemon_sources, sim_launcher_sources],
   c_args: rdmacm_c_args + [
     '-DINSTALLED_LIBDIR="."',
     '-DSIMULATOR_LIBRARY="librdma-sim.so"',
