@@ -51,17 +51,18 @@ static void try_ud(const uint8_t *data, size_t size)
 
 /* Separate objects, so that ASan sees any access beyond one. */
 static uint8_t ring[2 * FUZZ_HALF];
-static struct wire_span slots[WIRE_SLOTS];
+static struct remote_sge slots[WIRE_SLOTS];
 static struct wire_iomap table[FUZZ_IOMAPS];
 static struct wire_iomap regions[FUZZ_IOMAPS];
 
-static void check_notice(const struct flow *flow, struct flow_notice notice)
+static void check_message(const struct flow *flow, struct control_message message)
 {
 	const struct hello *peer = &flow->peer;
 	const uint64_t room = 16 * (uint64_t)peer->table.length + 24 * peer->iomaps;
 
-	assert(!notice.size || (notice.key == peer->table.key && notice.addr >= peer->table.addr &&
-				notice.addr - peer->table.addr + notice.size <= room));
+	assert(!message.size ||
+	       (message.key == peer->table.key && message.addr >= peer->table.addr &&
+		message.addr - peer->table.addr + message.size <= room));
 }
 
 static void read_some(struct flow *flow, uint32_t wanted)
@@ -82,14 +83,14 @@ static void send_updates(struct flow *flow)
 {
 	for (int count = 0; flow_update_is_due(flow); count++) {
 		assert(count < WIRE_SLOTS);
-		check_notice(flow, flow_make_update(flow));
+		check_message(flow, flow_make_update(flow));
 	}
 }
 
 static void take_step(struct flow *flow, const struct fuzz_step *step)
 {
 	const uint32_t room = flow_send_room(flow);
-	struct wire_span span = { 0 };
+	struct remote_sge sge = { 0 };
 
 	switch (step->action % FUZZ_ACTIONS) {
 	case FUZZ_MESSAGE:
@@ -97,7 +98,7 @@ static void take_step(struct flow *flow, const struct fuzz_step *step)
 		accepted_messages += !flow->fault;
 		break;
 	case FUZZ_WRITE_SLOT:
-		slots[step->value % WIRE_SLOTS] = step->entry.span;
+		slots[step->value % WIRE_SLOTS] = step->entry.sge;
 		break;
 	case FUZZ_WRITE_IOMAP:
 		table[step->value % FUZZ_IOMAPS] = step->entry;
@@ -108,16 +109,16 @@ static void take_step(struct flow *flow, const struct fuzz_step *step)
 		break;
 	case FUZZ_SEND:
 		if (room)
-			span = flow_make_data(flow, 1 + step->value % room);
+			sge = flow_make_data(flow, 1 + step->value % room);
 		break;
 	case FUZZ_MAP:
 		if (flow_has_credit(flow) && step->value < flow->peer.iomaps)
-			check_notice(flow, flow_make_iomap(flow, step->value, step->entry));
+			check_message(flow, flow_make_iomap(flow, step->value, step->entry));
 		break;
 	default:
-		span = flow_find_region(flow, step->entry.offset);
+		sge = flow_find_region(flow, step->entry.offset);
 	}
-	assert(span.addr + span.length >= span.addr);
+	assert(sge.addr + sge.length >= sge.addr);
 }
 
 static void check_flow(const struct flow *flow)

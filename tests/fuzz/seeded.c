@@ -94,8 +94,8 @@ static size_t make_conversation(struct conversation *conversation)
 		step->action = below(3) ? below(FUZZ_ACTIONS) : FUZZ_MESSAGE;
 		step->value = step->action == FUZZ_MESSAGE ? make_word(step->value) : below(200);
 		step->entry.offset = make_address();
-		step->entry.span.addr = make_address();
-		step->entry.span.length = below(100);
+		step->entry.sge.addr = make_address();
+		step->entry.sge.length = below(100);
 	}
 	return sizeof(*conversation);
 }

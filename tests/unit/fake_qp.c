@@ -34,7 +34,8 @@ static uint32_t polled;
 
 static void *registered(const struct ibv_sge *sge)
 {
-	const struct region *regions[] = { &fake.link.outbox, &fake.link.words, &fake.link.notes };
+	const struct region *regions[] = { &fake.qp.send_ring, &fake.qp.receive_words,
+					   &fake.qp.bounce };
 	const struct region *region;
 
 	require(sge->lkey >= 1 && sge->lkey <= 3);
@@ -52,7 +53,7 @@ static void keep_payload(struct send *send, const struct ibv_send_wr *request)
 		return;
 	require(request->num_sge == 1 && sge->length);
 	if (request->send_flags & IBV_SEND_INLINE)
-		require(sge->length <= fake.link.sizes.inline_data);
+		require(sge->length <= fake.qp.sizes.inline_data);
 	else
 		send->source = registered(sge);
 	send->size = sge->length;
@@ -65,7 +66,7 @@ static void take_send(const struct ibv_send_wr *request)
 {
 	struct send *send = &sends[fake.requests++ % ENTRIES];
 
-	require(fake.requests - freed <= link_send_entries(&fake.link));
+	require(fake.requests - freed <= stream_qp_send_entries(&fake.qp));
 	*send = (struct send){ .wr_id = request->wr_id,
 			       .signalled = request->send_flags & IBV_SEND_SIGNALED };
 	keep_payload(send, request);
@@ -73,37 +74,39 @@ static void take_send(const struct ibv_send_wr *request)
 	fake.signals += send->signalled;
 
 	if (request->opcode == IBV_WR_SEND) {
-		require(fake.link.iwarp && send->size == sizeof(fake.word));
+		require(fake.qp.iwarp && send->size == sizeof(fake.word));
 		memcpy(&fake.word, send->copy, sizeof(fake.word));
 		fake.messages++;
 		return;
 	}
-	fake.to = (struct wire_span){ request->wr.rdma.remote_addr, request->wr.rdma.rkey,
-				      send->size };
+	fake.to = (struct remote_sge){ request->wr.rdma.remote_addr, request->wr.rdma.rkey,
+				       send->size };
 	fake.bytes = send->copy;
 	if (request->opcode != IBV_WR_RDMA_WRITE) {
-		require(!fake.link.iwarp && request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM);
+		require(!fake.qp.iwarp && request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM);
 		fake.word = be32toh(request->imm_data);
 		fake.messages++;
 	}
 }
 
-static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+static int post_send(struct ibv_qp *verbs_qp, struct ibv_send_wr *request,
+		     struct ibv_send_wr **refused)
 {
-	(void)qp;
+	(void)verbs_qp;
 	*refused = request;
 	for (; request && !fake.refusal; request = request->next)
 		take_send(request);
 	return fake.refusal;
 }
 
-static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
+static int post_recv(struct ibv_qp *verbs_qp, struct ibv_recv_wr *request,
+		     struct ibv_recv_wr **refused)
 {
-	(void)qp;
+	(void)verbs_qp;
 	(void)refused;
 	for (; request; request = request->next) {
-		require(fake.receives < link_receive_entries(&fake.link));
-		require(request->num_sge == fake.link.iwarp);
+		require(fake.receives < stream_qp_receive_entries(&fake.qp));
+		require(request->num_sge == fake.qp.iwarp);
 		receives[(received + fake.receives++) % ENTRIES] =
 			(struct receive){ request->wr_id,
 					  request->num_sge ? registered(request->sg_list) : NULL };
@@ -157,7 +160,7 @@ void fake_qp_deliver(uint32_t word)
 
 	require(fake.receives);
 	fake.receives--;
-	if (fake.link.iwarp) {
+	if (fake.qp.iwarp) {
 		memcpy(receive->buffer, &word, sizeof(word));
 		wc.opcode = IBV_WC_RECV;
 		wc.byte_len = sizeof(word);
@@ -184,16 +187,17 @@ void fake_qp_open(struct sizes sizes, bool iwarp)
 	static struct ibv_context context = {
 		.ops = { .post_send = post_send, .post_recv = post_recv, .poll_cq = poll_cq }
 	};
-	static struct ibv_qp qp = { .context = &context };
+	static struct ibv_qp verbs_qp = { .context = &context };
 	static struct ibv_cq cq = { .context = &context };
-	struct link *link = &fake.link;
+	struct stream_qp *qp = &fake.qp;
 
-	*link = (struct link){ .qp = &qp, .cq = &cq, .sizes = sizes, .iwarp = iwarp };
-	link->outbox = make_region(1, sizes.send_buffer);
+	*qp = (struct stream_qp){ .ibv_qp = &verbs_qp, .cq = &cq, .sizes = sizes, .iwarp = iwarp };
+	qp->send_ring = make_region(1, sizes.send_buffer);
 	if (iwarp)
-		link->words = make_region(2, link_receive_entries(link) * sizeof(uint32_t));
-	if (sizes.inline_data < NOTE_SIZE)
-		link->notes = make_region(3, (size_t)link_send_entries(link) * NOTE_SIZE);
-	link->receives_owed = link_receive_entries(link);
-	link_replenish(link);
+		qp->receive_words =
+			make_region(2, stream_qp_receive_entries(qp) * sizeof(uint32_t));
+	if (sizes.inline_data < MAX_CONTROL_SIZE)
+		qp->bounce = make_region(3, (size_t)stream_qp_send_entries(qp) * MAX_CONTROL_SIZE);
+	qp->receives_owed = stream_qp_receive_entries(qp);
+	stream_qp_replenish(qp);
 }

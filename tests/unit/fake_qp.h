@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A link on a QP that works only when it is told to, and fails the test on any misuse: a queue that
- * overflows, too much inline data, memory that is not registered or changes before it is sent.
+ * A stream_qp on a verbs QP that works only when it is told to, and fails the test on any misuse: a
+ * queue that overflows, too much inline data, memory that is not registered or changes before it is
+ * sent.
  */
 #ifndef TEST_FAKE_QP_H
 #define TEST_FAKE_QP_H
@@ -9,7 +10,7 @@
 #include "rsocket/stream/qp.h"
 
 struct fake_qp {
-	struct link link;
+	struct stream_qp qp;
 	int refusal; /* the errno with which sends are refused */
 
 	uint32_t requests;    /* posted so far */
@@ -18,7 +19,7 @@ struct fake_qp {
 	uint32_t receives;    /* posted and unused */
 	uint32_t messages;    /* posted so far */
 	uint32_t word;	      /* of the last message */
-	struct wire_span to;  /* of the last write */
+	struct remote_sge to; /* of the last write */
 	const uint8_t *bytes; /* of the last write, until it is executed */
 };
 

@@ -20,7 +20,7 @@ static const struct {
 	{ "rsocket_cursor", add_rsocket_cursor_tests },
 	{ "rsocket_dgram_wire", add_rsocket_dgram_wire_tests },
 	{ "rsocket_flow", add_rsocket_flow_tests },
-	{ "rsocket_link", add_rsocket_link_tests },
+	{ "rsocket_qp", add_rsocket_qp_tests },
 	{ "rsocket_pair", add_rsocket_pair_tests },
 	{ "rsocket_wire", add_rsocket_wire_tests },
 	{ "settings", add_settings_tests },

@@ -27,7 +27,7 @@ static union sockaddr_any at(const char *host, uint16_t port)
 
 static union sockaddr_any aimed(union sockaddr_any addr)
 {
-	address_aim(&addr);
+	address_wildcard_to_loopback(&addr);
 	return addr;
 }
 

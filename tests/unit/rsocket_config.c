@@ -22,7 +22,7 @@ struct content {
 	size_t size;
 };
 
-static char folder[PATH_MAX];
+static char directory[PATH_MAX];
 static char logged[1024];
 
 static void keep_line(void *context, enum rdma_log_level level, const void *id, const char *line)
@@ -33,13 +33,13 @@ static void keep_line(void *context, enum rdma_log_level level, const void *id, 
 	snprintf(logged, sizeof(logged), "%s", line);
 }
 
-static void enter_folder(void)
+static void enter_directory(void)
 {
 	const char *parent = getenv("TMPDIR");
 
-	snprintf(folder, sizeof(folder), "%s/rsocket-XXXXXX", parent ? parent : "/tmp");
-	ck_assert_ptr_nonnull(mkdtemp(folder));
-	ck_assert_int_eq(chdir(folder), 0);
+	snprintf(directory, sizeof(directory), "%s/rsocket-XXXXXX", parent ? parent : "/tmp");
+	ck_assert_ptr_nonnull(mkdtemp(directory));
+	ck_assert_int_eq(chdir(directory), 0);
 	ck_assert_int_eq(rdma_set_log_callback(RDMA_LOG_ERROR, keep_line, NULL), 0);
 }
 
@@ -51,9 +51,9 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
-static void remove_folder(void)
+static void remove_directory(void)
 {
-	ck_assert_int_eq(nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS), 0);
+	ck_assert_int_eq(nftw(directory, remove_entry, 2, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 static void put_bytes(const char *name, struct content content)
@@ -204,7 +204,7 @@ END_TEST
 
 void add_rsocket_config_tests(TCase *tests)
 {
-	tcase_add_checked_fixture(tests, enter_folder, remove_folder);
+	tcase_add_checked_fixture(tests, enter_directory, remove_directory);
 	tcase_add_test(tests, missing_files_give_the_defaults_silently);
 	tcase_add_test(tests, each_file_sets_its_own_value);
 	tcase_add_test(tests, sizes_are_brought_into_range);

@@ -12,7 +12,7 @@
 #define RESET	      (0xe0000000 + WIRE_RESET)
 
 static uint8_t ring[200];
-static struct wire_span slots[WIRE_SLOTS];
+static struct remote_sge slots[WIRE_SLOTS];
 static struct wire_iomap table[2];
 static struct wire_iomap regions[2];
 static struct flow flow;
@@ -75,7 +75,7 @@ END_TEST
 
 START_TEST(a_buffer_is_used_only_once_its_message_has_come)
 {
-	slots[1] = (struct wire_span){ 0x4000, 7, 10 };
+	slots[1] = (struct remote_sge){ 0x4000, 7, 10 };
 	flow_make_data(&flow, 50);
 	ck_assert_uint_eq(flow_send_room(&flow), 0);
 	flow_receive(&flow, CREDIT(8));
@@ -86,7 +86,7 @@ END_TEST
 
 START_TEST(entries_that_wrap_around_are_not_used)
 {
-	const struct wire_span wrapping = { UINT64_MAX - 9, 7, 10 };
+	const struct remote_sge wrapping = { UINT64_MAX - 9, 7, 10 };
 
 	slots[1] = wrapping;
 	table[0] = (struct wire_iomap){ 0, wrapping };
@@ -95,7 +95,7 @@ START_TEST(entries_that_wrap_around_are_not_used)
 	flow_make_data(&flow, 50);
 	ck_assert(flow.fault && strstr(flow.fault, "wraps around"));
 	ck_assert_uint_eq(flow_send_room(&flow), 0);
-	ck_assert_uint_eq(regions[0].span.length + regions[1].span.length, 0);
+	ck_assert_uint_eq(regions[0].sge.length + regions[1].sge.length, 0);
 }
 END_TEST
 
@@ -129,14 +129,14 @@ END_TEST
 START_TEST(the_halves_go_round_all_of_the_peers_slots)
 {
 	for (uint32_t turn = 1; turn < 8; turn++) {
-		struct flow_notice update;
+		struct control_message update;
 
 		ck_assert(flow_update_is_due(&flow));
 		update = flow_make_update(&flow);
 		ck_assert(!flow_update_is_due(&flow));
 		ck_assert_uint_eq(update.word, CREDIT(3 + turn));
 		ck_assert_uint_eq(update.addr, 0x2000 + 16 * (turn % 3));
-		ck_assert_uint_eq(update.payload.span.addr, 0x1000 + 100 * (turn % 2));
+		ck_assert_uint_eq(update.payload.sge.addr, 0x1000 + 100 * (turn % 2));
 		ck_assert(update.key == 2 && update.size == 16);
 		flow_receive(&flow, DATA(100));
 		flow_consume(&flow, 100);
@@ -150,7 +150,7 @@ START_TEST(a_region_counts_only_as_it_was_announced)
 	table[1] = (struct wire_iomap){ 500, { 0x4000, 7, 10 } };
 	ck_assert_uint_eq(flow_find_region(&flow, 500).length, 0);
 	flow_receive(&flow, IOMAP(1));
-	table[1].span.length = 1000;
+	table[1].sge.length = 1000;
 	ck_assert_uint_eq(flow_find_region(&flow, 499).length, 0);
 	ck_assert_uint_eq(flow_find_region(&flow, 500).length, 10);
 	ck_assert_uint_eq(flow_find_region(&flow, 509).addr, 0x4009);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * Two ends of a stream send to each other at once. Seeded chance decides how much each sends and
- * reads, and how long a write takes to reach memory and from there to be noticed.
+ * reads, and how long a write takes to reach memory and from there to be polled.
  */
 #include <sys/param.h>
 
@@ -33,10 +33,10 @@ struct party {
 	uint32_t mapped;
 
 	/* What the other has sent. Each count follows the one before. */
-	struct flow_notice queue[QUEUE];
+	struct control_message queue[QUEUE];
 	uint32_t posted;
 	uint32_t landed;
-	uint32_t noticed;
+	uint32_t polled;
 	uint64_t written;
 	uint64_t read;
 };
@@ -54,12 +54,12 @@ static struct wire_iomap region_for(const struct party *owner, uint32_t index)
 				    { owner->end.own.buffer.addr - 0x10000 + index, 77, 0x1234 } };
 }
 
-static void post(struct party *from, struct flow_notice notice)
+static void post(struct party *from, struct control_message message)
 {
 	struct party *to = from->other;
 
-	require(to->posted - to->noticed < QUEUE);
-	to->queue[to->posted++ % QUEUE] = notice;
+	require(to->posted - to->polled < QUEUE);
+	to->queue[to->posted++ % QUEUE] = message;
 }
 
 static bool send_data(struct party *party)
@@ -67,13 +67,13 @@ static bool send_data(struct party *party)
 	const uint32_t wanted = 1 + random_below(party->plan.longest_piece);
 	const uint32_t room = party->end.ops->send_room(&party->end);
 	const uint32_t size = MIN(MIN(wanted, room), party->plan.total - party->sent);
-	struct wire_span to;
+	struct remote_sge to;
 
 	if (!size)
 		return false;
 	to = party->end.ops->make_data(&party->end, size);
-	post(party,
-	     (struct flow_notice){ .word = size, .size = size, .addr = to.addr, .key = to.key });
+	post(party, (struct control_message){
+			    .word = size, .size = size, .addr = to.addr, .key = to.key });
 	party->sent += size;
 	party->messages++;
 	return true;
@@ -93,7 +93,7 @@ static bool send_iomap(struct party *party)
 
 static bool send_update(struct party *party)
 {
-	struct flow_notice update;
+	struct control_message update;
 
 	if (!party->end.ops->make_update(&party->end, &update))
 		return false;
@@ -101,7 +101,7 @@ static bool send_update(struct party *party)
 	return true;
 }
 
-static void land_data(struct party *party, const struct flow_notice *write)
+static void land_data(struct party *party, const struct control_message *write)
 {
 	const uint64_t offset = write->addr - party->end.own.buffer.addr;
 
@@ -115,7 +115,7 @@ static void land_data(struct party *party, const struct flow_notice *write)
 }
 
 /* Both ends run on this host, so what was swapped for a foreign one is swapped back. */
-static void land_entry(struct party *party, const struct flow_notice *write)
+static void land_entry(struct party *party, const struct control_message *write)
 {
 	struct end *end = &party->end;
 	const uint64_t offset = write->addr - end->own.table.addr;
@@ -129,19 +129,19 @@ static void land_entry(struct party *party, const struct flow_notice *write)
 	}
 	require(write->size == 16 && (offset == 0 || offset == 16));
 	require(!end->tables.slots[offset / 16].length);
-	end->tables.slots[offset / 16] = wire_span_for(&end->peer, write->payload.span);
+	end->tables.slots[offset / 16] = remote_sge_for(&end->peer, write->payload.sge);
 }
 
 static bool land(struct party *party)
 {
-	const struct flow_notice *write = &party->queue[party->landed % QUEUE];
+	const struct control_message *write = &party->queue[party->landed % QUEUE];
 
 	if (party->landed == party->posted)
 		return false;
 	party->landed++;
 	/* Some receives may not have been posted again, and iWARP does not wait for one. */
 	require(party->end.ops != &our_end ||
-		party->landed - party->noticed <= party->plan.credits + SPARE_RECEIVES / 2U);
+		party->landed - party->polled <= party->plan.credits + SPARE_RECEIVES / 2U);
 	if (wire_type_of(write->word) == WIRE_DATA)
 		land_data(party, write);
 	else if (write->size)
@@ -149,11 +149,11 @@ static bool land(struct party *party)
 	return true;
 }
 
-static bool notice(struct party *party)
+static bool poll_message(struct party *party)
 {
-	if (party->noticed == party->landed)
+	if (party->polled == party->landed)
 		return false;
-	party->end.ops->receive(&party->end, party->queue[party->noticed++ % QUEUE].word);
+	party->end.ops->receive(&party->end, party->queue[party->polled++ % QUEUE].word);
 	return true;
 }
 
@@ -176,13 +176,13 @@ static bool read_data(struct party *party)
 	return true;
 }
 
-static bool (*const actions[])(struct party *party) = { send_data, send_iomap, send_update,
-							land,	   notice,     read_data };
+static bool (*const actions[])(struct party *party) = { send_data, send_iomap,	 send_update,
+							land,	   poll_message, read_data };
 
 static bool is_done(const struct party *party)
 {
 	return party->read == party->other->plan.total && party->other->mapped == END_IOMAPS &&
-	       party->noticed == party->posted;
+	       party->polled == party->posted;
 }
 
 /* For a while at a time some actions are rare, so that queues and rings fill and run dry. */
@@ -285,7 +285,7 @@ START_TEST(the_counts_of_messages_wrap)
 }
 END_TEST
 
-/* A sender looks for news only when it is stuck, and a quick reader sends it plenty. */
+/* A sender polls its CQ only when it is stuck, and a quick reader sends it many updates. */
 START_TEST(a_short_queue_is_not_overrun_by_updates)
 {
 	struct party *sender = &parties[0];
@@ -294,10 +294,10 @@ START_TEST(a_short_queue_is_not_overrun_by_updates)
 	join(_i, (struct plan){ 16, 2048, 1, 1000 }, (struct plan){ 384, 2, 1, 0 });
 	for (int turn = 0; turn < 3000; turn++) {
 		if (!send_data(sender))
-			while (notice(sender))
+			while (poll_message(sender))
 				;
-		while (land(reader) || notice(reader) || read_data(reader) || send_update(reader) ||
-		       land(sender) || send_update(sender))
+		while (land(reader) || poll_message(reader) || read_data(reader) ||
+		       send_update(reader) || land(sender) || send_update(sender))
 			;
 	}
 	ck_assert_uint_eq(reader->read, 1000);

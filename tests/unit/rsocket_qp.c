@@ -7,7 +7,7 @@
 #include "unit.h"
 
 enum {
-	LONGEST_WRITE = 65536,
+	MAX_WRITE = 65536,
 	PATTERN_STARTS = 1000,
 };
 
@@ -21,9 +21,9 @@ static const struct sizes shapes[] = {
 /* Each test runs on each shape, as InfiniBand and as iWARP. */
 #define VARIANTS (2 * ARRAY_SIZE(shapes))
 
-static struct link *const tested = &fake.link;
+static struct stream_qp *const tested = &fake.qp;
 static struct flow flow;
-static uint8_t pattern[LONGEST_WRITE + PATTERN_STARTS];
+static uint8_t pattern[MAX_WRITE + PATTERN_STARTS];
 
 static void open_variant(int variant)
 {
@@ -38,7 +38,7 @@ static void open_variant(int variant)
 /* Returns how much there was room for. */
 static uint32_t write_some(uint32_t wanted, bool announced)
 {
-	const struct wire_span to = { 0x123456789, 7, MIN(wanted, link_write_room(tested)) };
+	const struct remote_sge to = { 0x123456789, 7, MIN(wanted, stream_qp_write_room(tested)) };
 	const struct iovec iov = { pattern + random_below(PATTERN_STARTS), to.length };
 	const uint32_t requests = fake.requests;
 	const uint32_t messages = fake.messages;
@@ -46,9 +46,9 @@ static uint32_t write_some(uint32_t wanted, bool announced)
 
 	if (!to.length)
 		return 0;
-	require(to.length <= LONGEST_WRITE && !cursor_start(&cursor, &iov, 1, false));
-	require(!link_prepare_write(tested, to.length));
-	link_write(tested, &cursor, to, announced, false);
+	require(to.length <= MAX_WRITE && !cursor_start(&cursor, &iov, 1, false));
+	require(!stream_qp_prepare_write(tested, to.length));
+	stream_qp_write(tested, &cursor, to, announced, false);
 	require(!cursor.left && !memcmp(&fake.to, &to, sizeof(to)));
 	require(!memcmp(fake.bytes, iov.iov_base, to.length));
 	require(fake.requests - requests == 1U + (announced && tested->iwarp));
@@ -58,49 +58,49 @@ static uint32_t write_some(uint32_t wanted, bool announced)
 
 static void notify(uint32_t size)
 {
-	struct flow_notice notice = { .size = size, .addr = 0x987654321, .key = 9 };
+	struct control_message message = { .size = size, .addr = 0x987654321, .key = 9 };
 	const uint32_t requests = fake.requests;
 
-	notice.word = 0x80000000 + random_below(1 << 29);
-	memcpy(&notice.payload, pattern + random_below(PATTERN_STARTS), size);
-	link_notify(tested, &notice, false);
+	message.word = 0x80000000 + random_below(1 << 29);
+	memcpy(&message.payload, pattern + random_below(PATTERN_STARTS), size);
+	stream_qp_send_control(tested, &message, false);
 	require(fake.requests - requests == 1U + (size && tested->iwarp));
-	require(fake.word == notice.word);
-	require(!size || (fake.to.addr == notice.addr && fake.to.key == notice.key &&
-			  fake.to.length == size && !memcmp(fake.bytes, &notice.payload, size)));
+	require(fake.word == message.word);
+	require(!size || (fake.to.addr == message.addr && fake.to.key == message.key &&
+			  fake.to.length == size && !memcmp(fake.bytes, &message.payload, size)));
 }
 
 static void drain(void)
 {
 	fake_qp_execute(UINT32_MAX);
-	link_poll(tested, &flow);
+	stream_qp_poll(tested, &flow);
 }
 
 static void take_random_step(uint32_t longest, uint32_t slowness)
 {
-	static const uint32_t notice_sizes[] = { 0, 16, 24 };
+	static const uint32_t control_sizes[] = { 0, 16, 24 };
 	const uint32_t choice = random_below(10);
 
 	if (choice < 6) {
 		const bool announced = random_below(8);
 
 		write_some(1 + random_below(longest), announced);
-	} else if (choice < 8 && link_has_notice_room(tested)) {
-		notify(notice_sizes[random_below(3)]);
+	} else if (choice < 8 && stream_qp_has_control_room(tested)) {
+		notify(control_sizes[random_below(3)]);
 	} else if (!random_below(50)) {
-		link_probe(tested);
+		stream_qp_probe(tested);
 		require(fake.signals);
 	}
 	if (!random_below(slowness)) {
 		fake_qp_execute(random_below(2 * tested->sizes.send_queue));
-		link_poll(tested, &flow);
+		stream_qp_poll(tested, &flow);
 	}
 }
 
-START_TEST(nothing_overruns_and_a_full_link_always_wakes)
+START_TEST(nothing_overruns_and_a_full_qp_always_wakes)
 {
 	/* The counts wrap early on. */
-	const struct link_mark start = { UINT32_MAX - 1000, UINT32_MAX - 100000 };
+	const struct qp_mark start = { UINT32_MAX - 1000, UINT32_MAX - 100000 };
 	uint32_t times_full = 0;
 
 	open_variant(_i);
@@ -111,8 +111,8 @@ START_TEST(nothing_overruns_and_a_full_link_always_wakes)
 
 		for (int step = 0; step < 500; step++) {
 			take_random_step(longest, slowness);
-			times_full += !link_write_room(tested);
-			require(link_write_room(tested) || fake.signals);
+			times_full += !stream_qp_write_room(tested);
+			require(stream_qp_write_room(tested) || fake.signals);
 		}
 	}
 	ck_assert_uint_gt(times_full, 100);
@@ -121,21 +121,21 @@ START_TEST(nothing_overruns_and_a_full_link_always_wakes)
 }
 END_TEST
 
-START_TEST(data_leaves_room_for_six_notices)
+START_TEST(data_leaves_room_for_six_control_messages)
 {
 	open_variant(_i);
 	while (write_some(1, true))
 		;
 	for (int i = 0; i < 6; i++) {
-		ck_assert(link_has_notice_room(tested));
+		ck_assert(stream_qp_has_control_room(tested));
 		notify(16);
 	}
 	drain();
-	ck_assert_uint_gt(link_write_room(tested), 0);
+	ck_assert_uint_gt(stream_qp_write_room(tested), 0);
 }
 END_TEST
 
-/* Pieces that fitted the outbox's last bytes once went inline, and so never got past them. */
+/* Pieces that fitted the send ring's last bytes once went inline, and so never got past them. */
 START_TEST(a_long_send_is_never_cut_into_tiny_pieces)
 {
 	open_variant(_i);
@@ -159,29 +159,29 @@ START_TEST(few_small_sends_are_signalled)
 }
 END_TEST
 
-START_TEST(an_outbox_that_the_device_may_read_is_not_trimmed)
+START_TEST(a_send_ring_that_the_device_may_read_is_not_shrunk)
 {
 	open_variant(_i);
 	write_some(100, true);
 	drain();
-	link_trim(tested);
-	ck_assert(!tested->trimmed && tested->outbox.size == tested->sizes.send_buffer);
+	stream_qp_shrink(tested);
+	ck_assert(!tested->shrunk && tested->send_ring.size == tested->sizes.send_buffer);
 }
 END_TEST
 
 START_TEST(a_mark_is_confirmed_whatever_follows_it)
 {
-	struct link_mark mark;
+	struct qp_mark mark;
 
 	open_variant(_i);
 	write_some(100, true);
 	mark = tested->posted;
 	drain();
-	ck_assert(!link_confirm(tested, mark) && !link_confirm(tested, mark));
+	ck_assert(!stream_qp_confirm(tested, mark) && !stream_qp_confirm(tested, mark));
 	ck_assert_uint_eq(fake.unexecuted, 1);
 	notify(0);
 	drain();
-	ck_assert(link_confirm(tested, mark) && !link_is_idle(tested));
+	ck_assert(stream_qp_confirm(tested, mark) && !stream_qp_is_idle(tested));
 }
 END_TEST
 
@@ -190,7 +190,7 @@ START_TEST(each_message_arrives_and_its_receive_comes_back)
 	uint32_t total = 0;
 
 	open_variant(_i);
-	ck_assert(!link_poll(tested, &flow) && !tested->heard);
+	ck_assert(!stream_qp_poll(tested, &flow) && !tested->has_received);
 	for (int round = 0; round < 100; round++) {
 		for (uint32_t left = 1 + random_below(fake.receives); left; left--) {
 			const uint32_t size = random_below(1000);
@@ -198,7 +198,7 @@ START_TEST(each_message_arrives_and_its_receive_comes_back)
 			fake_qp_deliver(size);
 			total += size;
 		}
-		require(link_poll(tested, &flow) && tested->heard);
+		require(stream_qp_poll(tested, &flow) && tested->has_received);
 		require(!flow.fault && flow_unread(&flow) == total);
 		require(fake.receives > tested->sizes.receive_queue + SPARE_RECEIVES / 2);
 	}
@@ -209,7 +209,7 @@ START_TEST(a_send_that_is_no_message_is_a_fault)
 {
 	open_variant(_i);
 	fake_qp_complete((struct ibv_wc){ .opcode = IBV_WC_RECV, .byte_len = 3 });
-	ck_assert(link_poll(tested, &flow));
+	ck_assert(stream_qp_poll(tested, &flow));
 	ck_assert_pstr_eq(flow.fault, "it sent something that is not a message");
 }
 END_TEST
@@ -219,9 +219,9 @@ START_TEST(the_first_failure_is_kept_and_ends_sending)
 	open_variant(_i);
 	fake_qp_complete((struct ibv_wc){ .status = IBV_WC_RETRY_EXC_ERR });
 	fake_qp_complete((struct ibv_wc){ .status = IBV_WC_WR_FLUSH_ERR, .opcode = IBV_WC_RECV });
-	ck_assert(link_poll(tested, &flow) && !tested->heard);
+	ck_assert(stream_qp_poll(tested, &flow) && !tested->has_received);
 	ck_assert_int_eq(tested->failure, IBV_WC_RETRY_EXC_ERR);
-	ck_assert(!link_write_room(tested) && !link_has_notice_room(tested));
+	ck_assert(!stream_qp_write_room(tested) && !stream_qp_has_control_room(tested));
 }
 END_TEST
 
@@ -229,18 +229,18 @@ START_TEST(a_refused_request_is_a_failure)
 {
 	open_variant(_i);
 	fake.refusal = EINVAL;
-	link_probe(tested);
+	stream_qp_probe(tested);
 	ck_assert_int_ne(tested->failure, IBV_WC_SUCCESS);
 }
 END_TEST
 
-void add_rsocket_link_tests(TCase *tests)
+void add_rsocket_qp_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, nothing_overruns_and_a_full_link_always_wakes, 0, VARIANTS);
-	tcase_add_loop_test(tests, data_leaves_room_for_six_notices, 0, VARIANTS);
+	tcase_add_loop_test(tests, nothing_overruns_and_a_full_qp_always_wakes, 0, VARIANTS);
+	tcase_add_loop_test(tests, data_leaves_room_for_six_control_messages, 0, VARIANTS);
 	tcase_add_loop_test(tests, a_long_send_is_never_cut_into_tiny_pieces, 0, VARIANTS);
 	tcase_add_loop_test(tests, few_small_sends_are_signalled, 0, 2);
-	tcase_add_loop_test(tests, an_outbox_that_the_device_may_read_is_not_trimmed, 0, 2);
+	tcase_add_loop_test(tests, a_send_ring_that_the_device_may_read_is_not_shrunk, 0, 2);
 	tcase_add_loop_test(tests, a_mark_is_confirmed_whatever_follows_it, 0, 2);
 	tcase_add_loop_test(tests, each_message_arrives_and_its_receive_comes_back, 0, 4);
 	tcase_add_loop_test(tests, a_send_that_is_no_message_is_a_fault, 0, 2);

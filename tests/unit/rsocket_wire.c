@@ -147,10 +147,10 @@ START_TEST(table_entries_are_in_their_owners_byte_order)
 					  { 0x090a0b0c0d0e0f10, 0x11121314, 0x15161718 } };
 	const struct hello owner = { .swapped = _i != BIG };
 	const struct wire_iomap iomap = wire_iomap_for(&owner, entry);
-	const struct wire_span span = wire_span_for(&owner, entry.span);
+	const struct remote_sge sge = remote_sge_for(&owner, entry.sge);
 
 	ck_assert_mem_eq(&iomap, entry_bytes[_i], 24);
-	ck_assert_mem_eq(&span, entry_bytes[_i] + 8, 16);
+	ck_assert_mem_eq(&sge, entry_bytes[_i] + 8, 16);
 }
 END_TEST
 

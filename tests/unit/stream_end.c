@@ -32,17 +32,18 @@ static uint32_t our_send_room(struct end *end)
 	return flow_send_room(&end->flow);
 }
 
-static struct wire_span our_make_data(struct end *end, uint32_t size)
+static struct remote_sge our_make_data(struct end *end, uint32_t size)
 {
 	return flow_make_data(&end->flow, size);
 }
 
-static struct flow_notice our_make_iomap(struct end *end, uint32_t index, struct wire_iomap iomap)
+static struct control_message our_make_iomap(struct end *end, uint32_t index,
+					     struct wire_iomap iomap)
 {
 	return flow_make_iomap(&end->flow, index, iomap);
 }
 
-static bool our_make_update(struct end *end, struct flow_notice *update)
+static bool our_make_update(struct end *end, struct control_message *update)
 {
 	if (!flow_update_is_due(&end->flow))
 		return false;
@@ -104,24 +105,25 @@ static uint32_t model_send_room(struct end *end)
 	return model->sent == model->limit ? 0 : end->tables.slots[model->slot].length;
 }
 
-static struct wire_span model_make_data(struct end *end, uint32_t size)
+static struct remote_sge model_make_data(struct end *end, uint32_t size)
 {
 	struct upstream *model = &end->upstream;
-	struct wire_span *slot = &end->tables.slots[model->slot];
-	const struct wire_span span = { slot->addr, slot->key, size };
+	struct remote_sge *slot = &end->tables.slots[model->slot];
+	const struct remote_sge sge = { slot->addr, slot->key, size };
 
 	model->sent++;
 	slot->addr += size;
 	slot->length -= size;
 	if (!slot->length)
 		model->slot = !model->slot;
-	return span;
+	return sge;
 }
 
-static struct flow_notice model_make_iomap(struct end *end, uint32_t index, struct wire_iomap iomap)
+static struct control_message model_make_iomap(struct end *end, uint32_t index,
+					       struct wire_iomap iomap)
 {
 	end->upstream.sent++;
-	return (struct flow_notice){
+	return (struct control_message){
 		.word = 0xc0000000 + index,
 		.size = 24,
 		.addr = end->peer.table.addr + 16 * end->peer.table.length + 24 * index,
@@ -131,24 +133,24 @@ static struct flow_notice model_make_iomap(struct end *end, uint32_t index, stru
 }
 
 /* The limit is not cut to 16 bits. */
-static bool model_make_update(struct end *end, struct flow_notice *update)
+static bool model_make_update(struct end *end, struct control_message *update)
 {
 	struct upstream *model = &end->upstream;
-	struct wire_span half = end->own.buffer;
+	struct remote_sge half = end->own.buffer;
 	const bool publishes = model->published < 2 + model->consumed / half.length;
 
 	if (!publishes && model->finished - model->reported < end->own.credits / 2U)
 		return false;
 	model->reported = model->finished;
-	*update = (struct flow_notice){ .word = 0x80000000 + (uint16_t)model->finished +
-						end->own.credits };
+	*update = (struct control_message){ .word = 0x80000000 + (uint16_t)model->finished +
+						    end->own.credits };
 	if (!publishes)
 		return true;
 	half.addr += model->published % 2 * half.length;
 	update->size = 16;
 	update->addr = end->peer.table.addr + 16 * (model->published++ % end->peer.table.length);
 	update->key = end->peer.table.key;
-	update->payload.span = wire_span_for(&end->peer, half);
+	update->payload.sge = remote_sge_for(&end->peer, half);
 	return true;
 }
 

@@ -30,7 +30,7 @@ struct end {
 	struct hello peer;
 	uint8_t *ring;
 	struct {
-		struct wire_span slots[WIRE_SLOTS];
+		struct remote_sge slots[WIRE_SLOTS];
 		struct wire_iomap iomaps[END_IOMAPS];
 	} tables;
 	struct wire_iomap regions[END_IOMAPS];
@@ -45,10 +45,11 @@ struct end_ops {
 	uint32_t (*peek)(struct end *end, const uint8_t **bytes);
 	void (*consume)(struct end *end, uint32_t size);
 	uint32_t (*send_room)(struct end *end);
-	struct wire_span (*make_data)(struct end *end, uint32_t size);
-	struct flow_notice (*make_iomap)(struct end *end, uint32_t index, struct wire_iomap iomap);
+	struct remote_sge (*make_data)(struct end *end, uint32_t size);
+	struct control_message (*make_iomap)(struct end *end, uint32_t index,
+					     struct wire_iomap iomap);
 	/* False if none is due. */
-	bool (*make_update)(struct end *end, struct flow_notice *update);
+	bool (*make_update)(struct end *end, struct control_message *update);
 };
 
 extern const struct end_ops our_end;

@@ -38,7 +38,7 @@ void add_rsocket_config_tests(TCase *tests);
 void add_rsocket_cursor_tests(TCase *tests);
 void add_rsocket_dgram_wire_tests(TCase *tests);
 void add_rsocket_flow_tests(TCase *tests);
-void add_rsocket_link_tests(TCase *tests);
+void add_rsocket_qp_tests(TCase *tests);
 void add_rsocket_pair_tests(TCase *tests);
 void add_rsocket_wire_tests(TCase *tests);
 void add_settings_tests(TCase *tests);

@@ -20,7 +20,7 @@ struct repoll {
 	struct watcher watcher;
 	atomic_bool closed; /* its descriptor's number may be another's by now */
 	/* Under the watcher's lock. */
-	size_t owed; /* the queued watches whose turn comes before the kernel's next */
+	size_t unreported; /* the queued watches whose turn comes before the kernel's next */
 	uint64_t calls;
 };
 
@@ -175,18 +175,19 @@ static void report(struct waiting *waiting, struct watch *watch)
 }
 
 /* Needs the watcher's lock. */
-static void report_owed(struct waiting *waiting)
+static void report_queued(struct waiting *waiting)
 {
 	struct repoll *set = waiting->set;
 
-	for (; set->owed && set->watcher.queued && waiting->count < waiting->room; set->owed--)
+	for (; set->unreported && set->watcher.queued && waiting->count < waiting->room;
+	     set->unreported--)
 		report(waiting, TAILQ_FIRST(&set->watcher.queue));
 	if (!set->watcher.queued)
-		set->owed = 0;
+		set->unreported = 0;
 }
 
 /* The kernel has given the watcher its turn, and that is one turn for each ready socket. */
-static void take_turn(struct waiting *waiting)
+static void expand_watcher_event(struct waiting *waiting)
 {
 	struct watcher *watcher = &waiting->set->watcher;
 
@@ -196,13 +197,13 @@ static void take_turn(struct waiting *waiting)
 	watcher_collect(watcher);
 	lock_acquire(&watcher->lock);
 	watcher->muted--;
-	waiting->set->owed = watcher->queued;
-	report_owed(waiting);
+	waiting->set->unreported = watcher->queued;
+	report_queued(waiting);
 	watcher_unlock(watcher);
 }
 
 /* Returns 1 if the watcher had a turn, 0, or a negative errno. */
-static int ask_kernel(struct waiting *waiting, int timeout_ms)
+static int wait_in_kernel(struct waiting *waiting, int timeout_ms)
 {
 	struct epoll_event *events = waiting->events + waiting->count;
 	const int fd = waiting->set->closed ? -1 : waiting->set->entry.fd;
@@ -215,7 +216,7 @@ static int ask_kernel(struct waiting *waiting, int timeout_ms)
 		if (events[i].data.u64 == watcher_key(waiting->set)) {
 			events[i] = events[count - 1];
 			waiting->count--;
-			take_turn(waiting);
+			expand_watcher_event(waiting);
 			return 1;
 		}
 	return 0;
@@ -229,19 +230,19 @@ static int await_events(struct waiting *waiting, int timeout_ms)
 
 	lock_acquire(&set->watcher.lock);
 	waiting->call = ++set->calls;
-	report_owed(waiting);
+	report_queued(waiting);
 	watcher_unlock(&set->watcher);
 	if (waiting->count && waiting->count < waiting->room) {
 		/* Edges that have been taken must not be lost. */
 		const int state = cancel_disable();
 
-		ask_kernel(waiting, 0);
+		wait_in_kernel(waiting, 0);
 		cancel_restore(state);
 	}
 
 	/* A turn that yields nothing may have kept an ordinary member out, so one more follows. */
 	for (int late = 0; !waiting->count && late < 2; late += !timeout_ms) {
-		ret = ask_kernel(waiting, timeout_ms);
+		ret = wait_in_kernel(waiting, timeout_ms);
 		if (ret <= 0)
 			break;
 		if (timeout_ms > 0)

@@ -189,7 +189,7 @@ static int map_buffer(struct rsock *sock, void *buffer, size_t size, int protect
 		return refuse(NULL, EINVAL, "the buffer is NULL, or its size or offset absurd");
 	if (stream->state != STREAM_CONNECTED)
 		return -ENOTCONN;
-	return iomaps_add(&stream->iomaps, protection ? stream->link.pd : NULL,
+	return iomaps_add(&stream->iomaps, protection ? stream->qp.pd : NULL,
 			  stream->flow.peer.iomaps, buffer, size, (uint64_t)offset);
 }
 

@@ -124,19 +124,19 @@ static void set_buffer(struct rsock *sock, uint32_t *buffer, const void *value)
 
 static void read_keepalive(struct rsock *sock)
 {
-	struct habits *habits = &sock->habits;
+	struct socket_options *options = &sock->options;
 
-	read_back(sock, SOL_SOCKET, SO_KEEPALIVE, &habits->keepalive, sizeof(int));
-	read_back(sock, IPPROTO_TCP, TCP_KEEPIDLE, &habits->keepalive_idle, sizeof(int));
-	habits->keepalive_idle = MAX(habits->keepalive_idle, 1);
+	read_back(sock, SOL_SOCKET, SO_KEEPALIVE, &options->keepalive, sizeof(int));
+	read_back(sock, IPPROTO_TCP, TCP_KEEPIDLE, &options->keepalive_idle, sizeof(int));
+	options->keepalive_idle = MAX(options->keepalive_idle, 1);
 	if (sock->ops->on_option)
 		sock->ops->on_option(sock);
 }
 
 /* The kernel has accepted the value. */
-static void follow_kernel(struct rsock *sock, int level, int name, const void *value)
+static void cache_option(struct rsock *sock, int level, int name, const void *value)
 {
-	struct habits *habits = &sock->habits;
+	struct socket_options *options = &sock->options;
 
 	switch (OPTION(level, name)) {
 	case OPTION(SOL_SOCKET, SO_RCVBUF):
@@ -149,30 +149,31 @@ static void follow_kernel(struct rsock *sock, int level, int name, const void *v
 		break;
 	case OPTION(SOL_SOCKET, SO_RCVTIMEO_OLD):
 	case OPTION(SOL_SOCKET, SO_RCVTIMEO_NEW):
-		habits->receive_timeout = read_timeout(sock, SO_RCVTIMEO, is_negative(name, value));
+		options->receive_timeout =
+			read_timeout(sock, SO_RCVTIMEO, is_negative(name, value));
 		break;
 	case OPTION(SOL_SOCKET, SO_SNDTIMEO_OLD):
 	case OPTION(SOL_SOCKET, SO_SNDTIMEO_NEW):
-		habits->send_timeout = read_timeout(sock, SO_SNDTIMEO, is_negative(name, value));
+		options->send_timeout = read_timeout(sock, SO_SNDTIMEO, is_negative(name, value));
 		break;
 	case OPTION(SOL_SOCKET, SO_LINGER):
-		read_back(sock, level, name, &habits->linger, sizeof(habits->linger));
+		read_back(sock, level, name, &options->linger, sizeof(options->linger));
 		break;
 	case OPTION(SOL_SOCKET, SO_RCVLOWAT):
-		read_back(sock, level, name, &habits->receive_low_water, sizeof(int));
+		read_back(sock, level, name, &options->receive_low_water, sizeof(int));
 		break;
 	case OPTION(SOL_SOCKET, SO_REUSEADDR):
-		read_back(sock, level, name, &habits->reuse_address, sizeof(int));
+		read_back(sock, level, name, &options->reuse_address, sizeof(int));
 		break;
 	case OPTION(IPPROTO_TCP, TCP_USER_TIMEOUT):
-		read_back(sock, level, name, &habits->connect_limit, sizeof(int));
+		read_back(sock, level, name, &options->user_timeout, sizeof(int));
 		break;
 	case OPTION(IPPROTO_IPV6, IPV6_V6ONLY):
-		read_back(sock, level, name, &habits->v6_only, sizeof(int));
+		read_back(sock, level, name, &options->v6_only, sizeof(int));
 		break;
 	case OPTION(IPPROTO_IP, IP_TOS):
 	case OPTION(IPPROTO_IPV6, IPV6_TCLASS):
-		read_back(sock, level, name, &habits->tos, sizeof(int));
+		read_back(sock, level, name, &options->tos, sizeof(int));
 		break;
 	case OPTION(SOL_SOCKET, SO_KEEPALIVE):
 	case OPTION(IPPROTO_TCP, TCP_KEEPIDLE):
@@ -239,7 +240,7 @@ int option_set(struct rsock *sock, int level, int name, const void *value, sockl
 		save(sock, option);
 	}
 	if (value)
-		follow_kernel(sock, level, name, value);
+		cache_option(sock, level, name, value);
 	return 0;
 }
 
@@ -250,7 +251,7 @@ void options_pass_on(const struct rsock *listener, int fd)
 		setsockopt(fd, option->level, option->name, option->value, option->size);
 }
 
-static int give(const void *answer, size_t full, void *value, socklen_t *size)
+static int copy_value(const void *answer, size_t full, void *value, socklen_t *size)
 {
 	*size = (socklen_t)MIN(*size, full);
 	if (answer && *size)
@@ -258,9 +259,9 @@ static int give(const void *answer, size_t full, void *value, socklen_t *size)
 	return 0;
 }
 
-static int give_number(uint32_t number, void *value, socklen_t *size)
+static int copy_number(uint32_t number, void *value, socklen_t *size)
 {
-	return give(&number, sizeof(number), value, size);
+	return copy_value(&number, sizeof(number), value, size);
 }
 
 /* NULL unless it is connected over InfiniBand or RoCE. */
@@ -283,9 +284,9 @@ static int get_route(const struct stream *stream, void *value, socklen_t *size)
 	if (*size < MAX(stream->route_size, sizeof(path)))
 		return -EINVAL;
 	if (stream->route || !path_of(stream))
-		return give(stream->route, stream->route_size, value, size);
+		return copy_value(stream->route, stream->route_size, value, size);
 	path = cm_export_path(stream->id);
-	return give(&path, sizeof(path), value, size);
+	return copy_value(&path, sizeof(path), value, size);
 }
 
 static int get_rdma_option(struct rsock *sock, int name, void *value, socklen_t *size)
@@ -293,7 +294,7 @@ static int get_rdma_option(struct rsock *sock, int name, void *value, socklen_t 
 	const uint32_t *field = find_size(&sock->sizes, name);
 
 	if (field)
-		return give_number(*field, value, size);
+		return copy_number(*field, value, size);
 	if (name == RDMA_ROUTE && as_stream(sock))
 		return get_route(stream_of(sock), value, size);
 	return -ENOPROTOOPT;
@@ -338,18 +339,18 @@ int option_get(struct rsock *sock, int level, int name, void *value, socklen_t *
 	switch (OPTION(level, name)) {
 	case OPTION(SOL_SOCKET, SO_ERROR):
 		sock->ops->progress(sock);
-		return give_number((uint32_t)-rsock_take_error(sock), value, size);
+		return copy_number((uint32_t)-rsock_take_error(sock), value, size);
 	case OPTION(SOL_SOCKET, SO_DOMAIN):
-		return give_number((uint32_t)sock->family, value, size);
+		return copy_number((uint32_t)sock->family, value, size);
 	case OPTION(SOL_SOCKET, SO_ACCEPTCONN):
-		return give_number(stream && stream->state == STREAM_LISTENING, value, size);
+		return copy_number(stream && stream->state == STREAM_LISTENING, value, size);
 	case OPTION(SOL_SOCKET, SO_RCVBUF):
-		return give_number(sock->sizes.receive_buffer, value, size);
+		return copy_number(sock->sizes.receive_buffer, value, size);
 	case OPTION(SOL_SOCKET, SO_SNDBUF):
-		return give_number(sock->sizes.send_buffer, value, size);
+		return copy_number(sock->sizes.send_buffer, value, size);
 	case OPTION(IPPROTO_TCP, TCP_MAXSEG):
 		if (stream && stream->state == STREAM_CONNECTED)
-			return give_number(mtu_of(stream), value, size);
+			return copy_number(mtu_of(stream), value, size);
 		break;
 	default:
 		break;

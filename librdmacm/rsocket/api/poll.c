@@ -23,7 +23,7 @@ struct polling {
 	int64_t deadline;
 	const sigset_t *mask;
 	struct watcher *watcher;
-	bool listening; /* the watcher is not muted */
+	bool doorbell_enabled; /* the watcher is not muted */
 
 	/* The ordinary descriptors and their places in `fds`, with room for the watcher's. */
 	struct pollfd *plain;
@@ -43,7 +43,7 @@ static void add_plain(struct polling *polling, nfds_t place)
 	polling->places[polling->plain_count++] = (uint32_t)place;
 }
 
-static int ask_socket(struct rsock *sock, struct polling *polling, nfds_t place)
+static int poll_socket(struct rsock *sock, struct polling *polling, nfds_t place)
 {
 	struct pollfd *request = &polling->fds[place];
 	const struct epoll_event event = { interest_of(request), { .u64 = place } };
@@ -62,7 +62,7 @@ static int ask_socket(struct rsock *sock, struct polling *polling, nfds_t place)
 }
 
 /* Returns 1 for an rsocket that is ready, 0, or a negative errno. */
-static int ask(struct polling *polling, nfds_t place)
+static int poll_request(struct polling *polling, nfds_t place)
 {
 	struct pollfd *request = &polling->fds[place];
 	struct rsock *sock = rsock_of(table_get(request->fd, &rsock_type));
@@ -75,18 +75,18 @@ static int ask(struct polling *polling, nfds_t place)
 	if (entry_is_inherited(&sock->entry))
 		request->revents = POLLERR;
 	else
-		ret = ask_socket(sock, polling, place);
+		ret = poll_socket(sock, polling, place);
 	entry_put(&sock->entry);
 	return ret ? ret : request->revents != 0;
 }
 
-static int ask_each(struct polling *polling)
+static int poll_each(struct polling *polling)
 {
 	int ready = 0;
 
 	polling->plain_count = 0;
 	for (nfds_t place = 0; place < polling->count; place++)
-		ready += ask(polling, place);
+		ready += poll_request(polling, place);
 	return ready;
 }
 
@@ -115,8 +115,8 @@ static void renew(struct watcher *watcher, struct watch *watch, uint32_t interes
 	watch->data.u64 = place;
 }
 
-/* As ask_each(), but a socket that is watched already is not even touched. */
-static int survey(struct polling *polling)
+/* As poll_each(), but a socket that is watched already is not even touched. */
+static int scan(struct polling *polling)
 {
 	struct watcher *watcher = polling->watcher;
 	int ready = 0;
@@ -137,7 +137,7 @@ static int survey(struct polling *polling)
 			ready |= request->revents;
 		} else if (table_has(request->fd)) {
 			lock_release(&watcher->lock);
-			ret = ask(polling, place);
+			ret = poll_request(polling, place);
 			ready |= ret;
 			lock_acquire(&watcher->lock);
 		} else {
@@ -171,18 +171,18 @@ static bool answer_from_queue(struct polling *polling)
 	return answered;
 }
 
-static void set_listening(struct polling *polling, bool listening)
+static void enable_doorbell(struct polling *polling, bool doorbell_enabled)
 {
-	if (polling->listening == listening)
+	if (polling->doorbell_enabled == doorbell_enabled)
 		return;
-	polling->listening = listening;
+	polling->doorbell_enabled = doorbell_enabled;
 	lock_acquire(&polling->watcher->lock);
-	polling->watcher->muted = !listening;
+	polling->watcher->muted = !doorbell_enabled;
 	watcher_unlock(polling->watcher);
 }
 
 /* Returns how many ordinary descriptors are ready, and sets whether the watcher has news. */
-static int poll_plain(struct polling *polling, int64_t timeout, bool *news)
+static int poll_plain(struct polling *polling, int64_t timeout, bool *woken)
 {
 	const struct timespec limit = clock_timespec(timeout);
 	struct pollfd *last = &polling->plain[polling->plain_count];
@@ -197,38 +197,38 @@ static int poll_plain(struct polling *polling, int64_t timeout, bool *news)
 		return last_error();
 	for (nfds_t i = 0; i < polling->plain_count; i++)
 		polling->fds[polling->places[i]].revents = polling->plain[i].revents;
-	*news = last->revents;
-	return ready - *news;
+	*woken = last->revents;
+	return ready - *woken;
 }
 
 /* poll() reports a signal only if nothing is ready. */
-static int glance_at_plain(struct polling *polling, bool *news)
+static int poll_plain_now(struct polling *polling, bool *woken)
 {
 	int ret;
 
 	do
-		ret = poll_plain(polling, 0, news);
+		ret = poll_plain(polling, 0, woken);
 	while (ret == -EINTR);
 	return ret;
 }
 
 static int sleep_on_watcher(struct polling *polling)
 {
-	int ready = survey(polling);
+	int ready = scan(polling);
 
 	while (ready >= 0) {
 		const int64_t left = ready ? 0 : clock_ns_until(polling->deadline);
-		bool news = false;
+		bool woken = false;
 		int plain;
 
-		set_listening(polling, left);
-		plain = left ? poll_plain(polling, left, &news) : glance_at_plain(polling, &news);
-		set_listening(polling, false);
+		enable_doorbell(polling, left);
+		plain = left ? poll_plain(polling, left, &woken) : poll_plain_now(polling, &woken);
+		enable_doorbell(polling, false);
 		if (plain < 0)
 			return plain;
-		if (news) {
+		if (woken) {
 			watcher_collect(polling->watcher);
-			ready = !ready && answer_from_queue(polling) ? 1 : survey(polling);
+			ready = !ready && answer_from_queue(polling) ? 1 : scan(polling);
 		}
 		if (ready > 0 ||
 		    (!ready && (plain || (!left && !clock_ns_until(polling->deadline)))))
@@ -242,22 +242,22 @@ static bool spin(struct polling *polling)
 {
 	int64_t until;
 
-	if (ask_each(polling) || !polling->deadline)
+	if (poll_each(polling) || !polling->deadline)
 		return true;
 	until = MIN(polling->deadline, clock_ns_after(config_get()->polling_us * NS_PER_US));
 	while (clock_ns_until(until))
-		if (ask_each(polling))
+		if (poll_each(polling))
 			return true;
 	return until == polling->deadline;
 }
 
 static int await_any(struct polling *polling, bool few)
 {
-	bool news;
+	bool woken;
 	int ret;
 
 	if (few && spin(polling))
-		return glance_at_plain(polling, &news);
+		return poll_plain_now(polling, &woken);
 	ret = thread_watcher_borrow(&polling->watcher);
 	return ret ? ret : sleep_on_watcher(polling);
 }
@@ -267,7 +267,7 @@ static void finish(void *argument)
 	struct polling *polling = argument;
 
 	if (polling->watcher) {
-		set_listening(polling, false);
+		enable_doorbell(polling, false);
 		thread_watcher_return(polling->watcher);
 	}
 	free(polling->allocated);

@@ -131,8 +131,8 @@ static int take_connection(struct rsock *listener, struct rsock **result)
 	options_pass_on(listener, fd);
 	sock = &stream_take_connection(stream_of(listener))->sock;
 	rsock_lock(sock);
-	sock->habits = listener->habits;
-	if (sock->habits.keepalive)
+	sock->options = listener->options;
+	if (sock->options.keepalive)
 		sock->ops->on_option(sock);
 	rsock_unlock(sock);
 	*result = sock;

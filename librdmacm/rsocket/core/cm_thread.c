@@ -15,14 +15,14 @@ enum {
 };
 
 /* The event channel of all rsockets. It holds a reference to the event loop. */
-struct steward {
+struct cm_channel {
 	struct rdma_event_channel *channel;
 	struct fd_watch watch;
 	unsigned int sockets; /* under the lock */
 };
 
 static struct lock lock = LOCK_INITIALIZER;
-static struct steward *current;
+static struct cm_channel *current;
 
 /* A child that kept the channel would keep the parent's ports and connections after its death. */
 static void forget_in_child(void)
@@ -34,15 +34,15 @@ static void forget_in_child(void)
 
 FORK_GUARD(.lock = &lock, .in_child = forget_in_child)
 
-static void copy_event(struct cm_news *news, const struct rdma_cm_event *event)
+static void copy_event(struct cm_event *copy, const struct rdma_cm_event *event)
 {
-	*news = (struct cm_news){ .id = event->id, .type = event->event, .status = event->status };
+	*copy = (struct cm_event){ .id = event->id, .type = event->event, .status = event->status };
 	if (event->id->ps != RDMA_PS_TCP)
 		return;
-	news->conn = event->param.conn;
-	news->conn.private_data = news->private_data;
+	copy->conn = event->param.conn;
+	copy->conn.private_data = copy->private_data;
 	if (event->param.conn.private_data)
-		memcpy(news->private_data, event->param.conn.private_data,
+		memcpy(copy->private_data, event->param.conn.private_data,
 		       event->param.conn.private_data_len);
 }
 
@@ -53,33 +53,33 @@ static void copy_event(struct cm_news *news, const struct rdma_cm_event *event)
 static void deliver(struct rdma_cm_event *event)
 {
 	struct rsock *sock = event->id->context;
-	const bool held = entry_try_hold(&sock->entry);
+	const bool is_alive = entry_try_get(&sock->entry);
 	const unsigned int ids_retired = sock->ids_retired;
-	struct cm_news news;
+	struct cm_event copy;
 	bool wanted = false;
 
-	copy_event(&news, event);
+	copy_event(&copy, event);
 	rdma_ack_cm_event(event);
-	if (held) {
+	if (is_alive) {
 		rsock_lock(sock);
 		/* A close need not wait for a peer that is gone. */
-		wanted = (!sock->closed || news.type == RDMA_CM_EVENT_DISCONNECTED) &&
+		wanted = (!sock->closed || copy.type == RDMA_CM_EVENT_DISCONNECTED) &&
 			 sock->ids_retired == ids_retired;
 		if (wanted)
-			sock->ops->on_cm_news(sock, &news);
+			sock->ops->on_cm_event(sock, &copy);
 		rsock_leave(sock);
 	}
-	if (!wanted && news.type == RDMA_CM_EVENT_CONNECT_REQUEST)
-		rdma_destroy_id(news.id);
+	if (!wanted && copy.type == RDMA_CM_EVENT_CONNECT_REQUEST)
+		rdma_destroy_id(copy.id);
 }
 
 /* After a change of user the kernel keeps its news back for good, so nobody may wait for it. */
-static void give_up_channel(struct steward *steward)
+static void abandon_channel(struct cm_channel *shared)
 {
-	const struct cm_news news = { .type = RDMA_CM_EVENT_DEVICE_REMOVAL };
+	const struct cm_event copy = { .type = RDMA_CM_EVENT_DEVICE_REMOVAL };
 
 	trace_error(NULL, "the rsockets that were made before the change of user are lost");
-	event_loop_unwatch(&steward->watch);
+	event_loop_unwatch(&shared->watch);
 	for (int fd = 0; fd < table_end(); fd++) {
 		struct rsock *sock = rsock_of(table_get(fd, &rsock_type));
 
@@ -88,7 +88,7 @@ static void give_up_channel(struct steward *steward)
 		} else if (sock) {
 			rsock_lock(sock);
 			if (!sock->closed)
-				sock->ops->on_cm_news(sock, &news);
+				sock->ops->on_cm_event(sock, &copy);
 			rsock_leave(sock);
 		}
 	}
@@ -96,76 +96,76 @@ static void give_up_channel(struct steward *steward)
 
 static void read_channel(struct fd_watch *watch)
 {
-	struct steward *steward = container_of(watch, struct steward, watch);
+	struct cm_channel *shared = container_of(watch, struct cm_channel, watch);
 	const struct timespec pause = clock_timespec(RETRY_MS * NS_PER_MS);
 	struct rdma_cm_event *event;
 
-	if (!rdma_get_cm_event(steward->channel, &event))
+	if (!rdma_get_cm_event(shared->channel, &event))
 		deliver(event);
 	else if (errno == EACCES)
-		give_up_channel(steward);
+		abandon_channel(shared);
 	else if (errno != EAGAIN)
 		nanosleep(&pause, NULL);
 }
 
-static void destroy(struct steward *steward)
+static void destroy(struct cm_channel *shared)
 {
-	event_loop_unwatch(&steward->watch);
-	event_loop_await(&steward->watch);
-	if (steward->channel)
-		rdma_destroy_event_channel(steward->channel);
-	free(steward);
+	event_loop_unwatch(&shared->watch);
+	event_loop_await(&shared->watch);
+	if (shared->channel)
+		rdma_destroy_event_channel(shared->channel);
+	free(shared);
 	event_loop_put();
 }
 
-static int open_channel(struct steward *steward)
+static int open_channel(struct cm_channel *shared)
 {
 	int ret;
 
-	steward->channel = rdma_create_event_channel();
-	if (!steward->channel)
+	shared->channel = rdma_create_event_channel();
+	if (!shared->channel)
 		return last_error();
-	ret = fd_set_nonblocking(steward->channel->fd, true);
-	return ret ? ret : event_loop_watch(&steward->watch, steward->channel->fd, EPOLLIN);
+	ret = fd_set_nonblocking(shared->channel->fd, true);
+	return ret ? ret : event_loop_watch(&shared->watch, shared->channel->fd, EPOLLIN);
 }
 
 /* Makes `spare`, which may be NULL, the current steward if there is none. */
-static struct steward *join_current(struct steward *spare)
+static struct cm_channel *join_current(struct cm_channel *spare)
 {
-	struct steward *steward;
+	struct cm_channel *shared;
 
 	lock_acquire(&lock);
 	if (!current)
 		current = spare;
-	steward = current;
-	if (steward)
-		steward->sockets++;
+	shared = current;
+	if (shared)
+		shared->sockets++;
 	lock_release(&lock);
-	return steward;
+	return shared;
 }
 
 static int join_new(struct rsock *sock)
 {
-	struct steward *fresh = calloc(1, sizeof(*fresh));
-	int ret = fresh ? event_loop_get() : -ENOMEM;
+	struct cm_channel *created = calloc(1, sizeof(*created));
+	int ret = created ? event_loop_get() : -ENOMEM;
 
 	if (ret) {
-		free(fresh);
+		free(created);
 		return ret;
 	}
-	fresh->watch.ready = read_channel;
-	ret = open_channel(fresh);
+	created->watch.ready = read_channel;
+	ret = open_channel(created);
 	if (!ret)
-		sock->steward = join_current(fresh);
-	if (sock->steward != fresh)
-		destroy(fresh);
+		sock->cm_channel = join_current(created);
+	if (sock->cm_channel != created)
+		destroy(created);
 	return ret;
 }
 
 /* Takes a reference and the lock. A socket that has no reference left waits for the callback. */
 static bool enter_from_loop(struct rsock *sock)
 {
-	if (!entry_try_hold(&sock->entry))
+	if (!entry_try_get(&sock->entry))
 		return false;
 	rsock_lock(sock);
 	return true;
@@ -182,67 +182,67 @@ static void run_timer(struct timer *timer)
 	rsock_leave(sock);
 }
 
-static void pass_signal(struct fd_watch *watch)
+static void run_wake(struct fd_watch *watch)
 {
-	struct rsock *sock = container_of(watch, struct rsock, signal_watch);
+	struct rsock *sock = container_of(watch, struct rsock, wake_watch);
 
 	if (!enter_from_loop(sock))
 		return;
 	if (!sock->closed)
-		sock->ops->on_signal(sock);
-	rsock_note(sock, 0);
+		sock->ops->on_wake(sock);
+	rsock_mark_changed(sock, 0);
 	rsock_leave(sock);
 }
 
-int steward_join(struct rsock *sock)
+int cm_thread_get(struct rsock *sock)
 {
 	sock->timer.expired = run_timer;
-	sock->signal_watch.ready = pass_signal;
-	sock->steward = join_current(NULL);
-	return sock->steward ? 0 : join_new(sock);
+	sock->wake_watch.ready = run_wake;
+	sock->cm_channel = join_current(NULL);
+	return sock->cm_channel ? 0 : join_new(sock);
 }
 
-void steward_leave(struct rsock *sock)
+void cm_thread_put(struct rsock *sock)
 {
-	struct steward *steward = sock->steward;
+	struct cm_channel *shared = sock->cm_channel;
 	bool is_last;
 
-	if (!steward)
+	if (!shared)
 		return;
 	event_loop_set_timer(&sock->timer, NEVER);
-	event_loop_unwatch(&sock->signal_watch);
+	event_loop_unwatch(&sock->wake_watch);
 	event_loop_await(&sock->timer);
-	event_loop_await(&sock->signal_watch);
+	event_loop_await(&sock->wake_watch);
 
 	lock_acquire(&lock);
-	is_last = !--steward->sockets;
+	is_last = !--shared->sockets;
 	if (is_last)
 		current = NULL;
 	lock_release(&lock);
 	if (is_last)
-		destroy(steward);
+		destroy(shared);
 }
 
-int steward_start(struct rsock *sock)
+int cm_thread_start(struct rsock *sock)
 {
 	(void)sock;
 	return event_loop_start("rdmacm-rsocket");
 }
 
-int steward_create_id(struct rsock *sock, enum rdma_port_space ps, struct rdma_cm_id **id)
+int cm_thread_create_id(struct rsock *sock, enum rdma_port_space ps, struct rdma_cm_id **id)
 {
-	return cm_create_private_id(sock->steward->channel, id, sock, ps);
+	return cm_create_private_id(sock->cm_channel->channel, id, sock, ps);
 }
 
-void steward_set_timer(struct rsock *sock, int64_t time)
+void cm_thread_set_timer(struct rsock *sock, int64_t time)
 {
 	event_loop_set_timer(&sock->timer, time);
 }
 
-int steward_await_signal(struct rsock *sock)
+int cm_thread_watch_wake_fd(struct rsock *sock)
 {
-	const int ret = steward_start(sock);
+	const int ret = cm_thread_start(sock);
 
 	return ret ? ret
-		   : event_loop_watch(&sock->signal_watch, sock->signal_fd, EPOLLIN | EPOLLONESHOT);
+		   : event_loop_watch(&sock->wake_watch, sock->wake_fd, EPOLLIN | EPOLLONESHOT);
 }

@@ -11,21 +11,21 @@
 #include "rsocket/core/socket.h"
 
 /* Sets sock->steward. Fails with -ENODEV if there is no RDMA device. */
-int steward_join(struct rsock *sock);
+int cm_thread_get(struct rsock *sock);
 /* Once the socket has no id left. Call it without any lock. */
-void steward_leave(struct rsock *sock);
+void cm_thread_put(struct rsock *sock);
 
 /* The rest need the socket's lock. */
 
-int steward_start(struct rsock *sock);
+int cm_thread_start(struct rsock *sock);
 
-/* An id whose events go to on_cm_news(), once the thread has been started. */
-int steward_create_id(struct rsock *sock, enum rdma_port_space ps, struct rdma_cm_id **id);
+/* An id whose events go to on_cm_event(), once the thread has been started. */
+int cm_thread_create_id(struct rsock *sock, enum rdma_port_space ps, struct rdma_cm_id **id);
 
 /* Runs on_timer() once, at this time. NEVER cancels that. */
-void steward_set_timer(struct rsock *sock, int64_t time);
+void cm_thread_set_timer(struct rsock *sock, int64_t time);
 
-/* Runs on_signal() once, when signal_fd is readable, and then wakes the socket's sleepers. */
-int steward_await_signal(struct rsock *sock);
+/* Runs on_wake() once, when wake_fd is readable, and then wakes the socket's sleepers. */
+int cm_thread_watch_wake_fd(struct rsock *sock);
 
 #endif

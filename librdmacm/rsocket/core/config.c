@@ -39,30 +39,30 @@ void sizes_clamp(struct sizes *sizes)
 	sizes->iomaps = wire_round_iomaps(sizes->iomaps);
 }
 
-static void read_number(const char *folder, const char *name, uint32_t most, uint32_t *number)
+static void read_number(const char *directory, const char *name, uint32_t most, uint32_t *number)
 {
-	const int ret = settings_read_number(folder, name, most, number);
+	const int ret = settings_read_number(directory, name, most, number);
 
 	if (ret == -EINVAL)
 		trace_error(
 			NULL,
 			"%s/%s is ignored: it must hold one decimal number in ASCII, from 0 to %u",
-			folder, name, most);
+			directory, name, most);
 	else if (ret && ret != -ENOENT)
-		trace_error(NULL, "%s/%s is ignored: %s", folder, name, trace_result(ret));
+		trace_error(NULL, "%s/%s is ignored: %s", directory, name, trace_result(ret));
 }
 
-struct config config_read(const char *folder)
+struct config config_read(const char *directory)
 {
 	struct config config = defaults;
 
-	read_number(folder, "sqsize_default", UINT16_MAX, &config.sizes.send_queue);
-	read_number(folder, "rqsize_default", UINT16_MAX, &config.sizes.receive_queue);
-	read_number(folder, "wmem_default", MAX_BUFFER, &config.sizes.send_buffer);
-	read_number(folder, "mem_default", MAX_BUFFER, &config.sizes.receive_buffer);
-	read_number(folder, "inline_default", UINT16_MAX, &config.sizes.inline_data);
-	read_number(folder, "iomap_size", UINT16_MAX, &config.sizes.iomaps);
-	read_number(folder, "polling_time", MAX_POLLING_US, &config.polling_us);
+	read_number(directory, "sqsize_default", UINT16_MAX, &config.sizes.send_queue);
+	read_number(directory, "rqsize_default", UINT16_MAX, &config.sizes.receive_queue);
+	read_number(directory, "wmem_default", MAX_BUFFER, &config.sizes.send_buffer);
+	read_number(directory, "mem_default", MAX_BUFFER, &config.sizes.receive_buffer);
+	read_number(directory, "inline_default", UINT16_MAX, &config.sizes.inline_data);
+	read_number(directory, "iomap_size", UINT16_MAX, &config.sizes.iomaps);
+	read_number(directory, "polling_time", MAX_POLLING_US, &config.polling_us);
 	sizes_clamp(&config.sizes);
 	return config;
 }

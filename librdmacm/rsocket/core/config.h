@@ -31,7 +31,7 @@ struct config {
 void sizes_clamp(struct sizes *sizes);
 
 /* A missing or bad file leaves its default, and the trace says why. */
-struct config config_read(const char *folder);
+struct config config_read(const char *directory);
 
 /* The system's, read at the first call. */
 const struct config *config_get(void);

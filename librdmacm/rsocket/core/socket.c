@@ -26,7 +26,7 @@ static void close_entry(struct table_entry *entry)
 		rsock_detach(sock, watch);
 		watcher_unlock(watcher);
 	}
-	rsock_note(sock, 0);
+	rsock_mark_changed(sock, 0);
 	sock->ops->close(sock);
 	rsock_unlock(sock);
 }
@@ -56,11 +56,11 @@ void rsock_init(struct rsock *sock, const struct rsock_ops *ops, int family, int
 		.for_preload = preload_is_caller(),
 		.local = address_wildcard(family, 0),
 		.sizes = config_get()->sizes,
-		.habits = { .receive_timeout = NEVER,
-			    .send_timeout = NEVER,
-			    .receive_low_water = 1,
-			    .v6_only = -1 },
-		.signal_fd = -1,
+		.options = { .receive_timeout = NEVER,
+			     .send_timeout = NEVER,
+			     .receive_low_water = 1,
+			     .v6_only = -1 },
+		.wake_fd = -1,
 	};
 	entry_init(&sock->entry, &rsock_type, -1);
 }
@@ -91,37 +91,37 @@ void rsock_discard(struct rsock *sock)
 	cancel_restore(state);
 }
 
-static void tell_watches(struct rsock *sock)
+static void update_watches(struct rsock *sock)
 {
 	const uint32_t ready = sock->ops->readiness(sock);
 	struct watch *watch;
 
-	if (ready == sock->ready && !sock->renewed)
+	if (ready == sock->ready && !sock->retriggered)
 		return;
 	sock->ready = ready;
 	LIST_FOREACH(watch, &sock->watches, of_socket) {
 		lock_acquire(&watch->watcher->lock);
-		watch_update(watch, ready, sock->renewed);
+		watch_update(watch, ready, sock->retriggered);
 		watcher_unlock(watch->watcher);
 	}
 }
 
-static void announce(struct rsock *sock)
+static void notify_waiters(struct rsock *sock)
 {
 	struct sleeper *sleeper;
 
 	if (!LIST_EMPTY(&sock->watches))
-		tell_watches(sock);
+		update_watches(sock);
 	if (sock->changed)
-		LIST_FOREACH(sleeper, &sock->sleepers, link)
-			sem_post(&sleeper->bell);
-	sock->renewed = 0;
+		LIST_FOREACH(sleeper, &sock->sleepers, node)
+			sem_post(&sleeper->wakeup);
+	sock->retriggered = 0;
 	sock->changed = false;
 }
 
 void rsock_unlock(struct rsock *sock)
 {
-	announce(sock);
+	notify_waiters(sock);
 	lock_release(&sock->lock);
 }
 
@@ -150,66 +150,66 @@ void rsock_leave(struct rsock *sock)
 	entry_put(&sock->entry);
 }
 
-int rsock_set_signal(struct rsock *sock, int fd)
+int rsock_set_wake_fd(struct rsock *sock, int fd)
 {
 	const struct watch *watch;
 	int ret = 0;
 
-	sock->signal_fd = fd;
+	sock->wake_fd = fd;
 	LIST_FOREACH(watch, &sock->watches, of_socket)
 		if (!ret)
-			ret = watch_add_signal(watch, fd);
+			ret = watch_add_wake_fd(watch, fd);
 	if (!LIST_EMPTY(&sock->watches) && sock->ops->arm)
 		sock->ops->arm(sock);
 	return ret;
 }
 
-void rsock_clear_signal(struct rsock *sock)
+void rsock_clear_wake_fd(struct rsock *sock)
 {
 	const struct watch *watch;
 
-	if (sock->signal_fd < 0)
+	if (sock->wake_fd < 0)
 		return;
 	LIST_FOREACH(watch, &sock->watches, of_socket)
-		watch_remove_signal(watch, sock->signal_fd);
-	sock->signal_fd = -1;
+		watch_remove_wake_fd(watch, sock->wake_fd);
+	sock->wake_fd = -1;
 }
 
 void rsock_detach(struct rsock *sock, struct watch *watch)
 {
-	if (sock->signal_fd >= 0)
-		watch_remove_signal(watch, sock->signal_fd);
+	if (sock->wake_fd >= 0)
+		watch_remove_wake_fd(watch, sock->wake_fd);
 	LIST_REMOVE(watch, of_socket);
 	watch_dequeue(watch);
 	watch->socket = NULL;
 	watch->watcher->queue_is_partial = true;
 }
 
-struct patience rsock_patience(const struct rsock *sock, int flags, int64_t timeout)
+struct deadline rsock_deadline(const struct rsock *sock, int flags, int64_t timeout)
 {
-	return (struct patience){ .timeout =
+	return (struct deadline){ .timeout =
 					  sock->nonblocking || flags & MSG_DONTWAIT ? 0 : timeout };
 }
 
 /* SA_RESTART never resumes a sleep that has an end. */
-static int64_t end_of_sleep(const struct patience *patience)
+static int64_t end_of_sleep(const struct deadline *deadline)
 {
-	return patience->deadline == NEVER && patience->has_result ? NEVER - 1 : patience->deadline;
+	return deadline->at == NEVER && deadline->has_result ? NEVER - 1 : deadline->at;
 }
 
-static int pass_time(struct rsock *sock, struct patience *patience)
+static int spin_or_sleep(struct rsock *sock, struct deadline *deadline)
 {
 	const int64_t now = clock_now_ns();
 
-	if (!patience->waited) {
-		patience->waited = true;
-		patience->spin_until = now + config_get()->polling_us * NS_PER_US;
-		patience->deadline = patience->timeout == NEVER ? NEVER : now + patience->timeout;
+	if (!deadline->waited) {
+		deadline->waited = true;
+		deadline->spin_until = now + config_get()->polling_us * NS_PER_US;
+		deadline->at = deadline->timeout == NEVER ? NEVER : now + deadline->timeout;
 	}
-	if (now >= patience->deadline)
+	if (now >= deadline->at)
 		return -EAGAIN;
-	if (now >= patience->spin_until || sock->signal_fd < 0)
-		return sock->ops->sleep(sock, end_of_sleep(patience));
+	if (now >= deadline->spin_until || sock->wake_fd < 0)
+		return sock->ops->sleep(sock, end_of_sleep(deadline));
 	rsock_unlock(sock);
 	rsock_lock(sock);
 	if (!sock->closed)
@@ -217,9 +217,9 @@ static int pass_time(struct rsock *sock, struct patience *patience)
 	return 0;
 }
 
-int rsock_await(struct rsock *sock, struct patience *patience)
+int rsock_await(struct rsock *sock, struct deadline *deadline)
 {
-	const int ret = patience->timeout ? pass_time(sock, patience) : -EAGAIN;
+	const int ret = deadline->timeout ? spin_or_sleep(sock, deadline) : -EAGAIN;
 
 	return sock->closed ? -EBADF : ret;
 }
@@ -227,8 +227,8 @@ int rsock_await(struct rsock *sock, struct patience *patience)
 static void wake_up(struct sleeper *sleeper)
 {
 	rsock_lock(sleeper->sock);
-	LIST_REMOVE(sleeper, link);
-	sem_destroy(&sleeper->bell);
+	LIST_REMOVE(sleeper, node);
+	sem_destroy(&sleeper->wakeup);
 }
 
 static void wake_up_on_cancel(void *argument)
@@ -240,26 +240,26 @@ static void wake_up_on_cancel(void *argument)
 }
 
 /* As with a socket, SA_RESTART resumes the wait only if it has no deadline. */
-static int await_bell(sem_t *bell, int64_t deadline)
+static int await_wakeup(sem_t *wakeup, int64_t deadline)
 {
 	const struct timespec limit = clock_timespec(deadline);
-	const int failed =
-		deadline == NEVER ? sem_wait(bell) : sem_clockwait(bell, CLOCK_MONOTONIC, &limit);
+	const int failed = deadline == NEVER ? sem_wait(wakeup)
+					     : sem_clockwait(wakeup, CLOCK_MONOTONIC, &limit);
 
 	return failed && errno == EINTR ? -EINTR : 0;
 }
 
-int rsock_doze(struct rsock *sock, int64_t deadline)
+int rsock_sleep(struct rsock *sock, int64_t deadline)
 {
 	struct sleeper sleeper = { .sock = sock };
 	int ret;
 
-	announce(sock);
-	sem_init(&sleeper.bell, 0, 0);
-	LIST_INSERT_HEAD(&sock->sleepers, &sleeper, link);
+	notify_waiters(sock);
+	sem_init(&sleeper.wakeup, 0, 0);
+	LIST_INSERT_HEAD(&sock->sleepers, &sleeper, node);
 	lock_release(&sock->lock);
 	pthread_cleanup_push(wake_up_on_cancel, &sleeper);
-	ret = await_bell(&sleeper.bell, deadline);
+	ret = await_wakeup(&sleeper.wakeup, deadline);
 	pthread_cleanup_pop(0);
 	wake_up(&sleeper);
 	return ret;

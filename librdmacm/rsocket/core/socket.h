@@ -30,7 +30,7 @@ struct transfer {
 };
 
 /* A CM event, copied so that it can be acknowledged before the socket is locked. */
-struct cm_news {
+struct cm_event {
 	struct rdma_cm_id *id;
 	enum rdma_cm_event_type type;
 	int status;
@@ -42,13 +42,13 @@ struct cm_news {
 struct rsock_ops {
 	/* Looks for news, without sleeping. */
 	void (*progress)(struct rsock *sock);
-	/* From now on, news makes signal_fd readable. */
+	/* From now on, news makes wake_fd readable. */
 	void (*arm)(struct rsock *sock);
-	void (*on_signal)(struct rsock *sock);
-	void (*on_cm_news)(struct rsock *sock, const struct cm_news *news);
+	void (*on_wake)(struct rsock *sock);
+	void (*on_cm_event)(struct rsock *sock, const struct cm_event *event);
 	void (*on_timer)(struct rsock *sock);
 	void (*on_option)(struct rsock *sock);
-	/* As rsock_doze(), but makes sure that news ends it. */
+	/* As rsock_sleep(), but makes sure that news ends it. */
 	int (*sleep)(struct rsock *sock, int64_t deadline);
 	uint32_t (*readiness)(const struct rsock *sock);
 
@@ -65,14 +65,14 @@ struct rsock_ops {
 };
 
 /* The options that the kernel keeps, on the socket behind the descriptor, and that act here. */
-struct habits {
+struct socket_options {
 	int64_t receive_timeout; /* ns, or NEVER */
 	int64_t send_timeout;
 	struct linger linger;
 	int receive_low_water;
 	int keepalive;
 	int keepalive_idle; /* seconds */
-	int connect_limit;  /* TCP_USER_TIMEOUT: ms, or 0 */
+	int user_timeout;   /* TCP_USER_TIMEOUT: ms, or 0 */
 	int reuse_address;
 	int v6_only; /* -1 for the system's default */
 	int tos;
@@ -88,9 +88,9 @@ struct saved_option {
 };
 
 struct sleeper {
-	LIST_ENTRY(sleeper) link;
+	LIST_ENTRY(sleeper) node;
 	struct rsock *sock;
-	sem_t bell;
+	sem_t wakeup;
 };
 
 struct rsock {
@@ -98,13 +98,13 @@ struct rsock {
 	const struct rsock_ops *ops;
 	int family;
 	int type;
-	struct steward *steward;
+	struct cm_channel *cm_channel;
 	/* Counts the ids that it has given up, whose events are then out of date. */
 	atomic_uint ids_retired;
 
 	/* The event loop's. */
 	struct timer timer;
-	struct fd_watch signal_watch;
+	struct fd_watch wake_watch;
 
 	struct lock lock;
 	bool closed;
@@ -115,24 +115,24 @@ struct rsock {
 	union sockaddr_any local;
 	union sockaddr_any peer;
 	struct sizes sizes;
-	struct habits habits;
+	struct socket_options options;
 	struct saved_option *saved_options;
 
-	int signal_fd;	/* or -1 */
+	int wake_fd;	/* or -1 */
 	uint32_t ready; /* as last announced */
-	uint32_t renewed;
+	uint32_t retriggered;
 	bool changed;
 	LIST_HEAD(, watch) watches;
 	LIST_HEAD(, sleeper) sleepers;
 };
 
 /* How long one call may still wait. */
-struct patience {
+struct deadline {
 	int64_t timeout; /* ns; 0 for a call that must not block */
 	bool waited;
 	bool has_result; /* so any signal handler ends the call, even one with SA_RESTART */
 	int64_t spin_until;
-	int64_t deadline;
+	int64_t at;
 };
 
 extern const struct entry_type rsock_type;
@@ -165,10 +165,10 @@ void rsock_leave(struct rsock *sock);
 
 /* The rest need the lock. */
 
-/* Something has changed. `renewed` are events that an edge-triggered watch should get again. */
-static inline void rsock_note(struct rsock *sock, uint32_t renewed)
+/* Something has changed. `retriggered` are events that an edge-triggered watch should get again. */
+static inline void rsock_mark_changed(struct rsock *sock, uint32_t retriggered)
 {
-	sock->renewed |= renewed;
+	sock->retriggered |= retriggered;
 	sock->changed = true;
 }
 
@@ -181,22 +181,22 @@ static inline int rsock_take_error(struct rsock *sock)
 	return -error;
 }
 
-int rsock_set_signal(struct rsock *sock, int fd);
-void rsock_clear_signal(struct rsock *sock);
+int rsock_set_wake_fd(struct rsock *sock, int fd);
+void rsock_clear_wake_fd(struct rsock *sock);
 
 /* Needs the watcher's lock too. */
 void rsock_detach(struct rsock *sock, struct watch *watch);
 
-struct patience rsock_patience(const struct rsock *sock, int flags, int64_t timeout);
+struct deadline rsock_deadline(const struct rsock *sock, int flags, int64_t timeout);
 
 /*
  * Gives the lock up until something may have changed, and takes in the news. Fails with -EAGAIN
  * once patience has run out, -EINTR, or -EBADF if the socket was closed meanwhile. A thread that
  * is cancelled here leaves the socket as rsock_leave() does.
  */
-int rsock_await(struct rsock *sock, struct patience *patience);
+int rsock_await(struct rsock *sock, struct deadline *deadline);
 
 /* Gives the lock up until another thread announces a change. 0 also if the deadline passes. */
-int rsock_doze(struct rsock *sock, int64_t deadline);
+int rsock_sleep(struct rsock *sock, int64_t deadline);
 
 #endif

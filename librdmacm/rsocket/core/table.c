@@ -39,7 +39,7 @@ bool entry_is_inherited(const struct table_entry *entry)
 	return entry->generation != fork_generation();
 }
 
-bool entry_try_hold(struct table_entry *entry)
+bool entry_try_get(struct table_entry *entry)
 {
 	unsigned int count = atomic_load(&entry->references);
 

@@ -30,13 +30,13 @@ void entry_init(struct table_entry *entry, const struct entry_type *type, int fd
 /* The parent's. Its locks may be held for ever, and its resources must be left alone. */
 bool entry_is_inherited(const struct table_entry *entry);
 
-static inline void entry_hold(struct table_entry *entry)
+static inline void entry_get(struct table_entry *entry)
 {
 	atomic_fetch_add(&entry->references, 1);
 }
 
 /* Fails for an entry that is being freed. */
-bool entry_try_hold(struct table_entry *entry);
+bool entry_try_get(struct table_entry *entry);
 void entry_put(struct table_entry *entry);
 
 int table_insert(struct table_entry *entry);

@@ -12,17 +12,17 @@
 
 int watcher_open(struct watcher *watcher)
 {
-	struct epoll_event bell = { .events = EPOLLIN, .data.u64 = 0 };
+	struct epoll_event doorbell = { .events = EPOLLIN, .data.u64 = 0 };
 	int ret;
 
-	bell.data.fd = WATCHER_BELL;
+	doorbell.data.fd = WATCHER_DOORBELL;
 	*watcher = (struct watcher){ .lock = LOCK_INITIALIZER };
 	TAILQ_INIT(&watcher->queue);
 	watcher->epoll_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
-	watcher->bell_fd =
+	watcher->doorbell_fd =
 		watcher->epoll_fd < 0 ? -1 : fd_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	if (watcher->bell_fd >= 0 &&
-	    !epoll_ctl(watcher->epoll_fd, EPOLL_CTL_ADD, watcher->bell_fd, &bell))
+	if (watcher->doorbell_fd >= 0 &&
+	    !epoll_ctl(watcher->epoll_fd, EPOLL_CTL_ADD, watcher->doorbell_fd, &doorbell))
 		return 0;
 	ret = last_error();
 	watcher_close(watcher);
@@ -34,8 +34,8 @@ void watcher_close(struct watcher *watcher)
 	for (size_t fd = 0; fd < watcher->capacity; fd++)
 		free(watcher->by_fd[fd]);
 	free(watcher->by_fd);
-	if (watcher->bell_fd >= 0)
-		fd_close(watcher->bell_fd);
+	if (watcher->doorbell_fd >= 0)
+		fd_close(watcher->doorbell_fd);
 	if (watcher->epoll_fd >= 0)
 		fd_close(watcher->epoll_fd);
 }
@@ -54,7 +54,7 @@ static bool grow(struct watcher *watcher, size_t needed)
 	return true;
 }
 
-struct watch *watcher_provide(struct watcher *watcher, int fd)
+struct watch *watcher_find_or_add(struct watcher *watcher, int fd)
 {
 	struct watch *watch;
 
@@ -76,9 +76,9 @@ void watcher_unlock(struct watcher *watcher)
 
 	if (!watcher->muted && wanted != watcher->rung) {
 		if (wanted)
-			eventfd_write(watcher->bell_fd, 1);
+			eventfd_write(watcher->doorbell_fd, 1);
 		else
-			eventfd_read(watcher->bell_fd, &count);
+			eventfd_read(watcher->doorbell_fd, &count);
 		watcher->rung = wanted;
 	}
 	lock_release(&watcher->lock);
@@ -102,9 +102,9 @@ void watch_dequeue(struct watch *watch)
 	watch->queued = false;
 }
 
-void watch_update(struct watch *watch, uint32_t ready, uint32_t renewed)
+void watch_update(struct watch *watch, uint32_t ready, uint32_t retriggered)
 {
-	const uint32_t edges = ready & (~watch->ready | renewed);
+	const uint32_t edges = ready & (~watch->ready | retriggered);
 
 	watch->ready = ready;
 	if (!(ready & watch->interest))
@@ -114,16 +114,16 @@ void watch_update(struct watch *watch, uint32_t ready, uint32_t renewed)
 }
 
 /* Edge-triggered, because a thread that is blocked on the socket takes the signal itself. */
-int watch_add_signal(const struct watch *watch, int signal_fd)
+int watch_add_wake_fd(const struct watch *watch, int wake_fd)
 {
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.u64 = 0 };
 
 	event.data.fd = watch->fd;
-	return epoll_ctl(watch->watcher->epoll_fd, EPOLL_CTL_ADD, signal_fd, &event) ? last_error()
-										     : 0;
+	return epoll_ctl(watch->watcher->epoll_fd, EPOLL_CTL_ADD, wake_fd, &event) ? last_error()
+										   : 0;
 }
 
-void watch_remove_signal(const struct watch *watch, int signal_fd)
+void watch_remove_wake_fd(const struct watch *watch, int wake_fd)
 {
-	epoll_ctl(watch->watcher->epoll_fd, EPOLL_CTL_DEL, signal_fd, NULL);
+	epoll_ctl(watch->watcher->epoll_fd, EPOLL_CTL_DEL, wake_fd, NULL);
 }

@@ -17,7 +17,7 @@
 #include "common/lock.h"
 
 /* The key of the bell in the watcher's epoll set. A socket's key is its descriptor. */
-#define WATCHER_BELL (-1)
+#define WATCHER_DOORBELL (-1)
 
 struct rsock;
 
@@ -41,7 +41,7 @@ struct watch {
 struct watcher {
 	struct lock lock; /* taken after a socket's */
 	int epoll_fd;
-	int bell_fd;
+	int doorbell_fd;
 	bool rung;
 	unsigned int muted; /* by threads that will look at the queue anyway */
 	uint64_t round;
@@ -68,7 +68,7 @@ static inline struct watch *watcher_find(const struct watcher *watcher, int fd)
 }
 
 /* The watch for this descriptor, whether in use or not. NULL if memory has run out. */
-struct watch *watcher_provide(struct watcher *watcher, int fd);
+struct watch *watcher_find_or_add(struct watcher *watcher, int fd);
 
 /* Makes the bell say whether the queue has anything, and releases the lock. */
 void watcher_unlock(struct watcher *watcher);
@@ -76,11 +76,11 @@ void watcher_unlock(struct watcher *watcher);
 void watch_enqueue(struct watch *watch);
 void watch_dequeue(struct watch *watch);
 
-/* `renewed` are the events that have happened again, even if they were in `ready` already. */
-void watch_update(struct watch *watch, uint32_t ready, uint32_t renewed);
+/* `retriggered` are the events that have happened again, even if they were in `ready` already. */
+void watch_update(struct watch *watch, uint32_t ready, uint32_t retriggered);
 
 /* These two need no lock. */
-int watch_add_signal(const struct watch *watch, int signal_fd);
-void watch_remove_signal(const struct watch *watch, int signal_fd);
+int watch_add_wake_fd(const struct watch *watch, int wake_fd);
+void watch_remove_wake_fd(const struct watch *watch, int wake_fd);
 
 #endif

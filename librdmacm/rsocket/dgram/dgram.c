@@ -15,11 +15,11 @@
 
 enum {
 	/* More than a UDP socket holds, so that only a flood is cut short. */
-	MOST_READS = 4096,
+	MAX_READS = 4096,
 	BATCH = 16,
 };
 
-#define LONGEST_FLUSH NS_PER_S
+#define FLUSH_TIMEOUT NS_PER_S
 
 struct dgram {
 	struct rsock sock;
@@ -30,7 +30,7 @@ struct dgram {
 	bool answered_last; /* so an ICMP error is not about the application's data */
 
 	/* The next datagram from the UDP socket, if `bytes` is set. */
-	struct datagram early;
+	struct datagram udp_datagram;
 	uint8_t packet[sizeof(struct udp_header) + DGRAM_PACKET_SIZE];
 };
 
@@ -44,13 +44,13 @@ static bool has_peer(const struct rsock *sock)
 	return sock->peer.sa.sa_family;
 }
 
-/* signal_fd is an epoll set of the UDP socket, whose key is 0, and of the QPs' channels. */
+/* wake_fd is an epoll set of the UDP socket, whose key is 0, and of the QPs' channels. */
 static int watch_udp(const struct dgram *dgram, int operation, int fd)
 {
 	struct epoll_event event = { .events =
 					     EPOLLIN | EPOLLET | (dgram->udp_full ? EPOLLOUT : 0) };
 
-	return epoll_ctl(dgram->sock.signal_fd, operation, fd, &event) ? last_error() : 0;
+	return epoll_ctl(dgram->sock.wake_fd, operation, fd, &event) ? last_error() : 0;
 }
 
 static void set_udp_full(struct dgram *dgram, bool full)
@@ -102,23 +102,24 @@ static void take_udp_packet(struct dgram *dgram, const union sockaddr_any *from,
 			   sockaddr_format(&from->sa).text);
 		return;
 	}
-	peer = qp_num ? dgram_peers_provide(&dgram->peers, &dgram->sock, from)
+	peer = qp_num ? dgram_peers_find_or_add(&dgram->peers, &dgram->sock, from)
 		      : dgram_peers_find(&dgram->peers, from);
 	if (peer)
-		dgram_peer_hear(peer, qp_num);
+		dgram_peer_refresh(peer, qp_num);
 	if (operation != UDP_DATA)
 		return;
 	if (qp_num && peer && dgram_qp_number(peer->via)) {
 		send_by_udp(dgram, from, peer, UDP_ANSWER, (struct cursor){ 0 });
 		dgram->answered_last = true;
 	}
-	dgram->early = (struct datagram){ dgram->packet + header, size - (size_t)header, *from, 0 };
-	rsock_note(&dgram->sock, READABLE);
+	dgram->udp_datagram =
+		(struct datagram){ dgram->packet + header, size - (size_t)header, *from, 0 };
+	rsock_mark_changed(&dgram->sock, READABLE);
 }
 
 static void read_udp(struct dgram *dgram)
 {
-	for (int reads = 0; !dgram->early.bytes && reads < MOST_READS; reads++) {
+	for (int reads = 0; !dgram->udp_datagram.bytes && reads < MAX_READS; reads++) {
 		union sockaddr_any from = sockaddr_load(NULL);
 		socklen_t from_size = sizeof(from);
 		const ssize_t size =
@@ -132,21 +133,21 @@ static void read_udp(struct dgram *dgram)
 			return;
 		} else if (!dgram->answered_last) {
 			dgram->sock.error = errno;
-			rsock_note(&dgram->sock, EPOLLERR);
+			rsock_mark_changed(&dgram->sock, EPOLLERR);
 		}
 	}
 }
 
-static void screen(struct rsock *sock, struct datagram *datagram)
+static void filter(struct rsock *sock, struct datagram *datagram)
 {
 	struct dgram_peer *peer = dgram_peers_find(&dgram_of(sock)->peers, &datagram->from);
 
 	if (peer && peer->qp_num == datagram->qp_num)
-		dgram_peer_hear(peer, datagram->qp_num);
+		dgram_peer_refresh(peer, datagram->qp_num);
 	if (has_peer(sock) && !address_equals(&datagram->from, &sock->peer))
 		datagram->bytes = NULL;
 	else
-		rsock_note(sock, READABLE);
+		rsock_mark_changed(sock, READABLE);
 }
 
 /* UDP is read last and delivered first, so that a peer's first datagrams keep their place. */
@@ -155,24 +156,25 @@ static void progress(struct rsock *sock)
 	struct dgram *dgram = dgram_of(sock);
 
 	for (struct dgram_qp *qp = dgram->peers.qps; qp; qp = qp->next)
-		dgram_qp_poll(qp, sock, screen);
+		dgram_qp_poll(qp, sock, filter);
 	read_udp(dgram);
 }
 
-static void on_signal(struct rsock *sock)
+static void on_wake(struct rsock *sock)
 {
 	struct dgram *dgram = dgram_of(sock);
 	struct epoll_event events[BATCH];
 	int count = BATCH;
 
 	while (count == BATCH) {
-		count = epoll_wait(sock->signal_fd, events, BATCH, 0);
+		count = epoll_wait(sock->wake_fd, events, BATCH, 0);
 		for (int i = 0; i < count; i++) {
 			if (events[i].data.u64)
 				dgram_qp_rearm((struct dgram_qp *)(uintptr_t)events[i].data.u64);
 			else if (events[i].events & EPOLLOUT && dgram->udp_full)
 				set_udp_full(dgram, false);
-			rsock_note(sock, events[i].data.u64 ? 0 : events[i].events & EPOLLIN);
+			rsock_mark_changed(sock,
+					   events[i].data.u64 ? 0 : events[i].events & EPOLLIN);
 		}
 	}
 	progress(sock);
@@ -180,9 +182,9 @@ static void on_signal(struct rsock *sock)
 
 static int sleep_until(struct rsock *sock, int64_t deadline)
 {
-	const int ret = steward_await_signal(sock);
+	const int ret = cm_thread_watch_wake_fd(sock);
 
-	return ret ? ret : rsock_doze(sock, deadline);
+	return ret ? ret : rsock_sleep(sock, deadline);
 }
 
 static uint32_t readiness(const struct rsock *sock)
@@ -195,7 +197,7 @@ static uint32_t readiness(const struct rsock *sock)
 		ready |= dgram_qp_peek(qp) ? READABLE : 0;
 		full |= dgram_qp_is_full(qp);
 	}
-	if (dgram->early.bytes)
+	if (dgram->udp_datagram.bytes)
 		ready |= READABLE;
 	if (dgram->read_shut)
 		ready |= READABLE | EPOLLRDHUP | (dgram->write_shut ? EPOLLHUP : 0);
@@ -233,10 +235,10 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 
 	if (dgram->sock.error)
 		return rsock_take_error(&dgram->sock);
-	if (dgram->early.bytes) {
-		size = deliver(&dgram->early, transfer);
+	if (dgram->udp_datagram.bytes) {
+		size = deliver(&dgram->udp_datagram, transfer);
 		if (!peeking) {
-			dgram->early.bytes = NULL;
+			dgram->udp_datagram.bytes = NULL;
 			read_udp(dgram);
 		}
 		return size;
@@ -254,17 +256,17 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 static ssize_t receive(struct rsock *sock, struct transfer *transfer)
 {
 	struct dgram *dgram = dgram_of(sock);
-	struct patience patience =
-		rsock_patience(sock, transfer->flags, sock->habits.receive_timeout);
+	struct deadline deadline =
+		rsock_deadline(sock, transfer->flags, sock->options.receive_timeout);
 	ssize_t ret = take_datagram(dgram, transfer);
 
 	if (ret != -EAGAIN)
 		return ret;
 	progress(sock);
 	while ((ret = take_datagram(dgram, transfer)) == -EAGAIN) {
-		if (dgram->read_shut && patience.timeout)
+		if (dgram->read_shut && deadline.timeout)
 			return 0;
-		ret = rsock_await(sock, &patience);
+		ret = rsock_await(sock, &deadline);
 		if (ret)
 			break;
 	}
@@ -290,13 +292,13 @@ static int try_send(struct dgram *dgram, const union sockaddr_any *to, struct cu
 {
 	const size_t size = DGRAM_PACKET_SIZE - dgram_max_payload(to->sa.sa_family) + data.left;
 	struct rsock *sock = &dgram->sock;
-	struct dgram_peer *peer = dgram_peers_provide(&dgram->peers, sock, to);
+	struct dgram_peer *peer = dgram_peers_find_or_add(&dgram->peers, sock, to);
 
 	/* That may drop the peer to make room for others. */
 	if (peer && peer->via->usable &&
-	    (dgram_peer_is_in_doubt(peer) || dgram_qp_is_full(peer->via))) {
+	    (dgram_peer_is_stale(peer) || dgram_qp_is_full(peer->via))) {
 		progress(sock);
-		peer = dgram_peers_provide(&dgram->peers, sock, to);
+		peer = dgram_peers_find_or_add(&dgram->peers, sock, to);
 	}
 	if (sock->error)
 		return rsock_take_error(sock);
@@ -312,7 +314,8 @@ static int try_send(struct dgram *dgram, const union sockaddr_any *to, struct cu
 
 static ssize_t send_datagram(struct rsock *sock, struct transfer *transfer)
 {
-	struct patience patience = rsock_patience(sock, transfer->flags, sock->habits.send_timeout);
+	struct deadline deadline =
+		rsock_deadline(sock, transfer->flags, sock->options.send_timeout);
 	union sockaddr_any to = transfer->addr.sa.sa_family ? transfer->addr : sock->peer;
 	const size_t size = transfer->cursor.left;
 	int ret;
@@ -325,9 +328,9 @@ static ssize_t send_datagram(struct rsock *sock, struct transfer *transfer)
 	if (size > dgram_max_payload(to.sa.sa_family))
 		return refuse(NULL, EMSGSIZE, "a datagram of %zu bytes, where %zu fit", size,
 			      dgram_max_payload(to.sa.sa_family));
-	address_aim(&to);
+	address_wildcard_to_loopback(&to);
 	while ((ret = try_send(dgram_of(sock), &to, transfer->cursor)) == -EAGAIN) {
-		ret = rsock_await(sock, &patience);
+		ret = rsock_await(sock, &deadline);
 		if (ret)
 			break;
 	}
@@ -365,14 +368,14 @@ static int shut_down(struct rsock *sock, int how)
 
 	dgram->read_shut |= how != SHUT_WR;
 	dgram->write_shut |= how != SHUT_RD;
-	rsock_note(sock, UINT32_MAX);
+	rsock_mark_changed(sock, UINT32_MAX);
 	return has_peer(sock) ? 0 : -ENOTCONN;
 }
 
-static void on_cm_news(struct rsock *sock, const struct cm_news *news)
+static void on_cm_event(struct rsock *sock, const struct cm_event *event)
 {
-	dgram_peers_on_cm_news(&dgram_of(sock)->peers, news);
-	rsock_note(sock, 0);
+	dgram_peers_on_cm_event(&dgram_of(sock)->peers, event);
+	rsock_mark_changed(sock, 0);
 }
 
 /* A QP that is destroyed drops the sends that it has not got to. */
@@ -381,11 +384,11 @@ static void flush(struct rsock *sock, int64_t since)
 	const struct dgram_peers *peers = &dgram_of(sock)->peers;
 
 	for (int64_t pause = 0;
-	     !dgram_peers_confirm(peers) && clock_ns_until(since + LONGEST_FLUSH);
+	     !dgram_peers_confirm(peers) && clock_ns_until(since + FLUSH_TIMEOUT);
 	     pause = NS_PER_MS) {
-		rsock_doze(sock, clock_ns_after(pause));
+		rsock_sleep(sock, clock_ns_after(pause));
 		for (struct dgram_qp *qp = peers->qps; qp; qp = qp->next)
-			dgram_qp_poll(qp, sock, screen);
+			dgram_qp_poll(qp, sock, filter);
 	}
 }
 
@@ -393,21 +396,21 @@ static void close_dgram(struct rsock *sock)
 {
 	flush(sock, clock_now_ns());
 	dgram_peers_clear(&dgram_of(sock)->peers);
-	if (sock->signal_fd >= 0)
-		fd_close(sock->signal_fd);
-	sock->signal_fd = -1;
+	if (sock->wake_fd >= 0)
+		fd_close(sock->wake_fd);
+	sock->wake_fd = -1;
 }
 
 static void free_dgram(struct rsock *sock)
 {
-	steward_leave(sock);
+	cm_thread_put(sock);
 	free(dgram_of(sock));
 }
 
 static const struct rsock_ops dgram_ops = {
 	.progress = progress,
-	.on_signal = on_signal,
-	.on_cm_news = on_cm_news,
+	.on_wake = on_wake,
+	.on_cm_event = on_cm_event,
 	.sleep = sleep_until,
 	.readiness = readiness,
 	.bind = bind_udp,
@@ -430,10 +433,10 @@ int dgram_create(int family, int fd, struct rsock **result)
 		return -ENOMEM;
 	rsock_init(&dgram->sock, &dgram_ops, family, SOCK_DGRAM);
 	dgram_peers_init(&dgram->peers);
-	dgram->sock.signal_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
-	ret = dgram->sock.signal_fd < 0 ? last_error() : watch_udp(dgram, EPOLL_CTL_ADD, fd);
+	dgram->sock.wake_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
+	ret = dgram->sock.wake_fd < 0 ? last_error() : watch_udp(dgram, EPOLL_CTL_ADD, fd);
 	if (!ret)
-		ret = steward_join(&dgram->sock);
+		ret = cm_thread_get(&dgram->sock);
 	if (ret)
 		rsock_discard(&dgram->sock);
 	else

@@ -88,8 +88,8 @@ static bool find_source(const struct rsock *sock, const union sockaddr_any *to,
 	return from->sa.sa_family == to->sa.sa_family;
 }
 
-static struct dgram_qp *provide_qp(struct dgram_peers *peers, struct rsock *sock,
-				   const union sockaddr_any *to)
+static struct dgram_qp *find_or_open_qp(struct dgram_peers *peers, struct rsock *sock,
+					const union sockaddr_any *to)
 {
 	union sockaddr_any from;
 	struct dgram_qp *qp = peers->qps;
@@ -127,7 +127,7 @@ static bool make_room(struct dgram_peers *peers, int64_t now)
 static struct dgram_peer *add(struct dgram_peers *peers, struct rsock *sock,
 			      const union sockaddr_any *addr, int64_t now)
 {
-	struct dgram_qp *via = make_room(peers, now) ? provide_qp(peers, sock, addr) : NULL;
+	struct dgram_qp *via = make_room(peers, now) ? find_or_open_qp(peers, sock, addr) : NULL;
 	struct dgram_peer *peer = via ? malloc(sizeof(*peer)) : NULL;
 
 	if (!peer)
@@ -141,8 +141,8 @@ static struct dgram_peer *add(struct dgram_peers *peers, struct rsock *sock,
 	return peer;
 }
 
-struct dgram_peer *dgram_peers_provide(struct dgram_peers *peers, struct rsock *sock,
-				       const union sockaddr_any *addr)
+struct dgram_peer *dgram_peers_find_or_add(struct dgram_peers *peers, struct rsock *sock,
+					   const union sockaddr_any *addr)
 {
 	struct dgram_peer *peer = dgram_peers_find(peers, addr);
 	const int64_t now = clock_now_ns();
@@ -230,26 +230,26 @@ static void end_resolving(struct dgram_peer *peer, int ret)
 	peer->resolved = clock_now_ns();
 }
 
-static void on_resolver_news(struct dgram_peer *peer, const struct cm_news *news)
+static void on_resolver_event(struct dgram_peer *peer, const struct cm_event *event)
 {
-	if (news->type == RDMA_CM_EVENT_ROUTE_RESOLVED)
+	if (event->type == RDMA_CM_EVENT_ROUTE_RESOLVED)
 		end_resolving(peer, use_route(peer));
-	else if (news->type != RDMA_CM_EVENT_ADDR_RESOLVED)
-		end_resolving(peer, news->status < 0 ? news->status : -ENODEV);
+	else if (event->type != RDMA_CM_EVENT_ADDR_RESOLVED)
+		end_resolving(peer, event->status < 0 ? event->status : -ENODEV);
 	else if (rdma_resolve_route(peer->resolver, RESOLVE_TIMEOUT_MS))
 		end_resolving(peer, last_error());
 }
 
-void dgram_peers_on_cm_news(struct dgram_peers *peers, const struct cm_news *news)
+void dgram_peers_on_cm_event(struct dgram_peers *peers, const struct cm_event *event)
 {
 	struct dgram_peer *peer;
 
 	for (struct dgram_qp *qp = peers->qps; qp; qp = qp->next)
-		if (qp->id == news->id && news->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+		if (qp->id == event->id && event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
 			qp->usable = false;
 	TAILQ_FOREACH(peer, &peers->by_use, by_use)
-		if (peer->resolver == news->id) {
-			on_resolver_news(peer, news);
+		if (peer->resolver == event->id) {
+			on_resolver_event(peer, event);
 			return;
 		}
 }
@@ -265,7 +265,7 @@ bool dgram_peers_confirm(const struct dgram_peers *peers)
 	return confirmed;
 }
 
-void dgram_peer_hear(struct dgram_peer *peer, uint32_t qp_num)
+void dgram_peer_refresh(struct dgram_peer *peer, uint32_t qp_num)
 {
 	const int64_t now = clock_now_ns();
 
@@ -277,14 +277,14 @@ void dgram_peer_hear(struct dgram_peer *peer, uint32_t qp_num)
 	peer->heard = now;
 }
 
-bool dgram_peer_is_in_doubt(const struct dgram_peer *peer)
+bool dgram_peer_is_stale(const struct dgram_peer *peer)
 {
 	return !peer->ah || !peer->qp_num || peer->used - peer->heard >= ASK_AFTER;
 }
 
 static void start_resolving(struct dgram_peer *peer, struct rsock *sock)
 {
-	int ret = steward_create_id(sock, RDMA_PS_UDP, &peer->resolver);
+	int ret = cm_thread_create_id(sock, RDMA_PS_UDP, &peer->resolver);
 
 	if (!ret && rdma_resolve_addr(peer->resolver, &peer->via->addr.sa, &peer->addr.sa,
 				      RESOLVE_TIMEOUT_MS))

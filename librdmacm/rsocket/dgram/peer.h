@@ -33,19 +33,19 @@ struct dgram_peer *dgram_peers_find(const struct dgram_peers *peers,
 				    const union sockaddr_any *addr);
 
 /* Adds it if need be. NULL if there is no room or no route: UDP then does without. */
-struct dgram_peer *dgram_peers_provide(struct dgram_peers *peers, struct rsock *sock,
-				       const union sockaddr_any *addr);
+struct dgram_peer *dgram_peers_find_or_add(struct dgram_peers *peers, struct rsock *sock,
+					   const union sockaddr_any *addr);
 
 /* As dgram_qp_confirm(), for all QPs. */
 bool dgram_peers_confirm(const struct dgram_peers *peers);
 
-void dgram_peers_on_cm_news(struct dgram_peers *peers, const struct cm_news *news);
+void dgram_peers_on_cm_event(struct dgram_peers *peers, const struct cm_event *event);
 
 /* The peer has just shown that this is its QP, or 0 that it has none. */
-void dgram_peer_hear(struct dgram_peer *peer, uint32_t qp_num);
+void dgram_peer_refresh(struct dgram_peer *peer, uint32_t qp_num);
 
 /* True if the UDP socket may hold news that changes the next choice. */
-bool dgram_peer_is_in_doubt(const struct dgram_peer *peer);
+bool dgram_peer_is_stale(const struct dgram_peer *peer);
 
 /* Whether a packet of this size goes by the QP now. May start resolving the route. */
 bool dgram_peer_choose_qp(struct dgram_peer *peer, struct rsock *sock, size_t size);

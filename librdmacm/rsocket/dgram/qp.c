@@ -15,7 +15,7 @@ enum {
 	BATCH = 16,
 };
 
-static void give_up(struct dgram_qp *qp, const char *cause)
+static void fall_back_to_udp(struct dgram_qp *qp, const char *cause)
 {
 	if (qp->usable)
 		trace_error(qp->id, "datagrams from %s go by UDP from now on: %s",
@@ -30,7 +30,7 @@ static void post_receive(struct dgram_qp *qp, uint32_t index)
 	struct ibv_recv_wr *refused;
 
 	if (qp->usable && ibv_post_recv(qp->id->qp, &request, &refused))
-		give_up(qp, "the QP refuses receives");
+		fall_back_to_udp(qp, "the QP refuses receives");
 }
 
 static int choose_sizes(struct dgram_qp *qp, const struct sizes *sizes)
@@ -77,12 +77,12 @@ static int bind_to_port(struct dgram_qp *qp, struct rsock *sock)
 	int ret = sockaddr_is_specific(&qp->addr) ? 0 : -ENODEV;
 
 	if (!ret)
-		ret = steward_create_id(sock, RDMA_PS_UDP, &qp->id);
+		ret = cm_thread_create_id(sock, RDMA_PS_UDP, &qp->id);
 	if (!ret && rdma_bind_addr(qp->id, &qp->addr.sa))
 		ret = last_error();
 	if (!ret && (!qp->id->verbs || qp->id->verbs->device->transport_type != IBV_TRANSPORT_IB))
 		ret = -ENODEV;
-	return ret ? ret : steward_start(sock);
+	return ret ? ret : cm_thread_start(sock);
 }
 
 static int listen_for_events(struct dgram_qp *qp, const struct rsock *sock)
@@ -92,7 +92,7 @@ static int listen_for_events(struct dgram_qp *qp, const struct rsock *sock)
 
 	if (!ret)
 		ret = verbs_error(ibv_req_notify_cq(qp->cq, 0));
-	if (!ret && epoll_ctl(sock->signal_fd, EPOLL_CTL_ADD, qp->channel->fd, &event))
+	if (!ret && epoll_ctl(sock->wake_fd, EPOLL_CTL_ADD, qp->channel->fd, &event))
 		ret = last_error();
 	return ret;
 }
@@ -161,7 +161,7 @@ void dgram_qp_rearm(struct dgram_qp *qp)
 		return;
 	ibv_ack_cq_events(cq, 1);
 	if (ibv_req_notify_cq(cq, 0))
-		give_up(qp, "the CQ refuses to notify");
+		fall_back_to_udp(qp, "the CQ refuses to notify");
 }
 
 static struct datagram *take_arrival(struct dgram_qp *qp, const struct ibv_wc *wc)
@@ -199,7 +199,7 @@ static void skip_dropped(struct dgram_qp *qp)
 }
 
 void dgram_qp_poll(struct dgram_qp *qp, struct rsock *sock,
-		   void (*screen)(struct rsock *sock, struct datagram *datagram))
+		   void (*filter)(struct rsock *sock, struct datagram *datagram))
 {
 	struct ibv_wc completions[BATCH];
 	int count = BATCH;
@@ -207,20 +207,20 @@ void dgram_qp_poll(struct dgram_qp *qp, struct rsock *sock,
 	while (qp->usable && count == BATCH) {
 		count = ibv_poll_cq(qp->cq, BATCH, completions);
 		if (count < 0)
-			give_up(qp, "the CQ has failed");
+			fall_back_to_udp(qp, "the CQ has failed");
 		for (int i = 0; i < count && qp->usable; i++) {
 			const struct ibv_wc *wc = &completions[i];
 			struct datagram *datagram = NULL;
 
 			if (wc->status)
-				give_up(qp, ibv_wc_status_str(wc->status));
+				fall_back_to_udp(qp, ibv_wc_status_str(wc->status));
 			else if (wc->opcode & IBV_WC_RECV)
 				datagram = take_arrival(qp, wc);
 			else
 				qp->completed = wc->wr_id;
 			if (datagram && datagram->bytes)
-				screen(sock, datagram);
-			rsock_note(sock, 0);
+				filter(sock, datagram);
+			rsock_mark_changed(sock, 0);
 		}
 	}
 	skip_dropped(qp);
@@ -260,7 +260,7 @@ static void post_send(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num, s
 		qp->signalled = qp->posted;
 	}
 	if (ibv_post_send(qp->id->qp, &request, &refused))
-		give_up(qp, "the QP refuses sends");
+		fall_back_to_udp(qp, "the QP refuses sends");
 }
 
 void dgram_qp_send(struct dgram_qp *qp, __be16 port, struct ibv_ah *ah, uint32_t qp_num,

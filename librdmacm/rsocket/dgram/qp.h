@@ -43,9 +43,9 @@ uint32_t dgram_qp_number(const struct dgram_qp *qp);
 /* Takes an event from the channel, and asks for the next. */
 void dgram_qp_rearm(struct dgram_qp *qp);
 
-/* Takes in completions, and shows each new datagram to `screen`, which may drop it. */
+/* Takes in completions, and shows each new datagram to `filter`, which may drop it. */
 void dgram_qp_poll(struct dgram_qp *qp, struct rsock *sock,
-		   void (*screen)(struct rsock *sock, struct datagram *datagram));
+		   void (*filter)(struct rsock *sock, struct datagram *datagram));
 
 /* The oldest unread datagram, or NULL. It lasts until it is consumed. */
 const struct datagram *dgram_qp_peek(const struct dgram_qp *qp);

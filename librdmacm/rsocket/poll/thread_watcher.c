@@ -22,7 +22,7 @@ static void destroy(void *argument)
 	if (kept->generation == fork_generation())
 		watcher_remove_all(&kept->watcher);
 	else
-		kept->watcher.epoll_fd = kept->watcher.bell_fd = -1;
+		kept->watcher.epoll_fd = kept->watcher.doorbell_fd = -1;
 	watcher_close(&kept->watcher);
 	free(kept);
 }

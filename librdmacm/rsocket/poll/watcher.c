@@ -23,14 +23,14 @@ static void set_interest(struct watch *watch, const struct epoll_event *event)
 
 static int attach(struct watcher *watcher, struct rsock *sock, const struct epoll_event *event)
 {
-	struct watch *watch = watcher_provide(watcher, sock->entry.fd);
+	struct watch *watch = watcher_find_or_add(watcher, sock->entry.fd);
 	int ret;
 
 	if (!watch)
 		return -ENOMEM;
 	if (watch->socket)
 		return -EEXIST;
-	ret = sock->signal_fd < 0 ? 0 : watch_add_signal(watch, sock->signal_fd);
+	ret = sock->wake_fd < 0 ? 0 : watch_add_wake_fd(watch, sock->wake_fd);
 	if (ret)
 		return ret;
 	watch->socket = sock;
@@ -92,7 +92,7 @@ static struct rsock *enter_watched(struct watcher *watcher, int fd, bool *stale)
 	watch = watcher_find(watcher, fd);
 	if (watch) {
 		sock = watch->socket;
-		entry_hold(&sock->entry);
+		entry_get(&sock->entry);
 		*stale = watch->round != watcher->round;
 	}
 	lock_release(&watcher->lock);
@@ -101,7 +101,7 @@ static struct rsock *enter_watched(struct watcher *watcher, int fd, bool *stale)
 	return sock;
 }
 
-static void look_into(struct watcher *watcher, int fd)
+static void handle_wake(struct watcher *watcher, int fd)
 {
 	bool stale;
 	struct rsock *sock = enter_watched(watcher, fd, &stale);
@@ -111,7 +111,7 @@ static void look_into(struct watcher *watcher, int fd)
 	if (stale)
 		watcher_remove(watcher, sock);
 	else if (!sock->closed)
-		sock->ops->on_signal(sock);
+		sock->ops->on_wake(sock);
 	rsock_leave(sock);
 }
 
@@ -126,8 +126,8 @@ void watcher_collect(struct watcher *watcher)
 	for (int left = table_end(); count == BATCH && left >= 0; left -= BATCH - 1) {
 		count = epoll_wait(watcher->epoll_fd, events, BATCH, 0);
 		for (int i = 0; i < count; i++)
-			if (events[i].data.fd != WATCHER_BELL)
-				look_into(watcher, events[i].data.fd);
+			if (events[i].data.fd != WATCHER_DOORBELL)
+				handle_wake(watcher, events[i].data.fd);
 	}
 	cancel_restore(state);
 }

@@ -42,7 +42,7 @@ union sockaddr_any address_wildcard(int family, __be16 port)
 	return addr;
 }
 
-void address_aim(union sockaddr_any *addr)
+void address_wildcard_to_loopback(union sockaddr_any *addr)
 {
 	if (!sockaddr_is_wildcard(addr))
 		return;

@@ -16,7 +16,7 @@ union sockaddr_any address_map(int family, const union sockaddr_any *addr);
 union sockaddr_any address_wildcard(int family, __be16 port);
 
 /* Turns a wildcard into the loopback address, as a destination means it. */
-void address_aim(union sockaddr_any *addr);
+void address_wildcard_to_loopback(union sockaddr_any *addr);
 
 /* Compares the host and the port. */
 bool address_equals(const union sockaddr_any *a, const union sockaddr_any *b);

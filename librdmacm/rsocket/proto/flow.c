@@ -28,36 +28,36 @@ void flow_spare_credits(struct flow *flow)
 }
 
 /* The peer can write to its tables at any time, so only a copy is checked and used. */
-static struct wire_span load_span(const volatile struct wire_span *shared)
+static struct remote_sge load_sge(const volatile struct remote_sge *shared)
 {
 	/* The length is the last to be written. */
-	struct wire_span span = { .length = __atomic_load_n(&shared->length, __ATOMIC_ACQUIRE) };
+	struct remote_sge sge = { .length = __atomic_load_n(&shared->length, __ATOMIC_ACQUIRE) };
 
-	span.addr = shared->addr;
-	span.key = shared->key;
-	return span;
+	sge.addr = shared->addr;
+	sge.key = shared->key;
+	return sge;
 }
 
 /*
  * Slots are read only when a message arrives. A sender that helped itself could go on without
  * taking those messages in, until the peer's next one found no receive, which on iWARP is fatal.
  */
-static void take_offer(struct flow *flow, struct wire_span *place)
+static void take_offer(struct flow *flow, struct remote_sge *place)
 {
-	volatile struct wire_span *slot = &flow->memory.slots[flow->next_slot];
-	struct wire_span span;
+	volatile struct remote_sge *slot = &flow->memory.slots[flow->next_slot];
+	struct remote_sge sge;
 
 	if (place->length)
 		return;
-	span = load_span(slot);
-	if (!span.length)
+	sge = load_sge(slot);
+	if (!sge.length)
 		return;
-	if (!wire_span_is_sound(&span)) {
+	if (!remote_sge_is_valid(&sge)) {
 		flow->fault = "it offered a buffer that wraps around";
 		return;
 	}
 	slot->length = 0;
-	*place = span;
+	*place = sge;
 	flow->next_slot = (flow->next_slot + 1) % WIRE_SLOTS;
 }
 
@@ -111,9 +111,9 @@ static const char *receive_iomap(struct flow *flow, uint32_t index)
 	if (index >= flow->own.iomaps)
 		return "it named an entry beyond the iomap table";
 	shared = &flow->memory.table[index];
-	entry.span = load_span(&shared->span);
+	entry.sge = load_sge(&shared->sge);
 	entry.offset = shared->offset;
-	if (!wire_span_is_sound(&entry.span) || entry.offset > UINT64_MAX - entry.span.length)
+	if (!remote_sge_is_valid(&entry.sge) || entry.offset > UINT64_MAX - entry.sge.length)
 		return "it mapped a region that wraps around";
 	flow->regions[index] = entry;
 	return NULL;
@@ -181,29 +181,29 @@ bool flow_update_is_due(const struct flow *flow)
 	return !flow->finished && (can_offer(flow) || left <= flow->own.credits / 2);
 }
 
-struct flow_notice flow_make_update(struct flow *flow)
+struct control_message flow_make_update(struct flow *flow)
 {
-	struct flow_notice notice = { 0 };
-	struct wire_span half = flow->own.buffer;
+	struct control_message message = { 0 };
+	struct remote_sge half = flow->own.buffer;
 
 	flow->granted = (uint16_t)(flow->taken + flow->own.credits);
-	notice.word = wire_word(WIRE_CREDIT, flow->granted);
+	message.word = wire_word(WIRE_CREDIT, flow->granted);
 	if (!can_offer(flow))
-		return notice;
+		return message;
 
 	half.addr += flow->offered % ring_size(flow);
-	notice.payload.span = wire_span_for(&flow->peer, half);
-	notice.size = sizeof(half);
-	notice.addr = flow->peer.table.addr + (uint64_t)flow->next_peer_slot * sizeof(half);
-	notice.key = flow->peer.table.key;
+	message.payload.sge = remote_sge_for(&flow->peer, half);
+	message.size = sizeof(half);
+	message.addr = flow->peer.table.addr + (uint64_t)flow->next_peer_slot * sizeof(half);
+	message.key = flow->peer.table.key;
 	flow->offered += half.length;
 	flow->next_peer_slot = (flow->next_peer_slot + 1) % flow->peer.table.length;
-	return notice;
+	return message;
 }
 
-struct wire_span flow_make_data(struct flow *flow, uint32_t size)
+struct remote_sge flow_make_data(struct flow *flow, uint32_t size)
 {
-	const struct wire_span span = { flow->target.addr, flow->target.key, size };
+	const struct remote_sge sge = { flow->target.addr, flow->target.key, size };
 
 	flow->sent++;
 	flow->target.addr += size;
@@ -212,33 +212,33 @@ struct wire_span flow_make_data(struct flow *flow, uint32_t size)
 		flow->target = flow->next_target;
 		flow->next_target.length = 0;
 	}
-	return span;
+	return sge;
 }
 
-struct flow_notice flow_make_iomap(struct flow *flow, uint32_t index, struct wire_iomap iomap)
+struct control_message flow_make_iomap(struct flow *flow, uint32_t index, struct wire_iomap iomap)
 {
-	const struct wire_span *table = &flow->peer.table;
+	const struct remote_sge *table = &flow->peer.table;
 
 	flow->sent++;
-	return (struct flow_notice){
+	return (struct control_message){
 		.word = wire_word(WIRE_IOMAP, index),
 		.size = sizeof(iomap),
-		.addr = table->addr + (uint64_t)table->length * sizeof(struct wire_span) +
+		.addr = table->addr + (uint64_t)table->length * sizeof(struct remote_sge) +
 			(uint64_t)index * sizeof(iomap),
 		.key = table->key,
 		.payload.iomap = wire_iomap_for(&flow->peer, iomap),
 	};
 }
 
-struct wire_span flow_find_region(const struct flow *flow, uint64_t offset)
+struct remote_sge flow_find_region(const struct flow *flow, uint64_t offset)
 {
 	for (uint32_t i = 0; i < flow->own.iomaps; i++) {
 		const struct wire_iomap *region = &flow->regions[i];
 		const uint64_t skip = offset - region->offset;
 
-		if (offset >= region->offset && skip < region->span.length)
-			return (struct wire_span){ region->span.addr + skip, region->span.key,
-						   region->span.length - (uint32_t)skip };
+		if (offset >= region->offset && skip < region->sge.length)
+			return (struct remote_sge){ region->sge.addr + skip, region->sge.key,
+						    region->sge.length - (uint32_t)skip };
 	}
-	return (struct wire_span){ 0 };
+	return (struct remote_sge){ 0 };
 }

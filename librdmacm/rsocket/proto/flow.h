@@ -14,7 +14,7 @@
 /* The memory that the peer writes to. */
 struct flow_memory {
 	const uint8_t *ring;
-	struct wire_span *slots;	/* WIRE_SLOTS of them */
+	struct remote_sge *slots;	/* WIRE_SLOTS of them */
 	const struct wire_iomap *table; /* follows the slots */
 };
 
@@ -28,8 +28,8 @@ struct flow {
 	uint16_t sent;
 	uint16_t limit;
 	uint16_t spared; /* credits that are never used */
-	struct wire_span target;
-	struct wire_span next_target;
+	struct remote_sge target;
+	struct remote_sge next_target;
 	uint32_t next_slot;
 	struct wire_iomap *regions; /* the checked copy of the iomap table: own.iomaps entries */
 
@@ -48,13 +48,13 @@ struct flow {
 };
 
 /* A message and, if `size` is not 0, the bytes to write with it. */
-struct flow_notice {
+struct control_message {
 	uint32_t word;
 	uint32_t size;
 	uint64_t addr;
 	uint32_t key;
 	union {
-		struct wire_span span;
+		struct remote_sge sge;
 		struct wire_iomap iomap;
 	} payload;
 };
@@ -95,7 +95,7 @@ static inline void flow_consume(struct flow *flow, uint32_t size)
 bool flow_update_is_due(const struct flow *flow);
 
 /* Grants credits for every message taken, so their receives must have been posted again. */
-struct flow_notice flow_make_update(struct flow *flow);
+struct control_message flow_make_update(struct flow *flow);
 
 static inline bool flow_has_credit(const struct flow *flow)
 {
@@ -109,12 +109,12 @@ static inline uint32_t flow_send_room(const struct flow *flow)
 }
 
 /* Accounts for a data message, and returns where its bytes go. */
-struct wire_span flow_make_data(struct flow *flow, uint32_t size);
+struct remote_sge flow_make_data(struct flow *flow, uint32_t size);
 
 /* Needs a credit, and an index below peer.iomaps. */
-struct flow_notice flow_make_iomap(struct flow *flow, uint32_t index, struct wire_iomap iomap);
+struct control_message flow_make_iomap(struct flow *flow, uint32_t index, struct wire_iomap iomap);
 
 /* The peer's memory from this offset to the end of its region. The length is 0 if there is none. */
-struct wire_span flow_find_region(const struct flow *flow, uint64_t offset);
+struct remote_sge flow_find_region(const struct flow *flow, uint64_t offset);
 
 #endif

@@ -10,7 +10,7 @@
 static_assert(sizeof(struct wire_hello) == 40, "wire layout");
 static_assert(offsetof(struct wire_hello, table_addr) == 8, "wire layout");
 static_assert(offsetof(struct wire_hello, buffer_addr) == 24, "wire layout");
-static_assert(sizeof(struct wire_span) == 16, "wire layout");
+static_assert(sizeof(struct remote_sge) == 16, "wire layout");
 static_assert(sizeof(struct wire_iomap) == 24, "wire layout");
 
 enum {
@@ -58,9 +58,9 @@ struct wire_hello wire_hello_build(const struct hello *hello)
 	};
 }
 
-static bool tables_are_sound(const struct hello *hello)
+static bool tables_are_valid(const struct hello *hello)
 {
-	const uint64_t size = (uint64_t)hello->table.length * sizeof(struct wire_span) +
+	const uint64_t size = (uint64_t)hello->table.length * sizeof(struct remote_sge) +
 			      (uint64_t)hello->iomaps * sizeof(struct wire_iomap);
 
 	return hello->table.length >= WIRE_SLOTS && hello->table.addr <= UINT64_MAX - size;
@@ -86,26 +86,26 @@ int wire_hello_parse(const void *data, size_t size, struct hello *hello)
 		.buffer = { be64toh(wire.buffer_addr), be32toh(wire.buffer_key),
 			    be32toh(wire.buffer_length) },
 	};
-	if (!hello->credits || !hello->buffer.length || !wire_span_is_sound(&hello->buffer) ||
-	    !tables_are_sound(hello))
+	if (!hello->credits || !hello->buffer.length || !remote_sge_is_valid(&hello->buffer) ||
+	    !tables_are_valid(hello))
 		return -EPROTO;
 	return 0;
 }
 
-bool wire_span_is_sound(const struct wire_span *span)
+bool remote_sge_is_valid(const struct remote_sge *sge)
 {
-	return span->addr <= UINT64_MAX - span->length;
+	return sge->addr <= UINT64_MAX - sge->length;
 }
 
-struct wire_span wire_span_for(const struct hello *peer, struct wire_span span)
+struct remote_sge remote_sge_for(const struct hello *peer, struct remote_sge sge)
 {
 	if (!peer->swapped)
-		return span;
-	return (struct wire_span){ bswap_64(span.addr), bswap_32(span.key), bswap_32(span.length) };
+		return sge;
+	return (struct remote_sge){ bswap_64(sge.addr), bswap_32(sge.key), bswap_32(sge.length) };
 }
 
 struct wire_iomap wire_iomap_for(const struct hello *peer, struct wire_iomap iomap)
 {
 	return (struct wire_iomap){ peer->swapped ? bswap_64(iomap.offset) : iomap.offset,
-				    wire_span_for(peer, iomap.span) };
+				    remote_sge_for(peer, iomap.sge) };
 }

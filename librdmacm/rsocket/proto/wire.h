@@ -45,7 +45,7 @@ static inline uint32_t wire_value_of(uint32_t word)
 }
 
 /* Remote memory. In a table, this and the next are in the byte order of the table's owner. */
-struct wire_span {
+struct remote_sge {
 	uint64_t addr;
 	uint32_t key;
 	uint32_t length;
@@ -53,7 +53,7 @@ struct wire_span {
 
 struct wire_iomap {
 	uint64_t offset;
-	struct wire_span span;
+	struct remote_sge sge;
 };
 
 /* The private data of both the request and the reply. */
@@ -77,8 +77,8 @@ struct hello {
 	bool always_closes;
 	uint16_t credits;
 	uint32_t iomaps;
-	struct wire_span table; /* the length counts slots; the iomap table follows them */
-	struct wire_span buffer;
+	struct remote_sge table; /* the length counts slots; the iomap table follows them */
+	struct remote_sge buffer;
 };
 
 /* The largest size up to `wanted` that a hello can express. */
@@ -90,9 +90,9 @@ struct wire_hello wire_hello_build(const struct hello *hello);
 int wire_hello_parse(const void *data, size_t size, struct hello *hello);
 
 /* False if the span wraps around the end of the address space. */
-bool wire_span_is_sound(const struct wire_span *span);
+bool remote_sge_is_valid(const struct remote_sge *sge);
 
-struct wire_span wire_span_for(const struct hello *peer, struct wire_span span);
+struct remote_sge remote_sge_for(const struct hello *peer, struct remote_sge sge);
 struct wire_iomap wire_iomap_for(const struct hello *peer, struct wire_iomap iomap);
 
 #endif

@@ -8,8 +8,8 @@
 #include "rsocket/stream/wait.h"
 
 /* How long a close waits for the device to confirm the data, and an abort for its message. */
-#define LONGEST_CLOSE (10 * NS_PER_S)
-#define LONGEST_ABORT NS_PER_S
+#define CLOSE_TIMEOUT (10 * NS_PER_S)
+#define ABORT_TIMEOUT NS_PER_S
 
 static int shut_connection(struct stream *stream, int how)
 {
@@ -18,11 +18,11 @@ static int shut_connection(struct stream *stream, int how)
 	stream->read_shut |= how != SHUT_WR;
 	stream->write_shut |= how != SHUT_RD;
 	if (stream->write_shut)
-		stream->farewells_owed |= stream->read_shut ? SAY_DISCONNECT : SAY_SHUTDOWN;
-	stream_send_notices(stream);
-	if (stream->leading && !stream->held)
-		link_probe(&stream->link);
-	rsock_note(&stream->sock, UINT32_MAX);
+		stream->close_due |= stream->read_shut ? CLOSE_DISCONNECT : CLOSE_FIN;
+	stream_send_control(stream);
+	if (stream->has_reader && !stream->awaits_first_message)
+		stream_qp_probe(&stream->qp);
+	rsock_mark_changed(&stream->sock, UINT32_MAX);
 	return was_over ? -ENOTCONN : 0;
 }
 
@@ -34,11 +34,11 @@ int stream_shutdown(struct rsock *sock, int how)
 	case STREAM_CONNECTED:
 		return shut_connection(stream, how);
 	case STREAM_CONNECTING:
-		stream_abandon(stream);
+		stream_cancel_connect(stream);
 		return 0;
 	case STREAM_LISTENING:
 		if (how != SHUT_WR)
-			stream_stop_listening(stream, clock_ns_after(LONGEST_ABORT));
+			stream_stop_listening(stream, clock_ns_after(ABORT_TIMEOUT));
 		return 0;
 	default:
 		return -ENOTCONN;
@@ -47,8 +47,8 @@ int stream_shutdown(struct rsock *sock, int how)
 
 static bool is_flushed(const struct stream *stream)
 {
-	return !stream->id || stream->hung_up || stream->flow.closed || stream->link.failure ||
-	       (link_is_idle(&stream->link) && stream->farewells_said == stream->farewells_owed);
+	return !stream->id || stream->disconnected || stream->flow.closed || stream->qp.failure ||
+	       (stream_qp_is_idle(&stream->qp) && stream->close_sent == stream->close_due);
 }
 
 /* Signals do not cut it short, since data would be lost. */
@@ -64,22 +64,22 @@ static void await_flush(struct stream *stream, int64_t deadline)
 
 static void close_connection(struct stream *stream)
 {
-	const struct linger *linger = &stream->sock.habits.linger;
+	const struct linger *linger = &stream->sock.options.linger;
 	const bool abortive = linger->l_onoff && !linger->l_linger;
-	int64_t patience = abortive ? LONGEST_ABORT : LONGEST_CLOSE;
+	int64_t timeout = abortive ? ABORT_TIMEOUT : CLOSE_TIMEOUT;
 
 	if (linger->l_onoff && linger->l_linger)
-		patience = clock_ns_of((uint32_t)linger->l_linger, 0);
+		timeout = clock_ns_of((uint32_t)linger->l_linger, 0);
 	stream_progress(stream);
 	/* It has sent no data, so only the farewell is at stake. */
-	if (stream->held)
-		patience = LONGEST_ABORT;
-	if (!(stream->farewells_said & SAY_DISCONNECT) && (abortive || flow_unread(&stream->flow)))
-		stream->farewells_owed |= SAY_RESET;
-	stream->farewells_owed |= SAY_DISCONNECT;
-	stream_send_notices(stream);
-	await_flush(stream, stream->close_by ? stream->close_by : clock_ns_after(patience));
-	stream_hang_up(stream);
+	if (stream->awaits_first_message)
+		timeout = ABORT_TIMEOUT;
+	if (!(stream->close_sent & CLOSE_DISCONNECT) && (abortive || flow_unread(&stream->flow)))
+		stream->close_due |= CLOSE_RESET;
+	stream->close_due |= CLOSE_DISCONNECT;
+	stream_send_control(stream);
+	await_flush(stream, stream->close_by ? stream->close_by : clock_ns_after(timeout));
+	stream_disconnect(stream);
 }
 
 void stream_close(struct rsock *sock)
@@ -89,7 +89,7 @@ void stream_close(struct rsock *sock)
 	if (stream->state == STREAM_CONNECTED)
 		close_connection(stream);
 	else if (stream->state == STREAM_LISTENING)
-		stream_stop_listening(stream, clock_ns_after(LONGEST_ABORT));
+		stream_stop_listening(stream, clock_ns_after(ABORT_TIMEOUT));
 	if (stream->listener)
 		entry_put(&stream->listener->sock.entry);
 	stream->listener = NULL;
@@ -100,12 +100,12 @@ void stream_close(struct rsock *sock)
 void stream_flush(struct rsock *sock, int64_t since)
 {
 	struct stream *stream = stream_of(sock);
-	const struct link_mark last = stream->link.posted;
+	const struct qp_mark last = stream->qp.posted;
 
-	while (stream->unconfirmed && !is_flushed(stream) && !link_confirm(&stream->link, last) &&
-	       clock_ns_until(since + LONGEST_CLOSE)) {
+	while (stream->unconfirmed && !is_flushed(stream) &&
+	       !stream_qp_confirm(&stream->qp, last) && clock_ns_until(since + CLOSE_TIMEOUT)) {
 		/* A leader may be this very thread, so the CQ is polled. */
-		rsock_doze(sock, clock_ns_after(NS_PER_MS));
+		rsock_sleep(sock, clock_ns_after(NS_PER_MS));
 		stream_progress(stream);
 	}
 }

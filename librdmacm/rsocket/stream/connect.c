@@ -23,18 +23,19 @@ static int set_option(struct rdma_cm_id *id, int name, void *value, size_t size)
 
 static int create_id(struct stream *stream, const union sockaddr_any *addr, struct rdma_cm_id **id)
 {
-	struct habits habits = stream->sock.habits;
-	uint8_t tos = (uint8_t)habits.tos;
-	int ret = steward_create_id(&stream->sock, RDMA_PS_TCP, id);
+	struct socket_options options = stream->sock.options;
+	uint8_t tos = (uint8_t)options.tos;
+	int ret = cm_thread_create_id(&stream->sock, RDMA_PS_TCP, id);
 
 	/* Only the IPv6 wildcard stands for both families. */
 	if (addr->sa.sa_family != AF_IB &&
 	    (addr->sa.sa_family == AF_INET || !sockaddr_is_wildcard(addr)))
-		habits.v6_only = 1;
-	if (!ret && habits.reuse_address)
-		ret = set_option(*id, RDMA_OPTION_ID_REUSEADDR, &habits.reuse_address, sizeof(int));
-	if (!ret && habits.v6_only >= 0)
-		ret = set_option(*id, RDMA_OPTION_ID_AFONLY, &habits.v6_only, sizeof(int));
+		options.v6_only = 1;
+	if (!ret && options.reuse_address)
+		ret = set_option(*id, RDMA_OPTION_ID_REUSEADDR, &options.reuse_address,
+				 sizeof(int));
+	if (!ret && options.v6_only >= 0)
+		ret = set_option(*id, RDMA_OPTION_ID_AFONLY, &options.v6_only, sizeof(int));
 	if (!ret && tos)
 		ret = set_option(*id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
 	return ret;
@@ -92,7 +93,7 @@ int stream_bind(struct rsock *sock, const union sockaddr_any *addr)
 
 	if (stream->state != STREAM_IDLE || stream->id || stream->bound.sa.sa_family)
 		return refuse(stream->id, EINVAL, "the socket has an address already");
-	if (addr->sa.sa_family != sock->family && sock->habits.v6_only > 0)
+	if (addr->sa.sa_family != sock->family && sock->options.v6_only > 0)
 		return refuse(NULL, EINVAL, "IPV6_V6ONLY rules out a mapped address");
 	ret = bind_new_id(stream, *addr);
 	if (!ret)
@@ -100,12 +101,12 @@ int stream_bind(struct rsock *sock, const union sockaddr_any *addr)
 	return ret;
 }
 
-int stream_bind_anyhow(struct stream *stream)
+int stream_autobind(struct stream *stream)
 {
 	union sockaddr_any addr = stream->bound;
 
 	if (stream->id)
-		return stream->dialling ? -EALREADY : 0;
+		return stream->worker_has_id ? -EALREADY : 0;
 	if (!addr.sa.sa_family)
 		addr = address_wildcard(stream->sock.family, 0);
 	return bind_new_id(stream, addr);
@@ -145,10 +146,10 @@ void stream_fail(struct stream *stream, int error)
 	stream->state = STREAM_FAILED;
 	stream->sock.error = error;
 	stream_release(stream);
-	rsock_note(&stream->sock, UINT32_MAX);
+	rsock_mark_changed(&stream->sock, UINT32_MAX);
 }
 
-void stream_abandon(struct stream *stream)
+void stream_cancel_connect(struct stream *stream)
 {
 	stream_fail(stream, ECONNRESET);
 	stream->state = STREAM_IDLE;
@@ -162,13 +163,13 @@ static int prepare_id(struct stream *stream, int family)
 	const union sockaddr_any *bound = &stream->bound;
 	union sockaddr_any wildcard;
 
-	if (stream->dialling)
+	if (stream->worker_has_id)
 		return refuse(stream->id, EALREADY, "the last attempt has not ended yet");
 	/* An attempt on the other family has left it. */
 	if (stream->sock.local.sa.sa_family != bound->sa.sa_family)
 		stream_release(stream);
 	if (bound->sa.sa_family == family)
-		return stream_bind_anyhow(stream);
+		return stream_autobind(stream);
 	if (bound->sa.sa_family && !sockaddr_is_wildcard(bound))
 		return refuse(stream->id, family == AF_INET ? ENETUNREACH : EAFNOSUPPORT,
 			      "the socket is bound to the other family");
@@ -194,10 +195,10 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	struct rsock *sock = &stream->sock;
 	int ret;
 
-	if (addr.sa.sa_family != sock->family && sock->habits.v6_only > 0)
+	if (addr.sa.sa_family != sock->family && sock->options.v6_only > 0)
 		return refuse(NULL, ENETUNREACH, "IPV6_V6ONLY rules out a mapped address");
-	address_aim(&addr);
-	ret = steward_start(sock);
+	address_wildcard_to_loopback(&addr);
+	ret = cm_thread_start(sock);
 	if (!ret)
 		ret = prepare_id(stream, addr.sa.sa_family);
 	if (!ret && rdma_resolve_addr(stream->id, NULL, &addr.sa, RESOLVE_TIMEOUT_MS))
@@ -209,9 +210,9 @@ static int start(struct stream *stream, union sockaddr_any addr)
 		}
 		return ret;
 	}
-	steward_set_timer(sock, sock->habits.connect_limit
-					? clock_ns_after(sock->habits.connect_limit * NS_PER_MS)
-					: NEVER);
+	cm_thread_set_timer(sock, sock->options.user_timeout
+					  ? clock_ns_after(sock->options.user_timeout * NS_PER_MS)
+					  : NEVER);
 	stream->state = STREAM_CONNECTING;
 	stream->connect_unreported = true;
 	sock->peer = addr;
@@ -221,23 +222,23 @@ static int start(struct stream *stream, union sockaddr_any addr)
 }
 
 /* An address of AF_UNSPEC asks for this. */
-static int dissolve(struct stream *stream)
+static int connect_unspec(struct stream *stream)
 {
 	if (stream->state == STREAM_CONNECTING)
-		stream_abandon(stream);
+		stream_cancel_connect(stream);
 	return stream->state == STREAM_IDLE ? 0 : -EISCONN;
 }
 
 static int connect_to(struct stream *stream, const union sockaddr_any *addr)
 {
 	struct rsock *sock = &stream->sock;
-	struct patience patience = rsock_patience(sock, 0, sock->habits.send_timeout);
+	struct deadline deadline = rsock_deadline(sock, 0, sock->options.send_timeout);
 	int ret = 0;
 	bool fresh;
 
 	/* The worker of an abandoned attempt may still have the id. */
-	while (!ret && stream->state == STREAM_IDLE && stream->dialling)
-		ret = rsock_await(sock, &patience);
+	while (!ret && stream->state == STREAM_IDLE && stream->worker_has_id)
+		ret = rsock_await(sock, &deadline);
 	if (ret && ret != -EAGAIN)
 		return ret;
 	fresh = stream->state == STREAM_IDLE;
@@ -245,7 +246,7 @@ static int connect_to(struct stream *stream, const union sockaddr_any *addr)
 	if (!ret && !stream->connect_unreported)
 		return -EISCONN;
 	while (!ret && stream->state == STREAM_CONNECTING)
-		ret = rsock_await(sock, &patience);
+		ret = rsock_await(sock, &deadline);
 	if (stream->state == STREAM_CONNECTING)
 		predict_local_address(sock);
 	if (ret == -EAGAIN && stream->state == STREAM_CONNECTING)
@@ -266,7 +267,8 @@ static int connect_to(struct stream *stream, const union sockaddr_any *addr)
 
 int stream_connect(struct rsock *sock, const union sockaddr_any *addr)
 {
-	return addr->sa.sa_family ? connect_to(stream_of(sock), addr) : dissolve(stream_of(sock));
+	return addr->sa.sa_family ? connect_to(stream_of(sock), addr)
+				  : connect_unspec(stream_of(sock));
 }
 
 static int find_route(struct stream *stream)
@@ -302,7 +304,7 @@ static void fill_request(struct request *request, struct stream *stream)
 		.stream = stream,
 		.param = { .private_data = request->private_data,
 			   .private_data_len = (uint8_t)(skip + sizeof(hello)),
-			   .initiator_depth = stream->link.iwarp,
+			   .initiator_depth = stream->qp.iwarp,
 			   .flow_control = 1,
 			   .retry_count = MAX_RETRIES,
 			   .rnr_retry_count = MAX_RETRIES },
@@ -310,7 +312,7 @@ static void fill_request(struct request *request, struct stream *stream)
 	memcpy(request->private_data + skip, &hello, sizeof(hello));
 }
 
-static void dial(struct task *task)
+static void connect_in_worker(struct task *task)
 {
 	struct request *request = container_of(task, struct request, task);
 	struct stream *stream = request->stream;
@@ -318,46 +320,46 @@ static void dial(struct task *task)
 
 	free(request);
 	rsock_lock(&stream->sock);
-	stream->dialling = false;
+	stream->worker_has_id = false;
 	if (!ret)
-		ret = stream->dial_error;
-	stream->dial_error = 0;
+		ret = stream->deferred_error;
+	stream->deferred_error = 0;
 	if (ret && stream->state == STREAM_CONNECTING)
 		stream_fail(stream, -ret);
 	else if (stream->state != STREAM_CONNECTING && stream->state != STREAM_CONNECTED)
 		stream_release(stream);
-	rsock_note(&stream->sock, 0);
+	rsock_mark_changed(&stream->sock, 0);
 	rsock_leave(&stream->sock);
 }
 
 /* Soft-iWARP makes its TCP connection inside the call, which would hold up all other sockets. */
-static int dial_elsewhere(struct stream *stream)
+static int submit_connect(struct stream *stream)
 {
 	struct request *request = malloc(sizeof(*request));
 
 	if (!request)
 		return -ENOMEM;
 	fill_request(request, stream);
-	request->task.run = dial;
+	request->task.run = connect_in_worker;
 	if (worker_submit(&request->task)) {
 		free(request);
 		return -ENOBUFS;
 	}
 	/* In time, since the worker needs the lock to finish. */
-	entry_hold(&stream->sock.entry);
-	stream->dialling = true;
+	entry_get(&stream->sock.entry);
+	stream->worker_has_id = true;
 	return 0;
 }
 
 static int send_request(struct stream *stream)
 {
-	const int ret = stream_open_link(stream);
+	const int ret = stream_open_qp(stream);
 	struct request request;
 
 	if (ret)
 		return ret;
-	if (stream->link.iwarp)
-		return dial_elsewhere(stream);
+	if (stream->qp.iwarp)
+		return submit_connect(stream);
 	fill_request(&request, stream);
 	return rdma_connect(stream->id, &request.param) ? last_error() : 0;
 }
@@ -374,15 +376,15 @@ static int take_reply(struct stream *stream, const struct rdma_conn_param *reply
 	return 0;
 }
 
-static int advance(struct stream *stream, const struct cm_news *news)
+static int advance(struct stream *stream, const struct cm_event *event)
 {
-	switch (news->type) {
+	switch (event->type) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		return find_route(stream);
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		return send_request(stream);
 	case RDMA_CM_EVENT_ESTABLISHED:
-		return take_reply(stream, &news->conn);
+		return take_reply(stream, &event->conn);
 	case RDMA_CM_EVENT_REJECTED:
 		return -ECONNREFUSED;
 	case RDMA_CM_EVENT_DISCONNECTED:
@@ -390,28 +392,28 @@ static int advance(struct stream *stream, const struct cm_news *news)
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return -ENODEV;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		return news->status < 0 && news->status != -ETIMEDOUT ? news->status
-								      : -EHOSTUNREACH;
+		return event->status < 0 && event->status != -ETIMEDOUT ? event->status
+									: -EHOSTUNREACH;
 	case RDMA_CM_EVENT_ROUTE_ERROR:
-		return is_exhaustion(news->status) ? news->status : -EHOSTUNREACH;
+		return is_exhaustion(event->status) ? event->status : -EHOSTUNREACH;
 	case RDMA_CM_EVENT_UNREACHABLE:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
-		return news->status < 0 ? news->status : -ETIMEDOUT;
+		return event->status < 0 ? event->status : -ETIMEDOUT;
 	default:
 		return 0;
 	}
 }
 
-void stream_on_connect_news(struct stream *stream, const struct cm_news *news)
+void stream_on_connect_event(struct stream *stream, const struct cm_event *event)
 {
-	int ret = stream->dial_error ? 0 : advance(stream, news);
+	int ret = stream->deferred_error ? 0 : advance(stream, event);
 
 	/* A port with no subnet manager gives EAGAIN, which to a socket's user means "wait". */
 	if (ret == -EAGAIN)
 		ret = -ENETUNREACH;
 	/* Once the application knows, it may try again, and that needs the id back. */
-	if (ret && stream->dialling)
-		stream->dial_error = ret;
+	if (ret && stream->worker_has_id)
+		stream->deferred_error = ret;
 	else if (ret)
 		stream_fail(stream, -ret);
 }

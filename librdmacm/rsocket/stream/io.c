@@ -28,13 +28,13 @@ static size_t copy_out(struct stream *stream, struct transfer *transfer)
 		}
 	if (size && !(transfer->flags & MSG_PEEK)) {
 		flow_consume(flow, size);
-		stream_send_notices(stream);
+		stream_send_control(stream);
 	}
 	return size;
 }
 
 /* 0 if more may come. A call that has data leaves the error for the next. */
-static int check_source(struct stream *stream, bool has_data)
+static int check_receivable(struct stream *stream, bool has_data)
 {
 	if (stream->flow.finished || (has_data && stream->sock.error))
 		return FINISHED;
@@ -49,8 +49,8 @@ static int check_source(struct stream *stream, bool has_data)
 ssize_t stream_receive(struct rsock *sock, struct transfer *transfer)
 {
 	struct stream *stream = stream_of(sock);
-	struct patience patience =
-		rsock_patience(sock, transfer->flags, sock->habits.receive_timeout);
+	struct deadline deadline =
+		rsock_deadline(sock, transfer->flags, sock->options.receive_timeout);
 	const size_t wanted = transfer->cursor.left;
 	const size_t enough =
 		transfer->flags & MSG_WAITALL ? wanted : MIN(stream_low_water(stream), wanted);
@@ -66,22 +66,22 @@ ssize_t stream_receive(struct rsock *sock, struct transfer *transfer)
 		done = peeking ? flow_unread(&stream->flow) : done + copy_out(stream, transfer);
 		if (done && (done >= enough || (peeking && flow_is_full(&stream->flow))))
 			break;
-		patience.has_result = done;
-		ret = check_source(stream, done);
+		deadline.has_result = done;
+		ret = check_receivable(stream, done);
 		if (!ret)
-			ret = rsock_await(sock, &patience);
+			ret = rsock_await(sock, &deadline);
 	}
 	if (peeking)
 		done = sock->closed ? 0 : copy_out(stream, transfer);
 	return done || ret >= 0 ? (ssize_t)done : ret;
 }
 
-/* One send, or one riowrite() if `placed` is set. */
+/* One send, or one riowrite() if `is_iomap` is set. */
 struct sending {
 	struct stream *stream;
 	struct cursor *cursor;
-	struct patience patience;
-	bool placed;
+	struct deadline deadline;
+	bool is_iomap;
 	bool copied; /* some of it has gone through the outbox */
 	uint64_t offset;
 	size_t done;
@@ -96,7 +96,7 @@ static int write_to_closed_peer(struct sending *sending)
 	struct stream *stream = sending->stream;
 
 	stream_reset(stream, EPIPE);
-	if (sending->patience.waited)
+	if (sending->deadline.waited)
 		stream->sock.error = ECONNRESET;
 	else if (!sending->done)
 		sending->done = MIN(sending->cursor->left, stream->sock.sizes.send_buffer);
@@ -104,7 +104,7 @@ static int write_to_closed_peer(struct sending *sending)
 }
 
 /* 0 if it can take more, now or later. */
-static int check_sink(struct sending *sending)
+static int check_sendable(struct sending *sending)
 {
 	struct stream *stream = sending->stream;
 
@@ -123,42 +123,43 @@ static int check_sink(struct sending *sending)
 static int write_piece(struct sending *sending)
 {
 	struct stream *stream = sending->stream;
-	struct wire_span to = { .length = flow_send_room(&stream->flow) };
+	struct remote_sge to = { .length = flow_send_room(&stream->flow) };
 	bool signalled;
 	uint32_t size;
 	bool copied;
 	int ret;
 
-	if (stream->state != STREAM_CONNECTED || stream->held)
+	if (stream->state != STREAM_CONNECTED || stream->awaits_first_message)
 		return -EAGAIN;
 	if (stream->iomaps.unannounced)
-		return iomaps_announce(&stream->iomaps, &stream->link, &stream->flow) ? 0 : -EAGAIN;
-	if (sending->placed)
+		return iomaps_announce(&stream->iomaps, &stream->qp, &stream->flow) ? 0 : -EAGAIN;
+	if (sending->is_iomap)
 		to = flow_find_region(&stream->flow, sending->offset + sending->done);
-	if (sending->placed && !to.length)
+	if (sending->is_iomap && !to.length)
 		return -ENXIO;
 
-	size = (uint32_t)MIN(sending->cursor->left, MIN(to.length, link_write_room(&stream->link)));
-	ret = size ? link_prepare_write(&stream->link, size) : -EAGAIN;
+	size = (uint32_t)MIN(sending->cursor->left,
+			     MIN(to.length, stream_qp_write_room(&stream->qp)));
+	ret = size ? stream_qp_prepare_write(&stream->qp, size) : -EAGAIN;
 	if (ret)
 		return ret;
-	size = MIN(size, link_write_room(&stream->link));
-	copied = size > stream->link.sizes.inline_data;
+	size = MIN(size, stream_qp_write_room(&stream->qp));
+	copied = size > stream->qp.sizes.inline_data;
 	/* The end of a send may go inline, after pieces that did not. */
 	signalled = size == sending->cursor->left && (copied || sending->copied) &&
 		    stream_wants_completion(stream, sending->done + size);
-	if (sending->placed)
+	if (sending->is_iomap)
 		to.length = size;
 	else
 		to = flow_make_data(&stream->flow, size);
-	link_write(&stream->link, sending->cursor, to, !sending->placed, signalled);
+	stream_qp_write(&stream->qp, sending->cursor, to, !sending->is_iomap, signalled);
 	if (copied)
-		stream_watch_outbox(stream);
+		stream_schedule_shrink(stream);
 	sending->copied |= copied;
 	sending->done += size;
-	sending->patience.has_result = true;
+	sending->deadline.has_result = true;
 	stream->unconfirmed = true;
-	if (stream->link.failure || stream->flow.fault)
+	if (stream->qp.failure || stream->flow.fault)
 		stream_progress(stream);
 	return 0;
 }
@@ -170,15 +171,15 @@ static ssize_t send_all(struct sending *sending, int flags)
 
 	if (flags & MSG_OOB)
 		return refuse(stream->id, EOPNOTSUPP, "rsockets have no urgent data");
-	sending->patience = rsock_patience(&stream->sock, flags, stream->sock.habits.send_timeout);
+	sending->deadline = rsock_deadline(&stream->sock, flags, stream->sock.options.send_timeout);
 	while (!ret) {
-		ret = check_sink(sending);
+		ret = check_sendable(sending);
 		if (!ret)
 			ret = write_piece(sending);
 		if ((ret == -EAGAIN || ret == -ENXIO) && stream_progress(stream))
 			ret = 0;
 		else if (ret == -EAGAIN)
-			ret = rsock_await(&stream->sock, &sending->patience);
+			ret = rsock_await(&stream->sock, &sending->deadline);
 	}
 	if (ret == -ENXIO)
 		trace_error(stream->id, "the peer has mapped nothing at offset %llu",
@@ -196,7 +197,7 @@ ssize_t stream_send(struct rsock *sock, struct transfer *transfer)
 ssize_t stream_write_at(struct stream *stream, struct transfer *transfer, uint64_t offset)
 {
 	struct sending sending = {
-		.stream = stream, .cursor = &transfer->cursor, .placed = true, .offset = offset
+		.stream = stream, .cursor = &transfer->cursor, .is_iomap = true, .offset = offset
 	};
 
 	return send_all(&sending, transfer->flags);

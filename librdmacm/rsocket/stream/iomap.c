@@ -74,25 +74,25 @@ void iomaps_clear(struct iomaps *maps)
 		drop(maps, &maps->first);
 }
 
-static void announce(const struct mapping *mapping, struct link *link, struct flow *flow)
+static void announce(const struct mapping *mapping, struct stream_qp *qp, struct flow *flow)
 {
 	const struct wire_iomap entry = {
 		mapping->offset,
 		{ (uintptr_t)mapping->buffer, mapping->mr->rkey, (uint32_t)mapping->size },
 	};
-	const struct flow_notice notice = flow_make_iomap(flow, mapping->index, entry);
+	const struct control_message message = flow_make_iomap(flow, mapping->index, entry);
 
-	link_notify(link, &notice, false);
+	stream_qp_send_control(qp, &message, false);
 }
 
-bool iomaps_announce(struct iomaps *maps, struct link *link, struct flow *flow)
+bool iomaps_announce(struct iomaps *maps, struct stream_qp *qp, struct flow *flow)
 {
 	for (struct mapping *mapping = maps->first; maps->unannounced; mapping = mapping->next) {
 		if (!mapping->unannounced)
 			continue;
-		if (!flow_has_credit(flow) || !link_write_room(link))
+		if (!flow_has_credit(flow) || !stream_qp_write_room(qp))
 			return false;
-		announce(mapping, link, flow);
+		announce(mapping, qp, flow);
 		mapping->unannounced = false;
 		maps->unannounced--;
 	}

@@ -19,6 +19,6 @@ int iomaps_remove(struct iomaps *maps, const void *buffer, size_t size);
 void iomaps_clear(struct iomaps *maps);
 
 /* Tells the peer of as many as there are credits for. True if none is left. */
-bool iomaps_announce(struct iomaps *maps, struct link *link, struct flow *flow);
+bool iomaps_announce(struct iomaps *maps, struct stream_qp *qp, struct flow *flow);
 
 #endif

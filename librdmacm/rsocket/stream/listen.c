@@ -27,7 +27,7 @@ int stream_create(const struct rsock_ops *ops, int family, struct stream **resul
 	TAILQ_INIT(&stream->backlog.waiting.streams);
 	TAILQ_INIT(&stream->backlog.answered.streams);
 	TAILQ_INIT(&stream->backlog.complete.streams);
-	ret = steward_join(&stream->sock);
+	ret = cm_thread_get(&stream->sock);
 	if (ret)
 		free(stream);
 	else
@@ -56,25 +56,25 @@ static void drop(struct stream *stream)
 }
 
 /* Exhaustion is the application's to mend, so the next raccept() reports it. */
-static void report_loss(struct stream *listener, int ret)
+static void report_rejection(struct stream *listener, int ret)
 {
 	trace_error(listener->id, "a connection request is rejected: %s", trace_result(ret));
 	if (!is_exhaustion(ret))
 		return;
 	listener->sock.error = -ret;
-	rsock_note(&listener->sock, READABLE);
+	rsock_mark_changed(&listener->sock, READABLE);
 }
 
-static int answer(struct stream *stream)
+static int accept_request(struct stream *stream)
 {
 	const struct hello peer = stream->flow.peer;
-	const int ret = stream_open_link(stream);
+	const int ret = stream_open_qp(stream);
 	struct wire_hello hello;
 	struct rdma_conn_param param = {
 		.private_data = &hello,
 		.private_data_len = sizeof(hello),
 		/* An iWARP adapter may open the connection with a read of nothing. */
-		.responder_resources = stream->link.iwarp,
+		.responder_resources = stream->qp.iwarp,
 		.flow_control = 1,
 		.rnr_retry_count = 7,
 	};
@@ -98,10 +98,10 @@ static void admit(struct stream *listener)
 
 		move(stream, &backlog->answered);
 		rsock_lock(&stream->sock);
-		ret = answer(stream);
+		ret = accept_request(stream);
 		rsock_unlock(&stream->sock);
 		if (ret) {
-			report_loss(listener, ret);
+			report_rejection(listener, ret);
 			drop(stream);
 		}
 	}
@@ -109,10 +109,10 @@ static void admit(struct stream *listener)
 
 static int start_listening(struct stream *stream)
 {
-	int ret = steward_start(&stream->sock);
+	int ret = cm_thread_start(&stream->sock);
 
 	if (!ret)
-		ret = stream_bind_anyhow(stream);
+		ret = stream_autobind(stream);
 	if (ret)
 		return ret;
 	ret = stream_split_families(stream);
@@ -131,7 +131,7 @@ int stream_listen(struct stream *stream, int backlog)
 
 	if (stream->state == STREAM_IDLE)
 		ret = start_listening(stream);
-	else if (stream->state != STREAM_LISTENING && stream->state != STREAM_DEAF)
+	else if (stream->state != STREAM_LISTENING && stream->state != STREAM_LISTEN_SHUT)
 		ret = refuse(stream->id, EINVAL, "the socket has been connected");
 	if (ret)
 		return ret;
@@ -151,7 +151,7 @@ static void adopt(struct stream *stream, struct stream *listener, struct rdma_cm
 	stream->id = id;
 	stream->state = STREAM_REQUESTED;
 	stream->listener = listener;
-	entry_hold(&listener->sock.entry);
+	entry_get(&listener->sock.entry);
 	sock->sizes = listener->sock.sizes;
 	sock->sizes_fixed = true;
 	sock->for_preload = listener->sock.for_preload;
@@ -163,17 +163,17 @@ static void adopt(struct stream *stream, struct stream *listener, struct rdma_cm
 	}
 }
 
-static int take_request(struct stream *listener, const struct cm_news *news)
+static int take_request(struct stream *listener, const struct cm_event *event)
 {
-	const size_t size = news->conn.private_data_len;
+	const size_t size = event->conn.private_data_len;
 	const size_t skip = listener->sock.family == AF_IB ? MIN(size, RDMA_IP_HEADER_SIZE) : 0;
 	struct stream *stream;
 	struct hello peer;
-	int ret = wire_hello_parse(news->private_data + skip, size - skip, &peer);
+	int ret = wire_hello_parse(event->private_data + skip, size - skip, &peer);
 
 	if (ret)
 		return refuse(listener->id, -ret, "%s is not an rsocket of our version",
-			      sockaddr_format(rdma_get_peer_addr(news->id)).text);
+			      sockaddr_format(rdma_get_peer_addr(event->id)).text);
 	if (listener->state != STREAM_LISTENING)
 		return -ECONNREFUSED;
 	if (listener->backlog.waiting.count >= MAX_BACKLOG)
@@ -181,32 +181,32 @@ static int take_request(struct stream *listener, const struct cm_news *news)
 	ret = stream_create(listener->sock.ops, listener->sock.family, &stream);
 	if (ret)
 		return ret;
-	adopt(stream, listener, news->id);
+	adopt(stream, listener, event->id);
 	stream->flow.peer = peer;
 	move(stream, &listener->backlog.waiting);
 	admit(listener);
 	return 0;
 }
 
-void stream_on_listener_news(struct stream *listener, const struct cm_news *news)
+void stream_on_listener_event(struct stream *listener, const struct cm_event *event)
 {
 	int ret;
 
-	if (news->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+	if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
 		stream_stop_listening(listener, 1);
 		stream_release(listener);
 		listener->state = STREAM_IDLE;
 		listener->sock.error = ENODEV;
-	} else if (news->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
-		ret = take_request(listener, news);
+	} else if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+		ret = take_request(listener, event);
 		if (ret) {
-			report_loss(listener, ret);
-			rdma_destroy_id(news->id);
+			report_rejection(listener, ret);
+			rdma_destroy_id(event->id);
 		}
 	}
 }
 
-static void settle(struct stream *stream, bool established)
+static void finish_request(struct stream *stream, bool established)
 {
 	struct stream *listener = stream->listener;
 
@@ -215,7 +215,7 @@ static void settle(struct stream *stream, bool established)
 	rsock_lock(&listener->sock);
 	if (stream->queue && established) {
 		move(stream, &listener->backlog.complete);
-		rsock_note(&listener->sock, READABLE);
+		rsock_mark_changed(&listener->sock, READABLE);
 	} else if (stream->queue) {
 		drop(stream);
 		admit(listener);
@@ -224,23 +224,23 @@ static void settle(struct stream *stream, bool established)
 	rsock_lock(&stream->sock);
 }
 
-void stream_on_request_news(struct stream *stream, const struct cm_news *news)
+void stream_on_request_event(struct stream *stream, const struct cm_event *event)
 {
-	switch (news->type) {
+	switch (event->type) {
 	/* Without a confirmation, which was lost, the peer may yet have sent data and closed. */
 	case RDMA_CM_EVENT_DISCONNECTED:
 	case RDMA_CM_EVENT_ESTABLISHED:
-		if (stream->link.qp)
+		if (stream->qp.ibv_qp)
 			stream_establish(stream);
-		if (stream->link.qp && news->type == RDMA_CM_EVENT_DISCONNECTED)
-			stream_on_disconnect(stream, news->status);
-		settle(stream, stream->link.qp);
+		if (stream->qp.ibv_qp && event->type == RDMA_CM_EVENT_DISCONNECTED)
+			stream_on_disconnect(stream, event->status);
+		finish_request(stream, stream->qp.ibv_qp);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 	case RDMA_CM_EVENT_UNREACHABLE:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
-		settle(stream, false);
+		finish_request(stream, false);
 		break;
 	default:
 		break;
@@ -250,7 +250,7 @@ void stream_on_request_news(struct stream *stream, const struct cm_news *news)
 int stream_await_connection(struct stream *listener)
 {
 	struct rsock *sock = &listener->sock;
-	struct patience patience = rsock_patience(sock, 0, sock->habits.receive_timeout);
+	struct deadline deadline = rsock_deadline(sock, 0, sock->options.receive_timeout);
 	int ret = 0;
 
 	while (!ret && !listener->backlog.complete.count) {
@@ -258,7 +258,7 @@ int stream_await_connection(struct stream *listener)
 			return rsock_take_error(sock);
 		if (listener->state != STREAM_LISTENING)
 			return refuse(listener->id, EINVAL, "the socket is not listening");
-		ret = rsock_await(sock, &patience);
+		ret = rsock_await(sock, &deadline);
 	}
 	return ret;
 }
@@ -278,7 +278,7 @@ static void abort_all(struct stream_queue *queue, int64_t deadline)
 		struct stream *stream = TAILQ_FIRST(&queue->streams);
 
 		rsock_lock(&stream->sock);
-		stream->sock.habits.linger = (struct linger){ .l_onoff = 1 };
+		stream->sock.options.linger = (struct linger){ .l_onoff = 1 };
 		stream->close_by = deadline;
 		rsock_unlock(&stream->sock);
 		drop(stream);
@@ -287,9 +287,9 @@ static void abort_all(struct stream_queue *queue, int64_t deadline)
 
 void stream_stop_listening(struct stream *listener, int64_t deadline)
 {
-	listener->state = STREAM_DEAF;
+	listener->state = STREAM_LISTEN_SHUT;
 	abort_all(&listener->backlog.waiting, deadline);
 	abort_all(&listener->backlog.answered, deadline);
 	abort_all(&listener->backlog.complete, deadline);
-	rsock_note(&listener->sock, UINT32_MAX);
+	rsock_mark_changed(&listener->sock, UINT32_MAX);
 }

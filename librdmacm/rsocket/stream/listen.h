@@ -11,10 +11,10 @@ int stream_create(const struct rsock_ops *ops, int family, struct stream **strea
 /* The rest need the lock of their argument. */
 
 int stream_listen(struct stream *stream, int backlog);
-void stream_on_listener_news(struct stream *listener, const struct cm_news *news);
+void stream_on_listener_event(struct stream *listener, const struct cm_event *event);
 
 /* For a stream that is STREAM_REQUESTED. Gives its lock up for a while. */
-void stream_on_request_news(struct stream *stream, const struct cm_news *news);
+void stream_on_request_event(struct stream *stream, const struct cm_event *event);
 
 /* Once the first has returned 0, the second hands over a reference. */
 int stream_await_connection(struct stream *listener);

@@ -21,33 +21,33 @@ static void arm(struct rsock *sock)
 	stream_arm(stream_of(sock));
 }
 
-static void on_connection_news(struct stream *stream, const struct cm_news *news)
+static void on_connection_event(struct stream *stream, const struct cm_event *event)
 {
-	if (news->type == RDMA_CM_EVENT_DISCONNECTED) {
-		stream_on_disconnect(stream, news->status);
-	} else if (news->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+	if (event->type == RDMA_CM_EVENT_DISCONNECTED) {
+		stream_on_disconnect(stream, event->status);
+	} else if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
 		stream_progress(stream);
 		stream_reset(stream, ENODEV);
 	}
 }
 
-static void on_cm_news(struct rsock *sock, const struct cm_news *news)
+static void on_cm_event(struct rsock *sock, const struct cm_event *event)
 {
 	struct stream *stream = stream_of(sock);
 
 	switch (stream->state) {
 	case STREAM_LISTENING:
-	case STREAM_DEAF:
-		stream_on_listener_news(stream, news);
+	case STREAM_LISTEN_SHUT:
+		stream_on_listener_event(stream, event);
 		break;
 	case STREAM_CONNECTING:
-		stream_on_connect_news(stream, news);
+		stream_on_connect_event(stream, event);
 		break;
 	case STREAM_REQUESTED:
-		stream_on_request_news(stream, news);
+		stream_on_request_event(stream, event);
 		break;
 	case STREAM_CONNECTED:
-		on_connection_news(stream, news);
+		on_connection_event(stream, event);
 		break;
 	default:
 		break;
@@ -68,7 +68,7 @@ static void on_option(struct rsock *sock)
 {
 	struct stream *stream = stream_of(sock);
 
-	if (stream->state == STREAM_CONNECTED && !stream->held)
+	if (stream->state == STREAM_CONNECTED && !stream->awaits_first_message)
 		stream_set_timer(stream);
 }
 
@@ -84,7 +84,7 @@ static void free_stream(struct rsock *sock)
 	struct stream *stream = stream_of(sock);
 
 	stream_release(stream);
-	steward_leave(sock);
+	cm_thread_put(sock);
 	free(stream->route);
 	free(stream);
 }
@@ -92,8 +92,8 @@ static void free_stream(struct rsock *sock)
 const struct rsock_ops stream_ops = {
 	.progress = progress,
 	.arm = arm,
-	.on_signal = stream_on_signal,
-	.on_cm_news = on_cm_news,
+	.on_wake = stream_on_wake,
+	.on_cm_event = on_cm_event,
 	.on_timer = on_timer,
 	.on_option = on_option,
 	.sleep = stream_sleep,

@@ -9,9 +9,9 @@
 #include "common/trace.h"
 #include "common/verbs.h"
 
-static int fit_device(struct link *link, struct ibv_context *verbs)
+static int fit_device(struct stream_qp *qp, struct ibv_context *verbs)
 {
-	struct sizes *sizes = &link->sizes;
+	struct sizes *sizes = &qp->sizes;
 	struct ibv_device_attr device;
 	const int ret = verbs_error(ibv_query_device(verbs, &device));
 	int entries;
@@ -24,81 +24,84 @@ static int fit_device(struct link *link, struct ibv_context *verbs)
 		return refuse(NULL, ENOBUFS, "queues of %d entries are too short", entries);
 	sizes->send_queue = MIN(sizes->send_queue, (uint32_t)entries - SPARE_SENDS);
 	sizes->receive_queue = MIN(sizes->receive_queue, (uint32_t)entries - SPARE_RECEIVES);
-	link->iwarp = verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+	qp->iwarp = verbs->device->transport_type == IBV_TRANSPORT_IWARP;
 	return 0;
 }
 
-static int create_qp(struct link *link, struct rdma_cm_id *id)
+static int create_qp(struct stream_qp *qp, struct rdma_cm_id *id)
 {
 	struct ibv_qp_init_attr attr = {
-		.send_cq = link->cq,
-		.recv_cq = link->cq,
+		.send_cq = qp->cq,
+		.recv_cq = qp->cq,
 		.qp_type = IBV_QPT_RC,
-		.cap = { .max_send_wr = link_send_entries(link),
-			 .max_recv_wr = link_receive_entries(link),
+		.cap = { .max_send_wr = stream_qp_send_entries(qp),
+			 .max_recv_wr = stream_qp_receive_entries(qp),
 			 .max_send_sge = 1,
 			 .max_recv_sge = 1,
-			 .max_inline_data = link->sizes.inline_data },
+			 .max_inline_data = qp->sizes.inline_data },
 	};
 
 	/* No query tells how much can go inline. */
-	while (rdma_create_qp(id, link->pd, &attr)) {
+	while (rdma_create_qp(id, qp->pd, &attr)) {
 		if (!attr.cap.max_inline_data || errno == ENOMEM)
 			return creation_error();
-		attr.cap.max_inline_data =
-			attr.cap.max_inline_data > NOTE_SIZE ? attr.cap.max_inline_data / 2 : 0;
+		attr.cap.max_inline_data = attr.cap.max_inline_data > MAX_CONTROL_SIZE
+						   ? attr.cap.max_inline_data / 2
+						   : 0;
 	}
-	link->qp = id->qp;
-	link->sizes.inline_data = MIN(attr.cap.max_inline_data, MAX_INLINE);
+	qp->ibv_qp = id->qp;
+	qp->sizes.inline_data = MIN(attr.cap.max_inline_data, MAX_INLINE);
 	return 0;
 }
 
 /* The tables follow the ring, on a cache line of their own. */
-static size_t tables_offset(const struct link *link)
+static size_t tables_offset(const struct stream_qp *qp)
 {
-	return roundup((size_t)link->sizes.receive_buffer, 64);
+	return roundup((size_t)qp->sizes.receive_buffer, 64);
 }
 
-static int open_regions(struct link *link)
+static int open_regions(struct stream_qp *qp)
 {
-	const size_t inbox = tables_offset(link) + WIRE_SLOTS * sizeof(struct wire_span) +
-			     link->sizes.iomaps * sizeof(struct wire_iomap);
-	int ret = region_open(&link->inbox, link->pd, inbox,
+	const size_t receive_ring = tables_offset(qp) + WIRE_SLOTS * sizeof(struct remote_sge) +
+				    qp->sizes.iomaps * sizeof(struct wire_iomap);
+	int ret = region_open(&qp->receive_ring, qp->pd, receive_ring,
 			      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 
-	if (!ret && link->iwarp)
-		ret = region_open(&link->words, link->pd,
-				  link_receive_entries(link) * sizeof(uint32_t),
+	if (!ret && qp->iwarp)
+		ret = region_open(&qp->receive_words, qp->pd,
+				  stream_qp_receive_entries(qp) * sizeof(uint32_t),
 				  IBV_ACCESS_LOCAL_WRITE);
-	if (!ret && link->sizes.inline_data < NOTE_SIZE)
-		ret = region_open(&link->notes, link->pd,
-				  (size_t)link_send_entries(link) * NOTE_SIZE, 0);
+	if (!ret && qp->sizes.inline_data < MAX_CONTROL_SIZE)
+		ret = region_open(&qp->bounce, qp->pd,
+				  (size_t)stream_qp_send_entries(qp) * MAX_CONTROL_SIZE, 0);
 	return ret;
 }
 
-int link_open(struct link *link, struct rdma_cm_id *id, const struct sizes *sizes)
+int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct sizes *sizes)
 {
+	uint32_t entries;
 	int ret;
 
-	*link = (struct link){ .sizes = *sizes };
-	ret = fit_device(link, id->verbs);
+	*qp = (struct stream_qp){ .sizes = *sizes };
+	ret = fit_device(qp, id->verbs);
 	if (ret)
 		return ret;
-	link->pd = ibv_alloc_pd(id->verbs);
-	if (link->pd)
-		link->channel = comp_channel_create(id->verbs);
-	if (link->channel)
-		link->cq = verbs_create_cq(
-			id->verbs, (int)(link_send_entries(link) + link_receive_entries(link)),
-			NULL, link->channel);
-	ret = link->cq ? create_qp(link, id) : creation_error();
+	qp->pd = ibv_alloc_pd(id->verbs);
+	if (!qp->pd)
+		return creation_error();
+	qp->channel = comp_channel_create(id->verbs);
+	if (!qp->channel)
+		return creation_error();
+	entries = stream_qp_send_entries(qp) + stream_qp_receive_entries(qp);
+	qp->cq = verbs_create_cq(id->verbs, (int)entries, NULL, qp->channel);
+	ret = qp->cq ? create_qp(qp, id) : creation_error();
 	if (!ret)
-		ret = open_regions(link);
+		ret = open_regions(qp);
 	if (ret)
 		return ret;
-	link->receives_owed = link_receive_entries(link);
-	link_replenish(link);
-	return link->failure ? refuse(id, EIO, "the QP refuses receives") : 0;
+	qp->receives_owed = stream_qp_receive_entries(qp);
+	stream_qp_replenish(qp);
+	return qp->failure ? refuse(id, EIO, "the QP refuses receives") : 0;
 }
 
 struct disposal {
@@ -123,7 +126,7 @@ static void dispose(struct task *task)
 }
 
 /* If an event really was lost, libibverbs waits for its acknowledgement for ever. */
-static void destroy_cq_elsewhere(struct ibv_cq *cq)
+static void destroy_cq_in_worker(struct ibv_cq *cq)
 {
 	struct disposal *disposal = malloc(sizeof(*disposal));
 
@@ -134,41 +137,41 @@ static void destroy_cq_elsewhere(struct ibv_cq *cq)
 		free(disposal);
 }
 
-void link_close(struct link *link, struct rdma_cm_id *id)
+void stream_qp_close(struct stream_qp *qp, struct rdma_cm_id *id)
 {
-	if (link->qp)
+	if (qp->ibv_qp)
 		rdma_destroy_qp(id);
-	region_close(&link->inbox);
-	region_close(&link->outbox);
-	region_close(&link->words);
-	region_close(&link->notes);
-	if (link->cq && link->event_lost)
-		destroy_cq_elsewhere(link->cq);
-	else if (link->cq)
-		destroy_cq(link->cq);
-	else if (link->channel)
-		ibv_destroy_comp_channel(link->channel);
-	if (link->pd)
-		ibv_dealloc_pd(link->pd);
-	*link = (struct link){ 0 };
+	region_close(&qp->receive_ring);
+	region_close(&qp->send_ring);
+	region_close(&qp->receive_words);
+	region_close(&qp->bounce);
+	if (qp->cq && qp->event_lost)
+		destroy_cq_in_worker(qp->cq);
+	else if (qp->cq)
+		destroy_cq(qp->cq);
+	else if (qp->channel)
+		ibv_destroy_comp_channel(qp->channel);
+	if (qp->pd)
+		ibv_dealloc_pd(qp->pd);
+	*qp = (struct stream_qp){ 0 };
 }
 
-struct flow_memory link_memory(const struct link *link)
+struct flow_memory stream_qp_memory(const struct stream_qp *qp)
 {
-	struct wire_span *slots = (void *)(link->inbox.bytes + tables_offset(link));
+	struct remote_sge *slots = (void *)(qp->receive_ring.bytes + tables_offset(qp));
 
-	return (struct flow_memory){ link->inbox.bytes, slots, (void *)(slots + WIRE_SLOTS) };
+	return (struct flow_memory){ qp->receive_ring.bytes, slots, (void *)(slots + WIRE_SLOTS) };
 }
 
-struct hello link_hello(const struct link *link)
+struct hello stream_qp_hello(const struct stream_qp *qp)
 {
-	const struct flow_memory memory = link_memory(link);
-	const uint32_t key = link->inbox.mr->rkey;
+	const struct flow_memory memory = stream_qp_memory(qp);
+	const uint32_t key = qp->receive_ring.mr->rkey;
 
 	return (struct hello){
-		.credits = (uint16_t)link->sizes.receive_queue,
-		.iomaps = link->sizes.iomaps,
+		.credits = (uint16_t)qp->sizes.receive_queue,
+		.iomaps = qp->sizes.iomaps,
 		.table = { (uintptr_t)memory.slots, key, WIRE_SLOTS },
-		.buffer = { (uintptr_t)memory.ring, key, link->sizes.receive_buffer / 2 },
+		.buffer = { (uintptr_t)memory.ring, key, qp->sizes.receive_buffer / 2 },
 	};
 }

@@ -8,72 +8,72 @@ enum {
 	BATCH = 16,
 	POLL_TRIES = 100,
 	/* Longer writes would delay the peer's reading for no gain. */
-	LONGEST_WRITE = 64 * 1024,
+	MAX_WRITE = 64 * 1024,
 	/* The outbox counts as full with less room than this. */
-	LEAST_ROOM = 2048,
+	MIN_ROOM = 2048,
 };
 
-static void fail(struct link *link, enum ibv_wc_status status)
+static void fail(struct stream_qp *qp, enum ibv_wc_status status)
 {
-	if (!link->failure)
-		link->failure = status;
+	if (!qp->failure)
+		qp->failure = status;
 }
 
-void link_replenish(struct link *link)
+void stream_qp_replenish(struct stream_qp *qp)
 {
 	struct ibv_recv_wr requests[BATCH];
 	struct ibv_sge words[BATCH];
 	struct ibv_recv_wr *refused;
 
-	while (link->receives_owed && !link->failure) {
-		const uint32_t count = MIN(link->receives_owed, BATCH);
+	while (qp->receives_owed && !qp->failure) {
+		const uint32_t count = MIN(qp->receives_owed, BATCH);
 
 		for (uint32_t i = 0; i < count; i++) {
 			requests[i] = (struct ibv_recv_wr){
-				.wr_id = link->next_receive,
+				.wr_id = qp->next_receive,
 				.next = i + 1 < count ? &requests[i + 1] : NULL,
 				.sg_list = &words[i],
-				.num_sge = link->iwarp,
+				.num_sge = qp->iwarp,
 			};
-			if (link->iwarp)
-				words[i] = region_sge(&link->words,
-						      link->next_receive * sizeof(uint32_t),
+			if (qp->iwarp)
+				words[i] = region_sge(&qp->receive_words,
+						      qp->next_receive * sizeof(uint32_t),
 						      sizeof(uint32_t));
-			if (++link->next_receive == link_receive_entries(link))
-				link->next_receive = 0;
+			if (++qp->next_receive == stream_qp_receive_entries(qp))
+				qp->next_receive = 0;
 		}
-		link->receives_owed -= count;
-		if (ibv_post_recv(link->qp, requests, &refused))
-			fail(link, IBV_WC_WR_FLUSH_ERR);
+		qp->receives_owed -= count;
+		if (ibv_post_recv(qp->ibv_qp, requests, &refused))
+			fail(qp, IBV_WC_WR_FLUSH_ERR);
 	}
 }
 
-static void take_message(struct link *link, struct flow *flow, const struct ibv_wc *wc)
+static void take_message(struct stream_qp *qp, struct flow *flow, const struct ibv_wc *wc)
 {
-	const uint32_t *words = (const void *)link->words.bytes;
+	const uint32_t *words = (const void *)qp->receive_words.bytes;
 
-	link->heard = true;
-	link->receives_owed++;
-	if (link->iwarp && wc->byte_len == sizeof(uint32_t))
+	qp->has_received = true;
+	qp->receives_owed++;
+	if (qp->iwarp && wc->byte_len == sizeof(uint32_t))
 		flow_receive(flow, words[wc->wr_id]);
-	else if (!link->iwarp && wc->wc_flags & IBV_WC_WITH_IMM)
+	else if (!qp->iwarp && wc->wc_flags & IBV_WC_WITH_IMM)
 		flow_receive(flow, be32toh(wc->imm_data));
 	else
 		flow->fault = "it sent something that is not a message";
 }
 
-static void take_completion(struct link *link, struct flow *flow, const struct ibv_wc *wc)
+static void take_completion(struct stream_qp *qp, struct flow *flow, const struct ibv_wc *wc)
 {
 	if (wc->status)
-		fail(link, wc->status);
+		fail(qp, wc->status);
 	else if (wc->opcode & IBV_WC_RECV)
-		take_message(link, flow, wc);
+		take_message(qp, flow, wc);
 	else
-		link->completed = (struct link_mark){ (uint32_t)wc->wr_id, wc->wr_id >> 32 };
+		qp->completed = (struct qp_mark){ (uint32_t)wc->wr_id, wc->wr_id >> 32 };
 }
 
 /* Providers that poll through the kernel allocate. A brief shortage should not end a stream. */
-static int poll_patiently(struct ibv_cq *cq, struct ibv_wc completions[BATCH])
+static int poll_with_retry(struct ibv_cq *cq, struct ibv_wc completions[BATCH])
 {
 	const struct timespec pause = clock_timespec(NS_PER_MS);
 	int count = ibv_poll_cq(cq, BATCH, completions);
@@ -85,7 +85,7 @@ static int poll_patiently(struct ibv_cq *cq, struct ibv_wc completions[BATCH])
 	return count;
 }
 
-bool link_poll(struct link *link, struct flow *flow)
+bool stream_qp_poll(struct stream_qp *qp, struct flow *flow)
 {
 	struct ibv_wc completions[BATCH];
 	bool found = false;
@@ -93,112 +93,113 @@ bool link_poll(struct link *link, struct flow *flow)
 
 	/* This ends however fast the peer is, since no receive is posted meanwhile. */
 	do {
-		count = poll_patiently(link->cq, completions);
-		found |= count > 0 || (count < 0 && !link->failure);
+		count = poll_with_retry(qp->cq, completions);
+		found |= count > 0 || (count < 0 && !qp->failure);
 		if (count < 0)
-			fail(link, IBV_WC_FATAL_ERR);
+			fail(qp, IBV_WC_FATAL_ERR);
 		for (int i = 0; i < count; i++)
-			take_completion(link, flow, &completions[i]);
+			take_completion(qp, flow, &completions[i]);
 	} while (count == BATCH);
-	if (link->receives_owed >= SPARE_RECEIVES / 2)
-		link_replenish(link);
+	if (qp->receives_owed >= SPARE_RECEIVES / 2)
+		stream_qp_replenish(qp);
 	return found;
 }
 
-static bool has_room(const struct link *link, uint32_t entries)
+static bool has_room(const struct stream_qp *qp, uint32_t entries)
 {
-	const uint32_t per_message = link->iwarp ? 2 : 1;
+	const uint32_t per_message = qp->iwarp ? 2 : 1;
 
-	return !link->failure &&
-	       link->posted.requests - link->completed.requests + per_message <= entries;
+	return !qp->failure &&
+	       qp->posted.requests - qp->completed.requests + per_message <= entries;
 }
 
-bool link_has_notice_room(const struct link *link)
+bool stream_qp_has_control_room(const struct stream_qp *qp)
 {
-	return has_room(link, link_send_entries(link));
+	return has_room(qp, stream_qp_send_entries(qp));
 }
 
-static uint32_t outbox_size(const struct link *link)
+static uint32_t send_ring_size(const struct stream_qp *qp)
 {
-	return link->outbox.bytes && !link->trimmed ? (uint32_t)link->outbox.size
-						    : link->sizes.send_buffer;
+	return qp->send_ring.bytes && !qp->shrunk ? (uint32_t)qp->send_ring.size
+						  : qp->sizes.send_buffer;
 }
 
-uint32_t link_write_room(const struct link *link)
+uint32_t stream_qp_write_room(const struct stream_qp *qp)
 {
-	const uint32_t size = outbox_size(link);
-	const uint32_t used = link->posted.bytes - link->completed.bytes;
+	const uint32_t size = send_ring_size(qp);
+	const uint32_t used = qp->posted.bytes - qp->completed.bytes;
 
-	if (!has_room(link, link->sizes.send_queue) || used > size - LEAST_ROOM)
+	if (!has_room(qp, qp->sizes.send_queue) || used > size - MIN_ROOM)
 		return 0;
-	return MIN(MIN(size - used, size - link->next_byte), LONGEST_WRITE);
+	return MIN(MIN(size - used, size - qp->next_byte), MAX_WRITE);
 }
 
 /* A failure leaves the old one in place. */
-static int replace_outbox(struct link *link, uint32_t size)
+static int replace_send_ring(struct stream_qp *qp, uint32_t size)
 {
 	struct region fresh;
 	int ret;
 
-	if (link->outbox.size == size)
+	if (qp->send_ring.size == size)
 		return 0;
-	ret = region_open(&fresh, link->pd, size, 0);
+	ret = region_open(&fresh, qp->pd, size, 0);
 	if (!ret) {
-		region_close(&link->outbox);
-		link->outbox = fresh;
+		region_close(&qp->send_ring);
+		qp->send_ring = fresh;
 	}
 	return ret;
 }
 
-int link_prepare_write(struct link *link, uint32_t size)
+int stream_qp_prepare_write(struct stream_qp *qp, uint32_t size)
 {
 	int ret;
 
-	if (size <= link->sizes.inline_data || (link->outbox.bytes && !link->trimmed))
+	if (size <= qp->sizes.inline_data || (qp->send_ring.bytes && !qp->shrunk))
 		return 0;
-	link->trimmed = false;
-	ret = replace_outbox(link, link->sizes.send_buffer);
-	return link->outbox.bytes ? 0 : ret;
+	qp->shrunk = false;
+	ret = replace_send_ring(qp, qp->sizes.send_buffer);
+	return qp->send_ring.bytes ? 0 : ret;
 }
 
-void link_trim(struct link *link)
+void stream_qp_shrink(struct stream_qp *qp)
 {
-	if (link->completed.bytes != link->posted.bytes || replace_outbox(link, MIN_BUFFER))
+	if (qp->completed.bytes != qp->posted.bytes || replace_send_ring(qp, MIN_BUFFER))
 		return;
-	link->trimmed = true;
-	link->next_byte = 0;
+	qp->shrunk = true;
+	qp->next_byte = 0;
 }
 
 /*
  * A completion would wake a thread that is waiting for the answer. So only as many are asked for
  * as it takes to free the queue and the outbox before they are full.
  */
-static bool needs_signal(const struct link *link)
+static bool needs_signal(const struct stream_qp *qp)
 {
-	return link->posted.requests - link->signalled.requests >= link->sizes.send_queue / 2 ||
-	       link->posted.bytes - link->signalled.bytes >= outbox_size(link) / 2;
+	return qp->posted.requests - qp->signalled.requests >= qp->sizes.send_queue / 2 ||
+	       qp->posted.bytes - qp->signalled.bytes >= send_ring_size(qp) / 2;
 }
 
 /* Points the request at a few bytes that need not outlast the call. */
-static void attach_note(struct link *link, struct ibv_send_wr *request, struct ibv_sge *sge,
-			const void *bytes, uint32_t size)
+static void attach_short_payload(struct stream_qp *qp, struct ibv_send_wr *request,
+				 struct ibv_sge *sge, const void *bytes, uint32_t size)
 {
-	const size_t offset = (size_t)link->next_note * NOTE_SIZE;
+	const size_t offset = (size_t)qp->next_bounce * MAX_CONTROL_SIZE;
 
 	request->sg_list = sge;
 	request->num_sge = size > 0;
-	if (size <= link->sizes.inline_data) {
+	if (size <= qp->sizes.inline_data) {
 		*sge = (struct ibv_sge){ (uintptr_t)bytes, size, 0 };
 		request->send_flags = size ? IBV_SEND_INLINE : 0;
 		return;
 	}
-	memcpy(link->notes.bytes + offset, bytes, size);
-	*sge = region_sge(&link->notes, offset, size);
-	link->next_note = (link->next_note + 1) % link_send_entries(link);
+	memcpy(qp->bounce.bytes + offset, bytes, size);
+	*sge = region_sge(&qp->bounce, offset, size);
+	qp->next_bounce = (qp->next_bounce + 1) % stream_qp_send_entries(qp);
 }
 
 /* iWARP has no immediate data, so there the word follows in a send, in our own byte order. */
-static void post(struct link *link, struct ibv_send_wr *write, const uint32_t *word, bool signalled)
+static void post(struct stream_qp *qp, struct ibv_send_wr *write, const uint32_t *word,
+		 bool signalled)
 {
 	struct ibv_send_wr send = { .opcode = IBV_WR_SEND };
 	struct ibv_send_wr *first = write;
@@ -206,8 +207,8 @@ static void post(struct link *link, struct ibv_send_wr *write, const uint32_t *w
 	struct ibv_send_wr *refused;
 	struct ibv_sge sge;
 
-	if (word && link->iwarp) {
-		attach_note(link, &send, &sge, word, sizeof(*word));
+	if (word && qp->iwarp) {
+		attach_short_payload(qp, &send, &sge, word, sizeof(*word));
 		write->next = last = &send;
 		if (!write->num_sge)
 			first = &send;
@@ -216,14 +217,14 @@ static void post(struct link *link, struct ibv_send_wr *write, const uint32_t *w
 		write->imm_data = htobe32(*word);
 	}
 
-	link->posted.requests += first == last ? 1 : 2;
-	if (signalled || needs_signal(link)) {
-		link->signalled = link->posted;
+	qp->posted.requests += first == last ? 1 : 2;
+	if (signalled || needs_signal(qp)) {
+		qp->signalled = qp->posted;
 		last->send_flags |= IBV_SEND_SIGNALED;
-		last->wr_id = (uint64_t)link->posted.bytes << 32 | link->posted.requests;
+		last->wr_id = (uint64_t)qp->posted.bytes << 32 | qp->posted.requests;
 	}
-	if (ibv_post_send(link->qp, first, &refused))
-		fail(link, IBV_WC_WR_FLUSH_ERR);
+	if (ibv_post_send(qp->ibv_qp, first, &refused))
+		fail(qp, IBV_WC_WR_FLUSH_ERR);
 	write->next = NULL;
 }
 
@@ -233,62 +234,63 @@ static struct ibv_send_wr write_to(uint64_t addr, uint32_t key)
 }
 
 /* A short end is skipped: writes that fit there would go inline, and never get past it. */
-static void use_outbox(struct link *link, uint32_t size)
+static void advance_send_ring(struct stream_qp *qp, uint32_t size)
 {
-	const uint32_t to_end = outbox_size(link) - link->next_byte;
-	const bool wraps = to_end - size < LEAST_ROOM;
+	const uint32_t to_end = send_ring_size(qp) - qp->next_byte;
+	const bool wraps = to_end - size < MIN_ROOM;
 
-	link->posted.bytes += wraps ? to_end : size;
-	link->next_byte = wraps ? 0 : link->next_byte + size;
+	qp->posted.bytes += wraps ? to_end : size;
+	qp->next_byte = wraps ? 0 : qp->next_byte + size;
 }
 
-void link_write(struct link *link, struct cursor *cursor, struct wire_span to, bool announced,
-		bool signalled)
+void stream_qp_write(struct stream_qp *qp, struct cursor *cursor, struct remote_sge to,
+		     bool announced, bool signalled)
 {
 	const uint32_t word = wire_word(WIRE_DATA, to.length);
 	struct ibv_send_wr write = write_to(to.addr, to.key);
 	uint8_t gathered[MAX_INLINE];
 	struct ibv_sge sge;
 
-	if (to.length <= link->sizes.inline_data) {
+	if (to.length <= qp->sizes.inline_data) {
 		cursor_gather(cursor, gathered, to.length);
-		attach_note(link, &write, &sge, gathered, to.length);
+		attach_short_payload(qp, &write, &sge, gathered, to.length);
 	} else {
-		cursor_gather(cursor, link->outbox.bytes + link->next_byte, to.length);
-		sge = region_sge(&link->outbox, link->next_byte, to.length);
+		cursor_gather(cursor, qp->send_ring.bytes + qp->next_byte, to.length);
+		sge = region_sge(&qp->send_ring, qp->next_byte, to.length);
 		write.sg_list = &sge;
 		write.num_sge = 1;
-		use_outbox(link, to.length);
+		advance_send_ring(qp, to.length);
 	}
-	post(link, &write, announced ? &word : NULL, signalled);
+	post(qp, &write, announced ? &word : NULL, signalled);
 }
 
-void link_notify(struct link *link, const struct flow_notice *notice, bool signalled)
+void stream_qp_send_control(struct stream_qp *qp, const struct control_message *message,
+			    bool signalled)
 {
-	struct ibv_send_wr write = write_to(notice->addr, notice->key);
+	struct ibv_send_wr write = write_to(message->addr, message->key);
 	struct ibv_sge sge;
 
-	attach_note(link, &write, &sge, &notice->payload, notice->size);
-	post(link, &write, &notice->word, signalled);
+	attach_short_payload(qp, &write, &sge, &message->payload, message->size);
+	post(qp, &write, &message->word, signalled);
 }
 
-void link_probe(struct link *link)
+void stream_qp_probe(struct stream_qp *qp)
 {
 	struct ibv_send_wr write = write_to(0, 0);
 
 	/* A queue that is full has a signalled request in it. */
-	if (link_has_notice_room(link))
-		post(link, &write, NULL, true);
+	if (stream_qp_has_control_room(qp))
+		post(qp, &write, NULL, true);
 }
 
-static bool has_reached(struct link_mark count, struct link_mark mark)
+static bool has_reached(struct qp_mark count, struct qp_mark mark)
 {
 	return (int32_t)(count.requests - mark.requests) >= 0;
 }
 
-bool link_confirm(struct link *link, struct link_mark mark)
+bool stream_qp_confirm(struct stream_qp *qp, struct qp_mark mark)
 {
-	if (!has_reached(link->signalled, mark))
-		link_probe(link);
-	return has_reached(link->completed, mark);
+	if (!has_reached(qp->signalled, mark))
+		stream_qp_probe(qp);
+	return has_reached(qp->completed, mark);
 }

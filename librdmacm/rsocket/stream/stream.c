@@ -16,29 +16,29 @@ static_assert(offsetof(struct stream, sock) == 0, "stream_of() is a cast");
  * Ours does so at once, but upstream's only when its application next calls, so the wait has an
  * end.
  */
-#define LONGEST_HOLD NS_PER_S
+#define FIRST_MESSAGE_TIMEOUT NS_PER_S
 
 /* An outbox that is unused from one look to the next is trimmed. */
-#define LOOK_INTERVAL (NS_PER_S / 2)
+#define IDLE_CHECK_INTERVAL (NS_PER_S / 2)
 
 enum {
 	/* A stream that keeps coming back should not register memory for each message. */
-	MOST_DOUBLINGS = 7,
+	MAX_DOUBLINGS = 7,
 	/* Beside a send of this size, its completion costs little. */
 	LONG_SEND = 16 * 1024,
-	SIGNALS_PER_LOOK = 8,
+	SIGNALS_PER_CHECK = 8,
 };
 
-int stream_open_link(struct stream *stream)
+int stream_open_qp(struct stream *stream)
 {
-	const int ret = link_open(&stream->link, stream->id, &stream->sock.sizes);
-	const uint32_t iomaps = stream->link.sizes.iomaps;
+	const int ret = stream_qp_open(&stream->qp, stream->id, &stream->sock.sizes);
+	const uint32_t iomaps = stream->qp.sizes.iomaps;
 
 	if (ret)
 		return ret;
-	stream->sock.sizes = stream->link.sizes;
+	stream->sock.sizes = stream->qp.sizes;
 	stream->channel_blocks = true;
-	stream->flow.own = link_hello(&stream->link);
+	stream->flow.own = stream_qp_hello(&stream->qp);
 	stream->flow.own.always_closes = stream->sock.for_preload;
 	stream->flow.regions = iomaps ? calloc(iomaps, sizeof(struct wire_iomap)) : NULL;
 	return iomaps && !stream->flow.regions ? -ENOMEM : 0;
@@ -48,8 +48,8 @@ void stream_start_flow(struct stream *stream, const struct hello *peer)
 {
 	const struct hello own = stream->flow.own;
 
-	flow_start(&stream->flow, &own, peer, link_memory(&stream->link), stream->flow.regions);
-	if (stream->link.iwarp)
+	flow_start(&stream->flow, &own, peer, stream_qp_memory(&stream->qp), stream->flow.regions);
+	if (stream->qp.iwarp)
 		flow_spare_credits(&stream->flow);
 }
 
@@ -57,14 +57,15 @@ void stream_establish(struct stream *stream)
 {
 	int ret;
 
-	stream->held = stream->link.iwarp && stream->state == STREAM_REQUESTED;
+	stream->awaits_first_message = stream->qp.iwarp && stream->state == STREAM_REQUESTED;
 	stream->state = STREAM_CONNECTED;
-	rsock_note(&stream->sock, 0);
-	ret = rsock_set_signal(&stream->sock, stream->link.channel->fd);
+	rsock_mark_changed(&stream->sock, 0);
+	ret = rsock_set_wake_fd(&stream->sock, stream->qp.channel->fd);
 	if (ret)
 		stream_reset(stream, -ret);
 	stream_progress(stream);
-	if (stream->held || stream->sock.habits.keepalive || stream->sock.habits.connect_limit)
+	if (stream->awaits_first_message || stream->sock.options.keepalive ||
+	    stream->sock.options.user_timeout)
 		stream_set_timer(stream);
 }
 
@@ -72,10 +73,10 @@ void stream_release(struct stream *stream)
 {
 	/* Once rclose() has returned, the peer must not reach the application's memory. */
 	iomaps_clear(&stream->iomaps);
-	if (!stream->id || stream->dialling || stream->leading)
+	if (!stream->id || stream->worker_has_id || stream->has_reader)
 		return;
-	rsock_clear_signal(&stream->sock);
-	link_close(&stream->link, stream->id);
+	rsock_clear_wake_fd(&stream->sock);
+	stream_qp_close(&stream->qp, stream->id);
 	free(stream->flow.regions);
 	stream->flow = (struct flow){ 0 };
 	rdma_destroy_id(stream->id);
@@ -85,13 +86,13 @@ void stream_release(struct stream *stream)
 	stream->sock.ids_retired++;
 }
 
-void stream_hang_up(struct stream *stream)
+void stream_disconnect(struct stream *stream)
 {
-	if (stream->hung_up)
+	if (stream->disconnected)
 		return;
-	stream->hung_up = true;
+	stream->disconnected = true;
 	rdma_disconnect(stream->id);
-	rsock_note(&stream->sock, 0);
+	rsock_mark_changed(&stream->sock, 0);
 }
 
 void stream_reset(struct stream *stream, int error)
@@ -104,8 +105,8 @@ void stream_reset(struct stream *stream, int error)
 	if (!stream_is_over(stream))
 		stream->sock.error = error;
 	stream->reset = true;
-	stream_hang_up(stream);
-	rsock_note(&stream->sock, UINT32_MAX);
+	stream_disconnect(stream);
+	rsock_mark_changed(&stream->sock, UINT32_MAX);
 }
 
 static void reset_for(struct stream *stream, int error, const char *cause, const char *detail)
@@ -115,9 +116,9 @@ static void reset_for(struct stream *stream, int error, const char *cause, const
 	stream_reset(stream, error);
 }
 
-static void judge(struct stream *stream)
+static void reset_on_failure(struct stream *stream)
 {
-	const enum ibv_wc_status failure = stream->link.failure;
+	const enum ibv_wc_status failure = stream->qp.failure;
 
 	if (stream->reset)
 		return;
@@ -125,46 +126,47 @@ static void judge(struct stream *stream)
 		reset_for(stream, ECONNRESET, "the peer broke the protocol: ", stream->flow.fault);
 	else if (stream->flow.aborted)
 		reset_for(stream, ECONNRESET, "the peer aborted it, or left data unread", "");
-	else if (!failure || stream->hung_up || stream->flow.closed)
+	else if (!failure || stream->disconnected || stream->flow.closed)
 		return;
 	else if (failure == IBV_WC_RETRY_EXC_ERR)
 		reset_for(stream, ETIMEDOUT, "the peer does not answer; check the link", "");
 	/* iWARP flushes its queues just before it reports a disconnect. */
-	else if (failure != IBV_WC_WR_FLUSH_ERR || !stream->link.iwarp)
+	else if (failure != IBV_WC_WR_FLUSH_ERR || !stream->qp.iwarp)
 		reset_for(stream, ECONNRESET,
 			  "a work request failed: ", ibv_wc_status_str(failure));
 }
 
-static bool can_notify(const struct stream *stream)
+static bool can_send_control(const struct stream *stream)
 {
-	return !stream->held && !stream->hung_up && !(stream->farewells_said & SAY_DISCONNECT) &&
-	       link_has_notice_room(&stream->link);
+	return !stream->awaits_first_message && !stream->disconnected &&
+	       !(stream->close_sent & CLOSE_DISCONNECT) && stream_qp_has_control_room(&stream->qp);
 }
 
-static void say_farewell(struct stream *stream, enum farewell farewell, enum wire_control value)
+static void send_close_message(struct stream *stream, enum close_message close_message,
+			       enum wire_control value)
 {
-	const struct flow_notice notice = { .word = wire_word(WIRE_CONTROL, value) };
+	const struct control_message message = { .word = wire_word(WIRE_CONTROL, value) };
 
-	if (!(stream->farewells_owed & ~stream->farewells_said & farewell) || !can_notify(stream))
+	if (!(stream->close_due & ~stream->close_sent & close_message) || !can_send_control(stream))
 		return;
-	link_notify(&stream->link, &notice, true);
-	stream->farewells_said |= farewell;
+	stream_qp_send_control(&stream->qp, &message, true);
+	stream->close_sent |= close_message;
 }
 
-void stream_send_notices(struct stream *stream)
+void stream_send_control(struct stream *stream)
 {
-	while (flow_update_is_due(&stream->flow) && can_notify(stream)) {
-		const struct flow_notice update = flow_make_update(&stream->flow);
+	while (flow_update_is_due(&stream->flow) && can_send_control(stream)) {
+		const struct control_message update = flow_make_update(&stream->flow);
 
-		link_replenish(&stream->link);
-		link_notify(&stream->link, &update, false);
+		stream_qp_replenish(&stream->qp);
+		stream_qp_send_control(&stream->qp, &update, false);
 	}
-	if (stream->farewells_owed && !stream->flow.closed) {
-		say_farewell(stream, SAY_SHUTDOWN, WIRE_SHUTDOWN);
-		say_farewell(stream, SAY_RESET, WIRE_RESET);
-		say_farewell(stream, SAY_DISCONNECT, WIRE_DISCONNECT);
+	if (stream->close_due && !stream->flow.closed) {
+		send_close_message(stream, CLOSE_FIN, WIRE_SHUTDOWN);
+		send_close_message(stream, CLOSE_RESET, WIRE_RESET);
+		send_close_message(stream, CLOSE_DISCONNECT, WIRE_DISCONNECT);
 	}
-	judge(stream);
+	reset_on_failure(stream);
 }
 
 /* The end of file counts too, as an edge for a reader that has left bytes unread. */
@@ -180,25 +182,26 @@ bool stream_progress(struct stream *stream)
 
 	if (stream->state != STREAM_CONNECTED || !stream->id)
 		return false;
-	found = link_poll(&stream->link, &stream->flow);
+	found = stream_qp_poll(&stream->qp, &stream->flow);
 	if (found) {
-		stream->held &= !stream->link.heard;
-		stream->unconfirmed &= !link_is_idle(&stream->link);
-		rsock_note(&stream->sock, count_arrivals(&stream->flow) == arrived ? 0 : READABLE);
-		judge(stream);
+		stream->awaits_first_message &= !stream->qp.has_received;
+		stream->unconfirmed &= !stream_qp_is_idle(&stream->qp);
+		rsock_mark_changed(&stream->sock,
+				   count_arrivals(&stream->flow) == arrived ? 0 : READABLE);
+		reset_on_failure(stream);
 	}
-	stream_send_notices(stream);
+	stream_send_control(stream);
 	return found;
 }
 
 bool stream_arm(struct stream *stream)
 {
-	if (stream->armed || stream->sock.signal_fd < 0)
+	if (stream->armed || stream->sock.wake_fd < 0)
 		return false;
 	stream->armed = true;
-	if (ibv_req_notify_cq(stream->link.cq, 0) && !stream->link.failure) {
-		stream->link.failure = IBV_WC_FATAL_ERR;
-		judge(stream);
+	if (ibv_req_notify_cq(stream->qp.cq, 0) && !stream->qp.failure) {
+		stream->qp.failure = IBV_WC_FATAL_ERR;
+		reset_on_failure(stream);
 		return true;
 	}
 	/* What came before raises no event. */
@@ -208,7 +211,7 @@ bool stream_arm(struct stream *stream)
 void stream_on_disconnect(struct stream *stream, int status)
 {
 	/* Before progress can send to a peer that is gone, and fail. */
-	stream_hang_up(stream);
+	stream_disconnect(stream);
 	stream_progress(stream);
 	if (stream->flow.closed || stream->reset)
 		return;
@@ -222,25 +225,25 @@ void stream_on_disconnect(struct stream *stream, int status)
 		reset_for(stream, ECONNRESET, "the peer was killed, and data may be missing", "");
 	else
 		stream->flow.finished = stream->flow.closed = true;
-	rsock_note(&stream->sock, READABLE);
+	rsock_mark_changed(&stream->sock, READABLE);
 }
 
 static void schedule(struct stream *stream)
 {
 	const int64_t probe_at = stream->probe_at ? stream->probe_at : NEVER;
-	const int64_t look_at = stream->thrift.look_at ? stream->thrift.look_at : NEVER;
+	const int64_t check_at = stream->shrink.check_at ? stream->shrink.check_at : NEVER;
 
-	steward_set_timer(&stream->sock, MIN(probe_at, look_at));
+	cm_thread_set_timer(&stream->sock, MIN(probe_at, check_at));
 }
 
 void stream_set_timer(struct stream *stream)
 {
-	const struct habits *habits = &stream->sock.habits;
+	const struct socket_options *options = &stream->sock.options;
 
-	if (stream->held)
-		stream->probe_at = clock_ns_after(LONGEST_HOLD);
-	else if (habits->keepalive && !stream->hung_up)
-		stream->probe_at = clock_ns_after(habits->keepalive_idle * NS_PER_S);
+	if (stream->awaits_first_message)
+		stream->probe_at = clock_ns_after(FIRST_MESSAGE_TIMEOUT);
+	else if (options->keepalive && !stream->disconnected)
+		stream->probe_at = clock_ns_after(options->keepalive_idle * NS_PER_S);
 	else
 		stream->probe_at = 0;
 	schedule(stream);
@@ -255,50 +258,51 @@ bool stream_wants_completion(struct stream *stream, size_t size)
 {
 	if (size >= LONG_SEND)
 		return true;
-	if (stream->thrift.signals == SIGNALS_PER_LOOK)
+	if (stream->shrink.signals == SIGNALS_PER_CHECK)
 		return false;
-	stream->thrift.signals++;
+	stream->shrink.signals++;
 	return true;
 }
 
-void stream_watch_outbox(struct stream *stream)
+void stream_schedule_shrink(struct stream *stream)
 {
-	struct thrift *thrift = &stream->thrift;
+	struct idle_shrink *shrink = &stream->shrink;
 
-	if (thrift->look_at)
+	if (shrink->check_at)
 		return;
-	thrift->bytes = stream->link.posted.bytes;
-	thrift->look_at = clock_ns_after(LOOK_INTERVAL << thrift->trims);
+	shrink->bytes = stream->qp.posted.bytes;
+	shrink->check_at = clock_ns_after(IDLE_CHECK_INTERVAL << shrink->count);
 	schedule(stream);
 }
 
-static void look_at_outbox(struct stream *stream)
+static void shrink_if_idle(struct stream *stream)
 {
-	struct thrift *thrift = &stream->thrift;
-	struct link *link = &stream->link;
+	struct idle_shrink *shrink = &stream->shrink;
+	struct stream_qp *qp = &stream->qp;
 
-	thrift->look_at = 0;
-	thrift->signals = 0;
-	if (thrift->bytes != link->posted.bytes) {
-		stream_watch_outbox(stream);
+	shrink->check_at = 0;
+	shrink->signals = 0;
+	if (shrink->bytes != qp->posted.bytes) {
+		stream_schedule_shrink(stream);
 		return;
 	}
-	if (link->completed.bytes != link->posted.bytes)
+	if (qp->completed.bytes != qp->posted.bytes)
 		stream_progress(stream);
-	link_trim(link);
-	if (link->trimmed && thrift->trims < MOST_DOUBLINGS)
-		thrift->trims++;
+	stream_qp_shrink(qp);
+	if (qp->shrunk && shrink->count < MAX_DOUBLINGS)
+		shrink->count++;
 }
 
 static void probe(struct stream *stream)
 {
-	const bool was_held = stream->held;
+	const bool was_waiting = stream->awaits_first_message;
 
-	stream->held = false;
+	stream->awaits_first_message = false;
 	stream_progress(stream);
-	rsock_note(&stream->sock, 0);
-	if (!stream->hung_up && (stream->sock.habits.keepalive || (was_held && stream->leading)))
-		link_probe(&stream->link);
+	rsock_mark_changed(&stream->sock, 0);
+	if (!stream->disconnected &&
+	    (stream->sock.options.keepalive || (was_waiting && stream->has_reader)))
+		stream_qp_probe(&stream->qp);
 	stream_set_timer(stream);
 }
 
@@ -307,8 +311,8 @@ void stream_on_timer(struct rsock *sock)
 	struct stream *stream = stream_of(sock);
 	const int64_t now = clock_now_ns();
 
-	if (stream->thrift.look_at && stream->thrift.look_at <= now)
-		look_at_outbox(stream);
+	if (stream->shrink.check_at && stream->shrink.check_at <= now)
+		shrink_if_idle(stream);
 	if (stream->probe_at && stream->probe_at <= now)
 		probe(stream);
 	else
@@ -318,7 +322,7 @@ void stream_on_timer(struct rsock *sock)
 uint32_t stream_low_water(const struct stream *stream)
 {
 	/* More than half the ring need never arrive. */
-	return MIN((uint32_t)stream->sock.habits.receive_low_water,
+	return MIN((uint32_t)stream->sock.options.receive_low_water,
 		   stream->sock.sizes.receive_buffer / 2);
 }
 
@@ -333,7 +337,8 @@ static uint32_t connection_readiness(const struct stream *stream)
 	if (flow_unread(flow) >= stream_low_water(stream))
 		ready |= READABLE;
 	if (cannot_send || flow->closed ||
-	    (!stream->held && flow_send_room(flow) && link_write_room(&stream->link)))
+	    (!stream->awaits_first_message && flow_send_room(flow) &&
+	     stream_qp_write_room(&stream->qp)))
 		ready |= WRITABLE;
 	return ready;
 }
@@ -351,7 +356,7 @@ uint32_t stream_readiness(const struct rsock *sock)
 	case STREAM_FAILED:
 		return error | READABLE | WRITABLE | EPOLLRDHUP | EPOLLHUP;
 	case STREAM_IDLE:
-	case STREAM_DEAF:
+	case STREAM_LISTEN_SHUT:
 		return error | WRITABLE | EPOLLHUP;
 	default:
 		return 0;

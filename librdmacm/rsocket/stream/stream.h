@@ -14,7 +14,7 @@
 enum stream_state {
 	STREAM_IDLE, /* bound or not */
 	STREAM_LISTENING,
-	STREAM_DEAF, /* a listener after rshutdown() */
+	STREAM_LISTEN_SHUT, /* a listener after rshutdown() */
 	STREAM_CONNECTING,
 	STREAM_FAILED, /* to connect */
 	STREAM_REQUESTED,
@@ -22,10 +22,10 @@ enum stream_state {
 };
 
 /* The last messages, in the order in which they are sent. */
-enum farewell {
-	SAY_SHUTDOWN = 1 << 0,
-	SAY_RESET = 1 << 1,
-	SAY_DISCONNECT = 1 << 2,
+enum close_message {
+	CLOSE_FIN = 1 << 0,
+	CLOSE_RESET = 1 << 1,
+	CLOSE_DISCONNECT = 1 << 2,
 };
 
 struct stream_queue {
@@ -42,11 +42,11 @@ struct backlog {
 };
 
 /* Watches the use of the outbox, so that an idle stream can do without most of it. */
-struct thrift {
-	int64_t look_at;    /* 0 while there is nothing to look for */
+struct idle_shrink {
+	int64_t check_at;   /* 0 while there is nothing to look for */
 	uint32_t bytes;	    /* that had passed through the outbox at the last look */
 	uint32_t signals;   /* asked for since then, for short sends */
-	unsigned int trims; /* each doubles the time between looks, up to a limit */
+	unsigned int count; /* each doubles the time between looks, up to a limit */
 };
 
 struct stream {
@@ -58,8 +58,8 @@ struct stream {
 	struct ibv_path_data *route;
 	size_t route_size;
 	bool connect_unreported;
-	bool dialling;	/* a worker is using the id */
-	int dial_error; /* that came meanwhile; negative */
+	bool worker_has_id; /* a worker is using the id */
+	int deferred_error; /* that came meanwhile; negative */
 
 	struct backlog backlog;
 	/* A reference until the request is settled. The listener's lock is taken first. */
@@ -68,22 +68,22 @@ struct stream {
 	struct stream_queue *queue;
 	TAILQ_ENTRY(stream) in_queue;
 
-	struct link link;
+	struct stream_qp qp;
 	struct flow flow;
 	struct iomaps iomaps;
-	struct thrift thrift;
+	struct idle_shrink shrink;
 	int64_t probe_at;    /* the end of the hold, or the next keepalive; or 0 */
 	bool armed;	     /* a completion event is due, or lies in the channel */
 	bool channel_blocks; /* the mode of its descriptor */
-	bool leading;	     /* a thread sleeps on the channel, and alone may read it */
+	bool has_reader;     /* a thread sleeps on the channel, and alone may read it */
 
-	bool held; /* it may not send yet */
+	bool awaits_first_message; /* it may not send yet */
 	bool read_shut;
 	bool write_shut;
 	bool reset;
-	bool hung_up; /* rdma_disconnect() has been called */
-	unsigned int farewells_owed;
-	unsigned int farewells_said;
+	bool disconnected; /* rdma_disconnect() has been called */
+	unsigned int close_due;
+	unsigned int close_sent;
 	bool unconfirmed; /* data may still be on its way */
 	int64_t close_by; /* 0 for the usual bound */
 };
@@ -101,7 +101,7 @@ static inline const struct stream *const_stream_of(const struct rsock *sock)
 /* All of these need the lock. */
 
 /* Gives the id a QP, and prepares `flow` as far as it can be without the peer's hello. */
-int stream_open_link(struct stream *stream);
+int stream_open_qp(struct stream *stream);
 void stream_start_flow(struct stream *stream, const struct hello *peer);
 void stream_establish(struct stream *stream);
 
@@ -113,9 +113,9 @@ bool stream_progress(struct stream *stream);
 bool stream_arm(struct stream *stream);
 
 /* Sends the updates and farewells that are due. */
-void stream_send_notices(struct stream *stream);
+void stream_send_control(struct stream *stream);
 
-void stream_hang_up(struct stream *stream);
+void stream_disconnect(struct stream *stream);
 
 /* Ends the connection with this errno, unless it has had one. */
 void stream_reset(struct stream *stream, int error);
@@ -128,7 +128,7 @@ void stream_on_timer(struct rsock *sock);
 bool stream_wants_completion(struct stream *stream, size_t size);
 
 /* Call after writing through the outbox. */
-void stream_watch_outbox(struct stream *stream);
+void stream_schedule_shrink(struct stream *stream);
 
 static inline bool stream_at_eof(const struct stream *stream)
 {

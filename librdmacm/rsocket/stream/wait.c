@@ -9,7 +9,7 @@
 static void set_blocking(struct stream *stream, bool blocks)
 {
 	if (stream->channel_blocks != blocks)
-		fd_set_nonblocking(stream->link.channel->fd, !blocks);
+		fd_set_nonblocking(stream->qp.channel->fd, !blocks);
 	stream->channel_blocks = blocks;
 }
 
@@ -28,39 +28,39 @@ static void after_read(struct stream *stream, int ret)
 {
 	if (!ret)
 		stream->armed = false;
-	else if (ret != -EAGAIN && ret != -EINTR && !stream->link.failure)
-		stream->link.failure = IBV_WC_FATAL_ERR;
+	else if (ret != -EAGAIN && ret != -EINTR && !stream->qp.failure)
+		stream->qp.failure = IBV_WC_FATAL_ERR;
 	if (stream->armed || LIST_EMPTY(&stream->sock.watches))
 		stream_progress(stream);
 	else
 		stream_arm(stream);
 }
 
-void stream_on_signal(struct rsock *sock)
+void stream_on_wake(struct rsock *sock)
 {
 	struct stream *stream = stream_of(sock);
 
-	if (stream->leading || sock->signal_fd < 0)
+	if (stream->has_reader || sock->wake_fd < 0)
 		return;
 	set_blocking(stream, false);
-	after_read(stream, read_event(stream->link.channel));
+	after_read(stream, read_event(stream->qp.channel));
 }
 
-static void step_down(struct stream *stream)
+static void stop_reading(struct stream *stream)
 {
 	rsock_lock(&stream->sock);
-	stream->leading = false;
-	rsock_note(&stream->sock, 0);
+	stream->has_reader = false;
+	rsock_mark_changed(&stream->sock, 0);
 }
 
-static void step_down_on_cancel(void *argument)
+static void stop_reading_on_cancel(void *argument)
 {
 	struct stream *stream = argument;
 
-	step_down(stream);
-	stream->link.event_lost |= stream->channel_blocks;
+	stop_reading(stream);
+	stream->qp.event_lost |= stream->channel_blocks;
 	stream->armed = false;
-	stream_on_signal(&stream->sock);
+	stream_on_wake(&stream->sock);
 	stream_arm(stream);
 	rsock_leave(&stream->sock);
 }
@@ -77,22 +77,22 @@ static int block(struct ibv_comp_channel *channel, int64_t deadline)
 	return ppoll(&request, 1, &left, NULL) < 0 && errno == EINTR ? -EINTR : -EAGAIN;
 }
 
-static int lead(struct stream *stream, int64_t deadline)
+static int sleep_on_channel(struct stream *stream, int64_t deadline)
 {
-	struct ibv_comp_channel *channel = stream->link.channel;
+	struct ibv_comp_channel *channel = stream->qp.channel;
 	int ret;
 
 	set_blocking(stream, deadline == NEVER);
-	stream->leading = true;
+	stream->has_reader = true;
 	rsock_unlock(&stream->sock);
-	pthread_cleanup_push(step_down_on_cancel, stream);
+	pthread_cleanup_push(stop_reading_on_cancel, stream);
 	ret = block(channel, deadline);
 	pthread_cleanup_pop(0);
-	step_down(stream);
+	stop_reading(stream);
 
 	/* A watcher leaves an event to the leader, and does not hear of it again. */
 	if (ret == -EAGAIN || ret == -EINTR)
-		stream_on_signal(&stream->sock);
+		stream_on_wake(&stream->sock);
 	else
 		after_read(stream, ret);
 	return ret == -EINTR ? ret : 0;
@@ -103,7 +103,7 @@ int stream_sleep(struct rsock *sock, int64_t deadline)
 	struct stream *stream = stream_of(sock);
 
 	/* A QP that has failed has no completion left with which to wake a leader. */
-	if (sock->signal_fd < 0 || stream->leading || stream->link.failure)
-		return rsock_doze(sock, deadline);
-	return stream_arm(stream) ? 0 : lead(stream, deadline);
+	if (sock->wake_fd < 0 || stream->has_reader || stream->qp.failure)
+		return rsock_sleep(sock, deadline);
+	return stream_arm(stream) ? 0 : sleep_on_channel(stream, deadline);
 }

@@ -10,6 +10,6 @@
 #include "rsocket/stream/stream.h"
 
 int stream_sleep(struct rsock *sock, int64_t deadline);
-void stream_on_signal(struct rsock *sock);
+void stream_on_wake(struct rsock *sock);
 
 #endif
