@@ -90,7 +90,7 @@ static void assert_ignored(const char *reason)
 
 START_TEST(missing_files_give_the_defaults_silently)
 {
-	assert_config((struct config){ { 96, 384, 131072, 131072, 64, 0 }, 10 });
+	assert_config((struct config){ { 96, 384, 131072, 131072, 64, 0 }, 10000 });
 	ck_assert_uint_eq(config_read("missing").sizes.receive_queue, 384);
 	ck_assert_str_eq(logged, "");
 }
@@ -117,7 +117,7 @@ START_TEST(sizes_are_brought_into_range)
 	put("mem_default", "5001");
 	put("inline_default", "4096");
 	put("iomap_size", "300");
-	assert_config((struct config){ { 16, 65534, 4096, 5000, 1024, 256 }, 10 });
+	assert_config((struct config){ { 16, 65534, 4096, 5000, 1024, 256 }, 10000 });
 }
 END_TEST
 

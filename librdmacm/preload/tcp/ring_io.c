@@ -34,7 +34,7 @@ static ssize_t await_change(struct transfer *transfer, int timeout_option)
 
 	if (!transfer->spin_until) {
 		transfer->deadline = deadline_for(transfer, timeout_option);
-		transfer->spin_until = clock_ns_after(config_get()->polling_us * NS_PER_US);
+		transfer->spin_until = clock_ns_after(config_get()->polling_ns);
 	}
 	if (!clock_ns_until(transfer->deadline))
 		return -EAGAIN;

@@ -134,7 +134,7 @@ static void return_diverted(const struct polling *polling)
 static void prepare_to_sleep(struct polling *polling, int64_t *spin_until)
 {
 	if (!*spin_until)
-		*spin_until = clock_ns_after(config_get()->polling_us * NS_PER_US);
+		*spin_until = clock_ns_after(config_get()->polling_ns);
 	if (clock_ns_until(*spin_until))
 		return;
 	polling->wakeup = wakeup_borrow();

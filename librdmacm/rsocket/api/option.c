@@ -84,6 +84,14 @@ static void read_back(const struct rsock *sock, int level, int name, void *value
 	getsockopt(sock->entry.fd, level, name, value, &size);
 }
 
+static int read_int(const struct rsock *sock, int level, int name)
+{
+	int value = 0;
+
+	read_back(sock, level, name, &value, sizeof(value));
+	return value;
+}
+
 /* Both forms of a time-out start with the seconds. */
 static bool is_negative(int name, const void *value)
 {
@@ -125,10 +133,10 @@ static void set_buffer(struct rsock *sock, uint32_t *buffer, const void *value)
 static void read_keepalive(struct rsock *sock)
 {
 	struct socket_options *options = &sock->options;
+	const int idle_s = read_int(sock, IPPROTO_TCP, TCP_KEEPIDLE);
 
-	read_back(sock, SOL_SOCKET, SO_KEEPALIVE, &options->keepalive, sizeof(int));
-	read_back(sock, IPPROTO_TCP, TCP_KEEPIDLE, &options->keepalive_idle, sizeof(int));
-	options->keepalive_idle = MAX(options->keepalive_idle, 1);
+	options->keepalive = read_int(sock, SOL_SOCKET, SO_KEEPALIVE);
+	options->keepalive_idle = MAX(idle_s, 1) * NS_PER_S;
 	if (sock->ops->on_option)
 		sock->ops->on_option(sock);
 }
@@ -160,20 +168,20 @@ static void cache_option(struct rsock *sock, int level, int name, const void *va
 		read_back(sock, level, name, &options->linger, sizeof(options->linger));
 		break;
 	case OPTION(SOL_SOCKET, SO_RCVLOWAT):
-		read_back(sock, level, name, &options->receive_low_water, sizeof(int));
+		options->receive_low_water = read_int(sock, level, name);
 		break;
 	case OPTION(SOL_SOCKET, SO_REUSEADDR):
-		read_back(sock, level, name, &options->reuse_address, sizeof(int));
+		options->reuse_address = read_int(sock, level, name);
 		break;
 	case OPTION(IPPROTO_TCP, TCP_USER_TIMEOUT):
-		read_back(sock, level, name, &options->user_timeout, sizeof(int));
+		options->user_timeout = read_int(sock, level, name) * NS_PER_MS;
 		break;
 	case OPTION(IPPROTO_IPV6, IPV6_V6ONLY):
-		read_back(sock, level, name, &options->v6_only, sizeof(int));
+		options->v6_only = read_int(sock, level, name);
 		break;
 	case OPTION(IPPROTO_IP, IP_TOS):
 	case OPTION(IPPROTO_IPV6, IPV6_TCLASS):
-		read_back(sock, level, name, &options->tos, sizeof(int));
+		options->tos = read_int(sock, level, name);
 		break;
 	case OPTION(SOL_SOCKET, SO_KEEPALIVE):
 	case OPTION(IPPROTO_TCP, TCP_KEEPIDLE):

@@ -244,7 +244,7 @@ static bool spin(struct polling *polling)
 
 	if (poll_each(polling) || !polling->deadline)
 		return true;
-	until = MIN(polling->deadline, clock_ns_after(config_get()->polling_us * NS_PER_US));
+	until = MIN(polling->deadline, clock_ns_after(config_get()->polling_ns));
 	while (clock_ns_until(until))
 		if (poll_each(polling))
 			return true;

@@ -10,9 +10,7 @@
 #include "common/preload_hooks.h"
 #include "common/trace.h"
 
-enum {
-	RETRY_MS = 10
-};
+#define RETRY_PAUSE (10 * NS_PER_MS)
 
 /* The event channel of all rsockets. It holds a reference to the event loop. */
 struct cm_channel {
@@ -97,7 +95,7 @@ static void abandon_channel(struct cm_channel *shared)
 static void read_channel(struct fd_watch *watch)
 {
 	struct cm_channel *shared = container_of(watch, struct cm_channel, watch);
-	const struct timespec pause = clock_timespec(RETRY_MS * NS_PER_MS);
+	const struct timespec pause = clock_timespec(RETRY_PAUSE);
 	struct rdma_cm_event *event;
 
 	if (!rdma_get_cm_event(shared->channel, &event))

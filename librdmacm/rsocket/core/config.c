@@ -6,22 +6,23 @@
 
 #include <sys/param.h>
 
+#include "common/clock.h"
 #include "common/settings.h"
 #include "common/trace.h"
 #include "rsocket/proto/wire.h"
 
 enum {
+	DEFAULT_POLLING_US = 10,
 	MAX_POLLING_US = 1000 * 1000,
 };
 
 /* With the library's own entries, the queues stay just below the powers of two that drivers use. */
-static const struct config defaults = {
-	.sizes = { .send_queue = 96,
-		   .receive_queue = 384,
-		   .send_buffer = 128 * 1024,
-		   .receive_buffer = 128 * 1024,
-		   .inline_data = 64 },
-	.polling_us = 10,
+static const struct sizes default_sizes = {
+	.send_queue = 96,
+	.receive_queue = 384,
+	.send_buffer = 128 * 1024,
+	.receive_buffer = 128 * 1024,
+	.inline_data = 64,
 };
 
 static uint32_t clamp(uint32_t value, uint32_t least, uint32_t most)
@@ -54,7 +55,8 @@ static void read_number(const char *directory, const char *name, uint32_t most, 
 
 struct config config_read(const char *directory)
 {
-	struct config config = defaults;
+	struct config config = { .sizes = default_sizes };
+	uint32_t polling_us = DEFAULT_POLLING_US;
 
 	read_number(directory, "sqsize_default", UINT16_MAX, &config.sizes.send_queue);
 	read_number(directory, "rqsize_default", UINT16_MAX, &config.sizes.receive_queue);
@@ -62,7 +64,8 @@ struct config config_read(const char *directory)
 	read_number(directory, "mem_default", MAX_BUFFER, &config.sizes.receive_buffer);
 	read_number(directory, "inline_default", UINT16_MAX, &config.sizes.inline_data);
 	read_number(directory, "iomap_size", UINT16_MAX, &config.sizes.iomaps);
-	read_number(directory, "polling_time", MAX_POLLING_US, &config.polling_us);
+	read_number(directory, "polling_time", MAX_POLLING_US, &polling_us);
+	config.polling_ns = (uint32_t)(polling_us * NS_PER_US);
 	sizes_clamp(&config.sizes);
 	return config;
 }

@@ -24,7 +24,7 @@ struct sizes {
 
 struct config {
 	struct sizes sizes;
-	uint32_t polling_us;
+	uint32_t polling_ns;
 };
 
 /* Brings each size into its range. */

@@ -203,7 +203,7 @@ static int spin_or_sleep(struct rsock *sock, struct deadline *deadline)
 
 	if (!deadline->waited) {
 		deadline->waited = true;
-		deadline->spin_until = now + config_get()->polling_us * NS_PER_US;
+		deadline->spin_until = now + config_get()->polling_ns;
 		deadline->at = deadline->timeout == NEVER ? NEVER : now + deadline->timeout;
 	}
 	if (now >= deadline->at)

@@ -66,13 +66,13 @@ struct rsock_ops {
 
 /* The options that the kernel keeps, on the socket behind the descriptor, and that act here. */
 struct socket_options {
-	int64_t receive_timeout; /* ns, or NEVER */
+	int64_t receive_timeout; /* or NEVER */
 	int64_t send_timeout;
 	struct linger linger;
 	int receive_low_water;
 	int keepalive;
-	int keepalive_idle; /* seconds */
-	int user_timeout;   /* TCP_USER_TIMEOUT: ms, or 0 */
+	int64_t keepalive_idle;
+	int64_t user_timeout; /* TCP_USER_TIMEOUT, which limits rconnect(); or 0 */
 	int reuse_address;
 	int v6_only; /* -1 for the system's default */
 	int tos;

@@ -211,7 +211,7 @@ static int start(struct stream *stream, union sockaddr_any addr)
 		return ret;
 	}
 	cm_thread_set_timer(sock, sock->options.user_timeout
-					  ? clock_ns_after(sock->options.user_timeout * NS_PER_MS)
+					  ? clock_ns_after(sock->options.user_timeout)
 					  : NEVER);
 	stream->state = STREAM_CONNECTING;
 	stream->connect_unreported = true;

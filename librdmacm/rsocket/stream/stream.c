@@ -243,7 +243,7 @@ void stream_set_timer(struct stream *stream)
 	if (stream->awaits_first_message)
 		stream->probe_at = clock_ns_after(FIRST_MESSAGE_TIMEOUT);
 	else if (options->keepalive && !stream->disconnected)
-		stream->probe_at = clock_ns_after(options->keepalive_idle * NS_PER_S);
+		stream->probe_at = clock_ns_after(options->keepalive_idle);
 	else
 		stream->probe_at = 0;
 	schedule(stream);
