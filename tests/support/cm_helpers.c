@@ -44,7 +44,10 @@ int rejection_status(void)
 
 void expect_rejection(struct rdma_cm_id *client)
 {
-	expect_status(client, RDMA_CM_EVENT_REJECTED, rejection_status());
+	if (client->qp_type == IBV_QPT_UD)
+		expect_status(client, RDMA_CM_EVENT_UNREACHABLE, DATAGRAM_REJECTED);
+	else
+		expect_status(client, RDMA_CM_EVENT_REJECTED, rejection_status());
 }
 
 static uint8_t pattern_byte(size_t index)
@@ -242,6 +245,41 @@ struct rdma_ud_param take_target(struct rdma_cm_id *client)
 	struct rdma_ud_param target = event->param.ud;
 
 	ck_assert_int_eq(event->status, 0);
+	target.private_data = NULL;
+	target.private_data_len = 0;
 	assert_ok(rdma_ack_cm_event(event));
 	return target;
+}
+
+struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener)
+{
+	struct rdma_cm_id *id = create_id(NULL, listener->ps);
+
+	resolve_route(id, listener_address(listener));
+	create_qp(id);
+	return id;
+}
+
+int make_synchronous(void *id)
+{
+	return rdma_migrate_id(id, NULL);
+}
+
+void copy_host(void *to, const union address *address)
+{
+	if (address->sa.sa_family == AF_INET)
+		memcpy(to, &address->sin.sin_addr, 4);
+	else
+		memcpy(to, &address->sin6.sin6_addr, 16);
+}
+
+struct wire_header wire_header(union address source, union address destination)
+{
+	const bool ipv4 = source.sa.sa_family == AF_INET;
+	const uint16_t port = address_port(&source.sa);
+	struct wire_header header = { { 0, ipv4 ? 0x40 : 0x60, port >> 8, port & 0xff } };
+
+	copy_host(header.bytes + (ipv4 ? 16 : 4), &source);
+	copy_host(header.bytes + (destination.sa.sa_family == AF_INET ? 32 : 20), &destination);
+	return header;
 }

@@ -43,15 +43,19 @@ void assert_connects_through(struct rdma_cm_id *listener, enum fabric_device dev
 /* Like pair_prepare(), but the listener is only bound, so connections to it are refused. */
 struct pair pair_without_listener(enum rdma_port_space ps);
 struct rdma_cm_id *synchronous_listener(enum rdma_port_space ps);
+/* A synchronous id with a route to the listener, and a QP. */
+struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener);
 /* The event that a synchronous id keeps from its last call. */
 void assert_holds(struct rdma_cm_id *id, enum rdma_cm_event_type type);
-/* rdma_connect() without parameters, for background_start(). */
+/* For background_start(): rdma_connect() without parameters, and migration to no channel. */
 int connect_by_default(void *id);
+int make_synchronous(void *id);
 
 /* Like pair_request(), and returns what the server saw, without the private data. */
 struct rdma_conn_param request_parameters(struct pair *pair, struct rdma_conn_param *param);
 /* The status of the REJECTED event that follows rdma_reject(). */
 int rejection_status(void);
+/* Takes the event that an RC or UD client gets after rdma_reject(). */
 void expect_rejection(struct rdma_cm_id *client);
 
 /* Parameters that carry this much of a fixed pattern, which has no zero byte. */
@@ -72,10 +76,20 @@ int set_int_option(struct rdma_cm_id *id, int name, int value);
 #define MARKED_FLOW_LABEL 0x12345
 struct ibv_path_data marked_path(struct rdma_cm_id *id);
 
-/* Takes a UD client's ESTABLISHED event, and returns where to send. */
+/* Takes a UD client's ESTABLISHED event, and returns where to send, without the private data. */
 struct rdma_ud_param take_target(struct rdma_cm_id *client);
 /* Sends a datagram from one id's QP and checks that the other's receives it. */
 void assert_datagram_passes(struct rdma_cm_id *from, struct rdma_ud_param *target,
 			    struct rdma_cm_id *to);
+
+struct wire_header {
+	uint8_t bytes[RDMA_IP_HEADER_SIZE];
+};
+
+/* The header that the kernel puts before an IP client's private data. */
+struct wire_header wire_header(union address source, union address destination);
+
+/* Writes the 4 or 16 bytes of an IP address. */
+void copy_host(void *to, const union address *address);
 
 #endif

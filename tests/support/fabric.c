@@ -3,9 +3,9 @@
 
 #include <arpa/inet.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "assertions.h"
@@ -38,6 +38,21 @@ bool fabric_has(unsigned int capabilities)
 	return capabilities == 0;
 }
 
+const char *test_variable(const char *format, ...)
+{
+	char name[64] = "RDMA_TEST_";
+	const size_t used = strlen(name);
+	const char *value;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(name + used, sizeof(name) - used, format, arguments);
+	va_end(arguments);
+	value = getenv(name);
+	require(value, "%s is not set", name);
+	return value;
+}
+
 static const char *device_variable(enum fabric_device device, const char *suffix)
 {
 	static const char *const prefixes[] = {
@@ -45,13 +60,8 @@ static const char *device_variable(enum fabric_device device, const char *suffix
 		[OTHER_DEVICE] = "OTHER_",
 		[SECOND_PORT] = "PORT2_",
 	};
-	char name[64];
-	const char *value;
 
-	snprintf(name, sizeof(name), "RDMA_TEST_%s%s", prefixes[device], suffix);
-	value = getenv(name);
-	require(value, "%s is not set", name);
-	return value;
+	return test_variable("%s%s", prefixes[device], suffix);
 }
 
 const char *fabric_device_name(enum fabric_device device)
@@ -107,17 +117,14 @@ pid_t fabric_command_start(const char *action)
 	return command;
 }
 
-void fabric_command_wait(pid_t command)
-{
-	int status;
-
-	ck_assert_int_eq(waitpid(command, &status, 0), command);
-	require(status == 0, "the fabric command ended with wait status %#x", status);
-}
-
 void fabric_command(const char *action)
 {
-	fabric_command_wait(fabric_command_start(action));
+	await_clean_exit(fabric_command_start(action));
+}
+
+void connect_peer(void)
+{
+	fabric_command("peer true");
 }
 
 union address wildcard_address(int family)

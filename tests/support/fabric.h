@@ -41,6 +41,9 @@ const char *fabric_name(void);
 /* True if the fabric has every one of these capabilities. */
 bool fabric_has(unsigned int capabilities);
 
+/* Returns RDMA_TEST_<formatted name>, which must be set. */
+const char *test_variable(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 const char *fabric_device_name(enum fabric_device device);
 const char *fabric_netdev(enum fabric_device device);
 /* The family is AF_INET or AF_INET6; on InfiniBand, AF_IB gives the GID. */
@@ -53,9 +56,13 @@ long fabric_counter(const char *name);
 
 /* Runs the guest's `fabric` command, as in fabric_command("port-down 3"), and waits for it. */
 void fabric_command(const char *action);
-/* The same in two steps, since a software device is only gone once nobody has it open. */
+/*
+ * Starts the command and returns its process, for await_clean_exit(). Removing a software device
+ * needs this, since the removal blocks while the test has the device open.
+ */
 pid_t fabric_command_start(const char *action);
-void fabric_command_wait(pid_t command);
+/* Sets the guest's second host up. Use it as an unchecked fixture before open_on_peer(). */
+void connect_peer(void);
 
 /* Ports are in host order. */
 union address parse_address(const char *text, uint16_t port);

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "fixtures.h"
 
+#include <fcntl.h>
 #include <rdma/rdma_verbs.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "assertions.h"
+#include "process.h"
 
 struct rdma_event_channel *open_channel(void)
 {
@@ -249,4 +252,34 @@ void assert_qps_carry_message(struct ibv_qp *from, struct ibv_qp *to)
 void assert_message_passes(struct rdma_cm_id *from, struct rdma_cm_id *to)
 {
 	assert_qps_carry_message(from->qp, to->qp);
+}
+
+static int open_namespace(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	require(fd >= 0, "%s: %s", path, strerror(errno));
+	return fd;
+}
+
+/* An id stays in the network namespace in which it was created. */
+struct rdma_cm_id *open_on_peer(enum rdma_port_space ps)
+{
+	struct rdma_event_channel *channel = open_channel();
+	int home = open_namespace("/proc/self/ns/net");
+	int peer = open_namespace(test_variable("PEER_NETNS"));
+	struct rdma_cm_id *id;
+
+	assert_ok(setns(peer, CLONE_NEWNET));
+	id = create_id(channel, ps);
+	assert_ok(setns(home, CLONE_NEWNET));
+	close(peer);
+	close(home);
+	return id;
+}
+
+int count_all_descriptors(void)
+{
+	rdma_free_devices(rdma_get_devices(NULL));
+	return count_descriptors("");
 }

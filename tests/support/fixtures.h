@@ -24,6 +24,8 @@ struct rdma_cm_id *open_on_device(enum rdma_port_space ps);
 struct rdma_cm_id *open_listener(enum rdma_port_space ps, union address address);
 /* With its route to the listener resolved, and no QP. */
 struct rdma_cm_id *open_client(struct rdma_cm_id *listener);
+/* An unbound id on the guest's second host; see connect_peer(). */
+struct rdma_cm_id *open_on_peer(enum rdma_port_space ps);
 void close_id(struct rdma_cm_id *id);
 
 /* Where to reach a listener: its own address, or the first device's if it has a wildcard. */
@@ -64,5 +66,8 @@ struct ibv_wc take_completion(struct ibv_cq *cq);
 /* Sends a message between two connected QPs and checks what arrives. */
 void assert_qps_carry_message(struct ibv_qp *from, struct ibv_qp *to);
 void assert_message_passes(struct rdma_cm_id *from, struct rdma_cm_id *to);
+
+/* Counts descriptors after opening the devices, which the library then keeps open. */
+int count_all_descriptors(void);
 
 #endif

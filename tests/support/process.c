@@ -4,8 +4,11 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "assertions.h"
@@ -91,4 +94,57 @@ long count_writes(void)
 	field = strstr(text, label);
 	require(field, "/proc/self/io has no %s", label);
 	return strtol(field + strlen(label), NULL, 10);
+}
+
+int64_t now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t now_ms(void)
+{
+	return now_us() / 1000;
+}
+
+unsigned int numeric_variable(const char *name, unsigned int fallback)
+{
+	const char *text = getenv(name);
+	char *end = NULL;
+	const unsigned long value = text ? strtoul(text, &end, 10) : fallback;
+
+	require(!text || (*text && !*end && value <= INT32_MAX), "%s is not a number", name);
+	return (unsigned int)value;
+}
+
+void await_stop(pid_t process)
+{
+	int status;
+
+	require(waitpid(process, &status, WUNTRACED) == process && WIFSTOPPED(status),
+		"the process did not stop");
+}
+
+void await_clean_exit(pid_t process)
+{
+	int status;
+
+	require(process > 0 && waitpid(process, &status, 0) == process,
+		"there is no child to wait for");
+	require(status == 0, "the child ended with wait status %#x", status);
+}
+
+void run_arguments(const char *const *arguments)
+{
+	pid_t child;
+
+	assert_ok(posix_spawnp(&child, arguments[0], NULL, NULL, (char **)arguments, environ));
+	await_clean_exit(child);
+}
+
+void shell(const char *command)
+{
+	run_program("sh", "-ec", command);
 }

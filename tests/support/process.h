@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What this process holds and has spent. */
+/* The test process: its descriptors, threads, clock, environment and children. */
 #ifndef TEST_PROCESS_H
 #define TEST_PROCESS_H
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 #define CHANNEL_NODE "/dev/infiniband/rdma_cm"
 #define VERBS_NODES  "/dev/infiniband/uverbs"
@@ -20,5 +22,21 @@ int count_threads(void);
 void await_single_thread(void);
 /* Each command to the kernel's connection manager is one write. Check's assertions write too. */
 long count_writes(void);
+
+/* These two read CLOCK_MONOTONIC. */
+int64_t now_us(void);
+int64_t now_ms(void);
+
+/* Returns the number in an environment variable, or the fallback if the variable is not set. */
+unsigned int numeric_variable(const char *name, unsigned int fallback);
+
+/* These two wait for a child, and fail the test if the child does anything else. */
+void await_stop(pid_t process);
+void await_clean_exit(pid_t process);
+
+/* These run a program or a shell command, which must succeed. */
+#define run_program(...) run_arguments((const char *const[]){ __VA_ARGS__, NULL })
+void run_arguments(const char *const *arguments);
+void shell(const char *command);
 
 #endif

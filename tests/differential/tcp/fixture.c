@@ -383,14 +383,6 @@ int set_with(int fd, uint32_t events)
 	return set;
 }
 
-int64_t now_us(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1000000L + time.tv_nsec / 1000;
-}
-
 bool has_waited_since(int64_t start)
 {
 	return !net->rdma || now_us() - start >= SHORT_MS * 1000L;

@@ -86,7 +86,6 @@ void start_blocked(struct background *job, int (*call)(void *fd), int *fd);
 int set_with(int fd, uint32_t events);
 int set_control(int set, int operation, int fd, uint32_t events);
 
-int64_t now_us(void);
 /* Whether SHORT_MS have passed. The kernel is excused: it counts ticks, which can lag. */
 bool has_waited_since(int64_t start);
 

@@ -129,11 +129,6 @@ START_TEST(a_cancelled_destroy_ends_with_the_last_acknowledgement)
 }
 END_TEST
 
-static int make_synchronous(void *id)
-{
-	return rdma_migrate_id(id, NULL);
-}
-
 START_TEST(a_cancelled_migration_has_moved_the_id)
 {
 	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);

@@ -2,23 +2,14 @@
 #include "common.h"
 
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #define ACM_DIR "/run/guest"
 
 static int descriptors;
-
-/* Opens the devices first, since they stay open. */
-static int count_all_descriptors(void)
-{
-	rdma_free_devices(rdma_get_devices(NULL));
-	return count_descriptors("");
-}
 
 static void note_descriptors(void)
 {
@@ -37,34 +28,9 @@ void add_descriptor_check(TCase *tests)
 	tcase_add_checked_fixture(tests, note_descriptors, check_descriptors);
 }
 
-int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 void set_deadline(struct rdma_cm_id *id, int ms)
 {
 	assert_ok(set_int_option(id, RDMA_OPTION_ID_TIMEOUT, ms));
-}
-
-void assert_exits_cleanly(pid_t child)
-{
-	int status;
-
-	require(child > 0 && waitpid(child, &status, 0) == child, "there is no child to wait for");
-	require(status == 0, "the child ended with wait status %#x", status);
-}
-
-void shell(const char *command)
-{
-	char *const argv[] = { "sh", "-ec", (char *)command, NULL };
-	pid_t child;
-
-	assert_ok(posix_spawnp(&child, argv[0], NULL, NULL, argv, environ));
-	assert_exits_cleanly(child);
 }
 
 static void do_nothing(int signal)
@@ -100,15 +66,6 @@ struct rdma_cm_id *synchronous_listener_on(enum fabric_device device, enum rdma_
 	assert_ok(rdma_migrate_id(listener, NULL));
 	rdma_destroy_event_channel(channel);
 	return listener;
-}
-
-struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener)
-{
-	struct rdma_cm_id *id = create_id(NULL, listener->ps);
-
-	resolve_route(id, listener_address(listener));
-	create_qp(id);
-	return id;
 }
 
 void assert_library_works(void)

@@ -20,7 +20,7 @@ static void in_child(void (*work)(void *argument), void *argument)
 		work(argument);
 		_exit(EXIT_SUCCESS);
 	}
-	assert_exits_cleanly(child);
+	await_clean_exit(child);
 }
 
 /* Takes every process-wide lock, and starts a thread of the library. */

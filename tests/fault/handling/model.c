@@ -277,23 +277,13 @@ static void use(struct connection *connection)
 	assert_message_passes(connection->client.id, connection->server.id);
 }
 
-static unsigned int setting(const char *name, unsigned int fallback)
-{
-	const char *text = getenv(name);
-	char *end = NULL;
-	const unsigned long value = text ? strtoul(text, &end, 10) : fallback;
-
-	require(!text || (*text && !*end && value <= INT32_MAX), "%s is not a number", name);
-	return (unsigned int)value;
-}
-
 static int work(void *random)
 {
 	static void (*const actions[])(struct connection *) = {
 		advance, advance, advance, advance,	advance, advance, advance,   advance,
 		migrate, migrate, migrate, write_event, misuse,	 use,	  break_off,
 	};
-	const unsigned int steps = setting("RDMA_TEST_STEPS", 200);
+	const unsigned int steps = numeric_variable("RDMA_TEST_STEPS", 200);
 	struct connection connections[CONNECTIONS];
 
 	for (struct connection *each = connections; each < connections + CONNECTIONS; each++)
@@ -317,7 +307,7 @@ static int work(void *random)
 
 START_TEST(random_calls_from_several_threads_follow_the_model)
 {
-	const unsigned int seed = setting("RDMA_TEST_SEED", 1);
+	const unsigned int seed = numeric_variable("RDMA_TEST_SEED", 1);
 	struct background readers[CHANNELS];
 	struct background workers[WORKERS];
 	unsigned int randoms[WORKERS];

@@ -33,14 +33,6 @@ static _Noreturn void serve(int report)
 	_exit(EXIT_SUCCESS);
 }
 
-static void await_stop(const struct peer *peer)
-{
-	int status;
-
-	require(waitpid(peer->process, &status, WUNTRACED) == peer->process && WIFSTOPPED(status),
-		"the peer did not stop");
-}
-
 static void let_peer_go_on(const struct peer *peer)
 {
 	assert_ok(kill(peer->process, SIGCONT));
@@ -49,7 +41,7 @@ static void let_peer_go_on(const struct peer *peer)
 static void let_peer_take_a_step(const struct peer *peer)
 {
 	let_peer_go_on(peer);
-	await_stop(peer);
+	await_stop(peer->process);
 }
 
 static void kill_peer(const struct peer *peer)
@@ -72,7 +64,7 @@ static struct peer start_peer(void)
 	require(read(ends[0], &peer.address, sizeof(peer.address)) == sizeof(peer.address),
 		"the peer did not start");
 	assert_ok(close(ends[0]));
-	await_stop(&peer);
+	await_stop(peer.process);
 	return peer;
 }
 
@@ -91,7 +83,7 @@ static void finish_connecting(struct rdma_cm_id *id, const struct peer *peer)
 	let_peer_go_on(peer);
 	set_deadline(id, 0);
 	assert_ok(rdma_connect(id, NULL));
-	await_stop(peer);
+	await_stop(peer->process);
 }
 
 static struct rdma_cm_id *connect_until_deadline(const struct peer *peer)
@@ -154,7 +146,7 @@ START_TEST(a_stopped_peer_costs_only_the_deadline_and_can_go_on)
 	let_peer_go_on(&peer);
 	assert_ok(rdma_disconnect(id));
 	assert_holds(id, RDMA_CM_EVENT_DISCONNECTED);
-	assert_exits_cleanly(peer.process);
+	await_clean_exit(peer.process);
 	destroy_id(id);
 }
 END_TEST

@@ -12,7 +12,7 @@ static void finish_removal(pid_t removal)
 		require(waited_ms < WAIT_LIMIT_MS, "the removed device is still listed");
 		usleep(20000);
 	}
-	fabric_command_wait(removal);
+	await_clean_exit(removal);
 }
 
 /*

@@ -5,12 +5,11 @@
 static uint32_t forged_type;
 static unsigned int raw_types; /* a bit for each type that the kernel has reported */
 
-static struct rdma_cm_id *start_resolving(void)
+static struct rdma_cm_id *open_resolving(void)
 {
-	union address address = fabric_address(FIRST_DEVICE, AF_INET);
 	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
 
-	assert_ok(rdma_resolve_addr(id, NULL, &address.sa, RESOLVE_TIMEOUT_MS));
+	start_resolving(id);
 	return id;
 }
 
@@ -32,7 +31,7 @@ static const uint32_t ownerless_types[] = {
 
 START_TEST(an_event_with_no_owner_is_passed_over)
 {
-	struct rdma_cm_id *id = start_resolving();
+	struct rdma_cm_id *id = open_resolving();
 
 	forged_type = ownerless_types[_i];
 	inject_before(UCMA_CMD_GET_EVENT, forge_ownerless_event);
@@ -55,7 +54,7 @@ static const uint32_t plain_types[] = { RDMA_CM_EVENT_ADDR_CHANGE, RDMA_CM_EVENT
 
 START_TEST(rare_and_unknown_events_reach_the_application)
 {
-	struct rdma_cm_id *id = start_resolving();
+	struct rdma_cm_id *id = open_resolving();
 
 	forged_type = plain_types[_i];
 	inject_after(UCMA_CMD_GET_EVENT, retype_event);
@@ -66,7 +65,7 @@ END_TEST
 
 START_TEST(a_failed_query_gives_addr_error)
 {
-	struct rdma_cm_id *id = start_resolving();
+	struct rdma_cm_id *id = open_resolving();
 
 	inject_failure(UCMA_CMD_QUERY, 1, ODD_ERROR);
 	expect_status(id, RDMA_CM_EVENT_ADDR_ERROR, -ODD_ERROR);
@@ -97,7 +96,7 @@ static void overstate_paths(struct command *command)
 
 START_TEST(no_more_paths_are_read_than_fit)
 {
-	struct rdma_cm_id *id = start_resolving();
+	struct rdma_cm_id *id = open_resolving();
 
 	expect_event(id, RDMA_CM_EVENT_ADDR_RESOLVED);
 	inject_after(UCMA_CMD_QUERY, overstate_paths);

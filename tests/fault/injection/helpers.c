@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -34,8 +33,8 @@ void add_injection_fixture(TCase *tests)
 
 void await_event_without_blocking(struct rdma_event_channel *channel)
 {
-	assert_ok(fcntl(channel->fd, F_SETFL, O_NONBLOCK));
-	require(is_readable(channel->fd, WAIT_LIMIT_MS), "no event arrived");
+	set_nonblocking(channel);
+	await_queued_event(channel);
 }
 
 uint32_t unused_qp_number(void)

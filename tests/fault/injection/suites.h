@@ -2,19 +2,14 @@
 #ifndef INJECTED_SUITES_H
 #define INJECTED_SUITES_H
 
+#include "cm_helpers.h"
 #include "injection.h"
-#include "support.h"
 
 extern const struct test_suite commands_suite, devices_suite, ece_suite, events_suite, names_suite,
 	node_suite, services_suite, verbs_suite, xrc_suite;
 
 /* An errno that neither the library nor the kernel would give by itself. */
 #define ODD_ERROR EDQUOT
-
-enum {
-	REJECT_BY_CONSUMER = 28,
-	REJECT_ECE = 35,
-};
 
 #define add_table_test(tests, test, table) tcase_add_loop_test(tests, test, 0, ARRAY_SIZE(table))
 

@@ -10,8 +10,6 @@
 
 enum {
 	BURST = 20,
-	REJECT_NO_LISTENER = 8,
-	REJECT_BY_CONSUMER = 28,
 };
 
 static long queries_so_far;
@@ -123,7 +121,7 @@ START_TEST(another_service_or_partition_is_another_path)
 
 	ck_assert_int_eq(queries_for(SERVICE_PORT), 1);
 	ck_assert_int_eq(queries_for(SERVICE_PORT + 1), 1);
-	source.sib.sib_pkey = htobe16(strtol(variable("", "PKEY2"), NULL, 0));
+	source.sib.sib_pkey = htobe16(strtol(test_variable("PKEY2"), NULL, 0));
 	destination.sib.sib_pkey = source.sib.sib_pkey;
 	assert_ok(rdma_resolve_addr(id, &source.sa, &destination.sa, RESOLVE_TIMEOUT_MS));
 	expect_event(id, RDMA_CM_EVENT_ADDR_RESOLVED);
@@ -140,8 +138,8 @@ START_TEST(another_type_of_service_is_another_path)
 
 	connect_peer();
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		struct rdma_cm_id *id =
-			aim(open_channel(), parse_address(variable("PEER_", "ADDR"), SERVICE_PORT));
+		struct rdma_cm_id *id = aim(
+			open_channel(), parse_address(test_variable("PEER_ADDR"), SERVICE_PORT));
 		uint8_t type = types[i];
 
 		assert_ok(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &type, 1));

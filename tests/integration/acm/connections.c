@@ -118,7 +118,7 @@ static void serve_child(pid_t child, int lookups)
 
 		mock_answer(&request, numbered_path(0));
 	}
-	await_success(child);
+	await_clean_exit(child);
 }
 
 START_TEST(a_child_leaves_the_connection_to_its_parent)

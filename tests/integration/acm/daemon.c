@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Debian's ibacm on both hosts. */
-#include <fcntl.h>
-#include <sched.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "helpers.h"
 #include "suites.h"
@@ -36,24 +33,19 @@ static void stop_daemons(void)
 
 static struct rdma_cm_id *listen_on_peer(enum rdma_port_space ps, union address address)
 {
-	const int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	const int peer = open(variable("PEER_", "NETNS"), O_RDONLY | O_CLOEXEC);
-	struct rdma_cm_id *listener;
+	struct rdma_cm_id *listener = open_on_peer(ps);
 
-	assert_ok(setns(peer, CLONE_NEWNET));
-	listener = open_listener(ps, address);
-	assert_ok(setns(home, CLONE_NEWNET));
-	close(home);
-	close(peer);
+	assert_ok(rdma_bind_addr(listener, &address.sa));
+	assert_ok(rdma_listen(listener, 0));
 	return listener;
 }
 
 /* With a source port the source is hinted; otherwise the daemon chooses it. */
 static void reach_peer(const char *address_name, enum rdma_port_space ps, uint16_t source_port)
 {
-	const char *node = variable("PEER_", address_name);
+	const char *node = test_variable("PEER_%s", address_name);
 	const union address destination = parse_address(node, SERVICE_PORT);
-	union address source = parse_address(variable("", address_name), source_port);
+	union address source = parse_address(test_variable("%s", address_name), source_port);
 	struct rdma_cm_id *listener = listen_on_peer(ps, destination);
 	struct rdma_addrinfo *list = look_up(
 		node, (struct rdma_addrinfo){ .ai_port_space = ps,
@@ -75,7 +67,7 @@ static void reach_peer(const char *address_name, enum rdma_port_space ps, uint16
 
 static void reach_own_address(bool daemon_answers)
 {
-	const char *node = variable("", "ADDR");
+	const char *node = test_variable("ADDR");
 	struct rdma_cm_id *listener = open_listener(RDMA_PS_TCP, parse_address(node, SERVICE_PORT));
 	struct rdma_addrinfo *list = look_up(node, (struct rdma_addrinfo){ 0 });
 	struct rdma_addrinfo *native = daemon_answers ? list : list->ai_next;

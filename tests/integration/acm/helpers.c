@@ -2,61 +2,13 @@
 #include "helpers.h"
 
 #include <arpa/inet.h>
-#include <rdma/rdma_verbs.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
-
-const char *variable(const char *prefix, const char *name)
-{
-	char full[64];
-	const char *value;
-
-	snprintf(full, sizeof(full), "RDMA_TEST_%s%s", prefix, name);
-	value = getenv(full);
-	require(value, "%s is not set", full);
-	return value;
-}
 
 union ibv_gid gid_of(const char *prefix)
 {
 	union ibv_gid gid = { 0 };
 
-	ck_assert_int_eq(inet_pton(AF_INET6, variable(prefix, "GID"), &gid), 1);
+	ck_assert_int_eq(inet_pton(AF_INET6, test_variable("%sGID", prefix), &gid), 1);
 	return gid;
-}
-
-void await_success(pid_t child)
-{
-	int status;
-
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	require(status == 0, "a child ended with wait status %#x", status);
-}
-
-void shell(const char *command)
-{
-	char *const argv[] = { "sh", "-ec", (char *)command, NULL };
-	pid_t child;
-
-	assert_ok(posix_spawnp(&child, argv[0], NULL, NULL, argv, environ));
-	await_success(child);
-}
-
-void connect_peer(void)
-{
-	shell("fabric peer true");
-}
-
-int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static int run_lookup(void *argument)
@@ -93,14 +45,6 @@ struct ibv_path_record numbered_path(uint8_t number)
 		((uint8_t *)&path)[i] = number * 67 + i;
 	path.mtu = 0x80 | (IBV_MTU_256 + number % 5);
 	return path;
-}
-
-void copy_host(void *to, const union address *address)
-{
-	if (address->sa.sa_family == AF_INET)
-		memcpy(to, &address->sin.sin_addr, 4);
-	else
-		memcpy(to, &address->sin6.sin6_addr, 16);
 }
 
 void expect_no_route(struct rdma_addrinfo *list)
@@ -160,38 +104,10 @@ void assert_native_entry(const struct rdma_addrinfo *entry, const struct ibv_pat
 void assert_ip_header(const struct rdma_addrinfo *entry, union address source,
 		      union address destination)
 {
-	const bool ipv4 = source.sa.sa_family == AF_INET;
-	const uint16_t port = address_port(&source.sa);
-	uint8_t header[36] = { 0, ipv4 ? 0x40 : 0x60, port >> 8, port & 0xff };
+	const struct wire_header header = wire_header(source, destination);
 
-	copy_host(header + (ipv4 ? 16 : 4), &source);
-	copy_host(header + (ipv4 ? 32 : 20), &destination);
 	ck_assert_uint_eq(entry->ai_connect_len, sizeof(header));
-	ck_assert_mem_eq(entry->ai_connect, header, sizeof(header));
-}
-
-static void assert_datagram_passes(struct pair *pair, struct rdma_ud_param *service)
-{
-	struct {
-		char sent[16];
-		struct ibv_grh grh;
-		char received[16];
-	} data = { .sent = "a datagram" };
-	struct ibv_mr *source = rdma_reg_msgs(pair->client, &data, sizeof(data));
-	struct ibv_mr *target = rdma_reg_msgs(pair->server, &data, sizeof(data));
-	struct ibv_ah *handle = ibv_create_ah(pair->client->pd, &service->ah_attr);
-
-	require(source && target && handle, "cannot prepare a datagram: %s", strerror(errno));
-	assert_ok(rdma_post_recv(pair->server, NULL, &data.grh,
-				 sizeof(data.grh) + sizeof(data.received), target));
-	assert_ok(rdma_post_ud_send(pair->client, NULL, data.sent, sizeof(data.sent), source, 0,
-				    handle, service->qp_num));
-	ck_assert_int_eq(take_completion(pair->client->send_cq).status, IBV_WC_SUCCESS);
-	ck_assert_int_eq(take_completion(pair->server->recv_cq).status, IBV_WC_SUCCESS);
-	ck_assert_str_eq(data.received, data.sent);
-	assert_ok(ibv_destroy_ah(handle));
-	assert_ok(rdma_dereg_mr(source));
-	assert_ok(rdma_dereg_mr(target));
+	ck_assert_mem_eq(entry->ai_connect, &header, sizeof(header));
 }
 
 static void take_greeting(struct pair *pair, const char *greeting)
@@ -213,7 +129,7 @@ static void accept_and_talk(struct pair *pair)
 	assert_ok(rdma_accept(pair->server, NULL));
 	event = take_event(pair->client->channel, RDMA_CM_EVENT_ESTABLISHED);
 	if (pair->client->qp_type == IBV_QPT_UD) {
-		assert_datagram_passes(pair, &event->param.ud);
+		assert_datagram_passes(pair->client, &event->param.ud, pair->server);
 	} else {
 		expect_event(pair->server, RDMA_CM_EVENT_ESTABLISHED);
 		assert_message_passes(pair->client, pair->server);

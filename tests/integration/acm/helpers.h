@@ -3,20 +3,14 @@
 #ifndef TEST_ACM_HELPERS_H
 #define TEST_ACM_HELPERS_H
 
-#include "support.h"
+#include "cm_helpers.h"
 
 #define SERVICE_PORT 7471
 #define SERVICE	     "7471"
 #define GID_FLAGS    (RAI_FAMILY | RAI_NUMERICHOST)
 
-/* The value of RDMA_TEST_<prefix><name>. */
-const char *variable(const char *prefix, const char *name);
+/* The GID in RDMA_TEST_<prefix>GID. */
 union ibv_gid gid_of(const char *prefix);
-void shell(const char *command);
-void connect_peer(void);
-
-int64_t now_ms(void);
-void await_success(pid_t child);
 
 /* rdma_getaddrinfo() for SERVICE, in a thread. */
 struct lookup {
@@ -33,8 +27,6 @@ struct rdma_addrinfo *look_up(const char *node, struct rdma_addrinfo hints);
 
 /* A made-up path, all of whose fields depend on the number. */
 struct ibv_path_record numbered_path(uint8_t number);
-/* Writes the 4 or 16 bytes of an IP address. */
-void copy_host(void *to, const union address *address);
 
 /* These two free the list. */
 void expect_no_route(struct rdma_addrinfo *list);

@@ -71,7 +71,7 @@ START_TEST(an_own_address_keeps_the_ip_entry_first)
 {
 	const struct own_address *own = &own_addresses[_i / 2];
 	const enum rdma_port_space ps = _i % 2 ? RDMA_PS_UDP : RDMA_PS_TCP;
-	const char *node = variable(own->prefix, own->name);
+	const char *node = test_variable("%s%s", own->prefix, own->name);
 	const union address source = parse_address(node, 0);
 	const union address destination = parse_address(node, SERVICE_PORT);
 	const struct ibv_path_record path = expected_path(own);
@@ -101,7 +101,8 @@ START_TEST(an_own_gid_connects_on_its_port)
 	const struct own_address *own = &own_gids[_i];
 	const struct ibv_path_record path = expected_path(own);
 	const long traffic = count_traffic();
-	struct rdma_addrinfo *list = look_up(variable(own->prefix, own->name), gid_hints);
+	struct rdma_addrinfo *list =
+		look_up(test_variable("%s%s", own->prefix, own->name), gid_hints);
 	struct ibv_qp_init_attr attributes = qp_attributes(IBV_QPT_RC);
 	struct pair pair = { 0 };
 
@@ -129,7 +130,7 @@ START_TEST(a_source_gid_decides_the_partition)
 	source.sib.sib_pkey = path.pkey;
 	hints.ai_src_addr = &source.sa;
 	hints.ai_src_len = sizeof(source.sib);
-	expect_route(look_up(variable("", "GID"), hints), path);
+	expect_route(look_up(test_variable("GID"), hints), path);
 }
 END_TEST
 
@@ -139,12 +140,12 @@ START_TEST(the_scope_of_a_link_local_address_decides_the_partition)
 
 	shell("for netdev in $RDMA_TEST_NETDEV $RDMA_TEST_PKEY2_NETDEV; do"
 	      " ip address add fe80::66/64 dev $netdev; done");
-	snprintf(node, sizeof(node), "fe80::66%%%s", variable("", "NETDEV"));
+	snprintf(node, sizeof(node), "fe80::66%%%s", test_variable("NETDEV"));
 	expect_route(look_up(node, ip_hints), expected_path(&own_addresses[0]));
-	snprintf(node, sizeof(node), "fe80::66%%%s", variable("PKEY2_", "NETDEV"));
+	snprintf(node, sizeof(node), "fe80::66%%%s", test_variable("PKEY2_NETDEV"));
 	expect_route(look_up(node, ip_hints), expected_path(&own_addresses[2]));
 	/* On another link it is a neighbour's. */
-	snprintf(node, sizeof(node), "fe80::66%%%s", variable("OTHER_", "NETDEV"));
+	snprintf(node, sizeof(node), "fe80::66%%%s", test_variable("OTHER_NETDEV"));
 	expect_no_route(look_up(node, ip_hints));
 	shell("for netdev in $RDMA_TEST_NETDEV $RDMA_TEST_PKEY2_NETDEV; do"
 	      " ip address delete fe80::66/64 dev $netdev; done");
@@ -159,7 +160,8 @@ START_TEST(resolve_route_builds_the_same_path)
 	const long traffic = count_traffic();
 	const struct ibv_sa_path_rec *route;
 
-	resolve_route(id, parse_address(variable(own->prefix, own->name), SERVICE_PORT));
+	resolve_route(id,
+		      parse_address(test_variable("%s%s", own->prefix, own->name), SERVICE_PORT));
 	ck_assert_int_eq(count_traffic(), traffic);
 	ck_assert_int_eq(id->route.num_paths, 1);
 	route = id->route.path_rec;
@@ -181,16 +183,16 @@ START_TEST(other_destinations_get_no_route)
 	union address elsewhere = fabric_address(OTHER_DEVICE, AF_INET);
 	const struct rdma_addrinfo from_elsewhere = { .ai_src_addr = &elsewhere.sa,
 						      .ai_src_len = sizeof(elsewhere.sin) };
-	union address sibling = parse_address(variable("PKEY2_", "ADDR"), 0);
+	union address sibling = parse_address(test_variable("PKEY2_ADDR"), 0);
 	const struct rdma_addrinfo from_other_partition = { .ai_src_addr = &sibling.sa,
 							    .ai_src_len = sizeof(sibling.sin) };
 
-	expect_no_route(look_up(variable("PEER_", "ADDR"), ip_hints));
+	expect_no_route(look_up(test_variable("PEER_ADDR"), ip_hints));
 	expect_no_route(look_up("fe80::77", gid_hints));
-	expect_no_route(look_up(variable("", "ADDR"), from_elsewhere));
-	expect_no_route(look_up(variable("", "ADDR"), from_other_partition));
+	expect_no_route(look_up(test_variable("ADDR"), from_elsewhere));
+	expect_no_route(look_up(test_variable("ADDR"), from_other_partition));
 	expect_no_route(
-		look_up(variable("", "ADDR"), (struct rdma_addrinfo){ .ai_flags = RAI_NOROUTE }));
+		look_up(test_variable("ADDR"), (struct rdma_addrinfo){ .ai_flags = RAI_NOROUTE }));
 }
 END_TEST
 
@@ -200,9 +202,9 @@ START_TEST(the_setting_none_leaves_it_to_the_administrator)
 	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
 
 	setenv("RDMACM_LOOPBACK_PROT", "none", 1);
-	expect_no_route(look_up(variable("", "ADDR"), ip_hints));
-	expect_no_route(look_up(variable("", "GID"), gid_hints));
-	resolve_route(id, parse_address(variable("", "ADDR"), SERVICE_PORT));
+	expect_no_route(look_up(test_variable("ADDR"), ip_hints));
+	expect_no_route(look_up(test_variable("GID"), gid_hints));
+	resolve_route(id, parse_address(test_variable("ADDR"), SERVICE_PORT));
 	unsetenv("RDMACM_LOOPBACK_PROT");
 	ck_assert_int_eq(fabric_counter("path_queries"), queries + 1);
 	close_id(id);
@@ -216,13 +218,13 @@ START_TEST(a_port_that_is_down_or_has_no_lid_gives_no_route)
 		{ "fabric port-down 2", "fabric port-up 2" },
 		{ "fabric set-lid 2 0", "fabric set-lid 2 $((0x100 + $$ % 0x1000))" },
 	};
-	const char *node = variable("PORT2_", "ADDR");
+	const char *node = test_variable("PORT2_ADDR");
 	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
 
 	resolve_address(id, parse_address(node, SERVICE_PORT));
 	shell(commands[_i][0]);
 	expect_no_route(look_up(node, ip_hints));
-	expect_no_route(look_up(variable("PORT2_", "GID"), gid_hints));
+	expect_no_route(look_up(test_variable("PORT2_GID"), gid_hints));
 	assert_fails(rdma_resolve_route(id, RESOLVE_TIMEOUT_MS), ENETDOWN);
 	assert_no_event(id->channel);
 

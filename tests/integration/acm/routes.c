@@ -20,7 +20,7 @@
 
 static union address peer_address(void)
 {
-	return parse_address(variable("PEER_", "ADDR"), SERVICE_PORT);
+	return parse_address(test_variable("PEER_ADDR"), SERVICE_PORT);
 }
 
 static struct rdma_cm_id *addressed_id(struct rdma_event_channel *channel)
@@ -168,7 +168,7 @@ START_TEST(an_absent_daemon_is_sought_again_only_for_a_path_that_is_not_cached)
 	ck_assert(mock_is_idle());
 	expect_route_and_close(cached, FROM_KERNEL);
 
-	resolve_address(other, parse_address(variable("PEER_", "ADDR"), UNCACHED_PORT));
+	resolve_address(other, parse_address(test_variable("PEER_ADDR"), UNCACHED_PORT));
 	assert_ok(rdma_resolve_route(other, PATIENT_MS));
 	request = mock_take();
 	mock_answer(&request, path_to_peer());
@@ -367,7 +367,7 @@ START_TEST(a_child_starts_a_thread_of_its_own)
 	}
 	childs = mock_take();
 	mock_answer(&childs, path_to_peer());
-	await_success(child);
+	await_clean_exit(child);
 	assert_no_event(id->channel);
 	mock_refuse(&request);
 	expect_route_and_close(id, FROM_KERNEL);

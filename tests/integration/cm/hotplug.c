@@ -42,7 +42,7 @@ START_TEST(a_removed_device_closes_after_its_last_user_and_can_return)
 	rdma_free_devices(held_list);
 	await_unlisted();
 	ck_assert_int_eq(count_descriptors(VERBS_NODES), 1);
-	fabric_command_wait(removal);
+	await_clean_exit(removal);
 
 	assert_no_event(wildcard->channel);
 	assert_no_event(survivor->channel);
@@ -63,7 +63,7 @@ START_TEST(the_list_follows_a_device_that_has_no_ids)
 
 	await_unlisted();
 	ck_assert_int_eq(count_descriptors(VERBS_NODES), 1);
-	fabric_command_wait(removal);
+	await_clean_exit(removal);
 
 	fabric_command("add-device");
 	ck_assert_ptr_nonnull(listed_context(OTHER_DEVICE));
@@ -84,7 +84,7 @@ START_TEST(own_verbs_objects_can_be_freed_after_the_last_id)
 	ck_assert_int_ne(ibv_destroy_cq(cq), EBADF);
 	ck_assert_int_ne(ibv_dealloc_pd(pd), EBADF);
 	await_unlisted();
-	fabric_command_wait(removal);
+	await_clean_exit(removal);
 	fabric_command("add-device");
 }
 END_TEST

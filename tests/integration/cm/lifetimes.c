@@ -9,11 +9,6 @@ static int destroy(void *id)
 	return rdma_destroy_id(id);
 }
 
-static int make_synchronous(void *id)
-{
-	return rdma_migrate_id(id, NULL);
-}
-
 /* An id with one event read and not acknowledged. */
 static struct rdma_cm_event *hold_event(struct rdma_event_channel *channel)
 {

@@ -2,15 +2,6 @@
 /* Ids without a channel of the application's, whose calls wait for their events. */
 #include "suites.h"
 
-static struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener)
-{
-	struct rdma_cm_id *client = create_id(NULL, listener->ps);
-
-	resolve_route(client, listener_address(listener));
-	create_qp(client);
-	return client;
-}
-
 /* Leaves the client waiting in rdma_connect(), with its request in the server's hands. */
 static struct pair start_connecting(enum rdma_port_space ps, struct background *call)
 {

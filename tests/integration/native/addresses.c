@@ -266,7 +266,7 @@ START_TEST(a_native_request_misses_ip_listeners_and_the_ud_wildcard)
 
 	meeting.pair.listener = open_listener(meeting.ps, any_address(deaf[_i]));
 	send_request(&meeting);
-	expect_refusal(meeting.pair.client);
+	expect_rejection(meeting.pair.client);
 	assert_no_event(meeting.pair.listener->channel);
 	pair_close(&meeting.pair);
 }

@@ -2,17 +2,10 @@
 #include "helpers.h"
 
 #include <arpa/inet.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "datagrams.h"
-
-enum {
-	REJECT_BY_CONSUMER = 28,
-	DATAGRAM_REJECTED = 2,
-};
 
 const struct kind kinds[] = {
 	{ RDMA_PS_TCP, AF_INET },  { RDMA_PS_TCP, AF_INET6 }, { RDMA_PS_UDP, AF_INET },
@@ -34,24 +27,11 @@ int port_count(void)
 	return fabric_has(FABRIC_INFINIBAND) ? 3 : 2;
 }
 
-const char *test_variable(const char *name)
-{
-	char full_name[64];
-	const char *value;
-
-	snprintf(full_name, sizeof(full_name), "RDMA_TEST_%s", name);
-	value = getenv(full_name);
-	require(value, "%s is not set", full_name);
-	return value;
-}
-
 const char *port_variable(int port, const char *name)
 {
 	const char *later = port == port_count() ? "OTHER_" : "PORT2_";
-	char prefixed[32];
 
-	snprintf(prefixed, sizeof(prefixed), "%s%s", port == 1 ? "" : later, name);
-	return test_variable(prefixed);
+	return test_variable("%s%s", port == 1 ? "" : later, name);
 }
 
 uint16_t second_pkey(void)
@@ -182,7 +162,7 @@ void finish_connection(struct pair *pair)
 {
 	if (pair->client->qp_type == IBV_QPT_UD) {
 		assert_ok(rdma_accept(pair->server, NULL));
-		assert_datagrams_flow(pair, take_service(pair->client));
+		assert_datagrams_flow(pair, take_target(pair->client));
 	} else {
 		pair_accept(pair, NULL);
 		assert_message_passes(pair->client, pair->server);
@@ -206,26 +186,6 @@ void assert_loops_back(struct rdma_cm_id *listener, struct rdma_cm_id *client, i
 	finish_connection(&pair);
 }
 
-void expect_refusal(struct rdma_cm_id *client)
-{
-	if (client->qp_type == IBV_QPT_UD)
-		expect_status(client, RDMA_CM_EVENT_UNREACHABLE, DATAGRAM_REJECTED);
-	else
-		expect_status(client, RDMA_CM_EVENT_REJECTED,
-			      fabric_has(FABRIC_IWARP) ? -ECONNRESET : REJECT_BY_CONSUMER);
-}
-
-struct rdma_ud_param take_service(struct rdma_cm_id *client)
-{
-	struct rdma_cm_event *event = take_event(client->channel, RDMA_CM_EVENT_ESTABLISHED);
-	struct rdma_ud_param service = event->param.ud;
-
-	service.private_data = NULL;
-	service.private_data_len = 0;
-	assert_ok(rdma_ack_cm_event(event));
-	return service;
-}
-
 int set_qkey_option(struct rdma_cm_id *id, uint32_t qkey)
 {
 	return rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_QKEY, &qkey, sizeof(qkey));
@@ -243,32 +203,4 @@ struct pair native_pair(uint16_t pkey)
 	pair.listener = open_listener(kind.ps, service);
 	pair.client = open_towards(pair.listener, &source, service);
 	return pair;
-}
-
-static void put_host(uint8_t field[16], const union address *address)
-{
-	if (address->sa.sa_family == AF_INET)
-		memcpy(field + 12, &address->sin.sin_addr, 4);
-	else
-		memcpy(field, &address->sin6.sin6_addr, 16);
-}
-
-struct wire_header wire_header(union address source, union address destination)
-{
-	uint16_t port = address_port(&source.sa);
-	struct wire_header header = {
-		{ 0, source.sa.sa_family == AF_INET ? 0x40 : 0x60, port >> 8, port & 0xff },
-	};
-
-	put_host(header.bytes + 4, &source);
-	put_host(header.bytes + 20, &destination);
-	return header;
-}
-
-void run_arguments(const char *const *arguments)
-{
-	pid_t child;
-
-	assert_ok(posix_spawnp(&child, arguments[0], NULL, NULL, (char **)arguments, environ));
-	fabric_command_wait(child);
 }

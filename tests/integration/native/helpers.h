@@ -3,7 +3,7 @@
 #ifndef NATIVE_HELPERS_H
 #define NATIVE_HELPERS_H
 
-#include "support.h"
+#include "cm_helpers.h"
 
 extern const struct test_suite addresses_suite, ip_header_suite, loopback_suite,
 	loopback_listener_suite, loopback_ports_suite, qkey_suite, qkey_privilege_suite,
@@ -25,8 +25,6 @@ int ip_kind_count(void);
 
 /* Ports are numbered from 1, across devices. */
 int port_count(void);
-/* The value of RDMA_TEST_<name>. */
-const char *test_variable(const char *name);
 /* The name is "ADDR", "NETDEV" or the like. */
 const char *port_variable(int port, const char *name);
 uint16_t second_pkey(void);
@@ -54,24 +52,9 @@ struct rdma_cm_id *open_wide_listener(struct kind kind, int port);
 void finish_connection(struct pair *pair);
 /* Connects a client that has a route, checks that both ends are on the port, and destroys it. */
 void assert_loops_back(struct rdma_cm_id *listener, struct rdma_cm_id *client, int port);
-/* The event that tells a client that the listener's host turned it down. */
-void expect_refusal(struct rdma_cm_id *client);
 
-/* Takes the ESTABLISHED event of a UD client. The result has no private data. */
-struct rdma_ud_param take_service(struct rdma_cm_id *client);
 int set_qkey_option(struct rdma_cm_id *id, uint32_t qkey);
 /* A native UD listener on the first port, and a client on the last one that has a route. */
 struct pair native_pair(uint16_t pkey);
-
-struct wire_header {
-	uint8_t bytes[RDMA_IP_HEADER_SIZE];
-};
-
-/* What the kernel would send for an IP client. */
-struct wire_header wire_header(union address source, union address destination);
-
-/* Runs a program that must succeed. */
-#define run_program(...) run_arguments((const char *const[]){ __VA_ARGS__, NULL })
-void run_arguments(const char *const *arguments);
 
 #endif

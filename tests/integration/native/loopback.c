@@ -209,11 +209,6 @@ static struct rdma_cm_id *create_endpoint(struct kind kind, const char *node, ui
 	return id;
 }
 
-static int connect_by_default(void *id)
-{
-	return rdma_connect(id, NULL);
-}
-
 static void assert_endpoints_meet(struct kind kind, const char *node, uint32_t index, int port)
 {
 	bool needs_gid = kind.family == AF_IB && kind.ps == RDMA_PS_UDP;

@@ -21,7 +21,7 @@ static void assert_rejected_unseen(struct rdma_cm_id *listener, struct rdma_cm_i
 	assert_ok(rdma_connect(client, param));
 	require(is_readable(listener->channel->fd, WAIT_LIMIT_MS), "no request arrived");
 	assert_fails(rdma_get_cm_event(listener->channel, &event), EAGAIN);
-	expect_refusal(client);
+	expect_rejection(client);
 	close_id(client);
 }
 
@@ -116,7 +116,7 @@ START_TEST(a_synchronous_listener_waits_past_a_remote_client)
 	background_start(&waiting, get_request, &pair);
 	pair.client = open_peer_client(pair.listener, kinds[0]);
 	assert_ok(rdma_connect(pair.client, NULL));
-	expect_refusal(pair.client);
+	expect_rejection(pair.client);
 	close_id(pair.client);
 
 	pair.client = open_towards(pair.listener, NULL, loopback);
@@ -125,7 +125,7 @@ START_TEST(a_synchronous_listener_waits_past_a_remote_client)
 	assert_ok(background_finish(&waiting));
 	assert_host(rdma_get_peer_addr(pair.server), port_address(kinds[0], 1));
 	destroy_id(pair.server);
-	expect_refusal(pair.client);
+	expect_rejection(pair.client);
 	close_id(pair.client);
 	destroy_id(pair.listener);
 }
@@ -195,7 +195,7 @@ START_TEST(the_kernel_fails_native_lookups_on_the_loopback_gid)
 
 	pair.client = open_towards(pair.listener, NULL, loopback_address(kind, 0));
 	assert_ok(rdma_connect(pair.client, NULL));
-	expect_refusal(pair.client);
+	expect_rejection(pair.client);
 	assert_no_event(pair.listener->channel);
 	pair_close(&pair);
 }

@@ -37,7 +37,7 @@ static void assert_service_works(struct pair *pair, struct rdma_ud_param service
 
 static void finish_with_qkey(struct pair *pair, uint32_t qkey)
 {
-	assert_service_works(pair, take_service(pair->client), qkey);
+	assert_service_works(pair, take_target(pair->client), qkey);
 	pair_close(pair);
 }
 
@@ -69,7 +69,7 @@ START_TEST(other_qkeys_are_dropped_in_either_partition)
 	create_qp(pair.client);
 	pair_request(&pair, NULL);
 	assert_ok(rdma_accept(pair.server, WITH_QKEY(CHOSEN_QKEY)));
-	service = take_service(pair.client);
+	service = take_target(pair.client);
 	for (int side = 0; side < 2; side++) {
 		struct rdma_cm_id *id = side ? pair.server : pair.client;
 
@@ -92,7 +92,7 @@ START_TEST(qps_made_afterwards_have_the_qkey)
 	assert_ok(rdma_connect(pair.client, WITH_QKEY(_i ? CHOSEN_QKEY : 0)));
 	pair.server = take_request(pair.listener);
 	assert_ok(rdma_accept(pair.server, &reply));
-	service = take_service(pair.client);
+	service = take_target(pair.client);
 	ck_assert_uint_eq(service.qp_num, reply.qp_num);
 
 	create_qp(pair.client);
@@ -179,7 +179,7 @@ START_TEST(init_qp_attr_reports_the_qkey_of_the_moment)
 	qps[1] = create_own_qp(pair.server);
 	reply.qp_num = qps[1]->qp_num;
 	assert_ok(rdma_accept(pair.server, &reply));
-	service = take_service(pair.client);
+	service = take_target(pair.client);
 
 	for (int side = 0; side < 2; side++) {
 		struct ibv_qp_attr attributes =
@@ -254,7 +254,7 @@ START_TEST(an_id_keeps_the_qkey_that_it_has_used)
 	struct rdma_ud_param service;
 
 	assert_ok(rdma_accept(pair.server, WITH_QKEY(_i ? qkey : 0)));
-	service = take_service(pair.client);
+	service = take_target(pair.client);
 	for (int accepting = 0; accepting < 2; accepting++) {
 		struct rdma_cm_id *id = accepting ? pair.server : pair.client;
 
@@ -387,7 +387,7 @@ START_TEST(an_ip_clients_qp_is_tied_to_the_default)
 	if (_i) {
 		expect_status(pair.client, RDMA_CM_EVENT_ADDR_ERROR, -EINVAL);
 	} else {
-		ck_assert_uint_eq(take_service(pair.client).qkey, CHOSEN_QKEY);
+		ck_assert_uint_eq(take_target(pair.client).qkey, CHOSEN_QKEY);
 		create_qp(pair.client);
 	}
 	ck_assert_uint_eq(query_qp(pair.client->qp).qkey, RDMA_UDP_QKEY);

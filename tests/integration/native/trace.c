@@ -67,7 +67,7 @@ START_TEST(the_sender_is_told_what_the_kernel_does_to_its_data)
 		assert_traced("will overwrite its first byte", cases[i / 2].overwritten);
 		assert_traced("will reject it: its second byte", cases[i / 2].rejected);
 		if (cases[i / 2].rejected) {
-			expect_refusal(pair.client);
+			expect_rejection(pair.client);
 		} else {
 			event = take_event(pair.listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST);
 			pair.server = event->id;

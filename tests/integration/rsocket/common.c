@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define LONGEST_PIECE (1 << 20)
@@ -193,22 +192,6 @@ int connect_to(union address address)
 
 	assert_ok(rconnect(fd, &address.sa, address_size(&address.sa)));
 	return fd;
-}
-
-void await_stop(pid_t process)
-{
-	int status;
-
-	require(waitpid(process, &status, WUNTRACED) == process && WIFSTOPPED(status),
-		"the process did not stop");
-}
-
-void await_clean_exit(pid_t process)
-{
-	int status;
-
-	require(waitpid(process, &status, 0) == process && status == 0,
-		"the process ended with wait status %#x", status);
 }
 
 static struct verb_counts counts;

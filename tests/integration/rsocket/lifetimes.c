@@ -9,12 +9,6 @@
 #include "common.h"
 #include "kernel_objects.h"
 
-static int count_all_descriptors(void)
-{
-	rdma_free_devices(rdma_get_devices(NULL));
-	return count_descriptors("");
-}
-
 START_TEST(everything_goes_with_the_last_socket)
 {
 	const int descriptors = count_all_descriptors();

@@ -169,7 +169,7 @@ START_TEST(a_removed_device_fails_its_sockets)
 	do
 		rdma_free_devices(rdma_get_devices(NULL));
 	while (count_descriptors(VERBS_NODES) > 1 && !usleep(10000));
-	fabric_command_wait(removal);
+	await_clean_exit(removal);
 	fabric_command("add-device");
 }
 END_TEST

@@ -25,13 +25,6 @@ static struct pair bystander;
 static pid_t fabric;
 static int fabrics_descriptors;
 
-static unsigned int setting(const char *name, unsigned int fallback)
-{
-	const char *text = getenv(name);
-
-	return text ? strtoul(text, NULL, 10) : fallback;
-}
-
 static int count_fabrics_descriptors(void)
 {
 	char path[32];
@@ -128,8 +121,8 @@ static void send_random_commands(int unused)
 				  1 << RDMA_CM_EVENT_CONNECT_ERROR |
 				  1 << RDMA_CM_EVENT_MULTICAST_ERROR;
 	const uint32_t all = (2 << RDMA_CM_EVENT_TIMEWAIT_EXIT) - 1;
-	const uint32_t seen =
-		babble_commands(setting("RDMA_TEST_SEED", 1), setting("RDMA_TEST_STEPS", 30000));
+	const uint32_t seen = babble_commands(numeric_variable("RDMA_TEST_SEED", 1),
+					      numeric_variable("RDMA_TEST_STEPS", 30000));
 
 	(void)unused;
 	require((seen | optional) == all, "the events %#x never came", all & ~(seen | optional));
@@ -143,10 +136,11 @@ END_TEST
 
 static void send_random_packets(int unused)
 {
-	const unsigned int steps = setting("RDMA_TEST_STEPS", 30000) / 10;
+	const unsigned int steps = numeric_variable("RDMA_TEST_STEPS", 30000) / 10;
 
 	(void)unused;
-	require(babble_packets(setting("RDMA_TEST_SEED", 1), steps) > steps / 2, "too few answers");
+	require(babble_packets(numeric_variable("RDMA_TEST_SEED", 1), steps) > steps / 2,
+		"too few answers");
 }
 
 START_TEST(random_and_malformed_calls)
@@ -242,7 +236,7 @@ static void connect_for_ever(int unused)
 
 START_TEST(clients_that_are_killed_at_any_point)
 {
-	uint64_t dice = setting("RDMA_TEST_SEED", 1);
+	uint64_t dice = numeric_variable("RDMA_TEST_SEED", 1);
 
 	for (int i = 0; i < 20; i++) {
 		const pid_t child = start_child(connect_for_ever, 0);

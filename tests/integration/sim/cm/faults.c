@@ -174,14 +174,6 @@ static void long_delays_hold_back_only_their_victims(void)
 	assert_no_event(listener->channel);
 }
 
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* Only the lower bound is checked, which no load can break. */
 static void short_delays_end_in_success(void)
 {
