@@ -27,7 +27,7 @@ void background_start(struct background *job, int (*call)(void *argument), void 
 	assert_ok(pthread_create(&job->thread, NULL, run_call, job));
 }
 
-static bool sleeps_in(pid_t task, long system_call)
+bool background_sleeps_in(const struct background *job, long system_call)
 {
 	char path[64];
 	char text[32];
@@ -35,7 +35,7 @@ static bool sleeps_in(pid_t task, long system_call)
 	char *end;
 
 	/* The file starts with the number of the call, or with "running". */
-	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", task);
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", job->task);
 	if (!read_text_file(path, text, sizeof(text)))
 		return false;
 	number = strtol(text, &end, 10);
@@ -47,7 +47,7 @@ static bool sleeps_in(pid_t task, long system_call)
 
 void background_await_sleep(struct background *job, long system_call)
 {
-	for (int waited_ms = 0; !sleeps_in(job->task, system_call); waited_ms++) {
+	for (int waited_ms = 0; !background_sleeps_in(job, system_call); waited_ms++) {
 		require(!job->returned, "the call returned %d instead of waiting", job->result);
 		require(waited_ms < WAIT_LIMIT_MS, "the call never went to sleep");
 		usleep(1000);

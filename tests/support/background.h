@@ -19,7 +19,9 @@ struct background {
 };
 
 void background_start(struct background *job, int (*call)(void *argument), void *argument);
-/* Waits until the call sleeps in this system call (SYS_*). Fails if it returns instead. */
+/* Whether the call is in this system call (SYS_*) at the moment. */
+bool background_sleeps_in(const struct background *job, long system_call);
+/* Waits until the call sleeps in this system call. Fails if the call returns instead. */
 void background_await_sleep(struct background *job, long system_call);
 /* Waits for the call, and gives its result and errno. */
 int background_finish(struct background *job);

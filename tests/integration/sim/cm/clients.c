@@ -248,29 +248,54 @@ START_TEST(clients_that_are_killed_at_any_point)
 }
 END_TEST
 
-static int read_event(void *channel)
+static int read_event_type(void *channel)
 {
 	struct rdma_cm_event *event;
 
-	return rdma_get_cm_event(channel, &event);
+	return rdma_get_cm_event(channel, &event) ? -1 : (int)event->event;
 }
 
-/* As rping does. The reader may get the request or go on waiting, but it must see no error. */
+/* True once the reader is in pause(), where the simulator parks it; false if it returns instead. */
+static bool await_parked(const struct background *reader)
+{
+	for (int waited_ms = 0; !reader->returned; waited_ms++) {
+		if (background_sleeps_in(reader, SYS_pause))
+			return true;
+		require(waited_ms < WAIT_LIMIT_MS, "the reader neither returned nor was parked");
+		usleep(1000);
+	}
+	return false;
+}
+
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+/*
+ * rping closes its channel like this. The request wakes the reader, which then either receives it
+ * or waits for a signal, as on a kernel channel without ids. It must see no other error.
+ */
 START_TEST(a_channel_that_is_closed_under_its_reader)
 {
 	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
 	struct background reader;
 
-	background_start(&reader, read_event, pair.listener->channel);
+	background_start(&reader, read_event_type, pair.listener->channel);
 	background_await_sleep(&reader, SYS_write);
 	assert_ok(close(pair.listener->channel->fd));
 	assert_ok(rdma_connect(pair.client, NULL));
 	expect_rejection(pair.client);
 	close_id(pair.client);
 	assert_others_are_served();
-	ck_assert(!reader.returned || !reader.result);
-	pthread_cancel(reader.thread);
-	assert_ok(pthread_join(reader.thread, NULL));
+	if (await_parked(&reader)) {
+		assert_ok(
+			sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = do_nothing }, NULL));
+		assert_ok(pthread_kill(reader.thread, SIGUSR1));
+		assert_fails(background_finish(&reader), EINTR);
+	} else {
+		ck_assert_int_eq(background_finish(&reader), RDMA_CM_EVENT_CONNECT_REQUEST);
+	}
 }
 END_TEST
 
