@@ -79,6 +79,13 @@ static void reach_own_address(bool daemon_answers)
 	close_id(listener);
 }
 
+/* The kernel leaves a neighbour entry behind when it resolves one of the peer's IP addresses. */
+static void assert_peer_is_no_neighbour(void)
+{
+	shell("for address in $RDMA_TEST_PEER_ADDR $RDMA_TEST_PEER_ADDR6; do"
+	      " entries=$(ip neighbour show to $address); test -z \"$entries\"; done");
+}
+
 START_TEST(native_entries_reach_ip_listeners)
 {
 	shell(setups[_i].command);
@@ -90,14 +97,24 @@ START_TEST(native_entries_reach_ip_listeners)
 	reach_peer("ADDR6", RDMA_PS_TCP, 4661);
 	reach_peer("PKEY2_ADDR", RDMA_PS_TCP, 0);
 	reach_own_address(setups[_i].finds_own_address);
+	if (!on_simulator())
+		assert_peer_is_no_neighbour();
 }
 END_TEST
 
-/* The kernel would have left an entry behind, had it resolved one of the peer's addresses. */
+/* The second half shows that rdma_resolve_addr() on an IP address does leave an entry. */
 START_TEST(the_kernel_has_resolved_no_ip_address)
 {
-	shell("for address in $RDMA_TEST_PEER_ADDR $RDMA_TEST_PEER_ADDR6; do"
-	      " entries=$(ip neighbour show to $address); test -z \"$entries\"; done");
+	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
+
+	shell(setups[0].command);
+	reach_peer("ADDR", RDMA_PS_TCP, 0);
+	reach_peer("ADDR6", RDMA_PS_TCP, 0);
+	assert_peer_is_no_neighbour();
+
+	resolve_address(id, parse_address(test_variable("PEER_ADDR"), SERVICE_PORT));
+	shell("ip neighbour show to $RDMA_TEST_PEER_ADDR | grep -q .");
+	close_id(id);
 }
 END_TEST
 
