@@ -276,6 +276,28 @@ START_TEST(a_synchronous_child_that_cannot_be_set_up_is_rejected)
 }
 END_TEST
 
+static void limit_membership(struct command *command)
+{
+	struct ucma_abi_query_route_resp *response = command->response;
+
+	if (response->num_paths)
+		response->ib_route[0].pkey &= htobe16(0x7fff);
+}
+
+/* The path has the client's pkey, but the new id has that of its own IPoIB interface. */
+START_TEST(a_request_from_a_limited_member_gives_an_id_with_the_full_pkey)
+{
+	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
+
+	inject_after(UCMA_CMD_QUERY_ROUTE, limit_membership);
+	pair_request(&pair, NULL);
+	ck_assert_int_eq(pair.server->route.num_paths, 1);
+	ck_assert_uint_eq(be16toh(pair.server->route.path_rec->pkey), 0x7fff);
+	ck_assert_uint_eq(be16toh(pair.server->route.addr.addr.ibaddr.pkey), 0xffff);
+	pair_close(&pair);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	add_injection_fixture(tests);
@@ -291,6 +313,9 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_child_that_cannot_be_set_up_is_rejected_without_an_event, 1,
 			    fabric_has(FABRIC_ROCE) ? 3 : 2);
 	add_table_test(tests, a_synchronous_child_that_cannot_be_set_up_is_rejected, request_steps);
+	if (fabric_has(FABRIC_INFINIBAND))
+		tcase_add_test(tests,
+			       a_request_from_a_limited_member_gives_an_id_with_the_full_pkey);
 }
 
 const struct test_suite events_suite = { "events", FABRIC_IB_CM, add_tests, false };
