@@ -20,7 +20,7 @@ await_listener() {
 	done
 }
 
-# The kernel's word on which library the running server has mapped.
+# Reads from /proc which librdmacm the running server has mapped.
 check_library() {
 	library=$(grep -m1 -o '/.*/librdmacm\.so[.0-9]*$' "/proc/$1/maps")
 	[[ $library -ef $build/librdmacm/librdmacm.so.1 ]] || die "$library is not the one built here"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Takes the bytes as each kind of datagram, and as all that a stream's peer says and writes. */
+/* Parses the input as each kind of datagram, and as the messages and writes of a stream's peer. */
 #undef NDEBUG
 #include <assert.h>
 #include <errno.h>

@@ -51,7 +51,7 @@ static size_t make_datagram(uint8_t *bytes)
 	return 1 + below(100);
 }
 
-/* Mostly within the rules, since the first breach ends the conversation. */
+/* Most words follow the protocol, since the first violation ends the stream. */
 static uint32_t make_word(uint32_t any)
 {
 	switch (below(16)) {
@@ -135,7 +135,7 @@ static void run_once(void)
 	if (!below(4))
 		size = 1 + below(sizeof(input.bytes));
 
-	/* In a block of its own size, so that ASan sees any read beyond it. */
+	/* The input gets a block of its exact size, so that ASan sees any read beyond it. */
 	exact = malloc(size);
 	if (!exact)
 		abort();

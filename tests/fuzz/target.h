@@ -14,11 +14,11 @@ enum {
 };
 
 enum fuzz_action {
-	/* The peer's. */
+	/* What the peer does. */
 	FUZZ_MESSAGE,
 	FUZZ_WRITE_SLOT,
 	FUZZ_WRITE_IOMAP,
-	/* The application's. */
+	/* What the application does. */
 	FUZZ_READ,
 	FUZZ_SEND,
 	FUZZ_MAP,

@@ -2,7 +2,7 @@
 sim_run = find_program('run')
 sim_options = ['--simulator', rdma_sim]
 
-# The guest's programs, whole. Each is quick on the fabrics that are named with it.
+# The guest's test programs. Each is in the suite `quick` on the fabrics that are named with it.
 sim_programs = {
   'acm': [['--', acm_tests], []],
   'cm': [['--', cm_tests], ['ib']],
@@ -52,7 +52,7 @@ test(
   timeout: 400,
 )
 
-# On ib, which has the most paths. Any finding ends the fabric, and so fails the test.
+# Runs on ib, which reaches the most code. Any finding ends the fabric, and so fails the test.
 sim_findings = 'log_path="@0@"'.format(meson.current_build_dir() / 'finding')
 test(
   'sim-fabric-sanitizers',
@@ -64,7 +64,7 @@ test(
   timeout: 400,
 )
 
-# The test `compare` also holds these transcripts against the guest's.
+# The test `compare` also compares these transcripts with the guest's.
 test(
   'sim-compare',
   find_program('../differential/upstream/compare.py'),

@@ -39,7 +39,9 @@ bool background_sleeps_in(const struct background *job, long system_call)
 	if (!read_text_file(path, text, sizeof(text)))
 		return false;
 	number = strtol(text, &end, 10);
-	/* The simulator's own write to a channel never sleeps, but may be seen as it passes. */
+	/*
+	 * The simulator's own write to a channel never sleeps, so seeing one here does not count.
+	 */
 	if (on_simulator())
 		number = number == SYS_write ? -1 : simulator_system_call(text);
 	return number == system_call && end != text;

@@ -45,7 +45,7 @@ struct pair pair_without_listener(enum rdma_port_space ps);
 struct rdma_cm_id *synchronous_listener(enum rdma_port_space ps);
 /* A synchronous id with a route to the listener, and a QP. */
 struct rdma_cm_id *synchronous_client(struct rdma_cm_id *listener);
-/* The event that a synchronous id keeps from its last call. */
+/* Checks the event that a synchronous id keeps from its last call. */
 void assert_holds(struct rdma_cm_id *id, enum rdma_cm_event_type type);
 /* For background_start(): rdma_connect() without parameters, and migration to no channel. */
 int connect_by_default(void *id);

@@ -36,7 +36,7 @@ enum fabric_capability {
 	FABRIC_NO_DEVICES = 1 << 5,
 };
 
-/* NULL outside the guest. */
+/* Returns NULL outside the guest and the simulator. */
 const char *fabric_name(void);
 /* True if the fabric has every one of these capabilities. */
 bool fabric_has(unsigned int capabilities);
@@ -48,7 +48,10 @@ const char *fabric_device_name(enum fabric_device device);
 const char *fabric_netdev(enum fabric_device device);
 /* The family is AF_INET or AF_INET6; on InfiniBand, AF_IB gives the GID. */
 const char *fabric_address_text(enum fabric_device device, int family);
-/* With port 0. For AF_IB, with the default pkey and a service ID that fits any port space. */
+/*
+ * The address has port 0. For AF_IB it has the default pkey, and a service ID that fits any port
+ * space.
+ */
 union address fabric_address(enum fabric_device device, int family);
 
 /* InfiniBand only: one of the counters that docs/test-guest.md lists. */

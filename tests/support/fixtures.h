@@ -19,10 +19,10 @@ void destroy_id(struct rdma_cm_id *id);
 /* The open_*() functions give each id a channel of its own, which close_id() destroys too. */
 struct rdma_cm_id *open_id(enum rdma_port_space ps);
 struct rdma_cm_id *open_bound(enum rdma_port_space ps, union address address);
-/* Bound to the first device's IPv4 address. */
+/* The id is bound to the first device's IPv4 address. */
 struct rdma_cm_id *open_on_device(enum rdma_port_space ps);
 struct rdma_cm_id *open_listener(enum rdma_port_space ps, union address address);
-/* With its route to the listener resolved, and no QP. */
+/* The id has a route to the listener, and no QP. */
 struct rdma_cm_id *open_client(struct rdma_cm_id *listener);
 /* An unbound id on the guest's second host; see connect_peer(). */
 struct rdma_cm_id *open_on_peer(enum rdma_port_space ps);

@@ -24,7 +24,10 @@ int count_kernel_ids(void)
 	int count = 0;
 
 	require(fd >= 0, "cannot open %s: %s", CHANNEL_NODE, strerror(errno));
-	/* The kernel only says whether the handle is another's. No interposer is to count these. */
+	/*
+	 * The probe fails with EINVAL if another channel owns the handle. It bypasses any
+	 * interposer, which must not count it.
+	 */
 	for (; probe.id < PROBED_HANDLES; probe.id++)
 		count += next_write(fd, &probe, sizeof(probe)) < 0 && errno == EINVAL;
 	close(fd);

@@ -50,7 +50,7 @@ sanitizer_dep = declare_dependency(
   link_args: sanitizer_args,
 )
 
-# Instrumented twins of rdmacm_dep and test_support_dep. Both bring sanitizer_dep along.
+# Instrumented builds of rdmacm_dep and test_support_dep. Both bring sanitizer_dep along.
 rdmacm_sanitized_dep = declare_dependency(
   link_with: shared_library(
     'rdmacm-sanitized',

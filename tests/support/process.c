@@ -45,7 +45,9 @@ static int count_matching(const char *path_prefix, int excluded_flags)
 		if (readlinkat(dirfd(folder), entry->d_name, link, sizeof(link) - 1) < 0)
 			continue;
 		path = simulator_descriptor_path(fd);
-		/* The simulator's own come and go, but an exec must close them too. */
+		/*
+		 * The simulator's private descriptors come and go, but an exec must close them too.
+		 */
 		if (path && !*path && !excluded_flags)
 			continue;
 		flags = fcntl(fd, F_GETFD);

@@ -45,7 +45,10 @@ static bool uses_expected_library(void)
 	char path[PATH_MAX];
 	Dl_info object;
 
-	/* The string belongs to the library, whereas a function's address may be a stub of ours. */
+	/*
+	 * Looks up a string of the library's, since a function's address may be a stub in this
+	 * program.
+	 */
 	if (!dladdr(rdma_event_str(RDMA_CM_EVENT_ESTABLISHED), &object) ||
 	    !realpath(object.dli_fname, path)) {
 		fprintf(stderr, "cannot tell which librdmacm is loaded\n");
@@ -120,7 +123,7 @@ static void run_suite(const struct test_suite *description, struct totals *total
 	srunner_free(runner);
 }
 
-/* Otherwise every forked test would load them anew, which costs more than most tests. */
+/* Otherwise every forked test would load the providers anew, which costs more than most tests. */
 static void load_verbs_providers(void)
 {
 	struct ibv_device **devices = ibv_get_device_list(NULL);

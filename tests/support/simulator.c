@@ -52,13 +52,15 @@ const char *simulator_descriptor_path(int fd)
 	if (status.st_mode == (S_IFSOCK | 0666))
 		return VERBS_NODES;
 	getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){ sizeof(peer) - 1 });
-	/* A connection to the ACM stands for one to ibacm, and so is the library's. */
+	/*
+	 * A connection to the simulated ACM replaces one to ibacm, so it counts as the library's.
+	 */
 	if (is_simulators(&peer) && !strcmp(strrchr(peer.sun_path + 1, '/'), "/acm"))
 		return NULL;
 	return is_simulators(&own) || is_simulators(&peer) ? "" : NULL;
 }
 
-/* A socket that is connected to itself. */
+/* A simulated completion channel is a socket that is connected to itself. */
 static bool is_completion_channel(int fd)
 {
 	struct sockaddr_un own = { 0 }, peer = { 0 };

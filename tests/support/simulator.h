@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Where a test looks at the kernel itself: what stands in its place under tests/sim/run. */
+/* Under tests/sim/run, these replace what a test would otherwise read from the kernel. */
 #ifndef TEST_SIMULATOR_H
 #define TEST_SIMULATOR_H
 
 #include <stdbool.h>
 
-/* Each test that this leaves out is listed in docs/sim-differences.md. */
+/* A test that does not run on the simulator must be listed in docs/sim-differences.md. */
 bool on_simulator(void);
 
 /* As `fabric counter NAME`, and -1 if that fails. */

@@ -24,7 +24,7 @@ SCENARIO(backlog_is_accepted_in_order)
 {
 	const int listener = bound_socket(SOCK_STREAM | SOCK_NONBLOCK, device_address());
 
-	/* Linux lets in one more than the number. */
+	/* Linux queues one connection more than the backlog. */
 	see(net->listen(listener, 2));
 	say(client_of(local_address(listener)), "1");
 	await_events(listener, POLLIN);

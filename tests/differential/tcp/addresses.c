@@ -6,7 +6,7 @@
 
 #define PORT_RANGE "/proc/sys/net/ipv4/ip_local_port_range"
 
-/* For a port that no earlier connection has left in TIME_WAIT at another address. */
+/* Picks a port that no earlier connection has left in TIME_WAIT at another address. */
 static union address at_unused_port(union address host)
 {
 	static uint16_t port = 10000;
@@ -205,7 +205,7 @@ static void set_port_range(const char *range)
 	close(fd);
 }
 
-/* Soft-iWARP runs on TCP. Here that has every fourth port of those that can be chosen. */
+/* Soft-iWARP runs on TCP. Here TCP sockets hold every fourth port of the ephemeral range. */
 SCENARIO(chosen_ports_avoid_tcp)
 {
 	const int first = net->rdma ? 20000 : 21000;

@@ -115,7 +115,7 @@ SCENARIO(bad_buffers)
 	see(net->readv(ends.server, endless, 2));
 	see(net->recvmsg(ends.server, NULL, 0));
 	see(net->sendmsg(ends.client, NULL, 0));
-	/* The sanitizers' wrappers read these themselves. */
+	/* The sanitizers' wrappers would read these bad vectors themselves. */
 	if (!is_instrumented()) {
 		see(net->writev(ends.client, endless, -1));
 		see(net->readv(ends.server, endless, -1));

@@ -19,7 +19,7 @@ static ssize_t send_text(int from, int to, const char *text)
 	return net->sendto(from, text, strlen(text), 0, &address.sa, address_size(&address.sa));
 }
 
-/* The fourth number in the second of the lines for UDP, and its like for IPv6. */
+/* Reads the kernel's counts of sent UDP datagrams, for IPv4 and IPv6. */
 static long count_udp_sends(void)
 {
 	static char text[8192];
@@ -72,7 +72,7 @@ static struct ends open_ends(void)
 	return ends;
 }
 
-/* Receives one, and returns its sender. */
+/* Receives one datagram, and returns its sender. */
 static union address see_datagram(int fd, size_t room, int flags)
 {
 	union address from = { .storage = { 0 } };

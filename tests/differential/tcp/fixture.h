@@ -15,12 +15,12 @@ struct ends {
 	int server;
 };
 
-/* Has the descriptor closed at the end of the run. Returns it. */
+/* Registers the descriptor to be closed at the end of the run, and returns it. */
 int keep(int fd);
 /* Closes a kept descriptor now. */
 void drop(int fd);
 void drop_all(void);
-/* Kept. `server` is the end to read. */
+/* Both ends are kept. `server` is the end to read. */
 struct ends open_pipe(void);
 
 /* The first device's IPv4 address, with port 0. */
@@ -29,7 +29,7 @@ union address device_address(void);
 union address mapped(union address address);
 union address local_address(int fd);
 union address peer_address(int fd);
-/* The host of one, and the port to which the socket is bound. */
+/* Returns `host` with the port to which the socket is bound. */
 union address at_port_of(union address host, int fd);
 
 /* These two return what the call does. */
@@ -40,7 +40,7 @@ int set_number(int fd, int level, int name, int value);
 void set_timeout(int fd, int name, int ms);
 void set_nonblocking(int fd, bool nonblocking);
 
-/* All of these are kept. */
+/* The descriptors that these return are kept. */
 int open_socket(int family, int type);
 int bound_socket(int type, union address address);
 int listen_on(union address address);
@@ -48,7 +48,7 @@ int client_of(union address address);
 int accept_from(int listener);
 struct ends connect_through(int listener);
 struct ends connect_ends(void);
-/* With small buffers, which FLOOD_SIZE bytes overfill. */
+/* These have small buffers, which FLOOD_SIZE bytes overfill. */
 int narrow_socket(void);
 int narrow_listener(void);
 struct ends connect_narrow_ends(void);
@@ -56,9 +56,9 @@ struct ends connect_narrow_ends(void);
 /* Closes with a reset. */
 void abort_connection(int fd);
 void say(int fd, const char *text);
-/* Says it, and waits until a stream that had nothing unread has all of it. */
+/* Sends the text, and waits until `to`, which had nothing unread, has all of it. */
 void deliver(int from, int to, const char *text);
-/* Waits until poll() reports all of these. */
+/* Waits until poll() reports all of these events. */
 void await_events(int fd, short events);
 
 /* FLOOD_SIZE bytes in which no stretch repeats. */
@@ -86,7 +86,7 @@ void start_blocked(struct background *job, int (*call)(void *fd), int *fd);
 int set_with(int fd, uint32_t events);
 int set_control(int set, int operation, int fd, uint32_t events);
 
-/* Whether SHORT_MS have passed. The kernel is excused: it counts ticks, which can lag. */
+/* Whether SHORT_MS have passed. Always true for the kernel, whose tick count can lag. */
 bool has_waited_since(int64_t start);
 
 #endif

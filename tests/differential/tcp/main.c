@@ -32,7 +32,7 @@ int main(int argc, char **argv)
 	};
 
 	signal(SIGPIPE, SIG_IGN);
-	/* Once, for all the forked tests. */
+	/* Fill the pattern once, for all the forked tests. */
 	pattern();
 	return run_suites(argc, argv, suites, ARRAY_SIZE(suites));
 }

@@ -23,7 +23,7 @@ void expect_difference(enum difference_name name);
 
 /* A call's result, or the name of its errno if that is -1. Returns the result. */
 #define see(call) see_at(HERE, #call, (long)(call))
-/* Must hold in both runs. */
+/* The condition must hold in both runs. */
 #define see_true(condition) see_true_at(HERE, #condition, (condition))
 #define see_events(mask)    see_events_at(HERE, #mask, (uint32_t)(mask))
 /* Everything that poll() reports at this moment. */

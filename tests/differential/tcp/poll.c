@@ -3,7 +3,7 @@
 #include "scenario.h"
 
 enum {
-	/* The library asks a few rsockets one by one, and watches more. */
+	/* The library checks a few rsockets one by one, and uses epoll for more. */
 	MANY = 40
 };
 

@@ -104,7 +104,7 @@ SCENARIO(send_with_progress_is_never_restarted)
 
 	handle(SIGUSR1, variant ? SA_RESTART : 0);
 	start_blocked(&job, call_flood, &ends.client);
-	/* It may be awake for a moment, as the buffers fill. */
+	/* The sender may be awake for a moment as the buffers fill, and so miss a signal. */
 	for (int waited_ms = 0; !job.returned && waited_ms < WAIT_LIMIT_MS; waited_ms += 5) {
 		pthread_kill(job.thread, SIGUSR1);
 		usleep(5000);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Waits that run out, and never early. */
+/* Waits that time out, and never early. */
 #include "scenario.h"
 
 static int64_t started;
@@ -66,7 +66,7 @@ SCENARIO(odd_timeouts)
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
 		see(net->setsockopt(ends.server, SOL_SOCKET, SO_RCVTIMEO, &times[i],
 				    sizeof(times[i])));
-	/* A negative one reads as none, but means "do not wait". */
+	/* A negative timeout reads back as none, but means "do not wait". */
 	see_option(ends.server, SOL_SOCKET, SO_RCVTIMEO);
 	see(call_recv(&ends.server));
 }

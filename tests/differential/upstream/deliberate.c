@@ -230,7 +230,9 @@ static void bad_hints(int variant UNUSED)
 	CALL(rdma_getaddrinfo(own_host(0), "7471", &stub, &list));
 }
 
-/* Those that leave a request unanswered avoid iWARP, where the process would linger for 10 s. */
+/*
+ * Scenarios that leave a request unanswered avoid iWARP, where the process would linger for 10 s.
+ */
 const struct scenario deliberate_scenarios[] = {
 	SCENARIO(null_argument, 3, ON_ALL),
 	SCENARIO(no_device, 5, ON_ALL),

@@ -15,7 +15,7 @@ enum transports {
 	ON_ALL = ON_IB_CM | ON_IWARP,
 	/* InfiniBand with the daemon running, where no other scenario runs. */
 	WITH_IBACM = 1 << 3,
-	/* Beside the others. Each such scenario is listed in docs/sim-differences.md. */
+	/* A flag to combine with the others. docs/sim-differences.md lists each such scenario. */
 	NOT_SIMULATED = 1 << 4,
 };
 

@@ -52,7 +52,7 @@ static void notifications_queue(int variant UNUSED)
 	void *context;
 
 	connect_pair(PLAIN, PLAIN);
-	/* So that a driver's worker finds both waiting. */
+	/* Run ahead of the driver's worker, so that it finds both requests waiting. */
 	if (running_on(GUEST))
 		REQUIRE(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }) == 0);
 	for (int i = 0; i < 2; i++) {

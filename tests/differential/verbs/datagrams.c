@@ -107,7 +107,7 @@ static void up_to_the_mtu(int variant UNUSED)
 	expect_trace("MTU");
 }
 
-/* The sender never learns of it, and nothing is kept for later. */
+/* The sender never learns of a dropped datagram, and nothing is kept for later. */
 static void dropped(int no_such_qp)
 {
 	connect_globally();
@@ -117,7 +117,9 @@ static void dropped(int no_such_qp)
 		lost.wr.wr.ud.remote_qpn ^= 0x4000;
 	post(&sender, lost);
 	expect_completions(&sender, "1 SEND");
-	/* Datagrams keep their order here, so once this one is back the first is gone. */
+	/*
+	 * Datagrams keep their order here, so once this one has arrived the first has been dropped.
+	 */
 	post_receive(&sender, 3, 100, 64);
 	lost.wr.wr.ud.remote_qpn = sender.qp->qp_num;
 	lost.wr.send_flags = 0;

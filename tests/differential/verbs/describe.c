@@ -82,7 +82,7 @@ bool take_completion(struct end *end, struct text *text)
 		append(text, "%s", LOOK_UP(statuses, wc.status));
 	else
 		describe_success(&wc, text);
-	/* The flag means nothing on a connection. */
+	/* IBV_WC_GRH means nothing on a connection. */
 	if (!wc.status && end->shape.datagrams && wc.opcode == IBV_WC_RECV &&
 	    (wc.wc_flags & IBV_WC_GRH))
 		append(text, " grh");

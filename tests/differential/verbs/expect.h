@@ -10,9 +10,9 @@
 #include "fixture.h"
 #include "transcript.h"
 
-/* Once, before any scenario is forked. */
+/* Call this once, before any scenario is forked. */
 void expect_prepare(enum devices device);
-/* In the scenario's process. This takes over standard error, to read the trace. */
+/* Call this in the scenario's process. It takes over standard error, to read the trace. */
 void expect_begin(const char *scenario);
 /* Returns whether every expectation was met. */
 bool expect_end(void);

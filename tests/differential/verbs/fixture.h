@@ -22,7 +22,7 @@ enum {
 /* All zero is a reliable QP that allows everything and waits for receives without end. */
 struct shape {
 	bool datagrams;
-	bool unreliable; /* but connected */
+	bool unreliable; /* UC */
 	bool shared_receives;
 	bool signal_all;
 	bool few_rnr_retries;
@@ -32,7 +32,7 @@ struct shape {
 	size_t memory_size;
 };
 
-/* What one end has to know of the other. */
+/* What one end has to know of the other to connect to it. */
 struct card {
 	uint32_t qp_num;
 	uint32_t rkey;
@@ -74,7 +74,7 @@ struct transition {
 int64_t now_ms(void);
 void sleep_ms(int duration);
 
-/* Once, before any scenario is forked. */
+/* Call this once, before any scenario is forked. */
 void rig_prepare(void);
 
 /* Leaves the QP in RESET. */
@@ -82,7 +82,7 @@ void open_end(struct end *end, struct shape shape);
 struct ibv_qp_init_attr qp_attributes(const struct end *end);
 struct card card_of(const struct end *end);
 struct ibv_port_attr port_of(const struct end *end);
-/* Leads to the end's own port. It is global only on RoCE. */
+/* Returns the address of the end's own port. It is global only on RoCE. */
 struct ibv_ah_attr address_of(const struct end *end);
 
 /* Exactly what is required to enter a state from the one before. */
@@ -91,10 +91,13 @@ int modify(struct end *end, struct transition transition);
 /* Goes through every state from INIT to this one. */
 void bring_up(struct end *end, enum ibv_qp_state state);
 
-/* Through RESET to RTS, and empties its CQ. */
+/* Takes the QP through RESET to RTS, and empties its CQ. */
 void restart(struct end *end);
 
-/* Opens the sender and the receiver and introduces them. The second also brings both to RTS. */
+/*
+ * Both open the sender and the receiver and exchange their QP numbers and keys. connect_pair() also
+ * brings the QPs to RTS.
+ */
 void open_pair(struct shape senders, struct shape receivers);
 void connect_pair(struct shape senders, struct shape receivers);
 #define PLAIN	   ((struct shape){ 0 })

@@ -142,7 +142,7 @@ static void unsupported(int variant UNUSED)
 	EXPECT_CALL(ibv_modify_qp_rate_limit(sender.qp, &(struct ibv_qp_rate_limit_attr){ 0 }),
 		    "EOPNOTSUPP");
 	EXPECT_CALL(ibv_query_rt_values_ex(context, &(struct ibv_values_ex){ 0 }), "EOPNOTSUPP");
-	/* Soft-RoCE has these. */
+	/* Soft-RoCE supports these verbs. */
 	if (running_on(SIMULATOR)) {
 		EXPECT_NEW(ibv_alloc_mw(sender.pd, IBV_MW_TYPE_1), "EOPNOTSUPP");
 		EXPECT_NEW(ibv_reg_mr(sender.pd, sender.bytes, 8, IBV_ACCESS_ON_DEMAND),

@@ -7,7 +7,10 @@
 
 #include "fixture.h"
 
-/* Connects the sender to it. It posts one receive, arms its CQ, does `work` and exits. */
+/*
+ * Starts a receiver and connects the sender to it. The receiver posts one receive, arms its CQ,
+ * does `work` and exits.
+ */
 pid_t start_peer(struct shape senders, void (*work)(void));
 void sleep_for_good(void);
 

@@ -28,7 +28,7 @@ static void absent_qp(int absence)
 		EXPECT_CALL(ibv_destroy_qp(receiver.qp), "0");
 	if (absence == IN_ERROR)
 		EXPECT_CALL(modify(&receiver, transition_to(&receiver, IBV_QPS_ERR)), "0");
-	/* Only a request can find out. */
+	/* A QP learns that its peer is gone only by sending. */
 	expect_events(&sender, "none");
 	expect_state(&sender, "RTS");
 	expect_silence();

@@ -130,7 +130,7 @@ static void bad_offers(int variant UNUSED)
 			       make_memory(4096, SHM_SEALS) };
 
 	open_end(&receiver, PLAIN);
-	/* This one never says anything. */
+	/* This connection stays silent. */
 	connect_to_own_listener();
 	for (int i = 0; i < COUNT(offers); i++) {
 		char byte;
@@ -175,7 +175,7 @@ static void forged_requests(int variant UNUSED)
 	connect_pair(PLAIN, PLAIN);
 	model = capture_request();
 	narrow_memory(&receiver);
-	/* No process has this number, so that anyone may use it. */
+	/* No process has this QP number, so anyone may use it. */
 	receiver.peer.qp_num = 0xfedcba;
 	for (int i = 0; i < FORGERIES; i++) {
 		restart(&receiver);
@@ -265,7 +265,10 @@ static void scribbling_peer(int variant UNUSED)
 			post(&sender, request(&sender, 2, IBV_WR_RDMA_READ, MEMORY_SIZE));
 	expect_trace("nonsense|BAD_RESP_ERR");
 	kill_peer(peer);
-	/* This sees to it that the link is freed. A fork amid that could hang ASan's allocator. */
+	/*
+	 * Restarting waits until the shared memory is freed. A fork during that could hang ASan's
+	 * allocator.
+	 */
 	restart(&sender);
 	expect_others_served();
 }

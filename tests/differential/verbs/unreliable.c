@@ -19,7 +19,7 @@ static void unreliable_transfers(int variant UNUSED)
 	EXPECT_TRUE(memcmp(sender.bytes, receiver.bytes, 3000) == 0);
 }
 
-/* The sender never learns of it, and the next message gets through. */
+/* The sender never learns of a lost message, and the next one gets through. */
 static void unreliable_loss(int variant UNUSED)
 {
 	connect_pair(UNRELIABLE, UNRELIABLE);

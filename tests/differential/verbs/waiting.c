@@ -73,7 +73,7 @@ static void flushed_waiter(int variant UNUSED)
 	expect_error("waiting", "0", outcome);
 }
 
-/* It goes on waiting while the process has no QP at all. */
+/* The thread goes on waiting while the process has no QP at all. */
 static void waiter_outlives_qps(int variant UNUSED)
 {
 	const pthread_t thread = start_waiter();
@@ -143,7 +143,10 @@ static void forks_amid_traffic(int variant UNUSED)
 	receiver.peer = card_of(&receiver);
 	bring_up(&receiver, IBV_QPS_RTS);
 	REQUIRE(pthread_create(&thread, NULL, keep_writing, NULL) == 0);
-	/* By then no thread allocates. ASan's allocator could stay locked in the child. */
+	/*
+	 * After the first write no thread allocates. A fork before that could leave ASan's
+	 * allocator locked in the child.
+	 */
 	while (!writes)
 		sleep_ms(1);
 	for (int i = 0; i < 5; i++)

@@ -3,7 +3,7 @@
 #include "scenarios.h"
 #include "steps.h"
 
-/* NULL if the request was lost to the shortage. Otherwise a failed read leaves it queued. */
+/* Returns NULL if the fault lost the request. Otherwise a failed read leaves the request queued. */
 static struct rdma_cm_id *receive_request(struct rdma_cm_id *listener)
 {
 	struct rdma_cm_event *event;
@@ -30,7 +30,7 @@ static void use_and_disconnect(struct rdma_cm_id *client, struct rdma_cm_id *ser
 	hear(client, RDMA_CM_EVENT_DISCONNECTED);
 }
 
-/* Sees a request through, and destroys both ends. False if the shortage ended the connection. */
+/* Serves a request, and destroys both ends. False if the fault ended the connection. */
 static bool serve(struct rdma_cm_id *listener, struct rdma_cm_id *client)
 {
 	struct rdma_cm_id *server = receive_request(listener);

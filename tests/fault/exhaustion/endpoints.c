@@ -21,14 +21,14 @@ static struct rdma_cm_id *new_endpoint(int flags, union address address)
 	return id;
 }
 
-/* For a call whose event cannot have arrived yet. */
+/* Turns the EAGAIN of a call whose event cannot have arrived yet into success. */
 static int begun(int result)
 {
 	expect(result == -1);
 	return errno == EAGAIN ? 0 : result;
 }
 
-/* NULL if the shortage made the library reject the request. */
+/* Returns NULL if the fault made the library reject the request. */
 static struct rdma_cm_id *get_request(struct rdma_cm_id *listener)
 {
 	struct rdma_cm_id *server;
@@ -81,7 +81,10 @@ static bool connect_once(struct rdma_cm_id *listener)
 		if (shortage_is_over())
 			assert_message_passes(client, server);
 	}
-	/* First, since iWARP destroys no client that is still waiting for an answer. */
+	/*
+	 * The server goes first, since iWARP destroys no client that is still waiting for an
+	 * answer.
+	 */
 	if (server)
 		end_id(server);
 	end_id(client);

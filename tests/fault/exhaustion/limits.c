@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Shortages that the kernel enforces. */
+/* Exhaustion through limits that the kernel enforces. */
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <malloc.h>

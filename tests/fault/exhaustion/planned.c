@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Shortages that are one planned failure. */
+/* Exhaustion as one injected failure. */
 #include "allocator.h"
 #include "injection.h"
 #include "resources.h"
@@ -30,7 +30,7 @@ const struct shortage failed_allocation = {
 static unsigned int usual_calls[CALL_LIMIT];
 static bool planned;
 
-/* A verb that refuses to destroy its object leaves nobody anything to do but leak it. */
+/* If a verb refuses to destroy its object, the library can only leak the object. */
 static bool is_swept(int call)
 {
 	return call != ANY_COMMAND && call != ANY_VERB && call != VERB_destroy_qp &&
@@ -68,7 +68,7 @@ static bool call_has_failed(void)
 
 const struct shortage failed_call = {
 	.name = "a failed command or verb",
-	/* A shortage that the library would never report by itself. */
+	/* An errno that the library would never report by itself. */
 	.error = ENOBUFS,
 	.watch = inject_reset,
 	.learn = count_usual_calls,

@@ -10,7 +10,9 @@ extern const struct shortage failed_allocation, failed_call;
 /* The kernel's own limits. A level is a free descriptor or page. */
 extern const struct shortage few_descriptors, little_memory, little_locked_memory;
 
-/* For good. Root is exempt from the limit until then, and must have no channel open. */
+/*
+ * Makes RLIMIT_MEMLOCK apply to this process for good, although it is root. No channel may be open.
+ */
 void submit_to_locked_memory_limit(void);
 
 #endif

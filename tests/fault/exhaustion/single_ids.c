@@ -45,7 +45,9 @@ static void share_a_queue(const struct channels *channels)
 	end_id(id);
 }
 
-/* On InfiniBand a local address has a route and an AF_IB twin. Half an answer is a wrong one. */
+/*
+ * On InfiniBand a local address has a route and an AF_IB entry. An answer with only one is wrong.
+ */
 static void check_and_free(struct rdma_addrinfo *list)
 {
 	const union address own = fabric_address(FIRST_DEVICE, AF_INET);

@@ -23,7 +23,7 @@ static long connections_wanted(void)
 	return count > 0 && count % CHECKPOINTS == 0 && !(end && *end) ? count : 0;
 }
 
-/* Each has its own channel, ids, CQs and QPs. The two ends take turns to disconnect. */
+/* Each connection has its own channel, ids, CQs and QPs. The two ends take turns to disconnect. */
 static void make_connections(struct rdma_cm_id *listener, long count)
 {
 	for (long i = 0; i < count; i++) {

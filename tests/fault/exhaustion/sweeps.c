@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Every scenario under every shortage. No other program may use RDMA meanwhile. */
+/* Every scenario under every kind of exhaustion. No other program may use RDMA meanwhile. */
 #include <rdma/rdma_verbs.h>
 #include <sys/resource.h>
 

@@ -11,7 +11,7 @@
 #include "injection.h"
 #include "kernel_objects.h"
 
-/* A thread of the library's may be waiting for a shortage to end. Ending one early does no harm. */
+/* A thread of the library's may be waiting for the fault to end. Ending it early does no harm. */
 #define STALL_MS 1000
 
 struct outcome {
@@ -179,7 +179,7 @@ static struct child_report run_in_child(const struct shortage *shortage, int lev
 		_exit(EXIT_SUCCESS);
 	}
 	require(child > 0 && waitpid(child, &status, 0) == child, "fork: %s", strerror(errno));
-	/* The child has told Check why. */
+	/* The child has reported its failure to Check. */
 	if (WIFEXITED(status) && status)
 		_exit(WEXITSTATUS(status));
 	require(!status, "%s, level %d: signal %d", scenario->name, level, WTERMSIG(status));

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Runs a scenario again and again, with a shortage that strikes a little later each time. The first
- * failure that the scenario meets must have the shortage's errno, and ends the shortage. From there
+ * Runs a scenario again and again, with a resource that runs out a little later each time. The
+ * first failure that the scenario meets must have the fault's errno, and ends the fault. From there
  * on everything must work, and at the end nothing may be left.
  */
 #ifndef EXHAUSTION_TRIAL_H
@@ -19,11 +19,14 @@ struct shortage {
 	/* The levels count from 0. */
 	void (*begin)(int level);
 	void (*end)(void);
-	/* For a single planned failure. NULL for a limit, which goes on striking until it ends. */
+	/*
+	 * Set for a single injected failure. NULL for a limit, which keeps failing calls until it
+	 * ends.
+	 */
 	bool (*has_struck)(void);
 };
 
-/* Both are closed last of all, since that would take any leaked id with it. */
+/* Both channels are closed last, since closing one would destroy any leaked id with it. */
 struct channels {
 	struct rdma_event_channel *server;
 	struct rdma_event_channel *client;
@@ -49,7 +52,7 @@ int sweep_first_use(const struct shortage *shortage, const struct scenario *scen
 #define insist(call) ((void)(attempt(call) || attempt(call)))
 /* An event's status, as a result for attempt(). */
 int status_result(int status);
-/* The channel becomes readable, if need be once the shortage has been ended. */
+/* Waits until the channel is readable, and ends the fault if that is what it takes. */
 void await_event(const struct rdma_event_channel *channel);
 /* True once the test's own calls are safe from the shortage. */
 bool shortage_is_over(void);

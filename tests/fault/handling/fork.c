@@ -14,7 +14,7 @@ static void in_child(void (*work)(void *argument), void *argument)
 	const pid_t child = fork();
 
 	if (child == 0) {
-		/* A lock that was held at the fork would hang it. */
+		/* A lock that was held at the fork would hang the child. */
 		assert_ok(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL));
 		alarm(WAIT_LIMIT_MS / 1000);
 		work(argument);

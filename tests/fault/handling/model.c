@@ -203,7 +203,9 @@ static void break_off(struct connection *connection)
 
 		await_all_events(connection);
 		(by_client ? server : client)->due[RDMA_CM_EVENT_DISCONNECTED]++;
-		/* There the end of the QP is the end of the connection, and its id may still hear.
+		/*
+		 * On iWARP destroying the QP ends the connection, and the QP's own id may still get
+		 * the event.
 		 */
 		if (fabric_has(FABRIC_IWARP))
 			(by_client ? client : server)->due[RDMA_CM_EVENT_DISCONNECTED]++;
@@ -218,7 +220,7 @@ static void break_off(struct connection *connection)
 	}
 }
 
-/* One that has an id and can have events, or NULL. */
+/* Returns an end that has an id and can have events, or NULL. */
 static struct end *pick_end(struct connection *connection)
 {
 	struct end *ends[] = { &connection->listener, &connection->client, &connection->server };

@@ -122,7 +122,7 @@ START_TEST(a_connected_peer_that_is_killed_disconnects)
 	assert_ok(rdma_post_recv(id, NULL, buffer, sizeof(buffer), mr));
 	kill_peer(&peer);
 	expect_event(id, RDMA_CM_EVENT_DISCONNECTED);
-	/* It must not wait for the event that was just read. */
+	/* rdma_disconnect() must not wait for the event that was just read. */
 	assert_ok(rdma_disconnect(id));
 	ck_assert_int_eq(take_completion(id->recv_cq).status, IBV_WC_WR_FLUSH_ERR);
 	assert_ok(rdma_dereg_mr(mr));

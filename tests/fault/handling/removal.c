@@ -126,7 +126,7 @@ START_TEST(a_server_outlasts_the_device_of_a_connection_and_of_a_request)
 	fabric_command("add-device");
 	assert_connects_through(pair.listener, OTHER_DEVICE);
 	ck_assert_ptr_ne(listed_context(OTHER_DEVICE), stale);
-	/* Its descriptors' numbers are in use again. */
+	/* The stale context's descriptor numbers are in use again. */
 	assert_harmless(stale);
 	close_id(pair.listener);
 	pair_close(&bystander);

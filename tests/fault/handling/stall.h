@@ -30,7 +30,7 @@ int stall_count(void);
 /* Adds a test that runs once for each kind, which it reads from _i. */
 #define add_for_each_stall(tests, test) tcase_add_loop_test(tests, test, 0, stall_count())
 
-/* Everything up to the call. */
+/* Does everything that comes before the call. */
 void stall_prepare(struct stall *stall, enum stall_kind kind, enum fabric_device device);
 /* Makes the call. */
 int stall_call(void *stall);
@@ -42,7 +42,7 @@ void stall_complete(struct stall *stall);
 void stall_destroy_id(struct stall *stall);
 void stall_close(struct stall *stall);
 
-/* On the device's link, but nobody's. */
+/* An address on the device's link that no host has. */
 union address silent_address(enum fabric_device device);
 
 #endif

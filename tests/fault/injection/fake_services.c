@@ -21,7 +21,7 @@ static struct fake_id {
 	bool answered;
 } ids[MAX_HANDLES];
 
-/* One is enough for these tests. */
+/* One queued event is enough for these tests. */
 static struct ucma_abi_event_resp queued;
 
 static struct fake_id *id_with(uint32_t handle)

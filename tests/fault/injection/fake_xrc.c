@@ -72,7 +72,7 @@ static struct ibv_qp *create_sending_qp(struct ibv_pd *pd, struct ibv_qp_init_at
 	return &fake->qp;
 }
 
-/* Like a real one, it has no PD, CQ or SRQ. */
+/* Like a real XRC receiving QP, the fake has no PD, CQ or SRQ. */
 static struct ibv_qp *create_receiving_qp(struct ibv_context *context,
 					  struct ibv_qp_init_attr_ex *attr)
 {

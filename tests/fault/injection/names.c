@@ -76,7 +76,7 @@ START_TEST(a_slow_lookup_holds_up_neither_its_caller_nor_other_lookups)
 	collect(slow);
 	ck_assert_ptr_null(slow->verbs);
 
-	/* Its list goes with it. */
+	/* Destroying the id frees its addrinfo list. */
 	destroy_id(quick);
 	close_id(slow);
 }

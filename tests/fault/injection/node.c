@@ -117,7 +117,7 @@ START_TEST(an_unknown_abi_gives_eperm_until_a_known_one_appears)
 	assert_fails(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP), EPERM);
 	ck_assert_uint_eq(count_calls(ANY_COMMAND), 0);
 
-	/* Only the low half counts. */
+	/* Only the low 32 bits of the ABI version count. */
 	claimed_abi = 1ULL << 32 | RDMA_USER_CM_MIN_ABI_VERSION;
 	assert_library_works();
 }

@@ -114,7 +114,7 @@ START_TEST(a_service_is_a_number_or_else_a_name)
 }
 END_TEST
 
-/* One query's response has room for 372. */
+/* One query's response has room for 372 records. */
 static const struct {
 	uint32_t claimed;
 	uint32_t listed;

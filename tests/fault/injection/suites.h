@@ -21,7 +21,10 @@ void add_injection_fixture(TCase *tests);
 
 /* Waits for a queued event, and makes the channel non-blocking for reading past hidden ones. */
 void await_event_without_blocking(struct rdma_event_channel *channel);
-/* For a QP that does not exist. The kernel refuses a number that a recent connection had. */
+/*
+ * Returns a number for a QP that does not exist. The kernel refuses one that a recent connection
+ * had.
+ */
 uint32_t unused_qp_number(void);
 /* Appends a word to a text, with a space between. */
 void append_word(char *text, size_t size, const char *format, ...)

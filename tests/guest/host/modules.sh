@@ -55,7 +55,7 @@ build_module() {
 		cp -r -- "$source/." "$scratch/module/"
 	fi
 	for mend in "$module"/*.patch; do
-		# A later kernel may have been mended otherwise. If not, the fault's own test fails.
+		# A later kernel may have its own fix. If not, the test for that bug fails.
 		[[ ! -f $mend ]] || patch -sf -F0 -p1 -d "$scratch/module" <"$mend" ||
 			say "${mend##*/} does not fit Linux $release"
 	done

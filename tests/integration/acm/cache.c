@@ -14,7 +14,7 @@ enum {
 
 static long queries_so_far;
 
-/* Long enough for no test to depend on its own speed. */
+/* The cache's TTL is long enough that no test depends on its own speed. */
 static void set_up(void)
 {
 	setenv("RDMACM_PATH_CACHE_MS", "600000", 1);
@@ -171,7 +171,10 @@ START_TEST(an_answer_ages_while_its_event_is_unread)
 	assert_ok(rdma_resolve_route(first, RESOLVE_TIMEOUT_MS));
 	ck_assert_int_eq(poll(&answer, 1, -1), 1);
 	usleep(60 * 1000);
-	/* Otherwise it is the thread that finds the answer. */
+	/*
+	 * Unless the event is read here, the library's thread is the one that finds the SA's
+	 * answer.
+	 */
 	if (_i)
 		expect_event(first, RDMA_CM_EVENT_ROUTE_RESOLVED);
 	close_id(route(second));
@@ -181,7 +184,9 @@ START_TEST(an_answer_ages_while_its_event_is_unread)
 }
 END_TEST
 
-/* The last id's event is taken first, so the one that asked never has its own read in time. */
+/*
+ * The last id's event is taken first, so the event of the id that sent the query is still unread.
+ */
 START_TEST(a_burst_shares_one_query)
 {
 	struct rdma_cm_id *ids[BURST];
@@ -290,7 +295,7 @@ START_TEST(a_peer_whose_lid_has_changed_is_reached_again)
 		create_qp(stale);
 		assert_ok(rdma_connect(stale, NULL));
 	} else {
-		/* The entry grows old. */
+		/* Let the cached path expire. */
 		setenv("RDMACM_PATH_CACHE_MS", "5", 1);
 		usleep(10000);
 	}
@@ -325,7 +330,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, either_may_be_destroyed_meanwhile);
 	tcase_add_test(tests, a_follower_hears_the_same_error);
 	tcase_add_loop_test(tests, only_a_rejection_by_the_program_keeps_the_path, 0, 2);
-	/* Last, since IPoIB makes queries of its own after these. */
+	/* These come last, since IPoIB makes path queries of its own after them. */
 	tcase_add_test(tests, another_type_of_service_is_another_path);
 	tcase_add_loop_test(tests, a_peer_whose_lid_has_changed_is_reached_again, 0, 2);
 	tcase_add_test(tests, a_change_of_the_own_port_is_noticed_at_once);

@@ -53,7 +53,7 @@ START_TEST(a_file_without_a_port_means_the_unix_socket)
 }
 END_TEST
 
-/* Read up to the NUL, or up to the end of a buffer, each file would seem to name port 1. */
+/* A reader that stopped at a NUL, or at the end of its buffer, would find port 1 in each file. */
 START_TEST(a_port_is_not_read_in_part)
 {
 	static const char *const commands[] = {
@@ -98,7 +98,7 @@ START_TEST(the_connection_may_be_descriptor_0)
 }
 END_TEST
 
-/* For a child, which reports through its exit status. */
+/* Runs in a child process, which reports through its exit status. */
 static bool finds_route(void)
 {
 	struct rdma_addrinfo *list;
@@ -137,7 +137,10 @@ START_TEST(a_child_leaves_the_connection_to_its_parent)
 }
 END_TEST
 
-/* Every old number then belongs to a socket of the program's, which must stay open and unused. */
+/*
+ * The program closes every descriptor and reuses the numbers for sockets of its own, which the
+ * library must neither close nor use.
+ */
 static bool survives_closing_everything(void)
 {
 	bool sound = finds_route();

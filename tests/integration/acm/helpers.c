@@ -115,7 +115,7 @@ static void take_greeting(struct pair *pair, const char *greeting)
 	struct rdma_cm_event *event =
 		take_event(pair->listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST);
 
-	/* It lies at the same place for RC and UD. */
+	/* The private data lies at the same place for RC and UD. */
 	ck_assert_str_eq(event->param.conn.private_data, greeting);
 	pair->server = event->id;
 	assert_ok(rdma_ack_cm_event(event));

@@ -41,7 +41,7 @@ static enum ibv_rate rate_of(const struct own_address *own)
 	char path[128];
 	char text[64];
 
-	/* It has no sysfs. */
+	/* The simulator has no sysfs. */
 	if (on_simulator())
 		return IBV_RATE_10_GBPS;
 	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/%u/rate",
@@ -144,7 +144,7 @@ START_TEST(the_scope_of_a_link_local_address_decides_the_partition)
 	expect_route(look_up(node, ip_hints), expected_path(&own_addresses[0]));
 	snprintf(node, sizeof(node), "fe80::66%%%s", test_variable("PKEY2_NETDEV"));
 	expect_route(look_up(node, ip_hints), expected_path(&own_addresses[2]));
-	/* On another link it is a neighbour's. */
+	/* On another link, the same address is a neighbour's. */
 	snprintf(node, sizeof(node), "fe80::66%%%s", test_variable("OTHER_NETDEV"));
 	expect_no_route(look_up(node, ip_hints));
 	shell("for netdev in $RDMA_TEST_NETDEV $RDMA_TEST_PKEY2_NETDEV; do"
@@ -247,7 +247,9 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, other_destinations_get_no_route);
 	tcase_add_test(tests, the_setting_none_leaves_it_to_the_administrator);
 	tcase_add_loop_test(tests, a_port_that_is_down_or_has_no_lid_gives_no_route, 0, 2);
-	/* Last, since a new address causes multicast traffic, which other tests count. */
+	/*
+	 * This comes last, since a new address causes multicast traffic, which other tests count.
+	 */
 	tcase_add_test(tests, the_scope_of_a_link_local_address_decides_the_partition);
 }
 

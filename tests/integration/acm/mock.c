@@ -41,7 +41,7 @@ static void set_up(void)
 	unlink(SOCKET_FILE);
 	assert_ok(setenv("RDMACM_ACM_DIR", FOLDER, 1));
 	set_acm_timeout(PATIENT_MS);
-	/* Then a SIGPIPE ends the test, whatever was inherited. */
+	/* A SIGPIPE must end the test, even if the process inherited SIG_IGN. */
 	signal(SIGPIPE, SIG_DFL);
 }
 
@@ -135,7 +135,7 @@ bool mock_is_idle(void)
 	return poll(mock.sockets, mock.count, 0) == 0;
 }
 
-/* Like the daemon, it insists on the whole request in one read. */
+/* Like ibacm, the mock requires the whole request in one read. */
 static bool read_request(struct pollfd *socket, struct message *request)
 {
 	const ssize_t size = recv(socket->fd, request, offsetof(struct message, fd), 0);

@@ -49,11 +49,11 @@ struct message {
 	uint16_t length;
 	uint64_t transaction;
 	struct entry entries[8];
-	/* Not sent: the connection that it travels on. */
+	/* The connection that the message travels on. This field is not sent. */
 	int fd;
 };
 
-/* Gives each test an empty RDMACM_ACM_DIR and a patient library, and stops the mock afterwards. */
+/* Gives each test an empty RDMACM_ACM_DIR and a long ACM timeout, and stops the mock afterwards. */
 void add_mock_fixture(TCase *tests);
 void set_acm_timeout(int ms);
 
@@ -71,7 +71,7 @@ bool mock_is_idle(void);
 
 /* Waits for the next request on any connection. */
 struct message mock_take(void);
-/* The client may have gone. */
+/* Tolerates a client that has already closed its connection. */
 void mock_send_part(const struct message *reply, size_t from, size_t to);
 void mock_send(const struct message *reply);
 void mock_answer(const struct message *request, struct ibv_path_record path);

@@ -64,7 +64,7 @@ static void expect_route_and_close(struct rdma_cm_id *id, int origin)
 	close_id(id);
 }
 
-/* The call has returned, while the mock still holds the request. */
+/* Returns an id whose rdma_resolve_route() has returned while the mock still holds the request. */
 static struct rdma_cm_id *waiting_id(struct message *request)
 {
 	struct rdma_cm_id *id = addressed_id(open_channel());
@@ -174,7 +174,7 @@ START_TEST(an_absent_daemon_is_sought_again_only_for_a_path_that_is_not_cached)
 	mock_answer(&request, path_to_peer());
 	expect_route_and_close(other, FROM_MOCK);
 
-	/* Once it has been found, it comes before the cache. */
+	/* Once the library has found the daemon, it asks the daemon before the cache. */
 	assert_ok(rdma_resolve_route(last, PATIENT_MS));
 	request = mock_take();
 	mock_answer(&request, path_to_peer());
@@ -266,7 +266,7 @@ START_TEST(many_lookups_share_one_thread_and_take_turns)
 	ck_assert_int_eq(count_threads(), 2);
 	assert_no_event(channel);
 
-	/* All the rest overtake those that are held. */
+	/* The remaining requests are answered ahead of those that the mock still holds. */
 	for (int i = AT_A_TIME; i < MANY; i++) {
 		mock_answer(&held[0], path_to_peer());
 		held[0] = mock_take();
@@ -374,7 +374,7 @@ START_TEST(a_child_starts_a_thread_of_its_own)
 }
 END_TEST
 
-/* Its ROUTE_ERROR is queued, and not yet read. */
+/* Returns an id whose ROUTE_ERROR is queued and not yet read. */
 static struct rdma_cm_id *refused_id(void)
 {
 	struct message request;

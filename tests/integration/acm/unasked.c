@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* When the daemon is left alone, on every fabric. */
+/* The cases in which the library does not ask the daemon, on every fabric. */
 #include <stdlib.h>
 
 #include "helpers.h"
 #include "mock.h"
 #include "suites.h"
 
-/* A question that should not be asked then fails the test soon. */
+/* The timeout is short, so that an unwanted request fails the test soon. */
 static void start_unwanted_daemon(void)
 {
 	mock_start(UNIX_SOCKET);
@@ -29,7 +29,9 @@ START_TEST(a_listener_never_connects)
 }
 END_TEST
 
-/* Without local routes an InfiniBand id would ask, so elsewhere they are turned off. */
+/*
+ * Local routes are turned off except on InfiniBand, where an id without them would ask the daemon.
+ */
 START_TEST(neither_ethernet_nor_a_local_route_needs_the_daemon)
 {
 	struct pair pair;

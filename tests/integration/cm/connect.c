@@ -134,7 +134,7 @@ START_TEST(parameters_reach_the_peer_and_the_qps)
 	ck_assert_int_eq(seen.retry_count, 5);
 	ck_assert_int_eq(seen.rnr_retry_count, 4);
 	ck_assert_int_eq(seen.flow_control, 1);
-	/* The id's QP overrides these two. */
+	/* The id's QP overrides qp_num and srq. */
 	ck_assert_uint_eq(seen.qp_num, pair.client->qp->qp_num);
 	ck_assert_int_eq(seen.srq, 0);
 

@@ -20,7 +20,7 @@ static struct rdma_cm_id *listening_endpoint(struct rdma_addrinfo hints, struct 
 	return id;
 }
 
-/* Describes the way to a listener. The result points into it. */
+/* Returns the address information for reaching a listener. It points into the listener's id. */
 static struct rdma_addrinfo way_to(struct rdma_cm_id *listener)
 {
 	struct sockaddr *address = rdma_get_local_addr(listener);
@@ -72,7 +72,7 @@ START_TEST(each_request_gets_its_own_qp_and_cqs)
 	struct pair first, second;
 
 	ck_assert(!template.send_cq && !template.recv_cq);
-	/* The listener has a copy. */
+	/* The listener must have copied the template. */
 	memset(&template, 0xff, sizeof(template));
 	first = connect_endpoints(listener);
 	second = connect_endpoints(listener);

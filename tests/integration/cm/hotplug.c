@@ -4,7 +4,7 @@
 
 #include "suites.h"
 
-/* The library has no watcher: it notices the removal, and lets go, when it next lists devices. */
+/* The library does not watch devices: it closes a removed one when it next lists them. */
 static void await_unlisted(void)
 {
 	for (int waited_ms = 0; listed_context(OTHER_DEVICE); waited_ms += 20) {
@@ -80,7 +80,7 @@ START_TEST(own_verbs_objects_can_be_freed_after_the_last_id)
 
 	expect_event(id, RDMA_CM_EVENT_DEVICE_REMOVAL);
 	close_id(id);
-	/* A driver that cuts its users off itself answers EIO. */
+	/* A driver that disassociates its users answers EIO. */
 	ck_assert_int_ne(ibv_destroy_cq(cq), EBADF);
 	ck_assert_int_ne(ibv_dealloc_pd(pd), EBADF);
 	await_unlisted();

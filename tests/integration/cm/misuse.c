@@ -13,7 +13,10 @@ START_TEST(unknown_address_families_are_refused)
 	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
 
 	for (size_t i = 0; i < ARRAY_SIZE(unknown_families); i++) {
-		/* No larger than it has to be, so that the sanitizer sees a read past its end. */
+		/*
+		 * The address is as small as possible, so that the sanitizer sees a read past its
+		 * end.
+		 */
 		struct sockaddr unknown = { .sa_family = unknown_families[i] };
 
 		assert_fails(rdma_bind_addr(id, &unknown), EINVAL);

@@ -214,7 +214,10 @@ START_TEST(null_private_data_is_never_read)
 	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
 	struct rdma_conn_param param = { .private_data_len = UINT8_MAX };
 
-	/* Programs leave the length unset beside a NULL pointer, so these two take it as 0. */
+	/*
+	 * Programs leave the length unset beside a NULL pointer, so connect and accept take it as
+	 * 0.
+	 */
 	pair_request(&pair, &param);
 	pair_accept(&pair, &param);
 	pair_close(&pair);

@@ -49,7 +49,7 @@ START_TEST(the_granted_capabilities_are_written_back)
 	struct ibv_qp_init_attr direct;
 	struct ibv_qp *qp;
 
-	/* Drivers round this up. */
+	/* Drivers round this queue depth up. */
 	asked.cap.max_send_wr = 5;
 	direct = asked;
 	assert_ok(rdma_create_qp(id, NULL, &asked));

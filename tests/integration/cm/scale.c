@@ -151,7 +151,7 @@ static void add_tests(TCase *tests)
 	/* Unlike the guest, the simulator has to live with this machine's limit. */
 	if (!on_simulator() || sysconf(_SC_OPEN_MAX) > 70000)
 		tcase_add_test(tests, descriptors_above_65535_work);
-	/* Those ids have no device, so one fabric is enough. */
+	/* That test's ids have no device, so one fabric is enough. */
 	if (fabric_has(FABRIC_ROCE))
 		tcase_add_test(tests, the_cost_of_an_id_is_flat_to_100000);
 }

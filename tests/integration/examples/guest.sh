@@ -14,7 +14,7 @@ on() {
 	fabric run "$1" "$here/$2" "$examples" || report "not ok - $1: $2 ran to its end"
 }
 
-# From RoCE, the guest's default. It ends on InfiniBand.
+# The demo starts on RoCE, the guest's default, and ends on InfiniBand.
 demo() {
 	TIME_LIMIT=180 run demo 0 fabric run roce "$here/../../../scripts/lib/demo-in-guest" \
 		"$examples/.." &&

@@ -27,7 +27,7 @@ launch() {
 	else
 		# shellcheck disable=SC2154
 		[[ ${words[0]} != hybrid ]] || prefix+=("${ours[@]}")
-		# Only their output shows that these are ready.
+		# Only their output shows that these programs are ready.
 		[[ ${words[1]} != mckey && "$1 ${words[1]}" != server*stream ]] || prefix+=(stdbuf -oL)
 		LD_LIBRARY_PATH=$RDMA_TEST_DISTRO/usr/lib/x86_64-linux-gnu start "$1" \
 			"${prefix[@]}" "$RDMA_TEST_DISTRO/usr/bin/${words[1]}" "${words[@]:2}"
@@ -62,7 +62,7 @@ serve() {
 	*udaddy*) await_listener server 7174 ;;
 	*) await_listener server "$port" ;;
 	esac || return
-	# These speak just before they listen, which on the simulator is not soon enough.
+	# These servers print just before they listen, and on the simulator a client can get in between.
 	[[ ! ${RDMA_SIM_FABRIC-} || ! $1 =~ stream|rcopy ]] || await server is_listening "$port"
 }
 

@@ -73,7 +73,7 @@ connected_scenarios() {
 	scenario 'rping when the device is removed' device_removal
 }
 
-# The transport makes no difference to these, so one fabric is enough.
+# The transport makes no difference to the options, so one fabric is enough.
 option_scenarios() {
 	between ours:ours "rping -s -d -a $other" "rping -c -d -a $other -S 65536 -C 1 -V" \
 		'client offers 65536 bytes' 'event RDMA_CM_EVENT_ESTABLISHED'

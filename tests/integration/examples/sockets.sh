@@ -143,7 +143,7 @@ broken_answer() {
 		await_output server '^listening' && fails "rcopy $sample $addr" 'makes no sense'
 }
 
-# The transport makes no difference to these, so one fabric is enough.
+# The transport makes no difference to the options, so one fabric is enough.
 option_scenarios() {
 	scenario 'rstream with no listener' fails "rstream -s $addr" 'rconnect: Connection refused'
 	scenario 'cmtime with no listener' fails "cmtime -s $addr -c 2" 'nothing listens'

@@ -17,7 +17,7 @@ enum client_style {
 struct journey {
 	int from_port, to_port;
 	bool from_peer, second_pkey;
-	/* The names of the IP addresses' variables. */
+	/* The RDMA_TEST_* variables that hold the two IP addresses. */
 	const char *source, *destination;
 };
 

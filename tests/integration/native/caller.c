@@ -111,7 +111,10 @@ static void look_up(const char *title, int family, struct rdma_conn_param *reque
 
 static void look_up_with(const char *title, int family, uint32_t on_connect, uint32_t on_accept)
 {
-	/* The second struct is what follows the first where that has no room for a qkey. */
+	/*
+	 * With upstream's header the struct has no room for a qkey, and the second element follows
+	 * it.
+	 */
 	struct rdma_conn_param request[2], reply[2];
 
 	memset(request, 0, sizeof(request));

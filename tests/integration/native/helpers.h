@@ -30,7 +30,7 @@ const char *port_variable(int port, const char *name);
 uint16_t second_pkey(void);
 void assert_on_port(struct rdma_cm_id *id, int port);
 
-/* These have port 0, and on AF_IB the default pkey. */
+/* These addresses have port 0, and on AF_IB the default pkey. */
 union address kind_address(struct kind kind, const char *text);
 union address port_address(struct kind kind, int port);
 union address any_address(struct kind kind);
@@ -46,7 +46,7 @@ void resolve_from(struct rdma_cm_id *id, union address *source, union address de
 /* A new id with a route to the listener's port at this host. */
 struct rdma_cm_id *open_towards(struct rdma_cm_id *listener, union address *source,
 				union address host);
-/* On the wildcard; but on the port's GID for native UD, which the wildcard cannot serve. */
+/* Listens on the wildcard, or on the port's GID for native UD, which the wildcard cannot serve. */
 struct rdma_cm_id *open_wide_listener(struct kind kind, int port);
 /* Accepts, checks that data flows both ways, and destroys the client and the server. */
 void finish_connection(struct pair *pair);

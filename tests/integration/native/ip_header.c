@@ -16,7 +16,7 @@ START_TEST(it_gives_both_addresses_and_the_source_port)
 	union address source = parse_address(_i ? "2001:db8::7" : "192.0.2.7", PORT);
 	union address destination = parse_address(_i ? "2001:db8::9" : "192.0.2.9", 0);
 	struct wire_header header = wire_header(source, destination);
-	/* At an odd address, and with nothing readable behind it. */
+	/* The header lies at an odd address, with nothing readable behind it. */
 	uint8_t *block = malloc(1 + sizeof(header));
 	union address from, to;
 

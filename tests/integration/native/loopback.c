@@ -40,9 +40,9 @@ START_TEST(any_other_index_means_the_first_port)
 {
 	assert_index_reaches(kinds[_i], 0, 1);
 	assert_index_reaches(kinds[_i], port_count() + 1, 1);
-	/* Its low byte alone would name port 2. */
+	/* The index's low byte alone would name port 2. */
 	assert_index_reaches(kinds[_i], 0x102, 1);
-	/* For IPv4 this is 127.0.0.0. */
+	/* For IPv4 this index gives 127.0.0.0. */
 	assert_index_reaches(kinds[_i], UINT32_MAX, 1);
 }
 END_TEST

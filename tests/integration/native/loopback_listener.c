@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Whom a listener on a loopback address lets in. */
+/* Which clients a listener on a loopback address accepts. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -160,7 +160,7 @@ START_TEST(the_path_exposes_a_false_header)
 {
 	struct kind kind = kinds[_i];
 
-	/* The kernel itself takes the header's word. */
+	/* The kernel itself trusts the header. */
 	send_false_header(kind, any_address(kind), true);
 	send_false_header(kind, loopback_address(kind, 0), false);
 	send_false_header(kind, loopback_address((struct kind){ kind.ps, AF_IB }, 0), false);
@@ -203,7 +203,7 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	/* All but native UD, which is the last. */
+	/* Every kind but native UD, which is the last. */
 	const int served = kind_count() - fabric_has(FABRIC_INFINIBAND);
 
 	tcase_add_unchecked_fixture(tests, connect_peer, NULL);

@@ -5,9 +5,9 @@
 
 #include "helpers.h"
 
-/* With port 0. */
+/* The second host's address, with port 0. */
 union address peer_address(struct kind kind);
-/* With a QP, and a route to the listener's port at the first port's address. */
+/* The client has a QP, and a route to the listener's port at the first port's address. */
 struct rdma_cm_id *open_peer_client(struct rdma_cm_id *listener, struct kind kind);
 
 #endif

@@ -119,7 +119,7 @@ START_TEST(each_request_has_a_qkey_of_its_own)
 }
 END_TEST
 
-/* The field overlaps the event's address handle. */
+/* The qkey field overlaps the event's address handle. */
 START_TEST(the_requests_own_parameters_give_the_default)
 {
 	struct pair pair = native_pair(DEFAULT_PKEY);
@@ -312,7 +312,10 @@ START_TEST(a_native_id_joins_no_group)
 	assert_fails(rdma_join_multicast(id, &group.sa, NULL), EINVAL);
 	assert_ok(set_qkey_option(id, 0));
 
-	/* The kernel copies from the broadcast group, which only an IP address leads it to. */
+	/*
+	 * The kernel copies a group's settings from the broadcast group, which it finds only
+	 * through an IP address.
+	 */
 	assert_fails(rdma_join_multicast(id, &group.sa, NULL), EADDRNOTAVAIL);
 	assert_ok(set_qkey_option(id, OTHER_QKEY));
 	close_id(id);

@@ -81,7 +81,9 @@ short await_events(int fd, short events)
 	return request.revents;
 }
 
-/* Whole words, since the guest is emulated. No two words of a stream are the same. */
+/*
+ * Fills whole words, since bytes are slow under emulation. No two words of a stream are the same.
+ */
 void fill_pattern(uint8_t *bytes, size_t size, uint64_t position)
 {
 	for (size_t done = 0; done < size;) {

@@ -7,7 +7,9 @@
 #include "common.h"
 #include "injection.h"
 
-/* The error that ended it, or 0. A listener that cannot take a request rejects it. */
+/*
+ * Returns the error that ended the attempt, or 0. A listener that cannot take a request rejects it.
+ */
 static int try_connection(int fds[4])
 {
 	static char bytes[1000];
@@ -113,7 +115,7 @@ START_TEST(a_listener_hears_of_a_request_that_it_could_not_take)
 	const int client = open_socket(AF_INET, SOCK_STREAM);
 	struct ends ends;
 
-	/* The first is the client's. */
+	/* The first QP is the client's. */
 	inject_failure(VERB_create_qp, 2, ENOMEM);
 	assert_fails(rconnect(client, &address.sa, sizeof(address.sin)), ECONNREFUSED);
 	ck_assert_int_eq(await_events(listener, POLLIN), POLLIN);

@@ -15,7 +15,7 @@ enum {
 static atomic_size_t last_size;
 static atomic_bool is_short_of_memory;
 
-/* Stands in front of libibverbs's, for the whole program. */
+/* Interposes on libibverbs's ibv_reg_mr(), for the whole program. */
 #undef ibv_reg_mr
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
@@ -31,7 +31,7 @@ static void pass(struct ends ends, size_t size)
 	assert_pattern_passes(ends.client, ends.server, size, size);
 }
 
-/* The client has sent this much, and has since been idle for long enough. */
+/* Returns a connection whose client sent this much, and then idled until its send ring shrank. */
 static struct ends open_trimmed(size_t size)
 {
 	const struct ends ends = open_ends();
@@ -41,12 +41,12 @@ static struct ends open_trimmed(size_t size)
 		require(waited < PATIENCE_MS, "the send ring is still whole");
 		usleep(10 * 1000);
 	}
-	/* This waits for the socket's lock, and so for the end of the trimming. */
+	/* rgetsockopt() takes the socket's lock, and so waits until the ring has shrunk. */
 	ck_assert_int_eq(get_number(ends.client, SOL_SOCKET, SO_SNDBUF), DEFAULT_RING);
 	return ends;
 }
 
-/* The last ends with a piece that goes inline. */
+/* The last size ends with a piece that is sent inline. */
 static const size_t sizes[] = { NEVER_INLINE, 20000, 65536 + 1 };
 
 START_TEST(an_idle_stream_gives_up_its_send_ring_until_it_is_needed)
@@ -73,14 +73,14 @@ START_TEST(a_stream_that_cannot_have_its_ring_back_still_sends)
 }
 END_TEST
 
-/* A request of its own would end an idle connection whose link is down. */
+/* A work request would end an idle connection whose link is down. */
 START_TEST(trimming_sends_nothing)
 {
 	const struct verb_counts *counts = count_verbs();
 	const long before = counts->sends;
 	const struct ends ends = open_trimmed(NEVER_INLINE);
 
-	/* Each end's offer of its second buffer, and the data. */
+	/* The three sends are each end's offer of its second buffer, and the data. */
 	ck_assert_int_eq(counts->sends - before, 3);
 	close_ends(ends);
 }

@@ -46,7 +46,7 @@ START_TEST(a_socket_can_be_closed_at_any_point_of_its_connect)
 		usleep(pause_us);
 		assert_ok(rclose(fd));
 	}
-	/* The requests are taken in order, so this one is the last. */
+	/* Requests are taken in order, so once this one connects the others have been taken. */
 	assert_ok(rclose(connect_to(address)));
 	assert_ok(rclose(listener));
 	await_single_thread();
@@ -172,7 +172,7 @@ START_TEST(a_wait_on_a_closed_set_takes_nothing_from_its_successor)
 	assert_ok(rclose(set));
 	ck_assert_int_eq(dup2(epoll_create1(0), set), set);
 	assert_ok(epoll_ctl(set, EPOLL_CTL_ADD, ready, &(struct epoll_event){ .events = EPOLLIN }));
-	/* News that the set has no interest in makes the thread wait again. */
+	/* An event that the set has no interest in makes the thread wait again. */
 	send_pattern(ends.client, 0, 1, 1);
 	assert_fails(background_finish(&job), EBADF);
 	close_ends(ends);

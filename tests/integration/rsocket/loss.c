@@ -30,7 +30,7 @@ START_TEST(a_close_neither_waits_for_a_stopped_peer_nor_loses_data)
 	await_stop(peer);
 	send_pattern(fd, 1, DEFAULT_RING - 1, 10000);
 	assert_fails(rsend(fd, "x", 1, MSG_DONTWAIT), EAGAIN);
-	/* If it waited for the peer's application, it would now wait for ever. */
+	/* If rclose() waited for the peer's application, it would now wait for ever. */
 	assert_ok(rsetsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 100000 },
 			      sizeof(struct linger)));
 	assert_ok(rclose(fd));
@@ -165,7 +165,7 @@ START_TEST(a_removed_device_fails_its_sockets)
 	expect_pattern(ends.server, 0, 10);
 	close_ends(ends);
 	assert_ok(rclose(listener));
-	/* A software device goes only once a scan has missed it. */
+	/* A software device is removed only after a device scan has made the library close it. */
 	do
 		rdma_free_devices(rdma_get_devices(NULL));
 	while (count_descriptors(VERBS_NODES) > 1 && !usleep(10000));

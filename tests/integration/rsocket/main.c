@@ -9,7 +9,7 @@ int main(int argc, char **argv)
 		&datagrams_suite, &iomap_suite, &lifetimes_suite, &native_suite,
 		&rogue_suite,	  &scale_suite, &sizes_suite,	  &threads_suite,
 		&long_suite,	  &loss_suite,	&waits_suite,	  &idle_suite,
-#ifndef __SANITIZE_ADDRESS__ /* behind its malloc(), the loader's blocks would count as leaks */
+#ifndef __SANITIZE_ADDRESS__ /* under ASan, that suite's malloc() makes the loader leak */
 		&shortages_suite,
 #endif
 	};

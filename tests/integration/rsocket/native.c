@@ -33,7 +33,7 @@ START_TEST(gids_connect)
 }
 END_TEST
 
-/* The hello then follows the place of an IP header, which must not carry our stack. */
+/* On AF_IB the hello follows room for an IP header, which must not carry bytes of our stack. */
 START_TEST(a_native_request_starts_with_zeros)
 {
 	static const uint8_t zeros[RDMA_IP_HEADER_SIZE];

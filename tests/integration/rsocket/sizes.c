@@ -140,7 +140,7 @@ START_TEST(small_messages_fill_the_ring_while_the_peer_polls)
 }
 END_TEST
 
-/* Upstream cuts it into six, and the peer's device acknowledges each. */
+/* Upstream cuts such a send into six, and the peer's device acknowledges each. */
 START_TEST(a_send_of_64_kib_is_one_work_request)
 {
 	const struct verb_counts *counts = count_verbs();

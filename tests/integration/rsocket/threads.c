@@ -125,7 +125,9 @@ static uint64_t finish_crew(struct crew *crew)
 	return digest;
 }
 
-/* All styles at once; then each alone, where no other thread's news can hide a lost wake-up. */
+/*
+ * All styles at once; then each alone, where no other thread's completion can hide a lost wake-up.
+ */
 START_TEST(readers_and_writers_share_both_ends)
 {
 	const unsigned int styles = _i == STYLES ? (1U << STYLES) - 1 : 1U << _i;
@@ -216,7 +218,7 @@ START_TEST(an_idle_wait_stays_asleep)
 	background_await_sleep(&job, SYS_ppoll);
 	before = count_wake_ups(&job);
 	usleep(1200000);
-	/* It may have been just about to sleep. */
+	/* The thread may have been just about to sleep. */
 	ck_assert_int_le(count_wake_ups(&job), before + 1);
 	send_pattern(ends.client, 0, 1, 1);
 	ck_assert_int_eq(background_finish(&job), 1);

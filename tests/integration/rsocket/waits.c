@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Waits that really sleep: what they report, and the calls that they make. */
-#undef _FORTIFY_SOURCE /* which would define poll() and ppoll() too */
+#undef _FORTIFY_SOURCE /* fortification would define poll() and ppoll() too */
 #include <dlfcn.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -11,12 +11,12 @@
 #define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
 enum {
-	/* More than rpoll() asks one by one. */
+	/* More sockets than rpoll() checks one by one. */
 	COUNT = 12
 };
 
 struct calls {
-	int polls; /* and ppoll() */
+	int polls; /* calls of poll() and ppoll() */
 	const struct pollfd *requests;
 	nfds_t descriptors;
 	int epoll_waits;

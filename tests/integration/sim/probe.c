@@ -80,7 +80,7 @@ static void listen_everywhere(const char *unused)
 	printf("listening");
 }
 
-/* Prints it, unless it is the one that is `hoped` for. */
+/* Takes the next event, and prints it unless its type is `hoped`. */
 static bool take_event(int hoped)
 {
 	struct rdma_cm_event *event = NULL;
@@ -130,7 +130,7 @@ static void describe_client(const char *unused)
 	       client->qp->qp_num);
 }
 
-/* Skips the others, which hardware would differ about. */
+/* Skips other asynchronous events, in which hardware would differ. */
 static void await_async(const char *words)
 {
 	struct ibv_async_event event = { 0 };

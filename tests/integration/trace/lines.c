@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What the lines say, and what they never do. */
+/* What the trace's lines say, and what they must never contain. */
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-# tests/integration/examples runs these in its boot.
+# tests/integration/examples runs the tutorial's programs in its boot.
 tutorial_programs = []
 foreach name : ['server', 'client']
   tutorial_programs += executable(

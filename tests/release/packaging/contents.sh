@@ -5,7 +5,7 @@
 tree=$work/rdma-cm
 libdir=usr/lib/x86_64-linux-gnu
 
-# From a copy, with litter that must stay out of the source package.
+# Builds from a copy, with stray files that must stay out of the source package.
 build_packages() {
 	mkdir -p "$tree"/build{,-other} &&
 		tar -c -C "$checkout" --anchored --exclude=./.git --exclude='./build*' \
@@ -49,7 +49,7 @@ all_are_hardened() {
 		"$tree"/debian/{rdma-cm-utils,rdma-sim}/usr/bin/*; do
 		is_hardened "$file" "$fortified" || return
 	done
-	# These define the very calls that fortifying would rename.
+	# These two libraries define the very calls that fortifying would rename.
 	is_hardened "$tree/debian/librdma-cm1/$libdir/rsocket/librspreload.so" &&
 		is_hardened "$tree/debian/rdma-sim/$libdir/rdma-sim/librdma-sim.so"
 }

@@ -81,7 +81,7 @@ UNCHECKED void free(void *block)
 	real_free(block);
 }
 
-/* ASan's own would bypass malloc(). */
+/* ASan's own strdup() would bypass malloc(). */
 UNCHECKED char *strdup(const char *text)
 {
 	const size_t size = strlen(text) + 1;

@@ -67,7 +67,10 @@ struct verbs {
 
 /* Calls go to injected_verbs, where a test may put functions of its own. */
 extern struct verbs injected_verbs;
-/* Its inline verbs are those of the device that was opened last: one provider at a time. */
+/*
+ * The real functions. The inline verbs among them are those of the device that was opened last, so
+ * a test can use one provider at a time.
+ */
 extern struct verbs real_verbs;
 
 #endif

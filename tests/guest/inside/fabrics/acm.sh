@@ -11,7 +11,7 @@ daemon_runs() {
 		[[ /proc/$daemon/exe -ef $acm_root/usr/sbin/ibacm ]]
 }
 
-# Its descriptors are closed only when the last thread has gone.
+# A process's descriptors are closed only when its last thread has gone.
 has_ended() {
 	local threads=("/proc/$1/task/"*)
 	((${#threads[@]} == 1)) && [[ ! -e /proc/$1/exe && ! -e /proc/$1/fd/0 ]]
@@ -59,7 +59,7 @@ acm_addresses() {
 
 acm_is_ready() {
 	kill -0 "$1" 2>/dev/null || die "ibacm ended: $(tail -n 5 /run/ibacm.log)"
-	# It listens only once it has joined its groups. Asking for its counters fills no cache.
+	# ibacm listens only once it has joined its groups. Asking for its counters fills no cache.
 	if [[ -s /run/ibacm-tcp.port ]]; then
 		ib_acme -S 127.0.0.1 -P col &>/dev/null
 	else
@@ -75,7 +75,7 @@ acm_start() {
 	acm_addresses >/run/ibacm.addresses
 	: >/run/ibacm.log
 	[[ -d /sys/module/ib_umad ]] || modprobe ib_umad
-	# It outlives the caller, so it must not hold the caller's pipes or load its libraries.
+	# ibacm outlives the caller, so it must not hold the caller's pipes or load its libraries.
 	env -i LD_LIBRARY_PATH="$acm_libraries" /run/guest/busybox setsid "$acm_root/usr/sbin/ibacm" \
 		-P -O /run/ibacm.options -A /run/ibacm.addresses </dev/null &>>/run/ibacm.log &
 	echo "$!" >/run/ibacm.process

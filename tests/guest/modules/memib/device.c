@@ -130,7 +130,7 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct 
 	struct memib_ah *ah = to_memib(ah, ibah);
 
 	ah->attr = *init->ah_attr;
-	/* The reference is the caller's. */
+	/* The caller owns the reference to sgid_attr. */
 	ah->attr.grh.sgid_attr = NULL;
 	return 0;
 }

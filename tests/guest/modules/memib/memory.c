@@ -8,7 +8,7 @@
 struct memib_mr {
 	struct ib_mr ib;
 	int access;
-	/* The rest is unset in a DMA region, whose addresses are the kernel's own. */
+	/* The fields below are unset in a DMA region, whose addresses are the kernel's own. */
 	struct ib_umem *umem;
 	struct page **pages;
 	u64 iova;

@@ -97,7 +97,7 @@ static void take_attributes(struct ib_qp_attr *own, const struct ib_qp_attr *att
 #undef TAKE
 	own->rq_psn &= PSN_MASK;
 	own->sq_psn &= PSN_MASK;
-	/* The reference is the caller's. */
+	/* The caller owns the reference to sgid_attr. */
 	own->ah_attr.grh.sgid_attr = NULL;
 }
 

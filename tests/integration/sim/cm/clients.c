@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* One process misbehaves. Another's connection and listener must go on working, and nothing leak.
- */
+/* One client misbehaves. Other clients must go on working, and nothing may leak. */
 #include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
@@ -31,7 +30,9 @@ static int count_fabrics_descriptors(void)
 	int count = 0;
 	DIR *folder;
 
-	/* Once it has answered, it has seen every earlier close. It then closes what it has sent.
+	/*
+	 * Once the daemon has answered this command, it has seen every earlier close. It then
+	 * closes the descriptors that it has sent.
 	 */
 	assert_fails(rdma_notify(bystander.server, IBV_EVENT_COMM_EST), EISCONN);
 	snprintf(path, sizeof(path), "/proc/%d/fd", fabric);
@@ -79,7 +80,7 @@ static void tear_down(void)
 	pair_close(&bystander);
 }
 
-/* Returns once the child has done its mischief. It then stays, with all that it holds. */
+/* Returns once the child has misbehaved. The child then stops, and keeps all that it holds. */
 static pid_t start_child(void (*mischief)(int variant), int variant)
 {
 	const pid_t child = fork();
@@ -116,7 +117,7 @@ static void withstand(void (*mischief)(int variant), int variant)
 
 static void send_random_commands(int unused)
 {
-	/* These depend on how much time passes, or on the fabric. */
+	/* These events depend on how much time passes, or on the fabric. */
 	const uint32_t optional = 1 << RDMA_CM_EVENT_TIMEWAIT_EXIT |
 				  1 << RDMA_CM_EVENT_CONNECT_ERROR |
 				  1 << RDMA_CM_EVENT_MULTICAST_ERROR;
@@ -174,7 +175,7 @@ static void pile_up_events(int unused)
 	struct rdma_cm_id *listener = open_listener(RDMA_PS_TCP, with_port(&address.sa, SERVICE));
 
 	(void)unused;
-	/* More than a socket could hold. */
+	/* Queue more events than a socket could hold. */
 	for (int i = 0; i < 1000; i++)
 		start_resolving(create_id(listener->channel, RDMA_PS_TCP));
 	for (int i = 0; i < 300; i++)
@@ -215,7 +216,10 @@ START_TEST(a_client_that_hoards_channels)
 	struct rlimit before;
 
 	assert_ok(prlimit(fabric, RLIMIT_NOFILE, NULL, &before));
-	/* No lower: the limit also bounds the descriptors that all of a user's sockets carry. */
+	/*
+	 * The limit must be no lower, since it also bounds the descriptors in flight on all of a
+	 * user's sockets.
+	 */
 	assert_ok(prlimit(fabric, RLIMIT_NOFILE, &(struct rlimit){ 2048, before.rlim_max }, NULL));
 	withstand(hoard_channels, 0);
 	assert_ok(prlimit(fabric, RLIMIT_NOFILE, &before, NULL));
@@ -299,7 +303,7 @@ START_TEST(a_channel_that_is_closed_under_its_reader)
 }
 END_TEST
 
-/* As perftest's does. */
+/* perftest's server does this. */
 START_TEST(a_server_that_listens_again_just_after_its_clients_next_request)
 {
 	struct pair pair = pair_connect(AF_INET);

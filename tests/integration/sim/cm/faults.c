@@ -26,7 +26,7 @@ enum {
 	SERVICE = 7471,
 };
 
-/* Orders the scenario's fault, unless the options have done so. */
+/* Injects the scenario's fault, unless the launcher's options have done so. */
 static void strike(void)
 {
 	const char *order = getenv(ORDER_VARIABLE);
@@ -318,7 +318,7 @@ static void address_that_changes_under_ids(void)
 	assert_no_event(pair.listener->channel);
 }
 
-/* Prints all that the fabric chooses: whom faults strike, ports, QP numbers and PSNs. */
+/* Prints all that the fabric chooses: which requests the faults hit, ports, QP numbers and PSNs. */
 static void choices(void)
 {
 	struct rdma_cm_id *listener = wildcard_listener(RDMA_PS_TCP);
@@ -351,11 +351,11 @@ enum way {
 	BY_OPTION,
 };
 
-/* A shell expands the orders. */
+/* A shell expands the control commands. */
 static const struct scenario {
 	void (*run)(void);
 	const char *order;
-	bool needs_ids; /* that were there before the fault, which no option can have */
+	bool needs_ids; /* ids must exist before the fault, so --fault cannot inject it */
 } scenarios[] = {
 	{ choices, "reject request 50%", false },
 	{ rejected_connection, "reject request 2", false },

@@ -14,9 +14,11 @@
 enum {
 	CHANNELS = 3,
 	SLOTS = 24,
-	HANDLES = 64, /* those of other processes are among them */
+	HANDLES = 64, /* includes the handles of other processes */
 	FIRST_SERVICE = 7000,
-	/* Beyond any real one: as on a subnet, naming another's QP would end its connection. */
+	/*
+	 * Above any real QP number: as on a subnet, naming another's QP would end its connection.
+	 */
 	FIRST_QP = 0xfff000,
 };
 
@@ -82,7 +84,7 @@ static union address any_address(void)
 	return with_port(&address.sa, below(4) ? FIRST_SERVICE + below(2) : 0);
 }
 
-/* Returns its size. */
+/* Writes a random address, and returns its size. */
 static uint16_t put_address(void *field, size_t room)
 {
 	const union address address = any_address();
@@ -201,7 +203,7 @@ static void compose(struct sim_cm_request *request, uint32_t number, const struc
 	request->written = sizeof(*command);
 }
 
-/* Returns how much of it to send. */
+/* Damages the request, and returns how many of its bytes to send. */
 static size_t damage(struct sim_cm_request *request)
 {
 	const size_t size = offsetof(struct sim_cm_request, option) + sizeof(struct ibv_path_data);
@@ -301,7 +303,7 @@ static void send_command(void)
 		slot->is_used = false;
 }
 
-/* Each is undone a few steps later. */
+/* Injects a fault, or undoes it. The caller undoes each a few steps later. */
 static void disturb(unsigned int kind, bool undo)
 {
 	static const char *const orders[][2] = {
@@ -360,7 +362,7 @@ unsigned int babble_packets(uint64_t seed, unsigned int steps)
 		struct sim_exchange exchange = { payload, size,		 below(3) ? NULL : &fd,
 						 reply,	  sizeof(reply), NULL };
 
-		/* Small numbers get further. */
+		/* Payloads of small numbers pass more of the daemon's checks. */
 		memset(payload, 0, sizeof(payload));
 		scramble(payload, below(2) ? size : 0);
 		payload[below(8)] = (char)below(4);

@@ -5,7 +5,10 @@
 
 int open_session(void);
 
-/* As rdma-sim --control, which would cost a process. The output lasts until the next call. */
+/*
+ * Runs a control command as rdma-sim --control does, without the cost of a process. The output is
+ * valid until the next call.
+ */
 __attribute__((format(printf, 1, 2))) const char *fabric_control(const char *format, ...);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What only the simulator's connection manager can be asked: faults, and clients that misbehave. */
+/* Tests that only the simulator can run: injected faults, and clients that misbehave. */
 #ifndef SIM_CM_SUITES_H
 #define SIM_CM_SUITES_H
 
