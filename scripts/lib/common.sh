@@ -27,13 +27,13 @@ quietly() {
 	return "$status"
 }
 
-# configure FOLDER [OPTION...]: sets a build folder up, or brings it up to date.
+# configure DIR [OPTION...]: sets a build directory up, or brings it up to date.
 configure() {
-	local folder=$1
+	local dir=$1
 	shift
-	if [[ -f $folder/build.ninja ]]; then
-		quietly meson configure "$@" "$folder" && quietly ninja -C "$folder" build.ninja
+	if [[ -f $dir/build.ninja ]]; then
+		quietly meson configure "$@" "$dir" && quietly ninja -C "$dir" build.ninja
 	else
-		quietly meson setup "$@" "$folder" "$root"
+		quietly meson setup "$@" "$dir" "$root"
 	fi
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash
-# What the scenes of scripts/demo share. $1 is the build folder.
+# What the scenes of scripts/demo share. $1 is the build directory.
 source "${BASH_SOURCE[0]%/*}/common.sh"
 
 build=$(realpath -- "$1")

@@ -31,18 +31,18 @@ bool read_text_file(const char *path, char *text, size_t size)
 
 static int count_matching(const char *path_prefix, int excluded_flags)
 {
-	DIR *folder = opendir("/proc/self/fd");
+	DIR *directory = opendir("/proc/self/fd");
 	const struct dirent *entry;
 	int count = 0;
 
-	require(folder, "cannot list descriptors: %s", strerror(errno));
-	while ((entry = readdir(folder))) {
+	require(directory, "cannot list descriptors: %s", strerror(errno));
+	while ((entry = readdir(directory))) {
 		const int fd = (int)strtol(entry->d_name, NULL, 10);
 		char link[PATH_MAX] = "";
 		const char *path;
 		int flags;
 
-		if (readlinkat(dirfd(folder), entry->d_name, link, sizeof(link) - 1) < 0)
+		if (readlinkat(dirfd(directory), entry->d_name, link, sizeof(link) - 1) < 0)
 			continue;
 		path = simulator_descriptor_path(fd);
 		/*
@@ -55,7 +55,7 @@ static int count_matching(const char *path_prefix, int excluded_flags)
 		    strncmp(path ? path : link, path_prefix, strlen(path_prefix)) == 0)
 			count++;
 	}
-	closedir(folder);
+	closedir(directory);
 	return count;
 }
 
@@ -73,7 +73,7 @@ int count_threads(void)
 {
 	struct stat status;
 
-	/* A folder has two links, and one for each folder in it. */
+	/* A directory has two links, and one for each directory in it. */
 	assert_ok(stat("/proc/self/task", &status));
 	return (int)status.st_nlink - 2;
 }

@@ -129,7 +129,7 @@ said() {
 }
 
 # A pause between polls. Starting `sleep` would cost as much again under emulation.
-breathe() {
+short_sleep() {
 	read -rt 0.1 <>"$PROGRAMS_WORK/silence" || true
 }
 
@@ -139,7 +139,7 @@ await() {
 	shift
 	until "$@"; do
 		is_running "$name" || "$@" || complain "$name ended before: $*" || return
-		breathe
+		short_sleep
 	done
 }
 
@@ -160,7 +160,7 @@ is_listening() {
 
 # await_listener NAME PORT
 await_listener() {
-	breathe
+	short_sleep
 	await "$1" is_listening "$2"
 }
 

@@ -50,10 +50,10 @@ loaded_ours() {
 # LOADER is the variable that brings in our library, or rdma-sim, which does so by itself.
 # The kernel must be given COMMAND.
 proven() {
-	local loader=$1 command=$2 before commands folder ours
+	local loader=$1 command=$2 before commands log_dir ours
 	shift 2
-	folder=$(mktemp -d -p "$PROGRAMS_WORK") || return
-	ours=(env LD_DEBUG=files "LD_DEBUG_OUTPUT=$folder/loader")
+	log_dir=$(mktemp -d -p "$PROGRAMS_WORK") || return
+	ours=(env LD_DEBUG=files "LD_DEBUG_OUTPUT=$log_dir/loader")
 	if [[ $loader == LD_PRELOAD ]]; then
 		ours+=("LD_PRELOAD=$OUR_LIBRARY" "LD_LIBRARY_PATH=$library_path")
 	elif [[ $loader == rdma-sim ]]; then
@@ -63,6 +63,6 @@ proven() {
 	fi
 	count_commands "$command" || return
 	before=$commands
-	"$@" && loaded_ours "$folder"/loader.* && count_commands "$command" || return
+	"$@" && loaded_ours "$log_dir"/loader.* && count_commands "$command" || return
 	((commands > before)) || complain "the kernel was given no $command"
 }

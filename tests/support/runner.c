@@ -30,18 +30,18 @@ bool is_instrumented(void)
 #endif
 }
 
-static bool lies_in(const char *path, const char *folder)
+static bool lies_in(const char *path, const char *directory)
 {
 	char real[PATH_MAX];
 
-	return folder && realpath(folder, real) && strncmp(path, real, strlen(real)) == 0 &&
+	return directory && realpath(directory, real) && strncmp(path, real, strlen(real)) == 0 &&
 	       path[strlen(real)] == '/';
 }
 
 static bool uses_expected_library(void)
 {
 	const char *chosen = getenv("RDMA_TEST_LIBRARY_DIR");
-	const char *folder = chosen ? chosen : BUILD_ROOT;
+	const char *directory = chosen ? chosen : BUILD_ROOT;
 	char path[PATH_MAX];
 	Dl_info object;
 
@@ -54,8 +54,8 @@ static bool uses_expected_library(void)
 		fprintf(stderr, "cannot tell which librdmacm is loaded\n");
 		return false;
 	}
-	if (!lies_in(path, folder) || (!chosen && lies_in(path, getenv("RDMA_TEST_DISTRO")))) {
-		fprintf(stderr, "wrong library: %s is not the one built in %s\n", path, folder);
+	if (!lies_in(path, directory) || (!chosen && lies_in(path, getenv("RDMA_TEST_DISTRO")))) {
+		fprintf(stderr, "wrong library: %s is not the one built in %s\n", path, directory);
 		return false;
 	}
 	printf("Fabric %s, library %s\n", fabric_name(), path);

@@ -24,7 +24,7 @@ struct test_suite {
  * Runs the suites named in the arguments, or all of them. "--skip NAME" leaves one out and
  * "--list" prints the names. Returns the exit status: 77 outside the guest or if no test applies.
  *
- * Fails unless the librdmacm in use lies in the build tree, or in the folder that
+ * Fails unless the librdmacm in use lies in the build tree, or in the directory that
  * RDMA_TEST_LIBRARY_DIR names.
  */
 int run_suites(int argc, char **argv, const struct test_suite *const *suites, size_t count);

@@ -65,14 +65,14 @@ START_TEST(only_the_whole_word_turns_local_paths_off)
 }
 END_TEST
 
-START_TEST(the_daemons_folder_defaults_to_run)
+START_TEST(the_daemons_directory_defaults_to_run)
 {
 	set("RDMACM_ACM_DIR", NULL);
 	ck_assert_str_eq(settings_acm_dir(), "/run");
 	set("RDMACM_ACM_DIR", "");
 	ck_assert_str_eq(settings_acm_dir(), "/run");
-	set("RDMACM_ACM_DIR", "/My Folder");
-	ck_assert_str_eq(settings_acm_dir(), "/My Folder");
+	set("RDMACM_ACM_DIR", "/My Directory");
+	ck_assert_str_eq(settings_acm_dir(), "/My Directory");
 }
 END_TEST
 
@@ -81,5 +81,5 @@ void add_settings_tests(TCase *tests)
 	tcase_add_test(tests, numbers_are_read_as_people_write_them);
 	tcase_add_test(tests, a_bad_number_gives_the_default);
 	tcase_add_test(tests, only_the_whole_word_turns_local_paths_off);
-	tcase_add_test(tests, the_daemons_folder_defaults_to_run);
+	tcase_add_test(tests, the_daemons_directory_defaults_to_run);
 }

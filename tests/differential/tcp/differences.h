@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Where rsockets differ from the kernel's sockets. Any other difference fails its scenario. */
-#ifndef PARITY_DIFFERENCES_H
-#define PARITY_DIFFERENCES_H
+#ifndef TCP_DIFFERENCES_H
+#define TCP_DIFFERENCES_H
 
 enum difference_name {
 	SURVIVES_EXEC,

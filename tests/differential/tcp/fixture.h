@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Sockets in known states, made with the calls of `net`. Each fails the test if a step does. */
-#ifndef PARITY_RIG_H
-#define PARITY_RIG_H
+#ifndef TCP_FIXTURE_H
+#define TCP_FIXTURE_H
 
 #include "support.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The socket calls of the run in progress: the kernel's, or the library's. */
-#ifndef PARITY_NET_H
-#define PARITY_NET_H
+#ifndef TCP_NET_H
+#define TCP_NET_H
 
 #include <rdma/rsocket.h>
 #include <stdbool.h>

@@ -3,8 +3,8 @@
  * The kernel's run of a scenario writes down what it observes, and the library's must observe the
  * same. Observe only what has settled: wait for an event before looking at its effects.
  */
-#ifndef PARITY_OBSERVE_H
-#define PARITY_OBSERVE_H
+#ifndef TCP_OBSERVE_H
+#define TCP_OBSERVE_H
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A scenario is a test that runs twice: on the kernel's sockets, and then on rsockets. */
-#ifndef PARITY_SCENARIO_H
-#define PARITY_SCENARIO_H
+#ifndef TCP_SCENARIO_H
+#define TCP_SCENARIO_H
 
 #include <fcntl.h>
 #include <netinet/tcp.h>

@@ -79,7 +79,7 @@ static void follow_up_status(int variant UNUSED)
 }
 
 /* On such an id, a call that would wait for an event fails with EAGAIN instead. */
-static void make_impatient(struct rdma_cm_id *id)
+static void make_nonblocking(struct rdma_cm_id *id)
 {
 	MUST(rdma_migrate_id(id, NULL));
 	MUST(fcntl(id->channel->fd, F_SETFL, O_NONBLOCK));
@@ -91,7 +91,7 @@ static void disconnect_after_the_end(int variant UNUSED)
 
 	MUST(rdma_disconnect(pair.server));
 	pass_event(pair.client, RDMA_CM_EVENT_DISCONNECTED);
-	make_impatient(pair.client);
+	make_nonblocking(pair.client);
 	differs("sync-disconnect", "0");
 	CALL(rdma_disconnect(pair.client));
 }
@@ -101,7 +101,7 @@ static void not_listening(int variant UNUSED)
 	struct rdma_cm_id *id = bound_id(RDMA_PS_TCP);
 	struct rdma_cm_id *child;
 
-	make_impatient(id);
+	make_nonblocking(id);
 	differs("not-listening", "-1 EINVAL");
 	CALL(rdma_get_request(id, &child));
 }
@@ -124,7 +124,7 @@ static void migrate_listener(int variant UNUSED)
 	struct rdma_cm_id *listener = listener_with_request(false);
 	struct rdma_cm_id *child;
 
-	make_impatient(listener);
+	make_nonblocking(listener);
 	differs("migrate-listener", "0");
 	CALL(rdma_get_request(listener, &child));
 }

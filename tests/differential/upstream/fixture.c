@@ -23,7 +23,7 @@ const char *setting(const char *name)
 	return value;
 }
 
-void rig_find_transport(void)
+void fixture_find_transport(void)
 {
 	struct ibv_device **device = ibv_get_device_list(NULL);
 

@@ -2,8 +2,8 @@
 /*
  * Steps that scenarios share. Scenarios leave what they do not examine to the end of the process.
  */
-#ifndef RIG_H
-#define RIG_H
+#ifndef FIXTURE_H
+#define FIXTURE_H
 
 #include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
@@ -17,7 +17,7 @@ extern uint16_t service_port;
 
 /* One of the guest's variables, which must be set. */
 const char *setting(const char *name);
-void rig_find_transport(void);
+void fixture_find_transport(void);
 bool on_iwarp(void);
 /* Turns off the difference `local-route`, for the rest of the scenario. */
 void forgo_local_routes(void);

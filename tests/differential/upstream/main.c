@@ -71,9 +71,10 @@ int main(int argc, char **argv)
 
 	REQUIRE(setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 }) == 0);
 	note_loaded_library();
-	/* This also loads the verbs providers once for all; the library under test stays untouched.
+	/*
+	 * This also loads the verbs providers once for all; the library under test stays untouched.
 	 */
-	rig_find_transport();
+	fixture_find_transport();
 	transport = current_transport();
 
 	service_port = FIRST_PORT;

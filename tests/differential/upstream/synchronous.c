@@ -90,7 +90,8 @@ static void synchronous_connection(int variant)
 	if (!server.rejects) {
 		describe_id("server", server.child);
 		send_message(client, server.child);
-		/* On InfiniBand and RoCE the call waits for the peer's answer; destroying gives it.
+		/*
+		 * On InfiniBand and RoCE the call waits for the peer's answer; destroying gives it.
 		 */
 		rdma_destroy_qp(server.child);
 		CALL(rdma_destroy_id(server.child));

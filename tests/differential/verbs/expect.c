@@ -11,25 +11,25 @@
 
 #include "describe.h"
 
-/* Only a failing scenario waits this long. RDMA_TEST_PATIENCE_MS overrides it. */
-#define PATIENCE_MS 15000
+/* Only a failing scenario waits this long. RDMA_TEST_WAIT_LIMIT_MS overrides it. */
+#define WAIT_LIMIT_MS 15000
 /* How long to look for what should not come. */
 #define QUIET_MS 10
 
 static enum devices current_device;
 static const char *current_scenario;
 static bool *difference_used; /* shared with the scenarios' processes */
-static long patience_ms = PATIENCE_MS;
+static long wait_limit_ms = WAIT_LIMIT_MS;
 static bool failed;
 static int trace_file;
 static off_t trace_read;
 
 void expect_prepare(enum devices device)
 {
-	const char *patience = getenv("RDMA_TEST_PATIENCE_MS");
+	const char *limit = getenv("RDMA_TEST_WAIT_LIMIT_MS");
 
-	if (patience)
-		patience_ms = strtol(patience, NULL, 10);
+	if (limit)
+		wait_limit_ms = strtol(limit, NULL, 10);
 	current_device = device;
 	REQUIRE((trace_file = memfd_create("trace", MFD_CLOEXEC)) >= 0);
 	difference_used = mmap(NULL, difference_count, PROT_READ | PROT_WRITE,
@@ -154,7 +154,7 @@ static void expect_list(struct end *end, const char *what, const char *expected,
 			bool (*take)(struct end *end, struct text *text))
 {
 	struct text label = { 0 }, seen = { 0 };
-	int64_t deadline = now_ms() + patience_ms;
+	int64_t deadline = now_ms() + wait_limit_ms;
 	int missing;
 
 	append(&label, "%s's %s", end->name, what);
@@ -195,7 +195,7 @@ void expect_notifications(struct end *end, const char *expected)
 
 void expect_state(struct end *end, const char *expected)
 {
-	const int64_t deadline = now_ms() + patience_ms;
+	const int64_t deadline = now_ms() + wait_limit_ms;
 	struct text label = { 0 };
 	const char *seen;
 
@@ -216,7 +216,7 @@ void expect_bytes(const struct end *end, size_t offset, const char *expected)
 
 void expect_trace(const char *pattern)
 {
-	const int64_t deadline = now_ms() + patience_ms;
+	const int64_t deadline = now_ms() + wait_limit_ms;
 	struct text line = { 0 };
 	const char *trace;
 	regex_t regex;

@@ -27,7 +27,7 @@ static void control(const char *object, const char *change)
 
 static void port_down(int briefly)
 {
-	connect_pair(briefly ? PLAIN : IMPATIENT, PLAIN);
+	connect_pair(briefly ? PLAIN : FEW_RETRIES, PLAIN);
 	control("port", "down");
 	expect_events(&sender, "PORT_ERR");
 	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 2));

@@ -44,7 +44,7 @@ static struct ibv_context *open_device(void)
 }
 
 /* Otherwise every scenario would load the providers anew. */
-void rig_prepare(void)
+void fixture_prepare(void)
 {
 	REQUIRE(ibv_close_device(open_device()) == 0);
 }
@@ -103,9 +103,9 @@ void open_end(struct end *end, struct shape shape)
 	}
 }
 
-struct card card_of(const struct end *end)
+struct qp_info qp_info_of(const struct end *end)
 {
-	return (struct card){ end->qp->qp_num, end->mr->rkey, (uintptr_t)end->bytes };
+	return (struct qp_info){ end->qp->qp_num, end->mr->rkey, (uintptr_t)end->bytes };
 }
 
 struct ibv_port_attr port_of(const struct end *end)
@@ -207,8 +207,8 @@ void open_pair(struct shape senders, struct shape receivers)
 {
 	open_end(&sender, senders);
 	open_end(&receiver, receivers);
-	sender.peer = card_of(&receiver);
-	receiver.peer = card_of(&sender);
+	sender.peer = qp_info_of(&receiver);
+	receiver.peer = qp_info_of(&sender);
 }
 
 void connect_pair(struct shape senders, struct shape receivers)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Queue pairs on the first port of RDMA_TEST_DEVICE, connected by hand: no CM takes part. */
-#ifndef RIG_H
-#define RIG_H
+#ifndef FIXTURE_H
+#define FIXTURE_H
 
 #include <infiniband/verbs.h>
 #include <stdbool.h>
@@ -33,7 +33,7 @@ struct shape {
 };
 
 /* What one end has to know of the other to connect to it. */
-struct card {
+struct qp_info {
 	uint32_t qp_num;
 	uint32_t rkey;
 	uint64_t address;
@@ -53,7 +53,7 @@ struct end {
 	struct ibv_ah *ah;
 	struct ibv_mr *mr;
 	char *bytes;
-	struct card peer;
+	struct qp_info peer;
 	struct ibv_wc last;	 /* the latest completion that was taken */
 	bool blamed_the_request; /* the latest post set bad_wr */
 };
@@ -75,12 +75,12 @@ int64_t now_ms(void);
 void sleep_ms(int duration);
 
 /* Call this once, before any scenario is forked. */
-void rig_prepare(void);
+void fixture_prepare(void);
 
 /* Leaves the QP in RESET. */
 void open_end(struct end *end, struct shape shape);
 struct ibv_qp_init_attr qp_attributes(const struct end *end);
-struct card card_of(const struct end *end);
+struct qp_info qp_info_of(const struct end *end);
 struct ibv_port_attr port_of(const struct end *end);
 /* Returns the address of the end's own port. It is global only on RoCE. */
 struct ibv_ah_attr address_of(const struct end *end);
@@ -100,9 +100,9 @@ void restart(struct end *end);
  */
 void open_pair(struct shape senders, struct shape receivers);
 void connect_pair(struct shape senders, struct shape receivers);
-#define PLAIN	   ((struct shape){ 0 })
-#define IMPATIENT  SHAPE(.few_retries = true)
-#define SHAPE(...) ((struct shape){ __VA_ARGS__ })
+#define PLAIN	    ((struct shape){ 0 })
+#define FEW_RETRIES SHAPE(.few_retries = true)
+#define SHAPE(...)  ((struct shape){ __VA_ARGS__ })
 
 struct ibv_sge span(const struct end *end, size_t offset, uint32_t length);
 

@@ -66,7 +66,7 @@ int main(int argc, char **argv)
 	}
 	REQUIRE(setenv("RDMACM_LOG", "error", 1) == 0);
 	expect_prepare(find_device(fabric));
-	rig_prepare();
+	fixture_prepare();
 
 	for (int i = 0; i < COUNT(lists); i++) {
 		for (const struct scenario *scenario = lists[i]; scenario->name; scenario++) {

@@ -11,7 +11,7 @@
 
 static void swap_cards(struct end *end, int line)
 {
-	const struct card own = card_of(end);
+	const struct qp_info own = qp_info_of(end);
 
 	REQUIRE(write(line, &own, sizeof(own)) == sizeof(own));
 	REQUIRE(read(line, &end->peer, sizeof(end->peer)) == sizeof(end->peer));

@@ -21,7 +21,7 @@ static void expect_silence(void)
 
 static void absent_qp(int absence)
 {
-	open_pair(IMPATIENT, PLAIN);
+	open_pair(FEW_RETRIES, PLAIN);
 	bring_up(&sender, IBV_QPS_RTS);
 	bring_up(&receiver, absence == NEVER_READY ? IBV_QPS_INIT : IBV_QPS_RTS);
 	if (absence == DESTROYED)
@@ -45,7 +45,7 @@ static void spin_until_written(void)
 
 static void killed_peer(int variant UNUSED)
 {
-	const pid_t peer = start_peer(IMPATIENT, sleep_for_good);
+	const pid_t peer = start_peer(FEW_RETRIES, sleep_for_good);
 
 	kill_peer(peer);
 	expect_silence();

@@ -175,8 +175,8 @@ static void shared_by_two(int variant UNUSED)
 	open_end(&other_sender, PLAIN);
 	other_receiver = receiver;
 	REQUIRE(other_receiver.qp = ibv_create_qp(receiver.pd, &attributes));
-	other_sender.peer = card_of(&other_receiver);
-	other_receiver.peer = card_of(&other_sender);
+	other_sender.peer = qp_info_of(&other_receiver);
+	other_receiver.peer = qp_info_of(&other_sender);
 	bring_up(&other_sender, IBV_QPS_RTS);
 	bring_up(&other_receiver, IBV_QPS_RTS);
 	for (int i = 0; i < 3; i++)

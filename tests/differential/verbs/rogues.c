@@ -256,7 +256,7 @@ static void scribble(void)
 
 static void scribbling_peer(int variant UNUSED)
 {
-	const pid_t peer = start_peer(IMPATIENT, scribble);
+	const pid_t peer = start_peer(FEW_RETRIES, scribble);
 	struct ibv_wc wc = { 0 };
 
 	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 1));

@@ -153,11 +153,11 @@ static void receiving_in_rtr(int variant UNUSED)
 static void peer_ready_late(int variant UNUSED)
 {
 	open_pair(PLAIN, PLAIN);
-	struct transition impatient = transition_to(&sender, IBV_QPS_RTS);
+	struct transition to_rts = transition_to(&sender, IBV_QPS_RTS);
 
-	impatient.attr.timeout = 16;
+	to_rts.attr.timeout = 16;
 	bring_up(&sender, IBV_QPS_RTR);
-	REQUIRE(modify(&sender, impatient) == 0);
+	REQUIRE(modify(&sender, to_rts) == 0);
 	bring_up(&receiver, IBV_QPS_INIT);
 	post_receive(&receiver, 11, 0, 8);
 	post_send(&sender, 1, 1);
@@ -224,7 +224,7 @@ static void mismatch(int variant)
 			 { "1 REM_INV_REQ_ERR", "path_mtu" },
 			 { "1 REM_INV_REQ_ERR", "max_dest_rd_atomic" } };
 
-	open_pair(IMPATIENT, PLAIN);
+	open_pair(FEW_RETRIES, PLAIN);
 	struct transition odd = transition_to(&receiver, IBV_QPS_RTR);
 
 	odd.attr.rq_psn -= variant == 0;

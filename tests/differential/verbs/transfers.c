@@ -23,7 +23,7 @@ static void send_in_order(int variant UNUSED)
 static void send_to_itself(int variant UNUSED)
 {
 	open_end(&sender, PLAIN);
-	sender.peer = card_of(&sender);
+	sender.peer = qp_info_of(&sender);
 	bring_up(&sender, IBV_QPS_RTS);
 	post_receive(&sender, 11, 8, 8);
 	struct request unsignalled = request(&sender, 1, IBV_WR_SEND, 4);
@@ -263,7 +263,7 @@ static void path_mtu_beyond_the_ports(int is_read)
 	struct end *const ends[] = { &sender, &receiver };
 	uint32_t most;
 
-	open_pair(IMPATIENT, PLAIN);
+	open_pair(FEW_RETRIES, PLAIN);
 	for (int i = 0; i < COUNT(ends); i++) {
 		struct transition ready = transition_to(ends[i], IBV_QPS_RTR);
 

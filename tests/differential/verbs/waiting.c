@@ -82,7 +82,7 @@ static void waiter_outlives_qps(int variant UNUSED)
 	struct ibv_qp_init_attr attributes = qp_attributes(&receiver);
 
 	REQUIRE(receiver.qp = ibv_create_qp(receiver.pd, &attributes));
-	receiver.peer = card_of(&receiver);
+	receiver.peer = qp_info_of(&receiver);
 	bring_up(&receiver, IBV_QPS_RTS);
 	EXPECT_TRUE(outcome == -1);
 	post(&receiver, request(&receiver, 12, IBV_WR_RDMA_WRITE, 0));
@@ -92,13 +92,13 @@ static void waiter_outlives_qps(int variant UNUSED)
 
 static int count_entries(const char *path)
 {
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 	int count = 0;
 
-	REQUIRE(folder);
-	while (readdir(folder))
+	REQUIRE(directory);
+	while (readdir(directory))
 		count++;
-	closedir(folder);
+	closedir(directory);
 	return count;
 }
 
@@ -107,7 +107,7 @@ static void nothing_left(int variant UNUSED)
 	int descriptors;
 
 	/* This opens the session with the fabric, which stays. */
-	rig_prepare();
+	fixture_prepare();
 	descriptors = count_entries("/proc/self/fd");
 	connect_pair(PLAIN, PLAIN);
 	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 1));
@@ -140,7 +140,7 @@ static void forks_amid_traffic(int variant UNUSED)
 	pthread_t thread;
 
 	open_end(&receiver, PLAIN);
-	receiver.peer = card_of(&receiver);
+	receiver.peer = qp_info_of(&receiver);
 	bring_up(&receiver, IBV_QPS_RTS);
 	REQUIRE(pthread_create(&thread, NULL, keep_writing, NULL) == 0);
 	/*

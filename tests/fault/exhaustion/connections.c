@@ -22,7 +22,7 @@ static struct rdma_cm_id *receive_request(struct rdma_cm_id *listener)
 static void use_and_disconnect(struct rdma_cm_id *client, struct rdma_cm_id *server)
 {
 	hear(server, RDMA_CM_EVENT_ESTABLISHED);
-	if (shortage_is_over())
+	if (fault_is_over())
 		assert_message_passes(client, server);
 	insist(rdma_disconnect(client));
 	hear(server, RDMA_CM_EVENT_DISCONNECTED);

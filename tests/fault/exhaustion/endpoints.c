@@ -78,7 +78,7 @@ static bool connect_once(struct rdma_cm_id *listener)
 	}
 	if (connected) {
 		expect(accepted || finish(server, rdma_accept));
-		if (shortage_is_over())
+		if (fault_is_over())
 			assert_message_passes(client, server);
 	}
 	/*

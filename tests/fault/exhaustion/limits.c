@@ -36,7 +36,7 @@ static void limit_descriptors(int level)
 	impose(RLIMIT_NOFILE, limit);
 }
 
-const struct shortage few_descriptors = {
+const struct fault few_descriptors = {
 	.name = "few descriptors",
 	.error = EMFILE,
 	.begin = limit_descriptors,
@@ -97,7 +97,7 @@ static void limit_memory(int level)
 	leave_pages(RLIMIT_AS, process_status("VmSize") * 1024, level);
 }
 
-const struct shortage little_memory = {
+const struct fault little_memory = {
 	.name = "little memory",
 	.error = ENOMEM,
 	.begin = limit_memory,
@@ -127,7 +127,7 @@ static void unlock_memory(void)
 	assert_ok(munlockall());
 }
 
-const struct shortage little_locked_memory = {
+const struct fault little_locked_memory = {
 	.name = "little locked memory",
 	.error = ENOMEM,
 	.begin = limit_locked_memory,

@@ -19,7 +19,7 @@ static bool allocation_has_failed(void)
 	return !allocation_failure_is_pending();
 }
 
-const struct shortage failed_allocation = {
+const struct fault failed_allocation = {
 	.name = "a failed allocation",
 	.error = ENOMEM,
 	.begin = plan_allocation,
@@ -66,7 +66,7 @@ static bool call_has_failed(void)
 	return planned && !failure_is_pending();
 }
 
-const struct shortage failed_call = {
+const struct fault failed_call = {
 	.name = "a failed command or verb",
 	/* An errno that the library would never report by itself. */
 	.error = ENOBUFS,

@@ -5,10 +5,10 @@
 #include "trial.h"
 
 /* One allocation of the process fails, or one kernel command or verb. */
-extern const struct shortage failed_allocation, failed_call;
+extern const struct fault failed_allocation, failed_call;
 
 /* The kernel's own limits. A level is a free descriptor or page. */
-extern const struct shortage few_descriptors, little_memory, little_locked_memory;
+extern const struct fault few_descriptors, little_memory, little_locked_memory;
 
 /*
  * Makes RLIMIT_MEMLOCK apply to this process for good, although it is root. No channel may be open.

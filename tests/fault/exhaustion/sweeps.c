@@ -76,12 +76,12 @@ START_TEST(a_registration_beyond_the_locked_memory_limit_spares_the_connection)
 }
 END_TEST
 
-static const struct shortage *const first_use_shortages[] = { &few_descriptors, &little_memory,
-							      &failed_allocation };
+static const struct fault *const first_use_faults[] = { &few_descriptors, &little_memory,
+							&failed_allocation };
 
 START_TEST(a_device_that_failed_to_open_is_tried_again)
 {
-	ck_assert_int_gt(sweep_first_use(first_use_shortages[_i], &device_list), 0);
+	ck_assert_int_gt(sweep_first_use(first_use_faults[_i], &device_list), 0);
 }
 END_TEST
 
@@ -106,7 +106,7 @@ static void add_limit_tests(TCase *tests)
 static void add_first_use_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_device_that_failed_to_open_is_tried_again, 0,
-			    ARRAY_SIZE(first_use_shortages));
+			    ARRAY_SIZE(first_use_faults));
 }
 
 const struct test_suite allocations_suite = { "allocations", FABRIC_DEVICES, add_allocation_tests,

@@ -16,46 +16,46 @@
 
 struct outcome {
 	bool failed; /* the scenario saw a failure */
-	bool struck; /* the shortage mattered, even if the library made up for it */
+	bool struck; /* the fault mattered, even if the library made up for it */
 };
 
 static struct {
-	const struct shortage *shortage; /* NULL once it has ended */
+	const struct fault *fault; /* NULL once it has ended */
 	struct outcome outcome;
 	char name[128];
 } trial;
 
-static void end_shortage(void)
+static void end_fault(void)
 {
-	if (!trial.shortage)
+	if (!trial.fault)
 		return;
-	trial.outcome.struck |= trial.shortage->has_struck && trial.shortage->has_struck();
-	trial.shortage->end();
-	trial.shortage = NULL;
+	trial.outcome.struck |= trial.fault->has_struck && trial.fault->has_struck();
+	trial.fault->end();
+	trial.fault = NULL;
 }
 
-bool shortage_is_over(void)
+bool fault_is_over(void)
 {
-	return !trial.shortage || (trial.shortage->has_struck && trial.shortage->has_struck());
+	return !trial.fault || (trial.fault->has_struck && trial.fault->has_struck());
 }
 
 void fail_trial(struct place place, const char *reason)
 {
-	end_shortage();
+	end_fault();
 	fail_at(place, "%s: %s", trial.name, reason);
 }
 
 bool attempt_at(struct place place, const char *call, int result)
 {
-	const struct shortage *shortage = trial.shortage;
+	const struct fault *fault = trial.fault;
 	const int error = errno;
 
 	if (!result)
 		return true;
-	end_shortage();
-	if (!shortage || result != -1 || error != shortage->error)
+	end_fault();
+	if (!fault || result != -1 || error != fault->error)
 		fail_at(place, "%s: %s returned %d (%s)%s", trial.name, call, result,
-			strerror(error), shortage ? "" : " with no shortage");
+			strerror(error), fault ? "" : " with no fault");
 	trial.outcome = (struct outcome){ .failed = true, .struck = true };
 	return false;
 }
@@ -70,9 +70,9 @@ void await_event(const struct rdma_event_channel *channel)
 {
 	if (is_readable(channel->fd, STALL_MS))
 		return;
-	if (trial.shortage && !trial.shortage->has_struck) {
+	if (trial.fault && !trial.fault->has_struck) {
 		trial.outcome.struck = true;
-		end_shortage();
+		end_fault();
 	}
 	expect(is_readable(channel->fd, WAIT_LIMIT_MS));
 }
@@ -88,22 +88,21 @@ static unsigned int count_refused_destroys(void)
 	return count_calls(UCMA_CMD_DESTROY_ID) - count_successes(UCMA_CMD_DESTROY_ID);
 }
 
-static struct outcome run(const struct shortage *shortage, int level,
-			  const struct scenario *scenario)
+static struct outcome run(const struct fault *fault, int level, const struct scenario *scenario)
 {
 	const unsigned int refused_before = count_refused_destroys();
 	struct channels channels;
 
 	snprintf(trial.name, sizeof(trial.name), "%s, %s, level %d", scenario->name,
-		 shortage ? shortage->name : "no shortage", level);
+		 fault ? fault->name : "no fault", level);
 	trial.outcome = (struct outcome){ .failed = false };
-	trial.shortage = shortage;
-	if (shortage)
-		shortage->begin(level);
+	trial.fault = fault;
+	if (fault)
+		fault->begin(level);
 	insist(create_channel(&channels.server));
 	insist(create_channel(&channels.client));
 	scenario->run(&channels);
-	end_shortage();
+	end_fault();
 
 	/* A hidden id that the kernel would not destroy may stay as long as its channel. */
 	expect((unsigned int)count_kernel_ids() <= count_refused_destroys() - refused_before);
@@ -112,24 +111,24 @@ static struct outcome run(const struct shortage *shortage, int level,
 	return trial.outcome;
 }
 
-static void rehearse(const struct shortage *shortage, const struct scenario *scenario)
+static void rehearse(const struct fault *fault, const struct scenario *scenario)
 {
-	if (shortage->watch)
-		shortage->watch();
+	if (fault->watch)
+		fault->watch();
 	run(NULL, 0, scenario);
-	if (shortage->learn)
-		shortage->learn();
+	if (fault->learn)
+		fault->learn();
 }
 
-static int report(const struct shortage *shortage, const struct scenario *scenario, int levels,
+static int report(const struct fault *fault, const struct scenario *scenario, int levels,
 		  int failures)
 {
-	printf("%s, %s: %d levels, %d with a failure\n", scenario->name, shortage->name, levels,
+	printf("%s, %s: %d levels, %d with a failure\n", scenario->name, fault->name, levels,
 	       failures);
 	return failures;
 }
 
-int sweep(const struct shortage *shortage, const struct scenario *scenario)
+int sweep(const struct fault *fault, const struct scenario *scenario)
 {
 	struct footprint before;
 	int failures = 0;
@@ -137,22 +136,22 @@ int sweep(const struct shortage *shortage, const struct scenario *scenario)
 	/* Opens the devices, and fills libc's caches. */
 	run(NULL, 0, scenario);
 	before = take_footprint();
-	rehearse(shortage, scenario);
+	rehearse(fault, scenario);
 	assert_footprint(before, trial.name);
 
 	for (int level = 0;; level++) {
-		const struct outcome outcome = run(shortage, level, scenario);
+		const struct outcome outcome = run(fault, level, scenario);
 		struct footprint after = take_footprint();
 
 		/* libc may keep a thread's stack, and libibverbs a device. A leak happens again. */
 		if (after.heap_blocks != before.heap_blocks) {
 			before.heap_blocks = after.heap_blocks;
-			run(shortage, level, scenario);
+			run(fault, level, scenario);
 			after = take_footprint();
 		}
 		assert_same_footprint(after, before, trial.name);
 		if (!outcome.struck)
-			return report(shortage, scenario, level, failures);
+			return report(fault, scenario, level, failures);
 		failures += outcome.failed;
 	}
 }
@@ -162,7 +161,7 @@ struct child_report {
 	struct footprint footprint;
 };
 
-static struct child_report run_in_child(const struct shortage *shortage, int level,
+static struct child_report run_in_child(const struct fault *fault, int level,
 					const struct scenario *scenario)
 {
 	struct child_report *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
@@ -174,7 +173,7 @@ static struct child_report run_in_child(const struct shortage *shortage, int lev
 	require(shared != MAP_FAILED, "mmap: %s", strerror(errno));
 	child = fork();
 	if (child == 0) {
-		shared->outcome = run(shortage, level, scenario);
+		shared->outcome = run(fault, level, scenario);
 		shared->footprint = take_footprint();
 		_exit(EXIT_SUCCESS);
 	}
@@ -188,22 +187,22 @@ static struct child_report run_in_child(const struct shortage *shortage, int lev
 	return result;
 }
 
-int sweep_first_use(const struct shortage *shortage, const struct scenario *scenario)
+int sweep_first_use(const struct fault *fault, const struct scenario *scenario)
 {
 	const struct footprint usual = run_in_child(NULL, 0, scenario).footprint;
 	int failures = 0;
 
 	for (int level = 0;; level++) {
-		struct child_report child = run_in_child(shortage, level, scenario);
+		struct child_report child = run_in_child(fault, level, scenario);
 		char name[sizeof(trial.name)];
 
-		snprintf(name, sizeof(name), "%s, %s, level %d", scenario->name, shortage->name,
+		snprintf(name, sizeof(name), "%s, %s, level %d", scenario->name, fault->name,
 			 level);
 		/* After a faulty scan libibverbs knows an open device twice. */
 		child.footprint.heap_blocks = usual.heap_blocks;
 		assert_same_footprint(child.footprint, usual, name);
 		if (!child.outcome.struck)
-			return report(shortage, scenario, level, failures);
+			return report(fault, scenario, level, failures);
 		failures += child.outcome.failed;
 	}
 }

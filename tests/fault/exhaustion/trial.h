@@ -9,11 +9,10 @@
 
 #include "support.h"
 
-struct shortage {
+struct fault {
 	const char *name;
 	int error;
-	/* Optional. Called before and after a run with no shortage, to learn what a scenario does.
-	 */
+	/* Optional. Called before and after a run with no fault, to learn what a scenario does. */
 	void (*watch)(void);
 	void (*learn)(void);
 	/* The levels count from 0. */
@@ -39,14 +38,14 @@ struct scenario {
 	void (*run)(const struct channels *channels);
 };
 
-/* Raises the level until the shortage no longer matters. Returns how many runs saw a failure. */
-int sweep(const struct shortage *shortage, const struct scenario *scenario);
+/* Raises the level until the fault no longer matters. Returns how many runs saw a failure. */
+int sweep(const struct fault *fault, const struct scenario *scenario);
 /* The same, but each run is the first use of the library in a process of its own. */
-int sweep_first_use(const struct shortage *shortage, const struct scenario *scenario);
+int sweep_first_use(const struct fault *fault, const struct scenario *scenario);
 
 /* For scenarios. */
 
-/* Whether the call returned 0. If not, the shortage must be the cause. */
+/* Whether the call returned 0. If not, the fault must be the cause. */
 #define attempt(call) (errno = 0, attempt_at(HERE, #call, (call)))
 /* Makes the call a second time if it failed, and then it must work. */
 #define insist(call) ((void)(attempt(call) || attempt(call)))
@@ -54,8 +53,8 @@ int sweep_first_use(const struct shortage *shortage, const struct scenario *scen
 int status_result(int status);
 /* Waits until the channel is readable, and ends the fault if that is what it takes. */
 void await_event(const struct rdma_event_channel *channel);
-/* True once the test's own calls are safe from the shortage. */
-bool shortage_is_over(void);
+/* True once the test's own calls are safe from the fault. */
+bool fault_is_over(void);
 /* Fails the test, naming the run. */
 #define expect(condition) ((condition) ? (void)0 : fail_trial(HERE, "not so: " #condition))
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Ids that are destroyed or moved under the feet of other threads. Meant for ThreadSanitizer too.
+/*
+ * Ids that are destroyed or moved under the feet of other threads. Meant for ThreadSanitizer too.
  */
 #include <sched.h>
 #include <sys/syscall.h>

@@ -175,13 +175,13 @@ static void assert_port_is_useless(const struct pair *pair)
 /* With no retries, so that a send fails soon. */
 static struct pair connect_on_other_device(void)
 {
-	struct rdma_conn_param impatient = { .rnr_retry_count = 7 };
+	struct rdma_conn_param no_retries = { .rnr_retry_count = 7 };
 	struct pair pair = { 0 };
 
 	pair.listener = open_listener(RDMA_PS_TCP, fabric_address(OTHER_DEVICE, AF_INET));
 	pair.client = open_client(pair.listener);
 	create_qp(pair.client);
-	pair_request(&pair, &impatient);
+	pair_request(&pair, &no_retries);
 	pair_accept(&pair, NULL);
 	return pair;
 }

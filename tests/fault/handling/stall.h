@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Synchronous calls that wait for as long as the test likes, because it plays their peer. */
-#ifndef MISFORTUNE_STALL_H
-#define MISFORTUNE_STALL_H
+#ifndef FAULT_HANDLING_STALL_H
+#define FAULT_HANDLING_STALL_H
 
 #include "common.h"
 

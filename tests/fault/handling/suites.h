@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#ifndef MISFORTUNE_SUITES_H
-#define MISFORTUNE_SUITES_H
+#ifndef FAULT_HANDLING_SUITES_H
+#define FAULT_HANDLING_SUITES_H
 
 #include "cm_helpers.h"
 

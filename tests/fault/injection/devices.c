@@ -151,7 +151,7 @@ START_TEST(a_device_that_cannot_be_opened_hides_no_other_and_is_retried)
 }
 END_TEST
 
-START_TEST(a_device_that_is_out_of_memory_hides_no_other_but_other_shortages_fail_the_list)
+START_TEST(a_device_that_is_out_of_memory_hides_no_other_but_other_exhaustion_fails_the_list)
 {
 	struct fake_device *all[] = { add_fake_device(GUID, 0), add_fake_device(OTHER_GUID, 1) };
 
@@ -335,7 +335,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_device_that_cannot_be_opened_hides_no_other_and_is_retried);
 	tcase_add_test(
 		tests,
-		a_device_that_is_out_of_memory_hides_no_other_but_other_shortages_fail_the_list);
+		a_device_that_is_out_of_memory_hides_no_other_but_other_exhaustion_fails_the_list);
 	tcase_add_test(tests, each_failed_step_of_the_first_use_keeps_its_errno_and_is_retried);
 	if (!fabric_has(FABRIC_IB_CM))
 		return;

@@ -10,10 +10,10 @@ struct side {
 	uint32_t vendor;
 	uint32_t options;
 	uint32_t allowed; /* takes effect at the next transition, so an early query misses it */
-	char story[128];
+	char calls[128];
 };
 
-#define tell(side, ...) append_word((side)->story, sizeof((side)->story), __VA_ARGS__)
+#define record(side, ...) append_word((side)->calls, sizeof((side)->calls), __VA_ARGS__)
 
 static struct side client, server;
 static struct pair pair;
@@ -26,7 +26,7 @@ static int query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 	if (!side->vendor)
 		return EOPNOTSUPP;
 	*ece = (struct ibv_ece){ .vendor_id = side->vendor, .options = side->options };
-	tell(side, "query");
+	record(side, "query");
 	return 0;
 }
 
@@ -38,7 +38,7 @@ static int set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 		return EOPNOTSUPP;
 	require(ece->vendor_id == side->vendor && !ece->comp_mask, "options of another vendor");
 	side->allowed = ece->options;
-	tell(side, "set(%x)", ece->options);
+	record(side, "set(%x)", ece->options);
 	return 0;
 }
 
@@ -47,7 +47,7 @@ static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 	struct side *side = qp->qp_context;
 
 	side->options &= side->allowed;
-	tell(side, "%s", qp_state_name(attr->qp_state));
+	record(side, "%s", qp_state_name(attr->qp_state));
 	return real_verbs.modify_qp(qp, attr, mask);
 }
 
@@ -89,8 +89,8 @@ static void assert_remote(struct rdma_cm_id *id, uint32_t vendor, uint32_t optio
 
 static const struct {
 	uint32_t client_vendor, server_vendor;
-	const char *client_story, *server_story;
-} meetings[] = {
+	const char *client_calls, *server_calls;
+} handshakes[] = {
 	{ VENDOR, VENDOR, "query INIT set(f0) RTR RTS query", "query set(ff0) INIT query RTR RTS" },
 	{ VENDOR, OTHER_VENDOR, "query INIT set(0) RTR RTS query",
 	  "query set(0) INIT query RTR RTS" },
@@ -100,14 +100,14 @@ static const struct {
 
 START_TEST(two_qps_agree_on_what_both_support)
 {
-	client.vendor = meetings[_i].client_vendor;
-	server.vendor = meetings[_i].server_vendor;
+	client.vendor = handshakes[_i].client_vendor;
+	server.vendor = handshakes[_i].server_vendor;
 	request_with_qp();
 	assert_remote(pair.server, client.vendor, client.vendor ? client.options : 0);
 	assert_ok(give_qp(pair.server, &server));
 	pair_accept(&pair, NULL);
-	ck_assert_str_eq(client.story, meetings[_i].client_story);
-	ck_assert_str_eq(server.story, meetings[_i].server_story);
+	ck_assert_str_eq(client.calls, handshakes[_i].client_calls);
+	ck_assert_str_eq(server.calls, handshakes[_i].server_calls);
 	assert_message_passes(pair.client, pair.server);
 	pair_close(&pair);
 }
@@ -153,7 +153,7 @@ START_TEST(a_reply_without_a_vendor_turns_the_options_off)
 {
 	accept_as_vendor(0);
 	expect_event(pair.client, RDMA_CM_EVENT_ESTABLISHED);
-	ck_assert_str_eq(client.story, "query INIT set(0) RTR RTS query");
+	ck_assert_str_eq(client.calls, "query INIT set(0) RTR RTS query");
 	pair_close(&pair);
 }
 END_TEST
@@ -162,7 +162,7 @@ START_TEST(a_reply_of_another_vendor_fails_the_connection)
 {
 	accept_as_vendor(OTHER_VENDOR);
 	expect_status(pair.client, RDMA_CM_EVENT_CONNECT_ERROR, -EINVAL);
-	ck_assert_str_eq(client.story, "query INIT ERR");
+	ck_assert_str_eq(client.calls, "query INIT ERR");
 	ck_assert_uint_eq(count_calls(UCMA_CMD_ACCEPT), 1);
 	pair_close(&pair);
 }
@@ -170,7 +170,7 @@ END_TEST
 
 static const struct {
 	int verb;
-	const char *story;
+	const char *calls;
 } reply_steps[] = {
 	{ VERB_set_ece, "query INIT ERR" },
 	{ VERB_query_ece, "query INIT set(f0) RTR RTS ERR" },
@@ -181,7 +181,7 @@ START_TEST(a_verb_that_fails_on_the_reply_fails_the_connection)
 	accept_as_vendor(VENDOR);
 	inject_failure(reply_steps[_i].verb, 1, ODD_ERROR);
 	expect_status(pair.client, RDMA_CM_EVENT_CONNECT_ERROR, -ODD_ERROR);
-	ck_assert_str_eq(client.story, reply_steps[_i].story);
+	ck_assert_str_eq(client.calls, reply_steps[_i].calls);
 	pair_close(&pair);
 }
 END_TEST
@@ -218,7 +218,7 @@ START_TEST(rejected_options_stop_the_qp_of_the_client)
 	request_with_qp();
 	assert_ok(rdma_reject_ece(pair.server, NULL, 0));
 	expect_status(pair.client, RDMA_CM_EVENT_REJECTED, REJECT_ECE);
-	ck_assert_str_eq(client.story, "query INIT ERR");
+	ck_assert_str_eq(client.calls, "query INIT ERR");
 	pair_close(&pair);
 }
 END_TEST
@@ -227,7 +227,7 @@ static void add_tests(TCase *tests)
 {
 	add_injection_fixture(tests);
 	tcase_add_checked_fixture(tests, set_up, NULL);
-	add_table_test(tests, two_qps_agree_on_what_both_support, meetings);
+	add_table_test(tests, two_qps_agree_on_what_both_support, handshakes);
 	tcase_add_loop_test(tests, a_reply_carries_the_vendor_of_the_request_and_the_local_options,
 			    0, 2);
 	tcase_add_test(tests, a_reply_without_a_vendor_turns_the_options_off);

@@ -3,8 +3,8 @@
  * Answers the commands of Linux 6.18 in the kernel's place, and checks their layout by offsets of
  * its own. The library asks once whether they exist, so a test needs a fresh process.
  */
-#ifndef INJECTED_FAKE_SERVICES_H
-#define INJECTED_FAKE_SERVICES_H
+#ifndef FAULT_INJECTION_FAKE_SERVICES_H
+#define FAULT_INJECTION_FAKE_SERVICES_H
 
 #include <stdint.h>
 

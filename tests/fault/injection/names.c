@@ -186,7 +186,7 @@ static void refuse_for_want_of_memory(struct command *command)
 		command->result = -ENOMEM;
 }
 
-START_TEST(the_event_outlasts_a_shortage)
+START_TEST(the_event_outlasts_exhaustion)
 {
 	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
 
@@ -232,7 +232,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_destroy_does_not_wait_for_a_lookup);
 	tcase_add_test(tests, a_destroy_cancels_a_synchronous_lookup);
 	tcase_add_test(tests, the_event_follows_an_id_that_migrates);
-	tcase_add_test(tests, the_event_outlasts_a_shortage);
+	tcase_add_test(tests, the_event_outlasts_exhaustion);
 	tcase_add_test(tests, wrong_arguments_and_rai_sa_are_refused);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Finding the kernel's device. Each test rearranges /dev or /sys in a mount namespace of its own.
+/*
+ * Finding the kernel's device. Each test rearranges /dev or /sys in a mount namespace of its own.
  */
 #include <glob.h>
 #include <linux/netlink.h>
@@ -70,7 +71,7 @@ static void understate_attribute(struct nlmsghdr *reply)
 	find_attribute(reply, RDMA_NLDEV_ATTR_CHARDEV_NAME)->nla_len = 0;
 }
 
-static void cover_with_empty_folder(const char *path)
+static void cover_with_empty_directory(const char *path)
 {
 	assert_ok(unshare(CLONE_NEWNS));
 	assert_ok(mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL));
@@ -89,7 +90,7 @@ static dev_t hide_channel_node(void)
 	for (size_t i = 0; i < nodes.gl_pathc; i++)
 		assert_ok(stat(nodes.gl_pathv[i], &verbs[i]));
 
-	cover_with_empty_folder("/dev");
+	cover_with_empty_directory("/dev");
 	assert_ok(mkdir("/dev/infiniband", 0755));
 	for (size_t i = 0; i < nodes.gl_pathc; i++)
 		assert_ok(mknod(nodes.gl_pathv[i], verbs[i].st_mode, verbs[i].st_rdev));
@@ -138,13 +139,13 @@ START_TEST(a_refused_or_malformed_netlink_reply_does_no_harm)
 }
 END_TEST
 
-static void write_abi_file(const char *folder, int abi)
+static void write_abi_file(const char *directory, int abi)
 {
 	char path[128];
 	FILE *file;
 
-	assert_ok(mkdir(folder, 0755));
-	snprintf(path, sizeof(path), "%s/abi_version", folder);
+	assert_ok(mkdir(directory, 0755));
+	snprintf(path, sizeof(path), "%s/abi_version", directory);
 	file = fopen(path, "we");
 	require(file, "cannot create %s: %s", path, strerror(errno));
 	fprintf(file, "%d\n", abi);
@@ -154,12 +155,12 @@ static void write_abi_file(const char *folder, int abi)
 START_TEST(without_netlink_the_abi_comes_from_sysfs_or_is_assumed)
 {
 	alter_reply = refuse_request;
-	cover_with_empty_folder("/sys/class");
+	cover_with_empty_directory("/sys/class");
 	write_abi_file("/sys/class/infiniband_ucma", RDMA_USER_CM_MAX_ABI_VERSION + 1);
 	assert_fails_null(rdma_create_event_channel(), EPERM);
 	assert_ok(umount("/sys/class"));
 
-	cover_with_empty_folder("/sys/class/misc");
+	cover_with_empty_directory("/sys/class/misc");
 	write_abi_file("/sys/class/misc/rdma_cm", RDMA_USER_CM_MAX_ABI_VERSION + 1);
 	assert_fails_null(rdma_create_event_channel(), EPERM);
 	assert_ok(unlink("/sys/class/misc/rdma_cm/abi_version"));

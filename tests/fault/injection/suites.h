@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#ifndef INJECTED_SUITES_H
-#define INJECTED_SUITES_H
+#ifndef FAULT_INJECTION_SUITES_H
+#define FAULT_INJECTION_SUITES_H
 
 #include "cm_helpers.h"
 #include "injection.h"

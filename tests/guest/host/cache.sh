@@ -40,7 +40,7 @@ digest() {
 }
 
 # cached NAME BUILDER [ARG...]: prints the path of entry NAME. If there is none yet,
-# `BUILDER ARG...` first fills the current folder, which then becomes the entry.
+# `BUILDER ARG...` first fills the current directory, which then becomes the entry.
 cached() {
 	local entry=$cache/$1
 	shift

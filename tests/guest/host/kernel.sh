@@ -60,7 +60,7 @@ unpack_kernel() {
 	extract_image "boot/vmlinuz-$release" >image
 }
 
-# kernel default|newest: prints the folder that holds the kernel.
+# kernel default|newest: prints the directory that holds the kernel.
 kernel() {
 	local package
 	[[ $1 == default || $1 == newest ]] || die "no kernel '$1'; choose default or newest"
@@ -86,7 +86,7 @@ build_initramfs() {
 	find . -mindepth 1 ! -path ./initramfs -delete
 }
 
-# initramfs KERNEL: prints the path of the initramfs for that kernel folder.
+# initramfs KERNEL: prints the path of the initramfs for that kernel directory.
 initramfs() {
 	local busybox key entry
 	busybox=$(ask_apt with_versions busybox-static)

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash disable=SC2154 # cache.sh sets guest_dir
-# Kernel modules that Debian does not build: one for each folder in ../modules. A folder holds a
-# Kbuild file, and either the sources or a file kernel-source naming a folder of Debian's kernel.
-# Files named *.patch mend that folder.
+# Kernel modules that Debian does not build: one for each directory in ../modules. A directory holds
+# a Kbuild file, and either the sources or a file kernel-source naming a directory of Debian's
+# kernel. Files named *.patch are applied to those sources.
 
 # header_packages RELEASE VERSION: what it takes to build a module, without the image.
 header_packages() {
@@ -13,7 +13,7 @@ header_packages() {
 	with_versions "linux-headers-$1" "${names[@]}"
 }
 
-# kernel_headers KERNEL: prints the folder that holds them.
+# kernel_headers KERNEL: prints the directory that holds them.
 kernel_headers() {
 	local versions packages
 	versions=$(ask_apt header_packages "$(<"$1/release")" "$(<"$1/version")")
@@ -21,7 +21,7 @@ kernel_headers() {
 	cached "headers-$(declare -f unpack | digest "$versions")" unpack "${packages[@]}"
 }
 
-# unpack_source NAME=VERSION FOLDER
+# unpack_source NAME=VERSION DIR
 unpack_source() {
 	download "$1"
 	say "unpacking $2"
@@ -30,7 +30,7 @@ unpack_source() {
 	rm ./*.deb
 }
 
-# kernel_source KERNEL FOLDER: prints the path of a copy of that folder of the kernel's source.
+# kernel_source KERNEL DIR: prints the path of a copy of that directory of the kernel's source.
 kernel_source() {
 	local package
 	package=linux-source-$(cut -d. -f1,2 "$1/release")=$(<"$1/version")
@@ -40,7 +40,7 @@ kernel_source() {
 
 # Kbuild cannot cope with spaces or commas in a path, so it works on copies in a plain one.
 build_module() {
-	local kernel=$1 module=$2 release headers source mend plain=/tmp
+	local kernel=$1 module=$2 release headers source fix plain=/tmp
 	need_programs gcc make patch
 	release=$(<"$kernel/release")
 	headers=$(kernel_headers "$kernel")
@@ -54,10 +54,10 @@ build_module() {
 		source=$(kernel_source "$kernel" "$(read_list "$module/kernel-source")")
 		cp -r -- "$source/." "$scratch/module/"
 	fi
-	for mend in "$module"/*.patch; do
+	for fix in "$module"/*.patch; do
 		# A later kernel may have its own fix. If not, the test for that bug fails.
-		[[ ! -f $mend ]] || patch -sf -F0 -p1 -d "$scratch/module" <"$mend" ||
-			say "${mend##*/} does not fit Linux $release"
+		[[ ! -f $fix ]] || patch -sf -F0 -p1 -d "$scratch/module" <"$fix" ||
+			say "${fix##*/} does not fit Linux $release"
 	done
 	say "building ${module##*/} for Linux $release"
 	# A clean environment: Kbuild would obey the caller's MAKEFLAGS, ARCH and so on.

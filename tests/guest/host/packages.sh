@@ -38,7 +38,7 @@ with_missing_dependencies() {
 	} | sort -u
 }
 
-# download NAME=VERSION...: into the current folder.
+# download NAME=VERSION...: into the current directory.
 download() {
 	local names=("${@%%=*}")
 	((${#names[@]} <= 4)) || names=("${names[@]:0:3}" "and $(($# - 3)) more packages")
@@ -47,8 +47,8 @@ download() {
 		die "the download failed; if the package lists are old, run apt-get update"
 }
 
-# unpack NAME=VERSION...: into the current folder, with /bin, /lib and the like merged into
-# /usr as they are on Debian, whose links a real folder of that name would hide in an overlay.
+# unpack NAME=VERSION...: into the current directory, with /bin, /lib and the like merged into
+# /usr as they are on Debian, whose links a real directory of that name would hide in an overlay.
 unpack() {
 	local file folder
 	download "$@"
@@ -64,7 +64,7 @@ unpack() {
 	done
 }
 
-# package_set NAME: prints the folder that holds the packages listed in packages/NAME.
+# package_set NAME: prints the directory that holds the packages listed in packages/NAME.
 package_set() {
 	local list=$guest_dir/packages/$1 names versions pick=with_missing_dependencies
 	[[ $1 =~ ^[a-z0-9][a-z0-9_-]*$ && -f $list ]] ||

@@ -40,7 +40,7 @@ machine_options() {
 	)
 }
 
-# share TAG FOLDER [OPTION]: adds a 9p share to `machine`.
+# share TAG DIR [OPTION]: adds a 9p share to `machine`.
 share() {
 	machine+=(
 		-fsdev "local,id=$1,path=${2//,/,,},security_model=none,multidevs=remap${3:+,$3}"

@@ -3,7 +3,7 @@
 # What bin/fabric and the fabrics share. Starting a program is slow under emulation, so these
 # functions get by with the shell's own commands.
 
-readonly PATIENCE_SECONDS=60
+readonly WAIT_LIMIT_SECONDS=60
 
 die() {
 	echo "fabric: $*" >&2
@@ -13,7 +13,7 @@ trap 'die "failed: $BASH_COMMAND"' ERR
 
 # await WHAT COMMAND...: until the command succeeds.
 await() {
-	local deadline=$((SECONDS + PATIENCE_SECONDS))
+	local deadline=$((SECONDS + WAIT_LIMIT_SECONDS))
 	until "${@:2}"; do
 		((SECONDS < deadline)) || die "gave up waiting for $1"
 		/run/guest/busybox usleep 10000
@@ -26,7 +26,7 @@ holds() {
 	{ read -r text <"$1"; } 2>/dev/null && [[ $text == "$2" ]]
 }
 
-# set_sysctl FOLDER NAME=VALUE...: FOLDER lies below /proc/sys/net.
+# set_sysctl DIR NAME=VALUE...: DIR lies below /proc/sys/net.
 set_sysctl() {
 	local setting
 	for setting in "${@:2}"; do

@@ -133,7 +133,7 @@ START_TEST(a_full_queue_is_waited_out_within_the_limit)
 	set_acm_timeout(SHORT_MS);
 	assert_gives_up_after(SHORT_MS);
 
-	set_acm_timeout(PATIENT_MS);
+	set_acm_timeout(LONG_TIMEOUT_MS);
 	lookup_start(&lookup);
 	background_await_sleep(&lookup.job, SYS_poll);
 	request = mock_take();

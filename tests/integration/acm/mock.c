@@ -11,9 +11,9 @@
 
 #include "helpers.h"
 
-#define FOLDER	    "/run/mock-acm"
-#define PORT_FILE   FOLDER "/ibacm.port"
-#define SOCKET_FILE FOLDER "/ibacm.sock"
+#define ACM_DIR	    "/run/mock-acm"
+#define PORT_FILE   ACM_DIR "/ibacm.port"
+#define SOCKET_FILE ACM_DIR "/ibacm.sock"
 #define MAX_SOCKETS 256
 
 _Static_assert(offsetof(struct message, fd) == 592, "the wire format");
@@ -36,11 +36,11 @@ void set_acm_timeout(int ms)
 
 static void set_up(void)
 {
-	mkdir(FOLDER, 0700);
+	mkdir(ACM_DIR, 0700);
 	unlink(PORT_FILE);
 	unlink(SOCKET_FILE);
-	assert_ok(setenv("RDMACM_ACM_DIR", FOLDER, 1));
-	set_acm_timeout(PATIENT_MS);
+	assert_ok(setenv("RDMACM_ACM_DIR", ACM_DIR, 1));
+	set_acm_timeout(LONG_TIMEOUT_MS);
 	/* A SIGPIPE must end the test, even if the process inherited SIG_IGN. */
 	signal(SIGPIPE, SIG_DFL);
 }
@@ -253,7 +253,7 @@ void assert_lookup_works(void)
 	struct lookup lookup = { .node = REMOTE_NODE };
 	struct message request;
 
-	set_acm_timeout(PATIENT_MS);
+	set_acm_timeout(LONG_TIMEOUT_MS);
 	lookup_start(&lookup);
 	request = mock_take();
 	mock_answer(&request, path);

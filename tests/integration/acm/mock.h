@@ -9,7 +9,7 @@
 #include "support.h"
 
 /* Longer than any test, so that no lookup ends unless the test ends it. */
-#define PATIENT_MS 600000
+#define LONG_TIMEOUT_MS 600000
 
 /* No host has this address. */
 #define REMOTE_NODE "192.0.2.77"

@@ -70,7 +70,7 @@ static struct rdma_cm_id *waiting_id(struct message *request)
 	struct rdma_cm_id *id = addressed_id(open_channel());
 
 	mock_start(UNIX_SOCKET);
-	assert_ok(rdma_resolve_route(id, PATIENT_MS));
+	assert_ok(rdma_resolve_route(id, LONG_TIMEOUT_MS));
 	*request = mock_take();
 	assert_no_event(id->channel);
 	return id;
@@ -86,7 +86,7 @@ START_TEST(an_asynchronous_id_does_not_wait_for_the_answer)
 			   fabric_address(FIRST_DEVICE, AF_INET));
 	assert_entry_names(&request.entries[1], ENTRY_DESTINATION, peer_address());
 	ck_assert_int_eq(count_threads(), 2);
-	assert_fails(rdma_resolve_route(id, PATIENT_MS), EINVAL);
+	assert_fails(rdma_resolve_route(id, LONG_TIMEOUT_MS), EINVAL);
 	mock_answer(&request, path_to_peer());
 	expect_route_and_close(id, FROM_MOCK);
 	ck_assert_int_eq(fabric_counter("path_queries"), queries);
@@ -102,10 +102,10 @@ START_TEST(the_question_names_the_partition_of_the_source)
 	struct message request;
 
 	source.sib.sib_pkey = path.pkey = htobe16(0x8001);
-	assert_ok(rdma_resolve_addr(id, &source.sa, &destination.sa, PATIENT_MS));
+	assert_ok(rdma_resolve_addr(id, &source.sa, &destination.sa, LONG_TIMEOUT_MS));
 	expect_event(id, RDMA_CM_EVENT_ADDR_RESOLVED);
 	mock_start(UNIX_SOCKET);
-	assert_ok(rdma_resolve_route(id, PATIENT_MS));
+	assert_ok(rdma_resolve_route(id, LONG_TIMEOUT_MS));
 	request = mock_take();
 	ck_assert_uint_eq(request.entries[0].path.pkey, path.pkey);
 	mock_answer(&request, path);
@@ -113,9 +113,9 @@ START_TEST(the_question_names_the_partition_of_the_source)
 }
 END_TEST
 
-static int resolve_patiently(void *id)
+static int resolve_with_long_timeout(void *id)
 {
-	return rdma_resolve_route(id, PATIENT_MS);
+	return rdma_resolve_route(id, LONG_TIMEOUT_MS);
 }
 
 START_TEST(a_synchronous_id_waits_in_its_own_thread)
@@ -125,7 +125,7 @@ START_TEST(a_synchronous_id_waits_in_its_own_thread)
 	struct message request;
 
 	mock_start(TCP_SOCKET);
-	background_start(&call, resolve_patiently, id);
+	background_start(&call, resolve_with_long_timeout, id);
 	request = mock_take();
 	ck_assert(!call.returned);
 	ck_assert_int_eq(count_threads(), 2);
@@ -144,7 +144,7 @@ START_TEST(with_no_daemon_no_thread_starts)
 	struct rdma_cm_id *id = addressed_id(open_channel());
 	const long queries = fabric_counter("path_queries");
 
-	assert_ok(rdma_resolve_route(id, PATIENT_MS));
+	assert_ok(rdma_resolve_route(id, LONG_TIMEOUT_MS));
 	ck_assert_int_eq(count_threads(), 1);
 	expect_route_and_close(id, FROM_KERNEL);
 	ck_assert_int_eq(fabric_counter("path_queries"), queries + 1);
@@ -160,22 +160,22 @@ START_TEST(an_absent_daemon_is_sought_again_only_for_a_path_that_is_not_cached)
 	struct message request;
 
 	assert_ok(setenv("RDMACM_PATH_CACHE_MS", "600000", 1));
-	assert_ok(rdma_resolve_route(first, PATIENT_MS));
+	assert_ok(rdma_resolve_route(first, LONG_TIMEOUT_MS));
 	expect_route_and_close(first, FROM_KERNEL);
 
 	mock_start(UNIX_SOCKET);
-	assert_ok(rdma_resolve_route(cached, PATIENT_MS));
+	assert_ok(rdma_resolve_route(cached, LONG_TIMEOUT_MS));
 	ck_assert(mock_is_idle());
 	expect_route_and_close(cached, FROM_KERNEL);
 
 	resolve_address(other, parse_address(test_variable("PEER_ADDR"), UNCACHED_PORT));
-	assert_ok(rdma_resolve_route(other, PATIENT_MS));
+	assert_ok(rdma_resolve_route(other, LONG_TIMEOUT_MS));
 	request = mock_take();
 	mock_answer(&request, path_to_peer());
 	expect_route_and_close(other, FROM_MOCK);
 
 	/* Once the library has found the daemon, it asks the daemon before the cache. */
-	assert_ok(rdma_resolve_route(last, PATIENT_MS));
+	assert_ok(rdma_resolve_route(last, LONG_TIMEOUT_MS));
 	request = mock_take();
 	mock_answer(&request, path_to_peer());
 	expect_route_and_close(last, FROM_MOCK);
@@ -235,7 +235,7 @@ static void start_many(struct rdma_event_channel *channel, struct rdma_cm_id **i
 	for (int i = 0; i < count; i++)
 		ids[i] = addressed_id(channel);
 	for (int i = 0; i < count; i++)
-		assert_ok(rdma_resolve_route(ids[i], PATIENT_MS));
+		assert_ok(rdma_resolve_route(ids[i], LONG_TIMEOUT_MS));
 }
 
 static void finish_many(struct rdma_event_channel *channel, int count, int origin)
@@ -286,7 +286,7 @@ START_TEST(a_lookup_that_waits_its_turn_keeps_its_own_limit)
 	mock_start(UNIX_SOCKET);
 	start_many(channel, ids, AT_A_TIME);
 	set_acm_timeout(100);
-	assert_ok(rdma_resolve_route(last, PATIENT_MS));
+	assert_ok(rdma_resolve_route(last, LONG_TIMEOUT_MS));
 	expect_event(last, RDMA_CM_EVENT_ROUTE_RESOLVED);
 	assert_route_is(last, FROM_KERNEL);
 	close_id(last);
@@ -312,7 +312,7 @@ START_TEST(an_id_may_be_destroyed_meanwhile)
 	await_single_thread();
 	assert_no_event(successor->channel);
 	mock_stop();
-	assert_ok(rdma_resolve_route(successor, PATIENT_MS));
+	assert_ok(rdma_resolve_route(successor, LONG_TIMEOUT_MS));
 	expect_route_and_close(successor, FROM_KERNEL);
 }
 END_TEST
@@ -361,7 +361,7 @@ START_TEST(a_child_starts_a_thread_of_its_own)
 	if (!child) {
 		struct rdma_cm_id *own = addressed_id(open_channel());
 
-		assert_ok(rdma_resolve_route(own, PATIENT_MS));
+		assert_ok(rdma_resolve_route(own, LONG_TIMEOUT_MS));
 		expect_route_and_close(own, FROM_MOCK);
 		_exit(0);
 	}
@@ -395,7 +395,7 @@ START_TEST(a_refused_fallback_is_an_event_and_can_be_retried)
 		change_channel(id);
 	expect_status(id, RDMA_CM_EVENT_ROUTE_ERROR, -ENOMEM);
 	assert_no_event(id->channel);
-	assert_ok(rdma_resolve_route(id, PATIENT_MS));
+	assert_ok(rdma_resolve_route(id, LONG_TIMEOUT_MS));
 	expect_route_and_close(id, FROM_KERNEL);
 }
 END_TEST

@@ -202,7 +202,8 @@ START_TEST(a_failed_transition_gives_connect_error_and_nothing_more)
 	assert_ok(rdma_accept(pair.server, NULL));
 	expect_status(pair.client, RDMA_CM_EVENT_CONNECT_ERROR, -EINVAL);
 
-	/* The server's rejection is swallowed, and must not keep the client from being destroyed.
+	/*
+	 * The server's rejection is swallowed, and must not keep the client from being destroyed.
 	 */
 	destroy_id(pair.server);
 	pair.server = NULL;

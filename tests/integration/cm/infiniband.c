@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What only an InfiniBand link has: LIDs, the SA's paths, partitions, two ports and IPoIB's qkey.
+/*
+ * What only an InfiniBand link has: LIDs, the SA's paths, partitions, two ports and IPoIB's qkey.
  */
 #include <arpa/inet.h>
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash
 
-# check_addrinfo FOLDER GROUP: adds a group of the checks in addrinfo.py to the report.
+# check_addrinfo DIR GROUP: adds a group of the checks in addrinfo.py to the report.
 check_addrinfo() {
 	local line output status=0
 	output=$(python3 -IS "${BASH_SOURCE[0]%/*}/addrinfo.py" "$@") || status=$?

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# guest.sh FOLDER FABRIC...: in the guest, runs the examples in FOLDER on each fabric in turn.
+# guest.sh DIR FABRIC...: in the guest, runs the examples in DIR on each fabric in turn.
 # Under tests/sim/run, name its one fabric.
 set -u
 here=${BASH_SOURCE[0]%/*}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# host.sh FOLDER: what the examples in FOLDER do without a device.
+# host.sh DIR: what the examples in DIR do without a device.
 set -u
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/../../support/programs.sh"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# infiniband.sh FOLDER: what the examples in FOLDER do only on InfiniBand. guest.sh starts this.
+# infiniband.sh DIR: what the examples in DIR do only on InfiniBand. guest.sh starts this.
 set -u
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/pairs.sh"

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source this
-# Runs servers and clients: the examples in the folder $1, and Debian's on Debian's library.
+# Runs servers and clients: the examples in the directory $1, and Debian's on Debian's library.
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/../../support/programs.sh"
 examples=$1

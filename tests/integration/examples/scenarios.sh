@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# scenarios.sh FOLDER: the examples in FOLDER on the current fabric, with each other and with
+# scenarios.sh DIR: the examples in DIR on the current fabric, with each other and with
 # Debian's programs on Debian's library. guest.sh starts this and finishes the report.
 set -u
 # shellcheck source-path=SCRIPTDIR

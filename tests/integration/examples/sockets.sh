@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# sockets.sh FOLDER: the rsocket programs and cmtime in FOLDER on the current fabric. guest.sh
+# sockets.sh DIR: the rsocket programs and cmtime in DIR on the current fabric. guest.sh
 # starts this.
 set -u
 # shellcheck source-path=SCRIPTDIR
@@ -49,7 +49,7 @@ has_draft() {
 	compgen -G '.rcopy-*' >/dev/null
 }
 
-# Each case starts a server whose store holds one file, and a link to the folder above.
+# Each case starts a server whose store holds one file, and a link to the directory above.
 serve_store() {
 	rm -rf -- ./* && echo old >kept && ln -s .. up && serve "ours rcopy ${1-}"
 }

@@ -14,14 +14,14 @@ enum client_style {
 };
 
 /* Where a request comes from and goes to. */
-struct journey {
+struct pairing {
 	int from_port, to_port;
 	bool from_peer, second_pkey;
 	/* The RDMA_TEST_* variables that hold the two IP addresses. */
 	const char *source, *destination;
 };
 
-static const struct journey journeys[] = {
+static const struct pairing pairings[] = {
 	{ 1, 1, false, false, "ADDR", "ADDR" },
 	{ 2, 2, false, false, "PORT2_ADDR6", "PORT2_ADDR6" },
 	{ 3, 3, false, false, "OTHER_ADDR", "OTHER_ADDR" },
@@ -33,26 +33,26 @@ static const struct journey journeys[] = {
 struct meeting {
 	enum rdma_port_space ps;
 	enum client_style style;
-	const struct journey *journey;
+	const struct pairing *pairing;
 	union address source_ip, destination_ip, source_gid, destination_gid;
 	struct pair pair;
 };
 
 static struct meeting plan(enum rdma_port_space ps, enum client_style style,
-			   const struct journey *journey)
+			   const struct pairing *pairing)
 {
 	struct kind native = { ps, AF_IB };
 	struct meeting meeting = {
 		.ps = ps,
 		.style = style,
-		.journey = journey,
-		.source_ip = parse_address(test_variable(journey->source), 0),
-		.destination_ip = parse_address(test_variable(journey->destination), 0),
-		.source_gid = port_address(native, journey->from_port),
-		.destination_gid = port_address(native, journey->to_port),
+		.pairing = pairing,
+		.source_ip = parse_address(test_variable(pairing->source), 0),
+		.destination_ip = parse_address(test_variable(pairing->destination), 0),
+		.source_gid = port_address(native, pairing->from_port),
+		.destination_gid = port_address(native, pairing->to_port),
 	};
 
-	if (journey->second_pkey) {
+	if (pairing->second_pkey) {
 		meeting.source_gid.sib.sib_pkey = htobe16(second_pkey());
 		meeting.destination_gid.sib.sib_pkey = htobe16(second_pkey());
 	}
@@ -80,8 +80,8 @@ static void install_labelled_path(const struct meeting *meeting)
 		.flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
 		.path.dgid = ends->dgid,
 		.path.sgid = ends->sgid,
-		.path.dlid = htobe16(lid_of(meeting->journey->to_port)),
-		.path.slid = htobe16(lid_of(meeting->journey->from_port)),
+		.path.dlid = htobe16(lid_of(meeting->pairing->to_port)),
+		.path.slid = htobe16(lid_of(meeting->pairing->from_port)),
 		.path.flowlabel_hoplimit = htobe32(FLOW_LABEL << 8),
 		.path.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1,
 		.path.pkey = ends->pkey,
@@ -102,7 +102,7 @@ static void send_request(struct meeting *meeting)
 	union address destination = towards(meeting->pair.listener, ip ? meeting->destination_ip
 								       : meeting->destination_gid);
 	struct rdma_cm_id *client =
-		meeting->journey->from_peer ? open_on_peer(meeting->ps) : open_id(meeting->ps);
+		meeting->pairing->from_peer ? open_on_peer(meeting->ps) : open_id(meeting->ps);
 	struct {
 		struct wire_header header;
 		char greeting[sizeof(GREETING)];
@@ -183,7 +183,7 @@ static void meet(struct meeting *meeting, union address bound)
 	check_private_data(meeting, event);
 	assert_ok(rdma_ack_cm_event(event));
 
-	assert_on_port(pair->server, meeting->journey->to_port);
+	assert_on_port(pair->server, meeting->pairing->to_port);
 	ck_assert_uint_eq(pair->server->route.addr.addr.ibaddr.pkey,
 			  meeting->destination_gid.sib.sib_pkey);
 	ck_assert_int_eq(rdma_get_src_port(pair->server), rdma_get_src_port(pair->listener));
@@ -201,9 +201,9 @@ static void meet(struct meeting *meeting, union address bound)
 	pair_close(pair);
 }
 
-/* The loop index counts through RC and UD, and then the journeys. */
+/* The loop index counts through RC and UD, and then the pairings. */
 #define PORT_SPACE (_i % 2 ? RDMA_PS_UDP : RDMA_PS_TCP)
-#define JOURNEY	   (&journeys[_i / 2])
+#define JOURNEY	   (&pairings[_i / 2])
 
 START_TEST(an_ip_listener_sees_the_addresses_of_the_header)
 {
@@ -232,8 +232,8 @@ END_TEST
 START_TEST(the_listeners_own_port_and_pkey_do_not_count)
 {
 	union address first_port = port_address((struct kind){ PORT_SPACE, AF_IB }, 1);
-	struct meeting other_port = plan(PORT_SPACE, CLIENT_IP, &journeys[1]);
-	struct meeting other_pkey = plan(PORT_SPACE, CLIENT_IP, &journeys[5]);
+	struct meeting other_port = plan(PORT_SPACE, CLIENT_IP, &pairings[1]);
+	struct meeting other_pkey = plan(PORT_SPACE, CLIENT_IP, &pairings[5]);
 
 	meet(&other_port, first_port);
 	meet(&other_pkey, first_port);
@@ -242,7 +242,7 @@ END_TEST
 
 START_TEST(a_native_request_on_another_pkey_shows_it_only_if_connected)
 {
-	struct meeting meeting = plan(PORT_SPACE, CLIENT_NATIVE, &journeys[5]);
+	struct meeting meeting = plan(PORT_SPACE, CLIENT_NATIVE, &pairings[5]);
 	struct pair *pair = &meeting.pair;
 
 	pair->listener =
@@ -262,7 +262,7 @@ START_TEST(a_native_request_misses_ip_listeners_and_the_ud_wildcard)
 		{ RDMA_PS_UDP, AF_INET6 },
 		{ RDMA_PS_UDP, AF_IB },
 	};
-	struct meeting meeting = plan(deaf[_i].ps, CLIENT_NATIVE, &journeys[0]);
+	struct meeting meeting = plan(deaf[_i].ps, CLIENT_NATIVE, &pairings[0]);
 
 	meeting.pair.listener = open_listener(meeting.ps, any_address(deaf[_i]));
 	send_request(&meeting);
@@ -305,7 +305,7 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	const int pairings = 2 * ARRAY_SIZE(journeys);
+	const int pairings = 2 * ARRAY_SIZE(pairings);
 
 	tcase_add_unchecked_fixture(tests, connect_peer, NULL);
 	tcase_add_loop_test(tests, a_remote_ip_client_shows_its_address_and_port, 0,

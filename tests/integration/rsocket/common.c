@@ -136,26 +136,26 @@ size_t fill_peer(int fd)
 	return room;
 }
 
-struct shipment {
+struct transfer {
 	int fd;
 	uint64_t size;
 	size_t piece;
 };
 
-static int ship(void *argument)
+static int send_transfer(void *argument)
 {
-	const struct shipment *shipment = argument;
+	const struct transfer *transfer = argument;
 
-	send_pattern(shipment->fd, 0, shipment->size, shipment->piece);
+	send_pattern(transfer->fd, 0, transfer->size, transfer->piece);
 	return 0;
 }
 
 void assert_pattern_passes(int from, int to, uint64_t size, size_t piece)
 {
-	struct shipment shipment = { from, size, piece };
+	struct transfer transfer = { from, size, piece };
 	struct background job;
 
-	background_start(&job, ship, &shipment);
+	background_start(&job, send_transfer, &transfer);
 	expect_pattern(to, 0, size);
 	assert_ok(background_finish(&job));
 }

@@ -65,14 +65,14 @@ static const struct {
 	void (*plan)(long nth);
 	bool (*is_pending)(void);
 	int error;
-} shortages[] = {
+} resources[] = {
 	{ fail_allocation, allocation_failure_is_pending, ENOMEM },
 	{ plan_descriptor, NULL, EMFILE },
 	{ plan_command, failure_is_pending, ENOMEM },
 	{ plan_verb, failure_is_pending, ENOMEM },
 };
 
-START_TEST(a_shortage_is_reported_and_leaves_nothing)
+START_TEST(exhaustion_is_reported_and_leaves_nothing)
 {
 	int fds[4] = { -1, -1, -1, -1 };
 	int failures = 0;
@@ -90,18 +90,17 @@ START_TEST(a_shortage_is_reported_and_leaves_nothing)
 		int error;
 
 		memset(fds, -1, sizeof(fds));
-		shortages[_i].plan(nth);
+		resources[_i].plan(nth);
 		error = try_connection(fds);
-		done = shortages[_i].is_pending ? shortages[_i].is_pending() : !error;
-		shortages[_i].plan(0);
+		done = resources[_i].is_pending ? resources[_i].is_pending() : !error;
+		resources[_i].plan(0);
 		close_all(fds);
 		failures += error != 0;
 		require(!error ||
-				(!done && (error == shortages[_i].error || error == ECONNREFUSED)),
-			"shortage %ld gave: %s", nth, strerror(error));
-		require(count_descriptors("") == descriptors, "shortage %ld leaks descriptors",
-			nth);
-		require(count_heap_blocks() == blocks, "shortage %ld leaks %ld blocks", nth,
+				(!done && (error == resources[_i].error || error == ECONNREFUSED)),
+			"failure %ld gave: %s", nth, strerror(error));
+		require(count_descriptors("") == descriptors, "failure %ld leaks descriptors", nth);
+		require(count_heap_blocks() == blocks, "failure %ld leaks %ld blocks", nth,
 			count_heap_blocks() - blocks);
 	}
 	ck_assert_int_ge(failures, 8);
@@ -147,11 +146,11 @@ static void add_tests(TCase *tests)
 	/* Unlike a device, the simulator needs the program's memory and descriptors for traffic. */
 	const int simulators_too = on_simulator() ? 2 : 0;
 
-	tcase_add_loop_test(tests, a_shortage_is_reported_and_leaves_nothing, simulators_too,
-			    ARRAY_SIZE(shortages));
+	tcase_add_loop_test(tests, exhaustion_is_reported_and_leaves_nothing, simulators_too,
+			    ARRAY_SIZE(resources));
 	tcase_add_test(tests, a_wildcard_socket_that_failed_on_ipv4_can_still_use_ipv6);
 	tcase_add_test(tests, a_listener_hears_of_a_request_that_it_could_not_take);
 }
 
 /* The library's code is the same on each fabric, and this one is the quickest. */
-const struct test_suite shortages_suite = { "shortages", FABRIC_INFINIBAND, add_tests, true };
+const struct test_suite exhaustion_suite = { "exhaustion", FABRIC_INFINIBAND, add_tests, true };

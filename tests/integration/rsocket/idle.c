@@ -9,7 +9,7 @@ enum {
 	NEVER_INLINE = 1025,
 	SMALLEST_RING = 4096,
 	DEFAULT_RING = 128 * 1024,
-	PATIENCE_MS = 20000,
+	SHRINK_LIMIT_MS = 20000,
 };
 
 static atomic_size_t last_size;
@@ -38,7 +38,7 @@ static struct ends open_trimmed(size_t size)
 
 	pass(ends, size);
 	for (int waited = 0; last_size != SMALLEST_RING; waited += 10) {
-		require(waited < PATIENCE_MS, "the send ring is still whole");
+		require(waited < SHRINK_LIMIT_MS, "the send ring is still whole");
 		usleep(10 * 1000);
 	}
 	/* rgetsockopt() takes the socket's lock, and so waits until the ring has shrunk. */

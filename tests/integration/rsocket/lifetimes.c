@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What rsockets leave in the process: threads and descriptors, also after forks and cancellation.
+/*
+ * What rsockets leave in the process: threads and descriptors, also after forks and cancellation.
  */
 #include <stdlib.h>
 #include <sys/eventfd.h>

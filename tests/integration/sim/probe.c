@@ -19,7 +19,7 @@
 #define SERVICE "7471"
 
 enum {
-	PATIENCE_MS = 20000,
+	WAIT_LIMIT_MS = 20000,
 	RESOLVE_MS = 2000,
 };
 
@@ -49,7 +49,8 @@ static int create_qp(struct rdma_cm_id *id)
 
 static void await_readable(int fd)
 {
-	need(poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, PATIENCE_MS) == 1, "no event");
+	need(poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, WAIT_LIMIT_MS) == 1,
+	     "no event");
 }
 
 static void *accept_all(void *channel)

@@ -123,7 +123,7 @@ END_TEST
 START_TEST(a_file_that_cannot_be_opened_gives_way_to_standard_error)
 {
 	/* The last path is a FIFO that nobody reads. */
-	static const char *const paths[] = { "/run/no-such-folder/log", "/run", LOG_FILE };
+	static const char *const paths[] = { "/run/no-such-directory/log", "/run", LOG_FILE };
 
 	assert_ok(mkfifo(LOG_FILE, 0600));
 	log_to(paths[_i]);

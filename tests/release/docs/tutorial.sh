@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# tutorial.sh FOLDER: in the guest, runs the programs of docs/tutorial.md that were built in FOLDER.
+# tutorial.sh DIR: in the guest, runs the programs of docs/tutorial.md that were built in DIR.
 set -u
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/../../support/programs.sh"

@@ -10,7 +10,7 @@ build_packages() {
 	mkdir -p "$tree"/build{,-other} &&
 		tar -c -C "$checkout" --anchored --exclude=./.git --exclude='./build*' \
 			--exclude-tag-all=build.ninja --warning=no-cachedir . | tar -x -C "$tree" &&
-		touch "$tree"/build{,-other}/litter || return
+		touch "$tree"/build{,-other}/stray || return
 	# Debugging information and good compression would only cost time.
 	run build 0 env -i -C "$tree" PATH=/usr/bin:/bin "HOME=$work" CCACHE_DISABLE=1 \
 		DEB_BUILD_OPTIONS='nocheck noautodbgsym' DEB_CFLAGS_APPEND=-g0 \
@@ -19,7 +19,7 @@ build_packages() {
 
 source_is_clean() {
 	run tar 0 tar -tf "$work"/rdma-cm_*.tar.xz && said tar '/librdmacm/cm/id/id\.c$' || return
-	! has_said tar '/litter$' || complain 'the source package holds a build folder'
+	! has_said tar '/stray$' || complain 'the source package holds a build directory'
 }
 
 versions_agree() {
@@ -87,7 +87,7 @@ depends_on() {
 }
 
 check_contents() {
-	check 'the source package holds no build folder' source_is_clean
+	check 'the source package holds no build directory' source_is_clean
 	check "the packages have meson's version" versions_agree
 	check 'lintian finds no error and no warning' lintian_is_content
 	check 'the libraries and programs are hardened' all_are_hardened

@@ -5,7 +5,7 @@
 acm_root=/run/guest/ibacm
 acm_libraries=$acm_root/usr/lib/x86_64-linux-gnu
 
-# daemon_runs RUN_FOLDER: sets daemon to its process id. A dead process has no program.
+# daemon_runs RUN_DIR: sets daemon to its process id. A dead process has no program.
 daemon_runs() {
 	{ read -r daemon <"$1/ibacm.process"; } 2>/dev/null &&
 		[[ /proc/$daemon/exe -ef $acm_root/usr/sbin/ibacm ]]
@@ -17,7 +17,7 @@ has_ended() {
 	((${#threads[@]} == 1)) && [[ ! -e /proc/$1/exe && ! -e /proc/$1/fd/0 ]]
 }
 
-# stop_daemon RUN_FOLDER
+# stop_daemon RUN_DIR
 stop_daemon() {
 	local daemon
 	if daemon_runs "$1"; then

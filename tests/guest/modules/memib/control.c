@@ -119,26 +119,26 @@ static unsigned long get_counter(unsigned int counter)
 #define SETTING(name, kind, index, maximum) \
 	CONTROL(name, 0644, index, maximum, get_##kind, set_##kind)
 #define COUNTER(name, index) CONTROL(name, 0444, index, 0, get_counter, NULL)
-#define FOLDER(folder_name, ...)                               \
-	(&(const struct attribute_group){ .name = folder_name, \
+#define DIRECTORY(directory_name, ...)                            \
+	(&(const struct attribute_group){ .name = directory_name, \
 					  .attrs = (struct attribute *[]){ __VA_ARGS__, NULL } })
-#define PORT_FOLDER(number)                                    \
-	FOLDER("port" #number, SETTING(up, up, number - 1, 1), \
-	       SETTING(lid, lid, number - 1, U16_MAX),         \
-	       CONTROL(broadcast_groups, 0444, number - 1, 0, get_broadcast_groups, NULL))
+#define PORT_DIRECTORY(number)                                    \
+	DIRECTORY("port" #number, SETTING(up, up, number - 1, 1), \
+		  SETTING(lid, lid, number - 1, U16_MAX),         \
+		  CONTROL(broadcast_groups, 0444, number - 1, 0, get_broadcast_groups, NULL))
 
-static const struct attribute_group *folders[] = {
-	FOLDER(NULL, SETTING(plugged, plugged, REMOVABLE_DEVICE, 1),
-	       SETTING(disassociate, switch, DISASSOCIATE, 1),
-	       SETTING(multicast_loop, switch, MULTICAST_LOOP, 1)),
-	PORT_FOLDER(1),
-	PORT_FOLDER(2),
-	PORT_FOLDER(3),
-	FOLDER("counters", COUNTER(path_queries, MEMIB_PATH_QUERIES),
-	       COUNTER(multicast_joins, MEMIB_MULTICAST_JOINS),
-	       COUNTER(multicast_sends, MEMIB_MULTICAST_SENDS),
-	       COUNTER(user_multicast_sends, MEMIB_USER_MULTICAST_SENDS),
-	       COUNTER(qkey_drops, MEMIB_QKEY_DROPS)),
+static const struct attribute_group *directories[] = {
+	DIRECTORY(NULL, SETTING(plugged, plugged, REMOVABLE_DEVICE, 1),
+		  SETTING(disassociate, switch, DISASSOCIATE, 1),
+		  SETTING(multicast_loop, switch, MULTICAST_LOOP, 1)),
+	PORT_DIRECTORY(1),
+	PORT_DIRECTORY(2),
+	PORT_DIRECTORY(3),
+	DIRECTORY("counters", COUNTER(path_queries, MEMIB_PATH_QUERIES),
+		  COUNTER(multicast_joins, MEMIB_MULTICAST_JOINS),
+		  COUNTER(multicast_sends, MEMIB_MULTICAST_SENDS),
+		  COUNTER(user_multicast_sends, MEMIB_USER_MULTICAST_SENDS),
+		  COUNTER(qkey_drops, MEMIB_QKEY_DROPS)),
 	NULL,
 };
 
@@ -161,7 +161,7 @@ static int __init memib_init(void)
 	for (unsigned int index = 0; !error && index < MEMIB_DEVICES; index++)
 		error = memib_plug(index, root, false);
 	if (!error)
-		error = sysfs_create_groups(&root->kobj, folders);
+		error = sysfs_create_groups(&root->kobj, directories);
 	if (error)
 		remove_fabric();
 	return error;
@@ -170,7 +170,7 @@ module_init(memib_init);
 
 static void __exit memib_exit(void)
 {
-	sysfs_remove_groups(&root->kobj, folders);
+	sysfs_remove_groups(&root->kobj, directories);
 	remove_fabric();
 }
 module_exit(memib_exit);

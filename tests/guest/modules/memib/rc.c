@@ -11,7 +11,7 @@
 #define RNR_RETRY_FOREVER    7
 #define LONGEST_RNR_DELAY    msecs_to_jiffies(656)
 /* Under emulation a peer can take this long just to get its QP ready. */
-#define LEAST_PATIENCE (2 * HZ)
+#define MIN_STALL_LIMIT (2 * HZ)
 
 static void retry_stalled(struct work_struct *work);
 
@@ -128,7 +128,7 @@ static enum ib_wc_status attempt(struct memib_qp *qp, struct memib_qp *peer,
 }
 
 /* How many jiffies a send may stay stalled for this reason. */
-static unsigned long patience(const struct ib_qp_attr *attr, enum ib_wc_status reason)
+static unsigned long stall_limit(const struct ib_qp_attr *attr, enum ib_wc_status reason)
 {
 	u64 ack_timeout = ACK_TIMEOUT_UNIT_NS << (attr->timeout & ACK_TIMEOUT_EXPONENT);
 
@@ -140,7 +140,7 @@ static unsigned long patience(const struct ib_qp_attr *attr, enum ib_wc_status r
 	case IB_WC_RETRY_EXC_ERR:
 		if (!attr->timeout)
 			return ULONG_MAX;
-		return max_t(unsigned long, LEAST_PATIENCE,
+		return max_t(unsigned long, MIN_STALL_LIMIT,
 			     nsecs_to_jiffies(ack_timeout * (attr->retry_cnt + 1)));
 	default:
 		return 0;
@@ -154,7 +154,7 @@ static bool stall(struct memib_qp *qp, enum ib_wc_status reason)
 		qp->stall_reason = reason;
 		qp->stalled_since = jiffies;
 	}
-	if (jiffies - qp->stalled_since >= patience(&qp->attr, reason))
+	if (jiffies - qp->stalled_since >= stall_limit(&qp->attr, reason))
 		return false;
 	list_move_tail(&qp->stalled_link, &stalled_qps);
 	schedule_delayed_work(&retry_work, RETRY_INTERVAL);

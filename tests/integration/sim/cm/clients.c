@@ -28,7 +28,7 @@ static int count_fabrics_descriptors(void)
 {
 	char path[32];
 	int count = 0;
-	DIR *folder;
+	DIR *directory;
 
 	/*
 	 * Once the daemon has answered this command, it has seen every earlier close. It then
@@ -36,11 +36,11 @@ static int count_fabrics_descriptors(void)
 	 */
 	assert_fails(rdma_notify(bystander.server, IBV_EVENT_COMM_EST), EISCONN);
 	snprintf(path, sizeof(path), "/proc/%d/fd", fabric);
-	folder = opendir(path);
-	require(folder, "the fabric is gone");
-	while (readdir(folder))
+	directory = opendir(path);
+	require(directory, "the fabric is gone");
+	while (readdir(directory))
 		count++;
-	closedir(folder);
+	closedir(directory);
 	return count;
 }
 
@@ -81,7 +81,7 @@ static void tear_down(void)
 }
 
 /* Returns once the child has misbehaved. The child then stops, and keeps all that it holds. */
-static pid_t start_child(void (*mischief)(int variant), int variant)
+static pid_t start_child(void (*misbehave)(int variant), int variant)
 {
 	const pid_t child = fork();
 	int status;
@@ -89,7 +89,7 @@ static pid_t start_child(void (*mischief)(int variant), int variant)
 	ck_assert_int_ge(child, 0);
 	if (!child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		mischief(variant);
+		misbehave(variant);
 		for (;;)
 			raise(SIGSTOP);
 	}
@@ -107,9 +107,9 @@ static void kill_child(pid_t child)
 	require(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "wait status %#x", status);
 }
 
-static void withstand(void (*mischief)(int variant), int variant)
+static void withstand(void (*misbehave)(int variant), int variant)
 {
-	const pid_t child = start_child(mischief, variant);
+	const pid_t child = start_child(misbehave, variant);
 
 	assert_others_are_served();
 	kill_child(child);
@@ -122,8 +122,8 @@ static void send_random_commands(int unused)
 				  1 << RDMA_CM_EVENT_CONNECT_ERROR |
 				  1 << RDMA_CM_EVENT_MULTICAST_ERROR;
 	const uint32_t all = (2 << RDMA_CM_EVENT_TIMEWAIT_EXIT) - 1;
-	const uint32_t seen = babble_commands(numeric_variable("RDMA_TEST_SEED", 1),
-					      numeric_variable("RDMA_TEST_STEPS", 30000));
+	const uint32_t seen = fuzz_commands(numeric_variable("RDMA_TEST_SEED", 1),
+					    numeric_variable("RDMA_TEST_STEPS", 30000));
 
 	(void)unused;
 	require((seen | optional) == all, "the events %#x never came", all & ~(seen | optional));
@@ -140,7 +140,7 @@ static void send_random_packets(int unused)
 	const unsigned int steps = numeric_variable("RDMA_TEST_STEPS", 30000) / 10;
 
 	(void)unused;
-	require(babble_packets(numeric_variable("RDMA_TEST_SEED", 1), steps) > steps / 2,
+	require(fuzz_packets(numeric_variable("RDMA_TEST_SEED", 1), steps) > steps / 2,
 		"too few answers");
 }
 
@@ -240,13 +240,13 @@ static void connect_for_ever(int unused)
 
 START_TEST(clients_that_are_killed_at_any_point)
 {
-	uint64_t dice = numeric_variable("RDMA_TEST_SEED", 1);
+	uint64_t random_state = numeric_variable("RDMA_TEST_SEED", 1);
 
 	for (int i = 0; i < 20; i++) {
 		const pid_t child = start_child(connect_for_ever, 0);
 
 		assert_ok(kill(child, SIGCONT));
-		usleep(random_next(&dice) % 5000);
+		usleep(random_next(&random_state) % 5000);
 		kill_child(child);
 	}
 }

@@ -39,7 +39,7 @@ struct slot {
 	bool confirms;
 };
 
-static uint64_t dice;
+static uint64_t random_state;
 static int session;
 static struct channel channels[CHANNELS];
 static struct slot slots[SLOTS];
@@ -47,13 +47,13 @@ static uint32_t events_seen;
 
 static uint32_t below(size_t limit)
 {
-	return (uint32_t)(random_next(&dice) % limit);
+	return (uint32_t)(random_next(&random_state) % limit);
 }
 
 static void scramble(void *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
-		((uint8_t *)bytes)[i] = (uint8_t)random_next(&dice);
+		((uint8_t *)bytes)[i] = (uint8_t)random_next(&random_state);
 }
 
 static void open_raw_channel(struct channel *channel)
@@ -320,14 +320,14 @@ static void disturb(unsigned int kind, bool undo)
 	fabric_control(orders[kind % ARRAY_SIZE(orders)][undo], fabric_device_name(OTHER_DEVICE));
 }
 
-uint32_t babble_commands(uint64_t seed, unsigned int steps)
+uint32_t fuzz_commands(uint64_t seed, unsigned int steps)
 {
 	enum {
 		ROUND = 1000,
 		DISTURBED = 150
 	};
 
-	dice = seed;
+	random_state = seed;
 	session = open_session();
 	for (size_t i = 0; i < CHANNELS; i++)
 		open_raw_channel(&channels[i]);
@@ -346,13 +346,13 @@ uint32_t babble_commands(uint64_t seed, unsigned int steps)
 	return events_seen;
 }
 
-unsigned int babble_packets(uint64_t seed, unsigned int steps)
+unsigned int fuzz_packets(uint64_t seed, unsigned int steps)
 {
 	static char payload[2 * SIM_MAX_PAYLOAD], reply[SIM_MAX_PAYLOAD];
 	unsigned int answered = 0;
 	int pipe_ends[2], pair[2];
 
-	dice = seed;
+	random_state = seed;
 	session = open_session();
 	assert_ok(pipe(pipe_ends));
 	assert_ok(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair));
