@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash source-path=SCRIPTDIR
 # Proves that a program ran on our library and used RDMA: many fall back to TCP without a word.
+# shellcheck source=tests/support/programs.sh
 source "${BASH_SOURCE[0]%/*}/programs.sh"
 
 tracing=/sys/kernel/tracing

@@ -203,12 +203,12 @@ static void meet(struct meeting *meeting, union address bound)
 
 /* The loop index counts through RC and UD, and then the pairings. */
 #define PORT_SPACE (_i % 2 ? RDMA_PS_UDP : RDMA_PS_TCP)
-#define JOURNEY	   (&pairings[_i / 2])
+#define PAIRING	   (&pairings[_i / 2])
 
 START_TEST(an_ip_listener_sees_the_addresses_of_the_header)
 {
 	for (enum client_style style = CLIENT_IP; style <= CLIENT_HEADER; style++) {
-		struct meeting meeting = plan(PORT_SPACE, style, JOURNEY);
+		struct meeting meeting = plan(PORT_SPACE, style, PAIRING);
 
 		meet(&meeting, meeting.destination_ip);
 		meet(&meeting, wildcard_address(meeting.destination_ip.sa.sa_family));
@@ -219,7 +219,7 @@ END_TEST
 START_TEST(a_native_listener_sees_the_path_of_the_request)
 {
 	for (enum client_style style = CLIENT_IP; style <= CLIENT_NATIVE; style++) {
-		struct meeting meeting = plan(PORT_SPACE, style, JOURNEY);
+		struct meeting meeting = plan(PORT_SPACE, style, PAIRING);
 
 		meet(&meeting, meeting.destination_gid);
 		if (style != CLIENT_NATIVE || meeting.ps != RDMA_PS_UDP)
@@ -305,15 +305,15 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	const int pairings = 2 * ARRAY_SIZE(pairings);
+	const int runs = 2 * ARRAY_SIZE(pairings);
 
 	tcase_add_unchecked_fixture(tests, connect_peer, NULL);
 	tcase_add_loop_test(tests, a_remote_ip_client_shows_its_address_and_port, 0,
 			    2 * ip_kind_count());
 	if (!fabric_has(FABRIC_INFINIBAND))
 		return;
-	tcase_add_loop_test(tests, an_ip_listener_sees_the_addresses_of_the_header, 0, pairings);
-	tcase_add_loop_test(tests, a_native_listener_sees_the_path_of_the_request, 0, pairings);
+	tcase_add_loop_test(tests, an_ip_listener_sees_the_addresses_of_the_header, 0, runs);
+	tcase_add_loop_test(tests, a_native_listener_sees_the_path_of_the_request, 0, runs);
 	tcase_add_loop_test(tests, the_listeners_own_port_and_pkey_do_not_count, 0, 2);
 	tcase_add_loop_test(tests, a_native_request_on_another_pkey_shows_it_only_if_connected, 0,
 			    2);
