@@ -58,4 +58,16 @@ static inline void list_remove(struct list *list, struct list_node *node)
 	*(node->next ? &node->next->previous : &list->last) = node->previous;
 }
 
+/* Removes and returns the first node, or returns NULL if the list is empty. */
+static inline struct list_node *list_pop(struct list *list)
+{
+	struct list_node *node = list->first;
+
+	if (!node)
+		return NULL;
+	list->first = node->next;
+	*(node->next ? &node->next->previous : &list->last) = NULL;
+	return node;
+}
+
 #endif

@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <errno.h>
 
-#include "cm/wire/path.h"
+#include "cm/wire/wire.h"
 #include "common/acm_wire.h"
 #include "common/ip_header.h"
 

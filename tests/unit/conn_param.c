@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/id/conn_param.h"
+#include "cm/id/parts.h"
 
 #include "unit.h"
 
@@ -53,15 +53,15 @@ START_TEST(the_connect_prefix_goes_first_and_counts)
 	static uint8_t prefix[200] = "head";
 	struct rdma_conn_param given = { .private_data = "tail", .private_data_len = 4 };
 
-	id.connect_prefix = prefix;
-	id.connect_prefix_size = 4;
+	id.conn.prefix = prefix;
+	id.conn.prefix_size = 4;
 	ck_assert_int_eq(conn_param_for_connect(&id, &given, &param), 0);
 	ck_assert_uint_eq(param.private_data_len, 8);
 	ck_assert_mem_eq(param.private_data, "headtail", 8);
 
 	/* The sum would wrap to 144 in the command's 8-bit length. */
 	device.is_iwarp = true;
-	id.connect_prefix_size = sizeof(prefix);
+	id.conn.prefix_size = sizeof(prefix);
 	given = (struct rdma_conn_param){ .private_data = prefix, .private_data_len = 200 };
 	ck_assert_int_eq(conn_param_for_connect(&id, &given, &param), -EINVAL);
 }
@@ -75,8 +75,8 @@ START_TEST(maximal_depths_follow_the_device_and_the_request)
 	ck_assert_int_eq(conn_param_for_connect(&id, &most, &param), 0);
 	ck_assert(param.responder_resources == 16 && param.initiator_depth == 8);
 
-	id.requested_responder_resources = 3;
-	id.requested_initiator_depth = 100;
+	id.conn.requested_responder_resources = 3;
+	id.conn.requested_initiator_depth = 100;
 	ck_assert_int_eq(conn_param_for_accept(&id, &most, &param), 0);
 	ck_assert(param.responder_resources == 3 && param.initiator_depth == 8);
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <stdlib.h>
 
-#include "cm/wire/kern_attr.h"
-#include "cm/wire/path.h"
+#include "cm/wire/wire.h"
 #include "unit.h"
 
 /* libibverbs exports its own conversion without declaring it, which makes a good reference. */

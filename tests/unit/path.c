@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/wire/path.h"
+#include "cm/wire/wire.h"
 #include "common/macros.h"
 #include "unit.h"
 

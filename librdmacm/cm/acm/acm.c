@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <sys/param.h>
 
-#include "cm/acm/acm_socket.h"
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/lock.h"
@@ -84,10 +83,13 @@ static int exchange(struct acm_lookup *lookup, struct acm_answer *answer)
 {
 	int ret = lookup->fd < 0 ? connect_step(lookup) : 0;
 
-	if (!ret && !lookup->sent)
+	if (ret)
+		return ret;
+	if (!lookup->sent)
 		ret = send_step(lookup);
-	if (!ret)
-		ret = receive_step(lookup);
+	if (ret)
+		return ret;
+	ret = receive_step(lookup);
 	if (ret)
 		return ret;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/acm/acm_job.h"
+#include "cm/acm/acm.h"
 
 #include <sys/param.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/acm/acm_socket.h"
+#include "cm/acm/acm.h"
 
 #include <limits.h>
 #include <netinet/in.h>

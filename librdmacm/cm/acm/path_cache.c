@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "cm/wire/path.h"
+#include "cm/wire/wire.h"
 #include "common/fork.h"
 #include "common/sockaddr.h"
 

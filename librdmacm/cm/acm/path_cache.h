@@ -24,18 +24,18 @@ struct path_key {
 	uint8_t unused[7]; /* so that there is no padding */
 };
 
-/* `id` has its addresses, and is on `port`. */
+/* `id` must have resolved its addresses, and be on `port`. */
 struct path_key path_key_of(const struct rdma_cm_id *id, uint8_t type_of_service,
 			    const struct ibv_port_attr *port);
 bool path_key_equals(const struct path_key *a, const struct path_key *b);
 uint32_t path_key_hash(const struct path_key *key);
 
-/* Only an answer that came after `since` counts. */
+/* Finds a path for the key that arrived after the time `since`. */
 bool path_cache_find(const struct path_key *key, int64_t since, struct ibv_path_data *path);
 
 /*
- * `arrived_at` is the earliest that the answer can have come. May push another answer out. Ignores
- * a path that does not join the key's ends.
+ * Stores a path, which may evict another. `arrived_at` is the earliest time at which the answer can
+ * have arrived. Ignores a path that does not join the key's ends.
  */
 void path_cache_keep(const struct path_key *key, const struct ibv_path_data *path,
 		     int64_t arrived_at);

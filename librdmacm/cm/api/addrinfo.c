@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/api/addrinfo.h"
+#include "cm/api/operations.h"
 
 #include <netdb.h>
 
-#include "cm/api/addrinfo_route.h"
-#include "cm/wire/addrinfo_list.h"
-#include "common/lock.h"
-#include "common/macros.h"
-#include "common/sockaddr.h"
-#include "common/trace.h"
+#include "cm/wire/wire.h"
 
 static bool wants_gid(const struct rdma_addrinfo *hints)
 {
@@ -182,8 +177,9 @@ int addrinfo_resolve(const char *node, const char *service, const struct rdma_ad
 	ret = build_entry(given, answer, &list);
 	if (answer)
 		freeaddrinfo(answer);
-	if (!ret && !(given->ai_flags & RAI_PASSIVE))
-		ret = add_route(&list, given);
+	if (ret)
+		return ret;
+	ret = given->ai_flags & RAI_PASSIVE ? 0 : add_route(&list, given);
 	if (!ret)
 		*result = list;
 	return ret;

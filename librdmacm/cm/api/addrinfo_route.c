@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/api/addrinfo_route.h"
+#include "cm/api/operations.h"
 
 #include "cm/acm/acm.h"
-#include "cm/device/local_path.h"
-#include "cm/wire/addrinfo_list.h"
-#include "cm/wire/path.h"
-#include "common/clock.h"
+#include "cm/wire/wire.h"
 #include "common/ip_header.h"
-#include "common/lock.h"
-#include "common/macros.h"
 #include "common/settings.h"
-#include "common/trace.h"
 
 static struct acm_question question_for(const struct rdma_addrinfo *info,
 					const struct rdma_addrinfo *hints)
@@ -62,8 +56,9 @@ static int ask_daemon(const struct acm_question *question, struct acm_answer *an
 	struct acm_lookup lookup;
 	int ret = acm_begin(&lookup, question, NEVER);
 
-	if (!ret)
-		ret = acm_await(&lookup, answer);
+	if (ret)
+		return ret;
+	ret = acm_await(&lookup, answer);
 	return ret ? ret : check_answer(question, answer);
 }
 
@@ -146,12 +141,12 @@ static int fill_twin(struct rdma_addrinfo *twin, const struct rdma_addrinfo *inf
 		addrinfo_fill_addr(&twin->ai_src_addr, &twin->ai_src_len, &src.sa, sizeof(src.ib));
 
 	twin->ai_family = AF_IB;
-	if (!ret)
-		ret = addrinfo_fill_addr(&twin->ai_dst_addr, &twin->ai_dst_len, &dst.sa,
-					 sizeof(dst.ib));
-	if (!ret && ip_dst.sa.sa_family)
-		ret = fill_ip_header(twin, &ip_src, &ip_dst);
-	return ret;
+	if (ret)
+		return ret;
+	ret = addrinfo_fill_addr(&twin->ai_dst_addr, &twin->ai_dst_len, &dst.sa, sizeof(dst.ib));
+	if (ret || !ip_dst.sa.sa_family)
+		return ret;
+	return fill_ip_header(twin, &ip_src, &ip_dst);
 }
 
 static bool deserves_twin(const struct rdma_addrinfo *info)

@@ -1,19 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Synchronous ids that are set up in one call. */
-#include "cm/api/resolve.h"
-#include "cm/api/route.h"
-#include "cm/event/wait.h"
-#include "cm/id/call.h"
+#include "cm/api/operations.h"
+#include "cm/event/event.h"
+#include "cm/id/parts.h"
 #include "cm/qp/qp.h"
-#include "cm/qp/srq.h"
-#include "cm/wire/path.h"
-#include "common/macros.h"
+#include "cm/wire/wire.h"
 
 enum {
 	RESOLVE_TIMEOUT_MS = 2000
 };
 
-/* No other thread knows the new id yet, so its fields need no lock. */
 static int set_up_passive(struct id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
 			  const struct ibv_qp_init_attr *attr)
 {
@@ -33,46 +29,38 @@ static int set_up_passive(struct id *id, const struct rdma_addrinfo *info, struc
 	return 0;
 }
 
-static int keep_connect_prefix(struct id *id, const struct rdma_addrinfo *info)
-{
-	if (!info->ai_connect_len)
-		return 0;
-	if (!info->ai_connect || info->ai_connect_len > UINT8_MAX)
-		return refuse(id, EINVAL, "ai_connect is NULL or longer than any private data");
-
-	id->connect_prefix = memory_duplicate(info->ai_connect, info->ai_connect_len);
-	if (!id->connect_prefix)
-		return -ENOMEM;
-	id->connect_prefix_size = info->ai_connect_len;
-	return 0;
-}
-
 /* ibacm may describe the two directions apart, which the kernel cannot take. */
 static bool has_usable_route(const struct rdma_addrinfo *info)
 {
 	const size_t count = info->ai_route_len / sizeof(struct ibv_path_data);
 
-	/* A malformed one is the caller's error, and is left to fail. */
+	/* A malformed route is the caller's error, and is left to fail. */
 	if (!info->ai_route || info->ai_route_len % sizeof(struct ibv_path_data))
 		return info->ai_route_len;
 	return path_find_installable(info->ai_route, count);
 }
 
+/* The program never sees the id if this fails, and could not resume a wait. So -EINTR is retried.
+ */
 static int set_up_active(struct id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
 			 struct ibv_qp_init_attr *attr)
 {
-	int ret = keep_connect_prefix(id, info);
+	int ret = conn_param_keep_prefix(id, info->ai_connect, info->ai_connect_len);
 
-	if (!ret)
-		ret = despite_signals(
-			resolve_addr(id, info->ai_src_addr, info->ai_dst_addr, RESOLVE_TIMEOUT_MS));
+	if (ret)
+		return ret;
+	do {
+		ret = resolve_addr(id, info->ai_src_addr, info->ai_dst_addr, RESOLVE_TIMEOUT_MS);
+	} while (ret == -EINTR);
 	if (ret)
 		return ret;
 
-	if (has_usable_route(info))
-		ret = despite_signals(route_install(id, info->ai_route, info->ai_route_len));
-	else
-		ret = despite_signals(route_resolve(id, RESOLVE_TIMEOUT_MS));
+	do {
+		if (has_usable_route(info))
+			ret = route_install(id, info->ai_route, info->ai_route_len);
+		else
+			ret = route_resolve(id, RESOLVE_TIMEOUT_MS);
+	} while (ret == -EINTR);
 	if (ret || !attr)
 		return ret;
 
@@ -80,9 +68,9 @@ static int set_up_active(struct id *id, const struct rdma_addrinfo *info, struct
 	return qp_create(id, pd, attr);
 }
 
-static void destroy_on_cancel(void *id)
+static void discard_id(void *id)
 {
-	id_destroy(id);
+	id_discard(id);
 }
 
 /* Destroys the id on failure. */
@@ -91,11 +79,13 @@ static int set_up(struct id *id, const struct rdma_addrinfo *info, struct ibv_pd
 {
 	int ret;
 
-	pthread_cleanup_push(destroy_on_cancel, id);
+	pthread_cleanup_push(discard_id, id);
+	id_lock(id);
 	if (info->ai_flags & RAI_PASSIVE)
 		ret = set_up_passive(id, info, pd, attr);
 	else
 		ret = set_up_active(id, info, pd, attr);
+	id_unlock(id);
 	pthread_cleanup_pop(ret);
 	return ret;
 }
@@ -109,8 +99,9 @@ static int create_endpoint(const struct rdma_addrinfo *info, struct ibv_pd *pd,
 	struct id *id;
 	int ret = id_create(NULL, NULL, ps, qp_type, &id);
 
-	if (!ret)
-		ret = set_up(id, info, pd, attr);
+	if (ret)
+		return ret;
+	ret = set_up(id, info, pd, attr);
 	if (!ret)
 		*result = &id->pub;
 	return ret;
@@ -135,9 +126,14 @@ static int destroy_endpoint(struct id *id)
 	return id_destroy(id);
 }
 
-API void rdma_destroy_ep(struct rdma_cm_id *id)
+API void rdma_destroy_ep(struct rdma_cm_id *pub)
 {
-	id_result(id_of(id), id ? destroy_endpoint(id_of(id)) : 0);
+	struct id *id = id_of(pub);
+
+	if (!id)
+		api_result(NULL, 0);
+	else if (call_enter_for_cleanup(id))
+		call_leave(id, destroy_endpoint(id));
 }
 
 /* Needs the listener's lock. */
@@ -145,29 +141,32 @@ static int keep_other_event(struct id *listener, struct event *event)
 {
 	const int ret = wait_error(&event->pub);
 
-	id_drop_held_event(listener);
+	id_drop_current_event(listener);
 	listener->pub.event = &event->pub;
 	return ret ? ret : -EINVAL;
 }
 
-/* Needs the listener's lock. Settles the request, so that it cannot hold up the listener's end. */
+/* Needs the listener's lock. Acknowledges the request, so that it cannot delay the listener's
+ * destruction. */
 static int hand_over(struct id *listener, struct event *request, struct rdma_cm_id **result)
 {
 	struct id *child = id_of(request->pub.id);
 	int ret = 0;
 
 	if (request->owner)
-		id_settle_event(listener, request);
+		id_count_ack(listener, request);
 	child->pub.event = &request->pub;
 
 	if (listener->child_qp_attr) {
-		/* A copy, since the CQs are written back. */
+		/* The attributes are copied, since qp_create() writes the CQs back. */
 		struct ibv_qp_init_attr attr = *listener->child_qp_attr;
 
+		id_lock(child);
 		ret = qp_create(child, listener->pub.pd, &attr);
+		id_unlock(child);
 	}
 	if (ret)
-		id_destroy(child);
+		id_discard(child);
 	else
 		*result = &child->pub;
 	return ret;
@@ -175,7 +174,8 @@ static int hand_over(struct id *listener, struct event *request, struct rdma_cm_
 
 static int get_request(struct id *listener, struct rdma_cm_id **result)
 {
-	/* The environment's deadline would end every server that is merely idle. */
+	/* RDMACM_TIMEOUT_MS does not apply, because it would end every server that is merely idle.
+	 */
 	const int64_t timeout = listener->timeout < 0 ? 0 : listener->timeout;
 	struct event *event;
 	int ret;
@@ -194,5 +194,9 @@ API int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 {
 	struct id *listener = id_of(listen);
 
-	return id_result(listener, id ? id_locked(listener, get_request(listener, id)) : -EINVAL);
+	if (!id)
+		return call_fail(listener, -EINVAL);
+	if (!call_enter(listener))
+		return -1;
+	return call_leave(listener, get_request(listener, id));
 }

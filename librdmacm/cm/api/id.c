@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that create, destroy and read an id. */
+#include "cm/id/id.h"
 #include "cm/api/private.h"
-#include "cm/id/call.h"
-#include "cm/wire/path.h"
+#include "cm/wire/wire.h"
 
 API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		       enum rdma_port_space ps)
@@ -33,9 +33,13 @@ struct ibv_path_data cm_export_path(const struct rdma_cm_id *id)
 	return path_pack(id->route.path_rec);
 }
 
-API int rdma_destroy_id(struct rdma_cm_id *id)
+API int rdma_destroy_id(struct rdma_cm_id *pub)
 {
-	return id_result(id_of(id), id_destroy(id_of(id)));
+	struct id *id = id_of(pub);
+
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, id_destroy(id));
 }
 
 API __be16 rdma_get_src_port(struct rdma_cm_id *id)

@@ -2,19 +2,13 @@
 /* The calls that look names and services up. */
 #include <netdb.h>
 
-#include "cm/api/addrinfo.h"
-#include "cm/api/resolve.h"
-#include "cm/device/port.h"
-#include "cm/event/handlers.h"
-#include "cm/event/service.h"
-#include "cm/event/wait.h"
-#include "cm/id/call.h"
-#include "cm/id/post.h"
-#include "cm/wire/addrinfo_list.h"
-#include "common/macros.h"
+#include "cm/api/operations.h"
+#include "cm/event/event.h"
+#include "cm/id/parts.h"
+#include "cm/wire/wire.h"
 #include "common/thread.h"
 
-/* One name lookup. For an asynchronous id it owns copies of the caller's arguments. */
+/* An asynchronous id's name lookup, with copies of the caller's arguments. */
 struct query {
 	struct task task;
 	struct id *id;
@@ -42,12 +36,12 @@ static int ask(void *argument)
 /* Needs the id's lock. Takes the answer over, and passes `ret` on. */
 static int store_answer(struct id *id, const struct question *question, int ret)
 {
-	if (id->state == ID_DESTROYED) {
+	if (id_is_destroyed(id)) {
 		addrinfo_free(question->answer);
 		return -ECANCELED;
 	}
-	id->lookup_running = false;
-	id->addrinfo = question->answer;
+	lookup_set_running(id, false);
+	lookup_swap_result(id, question->answer);
 	return ret;
 }
 
@@ -69,12 +63,12 @@ static void run_query(struct task *task)
 	free_query(query);
 	lock_acquire(&id->lock);
 	ret = store_answer(id, &question, ret);
-	if (id->state != ID_DESTROYED)
-		post_event_patiently(
+	if (!id_is_destroyed(id))
+		post_event_with_retries(
 			id, ret ? RDMA_CM_EVENT_ADDRINFO_ERROR : RDMA_CM_EVENT_ADDRINFO_RESOLVED,
 			ret);
 	lock_release(&id->lock);
-	id_unpin(id);
+	id_put(id);
 }
 
 static int ask_in_background(struct id *id, const struct question *question)
@@ -100,30 +94,28 @@ static int ask_in_background(struct id *id, const struct question *question)
 		free_query(query);
 		return ret;
 	}
-	/* In time, since the query cannot finish without the id's lock. */
-	id_pin(id);
-	id->lookup_running = true;
+	/* The query's reference comes in time: the worker cannot finish without the id's lock. */
+	id_get(id);
+	lookup_set_running(id, true);
 	return 0;
 }
 
-/* For an answer that the call itself has stored, with the result `ret`. */
+/* Posts the event for an answer that the calling thread has stored. `ret` is how that went. */
 static int announce(struct id *id, int ret)
 {
 	if (!ret)
 		ret = post_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
-	if (ret) {
-		addrinfo_free(id->addrinfo);
-		id->addrinfo = NULL;
-	}
+	if (ret)
+		addrinfo_free(lookup_swap_result(id, NULL));
 	return ret;
 }
 
-/* Not marked as running, so that a cancelled thread leaves the id free for another lookup. */
+/* The lookup is not marked as running, so a cancelled thread leaves the id free for another. */
 static int ask_and_wait(struct id *id, struct question *question)
 {
 	int ret = id_sleep(id, ask, question);
 
-	if (id->addrinfo || id->lookup_running) {
+	if (id->lookup.result || id->lookup.is_running) {
 		addrinfo_free(question->answer);
 		return refuse(id, EBUSY, "another thread has made a lookup meanwhile");
 	}
@@ -143,11 +135,11 @@ static int check_service_hints(const char *node, const char *service,
 	return service ? 0 : refuse(NULL, EINVAL, "RAI_SA needs a service");
 }
 
-static int start(struct id *id, struct question *question)
+static int start(struct id *id, const struct operation *op, struct question *question)
 {
 	int ret;
 
-	if (id->lookup_running || id->addrinfo)
+	if (id->lookup.is_running || id->lookup.result)
 		return -EBUSY;
 	if (!question->node && !question->service && !question->hints)
 		return refuse(id, EINVAL, "there is nothing to look up");
@@ -158,24 +150,26 @@ static int start(struct id *id, struct question *question)
 	ret = check_service_hints(question->node, question->service, question->hints);
 	if (ret)
 		return ret;
-	if (step_is_unfinished(id, step_of(STEP_LOOKUP, NULL)))
-		return announce(id, follow_up_records(id));
+	if (operation_is_unfinished(id, op))
+		return announce(id, handle_service_records(id));
 	ret = service_start(id, question->service);
-	id->lookup_running = !ret;
+	lookup_set_running(id, !ret);
 	return ret;
 }
 
 static int look_up(struct id *id, struct question *question)
 {
-	return run_step(id, step_of(STEP_LOOKUP, NULL), start(id, question));
+	const struct operation op = operation_of(OPERATION_LOOKUP, NULL);
+	const int ret = operation_is_resumable(id, &op) ? 0 : start(id, &op, question);
+
+	return ret ? ret : operation_await(id, &op);
 }
 
 static int hand_out(struct id *id, struct rdma_addrinfo **result)
 {
-	if (!id->addrinfo)
+	if (!id->lookup.result)
 		return -ENOENT;
-	*result = id->addrinfo;
-	id->addrinfo = NULL;
+	*result = lookup_swap_result(id, NULL);
 	return 0;
 }
 
@@ -183,15 +177,22 @@ API int rdma_resolve_addrinfo(struct rdma_cm_id *pub, const char *node, const ch
 			      const struct rdma_addrinfo *hints)
 {
 	struct question question = { node, service, hints, NULL };
+	struct id *id = id_of(pub);
 
-	return id_result(id_of(pub), look_up(id_of(pub), &question));
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, look_up(id, &question));
 }
 
 API int rdma_query_addrinfo(struct rdma_cm_id *pub, struct rdma_addrinfo **info)
 {
 	struct id *id = id_of(pub);
 
-	return id_result(id, info ? id_locked(id, hand_out(id, info)) : -EINVAL);
+	if (!info)
+		return call_fail(id, -EINVAL);
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, hand_out(id, info));
 }
 
 static int add_sources(struct rdma_addrinfo *list, union sockaddr_any src)
@@ -206,25 +207,39 @@ static int add_sources(struct rdma_addrinfo *list, union sockaddr_any src)
 	return ret;
 }
 
+static int ask_from(struct id *id, const union sockaddr_any *src, struct question *question)
+{
+	int ret = resolve_bind(id, &src->sa);
+
+	if (ret)
+		return ret;
+	/* The program never sees the id, and so could not resume an interrupted wait. */
+	do {
+		ret = look_up(id, question);
+	} while (ret == -EINTR);
+	if (ret)
+		return ret;
+	ret = add_sources(id->lookup.result, *src);
+	return ret ? ret : hand_out(id, &question->answer);
+}
+
 static int ask_port(const struct port *port, struct question *question)
 {
 	union sockaddr_any src;
 	struct id *id;
 	int ret = port_ib_address(port, &src);
 
-	if (!ret)
-		ret = id_create(NULL, NULL, RDMA_PS_IB, IBV_QPT_RC, &id);
 	if (ret)
 		return ret;
 	sockaddr_ib_set_service(&src.ib, RDMA_PS_IB, 0);
-	ret = resolve_bind(id, &src.sa);
-	if (!ret)
-		ret = despite_signals(look_up(id, question));
-	if (!ret)
-		ret = add_sources(id->addrinfo, src);
-	if (!ret)
-		ret = hand_out(id, &question->answer);
+	ret = id_create(NULL, NULL, RDMA_PS_IB, IBV_QPT_RC, &id);
+	if (ret)
+		return ret;
+
+	id_lock(id);
+	ret = ask_from(id, &src, question);
 	id_destroy(id);
+	id_unlock(id);
 	return ret;
 }
 
@@ -249,25 +264,34 @@ static int check_kernel(void)
 	if (ret)
 		return ret;
 	ret = service_check_kernel(id);
-	id_destroy(id);
+	id_discard(id);
 	return ret;
 }
 
-/* The kernel gives each port 2 seconds, so cancellation can wait for the end. */
-static int find_service(struct question *question)
+static int search_ports(struct question *question)
 {
-	const int state = cancel_disable();
 	struct port_list list;
 	int ret = check_service_hints(question->node, question->service, question->hints);
 
-	if (!ret)
-		ret = check_kernel();
-	if (!ret)
-		ret = port_list_get(&list);
-	if (!ret) {
-		ret = ask_ports(&list, question);
-		port_list_put(&list);
-	}
+	if (ret)
+		return ret;
+	ret = check_kernel();
+	if (ret)
+		return ret;
+	ret = port_list_get(&list);
+	if (ret)
+		return ret;
+	ret = ask_ports(&list, question);
+	port_list_put(&list);
+	return ret;
+}
+
+/* The kernel gives each port 2 seconds, so cancellation can wait until the search has ended. */
+static int find_service(struct question *question)
+{
+	const int state = cancel_disable();
+	const int ret = search_ports(question);
+
 	cancel_restore(state);
 	return ret;
 }

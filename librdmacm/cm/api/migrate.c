@@ -1,69 +1,49 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Moving an id between channels. */
-#include <fcntl.h>
-#include <stdlib.h>
-
-#include "cm/id/call.h"
-#include "cm/id/channel.h"
-#include "cm/id/id.h"
+#include "cm/id/parts.h"
 #include "common/fd.h"
 
 /*
  * The kernel moves a listener's unread requests to the new channel, but leaves the ids that they
  * announce on the old one, and frees them when that is closed. So the old file stays open for
- * request.c to fetch them from.
+ * request.c to fetch those ids from.
  */
-static int keep_channel(const struct id *id, struct former_channel **result)
+static int migrate_in_kernel(struct id *id, int new_fd, uint32_t *events_read,
+			     struct former_channel **former)
 {
-	const int fd = fcntl(id->pub.channel->fd, F_DUPFD_CLOEXEC, 0);
+	int ret = id->state == ID_LISTENING ? former_channel_add(id, former) : 0;
 
-	if (fd < 0)
-		return last_error();
-	*result = malloc(sizeof(**result));
-	if (!*result) {
-		fd_close(fd);
-		return -ENOMEM;
-	}
-	**result = (struct former_channel){ .fd = fd };
-	return 0;
+	if (ret)
+		return ret;
+	ret = ucma_migrate_id(id_handle(id), new_fd, events_read);
+	if (ret && *former)
+		former_channel_close(id, *former);
+	return ret;
 }
 
 static int move_to(struct id *id, struct rdma_event_channel *channel, bool synchronous)
 {
 	struct rdma_event_channel *own = id->synchronous ? id->pub.channel : NULL;
+	const bool drained = id->state == ID_LISTENING && !fd_is_readable(id->pub.channel->fd);
 	struct former_channel *former = NULL;
-	bool drained = false;
 	uint32_t events_read;
-	int ret = 0;
+	const int ret = migrate_in_kernel(id, channel->fd, &events_read, &former);
 
-	if (id->state == ID_LISTENING) {
-		drained = !fd_is_readable(id->pub.channel->fd);
-		ret = keep_channel(id, &former);
-	}
-	if (!ret)
-		ret = ucma_migrate_id(id_handle(id), channel->fd, &events_read);
-	if (ret) {
-		id_close_former_channels(&former);
+	if (ret)
 		return ret;
-	}
-
-	notices_migrate(&id->notices, channel->fd);
-	/* The kernel wakes nobody for the events that it moves. */
-	if (!synchronous && id->has_cookie && fd_is_readable(channel->fd))
-		notice_wake_readers(&id->notices, channel->fd, id);
 	id->pub.channel = channel;
 	id->synchronous = synchronous;
-	if (former) {
-		former->next = id->former_channels;
-		id->former_channels = former;
-	}
-	id_drop_held_event(id);
+	synthetic_events_migrate(id);
+	/* The kernel wakes nobody for the events that it moves. */
+	if (!synchronous && id->has_cookie && fd_is_readable(channel->fd))
+		synthetic_event_wake_readers(id);
+	id_drop_current_event(id);
 	channel_close(own);
-	id_await_acks(id, &id->events_acked, events_read);
+	id_await_acks(id, &id->acks.count, events_read);
 
 	/* With nothing queued or unacknowledged, no request from an earlier channel is left. */
-	if (drained && id->former_channels == former)
-		id_close_former_channels(&former->next);
+	if (drained && list_entry(id->former_channels.first, struct former_channel, node) == former)
+		former_channels_close(id, former);
 	return 0;
 }
 
@@ -91,5 +71,7 @@ API int rdma_migrate_id(struct rdma_cm_id *pub, struct rdma_event_channel *chann
 {
 	struct id *id = id_of(pub);
 
-	return id_result(id, id_locked(id, migrate(id, channel)));
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, migrate(id, channel));
 }

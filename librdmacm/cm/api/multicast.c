@@ -2,10 +2,9 @@
 /* Joining and leaving multicast groups. */
 #include <stdlib.h>
 
-#include "cm/event/wait.h"
-#include "cm/id/call.h"
-#include "cm/id/qkey.h"
-#include "cm/qp/attach.h"
+#include "cm/event/event.h"
+#include "cm/id/parts.h"
+#include "cm/qp/qp.h"
 
 static int start_joining(struct id *id, const struct sockaddr *addr,
 			 enum rdma_cm_mc_join_flags kind, void *context)
@@ -22,7 +21,6 @@ static int start_joining(struct id *id, const struct sockaddr *addr,
 	if (!membership)
 		return -ENOMEM;
 	*membership = (struct membership){
-		.next = id->memberships,
 		.id = id,
 		.context = context,
 		.addr = sockaddr_load(addr),
@@ -36,62 +34,67 @@ static int start_joining(struct id *id, const struct sockaddr *addr,
 		free(membership);
 		return ret;
 	}
-	id->memberships = membership;
-	qkey_settle(id);
+	list_prepend(&id->memberships, &membership->node);
+	qkey_finalize(id);
 	return 0;
+}
+
+static int join(struct id *id, const struct sockaddr *addr, enum rdma_cm_mc_join_flags kind,
+		void *context)
+{
+	const struct operation op = operation_of(OPERATION_JOIN, addr);
+	const int ret =
+		operation_is_resumable(id, &op) ? 0 : start_joining(id, addr, kind, context);
+
+	return ret ? ret : operation_await(id, &op);
 }
 
 API int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, void *context)
 {
-	const enum rdma_cm_mc_join_flags kind = RDMA_MC_JOIN_FLAG_FULLMEMBER;
 	struct id *id = id_of(pub);
 
-	return id_result(
-		id, run_step(id, step_of(STEP_JOIN, addr), start_joining(id, addr, kind, context)));
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, join(id, addr, RDMA_MC_JOIN_FLAG_FULLMEMBER, context));
 }
 
-static int join_with_attr(struct id *id, const struct rdma_cm_join_mc_attr_ex *attr, void *context)
+static int check_join_attr(const struct id *id, const struct rdma_cm_join_mc_attr_ex *attr)
 {
 	const uint32_t required = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS;
 
-	if (!attr)
-		return -EINVAL;
 	if (attr->comp_mask & ~required)
 		return refuse(id, ENOTSUP, "comp_mask has unknown bits");
 	if (attr->comp_mask != required || attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
 		return refuse(id, EINVAL, "a join needs an address and a known kind of membership");
-	return run_step(id, step_of(STEP_JOIN, attr->addr),
-			start_joining(id, attr->addr, attr->join_flags, context));
+	return 0;
 }
 
-API int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
+API int rdma_join_multicast_ex(struct rdma_cm_id *pub, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
 			       void *context)
 {
-	return id_result(id_of(id), join_with_attr(id_of(id), mc_join_attr, context));
+	struct id *id = id_of(pub);
+	const int ret = mc_join_attr ? check_join_attr(id, mc_join_attr) : -EINVAL;
+
+	if (ret)
+		return call_fail(id, ret);
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, join(id, mc_join_attr->addr, mc_join_attr->join_flags, context));
 }
 
 static struct membership *find(const struct id *id, const struct sockaddr *addr)
 {
-	struct membership *membership = id->memberships;
+	struct membership *membership;
 
-	while (membership &&
-	       (membership->leaving || memcmp(&membership->addr, addr, sockaddr_size(addr)) != 0))
-		membership = membership->next;
-	return membership;
-}
-
-static void forget(struct id *id, struct membership *membership)
-{
-	struct membership **link = &id->memberships;
-
-	while (*link != membership)
-		link = &(*link)->next;
-	*link = membership->next;
-	free(membership);
+	list_for_each(membership, &id->memberships, node)
+		if (!membership->leaving && !memcmp(&membership->addr, addr, sockaddr_size(addr)))
+			return membership;
+	return NULL;
 }
 
 static int leave(struct id *id, const struct sockaddr *addr)
 {
+	const struct operation joining = operation_of(OPERATION_JOIN, addr);
 	struct membership *membership;
 	struct ucma_handle handle;
 	uint32_t events_read;
@@ -114,14 +117,15 @@ static int leave(struct id *id, const struct sockaddr *addr)
 	if (ret)
 		return ret;
 
-	step_abandon(id, step_of(STEP_JOIN, addr));
-	/* Still listed, so that it goes with the id if this thread is cancelled. */
+	operation_abandon(id, &joining);
+	/* The membership stays listed, to be freed with the id if this thread is cancelled. */
 	membership->leaving = true;
 	membership->joined = false;
 	if (id->pub.event && event_of(id->pub.event)->membership == membership)
-		id_settle_event(id, event_of(id->pub.event));
+		id_count_ack(id, event_of(id->pub.event));
 	id_await_acks(id, &membership->events_acked, events_read);
-	forget(id, membership);
+	list_remove(&id->memberships, &membership->node);
+	free(membership);
 	return 0;
 }
 
@@ -129,5 +133,7 @@ API int rdma_leave_multicast(struct rdma_cm_id *pub, struct sockaddr *addr)
 {
 	struct id *id = id_of(pub);
 
-	return id_result(id, id_locked(id, leave(id, addr)));
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, leave(id, addr));
 }

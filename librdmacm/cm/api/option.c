@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Options of an id. */
-#include "cm/id/call.h"
-#include "cm/id/id.h"
-#include "cm/id/qkey.h"
-#include "common/clock.h"
+#include "cm/event/route.h"
+#include "cm/id/parts.h"
 
 static int set_qkey(struct id *id, const void *value, size_t size)
 {
@@ -39,10 +37,8 @@ static int set_option(struct id *id, int level, int name, const void *value, siz
 		return set_timeout(id, value, size);
 
 	ret = ucma_set_option(id_handle(id), level, name, value, (uint32_t)size);
-	if (!ret && level == RDMA_OPTION_IB && name == RDMA_OPTION_IB_PATH)
-		id->route_state = ROUTE_WITH_KERNEL;
-	if (!ret && level == RDMA_OPTION_ID && name == RDMA_OPTION_ID_TOS && size)
-		id->type_of_service = *(const uint8_t *)value;
+	if (!ret)
+		route_note_option(id, level, name, value, size);
 	return ret;
 }
 
@@ -50,5 +46,7 @@ API int rdma_set_option(struct rdma_cm_id *pub, int level, int optname, void *op
 {
 	struct id *id = id_of(pub);
 
-	return id_result(id, id_locked(id, set_option(id, level, optname, optval, optlen)));
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, set_option(id, level, optname, optval, optlen));
 }

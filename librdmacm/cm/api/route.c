@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/api/route.h"
+/*
+ * Finds an id's route. On InfiniBand a port's path to itself is built locally, and any other path
+ * is asked of ibacm, then of the path cache, and then of the kernel.
+ */
+#include "cm/api/operations.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "cm/api/route_cache.h"
-#include "cm/api/route_job.h"
-#include "cm/device/local_path.h"
-#include "cm/event/wait.h"
-#include "cm/id/call.h"
-#include "cm/id/post.h"
-#include "cm/wire/path.h"
+#include "cm/event/event.h"
+#include "cm/event/route.h"
+#include "cm/id/parts.h"
+#include "cm/wire/wire.h"
 #include "common/settings.h"
 
 static int use_local_path(struct id *id)
@@ -20,8 +21,9 @@ static int use_local_path(struct id *id)
 	struct port port;
 	int ret = port_query(id->pub.verbs, id->pub.port_num, &port);
 
-	if (!ret)
-		ret = local_path_build(&port, &addr->sgid, addr->pkey, &path);
+	if (ret)
+		return ret;
+	ret = local_path_build(&port, &addr->sgid, addr->pkey, &path);
 	if (ret)
 		return ret;
 	trace_info(id, "the port talks to itself, so the route is built locally");
@@ -41,19 +43,19 @@ static struct acm_question question_for(const struct id *id)
 		question.src = sockaddr_from_host(AF_IB, &addr->addr.ibaddr.sgid);
 		question.dst = sockaddr_from_host(AF_IB, &addr->addr.ibaddr.dgid);
 	}
-	/* The kernel has chosen the partition, and prefers the source's to the destination's. */
+	/* The kernel has chosen the partition, and prefers the source's pkey. */
 	if (question.dst.sa.sa_family == AF_IB)
 		question.dst.ib.sib_pkey = addr->addr.ibaddr.pkey;
 	return question;
 }
 
-/* The kernel checks nothing, and the daemon's cache can be a day old. */
+/* The answer is checked here: the kernel checks nothing, and ibacm's cache can be a day old. */
 static int use_answer(struct id *id, const struct acm_answer *answer, int timeout_ms, int64_t ttl)
 {
 	const struct ibv_path_data *path =
 		answer ? path_find_installable(answer->paths, answer->path_count) : NULL;
 
-	id->route_state = ROUTE_WANTED;
+	route_set_wanted(id);
 	if (path && !path_joins(&path->path, &id->pub.route.addr.addr.ibaddr))
 		trace_error(id, "ibacm's route is for other ports, so the kernel is asked");
 	else if (path && !route_set_paths(id, path, sizeof(*path)))
@@ -64,10 +66,11 @@ static int use_answer(struct id *id, const struct acm_answer *answer, int timeou
 static void finish_job(struct acm_job *acm, const struct acm_answer *answer)
 {
 	struct route_job *job = container_of(acm, struct route_job, acm);
+	int ret = 0;
 
-	route_job_end(job, route_job_resume(job)
-				   ? use_answer(job->id, answer, job->timeout_ms, job->ttl)
-				   : 0);
+	if (route_job_resume(job))
+		ret = use_answer(job->id, answer, job->timeout_ms, job->ttl);
+	route_job_end(job, ret);
 }
 
 static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int timeout_ms,
@@ -86,7 +89,7 @@ static int ask_in_background(struct id *id, const struct acm_lookup *lookup, int
 
 	ret = acm_job_submit(&job->acm, &answer);
 	if (ret == -EINPROGRESS)
-		return route_leave_to_thread(id);
+		return route_leave_to_job(id);
 	free(job);
 	return use_answer(id, ret ? NULL : &answer, timeout_ms, ttl);
 }
@@ -103,13 +106,13 @@ static int await_answer(void *argument)
 	return acm_await(exchange->lookup, &exchange->answer);
 }
 
-/* If the thread is cancelled, the route is still merely wanted. */
+/* If the thread is cancelled, the id stays in ROUTE_WANTED. */
 static int ask_and_wait(struct id *id, struct acm_lookup *lookup, int timeout_ms, int64_t ttl)
 {
 	struct exchange exchange = { .lookup = lookup };
 	const int ret = id_sleep(id, await_answer, &exchange);
 
-	if (id->state == ID_DESTROYED)
+	if (id_is_destroyed(id))
 		return -ECANCELED;
 	return use_answer(id, ret ? NULL : &exchange.answer, timeout_ms, ttl);
 }
@@ -124,7 +127,7 @@ static int64_t acm_time_limit(const struct id *id, int timeout_ms)
 	return call_timeout ? MIN(call_timeout / 2, limit) : limit;
 }
 
-static int start(struct id *id, int timeout_ms)
+static int start(struct id *id, const struct operation *op, int timeout_ms)
 {
 	const struct rdma_ib_addr *addr = &id->pub.route.addr.addr.ibaddr;
 	struct acm_question question;
@@ -134,12 +137,12 @@ static int start(struct id *id, int timeout_ms)
 
 	if (ret)
 		return ret;
-	if (step_is_unfinished(id, step_of(STEP_ROUTE, NULL)))
+	if (operation_is_unfinished(id, op))
 		return post_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
-	if (id->route_state == ROUTE_WITH_THREAD)
+	if (id->route.state == ROUTE_WITH_JOB)
 		return refuse(id, EINVAL, "the route is being resolved already");
-	/* The kernel is also the judge of a wrong state or time-out. */
-	if (id->route_state != ROUTE_WANTED || !timeout_ms || !id_is_infiniband(id))
+	/* A wrong state or time-out goes to the kernel too, which reports the error. */
+	if (id->route.state != ROUTE_WANTED || !timeout_ms || !id_is_infiniband(id))
 		return route_ask_kernel(id, timeout_ms);
 
 	if (!memcmp(addr->sgid.raw, addr->dgid.raw, sizeof(addr->sgid.raw)) &&
@@ -161,17 +164,28 @@ static int start(struct id *id, int timeout_ms)
 
 int route_resolve(struct id *id, int timeout_ms)
 {
-	return run_step(id, step_of(STEP_ROUTE, NULL), start(id, timeout_ms));
+	const struct operation op = operation_of(OPERATION_ROUTE, NULL);
+	const int ret = operation_is_resumable(id, &op) ? 0 : start(id, &op, timeout_ms);
+
+	return ret ? ret : operation_await(id, &op);
 }
 
 int route_install(struct id *id, const void *paths, size_t size)
 {
+	const struct operation op = operation_of(OPERATION_ROUTE, NULL);
+	int ret;
+
 	if (!paths || (uint32_t)size != size)
 		return refuse(id, EINVAL, "the route is NULL or its size absurd");
-	return run_step(id, step_of(STEP_ROUTE, NULL), route_set_paths(id, paths, size));
+	ret = operation_is_resumable(id, &op) ? 0 : route_set_paths(id, paths, size);
+	return ret ? ret : operation_await(id, &op);
 }
 
-API int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
+API int rdma_resolve_route(struct rdma_cm_id *pub, int timeout_ms)
 {
-	return id_result(id_of(id), route_resolve(id_of(id), timeout_ms));
+	struct id *id = id_of(pub);
+
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, route_resolve(id, timeout_ms));
 }

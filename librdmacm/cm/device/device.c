@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "cm/kernel/ucma.h"
-#include "cm/kernel/ucma_node.h"
 #include "common/api.h"
 #include "common/fd.h"
 #include "common/fork.h"
@@ -97,7 +96,7 @@ static void abandon(struct entry **link)
 
 /*
  * Some drivers take sends only from the process that opened the context. So a child opens its own,
- * unless the application may hold one of the parent's.
+ * unless the program may hold one of the parent's.
  */
 static void forget_unshown_in_child(void)
 {
@@ -162,7 +161,7 @@ static int add_entry(struct ibv_device *ibv)
 
 /*
  * Lets go of a vanished device. Some drivers cannot finish a removal while a descriptor is open,
- * yet the application may hold the context pointer for ever. So the descriptors are closed and the
+ * yet the program may hold the context pointer for ever. So the descriptors are closed and the
  * memory stays: a late verbs call fails with EBADF and does not crash.
  */
 static void retire(struct entry *entry)

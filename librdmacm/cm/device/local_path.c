@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/device/local_path.h"
+#include "cm/device/device.h"
 
-#include "cm/wire/path.h"
+#include "cm/wire/wire.h"
 #include "common/macros.h"
 #include "common/trace.h"
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/device/port.h"
 
 #include <ifaddrs.h>
 #include <net/ethernet.h>
@@ -9,7 +8,7 @@
 #include <stdlib.h>
 
 #include "cm/device/device.h"
-#include "cm/wire/path.h"
+#include "cm/wire/wire.h"
 #include "common/lock.h"
 #include "common/macros.h"
 

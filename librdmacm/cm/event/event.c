@@ -4,11 +4,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "cm/event/handlers.h"
-#include "cm/id/call.h"
-#include "cm/wire/event_text.h"
-#include "cm/wire/kern_attr.h"
-#include "common/clock.h"
+#include "cm/id/parts.h"
+#include "cm/wire/wire.h"
 #include "common/fd.h"
 
 struct reader {
@@ -69,7 +66,6 @@ static void decode(struct event *event, struct id *id, struct membership *member
 
 	/* Programs read the private data as a string or a struct, beyond its length. */
 	memset(event, 0, sizeof(*event));
-	event->owner = id;
 	event->membership = membership;
 	event->pub.id = &id->pub;
 	event->pub.event = raw->event;
@@ -102,48 +98,47 @@ static void trace_event(const struct rdma_cm_event *event, bool visible)
 	      remedy ? remedy : "");
 }
 
-/* Needs the id's lock. Returns as follow_up() does. */
+/* Needs the id's lock. Returns as handle_event() does. */
 static int admit(struct event *event, struct id *id, struct membership *membership,
-		 const struct ucma_abi_event_resp *raw)
+		 const struct ucma_abi_event_resp *raw, bool is_synthetic)
 {
 	int ret;
 
 	decode(event, id, membership, raw);
-	ret = follow_up(id, event, raw);
+	id_add_event(id, event, is_synthetic);
+	ret = handle_event(id, event, raw);
 	if (trace_enabled(TRACE_ERROR))
 		trace_event(&event->pub, !ret);
 	if (ret) {
-		id_settle_event(id, event);
+		id_count_ack(id, event);
 		return ret;
 	}
-	id->step_awaited = false;
-	id_lend_event(id, event);
+	operation_note_event(id);
 	return 0;
 }
 
-static int admit_notice(struct event *event, struct id *id, struct notice *notice)
+static int admit_synthetic(struct event *event, struct id *id, struct synthetic_event *synthetic)
 {
-	struct ucma_abi_event_resp raw = { .event = notice->posting.type,
-					   .status = (uint32_t)notice->posting.status };
+	struct ucma_abi_event_resp raw = { .event = synthetic->payload.type,
+					   .status = (uint32_t)synthetic->payload.status };
 
-	memcpy(raw.param.arg32, &notice->posting.arg, sizeof(raw.param.arg32));
-	if (!notice_take(notice))
+	memcpy(raw.param.arg32, &synthetic->payload.arg, sizeof(raw.param.arg32));
+	if (!synthetic_event_take(synthetic))
 		return EVENT_HIDDEN;
-	/* The only notices that a destroyed id gets are those that wake its sleepers. */
-	if (id->state == ID_DESTROYED)
+	/* The only synthetic event that a destroyed id gets is the one that wakes its sleepers. */
+	if (id_is_destroyed(id))
 		return -ECANCELED;
-	/* The kernel charged the hidden id, but this one must await the acknowledgement. */
-	id->events_acked--;
-	return admit(event, id, NULL, &raw);
+	return admit(event, id, NULL, &raw, true);
 }
 
 static int process(struct event *event, const struct ucma_abi_event_resp *raw)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is our pointer */
 	void *cookie = (void *)(uintptr_t)raw->uid;
-	struct notice *notice = notice_from_cookie(raw->uid);
+	struct synthetic_event *synthetic = synthetic_event_from_cookie(raw->uid);
 	struct membership *membership = NULL;
-	struct id *id = notice ? notice->owner : cookie;
+	struct id *id = synthetic ? synthetic->owner : cookie;
+	int ret;
 
 	if (!cookie) {
 		trace_error(NULL, "dropped %s, which has no owner", rdma_event_str(raw->event));
@@ -154,15 +149,17 @@ static int process(struct event *event, const struct ucma_abi_event_resp *raw)
 		membership = cookie;
 		id = membership->id;
 	}
-	lock_acquire(&id->lock);
-	return id_leave(id, notice ? admit_notice(event, id, notice)
-				   : admit(event, id, membership, raw));
+	id_lock(id);
+	ret = synthetic ? admit_synthetic(event, id, synthetic)
+			: admit(event, id, membership, raw, false);
+	id_unlock(id);
+	return ret;
 }
 
 void event_discard(struct event *event)
 {
 	if (event->pub.event == RDMA_CM_EVENT_CONNECT_REQUEST)
-		id_destroy(id_of(event->pub.id));
+		id_discard(id_of(event->pub.id));
 	free(event);
 }
 
@@ -177,7 +174,7 @@ static void finish_on_cancel(void *argument)
 	}
 	trace_error(reader->event->pub.id, "%s is lost with the cancelled thread that had read it",
 		    rdma_event_str(reader->event->pub.event));
-	event_settle(reader->event);
+	event_count_ack(reader->event);
 	event_discard(reader->event);
 }
 
@@ -190,19 +187,21 @@ static int await_deadline(int fd, int64_t deadline)
 
 static int read_visible(int fd, int64_t deadline, struct reader *reader)
 {
+	int state;
 	int ret;
 
 	do {
 		ret = await_deadline(fd, deadline);
-		if (!ret)
-			ret = ucma_get_event(fd, &reader->raw);
-		if (!ret) {
-			const int state = cancel_disable();
+		if (ret)
+			return ret;
+		ret = ucma_get_event(fd, &reader->raw);
+		if (ret)
+			return ret;
 
-			ret = process(reader->event, &reader->raw);
-			reader->raw.uid = 0;
-			cancel_restore(state);
-		}
+		state = cancel_disable();
+		ret = process(reader->event, &reader->raw);
+		reader->raw.uid = 0;
+		cancel_restore(state);
 	} while (ret == EVENT_HIDDEN);
 	return ret;
 }
@@ -212,7 +211,7 @@ int event_read(int fd, int64_t deadline, struct event **result)
 	struct reader reader;
 	int ret;
 
-	reader.raw.uid = 0; /* each read clears the rest */
+	reader.raw.uid = 0; /* ucma_get_event() clears the other fields */
 	/* Allocated first, so that no event is lost for want of memory. */
 	reader.event = malloc(sizeof(struct event));
 	if (!reader.event)
@@ -245,7 +244,7 @@ API int rdma_ack_cm_event(struct rdma_cm_event *event)
 	if (!event)
 		return api_result(NULL, -EINVAL);
 	id = event->id;
-	event_settle(event_of(event));
+	event_count_ack(event_of(event));
 	free(event);
 	return api_result(id, 0);
 }

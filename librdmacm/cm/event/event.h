@@ -1,14 +1,100 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reads events from a channel. */
+/* Reading, handling and awaiting events. A function that takes an id needs the id's lock. */
 #ifndef CM_EVENT_EVENT_H
 #define CM_EVENT_EVENT_H
 
 #include "cm/id/id.h"
 
-/* Call with no lock held. The deadline may be NEVER. */
+/* event.c: reads events from a channel. Call both functions with no lock of the event's id. */
+
+/* The deadline may be NEVER. */
 int event_read(int fd, int64_t deadline, struct event **result);
 
-/* Frees a settled event that the application will never see, and rejects its request. */
+/* Frees an acknowledged event that the program will never see, and rejects its request. */
 void event_discard(struct event *event);
+
+/* handlers.c: the library's share of an event's work, done before the program sees the event. */
+
+enum {
+	EVENT_HIDDEN = 1
+};
+
+/*
+ * May change the event, whose owner is `id`. Returns 0 to deliver the event, EVENT_HIDDEN to drop
+ * it, or a negative errno for the reader to fail with.
+ */
+int handle_event(struct id *id, struct event *event, const struct ucma_abi_event_resp *raw);
+
+/* Finishes a lookup with RAI_SA that the kernel has answered, and leaves the list in the id. */
+int handle_service_records(struct id *id);
+
+/*
+ * request.c: turns a connection request into a new id. Reads only the private data of `param`,
+ * which a UD event has in the same place. On failure the peer has been rejected.
+ */
+int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
+		 const struct rdma_conn_param *param, struct id **child);
+
+/* service.c: the state of an id's lookup, and lookups at the subnet administrator (RAI_SA). */
+
+void lookup_set_running(struct id *id, bool is_running);
+
+/* Stores `result`, which may be NULL, and returns the previous result. */
+struct rdma_addrinfo *lookup_swap_result(struct id *id, struct rdma_addrinfo *result);
+
+int service_check_kernel(const struct id *id);
+int service_start(struct id *id, const char *service);
+
+/* Makes the records that the kernel has found the result of the id's lookup. */
+int service_collect(struct id *id);
+
+/*
+ * wait.c: an id's pending operation, which is its latest call that changed the kernel's state. A
+ * synchronous id waits for the operation's event. If a signal or a deadline cuts the wait short,
+ * the same call made again resumes the wait instead of repeating the command.
+ */
+
+struct operation {
+	enum operation_kind kind;
+	union sockaddr_any addr; /* tells two operations of one kind apart */
+	int64_t began_at;	 /* a deadline counts from this time */
+};
+
+/* `addr` may be NULL. */
+static inline struct operation operation_of(enum operation_kind kind, const struct sockaddr *addr)
+{
+	return (struct operation){ kind, sockaddr_load(addr), clock_now_ns() };
+}
+
+/* Whether the id has started this operation already, and has stopped waiting for its event. */
+bool operation_is_resumable(const struct id *id, const struct operation *op);
+
+/* Whether the kernel has done this operation already, but the library's share of it failed. */
+bool operation_is_unfinished(const struct id *id, const struct operation *op);
+
+/* Records an operation that the kernel has begun. A synchronous id awaits the event in pub.event.
+ */
+int operation_await(struct id *id, const struct operation *op);
+
+/* Records an operation that has no event. `ret` is the result of the library's share of it. */
+int operation_record(struct id *id, const struct operation *op, int ret);
+
+/* Notes that the operation's event will never come, so the same call has to start afresh. */
+void operation_abandon(struct id *id, const struct operation *op);
+
+/* Notes that an event of the id goes to the program, which ends the pending operation. */
+void operation_note_event(struct id *id);
+
+/* Notes whether the handler of the pending operation's event has failed. */
+void operation_set_unfinished(struct id *id, bool is_unfinished);
+
+/* Gives the lock up while it waits for the id's next event. A time-out of 0 means no limit. */
+int wait_for_event(struct id *id, int64_t began_at, int64_t timeout, struct event **result);
+
+/* The longest that an operation on the id may wait, or 0 for no limit. */
+int64_t wait_timeout(const struct id *id);
+
+/* The negative errno that a synchronous call gives for this event, or 0. */
+int wait_error(const struct rdma_cm_event *event);
 
 #endif

@@ -1,23 +1,20 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/event/request.h"
+#include "cm/event/event.h"
 
-#include "cm/device/port.h"
-#include "cm/id/loopback.h"
-#include "cm/id/query.h"
-#include "cm/qp/ece.h"
+#include "cm/id/parts.h"
+#include "cm/qp/qp.h"
 #include "common/ip_header.h"
-#include "common/trace.h"
 
 /*
- * The new id is on the channel that the listener had when the request arrived. If that was an
- * earlier one, see migrate.c, this moves it to the current one.
+ * The new id is on the channel that the listener had when the request arrived. If the listener
+ * has migrated since, this function moves the new id to the current channel.
  */
 static int fetch_from_former_channel(const struct id *listener, uint32_t number)
 {
+	const struct former_channel *former;
 	uint32_t events_read;
 
-	for (const struct former_channel *former = listener->former_channels; former;
-	     former = former->next) {
+	list_for_each(former, &listener->former_channels, node) {
 		const struct ucma_handle there = { former->fd, number, listener, NULL };
 		const int ret = ucma_migrate_id(there, listener->pub.channel->fd, &events_read);
 
@@ -28,16 +25,21 @@ static int fetch_from_former_channel(const struct id *listener, uint32_t number)
 }
 
 /* Destroying the new id rejects the peer. The id may still be on a former channel. */
-static void turn_away(const struct id *listener, struct ucma_handle handle)
+static void reject_request(const struct id *listener, struct ucma_handle handle)
 {
-	const struct former_channel *former = listener->former_channels;
+	const struct former_channel *former;
 	uint32_t events_read;
 
-	for (; ucma_destroy_id(handle, &events_read) && former; former = former->next)
+	if (!ucma_destroy_id(handle, &events_read))
+		return;
+	list_for_each(former, &listener->former_channels, node) {
 		handle.fd = former->fd;
+		if (!ucma_destroy_id(handle, &events_read))
+			return;
+	}
 }
 
-/* `gid` starts as the listener's. A request with an IP header may have reached another port. */
+/* `gid` starts as the listener's GID. A request with an IP header may have reached another port. */
 static void find_receiving_gid(const struct id *child, union ibv_gid *gid)
 {
 	union ibv_gid first;
@@ -87,11 +89,9 @@ static int set_up(struct id *child, struct ucma_handle *handle, int family,
 	int ret;
 
 	child->handle = handle->number;
-	child->state = ID_REQUESTED;
-	if (!id_is_datagram(child)) {
-		child->requested_responder_resources = request->param.conn.responder_resources;
-		child->requested_initiator_depth = request->param.conn.initiator_depth;
-	}
+	id_set_state(child, ID_REQUESTED);
+	if (!id_is_datagram(child))
+		conn_param_note_request(child, &request->param.conn);
 	ece_store_remote(child, request->ece);
 
 	if (child->synchronous) {
@@ -102,42 +102,56 @@ static int set_up(struct id *child, struct ucma_handle *handle, int family,
 	}
 
 	ret = query_requested(child, family);
-	if (!ret && !child->device)
-		ret = refuse(child, ENODEV, "the request came in on no device");
-	return ret;
+	if (ret)
+		return ret;
+	return child->device ? 0 : refuse(child, ENODEV, "the request came in on no device");
+}
+
+/* Sets `*child` as soon as there is a new id, even if a later step fails. */
+static int create_child(struct id *listener, struct ucma_handle *handle,
+			const struct ucma_abi_event_resp *request,
+			const struct rdma_conn_param *param, struct id **child)
+{
+	const struct sockaddr *local = &listener->pub.route.addr.src_addr;
+	int ret = fetch_from_former_channel(listener, handle->number);
+
+	if (id_is_destroyed(listener))
+		return -ECANCELED;
+	if (ret)
+		return ret;
+	ret = id_alloc(listener->synchronous ? NULL : listener->pub.channel, listener->pub.context,
+		       listener->pub.ps, listener->pub.qp_type, child);
+	if (ret)
+		return ret;
+	(*child)->timeout = listener->timeout;
+	ret = set_up(*child, handle, local->sa_family, request);
+	if (ret)
+		return ret;
+
+	if (!loopback_admits(listener, *child, param->private_data, param->private_data_len))
+		return refuse(listener, EACCES,
+			      "%s is no loopback client, and the listener is on %s",
+			      sockaddr_format(&(*child)->pub.route.addr.dst_addr).text,
+			      sockaddr_format(local).text);
+	if ((*child)->pub.route.addr.src_addr.sa_family == AF_IB)
+		complete_native_addresses(*child, param);
+	return 0;
 }
 
 int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 		 const struct rdma_conn_param *param, struct id **child)
 {
 	struct ucma_handle handle = { listener->pub.channel->fd, request->id, listener, NULL };
-	struct id *id = NULL;
-	int ret = fetch_from_former_channel(listener, handle.number);
+	int ret;
 
-	if (listener->state == ID_DESTROYED)
-		ret = -ECANCELED;
+	*child = NULL;
+	ret = create_child(listener, &handle, request, param, child);
 	if (!ret)
-		ret = id_alloc(listener->synchronous ? NULL : listener->pub.channel,
-			       listener->pub.context, listener->pub.ps, listener->pub.qp_type, &id);
-	if (!ret) {
-		id->timeout = listener->timeout;
-		ret = set_up(id, &handle, listener->pub.route.addr.src_addr.sa_family, request);
-	}
-	if (!ret && !loopback_admits(listener, id, param->private_data, param->private_data_len))
-		ret = refuse(listener, EACCES,
-			     "%s is no loopback client, and the listener is on %s",
-			     sockaddr_format(&id->pub.route.addr.dst_addr).text,
-			     sockaddr_format(&listener->pub.route.addr.src_addr).text);
-	if (!ret) {
-		if (id->pub.route.addr.src_addr.sa_family == AF_IB)
-			complete_native_addresses(id, param);
-		*child = id;
 		return 0;
-	}
 
 	trace_error(listener, "a connection request is rejected: %s", trace_result(ret));
-	turn_away(listener, handle);
-	if (id)
-		id_free(id);
+	reject_request(listener, handle);
+	if (*child)
+		id_put(*child);
 	return ret;
 }

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/event/service.h"
+#include "cm/event/event.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "cm/wire/addrinfo_list.h"
-#include "common/trace.h"
+#include "cm/wire/wire.h"
 
 enum {
 	USUAL_RECORDS = 6,
@@ -14,6 +13,19 @@ enum {
 	MAX_RECORDS = (UINT16_MAX - sizeof(struct ucma_abi_query_ib_service_resp)) /
 		      sizeof(struct ucma_user_service_rec),
 };
+
+void lookup_set_running(struct id *id, bool is_running)
+{
+	id->lookup.is_running = is_running;
+}
+
+struct rdma_addrinfo *lookup_swap_result(struct id *id, struct rdma_addrinfo *result)
+{
+	struct rdma_addrinfo *previous = id->lookup.result;
+
+	id->lookup.result = result;
+	return previous;
+}
 
 static struct ucma_abi_ib_service parse(const char *text)
 {
@@ -95,6 +107,6 @@ int service_collect(struct id *id)
 	if (ret)
 		addrinfo_free(list);
 	else
-		id->addrinfo = list;
+		id->lookup.result = list;
 	return ret;
 }

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/event/shared_query.h"
+#include "cm/event/route.h"
 
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "common/event_loop.h"
 #include "common/fork.h"
 
 enum {
-	PLACES = 256,
+	SLOTS = 256,
 	/* The interval between checks is the query's age divided by this, or the minimum. */
 	CHECK_DIVISOR = 8,
 };
@@ -17,37 +16,37 @@ enum {
 /* A leader that is destroyed before its answer never ends its query, so queries expire. */
 #define QUERY_LIFETIME (5 * NS_PER_S)
 
-/* While it has followers, it holds a reference to the event loop, and only its timer ends it. */
+/* A query with followers holds a reference to the event loop, and only its timer ends it. */
 struct query {
-	struct id *leader; /* pinned; NULL in an empty place */
+	struct id *leader; /* a reference; NULL in an empty slot */
 	struct path_key key;
 	struct list followers;
 	int64_t began_at;
-	int64_t deadline; /* the earliest of its followers' */
+	int64_t deadline; /* the earliest of the followers' deadlines */
 	struct timer timer;
 };
 
 static struct lock lock = LOCK_INITIALIZER;
-static struct query queries[PLACES];
+static struct query queries[SLOTS];
 
 /* A child has no use for its parent's ids. */
 static void forget_in_child(void)
 {
-	for (size_t i = 0; i < PLACES; i++)
+	for (size_t i = 0; i < SLOTS; i++)
 		if (queries[i].leader)
 			queries[i] = (struct query){ .leader = NULL };
 }
 
 FORK_GUARD(.lock = &lock, .in_child = forget_in_child)
 
-static struct query *place_of(const struct path_key *key)
+static struct query *slot_of(const struct path_key *key)
 {
-	return &queries[path_key_hash(key) % PLACES];
+	return &queries[path_key_hash(key) % SLOTS];
 }
 
 static void clear(struct query *query)
 {
-	id_unpin(query->leader);
+	id_put(query->leader);
 	*query = (struct query){ .leader = NULL };
 }
 
@@ -57,12 +56,13 @@ static bool has_ended(struct id *leader, int64_t now)
 	int count = -ECANCELED;
 
 	lock_acquire(&leader->lock);
-	if (leader->state != ID_DESTROYED && id_awaits_path(leader))
+	if (!id_is_destroyed(leader) && route_query_is_pending(leader))
 		count = ucma_query_path(id_handle(leader), paths);
 	if (count > 0)
-		path_cache_keep(&leader->cached->key, &paths[0], leader->cached->pending_at);
+		path_cache_keep(&leader->route.cached->key, &paths[0],
+				leader->route.cached->pending_at);
 	if (count >= 0)
-		leader->cached->pending_at = count ? 0 : now;
+		leader->route.cached->pending_at = count ? 0 : now;
 	lock_release(&leader->lock);
 	return count != 0;
 }
@@ -81,7 +81,7 @@ static void check_leader(struct timer *timer)
 	struct list followers;
 	bool is_over;
 
-	/* First, so that shared_query_end() can bring the next check forward meanwhile. */
+	/* Scheduled before the check, so that shared_query_end() can bring the timer forward. */
 	lock_acquire(&lock);
 	schedule_check(query, now);
 	is_over = now >= query->deadline;
@@ -94,10 +94,9 @@ static void check_leader(struct timer *timer)
 	followers = query->followers;
 	clear(query);
 	lock_release(&lock);
-	while (followers.first) {
-		struct follower *follower = list_entry(followers.first, struct follower, node);
+	for (struct list_node *node; (node = list_pop(&followers));) {
+		struct follower *follower = container_of(node, struct follower, node);
 
-		list_remove(&followers, &follower->node);
 		follower->release(follower);
 	}
 	event_loop_put();
@@ -123,7 +122,7 @@ static bool follow(struct query *query, struct follower *follower, int64_t now, 
 
 bool shared_query_follow(struct id *id, struct follower *follower, int64_t limit)
 {
-	struct query *query = place_of(&id->cached->key);
+	struct query *query = slot_of(&id->route.cached->key);
 	const int64_t now = clock_now_ns();
 	bool has_spare_reference = false;
 	bool follows = false;
@@ -132,13 +131,13 @@ bool shared_query_follow(struct id *id, struct follower *follower, int64_t limit
 	if (query->leader && !query->followers.first && now - query->began_at > QUERY_LIFETIME)
 		clear(query);
 	if (!query->leader) {
-		id_pin(id);
+		id_get(id);
 		*query = (struct query){ .leader = id,
-					 .key = id->cached->key,
+					 .key = id->route.cached->key,
 					 .began_at = now,
 					 .deadline = NEVER,
 					 .timer.expired = check_leader };
-	} else if (query->leader != id && path_key_equals(&query->key, &id->cached->key)) {
+	} else if (query->leader != id && path_key_equals(&query->key, &id->route.cached->key)) {
 		follows = follow(query, follower, now, limit, &has_spare_reference);
 	}
 	lock_release(&lock);
@@ -149,12 +148,12 @@ bool shared_query_follow(struct id *id, struct follower *follower, int64_t limit
 
 void shared_query_end(struct id *id, const struct ibv_path_data *path)
 {
-	struct query *query = place_of(&id->cached->key);
+	struct query *query = slot_of(&id->route.cached->key);
 
-	/* Not the present time, since the event may have lain unread for long. */
+	/* The path's TTL starts when the query was last seen pending: the event may be old. */
 	if (path)
-		path_cache_keep(&id->cached->key, path, id->cached->pending_at);
-	id->cached->pending_at = 0;
+		path_cache_keep(&id->route.cached->key, path, id->route.cached->pending_at);
+	id->route.cached->pending_at = 0;
 	lock_acquire(&lock);
 	if (query->leader == id && !query->followers.first)
 		clear(query);

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/event/wait.h"
 
 #include "cm/event/event.h"
 #include "common/settings.h"
-#include "common/trace.h"
 
 struct reading {
 	struct id *id;
@@ -12,28 +10,46 @@ struct reading {
 	struct event *event;
 };
 
-static bool is_latest(const struct id *id, struct step step)
+static bool is_latest(const struct id *id, const struct operation *op)
 {
-	return id->step.kind == step.kind &&
-	       sockaddr_port(&id->step.addr.sa) == sockaddr_port(&step.addr.sa) &&
-	       (sockaddr_same_host(&id->step.addr, &step.addr) ||
-		(!id->step.addr.sa.sa_family && !step.addr.sa.sa_family));
+	return id->wait.kind == op->kind &&
+	       sockaddr_port(&id->wait.addr.sa) == sockaddr_port(&op->addr.sa) &&
+	       (sockaddr_same_host(&id->wait.addr, &op->addr) ||
+		(!id->wait.addr.sa.sa_family && !op->addr.sa.sa_family));
 }
 
-bool step_is_resumable(const struct id *id, struct step step)
+bool operation_is_resumable(const struct id *id, const struct operation *op)
 {
-	return id->step_awaited && id->synchronous && !id->sleepers && is_latest(id, step);
+	return id->wait.is_pending && id->synchronous && !id->sleepers && is_latest(id, op);
 }
 
-void step_abandon(struct id *id, struct step step)
+void operation_abandon(struct id *id, const struct operation *op)
 {
-	if (is_latest(id, step))
-		id->step_awaited = false;
+	if (is_latest(id, op))
+		id->wait.is_pending = false;
 }
 
-bool step_is_unfinished(const struct id *id, struct step step)
+bool operation_is_unfinished(const struct id *id, const struct operation *op)
 {
-	return id->step_unfinished && is_latest(id, step);
+	return id->wait.is_unfinished && is_latest(id, op);
+}
+
+int operation_record(struct id *id, const struct operation *op, int ret)
+{
+	id->wait.kind = op->kind;
+	id->wait.addr = op->addr;
+	id->wait.is_unfinished = ret != 0;
+	return ret;
+}
+
+void operation_note_event(struct id *id)
+{
+	id->wait.is_pending = false;
+}
+
+void operation_set_unfinished(struct id *id, bool is_unfinished)
+{
+	id->wait.is_unfinished = is_unfinished;
 }
 
 int64_t wait_timeout(const struct id *id)
@@ -51,15 +67,15 @@ int wait_error(const struct rdma_cm_event *event)
 }
 
 /*
- * Threads that wait on one id take turns to read its channel. Otherwise one that lost the race for
- * an event would overrun its deadline, and only one would hear that the device is gone. Signals and
- * cancellation end the wait for a semaphore just as they end the read.
+ * Threads that wait on one id take turns to read its channel. Otherwise a thread that lost the race
+ * for an event would overrun its deadline, and only one thread would hear that the device is gone.
+ * Signals and cancellation end the wait for a semaphore just as they end the read.
  */
 static int await_turn(void *argument)
 {
 	const struct reading *reading = argument;
 	const struct timespec limit = clock_timespec(reading->deadline);
-	sem_t *turn = &reading->id->turn;
+	sem_t *turn = &reading->id->wait.turn;
 
 	if (reading->deadline == NEVER)
 		return sem_wait(turn) ? last_error() : 0;
@@ -76,32 +92,32 @@ static int read_event(void *argument)
 	struct reading *reading = argument;
 	int ret;
 
-	pthread_cleanup_push(pass_turn, &reading->id->turn);
+	pthread_cleanup_push(pass_turn, &reading->id->wait.turn);
 	ret = event_read(reading->fd, reading->deadline, &reading->event);
 	pthread_cleanup_pop(1);
 
 	/* The program may have put another id on this one's channel. */
 	if (!ret && reading->event->owner != reading->id)
-		event_settle(reading->event);
+		event_count_ack(reading->event);
 	return ret;
 }
 
 static int read_in_turn(struct id *id, struct reading *reading)
 {
-	const int ret = sem_trywait(&id->turn) ? id_sleep(id, await_turn, reading) : 0;
+	const int ret = sem_trywait(&id->wait.turn) ? id_sleep(id, await_turn, reading) : 0;
 
 	if (ret)
 		return ret;
-	if (id->state != ID_DESTROYED && !id->device_removed)
+	if (!id_is_destroyed(id) && !id->device_removed)
 		return id_sleep(id, read_event, reading);
-	pass_turn(&id->turn);
+	pass_turn(&id->wait.turn);
 	return -ENODEV;
 }
 
 int wait_for_event(struct id *id, int64_t began_at, int64_t timeout, struct event **result)
 {
 	/* A stream of signals must not put the deadline off for ever. */
-	const int64_t start = id->interrupted ? id->wait_began_at : began_at;
+	const int64_t start = id->wait.was_interrupted ? id->wait.began_at : began_at;
 	struct reading reading = {
 		.id = id,
 		.fd = id->pub.channel->fd,
@@ -111,15 +127,15 @@ int wait_for_event(struct id *id, int64_t began_at, int64_t timeout, struct even
 
 	if (id->device_removed)
 		return -ENODEV;
-	/* Only now, since the call's arguments may have pointed into the previous event. */
-	id_drop_held_event(id);
-	id->interrupted = false;
+	/* The previous event is freed this late because the call's arguments may point into it. */
+	id_drop_current_event(id);
+	id->wait.was_interrupted = false;
 	ret = read_in_turn(id, &reading);
-	id->interrupted = ret == -EINTR;
-	id->wait_began_at = start;
-	if (id->state == ID_DESTROYED) {
+	id->wait.was_interrupted = ret == -EINTR;
+	id->wait.began_at = start;
+	if (id_is_destroyed(id)) {
 		if (!ret && reading.event->owner)
-			id_settle_event(id, reading.event);
+			id_count_ack(id, reading.event);
 		if (!ret)
 			event_discard(reading.event);
 		return -ECANCELED;
@@ -131,23 +147,22 @@ int wait_for_event(struct id *id, int64_t began_at, int64_t timeout, struct even
 	return ret;
 }
 
-int step_conclude(struct id *id, struct step step)
+int operation_await(struct id *id, const struct operation *op)
 {
 	struct event *event;
 	int ret;
 
-	if (!step_is_resumable(id, step))
-		id->interrupted = false;
-	id->step = step;
-	id->step_unfinished = false;
-	id->step_awaited = id->synchronous;
+	if (!operation_is_resumable(id, op))
+		id->wait.was_interrupted = false;
+	operation_record(id, op, 0);
+	id->wait.is_pending = id->synchronous;
 	if (!id->synchronous)
 		return 0;
 
-	ret = wait_for_event(id, step.began_at, wait_timeout(id), &event);
+	ret = wait_for_event(id, op->began_at, wait_timeout(id), &event);
 	if (ret)
 		return ret;
-	id_drop_held_event(id);
+	id_drop_current_event(id);
 	id->pub.event = &event->pub;
 	return wait_error(&event->pub);
 }

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/id/channel.h"
+#include "cm/id/parts.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
-#include "cm/device/device.h"
-#include "cm/kernel/ucma_node.h"
-#include "common/api.h"
 #include "common/fd.h"
 
 int channel_open(struct rdma_event_channel **channel)
@@ -30,6 +28,40 @@ void channel_close(struct rdma_event_channel *channel)
 		return;
 	fd_close(channel->fd);
 	free(channel);
+}
+
+int former_channel_add(struct id *id, struct former_channel **added)
+{
+	const int fd = fcntl(id->pub.channel->fd, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return last_error();
+	*added = malloc(sizeof(**added));
+	if (!*added) {
+		fd_close(fd);
+		return -ENOMEM;
+	}
+	(*added)->fd = fd;
+	list_prepend(&id->former_channels, &(*added)->node);
+	return 0;
+}
+
+void former_channel_close(struct id *id, struct former_channel *former)
+{
+	list_remove(&id->former_channels, &former->node);
+	fd_close(former->fd);
+	free(former);
+}
+
+void former_channels_close(struct id *id, const struct former_channel *kept)
+{
+	for (struct list_node *node = id->former_channels.first; node;) {
+		struct former_channel *former = container_of(node, struct former_channel, node);
+
+		node = node->next;
+		if (former != kept)
+			former_channel_close(id, former);
+	}
 }
 
 API struct rdma_event_channel *rdma_create_event_channel(void)

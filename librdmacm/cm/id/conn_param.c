@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/id/conn_param.h"
+#include "cm/id/parts.h"
 
 #include <sys/param.h>
 
-#include "cm/id/qkey.h"
 #include "common/ip_header.h"
-#include "common/trace.h"
 
 enum message {
 	REQUEST,
@@ -47,7 +45,7 @@ int conn_param_check_reject(const struct id *id, size_t size)
 static int fill_private_data(const struct id *id, enum message message,
 			     const struct rdma_conn_param *given, struct ucma_abi_conn_param *param)
 {
-	const size_t prefix = message == REQUEST ? id->connect_prefix_size : 0;
+	const size_t prefix = message == REQUEST ? id->conn.prefix_size : 0;
 	/* Programs leave the length unset beside a NULL pointer. */
 	const size_t size = given->private_data ? given->private_data_len : 0;
 	const int ret = check_size(id, message, prefix + size);
@@ -55,7 +53,7 @@ static int fill_private_data(const struct id *id, enum message message,
 	if (ret)
 		return ret;
 	if (prefix)
-		memcpy(param->private_data, id->connect_prefix, prefix);
+		memcpy(param->private_data, id->conn.prefix, prefix);
 	if (size)
 		memcpy(param->private_data + prefix, given->private_data, size);
 	param->private_data_len = (uint8_t)(prefix + size);
@@ -69,7 +67,7 @@ static int choose_depth(const struct id *id, const char *name, uint8_t given, ui
 		*depth = MIN(limit, requested);
 		return 0;
 	}
-	/* Programs in the other port spaces have always got away with leaving these unset. */
+	/* Programs in the other port spaces have always got away with leaving the depths unset. */
 	if (given > limit && id->pub.ps == RDMA_PS_TCP)
 		return refuse(id, EINVAL, "%s is %u, but the device allows %u", name, given, limit);
 	*depth = given;
@@ -93,8 +91,8 @@ static int fill(const struct id *id, enum message message, const struct rdma_con
 		given = &defaults;
 	*param = (struct ucma_abi_conn_param){
 		.qp_num = qp ? qp->qp_num : given->qp_num,
-		/* Never the caller's field, which older programs lack: see rdma_cma.h. */
-		.qkey = replying && qkey_applies(id) ? id->qkey : 0,
+		/* Never given->qkey, which programs built with upstream's header lack. */
+		.qkey = replying && qkey_applies(id) ? id->qkey.chosen : 0,
 		.srq = qp ? qp->srq != NULL : given->srq,
 		.flow_control = given->flow_control,
 		.retry_count = given->retry_count,
@@ -103,17 +101,17 @@ static int fill(const struct id *id, enum message message, const struct rdma_con
 
 	ret = choose_depth(id, "responder_resources", given->responder_resources,
 			   id->device->max_responder_resources,
-			   replying ? id->requested_responder_resources : UINT8_MAX,
+			   replying ? id->conn.requested_responder_resources : UINT8_MAX,
 			   &param->responder_resources);
-	if (!ret)
-		ret = choose_depth(id, "initiator_depth", given->initiator_depth,
-				   id->device->max_initiator_depth,
-				   replying ? id->requested_initiator_depth : UINT8_MAX,
-				   &param->initiator_depth);
+	if (ret)
+		return ret;
+	ret = choose_depth(
+		id, "initiator_depth", given->initiator_depth, id->device->max_initiator_depth,
+		replying ? id->conn.requested_initiator_depth : UINT8_MAX, &param->initiator_depth);
 	return ret ? ret : fill_private_data(id, message, given, param);
 }
 
-/* On AF_IB the kernel leaves the IP header to us, yet the receiving kernel reads one. */
+/* On AF_IB the kernel leaves the IP header to the library, yet the receiving kernel reads one. */
 static void finish_native_request(const struct id *id, struct ucma_abi_conn_param *param)
 {
 	const char *objection = ip_header_objection(param->private_data, param->private_data_len);
@@ -124,7 +122,7 @@ static void finish_native_request(const struct id *id, struct ucma_abi_conn_para
 	if (objection)
 		trace_error(id, "unfit AF_IB private data: %s", objection);
 	/* rdma_getaddrinfo() could not know the port that the bind would pick. */
-	if (!ip_header_parse(param->private_data, id->connect_prefix_size, &src, &dst) &&
+	if (!ip_header_parse(param->private_data, id->conn.prefix_size, &src, &dst) &&
 	    !sockaddr_port(&src.sa))
 		memcpy(param->private_data + offsetof(struct ip_header, src_port), &port,
 		       sizeof(port));
@@ -149,4 +147,30 @@ int conn_param_for_accept(const struct id *id, const struct rdma_conn_param *giv
 	if (!given && !id->pub.qp)
 		return refuse(id, EINVAL, "accepting needs id->qp, or parameters that name a QP");
 	return fill(id, REPLY, given, param);
+}
+
+void conn_param_note_request(struct id *id, const struct ucma_abi_conn_param *request)
+{
+	id->conn.requested_responder_resources = request->responder_resources;
+	id->conn.requested_initiator_depth = request->initiator_depth;
+}
+
+int conn_param_keep_prefix(struct id *id, const void *prefix, size_t size)
+{
+	if (!size)
+		return 0;
+	if (!prefix || size > UINT8_MAX)
+		return refuse(id, EINVAL, "ai_connect is NULL or longer than any private data");
+	id->conn.prefix = memory_duplicate(prefix, size);
+	if (!id->conn.prefix)
+		return -ENOMEM;
+	id->conn.prefix_size = (uint8_t)size;
+	return 0;
+}
+
+void conn_param_drop_prefix(struct id *id)
+{
+	free(id->conn.prefix);
+	id->conn.prefix = NULL;
+	id->conn.prefix_size = 0;
 }

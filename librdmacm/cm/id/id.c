@@ -4,69 +4,18 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "cm/id/channel.h"
-#include "cm/wire/addrinfo_list.h"
-#include "common/clock.h"
-#include "common/fd.h"
+#include "cm/id/parts.h"
+#include "cm/wire/wire.h"
 #include "common/fork.h"
-#include "common/trace.h"
 
 static_assert(offsetof(struct id, pub) == 0, "id_of() is a cast");
 static_assert(offsetof(struct event, pub) == 0, "event_of() is a cast");
+#ifdef __x86_64__
+static_assert(sizeof(struct id) <= 1024 - sizeof(size_t), "an id takes 1 KiB of the heap");
+#endif
 
 /* A wait for acknowledgements that lasts this long is reported as an error. */
 #define STUCK_AFTER NS_PER_S
-
-bool id_is_inherited(const struct id *id)
-{
-	return id->generation != fork_generation();
-}
-
-int id_lock(struct id *id)
-{
-	if (!id)
-		return refuse(NULL, EINVAL, "the id is NULL");
-	if (id_is_inherited(id))
-		return refuse(id, EACCES, "the id is the parent process's");
-	lock_acquire(&id->lock);
-	return 0;
-}
-
-int id_enter(struct id *id)
-{
-	const int ret = id_lock(id);
-
-	if (ret || id->state != ID_DESTROYED)
-		return ret;
-	lock_release(&id->lock);
-	return refuse(id, EINVAL, "another thread is destroying the id");
-}
-
-/* The counts wrap, and after a migration the acknowledgements can run ahead. */
-static bool is_behind(uint32_t acked, uint32_t read)
-{
-	return (int32_t)(read - acked) > 0;
-}
-
-int id_leave(struct id *id, int ret)
-{
-	const bool last = id->ownerless && !id->waiters && !id->sleepers && !id->notices &&
-			  !is_behind(id->events_acked, id->events_due);
-
-	if (last)
-		id->ownerless = false;
-	lock_release(&id->lock);
-	if (last)
-		id_free(id);
-	return ret;
-}
-
-int id_need_device(const struct id *id)
-{
-	if (id->device)
-		return 0;
-	return refuse(id, EINVAL, "the id has no device yet: bind or resolve an address first");
-}
 
 enum ibv_qp_type id_default_qp_type(enum rdma_port_space ps)
 {
@@ -77,73 +26,27 @@ int id_alloc(struct rdma_event_channel *channel, void *context, enum rdma_port_s
 	     enum ibv_qp_type qp_type, struct id **result)
 {
 	struct id *id = malloc(sizeof(*id));
-	int ret = 0;
+	int ret;
 
 	if (!id)
 		return -ENOMEM;
 	*id = (struct id){
 		.pub = { .channel = channel, .context = context, .ps = ps, .qp_type = qp_type },
 		.lock = LOCK_INITIALIZER,
-		.acked = PTHREAD_COND_INITIALIZER,
-		.pins = 1,
+		.references = 1,
 		.generation = fork_generation(),
-		.timeout = -1,
 		.synchronous = !channel,
+		.timeout = -1,
+		.acks.changed = PTHREAD_COND_INITIALIZER,
 	};
-	sem_init(&id->turn, 0, 1);
-	if (id->synchronous)
-		ret = channel_open(&id->pub.channel);
-	if (ret)
+	ret = channel ? 0 : channel_open(&id->pub.channel);
+	if (ret) {
 		free(id);
-	else
-		*result = id;
-	return ret;
-}
-
-void id_close_former_channels(struct former_channel **list)
-{
-	while (*list) {
-		struct former_channel *former = *list;
-
-		*list = former->next;
-		fd_close(former->fd);
-		free(former);
+		return ret;
 	}
-}
-
-void id_free(struct id *id)
-{
-	while (id->memberships) {
-		struct membership *membership = id->memberships;
-
-		id->memberships = membership->next;
-		free(membership);
-	}
-	id_close_former_channels(&id->former_channels);
-	if (id->synchronous)
-		channel_close(id->pub.channel);
-	if (id->device)
-		device_put(id->device);
-	addrinfo_free(id->addrinfo);
-	free(id->cached);
-	free(id->child_qp_attr);
-	free(id->connect_prefix);
-	id_unpin(id);
-}
-
-void id_pin(struct id *id)
-{
-	atomic_fetch_add(&id->pins, 1);
-}
-
-void id_unpin(struct id *id)
-{
-	if (atomic_fetch_sub(&id->pins, 1) > 1)
-		return;
-	sem_destroy(&id->turn);
-	pthread_cond_destroy(&id->acked);
-	pthread_mutex_destroy(&id->lock.mutex);
-	free(id);
+	sem_init(&id->wait.turn, 0, 1);
+	*result = id;
+	return 0;
 }
 
 int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_space ps,
@@ -160,7 +63,7 @@ int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_
 
 	ret = ucma_create_id(id->pub.channel->fd, id, ps, qp_type, &id->handle);
 	if (ret) {
-		id_free(id);
+		id_put(id);
 		return ret;
 	}
 	id->has_cookie = true;
@@ -169,43 +72,202 @@ int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_
 	return 0;
 }
 
-void id_lend_event(struct id *id, struct event *event)
+/* May be called more than once. */
+static void close_channels_and_device(struct id *id)
 {
-	event->next = id->unacked;
-	event->link = &id->unacked;
-	if (event->next)
-		event->next->link = &event->next;
-	id->unacked = event;
+	former_channels_close(id, NULL);
+	if (id->synchronous) {
+		channel_close(id->pub.channel);
+		id->pub.channel = NULL;
+	}
+	if (id->device)
+		device_put(id->device);
+	id->device = NULL;
 }
 
-void id_settle_event(struct id *id, struct event *event)
+/* A background job may keep a destroyed id's memory for long, but must not keep descriptors open.
+ */
+static void close_if_unused(struct id *id)
 {
-	if (event->link)
-		*event->link = event->next;
-	if (event->next)
-		event->next->link = event->link;
+	if (id->state == ID_DESTROYED && !id->sleepers && list_is_empty(&id->synthetic_events))
+		close_channels_and_device(id);
+}
+
+void id_get(struct id *id)
+{
+	atomic_fetch_add_explicit(&id->references, 1, memory_order_relaxed);
+}
+
+void id_put(struct id *id)
+{
+	struct list_node *node;
+
+	if (atomic_fetch_sub(&id->references, 1) > 1)
+		return;
+	close_channels_and_device(id);
+	while ((node = list_pop(&id->memberships)))
+		free(container_of(node, struct membership, node));
+	addrinfo_free(id->lookup.result);
+	free(id->route.cached);
+	free(id->conn.prefix);
+	free(id->child_qp_attr);
+	sem_destroy(&id->wait.turn);
+	pthread_cond_destroy(&id->acks.changed);
+	pthread_mutex_destroy(&id->lock.mutex);
+	free(id);
+}
+
+void id_lock(struct id *id)
+{
+	id_get(id);
+	lock_acquire(&id->lock);
+}
+
+void id_unlock(struct id *id)
+{
+	lock_release(&id->lock);
+	id_put(id);
+}
+
+/* In a child of fork(), an inherited id's lock may be held for ever, and its QP is the parent's. */
+static bool is_inherited(const struct id *id)
+{
+	return id->generation != fork_generation();
+}
+
+static int check_usable(const struct id *id)
+{
+	if (!id)
+		return refuse(NULL, EINVAL, "the id is NULL");
+	if (is_inherited(id))
+		return refuse(id, EACCES, "the id is the parent process's");
+	return 0;
+}
+
+static int check_not_destroyed(const struct id *id)
+{
+	return id_is_destroyed(id) ? refuse(id, EINVAL, "another thread is destroying the id") : 0;
+}
+
+bool call_enter_as(const char *call, struct id *id, bool allow_destroyed)
+{
+	int ret = check_usable(id);
+
+	if (ret) {
+		api_finish(call, id, ret);
+		return false;
+	}
+	id_lock(id);
+	ret = allow_destroyed ? 0 : check_not_destroyed(id);
+	if (ret)
+		call_leave_as(call, id, ret);
+	return !ret;
+}
+
+__attribute__((cold)) static void unlock_and_trace(const char *call, struct id *id, int ret)
+{
+	const struct ends_text addresses = sockaddr_format_ends(&id->pub.route.addr);
+
+	lock_release(&id->lock);
+	api_trace(call, id, addresses.text, ret);
+	id_put(id);
+}
+
+int call_leave_as(const char *call, struct id *id, int ret)
+{
+	if (trace_enabled(ret ? TRACE_ERROR : TRACE_INFO))
+		unlock_and_trace(call, id, ret);
+	else
+		id_unlock(id);
+	return api_errno(ret);
+}
+
+int call_fail_as(const char *call, struct id *id, int ret)
+{
+	if (!id || is_inherited(id) || !trace_enabled(TRACE_ERROR))
+		return api_finish(call, id, ret);
+	id_lock(id);
+	return call_leave_as(call, id, ret);
+}
+
+int id_need_device(const struct id *id)
+{
+	if (id->device)
+		return 0;
+	return refuse(id, EINVAL, "the id has no device yet: bind or resolve an address first");
+}
+
+void id_distrust_path(const struct id *id)
+{
+	if (id->route.cached)
+		path_cache_drop(&id->route.cached->key);
+}
+
+void id_set_state(struct id *id, enum id_state state)
+{
+	/* A failed id has to go on hiding the events that end its connection. */
+	if (id->state == ID_FAILED && state == ID_CLOSED)
+		return;
+	if (id->state == ID_CONNECTING && state == ID_DESTROYING)
+		id_distrust_path(id);
+	id->state = state;
+	if (state == ID_DESTROYED) {
+		close_if_unused(id);
+		/* This drops the program's reference. The holder of the lock has another. */
+		atomic_fetch_sub(&id->references, 1);
+	}
+}
+
+/* The counts wrap, and after a migration the acknowledgements can run ahead. */
+static bool is_behind(uint32_t acked, uint32_t read)
+{
+	return (int32_t)(read - acked) > 0;
+}
+
+/* The last acknowledgement finishes the job, because the destroying thread may be cancelled. */
+static void finish_destroying(struct id *id)
+{
+	if (id->state == ID_DESTROYING && !is_behind(id->acks.count, id->acks.due))
+		id_set_state(id, ID_DESTROYED);
+}
+
+void id_add_event(struct id *id, struct event *event, bool is_synthetic)
+{
+	/* The kernel counted a synthetic event for the hidden id, but this id must await its ack.
+	 */
+	if (is_synthetic)
+		id->acks.count--;
+	event->owner = id;
+	list_prepend(&id->acks.unacked, &event->node);
+}
+
+void id_count_ack(struct id *id, struct event *event)
+{
+	list_remove(&id->acks.unacked, &event->node);
 	if (event->membership)
 		event->membership->events_acked++;
 	event->membership = NULL;
 	event->owner = NULL;
-	id->events_acked++;
-	pthread_cond_broadcast(&id->acked);
+	id->acks.count++;
+	pthread_cond_broadcast(&id->acks.changed);
+	finish_destroying(id);
 }
 
-void event_settle(struct event *event)
+void event_count_ack(struct event *event)
 {
 	struct id *owner = event->owner;
 
-	if (!owner || id_lock(owner))
+	if (!owner || check_usable(owner))
 		return;
+	id_lock(owner);
 	if (owner->pub.event == &event->pub)
 		owner->pub.event = NULL;
-	id_settle_event(owner, event);
-	id_leave(owner, 0);
+	id_count_ack(owner, event);
+	id_unlock(owner);
 }
 
-/* A held event is the id's own, or else settled already. */
-void id_drop_held_event(struct id *id)
+/* pub.event is either the id's own event, or one that has been acknowledged already. */
+void id_drop_current_event(struct id *id)
 {
 	struct event *event = event_of(id->pub.event);
 
@@ -213,13 +275,15 @@ void id_drop_held_event(struct id *id)
 		return;
 	id->pub.event = NULL;
 	if (event->owner)
-		id_settle_event(id, event);
+		id_count_ack(id, event);
 	free(event);
 }
 
-static void name_unacked(const struct id *id, enum trace_level level)
+static void trace_unacked(const struct id *id, enum trace_level level)
 {
-	for (const struct event *event = id->unacked; event; event = event->next)
+	const struct event *event;
+
+	list_for_each(event, &id->acks.unacked, node)
 		trace(level, id, "waiting until %s (event %p) is given to rdma_ack_cm_event",
 		      rdma_event_str(event->pub.event), (const void *)event);
 }
@@ -229,44 +293,42 @@ static void wait_until_acked(struct id *id, const uint32_t *acked, uint32_t read
 	const struct timespec stuck = clock_timespec(clock_ns_after(STUCK_AFTER));
 	bool watched = trace_enabled(TRACE_ERROR);
 
-	name_unacked(id, TRACE_INFO);
+	trace_unacked(id, TRACE_INFO);
 	while (is_behind(*acked, read))
-		if (lock_wait(&id->lock, &id->acked, watched ? &stuck : NULL)) {
-			name_unacked(id, TRACE_ERROR);
+		if (lock_wait(&id->lock, &id->acks.changed, watched ? &stuck : NULL)) {
+			trace_unacked(id, TRACE_ERROR);
 			watched = false;
 		}
 }
 
-static void stop_waiting_on_cancel(void *argument)
+static void unlock_on_cancel(void *id)
 {
-	struct id *id = argument;
-
-	id->waiters--;
-	id_leave(id, 0);
+	id_unlock(id);
 }
 
 void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read)
 {
 	if (!is_behind(*acked, read))
 		return;
-	id->waiters++;
-	pthread_cleanup_push(stop_waiting_on_cancel, id);
+	pthread_cleanup_push(unlock_on_cancel, id);
 	wait_until_acked(id, acked, read);
 	pthread_cleanup_pop(0);
-	id->waiters--;
 }
 
 static void wake_up(struct id *id)
 {
 	lock_acquire(&id->lock);
-	if (!--id->sleepers && id->state == ID_DESTROYED)
-		notices_cancel(&id->notices);
+	if (--id->sleepers || !id_is_destroyed(id))
+		return;
+	/* The event that id_destroy() posted to wake the sleepers may be unread. */
+	synthetic_events_cancel(id);
+	close_if_unused(id);
 }
 
 static void wake_up_on_cancel(void *id)
 {
 	wake_up(id);
-	id_leave(id, 0);
+	id_unlock(id);
 }
 
 int id_sleep(struct id *id, int (*wait)(void *argument), void *argument)
@@ -282,33 +344,32 @@ int id_sleep(struct id *id, int (*wait)(void *argument), void *argument)
 	return ret;
 }
 
-void id_distrust_path(const struct id *id)
+int id_destroy(struct id *id)
 {
-	if (id->cached)
-		path_cache_drop(&id->cached->key);
-}
+	const struct event_payload wake_up_call = { .type = RDMA_CM_EVENT_INTERNAL };
+	int ret = check_not_destroyed(id);
 
-static int destroy_locked(struct id *id)
-{
-	const struct posting alarm = { .type = RDMA_CM_EVENT_INTERNAL };
-	const int ret = ucma_destroy_id(id_handle(id), &id->events_due);
-
-	/* The kernel may still name this id in an event, so its memory has to stay. */
 	if (ret)
 		return ret;
-	if (id->state == ID_CONNECTING)
-		id_distrust_path(id);
-	id->state = ID_DESTROYED;
-	id->ownerless = true;
-	notices_cancel(&id->notices);
+	/* If this fails, the kernel may still name the id in an event, so its memory has to stay.
+	 */
+	ret = ucma_destroy_id(id_handle(id), &id->acks.due);
+	if (ret)
+		return ret;
+
+	id_set_state(id, ID_DESTROYING);
+	synthetic_events_cancel(id);
 	if (id->synchronous && id->sleepers)
-		notice_post(&id->notices, id->pub.channel->fd, id, alarm);
-	id_drop_held_event(id);
-	id_await_acks(id, &id->events_acked, id->events_due);
+		synthetic_event_post(id, wake_up_call);
+	id_drop_current_event(id);
+	finish_destroying(id);
+	id_await_acks(id, &id->acks.count, id->acks.due);
 	return 0;
 }
 
-int id_destroy(struct id *id)
+void id_discard(struct id *id)
 {
-	return id_locked(id, destroy_locked(id));
+	id_lock(id);
+	id_destroy(id);
+	id_unlock(id);
 }

@@ -2,10 +2,13 @@
 /*
  * The state behind an rdma_cm_id, and its lifetime.
  *
+ * One count of references keeps an id's memory. The program's reference lasts from creation until
+ * the id is ID_DESTROYED. Each holder of the lock, background job and synthetic event has another.
+ *
  * The kernel names an id by its address in every event, and counts the events that it hands out.
- * An id is freed only when as many have been acknowledged, so whoever has read an event may use
- * its id. Anyone else must expect an asynchronous id to be destroyed, by the thread that handles
- * its events, as soon as the id's lock is released.
+ * An id stays ID_DESTROYING until as many have been acknowledged, so the reader of an event may use
+ * the event's id. Anyone else needs a reference, because the thread that handles an asynchronous
+ * id's events may destroy the id as soon as its lock is free.
  */
 #ifndef CM_ID_ID_H
 #define CM_ID_ID_H
@@ -17,15 +20,16 @@
 
 #include "cm/acm/path_cache.h"
 #include "cm/device/device.h"
-#include "cm/kernel/synthetic_event.h"
 #include "cm/kernel/ucma.h"
+#include "common/api.h"
+#include "common/clock.h"
+#include "common/list.h"
 #include "common/lock.h"
-#include "common/macros.h"
 #include "common/sockaddr.h"
 
 /*
  * The kernel answers some calls in the wrong state by rejecting the peer, and others by never
- * sending an event, so the library follows the connection too.
+ * sending an event, so the library tracks the connection's state too.
  */
 enum id_state {
 	ID_IDLE, /* up to and including a resolved route */
@@ -36,38 +40,147 @@ enum id_state {
 	ID_ACCEPTED,   /* passive, and waiting for the peer to confirm */
 	ID_CONNECTED,
 	ID_CLOSED,
-	ID_FAILED,    /* the library reported CONNECT_ERROR, and hides how the peer then ends it */
-	ID_DESTROYED, /* the kernel's handle is gone, and its number may be another id's */
+	ID_FAILED,     /* the library reported CONNECT_ERROR, and hides the peer's reaction */
+	ID_DESTROYING, /* the kernel's handle is gone, and its number may be another id's */
+	ID_DESTROYED,  /* every event is acknowledged, too */
+};
+
+/* Acknowledgements of events. Owned by id.c. */
+struct id_acks {
+	pthread_cond_t changed;
+	struct list unacked; /* of struct event, so that the trace can say what a destroy awaits */
+	uint32_t count;
+	uint32_t due; /* the kernel's final count of events, from ID_DESTROYING on */
+};
+
+enum operation_kind {
+	OPERATION_NONE,
+	OPERATION_BIND,
+	OPERATION_LISTEN,
+	OPERATION_ADDR,
+	OPERATION_ROUTE,
+	OPERATION_CONNECT,
+	OPERATION_ACCEPT,
+	OPERATION_DISCONNECT,
+	OPERATION_JOIN,
+	OPERATION_LOOKUP,
+};
+
+/* The pending operation, and a synchronous id's wait for its event. Owned by event/wait.c. */
+struct id_wait {
+	sem_t turn;	  /* the right to read the private channel */
+	int64_t began_at; /* when the latest wait began */
+	/* These two identify the latest operation. */
+	union sockaddr_any addr;
+	enum operation_kind kind;
+	bool is_pending;      /* the operation's event has not been read yet */
+	bool is_unfinished;   /* the kernel's part succeeded, but the library's part failed */
+	bool was_interrupted; /* a signal ended the latest wait */
 };
 
 enum route_state {
 	ROUTE_WITH_KERNEL, /* only the kernel knows whether a route can be asked for */
 	ROUTE_WANTED,	   /* the address is resolved, and the route is not */
-	ROUTE_WITH_THREAD, /* which is waiting for ibacm, or for another id's query */
+	ROUTE_WITH_JOB,	   /* a route job is waiting for ibacm, or for another id's query */
 };
 
-enum step_kind {
-	STEP_NONE,
-	STEP_BIND,
-	STEP_LISTEN,
-	STEP_ADDR,
-	STEP_ROUTE,
-	STEP_CONNECT,
-	STEP_ACCEPT,
-	STEP_DISCONNECT,
-	STEP_JOIN,
-	STEP_LOOKUP,
+struct cached_route {
+	struct path_key key;
+	int64_t pending_at; /* when the id's SA query was last seen pending, or 0 if none is */
 };
 
-/* A call that changes the id in the kernel. See wait.h. */
-struct step {
-	enum step_kind kind;
-	union sockaddr_any addr;
-	int64_t began_at; /* a deadline counts from here */
+/* Route resolution. Owned by event/route.c, with event/shared_query.c. */
+struct id_route {
+	struct cached_route *cached; /* NULL unless the route goes through the path cache */
+	enum route_state state;
+	uint8_t type_of_service;
+};
+
+/* A loopback address that the program gave, and that the id shows in place of the real one. */
+struct loopback_alias {
+	uint64_t port_index;
+	sa_family_t family; /* AF_UNSPEC if the id shows the real address */
+};
+
+/* Owned by loopback.c. */
+struct id_loopback {
+	struct loopback_alias src;
+	struct loopback_alias dst;
+};
+
+/* What the library adds to the program's connection parameters. Owned by conn_param.c. */
+struct id_conn {
+	uint8_t *prefix; /* ai_connect, which precedes the request's private data */
+	uint8_t prefix_size;
+	uint8_t requested_responder_resources;
+	uint8_t requested_initiator_depth;
+};
+
+/* What the library set when it moved a QP to INIT. Owned by qp/qp_state.c. */
+struct qp_start {
+	uint32_t qp_number;
+	uint16_t access_flags;
+	uint16_t pkey_index;
+	uint8_t port_number;
+	uint8_t mask;
+	bool is_final; /* the connection was known by then */
+};
+
+/* Owned by qp/ece.c. */
+struct id_ece {
+	struct ibv_ece local;
+	struct ibv_ece remote;
+};
+
+/* Owned by qkey.c. */
+struct id_qkey {
+	uint32_t chosen; /* 0 until a qkey is chosen */
+	uint32_t in_qp;
+	bool is_final; /* the kernel has the qkey, and cannot change it */
+};
+
+/* The state of rdma_resolve_addrinfo(). Owned by event/service.c. */
+struct id_lookup {
+	struct rdma_addrinfo *result;
+	bool is_running;
+};
+
+/* Programs hold 100,000 ids, so id.c limits the size of this struct. */
+struct id {
+	struct rdma_cm_id pub;
+
+	/* Guards the rest, and the library's use of pub. Never held while awaiting an event. */
+	struct lock lock;
+	atomic_uint references;
+	unsigned int generation; /* fork_generation() of the process that created the id */
+	enum id_state state;	 /* changed only by id_set_state() */
+	unsigned int sleepers;	 /* threads in id_sleep() */
+	uint32_t handle;
+	bool synchronous; /* the id owns pub.channel */
+	bool has_cookie;  /* the kernel can name the id in events */
+	bool device_removed;
+	struct device *device;
+	int64_t timeout; /* RDMA_OPTION_ID_TIMEOUT, or -1 until it is set */
+
+	/* Only the file that owns a part writes to it, apart from creating and freeing the id. */
+	struct id_acks acks;
+	struct id_wait wait;
+	struct id_route route;
+	struct id_loopback loopback;
+	struct id_conn conn;
+	struct id_lookup lookup;
+	struct qp_start qp_start;
+	struct id_ece ece;
+	struct id_qkey qkey;
+	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS]; /* query.c: behind pub.route.path_rec */
+	struct list synthetic_events;		      /* synthetic_event.c: oldest first */
+	struct list memberships;		      /* api/multicast.c: newest first */
+	struct list former_channels;		      /* channel.c: newest first */
+	struct ibv_qp_init_attr *child_qp_attr;	      /* api/endpoint.c: for a listener's new ids */
 };
 
 struct membership {
-	struct membership *next;
+	struct list_node node;
 	struct id *id;
 	void *context;
 	union sockaddr_any addr;
@@ -80,108 +193,16 @@ struct membership {
 	uint16_t lid;
 };
 
-/* A channel that a listener has left, kept open for the requests that were queued then. */
-struct former_channel {
-	struct former_channel *next;
-	int fd;
-};
-
-/* What the library set when it moved a QP to INIT. */
-struct qp_start {
-	uint32_t qp_number;
-	uint16_t access_flags;
-	uint16_t pkey_index;
-	uint8_t port_number;
-	uint8_t mask;
-	bool is_final; /* the connection was known by then */
-};
-
-struct cached_route {
-	struct path_key key;
-	/* When its query was last known to have no answer; 0 unless one is awaited for the cache.
-	 */
-	int64_t pending_at;
-};
-
-/* Programs hold 100,000 of these, so the fields are ordered to leave no holes. */
-struct id {
-	struct rdma_cm_id pub;
-
-	/* Guards what follows, and the library's use of pub. Never held while awaiting an event. */
-	struct lock lock;
-	pthread_cond_t acked;
-	uint32_t events_acked;
-	uint32_t events_due; /* the kernel's final count, once the id is destroyed */
-	struct event *unacked;
-	unsigned int waiters;	 /* threads in id_await_acks() */
-	unsigned int sleepers;	 /* threads in id_sleep() */
-	atomic_uint pins;	 /* see id_pin() */
-	unsigned int generation; /* of the process that made it */
-
-	struct step step; /* the latest */
-	bool step_awaited;
-	bool step_unfinished;
-	bool interrupted;      /* a signal ended the latest wait */
-	bool ownerless;	       /* destroyed, and freed by the last thread to leave it */
-	int64_t timeout;       /* RDMA_OPTION_ID_TIMEOUT, or -1 */
-	sem_t turn;	       /* to read the private channel; see wait.c */
-	int64_t wait_began_at; /* of the latest wait */
-
-	uint32_t handle;
-	enum id_state state;
-	enum route_state route_state;
-	bool synchronous; /* owns pub.channel */
-	bool has_cookie;  /* the kernel can name it in events */
-	bool device_removed;
-	bool lookup_running; /* for rdma_resolve_addrinfo() */
-	struct device *device;
-	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS];
-	struct membership *memberships;
-	struct former_channel *former_channels;
-	struct notice *notices;
-
-	/* The loopback addresses that the application gave, or AF_UNSPEC. See loopback.h. */
-	union sockaddr_any shown_src;
-	union sockaddr_any shown_dst;
-
-	struct cached_route *cached; /* NULL unless the route goes through the path cache */
-	struct qp_start qp_start;
-
-	/* See qkey.h. */
-	uint32_t qkey; /* 0 until one is chosen */
-	uint32_t qp_qkey;
-	bool qkey_settled;
-
-	uint8_t type_of_service;
-
-	/* From the request, for rdma_accept(). */
-	uint8_t requested_responder_resources;
-	uint8_t requested_initiator_depth;
-
-	struct ibv_ece local_ece;
-	struct ibv_ece remote_ece;
-
-	/* From rdma_resolve_addrinfo(). */
-	struct rdma_addrinfo *addrinfo;
-
-	/* From rdma_create_ep(). */
-	struct ibv_qp_init_attr *child_qp_attr;
-	uint8_t *connect_prefix;
-	size_t connect_prefix_size;
-};
-
 struct event {
 	struct rdma_cm_event pub;
-	/* Whose counts the acknowledgement goes to; either may be NULL. */
+	/* The acknowledgement counts for these two. Both are NULL once it has been counted. */
 	struct id *owner;
 	struct membership *membership;
-	/* In the owner's list, so that the trace can say what a destroy waits for. */
-	struct event *next;
-	struct event **link;
+	struct list_node node; /* in owner->acks.unacked */
 	uint8_t private_data[RDMA_MAX_PRIVATE_DATA];
 };
 
-/* Both keep NULL, since pub comes first. */
+/* Both casts keep NULL, since pub comes first. */
 static inline struct id *id_of(struct rdma_cm_id *pub)
 {
 	return (struct id *)(void *)pub;
@@ -190,6 +211,11 @@ static inline struct id *id_of(struct rdma_cm_id *pub)
 static inline struct event *event_of(struct rdma_cm_event *pub)
 {
 	return (struct event *)(void *)pub;
+}
+
+static inline bool id_is_destroyed(const struct id *id)
+{
+	return id->state >= ID_DESTROYING;
 }
 
 /* The kernel goes by the port space, and by the QP type only in RDMA_PS_IB. */
@@ -210,79 +236,80 @@ static inline bool id_is_roce(const struct id *id)
 	return id->device && !id->device->is_iwarp && !id_is_infiniband(id);
 }
 
-static inline bool id_awaits_path(const struct id *id)
-{
-	return id->cached && id->cached->pending_at;
-}
-
 static inline struct ucma_handle id_handle(const struct id *id)
 {
 	return (struct ucma_handle){ id->pub.channel->fd, id->handle, id, &id->pub.route.addr };
 }
 
-/* The parent's. Its lock may be held for ever, and its QP must be left alone. */
-bool id_is_inherited(const struct id *id);
-
-/* Takes the lock. Fails for NULL and for an inherited id. */
-int id_lock(struct id *id);
-
-/* As id_lock(), but fails also for an id that is being destroyed. */
-int id_enter(struct id *id);
-
-/* Releases the lock, and passes `ret` on. Frees a destroyed id that nobody else uses. */
-int id_leave(struct id *id, int ret);
-
-/* Evaluates `expression`, a negative errno or 0, under the lock of `id`, which may be NULL. */
-#define id_locked(id, expression)                             \
-	__extension__({                                       \
-		const int entered = id_enter(id);             \
-                                                              \
-		entered ? entered : id_leave(id, expression); \
-	})
-
-/* Fails, with an explanation, if the id has no device yet. */
-int id_need_device(const struct id *id);
-
 enum ibv_qp_type id_default_qp_type(enum rdma_port_space ps);
 
-/* An id that the kernel does not know yet. A NULL channel makes it synchronous. */
+/*
+ * Allocates an id that the kernel does not know yet, and that id_put() frees. A NULL channel makes
+ * the id synchronous.
+ */
 int id_alloc(struct rdma_event_channel *channel, void *context, enum rdma_port_space ps,
 	     enum ibv_qp_type qp_type, struct id **result);
-void id_free(struct id *id);
 
 int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_space ps,
 	      enum ibv_qp_type qp_type, struct id **result);
+
+/* Locks and destroys an id that the program has never seen. */
+void id_discard(struct id *id);
+
+/* A reference keeps the memory, but does not delay the id's destruction. */
+void id_get(struct id *id);
+void id_put(struct id *id);
+
+/* Takes a reference and the lock. If the thread is cancelled in a wait, both are released. */
+void id_lock(struct id *id);
+void id_unlock(struct id *id);
+
+/* Counts an event as acknowledged, without freeing it. Takes the lock of the event's owner. */
+void event_count_ack(struct event *event);
+
+/* The edge of the library for calls on an id, whose trace lines show the id's addresses. */
+
+/* Locks the id for a public call. Returns false, with the failure traced and in errno, if not. */
+bool call_enter_as(const char *call, struct id *id, bool allow_destroyed);
+
+/* Unlocks the id, and then does as api_result() does. */
+int call_leave_as(const char *call, struct id *id, int ret);
+
+/* As call_leave_as(), for a call that fails before it has locked the id, which may be NULL. */
+int call_fail_as(const char *call, struct id *id, int ret);
+
+#define call_enter(id)	    call_enter_as(__func__, id, false)
+#define call_leave(id, ret) call_leave_as(__func__, id, ret)
+#define call_fail(id, ret)  call_fail_as(__func__, id, ret)
+/* For clean-up, which the holder of an event may do while another thread destroys the id. */
+#define call_enter_for_cleanup(id) call_enter_as(__func__, id, true)
+
+/* The remaining functions need the id's lock. */
+
+void id_set_state(struct id *id, enum id_state state);
+
+/* Waits for the acknowledgements of the id's events, and gives the lock up meanwhile. */
 int id_destroy(struct id *id);
 
-/* Counts an event as acknowledged, without freeing it. Takes the lock of its owner. */
-void event_settle(struct event *event);
+/* Fails, with an explanation in the trace, if the id has no device yet. */
+int id_need_device(const struct id *id);
 
-/* Keeps the lock and the state readable even if the id is destroyed, which it does not delay. */
-void id_pin(struct id *id);
-void id_unpin(struct id *id);
+/* Makes the id the owner of an event that has just been read. */
+void id_add_event(struct id *id, struct event *event, bool is_synthetic);
 
-/* The rest need the lock. */
-
-/* Notes an event that goes to the application. */
-void id_lend_event(struct id *id, struct event *event);
-
-/* As event_settle(), for an event of this id. */
-void id_settle_event(struct id *id, struct event *event);
+/* As event_count_ack(), for an event that the id owns. */
+void id_count_ack(struct id *id, struct event *event);
 
 /* Acknowledges and frees pub.event, if there is one. */
-void id_drop_held_event(struct id *id);
+void id_drop_current_event(struct id *id);
 
 /* Gives the lock up until `*acked`, the id's or a membership's count, has reached `read`. */
 void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read);
 
-/* Gives the lock up while `wait` blocks, and returns its result. The id may be destroyed by then.
- */
+/* Gives the lock up while `wait` runs, and returns its result. The id may be destroyed by then. */
 int id_sleep(struct id *id, int (*wait)(void *argument), void *argument);
 
-/* A connection has failed or was given up, so the next one must ask for its route again. */
+/* Evicts the id's path from the cache, because a connection over it failed or was given up. */
 void id_distrust_path(const struct id *id);
-
-/* Closes the former channels from `*list` on. */
-void id_close_former_channels(struct former_channel **list);
 
 #endif

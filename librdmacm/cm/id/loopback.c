@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/id/loopback.h"
+#include "cm/id/parts.h"
 
-#include "cm/device/port.h"
 #include "common/ip_header.h"
 #include "common/settings.h"
-#include "common/trace.h"
 
 static bool is_mapped(const union sockaddr_any *addr)
 {
 	return sockaddr_is_loopback(addr) && settings_map_loopback();
 }
 
-/* Counts the ports from 1. */
+/* The number of the port that a loopback address stands for, counted from 1. */
 static uint64_t port_index(const union sockaddr_any *loopback)
 {
 	if (loopback->sa.sa_family == AF_INET)
@@ -20,22 +18,40 @@ static uint64_t port_index(const union sockaddr_any *loopback)
 						  : loopback->ib.sib_scope_id;
 }
 
+static struct loopback_alias alias_of(const union sockaddr_any *loopback)
+{
+	return (struct loopback_alias){ port_index(loopback), loopback->sa.sa_family };
+}
+
+static union sockaddr_any address_of(struct loopback_alias alias)
+{
+	union sockaddr_any addr = sockaddr_from_host(alias.family, &in6addr_loopback);
+
+	if (alias.family == AF_INET)
+		addr.in.sin_addr.s_addr = htobe32(INADDR_LOOPBACK + (uint32_t)alias.port_index);
+	else if (alias.family == AF_INET6)
+		addr.in6.sin6_scope_id = (uint32_t)alias.port_index;
+	else
+		addr.ib.sib_scope_id = alias.port_index;
+	return addr;
+}
+
 /*
- * The id is left on the wildcard: the kernel would send a loopback source to the peer, which
- * refuses it, and an iWARP listener would hear only the loopback interface.
+ * A loopback address binds the id to the wildcard: the kernel would send a loopback source to the
+ * peer, which refuses it, and an iWARP listener would hear only the loopback interface.
  */
-struct alias loopback_for_bind(const struct sockaddr *addr)
+struct mapped_addr loopback_for_bind(const struct sockaddr *addr)
 {
 	static const uint8_t nobody[sizeof(struct in6_addr)];
-	struct alias alias = { .real = sockaddr_load(addr) };
+	struct mapped_addr mapped = { .real = sockaddr_load(addr) };
 
-	if (is_mapped(&alias.real)) {
+	if (is_mapped(&mapped.real)) {
 		const union sockaddr_any wildcard = sockaddr_from_host(addr->sa_family, nobody);
 
-		alias.shown = alias.real;
-		sockaddr_set_host(&alias.real, &wildcard);
+		mapped.shown = alias_of(&mapped.real);
+		sockaddr_set_host(&mapped.real, &wildcard);
 	}
-	return alias;
+	return mapped;
 }
 
 static bool can_carry(const struct port *port, const struct id *id, int family)
@@ -69,7 +85,7 @@ static void explain(const struct id *id, const struct port *port, int ret)
 		    port->number, cause);
 }
 
-/* On failure reports the port that came closest. */
+/* On failure, traces the cause for the port that came closest to being usable. */
 static int first_usable(const struct port *ports, size_t count, const struct id *id, int family,
 			union sockaddr_any *addr)
 {
@@ -110,7 +126,7 @@ static int choose_port(const struct id *id, const union sockaddr_any *dst, union
 	return ret;
 }
 
-static int map_destination(const struct id *id, struct alias *src, struct alias *dst)
+static int map_destination(const struct id *id, struct mapped_addr *src, struct mapped_addr *dst)
 {
 	const union sockaddr_any bound = sockaddr_load(&id->pub.route.addr.src_addr);
 	const int family = dst->real.sa.sa_family;
@@ -119,14 +135,14 @@ static int map_destination(const struct id *id, struct alias *src, struct alias 
 	if (own.sa.sa_family && own.sa.sa_family != family)
 		return refuse(id, EINVAL, "the source and the destination differ in family");
 
-	/* A source of the caller's has chosen the port already. */
+	/* A specific source address has chosen the port already. */
 	if (!sockaddr_is_specific(&own)) {
 		const int ret = choose_port(id, &dst->real, &own);
 
 		if (ret)
 			return ret;
 	}
-	dst->shown = dst->real;
+	dst->shown = alias_of(&dst->real);
 	sockaddr_set_host(&dst->real, &own);
 	if (family == AF_IB && !dst->real.ib.sib_pkey)
 		dst->real.ib.sib_pkey = own.ib.sib_pkey;
@@ -139,23 +155,48 @@ static int map_destination(const struct id *id, struct alias *src, struct alias 
 }
 
 int loopback_for_resolve(const struct id *id, const struct sockaddr *src_addr,
-			 const struct sockaddr *dst_addr, struct alias *src, struct alias *dst)
+			 const struct sockaddr *dst_addr, struct mapped_addr *src,
+			 struct mapped_addr *dst)
 {
 	*src = loopback_for_bind(src_addr);
-	*dst = (struct alias){ .real = sockaddr_load(dst_addr) };
+	*dst = (struct mapped_addr){ .real = sockaddr_load(dst_addr) };
 	/* The kernel ignores the source of an id that is bound already. */
 	if (id->pub.route.addr.src_addr.sa_family)
-		*src = (struct alias){ .shown = id->shown_src };
+		*src = (struct mapped_addr){ .shown = id->loopback.src };
 
 	if (is_mapped(&dst->real))
 		return map_destination(id, src, dst);
-	if (!src->shown.sa.sa_family)
+	if (!src->shown.family)
 		return 0;
-	if (src->shown.sa.sa_family != AF_IB)
+	if (src->shown.family != AF_IB)
 		return refuse(id, EINVAL, "a loopback source reaches only loopback destinations");
 	/* The kernel has always replaced the GID ::1 by a real source. */
-	src->shown.sa.sa_family = AF_UNSPEC;
+	src->shown.family = AF_UNSPEC;
 	return 0;
+}
+
+void loopback_keep(struct id *id, const struct mapped_addr *src, const struct mapped_addr *dst)
+{
+	id->loopback.src = src->shown;
+	if (dst)
+		id->loopback.dst = dst->shown;
+}
+
+static void show(struct sockaddr_storage *field, union sockaddr_any real,
+		 struct loopback_alias alias)
+{
+	if (alias.family) {
+		const union sockaddr_any loopback = address_of(alias);
+
+		sockaddr_set_host(&real, &loopback);
+	}
+	sockaddr_store(field, &real);
+}
+
+void loopback_show(struct id *id, const union sockaddr_any *src, const union sockaddr_any *dst)
+{
+	show(&id->pub.route.addr.src_storage, *src, id->loopback.src);
+	show(&id->pub.route.addr.dst_storage, *dst, id->loopback.dst);
 }
 
 /* On RoCE the LIDs hold scraps of a MAC address. */
@@ -179,7 +220,7 @@ bool loopback_admits(const struct id *listener, const struct id *child, const vo
 	union sockaddr_any local = sockaddr_load(&route->addr.src_addr);
 	union sockaddr_any peer = sockaddr_load(&route->addr.dst_addr);
 
-	if (!listener->shown_src.sa.sa_family)
+	if (!listener->loopback.src.family)
 		return true;
 	if (route->num_paths && !talks_to_itself(child))
 		return false;

@@ -1,35 +1,33 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/id/post.h"
+#include "cm/id/parts.h"
 
 #include <poll.h>
 
-#include "cm/id/call.h"
-
-static int post(struct id *id, struct posting posting)
+static int post(struct id *id, struct event_payload payload)
 {
 	if (id->has_cookie && !ucma_check_service_commands(id_handle(id))) {
 		const int ret =
-			ucma_write_event(id_handle(id), posting.type, posting.status, posting.arg);
+			ucma_write_event(id_handle(id), payload.type, payload.status, payload.arg);
 
 		/* The kernel takes no command for an id whose device has gone. */
 		if (ret != -ENXIO)
 			return ret;
 	}
-	return notice_post(&id->notices, id->pub.channel->fd, id, posting);
+	return synthetic_event_post(id, payload);
 }
 
 int post_event(struct id *id, enum rdma_cm_event_type type, int status)
 {
-	return post(id, (struct posting){ RDMA_CM_EVENT_INTERNAL, status, type });
+	return post(id, (struct event_payload){ RDMA_CM_EVENT_INTERNAL, status, type });
 }
 
-/* A hidden id needs a port, too. */
+/* -EADDRNOTAVAIL means that no port is free for a synthetic event's hidden id. */
 bool post_can_be_retried(int ret)
 {
 	return is_exhaustion(ret) || ret == -EADDRNOTAVAIL;
 }
 
-void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int status)
+void post_event_with_retries(struct id *id, enum rdma_cm_event_type type, int status)
 {
 	int ret = post_event(id, type, status);
 
@@ -39,7 +37,7 @@ void post_event_patiently(struct id *id, enum rdma_cm_event_type type, int statu
 		lock_release(&id->lock);
 		poll(NULL, 0, POST_RETRY_INTERVAL / NS_PER_MS);
 		lock_acquire(&id->lock);
-		ret = id->state == ID_DESTROYED ? 0 : post_event(id, type, status);
+		ret = id_is_destroyed(id) ? 0 : post_event(id, type, status);
 	}
 	if (ret)
 		trace_error(id, "%s cannot be queued: %s", rdma_event_str(type), trace_result(ret));
@@ -51,7 +49,7 @@ static int post_user_event(struct id *id, enum rdma_cm_event_type type, int stat
 		return refuse(id, EINVAL, "only RDMA_CM_EVENT_USER can be written");
 	if (!id->has_cookie)
 		return refuse(id, EINVAL, "the id has no events until its request is accepted");
-	return post(id, (struct posting){ type, status, arg });
+	return post(id, (struct event_payload){ type, status, arg });
 }
 
 API int rdma_write_cm_event(struct rdma_cm_id *pub, enum rdma_cm_event_type event, int status,
@@ -59,5 +57,7 @@ API int rdma_write_cm_event(struct rdma_cm_id *pub, enum rdma_cm_event_type even
 {
 	struct id *id = id_of(pub);
 
-	return id_result(id, id_locked(id, post_user_event(id, event, status, arg)));
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, post_user_event(id, event, status, arg));
 }

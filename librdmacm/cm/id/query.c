@@ -2,13 +2,11 @@
 /*
  * Two commands tell an id's addresses. After QUERY, the GIDs follow from the addresses, except for
  * IP on InfiniBand and iWARP. QUERY_ROUTE has GIDs and paths too, but cuts AF_IB addresses short,
- * and gives other values than QUERY on Ethernet. So a wrong choice costs a call, and nothing else.
+ * and gives other values than QUERY on Ethernet. A wrong choice only costs a second command.
  */
-#include "cm/id/query.h"
+#include "cm/id/parts.h"
 
-#include "cm/wire/kern_attr.h"
-#include "cm/wire/path.h"
-#include "common/trace.h"
+#include "cm/wire/wire.h"
 
 enum occasion {
 	BOUND,
@@ -22,7 +20,7 @@ struct ends {
 	union sockaddr_any dst;
 };
 
-/* The best guess at the next id's port. */
+/* Whether the latest id was on InfiniBand, which is the best guess for the next id. */
 static atomic_bool latest_is_infiniband;
 
 static int attach_device(struct id *id, __be64 guid, uint32_t index, uint8_t port_number)
@@ -45,20 +43,6 @@ static int attach_device(struct id *id, __be64 guid, uint32_t index, uint8_t por
 	return 0;
 }
 
-static void show(struct sockaddr_storage *field, union sockaddr_any real,
-		 const union sockaddr_any *shown)
-{
-	if (shown->sa.sa_family)
-		sockaddr_set_host(&real, shown);
-	sockaddr_store(field, &real);
-}
-
-static void show_ends(struct id *id, const struct ends *ends)
-{
-	show(&id->pub.route.addr.src_storage, ends->src, &id->shown_src);
-	show(&id->pub.route.addr.dst_storage, ends->dst, &id->shown_dst);
-}
-
 static void show_paths(struct id *id, const struct ibv_path_data *paths, int count)
 {
 	for (int i = 0; i < count; i++)
@@ -76,7 +60,7 @@ static int ask_addresses(struct id *id, struct ends *ends)
 		return ret;
 	ends->src = sockaddr_load((const struct sockaddr *)&response.src_addr);
 	ends->dst = sockaddr_load((const struct sockaddr *)&response.dst_addr);
-	show_ends(id, ends);
+	loopback_show(id, &ends->src, &ends->dst);
 	if (response.node_guid || response.port_num)
 		id->pub.route.addr.addr.ibaddr.pkey = response.pkey;
 	return attach_device(id, response.node_guid, response.ibdev_index, response.port_num);
@@ -138,11 +122,12 @@ static int ask_in_parts(struct id *id, enum occasion occasion)
 	int ret = ask_addresses(id, &ends);
 	const bool is_iwarp = id->device && id->device->is_iwarp;
 
-	if (!ret && !(is_iwarp && occasion == RESOLVED))
-		ret = find_gids(id, &ends);
-	if (!ret && occasion == REQUESTED && id->device && !is_iwarp && !id_is_datagram(id))
-		ret = query_paths(id);
-	return ret;
+	if (ret || (is_iwarp && occasion == RESOLVED))
+		return ret;
+	ret = find_gids(id, &ends);
+	if (ret || occasion != REQUESTED || !id->device || is_iwarp || id_is_datagram(id))
+		return ret;
+	return query_paths(id);
 }
 
 static void show_route(struct id *id, const struct ucma_abi_query_route_resp *response)
@@ -156,7 +141,7 @@ static void show_route(struct id *id, const struct ucma_abi_query_route_resp *re
 	addr->pkey = response->ib_route[0].pkey;
 	if (!response->num_paths)
 		return;
-	/* That was the client's pkey. The id has its IPoIB interface's, always a full one. */
+	/* The path has the client's pkey. The id has its IPoIB interface's: a full member's. */
 	addr->pkey |= htobe16(PKEY_FULL_MEMBER);
 	for (; count < UCMA_MAX_PATHS && (uint32_t)count < response->num_paths; count++) {
 		const struct ibv_sa_path_rec record = path_from_kernel(&response->ib_route[count]);
@@ -171,14 +156,15 @@ static int ask_at_once(struct id *id, enum occasion occasion)
 	struct ucma_abi_query_route_resp response;
 	int ret = ucma_query_route(id_handle(id), &response);
 
-	if (!ret)
-		ret = attach_device(id, response.node_guid, response.ibdev_index,
-				    response.port_num);
+	if (ret)
+		return ret;
+	ret = attach_device(id, response.node_guid, response.ibdev_index, response.port_num);
 	if (ret)
 		return ret;
 	if ((id->device && !id_is_infiniband(id)) || (response.num_paths && occasion != REQUESTED))
 		return ask_in_parts(id, occasion);
-	show_ends(id, &(struct ends){ { .in6 = response.src_addr }, { .in6 = response.dst_addr } });
+	loopback_show(id, &(union sockaddr_any){ .in6 = response.src_addr },
+		      &(union sockaddr_any){ .in6 = response.dst_addr });
 	if (id->device)
 		show_route(id, &response);
 	return 0;

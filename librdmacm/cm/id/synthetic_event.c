@@ -1,38 +1,33 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/kernel/synthetic_event.h"
+#include "cm/id/parts.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <stdlib.h>
 
-#include "cm/kernel/ucma_node.h"
-#include "common/clock.h"
 #include "common/fd.h"
-#include "common/macros.h"
-#include "common/sockaddr.h"
-#include "common/trace.h"
 
 enum {
 	/* Set in the cookie of a hidden id. Every other cookie is an aligned pointer. */
-	NOTICE_TAG = 1
+	SYNTHETIC_TAG = 1
 };
 
 #define WORKER_TIMEOUT (5 * NS_PER_S)
 
-static int raise_by_resolving(struct notice *notice, int fd, const struct sockaddr *addr)
+static int raise_by_resolving(struct synthetic_event *event, int fd, const struct sockaddr *addr)
 {
 	uint32_t events_read;
 	int ret;
 
-	/* It takes a port, so it lives in the port space that is used least. */
-	notice->hidden = (struct ucma_handle){ .fd = fd, .label = notice->owner };
-	ret = ucma_create_id(fd, (char *)notice + NOTICE_TAG, RDMA_PS_IPOIB, IBV_QPT_UD,
-			     &notice->hidden.number);
+	/* The hidden id takes a port, so it lives in the port space that is used least. */
+	event->hidden = (struct ucma_handle){ .fd = fd, .label = event->owner };
+	ret = ucma_create_id(fd, (char *)event + SYNTHETIC_TAG, RDMA_PS_IPOIB, IBV_QPT_UD,
+			     &event->hidden.number);
 	if (ret)
 		return ret;
-	ret = ucma_resolve_addr(notice->hidden, NULL, addr, 1);
+	ret = ucma_resolve_addr(event->hidden, NULL, addr, 1);
 	if (ret)
-		ucma_destroy_id(notice->hidden, &events_read);
+		ucma_destroy_id(event->hidden, &events_read);
 	return ret;
 }
 
@@ -48,10 +43,10 @@ static bool is_resolvable(const struct ifaddrs *interface)
  * The kernel cannot resolve the wildcard if the first active port is an iWARP one, or if no device
  * is left. An address of this host then serves as well, even if its event reports an error.
  */
-static int raise_on(struct notice *notice, int fd)
+static int raise_on(struct synthetic_event *event, int fd)
 {
 	const struct sockaddr_in wildcard = { .sin_family = AF_INET };
-	int ret = raise_by_resolving(notice, fd, (const struct sockaddr *)&wildcard);
+	int ret = raise_by_resolving(event, fd, (const struct sockaddr *)&wildcard);
 	struct ifaddrs *all;
 
 	if (ret != -EINVAL && ret != -ENODEV)
@@ -60,30 +55,31 @@ static int raise_on(struct notice *notice, int fd)
 		return last_error();
 	for (const struct ifaddrs *each = all; each && ret; each = each->ifa_next)
 		if (is_resolvable(each))
-			ret = raise_by_resolving(notice, fd, each->ifa_addr);
+			ret = raise_by_resolving(event, fd, each->ifa_addr);
 	freeifaddrs(all);
 	return ret;
 }
 
-static int move(struct notice *notice, int fd)
+static int move(struct synthetic_event *event, int fd)
 {
 	uint32_t events_read;
-	const int ret = ucma_migrate_id(notice->hidden, fd, &events_read);
+	const int ret = ucma_migrate_id(event->hidden, fd, &events_read);
 
 	if (!ret)
-		notice->hidden.fd = fd;
+		event->hidden.fd = fd;
 	return ret;
 }
 
 /*
- * One kernel worker queues these events, in order, a moment after each command. So those asked for
- * so far are in place once a further one has arrived. Short of descriptors, they are late.
+ * One kernel worker queues the hidden ids' events, in order, a moment after each command. So all
+ * earlier events are queued once one more has arrived on a scratch channel. If that channel cannot
+ * be opened, the events are merely late.
  */
-static void await_worker(void *owner)
+static void await_worker(struct id *owner)
 {
 	const int64_t deadline = clock_ns_after(WORKER_TIMEOUT);
 	const int fd = ucma_node_open();
-	struct notice last = { .owner = owner };
+	struct synthetic_event last = { .owner = owner };
 
 	if (fd < 0)
 		return;
@@ -95,98 +91,100 @@ static void await_worker(void *owner)
 	fd_close(fd);
 }
 
-int notice_post(struct notice **list, int fd, void *owner, struct posting posting)
+int synthetic_event_post(struct id *id, struct event_payload payload)
 {
-	struct notice *notice = malloc(sizeof(*notice));
+	struct synthetic_event *event = malloc(sizeof(*event));
 	int ret;
 
-	if (!notice)
+	if (!event)
 		return -ENOMEM;
-	*notice =
-		(struct notice){ .next = *list, .link = list, .owner = owner, .posting = posting };
-	ret = raise_on(notice, fd);
+	*event = (struct synthetic_event){ .owner = id, .payload = payload };
+	ret = raise_on(event, id->pub.channel->fd);
 	if (ret) {
-		free(notice);
+		free(event);
 		return ret;
 	}
-	if (*list)
-		(*list)->link = &notice->next;
-	*list = notice;
-	await_worker(owner);
+	id_get(id);
+	list_append(&id->synthetic_events, &event->node);
+	await_worker(id);
 	return 0;
 }
 
-struct notice *notice_from_cookie(uint64_t cookie)
+struct synthetic_event *synthetic_event_from_cookie(uint64_t cookie)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is our pointer */
-	return cookie & NOTICE_TAG ? (struct notice *)(uintptr_t)(cookie - NOTICE_TAG) : NULL;
+	return cookie & SYNTHETIC_TAG
+		       ? (struct synthetic_event *)(uintptr_t)(cookie - SYNTHETIC_TAG)
+		       : NULL;
 }
 
-/* Destroys the hidden id, and frees the notice unless an event is still on its way. */
-static void retire(struct notice *notice)
+/* Destroys the hidden id, and frees `event` unless a reader has yet to take the hidden id's event.
+ */
+static void retire(struct synthetic_event *event)
 {
-	notice->retired = true;
-	if (!notice->destroyed)
-		notice->destroyed = !ucma_destroy_id(notice->hidden, &notice->events_read);
-	/* A hidden id that is left can name the notice again. notices_cancel() has another try. */
-	if (!notice->destroyed || notice->events_taken < notice->events_read)
+	event->retired = true;
+	if (!event->destroyed)
+		event->destroyed = !ucma_destroy_id(event->hidden, &event->events_read);
+	/* A surviving hidden id can name `event` again. synthetic_events_cancel() retries. */
+	if (!event->destroyed || event->events_taken < event->events_read)
 		return;
 
-	*notice->link = notice->next;
-	if (notice->next)
-		notice->next->link = notice->link;
-	free(notice);
+	list_remove(&event->owner->synthetic_events, &event->node);
+	id_put(event->owner);
+	free(event);
 }
 
-bool notice_take(struct notice *notice)
+bool synthetic_event_take(struct synthetic_event *event)
 {
-	const bool deliver = !notice->retired;
+	const bool deliver = !event->retired;
 
-	notice->events_taken++;
-	retire(notice);
+	event->events_taken++;
+	retire(event);
 	return deliver;
 }
 
-void notice_wake_readers(struct notice **list, int fd, void *owner)
+static struct synthetic_event *event_at(struct list_node *node)
 {
-	const struct posting nothing = { .type = RDMA_CM_EVENT_INTERNAL };
-
-	if (!notice_post(list, fd, owner, nothing))
-		retire(*list);
+	return list_entry(node, struct synthetic_event, node);
 }
 
-/* The kernel will not move a hidden id whose device has gone, so that one is replaced. */
-static void migrate(struct notice **list, struct notice *notice, int new_fd)
+void synthetic_event_wake_readers(struct id *id)
 {
-	if (notice->destroyed || !move(notice, new_fd))
+	const struct event_payload nothing = { .type = RDMA_CM_EVENT_INTERNAL };
+
+	if (!synthetic_event_post(id, nothing))
+		retire(event_at(id->synthetic_events.last));
+}
+
+/* The kernel will not move a hidden id whose device has gone, so such an id is replaced. */
+static void migrate(struct id *id, struct synthetic_event *event)
+{
+	if (event->destroyed || !move(event, id->pub.channel->fd))
 		return;
-	if (!notice->retired && notice_post(list, new_fd, notice->owner, notice->posting))
-		trace_error(notice->owner, "an unread event is lost in the migration");
-	retire(notice);
+	if (!event->retired && synthetic_event_post(id, event->payload))
+		trace_error(id, "an unread event is lost in the migration");
+	retire(event);
 }
 
-void notices_migrate(struct notice **list, int new_fd)
+void synthetic_events_migrate(struct id *id)
 {
-	struct notice *notice = *list;
-	const struct notice *newest = notice;
+	/* Replacements are appended to the list, and are on the new channel already. */
+	const struct list_node *last = id->synthetic_events.last;
 
-	while (notice && notice->next)
-		notice = notice->next;
-	while (notice) {
-		struct notice *newer =
-			notice == newest ? NULL : container_of(notice->link, struct notice, next);
+	for (struct list_node *node = id->synthetic_events.first; node;) {
+		struct synthetic_event *event = event_at(node);
 
-		migrate(list, notice, new_fd);
-		notice = newer;
+		node = node == last ? NULL : node->next;
+		migrate(id, event);
 	}
 }
 
-void notices_cancel(struct notice **list)
+void synthetic_events_cancel(struct id *id)
 {
-	for (struct notice *notice = *list; notice;) {
-		struct notice *next = notice->next;
+	for (struct list_node *node = id->synthetic_events.last; node;) {
+		struct synthetic_event *event = event_at(node);
 
-		retire(notice);
-		notice = next;
+		node = node->previous;
+		retire(event);
 	}
 }

@@ -10,18 +10,28 @@
 #include <rdma/rdma_cma_abi.h>
 #include <stdbool.h>
 
+/* ucma_node.c: finds and opens the kernel's connection manager device. */
+
+/* Asks the kernel where the device is, which also loads its module. Remembers a success. */
+int ucma_node_find(void);
+
+/* Returns a new close-on-exec descriptor, or a negative errno. */
+int ucma_node_open(void);
+
+/* ucma.c: the commands. */
+
 /* An id or a multicast membership, as the kernel knows it. */
 struct ucma_handle {
 	int fd;
 	uint32_t number;
 	const void *label;	      /* the id under which the trace shows the command, or NULL */
-	const struct rdma_addr *addr; /* and its addresses, or NULL */
+	const struct rdma_addr *addr; /* that id's addresses, or NULL */
 };
 
 /* What a query reports as the device index if the kernel is too old to know it. */
 #define UCMA_NO_DEVICE_INDEX UINT32_MAX
 
-/* A primary and an alternate. */
+/* A primary and an alternate path. */
 enum {
 	UCMA_MAX_PATHS = 2
 };
@@ -69,10 +79,11 @@ int ucma_disconnect(struct ucma_handle id);
 int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct sockaddr *addr,
 			enum rdma_cm_mc_join_flags kind, uint32_t *number);
 
-/* The next three came with Linux 6.18; before, this gives -ENOSYS. Asks through `id`, once. */
+/* Returns -ENOSYS if the kernel lacks the three commands below, which came with Linux 6.18. Only
+ * the first call asks the kernel, through `id`. */
 int ucma_check_service_commands(struct ucma_handle id);
 int ucma_resolve_service(struct ucma_handle id, const struct ucma_abi_ib_service *service);
-/* `size` is that of the whole buffer. */
+/* `size` is the size of the whole response buffer. */
 int ucma_query_service(struct ucma_handle id, struct ucma_abi_query_ib_service_resp *response,
 		       uint16_t size);
 int ucma_write_event(struct ucma_handle id, enum rdma_cm_event_type type, int status, uint64_t arg);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/kernel/ucma_node.h"
+#include "cm/kernel/ucma.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -107,13 +107,13 @@ static bool ask_netlink(struct node *node)
 
 static void ask_sysfs(struct node *node)
 {
-	static const char *const folders[] = { "misc/rdma_cm", "infiniband_ucma" };
+	static const char *const directories[] = { "misc/rdma_cm", "infiniband_ucma" };
 	char path[PATH_MAX];
 	char text[16];
 
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
 		snprintf(path, sizeof(path), "%s/class/%s/abi_version", ibv_get_sysfs_path(),
-			 folders[i]);
+			 directories[i]);
 		if (file_read_text(path, text, sizeof(text)) > 0) {
 			node->abi = (uint32_t)strtoul(text, NULL, 10);
 			return;
@@ -184,7 +184,7 @@ static bool is_absent(int ret)
 	return ret == -ENOENT || ret == -ENODEV;
 }
 
-static int open_patiently(const struct node *node)
+static int open_after_udev(const struct node *node)
 {
 	/* Only udev makes /dev/char, so without it there is nothing to wait for. */
 	const bool has_udev = node->number && !access("/dev/char", F_OK);
@@ -213,7 +213,7 @@ int ucma_node_open(void)
 	if (is_absent(ret)) {
 		ret = locate(&node, true);
 		if (!ret)
-			ret = open_patiently(&node);
+			ret = open_after_udev(&node);
 	}
 	if (ret < 0)
 		trace_error(NULL, "cannot open /dev/infiniband/%s: %s", node.name,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/qp/attach.h"
+#include "cm/qp/qp.h"
 
 int group_attach(struct membership *membership, const struct ibv_ah_attr *group)
 {
@@ -13,7 +13,7 @@ int group_attach(struct membership *membership, const struct ibv_ah_attr *group)
 	return verbs_error(ibv_attach_mcast(qp, &membership->gid, membership->lid));
 }
 
-/* A QP that was created after the join may have been attached by the application, or not at all. */
+/* A QP that was created after the join may have been attached by the program, or not at all. */
 int group_detach(const struct membership *membership)
 {
 	struct ibv_qp *qp = membership->id->pub.qp;

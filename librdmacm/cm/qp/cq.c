@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/qp/cq.h"
+#include "cm/qp/qp.h"
 
 #include <limits.h>
 
-#include "common/trace.h"
 #include "common/verbs.h"
 
 static int create_one(struct id *id, uint32_t size, struct cq *made)
@@ -64,7 +63,7 @@ struct cq_pair cqs_take(struct id *id)
 	return pair;
 }
 
-/* Applications put CQs of their own into the id, and may use one for both directions. */
+/* Programs put CQs of their own into the id, and may use one for both directions. */
 void cqs_destroy(const struct cq_pair *pair)
 {
 	if (pair->recv.cq)

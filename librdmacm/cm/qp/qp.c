@@ -3,12 +3,7 @@
 
 #include <assert.h>
 
-#include "cm/id/call.h"
-#include "cm/id/qkey.h"
-#include "cm/qp/attach.h"
-#include "cm/qp/cq.h"
-#include "cm/qp/ece.h"
-#include "cm/qp/qp_state.h"
+#include "cm/id/parts.h"
 #include "common/verbs.h"
 
 /* The plain attributes are the start of the extended ones. */
@@ -47,10 +42,12 @@ static int complete_attr(const struct id *id, struct ibv_qp_init_attr_ex *attr)
 		attr->pd = NULL;
 	attr->comp_mask |= IBV_QP_INIT_ATTR_PD;
 	ret = qp_choose_pd(id, &attr->pd);
-	if (!ret)
-		ret = choose_cq(id, id->pub.send_cq, &attr->send_cq);
-	if (!ret)
-		ret = choose_cq(id, id->pub.recv_cq, &attr->recv_cq);
+	if (ret)
+		return ret;
+	ret = choose_cq(id, id->pub.send_cq, &attr->send_cq);
+	if (ret)
+		return ret;
+	ret = choose_cq(id, id->pub.recv_cq, &attr->recv_cq);
 	if (ret)
 		return ret;
 
@@ -67,13 +64,15 @@ static int start(struct id *id, struct ibv_qp *qp)
 {
 	int ret = ece_read_offer(id, qp);
 
-	if (!ret)
-		ret = ece_apply_request(id, qp);
-	if (!ret)
-		ret = qp_start(id, qp);
-	if (!ret && id->remote_ece.vendor_id)
-		ret = ece_read_offer(id, qp);
-	return ret;
+	if (ret)
+		return ret;
+	ret = ece_apply_request(id, qp);
+	if (ret)
+		return ret;
+	ret = qp_start(id, qp);
+	if (ret)
+		return ret;
+	return id->ece.remote.vendor_id ? ece_read_offer(id, qp) : 0;
 }
 
 static int create_started(struct id *id, struct ibv_qp_init_attr_ex *attr)
@@ -92,7 +91,7 @@ static int create_started(struct id *id, struct ibv_qp_init_attr_ex *attr)
 		return ret;
 	}
 	id->pub.qp = qp;
-	id->qp_qkey = qkey_current(id);
+	qkey_note_qp(id);
 	if (qp->pd)
 		id->pub.pd = qp->pd;
 	return 0;
@@ -120,7 +119,7 @@ static int create_with_cqs(struct id *id, struct ibv_qp_init_attr_ex *attr)
 }
 
 /* Works on the caller's struct, whose size depends on the headers that it was built with. */
-static int create_locked(struct id *id, struct ibv_qp_init_attr_ex *attr)
+static int create_extended(struct id *id, struct ibv_qp_init_attr_ex *attr)
 {
 	char original[offsetof(struct ibv_qp_init_attr_ex, create_flags)];
 	int ret;
@@ -143,10 +142,8 @@ int qp_create(struct id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 	struct ibv_qp_init_attr_ex extended = { .comp_mask = IBV_QP_INIT_ATTR_PD, .pd = pd };
 	int ret;
 
-	if (!attr)
-		return -EINVAL;
 	memcpy(&extended, attr, PLAIN_ATTR_SIZE);
-	ret = id_locked(id, create_locked(id, &extended));
+	ret = create_extended(id, &extended);
 	if (!ret)
 		memcpy(attr, &extended, PLAIN_ATTR_SIZE);
 	return ret;
@@ -154,47 +151,58 @@ int qp_create(struct id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 
 int qp_destroy(struct id *id)
 {
+	struct ibv_qp *qp = id->pub.qp;
+	const struct membership *membership;
 	struct cq_pair cqs = { 0 };
-	struct ibv_qp *qp;
 	int state;
 	int ret;
 
-	/* Not id_enter(): the holder of the event that a destroy is waiting for may do this. */
-	ret = id_lock(id);
-	if (ret)
-		return ret;
 	/* The kernel refuses to destroy a QP that is attached to a group. */
-	for (struct membership *member = id->memberships; member; member = member->next)
-		group_detach(member);
-	qp = id->pub.qp;
+	list_for_each(membership, &id->memberships, node)
+		group_detach(membership);
 	id->pub.qp = NULL;
 	if (id->pub.qp_type != IBV_QPT_XRC_RECV || !id->pub.srq)
 		cqs = cqs_take(id);
-	id_leave(id, 0);
 
-	/* Unlocked: this waits for acknowledgements from threads that may be reading our events. */
+	/* libibverbs waits for acknowledgements from threads that may need the id's lock first. */
+	lock_release(&id->lock);
 	state = cancel_disable();
 	ret = qp ? verbs_error(ibv_destroy_qp(qp)) : 0;
 	cqs_destroy(&cqs);
 	cancel_restore(state);
+	lock_acquire(&id->lock);
 	return ret;
 }
 
-API int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
+API int rdma_create_qp(struct rdma_cm_id *pub, struct ibv_pd *pd,
 		       struct ibv_qp_init_attr *qp_init_attr)
 {
-	return id_result(id_of(id), qp_create(id_of(id), pd, qp_init_attr));
+	struct id *id = id_of(pub);
+
+	if (!qp_init_attr)
+		return call_fail(id, -EINVAL);
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, qp_create(id, pd, qp_init_attr));
 }
 
 API int rdma_create_qp_ex(struct rdma_cm_id *pub, struct ibv_qp_init_attr_ex *qp_init_attr)
 {
 	struct id *id = id_of(pub);
 
-	return id_result(id,
-			 qp_init_attr ? id_locked(id, create_locked(id, qp_init_attr)) : -EINVAL);
+	if (!qp_init_attr)
+		return call_fail(id, -EINVAL);
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, create_extended(id, qp_init_attr));
 }
 
-API void rdma_destroy_qp(struct rdma_cm_id *id)
+API void rdma_destroy_qp(struct rdma_cm_id *pub)
 {
-	id_result(id_of(id), id ? qp_destroy(id_of(id)) : 0);
+	struct id *id = id_of(pub);
+
+	if (!id)
+		api_result(NULL, 0);
+	else if (call_enter_for_cleanup(id))
+		call_leave(id, qp_destroy(id));
 }

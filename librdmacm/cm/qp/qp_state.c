@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/qp/qp_state.h"
+#include "cm/qp/qp.h"
 
-#include "cm/id/call.h"
-#include "cm/id/qkey.h"
-#include "cm/wire/kern_attr.h"
+#include "cm/id/parts.h"
+#include "cm/wire/wire.h"
 
 static int fetch_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask)
 {
@@ -40,7 +39,7 @@ static int move_plainly(const struct id *id, struct ibv_qp *qp, enum ibv_qp_stat
 
 static int fetch_start(const struct id *id, struct ibv_qp_attr *attr, int *mask)
 {
-	/* Until there is a connection there are no rights, and a RoCE port has one pkey. */
+	/* Until there is a connection there are no access flags, and a RoCE port has one pkey. */
 	if (id->state == ID_IDLE && id_is_roce(id) && !id_is_datagram(id)) {
 		attr->port_num = id->pub.port_num;
 		*mask = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
@@ -63,8 +62,9 @@ int qp_start(struct id *id, struct ibv_qp *qp)
 	int mask;
 	int ret = fetch_start(id, &attr, &mask);
 
-	if (!ret)
-		ret = modify(id, qp, &attr, mask);
+	if (ret)
+		return ret;
+	ret = modify(id, qp, &attr, mask);
 	if (ret)
 		return ret;
 	id->qp_start = start_from(&attr, mask);
@@ -77,8 +77,8 @@ int qp_start(struct id *id, struct ibv_qp *qp)
 }
 
 /*
- * The rights and the pkey are known only once there is a connection. They go into `pending`, for
- * the move to RTR, unless the program has reset or replaced the QP and it needs INIT anyway.
+ * The access flags and the pkey are known only once there is a connection. They go into `pending`,
+ * for the move to RTR, unless the program has reset or replaced the QP and it needs INIT anyway.
  */
 static int restart(const struct id *id, struct qp_start *pending)
 {
@@ -127,8 +127,9 @@ int qp_connect(const struct id *id, const struct ucma_abi_conn_param *accepted)
 	struct qp_start pending = { .mask = 0 };
 	int ret = restart(id, &pending);
 
-	if (!ret)
-		ret = advance(id, IBV_QPS_RTR, &pending, accepted);
+	if (ret)
+		return ret;
+	ret = advance(id, IBV_QPS_RTR, &pending, accepted);
 	return ret ? ret : advance(id, IBV_QPS_RTS, NULL, accepted);
 }
 
@@ -150,6 +151,8 @@ API int rdma_init_qp_attr(struct rdma_cm_id *pub, struct ibv_qp_attr *qp_attr, i
 	struct id *id = id_of(pub);
 
 	if (!qp_attr || !qp_attr_mask)
-		return id_result(id, -EINVAL);
-	return id_result(id, id_locked(id, fetch_attr(id, qp_attr, qp_attr_mask)));
+		return call_fail(id, -EINVAL);
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, fetch_attr(id, qp_attr, qp_attr_mask));
 }

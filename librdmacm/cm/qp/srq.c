@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/qp/srq.h"
 
 #include <rdma/rdma_verbs.h>
 
-#include "cm/id/call.h"
-#include "cm/qp/cq.h"
 #include "cm/qp/qp.h"
 #include "common/verbs.h"
 
@@ -32,7 +29,9 @@ static int complete_and_create(struct id *id, struct ibv_srq_init_attr_ex *attr)
 		attr->pd = NULL;
 	attr->comp_mask |= IBV_SRQ_INIT_ATTR_PD;
 	ret = qp_choose_pd(id, &attr->pd);
-	if (!ret && attr->srq_type == IBV_SRQT_XRC)
+	if (ret)
+		return ret;
+	if (attr->srq_type == IBV_SRQT_XRC)
 		ret = complete_xrc_attr(id, attr, &made);
 	if (ret)
 		return ret;
@@ -49,7 +48,7 @@ static int complete_and_create(struct id *id, struct ibv_srq_init_attr_ex *attr)
 }
 
 /* Works on the caller's struct, whose size depends on the headers that it was built with. */
-static int create_locked(struct id *id, struct ibv_srq_init_attr_ex *attr)
+static int create_extended(struct id *id, struct ibv_srq_init_attr_ex *attr)
 {
 	char original[offsetof(struct ibv_srq_init_attr_ex, tm_cap)];
 	int ret;
@@ -75,7 +74,7 @@ static int create_plain(struct id *id, struct ibv_pd *pd, struct ibv_srq_init_at
 		.srq_type = id->pub.qp_type == IBV_QPT_XRC_RECV ? IBV_SRQT_XRC : IBV_SRQT_BASIC,
 		.pd = pd,
 	};
-	const int ret = create_locked(id, &extended);
+	const int ret = create_extended(id, &extended);
 
 	attr->attr = extended.attr;
 	return ret;
@@ -83,28 +82,24 @@ static int create_plain(struct id *id, struct ibv_pd *pd, struct ibv_srq_init_at
 
 int srq_destroy(struct id *id)
 {
+	struct ibv_srq *srq = id->pub.srq;
 	struct cq_pair cqs = { 0 };
-	struct ibv_srq *srq;
 	int state;
 	int ret;
 
-	ret = id_lock(id);
-	if (ret)
-		return ret;
-	srq = id->pub.srq;
 	if (srq && id->pub.qp && id->pub.qp->srq == srq)
-		return id_leave(id,
-				refuse(id, EBUSY, "the QP still uses the SRQ: destroy it first"));
+		return refuse(id, EBUSY, "the QP still uses the SRQ: destroy it first");
 	id->pub.srq = NULL;
 	if (!id->pub.qp)
 		cqs = cqs_take(id);
-	id_leave(id, 0);
 
-	/* Unlocked for the same reason as in qp_destroy(). */
+	/* libibverbs waits for acknowledgements from threads that may need the id's lock first. */
+	lock_release(&id->lock);
 	state = cancel_disable();
 	ret = srq ? verbs_error(ibv_destroy_srq(srq)) : 0;
 	cqs_destroy(&cqs);
 	cancel_restore(state);
+	lock_acquire(&id->lock);
 	return ret;
 }
 
@@ -112,17 +107,28 @@ API int rdma_create_srq(struct rdma_cm_id *pub, struct ibv_pd *pd, struct ibv_sr
 {
 	struct id *id = id_of(pub);
 
-	return id_result(id, attr ? id_locked(id, create_plain(id, pd, attr)) : -EINVAL);
+	if (!attr)
+		return call_fail(id, -EINVAL);
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, create_plain(id, pd, attr));
 }
 
 API int rdma_create_srq_ex(struct rdma_cm_id *pub, struct ibv_srq_init_attr_ex *attr)
 {
 	struct id *id = id_of(pub);
 
-	return id_result(id, id_locked(id, create_locked(id, attr)));
+	if (!call_enter(id))
+		return -1;
+	return call_leave(id, create_extended(id, attr));
 }
 
-API void rdma_destroy_srq(struct rdma_cm_id *id)
+API void rdma_destroy_srq(struct rdma_cm_id *pub)
 {
-	id_result(id_of(id), id ? srq_destroy(id_of(id)) : 0);
+	struct id *id = id_of(pub);
+
+	if (!id)
+		api_result(NULL, 0);
+	else if (call_enter_for_cleanup(id))
+		call_leave(id, srq_destroy(id));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/wire/addrinfo_list.h"
+#include "cm/wire/wire.h"
 
 #include "common/macros.h"
 #include "common/sockaddr.h"
@@ -59,9 +59,10 @@ int addrinfo_copy_hints(const struct rdma_addrinfo *hints, struct rdma_addrinfo 
 		return -ENOMEM;
 	ret = addrinfo_fill_addr(&to->ai_src_addr, &to->ai_src_len, hints->ai_src_addr,
 				 hints->ai_src_len);
-	if (!ret)
-		ret = addrinfo_fill_addr(&to->ai_dst_addr, &to->ai_dst_len, hints->ai_dst_addr,
-					 hints->ai_dst_len);
+	if (ret)
+		return ret;
+	ret = addrinfo_fill_addr(&to->ai_dst_addr, &to->ai_dst_len, hints->ai_dst_addr,
+				 hints->ai_dst_len);
 	/* A longer route would not be used. */
 	if (ret || !hints->ai_route || !hints->ai_route_len ||
 	    hints->ai_route_len > sizeof(struct ibv_path_data))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/wire/event_text.h"
+#include "cm/wire/wire.h"
 
 #include <limits.h>
 
@@ -41,7 +41,7 @@ static const struct meaning {
 	{ RDMA_CM_EVENT_MULTICAST_JOIN, 0, "the group is joined", NULL },
 	{ RDMA_CM_EVENT_TIMEWAIT_EXIT, 0, "the QP can be used again", NULL },
 	{ RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0, "the name is resolved", NULL },
-	{ RDMA_CM_EVENT_USER, ANY, "the application's own event", NULL },
+	{ RDMA_CM_EVENT_USER, ANY, "the program's own event", NULL },
 	{ RDMA_CM_EVENT_DEVICE_REMOVAL, ANY, "the device is being removed",
 	  "destroy the id and its verbs objects" },
 	{ RDMA_CM_EVENT_ADDR_CHANGE, ANY, "the address has moved to another port",

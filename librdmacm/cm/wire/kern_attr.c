@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/wire/kern_attr.h"
+#include "cm/wire/wire.h"
 
 struct ibv_ah_attr ah_attr_from_kernel(const struct ib_uverbs_ah_attr *from)
 {

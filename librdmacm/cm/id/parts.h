@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The modules that look after the parts of an id. A function that takes an id needs its lock. */
+#ifndef CM_ID_PARTS_H
+#define CM_ID_PARTS_H
+
+#include "cm/id/id.h"
+
+/* channel.c: event channels, each of which is one open file of the kernel's device. */
+
+int channel_open(struct rdma_event_channel **channel);
+
+/* Ignores NULL. */
+void channel_close(struct rdma_event_channel *channel);
+
+/* A channel that a listener has left, kept open for the requests that were queued on it. */
+struct former_channel {
+	struct list_node node;
+	int fd;
+};
+
+/* Adds a duplicate of the id's current channel to the front of id->former_channels. */
+int former_channel_add(struct id *id, struct former_channel **added);
+void former_channel_close(struct id *id, struct former_channel *former);
+
+/* Closes all of the id's former channels but `kept`, which may be NULL. */
+void former_channels_close(struct id *id, const struct former_channel *kept);
+
+/*
+ * synthetic_event.c: events that the library raises where the kernel has no command for that. Only
+ * the kernel can make a channel readable, so a hidden id resolves an address, and the reader swaps
+ * the hidden id's event for the synthetic one.
+ */
+
+/* What the kernel's command for writing an event would carry. */
+struct event_payload {
+	enum rdma_cm_event_type type;
+	int status;
+	uint64_t arg;
+};
+
+struct synthetic_event {
+	struct list_node node;
+	struct id *owner; /* a reference */
+	struct event_payload payload;
+	struct ucma_handle hidden;
+	bool retired;	/* the payload has been delivered or cancelled */
+	bool destroyed; /* the hidden id is gone */
+	/* The hidden id has a second event if its device is removed. */
+	uint32_t events_read;
+	uint32_t events_taken;
+};
+
+int synthetic_event_post(struct id *id, struct event_payload payload);
+
+/* Returns the synthetic event that an event's cookie names, or NULL if it names something else. */
+struct synthetic_event *synthetic_event_from_cookie(uint64_t cookie);
+
+/* Counts an event of the hidden id, and may free `event`. Returns whether to deliver it. */
+bool synthetic_event_take(struct synthetic_event *event);
+
+/* Wakes the threads that sleep on the id's channel, and leaves no event behind. */
+void synthetic_event_wake_readers(struct id *id);
+
+/* Moves the unread events, in order, to the end of the channel that the id has just joined. */
+void synthetic_events_migrate(struct id *id);
+
+/* Drops the unread events. One that another thread has just read stays until it is taken. */
+void synthetic_events_cancel(struct id *id);
+
+/* post.c: queues an event that does not come from the network, by a command or synthetically. */
+
+#define POST_RETRY_INTERVAL (50 * NS_PER_MS)
+
+/* When the event is read, it goes through the same handler as the kernel's event of that type. */
+int post_event(struct id *id, enum rdma_cm_event_type type, int status);
+
+/* Whether post_event() may succeed later, after it has failed with `ret`. */
+bool post_can_be_retried(int ret);
+
+/* For a worker thread, which has no caller to fail: retries, unlocked, while resources lack. */
+void post_event_with_retries(struct id *id, enum rdma_cm_event_type type, int status);
+
+/* query.c: copies what the kernel knows of an id into the id's public fields. */
+
+/* Fetches both addresses and the pkey; also the device, its PD and the port, once there is one. */
+int query_addresses(struct id *id);
+
+int query_paths(struct id *id);
+
+/* As query_addresses(), with the GIDs. `family` is the id's, or AF_UNSPEC if that is unknown. */
+int query_bound(struct id *id, int family);
+/* As query_bound(), but an iWARP id gets no GIDs. */
+int query_resolved(struct id *id, int family);
+/* As query_bound(), with the request's paths. */
+int query_requested(struct id *id, int family);
+
+/*
+ * loopback.c: the kernel takes loopback addresses for wildcards, so it accepts anyone on them and
+ * cannot connect to them. The library swaps them for a port's own address, and shows the program
+ * the address that it asked for.
+ */
+
+struct mapped_addr {
+	union sockaddr_any real; /* for the kernel */
+	struct loopback_alias shown;
+};
+
+struct mapped_addr loopback_for_bind(const struct sockaddr *addr);
+int loopback_for_resolve(const struct id *id, const struct sockaddr *src_addr,
+			 const struct sockaddr *dst_addr, struct mapped_addr *src,
+			 struct mapped_addr *dst);
+
+/* Keeps the aliases of addresses that the kernel has accepted. `dst` is NULL after a bind. */
+void loopback_keep(struct id *id, const struct mapped_addr *src, const struct mapped_addr *dst);
+
+/* Stores the kernel's addresses in the id's public fields, with any aliases in their place. */
+void loopback_show(struct id *id, const union sockaddr_any *src, const union sockaddr_any *dst);
+
+/* Whether the listener may see this request. `data` is the request's private data. */
+bool loopback_admits(const struct id *listener, const struct id *child, const void *data,
+		     size_t size);
+
+/*
+ * conn_param.c: checks the program's connection parameters, and puts them in the kernel's form. The
+ * kernel would answer a bad accept by rejecting the peer. The id must have a device.
+ */
+
+/* `given` may be NULL. */
+int conn_param_for_connect(const struct id *id, const struct rdma_conn_param *given,
+			   struct ucma_abi_conn_param *param);
+int conn_param_for_accept(const struct id *id, const struct rdma_conn_param *given,
+			  struct ucma_abi_conn_param *param);
+
+int conn_param_check_reject(const struct id *id, size_t size);
+
+/* Keeps the read depths of a request, which are the defaults of the reply. */
+void conn_param_note_request(struct id *id, const struct ucma_abi_conn_param *request);
+
+/* Keeps a copy of ai_connect, to precede the private data of the id's request. */
+int conn_param_keep_prefix(struct id *id, const void *prefix, size_t size);
+void conn_param_drop_prefix(struct id *id);
+
+/*
+ * qkey.c: the qkey of a datagram id on AF_IB, the only kind for which the kernel honours one. The
+ * INIT_QP_ATTR command would pin the id to the default, so the library sets such QPs up itself.
+ */
+
+bool qkey_applies(const struct id *id);
+
+/* The id's qkey, or the default if it has none. */
+uint32_t qkey_current(const struct id *id);
+
+/* Sets RDMA_OPTION_ID_QKEY, and applies it to id->qp at once. */
+int qkey_choose(struct id *id, uint32_t qkey);
+
+/* Stands in for INIT_QP_ATTR. */
+int qkey_fill_qp_attr(const struct id *id, struct ibv_qp_attr *attr, int *mask);
+
+/* Notes that a new id->qp has the current qkey. */
+void qkey_note_qp(struct id *id);
+
+/* Notes that the kernel has sent a request. A qkey that was chosen before is now final. */
+void qkey_note_connect(struct id *id);
+
+/* The next three do nothing for an id to which qkeys do not apply. */
+
+/* Fails unless the id has the default qkey, which multicast groups use. */
+int qkey_check_join(const struct id *id);
+
+/* Notes that the kernel has the current qkey, which is now final. */
+void qkey_finalize(struct id *id);
+
+/* Adopts the service's qkey. Fails with -EINVAL if the program expected another. */
+int qkey_adopt(struct id *id, uint32_t qkey);
+
+#endif
