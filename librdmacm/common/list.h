@@ -28,6 +28,13 @@ static inline void *list_member(struct list_node *node, size_t offset)
 	for ((each) = list_entry((list)->first, __typeof__(*(each)), member); (each); \
 	     (each) = list_entry((each)->member.next, __typeof__(*(each)), member))
 
+/* The same for a body that may remove or free `each`. `following` is a second such pointer. */
+#define list_for_each_safe(each, following, list, member)                                        \
+	for ((each) = list_entry((list)->first, __typeof__(*(each)), member);                    \
+	     (each) &&                                                                           \
+	     ((following) = list_entry((each)->member.next, __typeof__(*(each)), member), true); \
+	     (each) = (following))
+
 static inline bool list_is_empty(const struct list *list)
 {
 	return !list->first;

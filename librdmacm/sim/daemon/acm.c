@@ -11,18 +11,15 @@
 
 struct client {
 	struct source source;
-	struct client *next;
-	struct client **link; /* what points to it */
+	struct list_node node;
 };
 
 static const char *fabric_name;
-static struct client *clients;
+static struct list clients;
 
 static void drop(struct client *client)
 {
-	*client->link = client->next;
-	if (client->next)
-		client->next->link = client->link;
+	list_remove(&clients, &client->node);
 	loop_remove(&client->source);
 	free(client);
 }
@@ -45,20 +42,20 @@ static void client_ready(struct source *source, bool hung_up)
 static void listener_ready(struct source *source, bool hung_up)
 {
 	const int fd = loop_accept(source->fd, NULL);
-	struct client *client = fd < 0 ? NULL : malloc(sizeof(*client));
+	struct client *client;
 
 	(void)hung_up;
+	if (fd < 0)
+		return;
+	client = malloc(sizeof(*client));
 	if (client)
-		*client = (struct client){ { fd, client_ready }, clients, &clients };
-	if (client && !loop_add(&client->source)) {
-		if (clients)
-			clients->link = &client->next;
-		clients = client;
+		client->source = (struct source){ fd, client_ready };
+	if (!client || loop_add(&client->source)) {
+		free(client);
+		fd_close(fd);
 		return;
 	}
-	free(client);
-	if (fd >= 0)
-		fd_close(fd);
+	list_prepend(&clients, &client->node);
 }
 
 static struct source listener = { -1, listener_ready };
@@ -85,10 +82,10 @@ int acm_start(void)
 
 void acm_stop(void)
 {
-	for (struct client *each = clients, *next; each; each = next) {
-		next = each->next;
-		drop(each);
-	}
+	struct client *client, *next;
+
+	list_for_each_safe(client, next, &clients, node)
+		drop(client);
 	if (acm_is_running())
 		loop_remove(&listener);
 }

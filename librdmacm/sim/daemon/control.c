@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "common/clock.h"
 #include "common/macros.h"
 #include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
@@ -63,15 +64,16 @@ static int take_selector(struct script *script, struct fault *fault)
 static int add_fault(struct script *script, enum fault_action action)
 {
 	struct fault fault = { .action = action };
-	int ret = take_point(script, &fault);
+	uint32_t delay_ms = 0;
 
-	if (!ret && action == FAULT_NONE)
-		ret = script_take_number(script, "milliseconds", 1, LONGEST_DELAY_MS,
-					 &fault.delay_ms);
-	if (!ret)
-		ret = take_selector(script, &fault);
-	if (ret)
-		return ret;
+	if (take_point(script, &fault))
+		return -EINVAL;
+	if (action == FAULT_NONE &&
+	    script_take_number(script, "milliseconds", 1, LONGEST_DELAY_MS, &delay_ms))
+		return -EINVAL;
+	fault.delay_ns = delay_ms * NS_PER_MS;
+	if (take_selector(script, &fault))
+		return -EINVAL;
 	if (++script->fault_count > SIM_MAX_FAULTS)
 		return script_fail(script, "at most %d faults can be pending", SIM_MAX_FAULTS);
 	return script->is_dry_run ? 0 : faults_add(&fault);

@@ -177,20 +177,21 @@ int daemon_prepare(const char *fabric, int listener, uint64_t seed)
 	static struct source source = { .ready = listener_ready };
 	int ret = loop_init();
 
+	if (ret)
+		return ret;
+	ret = topology_page_init(seed);
+	if (ret)
+		return ret;
+	cm_init(fabric);
+	ret = acm_init(fabric);
+	if (ret)
+		return ret;
 	source.fd = listener;
-	if (!ret)
-		ret = topology_page_init(seed);
-	if (!ret)
-		cm_init(fabric);
-	if (!ret)
-		ret = acm_init(fabric);
-	if (!ret)
-		ret = loop_add(&source);
-	if (!ret)
-		ret = check_room_for_session(listener);
-	if (!ret)
-		ret = timer_start(&startup_deadline, STARTUP_TIMEOUT_NS);
-	return ret;
+	ret = loop_add(&source);
+	if (ret)
+		return ret;
+	timer_start(&startup_deadline, STARTUP_TIMEOUT_NS);
+	return check_room_for_session(listener);
 }
 
 bool daemon_run(void)

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "common/acm_wire.h"
+#include "common/list.h"
 #include "sim/common/protocol.h"
 #include "sim/common/topology.h"
 
@@ -52,7 +53,7 @@ struct change {
 
 struct observer {
 	void (*changed)(const struct change *change);
-	struct observer *next;
+	struct list_node node;
 };
 
 extern struct sim_topology_page *topology_page;

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "common/clock.h"
 #include "common/macros.h"
 #include "common/trace.h"
 #include "sim/common/random.h"
@@ -54,7 +53,7 @@ struct fault_verdict faults_apply(enum fault_point point)
 			trace_error(NULL, "rdma-sim: a fault, as ordered: %s %s number %" PRIu64,
 				    fault_action_name(fault->action), fault_point_name(point),
 				    operation_counts[point]);
-			verdict.delay_ns += fault->delay_ms * NS_PER_MS;
+			verdict.delay_ns += fault->delay_ns;
 			if (verdict.action == FAULT_NONE)
 				verdict.action = fault->action;
 		}

@@ -34,7 +34,7 @@ struct fault_verdict {
 struct fault {
 	enum fault_point point;
 	enum fault_action action;
-	uint32_t delay_ms;
+	int64_t delay_ns;
 	uint32_t countdown; /* 1 for the next operation */
 	uint32_t percent;
 };

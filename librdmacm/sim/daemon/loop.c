@@ -18,11 +18,7 @@ static struct {
 	size_t room;
 	size_t source_count;
 	int batch_size;
-	/* A binary heap, by due time and then by order. */
-	struct timer **timers;
-	size_t timer_count;
-	size_t timer_room;
-	uint64_t last_order;
+	struct timer_heap timers;
 } loop;
 
 int loop_init(void)
@@ -90,65 +86,21 @@ int loop_accept(int listener, int *pid)
 	return ret;
 }
 
-static bool is_sooner(const struct timer *a, const struct timer *b)
+void timer_start(struct timer *timer, int64_t delay_ns)
 {
-	return a->due != b->due ? a->due < b->due : a->order < b->order;
-}
-
-static void place(struct timer *timer, size_t slot)
-{
-	loop.timers[slot] = timer;
-	timer->slot = slot;
-}
-
-/* Moves a timer from a vacant slot to where it belongs. */
-static void settle(struct timer *timer, size_t slot)
-{
-	for (; slot && is_sooner(timer, loop.timers[(slot - 1) / 2]); slot = (slot - 1) / 2)
-		place(loop.timers[(slot - 1) / 2], slot);
-	for (size_t child; (child = 2 * slot + 1) < loop.timer_count; slot = child) {
-		if (child + 1 < loop.timer_count &&
-		    is_sooner(loop.timers[child + 1], loop.timers[child]))
-			child++;
-		if (!is_sooner(loop.timers[child], timer))
-			break;
-		place(loop.timers[child], slot);
-	}
-	place(timer, slot);
+	timer_heap_add(&loop.timers, timer, clock_ns_after(delay_ns));
 }
 
 void timer_stop(struct timer *timer)
 {
-	if (!timer->order)
-		return;
-	timer->order = 0;
-	if (timer->slot != --loop.timer_count)
-		settle(loop.timers[loop.timer_count], timer->slot);
-}
-
-int timer_start(struct timer *timer, int64_t delay_ns)
-{
-	timer_stop(timer);
-	if (loop.timer_count == loop.timer_room) {
-		const size_t room = 2 * loop.timer_room + 16;
-		struct timer **timers = reallocarray(loop.timers, room, sizeof(struct timer *));
-
-		if (!timers)
-			return -ENOMEM;
-		loop.timers = timers;
-		loop.timer_room = room;
-	}
-	timer->due = clock_now_ns() + delay_ns;
-	timer->order = ++loop.last_order;
-	settle(timer, loop.timer_count++);
-	return 0;
+	timer_heap_remove(&loop.timers, timer);
 }
 
 static void run_timers(void)
 {
-	while (loop.timer_count && loop.timers[0]->due <= clock_now_ns()) {
-		struct timer *timer = loop.timers[0];
+	struct timer *timer;
 
+	while ((timer = loop.timers.first) && timer->due <= clock_now_ns()) {
 		timer_stop(timer);
 		timer->expired(timer);
 	}
@@ -168,7 +120,7 @@ static void dispatch(bool hung_up)
 
 void loop_run_once(void)
 {
-	const int timeout = loop.timer_count ? clock_poll_timeout(loop.timers[0]->due) : -1;
+	const int timeout = clock_poll_timeout(loop.timers.first ? loop.timers.first->due : NEVER);
 
 	loop.batch_size = epoll_wait(loop.epoll, loop.batch, (int)loop.room, timeout);
 	run_timers();

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/timer_heap.h"
+
 struct source {
 	int fd;
 	/*
@@ -14,14 +16,6 @@ struct source {
 	 * effect of every close() that came before it.
 	 */
 	void (*ready)(struct source *source, bool hung_up);
-};
-
-/* Zero it, and set `expired`. */
-struct timer {
-	void (*expired)(struct timer *timer);
-	int64_t due;
-	uint64_t order; /* 0 while it is stopped */
-	size_t slot;
 };
 
 int loop_init(void);
@@ -38,7 +32,7 @@ void loop_remove(struct source *source);
 int loop_accept(int listener, int *pid);
 
 /* Starts or restarts it. Timers that are due run in order, before any further call is read. */
-int timer_start(struct timer *timer, int64_t delay_ns);
+void timer_start(struct timer *timer, int64_t delay_ns);
 void timer_stop(struct timer *timer);
 
 /* Waits for something to do, and does it. */

@@ -13,26 +13,26 @@
 
 struct watch {
 	struct source source;
-	struct watch *next;
+	struct list_node node;
 	uint32_t session;
 	uint32_t device_index;
 };
 
 struct attachment {
-	struct attachment *next;
+	struct list_node node;
 	uint32_t session;
 	struct sim_attachment what;
 };
 
 struct claim {
-	struct claim *next;
+	struct list_node node;
 	uint32_t session;
 	uint32_t block;
 };
 
-static struct watch *watches;
-static struct attachment *attachments;
-static struct claim *claims;
+static struct list watches;
+static struct list attachments;
+static struct list claims;
 
 /* In turn, so that a dead process's numbers stay unused for long. Block 0 has the special QPs. */
 static int find_free_block(void)
@@ -56,23 +56,21 @@ static int claim_qps(uint32_t session)
 	struct claim *claim;
 	int block;
 
-	for (claim = claims; claim; claim = claim->next)
+	list_for_each(claim, &claims, node)
 		owned += claim->session == session;
 	block = owned < SIM_MAX_QP_BLOCKS ? find_free_block() : -ENOMEM;
 	claim = block < 0 ? NULL : malloc(sizeof(*claim));
 	if (!claim)
 		return -ENOMEM;
-	*claim = (struct claim){ claims, session, (uint32_t)block };
-	claims = claim;
+	*claim = (struct claim){ .session = session, .block = (uint32_t)block };
+	list_prepend(&claims, &claim->node);
 	topology_page->qp_owners[block] = session;
 	return block;
 }
 
-static void drop_watch(struct watch **place)
+static void drop_watch(struct watch *watch)
 {
-	struct watch *watch = *place;
-
-	*place = watch->next;
+	list_remove(&watches, &watch->node);
 	loop_remove(&watch->source);
 	free(watch);
 }
@@ -80,17 +78,14 @@ static void drop_watch(struct watch **place)
 /* Nothing is ever sent this way, so the watcher has gone or is broken. */
 static void watch_ready(struct source *source, bool hung_up)
 {
-	struct watch **place = &watches;
-
 	(void)hung_up;
-	while (&(*place)->source != source)
-		place = &(*place)->next;
-	drop_watch(place);
+	drop_watch(container_of(source, struct watch, source));
 }
 
 static void notify_watchers(const struct change *change)
 {
 	struct sim_device_event event = { .port = sim_port_number(change->place) };
+	const struct watch *watch;
 
 	switch (change->kind) {
 	case CHANGE_DEVICE_REMOVED:
@@ -114,7 +109,7 @@ static void notify_watchers(const struct change *change)
 	default:
 		return;
 	}
-	for (const struct watch *watch = watches; watch; watch = watch->next)
+	list_for_each(watch, &watches, node)
 		if (watch->device_index == change->place.device->index ||
 		    watch->device_index == SIM_EVERY_DEVICE)
 			send(watch->source.fd, &event, sizeof(event), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -134,21 +129,21 @@ static int watch_device(struct call *call)
 		observer.changed = notify_watchers;
 		topology_observe(&observer);
 	}
-	for (watch = watches; watch; watch = watch->next)
+	list_for_each(watch, &watches, node)
 		owned += watch->session == call->session;
 	watch = owned < SIM_MAX_WATCHES ? malloc(sizeof(*watch)) : NULL;
 	if (!watch)
 		return -ENOMEM;
-	*watch = (struct watch){
-		{ call->request_fd, watch_ready }, watches, call->session, request->device_index
-	};
+	*watch = (struct watch){ .source = { call->request_fd, watch_ready },
+				 .session = call->session,
+				 .device_index = request->device_index };
 	ret = loop_add(&watch->source);
 	if (ret) {
 		free(watch);
 		return ret;
 	}
 	call->request_fd = -1;
-	watches = watch;
+	list_prepend(&watches, &watch->node);
 	return 0;
 }
 
@@ -157,49 +152,49 @@ static bool is_in(const struct attachment *attachment, const struct sim_group *g
 	return !memcmp(&attachment->what.group, group, sizeof(*group));
 }
 
-/* The list's end if it is not there. */
-static struct attachment **find_attachment(const struct call *call)
+static struct attachment *find_attachment(const struct call *call)
 {
-	struct attachment **place = &attachments;
+	struct attachment *each;
 
-	while (*place && ((*place)->session != call->session ||
-			  memcmp(&(*place)->what, call->request, sizeof((*place)->what)) != 0))
-		place = &(*place)->next;
-	return place;
+	list_for_each(each, &attachments, node)
+		if (each->session == call->session &&
+		    !memcmp(&each->what, call->request, sizeof(each->what)))
+			return each;
+	return NULL;
 }
 
 static int attach(const struct call *call)
 {
 	const struct sim_attachment *request = call->request;
 	const uint32_t block = request->member.qp_number / SIM_QPS_PER_BLOCK;
-	struct attachment **place = find_attachment(call);
+	struct attachment *attachment;
 	unsigned int members = 0;
 	unsigned int owned = 0;
 
 	if (block >= SIM_QP_BLOCKS || topology_page->qp_owners[block] != call->session)
 		return -EINVAL;
-	if (*place)
+	if (find_attachment(call))
 		return 0;
-	for (const struct attachment *each = attachments; each; each = each->next) {
-		members += is_in(each, &request->group);
-		owned += each->session == call->session;
+	list_for_each(attachment, &attachments, node) {
+		members += is_in(attachment, &request->group);
+		owned += attachment->session == call->session;
 	}
-	if (members < SIM_MAX_MEMBERS && owned < SIM_MAX_ATTACHMENTS)
-		*place = malloc(sizeof(**place));
-	if (!*place)
+	if (members >= SIM_MAX_MEMBERS || owned >= SIM_MAX_ATTACHMENTS)
 		return -ENOMEM;
-	**place = (struct attachment){ NULL, call->session, *request };
+	attachment = malloc(sizeof(*attachment));
+	if (!attachment)
+		return -ENOMEM;
+	*attachment = (struct attachment){ .session = call->session, .what = *request };
+	list_append(&attachments, &attachment->node);
 	topology_page->groups_sequence++;
 	return 0;
 }
 
-static int detach(struct attachment **place)
+static int detach(struct attachment *attachment)
 {
-	struct attachment *attachment = *place;
-
 	if (!attachment)
 		return -EINVAL;
-	*place = attachment->next;
+	list_remove(&attachments, &attachment->node);
 	free(attachment);
 	topology_page->groups_sequence++;
 	return 0;
@@ -208,9 +203,10 @@ static int detach(struct attachment **place)
 static int list_group(struct call *call)
 {
 	struct sim_member *members = call->reply;
+	const struct attachment *each;
 	size_t count = 0;
 
-	for (const struct attachment *each = attachments; each; each = each->next)
+	list_for_each(each, &attachments, node)
 		if (is_in(each, call->request))
 			members[count++] = each->what.member;
 	call->reply_size = count * sizeof(*members);
@@ -237,38 +233,38 @@ int registry_answer(enum sim_call number, struct call *call)
 
 void registry_renumber(uint32_t former, uint32_t session)
 {
-	for (struct watch *watch = watches; watch; watch = watch->next)
+	struct attachment *attachment;
+	struct watch *watch;
+	struct claim *claim;
+
+	list_for_each(watch, &watches, node)
 		if (watch->session == former)
 			watch->session = session;
-	for (struct attachment *each = attachments; each; each = each->next)
-		if (each->session == former)
-			each->session = session;
-	for (struct claim *claim = claims; claim; claim = claim->next)
+	list_for_each(attachment, &attachments, node)
+		if (attachment->session == former)
+			attachment->session = session;
+	list_for_each(claim, &claims, node)
 		if (claim->session == former)
 			topology_page->qp_owners[claim->block] = claim->session = session;
 }
 
 void registry_end_session(uint32_t session)
 {
-	for (struct watch **place = &watches; *place;)
-		if ((*place)->session == session)
-			drop_watch(place);
-		else
-			place = &(*place)->next;
-	for (struct attachment **place = &attachments; *place;)
-		if ((*place)->session == session)
-			detach(place);
-		else
-			place = &(*place)->next;
-	for (struct claim **place = &claims; *place;) {
-		struct claim *claim = *place;
+	struct attachment *attachment, *next_attachment;
+	struct watch *watch, *next_watch;
+	struct claim *claim, *next_claim;
 
-		if (claim->session != session) {
-			place = &claim->next;
+	list_for_each_safe(watch, next_watch, &watches, node)
+		if (watch->session == session)
+			drop_watch(watch);
+	list_for_each_safe(attachment, next_attachment, &attachments, node)
+		if (attachment->session == session)
+			detach(attachment);
+	list_for_each_safe(claim, next_claim, &claims, node) {
+		if (claim->session != session)
 			continue;
-		}
 		topology_page->qp_owners[claim->block] = 0;
-		*place = claim->next;
+		list_remove(&claims, &claim->node);
 		free(claim);
 	}
 }

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/clock.h"
 #include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
 
@@ -50,7 +51,7 @@ static void print_fault(int fd, const struct fault *fault)
 	dprintf(fd, "fault %s %s", fault_action_name(fault->action),
 		fault_point_name(fault->point));
 	if (fault->action == FAULT_NONE)
-		dprintf(fd, " %u", fault->delay_ms);
+		dprintf(fd, " %" PRId64, fault->delay_ns / NS_PER_MS);
 	if (fault->countdown)
 		dprintf(fd, " %u\n", fault->countdown);
 	else if (fault->percent < 100)

@@ -11,7 +11,7 @@
 struct sim_topology_page *topology_page;
 
 static int page_fd;
-static struct observer *observers;
+static struct list observers;
 
 int topology_page_init(uint64_t seed)
 {
@@ -41,8 +41,7 @@ int topology_page_open(void)
 
 void topology_observe(struct observer *observer)
 {
-	observer->next = observers;
-	observers = observer;
+	list_prepend(&observers, &observer->node);
 }
 
 void topology_begin_change(void)
@@ -52,7 +51,11 @@ void topology_begin_change(void)
 
 void topology_end_change(const struct change *change)
 {
+	const struct observer *each;
+
 	atomic_fetch_add(&topology_page->sequence, 1);
-	for (const struct observer *each = observers; change && each; each = each->next)
+	if (!change)
+		return;
+	list_for_each(each, &observers, node)
 		each->changed(change);
 }

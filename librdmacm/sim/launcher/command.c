@@ -20,12 +20,10 @@
 #include "common/macros.h"
 
 /* A background server usually ends a moment after its client, so it is not signalled at once. */
-enum {
-	GRACE_MS = 1000,
-	TERM_WAIT_MS = 2000,
-	LOOK_MS = 50,
-	MAX_TERMINATED = 1024,
-};
+#define GRACE_NS       NS_PER_S
+#define TERM_WAIT_NS   (2 * NS_PER_S)
+#define SCAN_PERIOD_NS (50 * NS_PER_MS)
+#define MAX_TERMINATED 1024
 
 #define SIGNAL_LAUNCHER_GONE SIGRTMIN
 
@@ -130,16 +128,15 @@ static bool has_children(void)
 	return !ended;
 }
 
-static void end_children(int64_t grace_ms, const sigset_t *signals)
+static void end_children(int64_t grace_ns, const sigset_t *signals)
 {
-	const struct timespec pause = clock_timespec(LOOK_MS * NS_PER_MS);
-	const int64_t start = clock_ns_after(grace_ms * NS_PER_MS);
+	const struct timespec pause = clock_timespec(SCAN_PERIOD_NS);
+	const int64_t deadline = clock_ns_after(grace_ns);
 
 	while (has_children()) {
-		const int64_t late = clock_now_ns() - start;
+		const int64_t late = clock_now_ns() - deadline;
 
-		if (late >= 0 &&
-		    !signal_children(late < TERM_WAIT_MS * NS_PER_MS ? SIGTERM : SIGKILL))
+		if (late >= 0 && !signal_children(late < TERM_WAIT_NS ? SIGTERM : SIGKILL))
 			return;
 		sigtimedwait(signals, NULL, &pause);
 	}
@@ -178,7 +175,7 @@ static _Noreturn void run_keeper(char *const argv[], pid_t launcher, sigset_t *s
 		sigprocmask(SIG_SETMASK, &inherited->blocked, NULL);
 		execute(argv, own);
 	}
-	end_children(await_command(command, launcher, signals, &status) ? GRACE_MS : 0, signals);
+	end_children(await_command(command, launcher, signals, &status) ? GRACE_NS : 0, signals);
 	exit_like(status);
 }
 

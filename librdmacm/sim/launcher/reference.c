@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/macros.h"
 #include "common/trace.h"
 #include "sim/common/protocol.h"
@@ -21,10 +22,8 @@
 #include "sim/daemon/daemon.h"
 
 /* A fabric that is ending keeps its name for a moment. */
-enum {
-	JOIN_TRIES = 200,
-	JOIN_PAUSE_MS = 5,
-};
+#define JOIN_TRIES    200
+#define JOIN_PAUSE_NS (5 * NS_PER_MS)
 
 /* The fabric's exit status if it has turned even its own launcher away. */
 enum {
@@ -107,14 +106,17 @@ static int join(const char *fabric, uint32_t *number)
 {
 	struct sim_welcome welcome = { 0 };
 	const int session = sim_open_session(fabric, &welcome, NULL);
-	const int ret = session < 0
-				? session
-				: sim_call_on(session, SIM_CALL_REF, &(struct sim_exchange){ 0 });
+	int ret;
 
-	if (ret < 0 && session >= 0)
+	if (session < 0)
+		return session;
+	ret = sim_call_on(session, SIM_CALL_REF, &(struct sim_exchange){ 0 });
+	if (ret < 0) {
 		close(session);
+		return ret;
+	}
 	*number = welcome.session;
-	return ret < 0 ? ret : session;
+	return session;
 }
 
 static _Noreturn void fail_to_reach(int ret)
@@ -150,7 +152,8 @@ struct reference reference_take(const char *fabric, const struct options *option
 
 	for (int i = 0; i < JOIN_TRIES && reference.session == -ENODEV && !reference.daemon_pid;
 	     i++) {
-		poll(NULL, 0, i ? JOIN_PAUSE_MS : 0);
+		if (i)
+			nanosleep(&(struct timespec){ .tv_nsec = JOIN_PAUSE_NS }, NULL);
 		reference.daemon_pid = start_daemon(fabric, options);
 		reference.session = join(fabric, &reference.session_number);
 		if (reference.daemon_pid && reference.session == -ENODEV) {

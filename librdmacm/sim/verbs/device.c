@@ -12,12 +12,12 @@
 struct device {
 	struct ibv_device ibv;
 	char padding[PROVIDER_PADDING];
-	struct device *next;
+	struct list_node node;
 	__be64 guid;
 	uint32_t index;
 };
 
-static struct device *devices;
+static struct list devices;
 
 static struct device *device_of(struct ibv_device *device)
 {
@@ -28,7 +28,7 @@ static struct ibv_device *find_or_add(const struct sim_device *model)
 {
 	struct device *device;
 
-	for (device = devices; device; device = device->next)
+	list_for_each(device, &devices, node)
 		if (device->index == model->index)
 			return &device->ibv;
 	device = calloc(1, sizeof(*device));
@@ -44,8 +44,7 @@ static struct ibv_device *find_or_add(const struct sim_device *model)
 		 model->name);
 	device->guid = model->guid;
 	device->index = model->index;
-	device->next = devices;
-	devices = device;
+	list_prepend(&devices, &device->node);
 	return &device->ibv;
 }
 

@@ -196,8 +196,10 @@ static void wake_waiter(void)
 
 static void close_sockets(void)
 {
-	while (shm_channels)
-		shm_close(shm_channels);
+	struct shm_channel *shm, *next;
+
+	list_for_each_safe(shm, next, &shm_channels, node)
+		shm_close(shm);
 	shm_stop_listening();
 	if (waiter.is_there)
 		wake_waiter();
@@ -418,17 +420,18 @@ int engine_wait(struct event_queue *queue)
 	waiter.thread = pthread_self();
 	waiter.is_there = true;
 	queue->wake_instead = wake_waiter;
-	for (int i = 0; i < MAX_WAITER_ROUNDS && !ret && engine && waiter.queue && !queue->first;
+	for (int i = 0; i < MAX_WAITER_ROUNDS && !ret && engine && waiter.queue &&
+			!event_queue_has_events(queue);
 	     i++)
 		ret = progress_or_sleep();
 	is_gone = !waiter.queue;
 	stop_waiting();
 	if (is_gone)
 		return ret ? ret : wait_for_signal();
-	if (queue->first || ret)
-		return queue->first ? 0 : ret;
+	if (event_queue_has_events(queue) || ret)
+		return event_queue_has_events(queue) ? 0 : ret;
 	engine_expect_sleep();
-	return queue->first ? 0 : event_queue_wait(queue);
+	return event_queue_has_events(queue) ? 0 : event_queue_wait(queue);
 }
 
 /*

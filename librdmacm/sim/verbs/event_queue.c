@@ -82,18 +82,25 @@ int event_queue_open(struct event_queue *queue, const uint32_t *device_index)
 	return ret;
 }
 
-static void drop_first(struct event_queue *queue)
+static void drop(struct event_queue *queue, struct event *event)
 {
-	struct event *event = queue->first;
-
-	queue->first = event->next;
+	list_remove(&queue->events, &event->node);
 	free(event);
+}
+
+/* Only follows the list forwards, since a forked child may inherit it in mid-update. */
+static void drop_all(struct event_queue *queue)
+{
+	struct event *event, *next;
+
+	list_for_each_safe(event, next, &queue->events, node)
+		free(event);
+	queue->events = (struct list){ 0 };
 }
 
 void event_queue_close(struct event_queue *queue)
 {
-	while (queue->first)
-		drop_first(queue);
+	drop_all(queue);
 	await_deferred_token();
 	close_both(queue->fd, queue->write_fd);
 }
@@ -116,8 +123,7 @@ int event_queue_adopt(struct event_queue *queue)
 	event_queue_close(&own);
 	if (ret)
 		return ret;
-	while (queue->first)
-		drop_first(queue);
+	drop_all(queue);
 	queue->generation = fork_generation();
 	queue->tokens = 0;
 	queue->wake_instead = NULL;
@@ -133,9 +139,8 @@ static void append(struct event_queue *queue, struct ibv_async_event what,
 		verbs_trace("an event is lost for want of memory");
 		return;
 	}
-	*event = (struct event){ NULL, what, unacked };
-	*(queue->first ? &queue->last->next : &queue->first) = event;
-	queue->last = event;
+	*event = (struct event){ .what = what, .unacked = unacked };
+	list_append(&queue->events, &event->node);
 }
 
 /* Empties the socket. It holds marks of one byte, and what the fabric has sent. */
@@ -188,9 +193,9 @@ void event_queues_leave_and_wake(void)
 
 void event_queue_sync_fd(struct event_queue *queue)
 {
-	if (!queue->first && queue->tokens)
+	if (!event_queue_has_events(queue) && queue->tokens)
 		drain_socket(queue);
-	if (queue->first && !queue->tokens)
+	if (event_queue_has_events(queue) && !queue->tokens)
 		send_token(queue);
 }
 
@@ -210,16 +215,18 @@ void event_queue_add(struct event_queue *queue, struct ibv_async_event what,
 
 bool event_queue_take(struct event_queue *queue, struct ibv_async_event *what)
 {
+	struct event *event;
 	bool found;
 
 	if (queue->fd != queue->write_fd)
 		drain_socket(queue);
-	found = queue->first;
+	event = list_entry(queue->events.first, struct event, node);
+	found = event;
 	if (found) {
-		*what = queue->first->what;
-		if (queue->first->unacked)
-			queue->first->unacked->count++;
-		drop_first(queue);
+		*what = event->what;
+		if (event->unacked)
+			event->unacked->count++;
+		drop(queue, event);
 	}
 	event_queue_sync_fd(queue);
 	return found;
@@ -242,20 +249,15 @@ int event_queue_wait(struct event_queue *queue)
 void event_queue_forget(struct event_queue *queue, struct unacked_events *unacked)
 {
 	const int cancel_state = verbs_lock.cancel_state;
+	struct event *event, *next;
 
-	for (struct event **place = &queue->first; *place;) {
-		struct event *event = *place;
-
-		if (event->unacked == unacked) {
-			*place = event->next;
-			free(event);
-		} else {
-			queue->last = event;
-			place = &event->next;
-		}
-	}
+	/* An inherited queue is still the parent's, and event_queue_adopt() empties it before use.
+	 */
 	if (queue->generation != fork_generation())
 		return;
+	list_for_each_safe(event, next, &queue->events, node)
+		if (event->unacked == unacked)
+			drop(queue, event);
 	event_queue_sync_fd(queue);
 	if (unacked->count)
 		trace_info(NULL, "rdma-sim: destroying waits for %u events to be acknowledged",

@@ -14,14 +14,13 @@ struct unacked_events {
 };
 
 struct event {
-	struct event *next;
+	struct list_node node;
 	struct ibv_async_event what;
 	struct unacked_events *unacked; /* NULL for a device's or a port's */
 };
 
 struct event_queue {
-	struct event *first;
-	struct event *last;
+	struct list events;
 	int fd;
 	int write_fd; /* the other end; for a channel, `fd` again */
 	uint32_t device_index;
@@ -30,6 +29,11 @@ struct event_queue {
 	/* If set, a new event calls this instead of making the descriptor readable. */
 	void (*wake_instead)(void);
 };
+
+static inline bool event_queue_has_events(const struct event_queue *queue)
+{
+	return !list_is_empty(&queue->events);
+}
 
 /* A pair of sockets. The fabric keeps a copy of the second, and sends it that device's events. */
 int event_queue_watch(int fds[2], uint32_t device_index);

@@ -8,7 +8,7 @@
 #include "sim/libc/session.h"
 
 struct attachment {
-	struct attachment *next;
+	struct list_node node;
 	struct sim_attachment what;
 };
 
@@ -29,20 +29,19 @@ static int call_daemon(enum sim_call call, const struct sim_attachment *what)
 	return session_call(call, &exchange);
 }
 
-/* The list's end if it is not there. */
-static struct attachment **find(struct qp *qp, const struct sim_attachment *what)
+static struct attachment *find(struct qp *qp, const struct sim_attachment *what)
 {
-	struct attachment **place = &qp->attachments;
+	struct attachment *each;
 
-	while (*place && memcmp(&(*place)->what, what, sizeof(*what)) != 0)
-		place = &(*place)->next;
-	return place;
+	list_for_each(each, &qp->attachments, node)
+		if (!memcmp(&each->what, what, sizeof(*what)))
+			return each;
+	return NULL;
 }
 
 static int attach(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
 	const struct sim_attachment what = describe(qp, gid, lid);
-	struct attachment **place = find(qp, &what);
 	struct attachment *attachment;
 	int ret;
 
@@ -52,7 +51,7 @@ static int attach(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
 		return qp_refuse(qp, EINVAL, "the group's GID is not a multicast one");
 	if (what.group.on_infiniband && (lid < 0xc000 || lid == 0xffff))
 		return qp_refuse(qp, EINVAL, "LID %#x is not a multicast one", lid);
-	if (*place)
+	if (find(qp, &what))
 		return 0;
 	attachment = malloc(sizeof(*attachment));
 	ret = attachment ? call_daemon(SIM_CALL_ATTACH, &what) : -ENOMEM;
@@ -62,8 +61,8 @@ static int attach(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
 				 "cannot attach: a group has at most %d QPs, a process %d",
 				 SIM_MAX_MEMBERS, SIM_MAX_ATTACHMENTS);
 	}
-	*attachment = (struct attachment){ NULL, what };
-	*place = attachment;
+	attachment->what = what;
+	list_append(&qp->attachments, &attachment->node);
 	return 0;
 }
 
@@ -76,13 +75,11 @@ API int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t l
 	return verbs_leave(ret ? ret : attach(qp_of(qp), gid, lid));
 }
 
-static void detach(const struct qp *qp, struct attachment **place)
+static void detach(struct qp *qp, struct attachment *attachment)
 {
-	struct attachment *attachment = *place;
-
 	if (qp->generation == fork_generation())
 		call_daemon(SIM_CALL_DETACH, &attachment->what);
-	*place = attachment->next;
+	list_remove(&qp->attachments, &attachment->node);
 	free(attachment);
 }
 
@@ -90,20 +87,22 @@ API int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t l
 {
 	struct qp *own = qp_of(qp);
 	const struct sim_attachment what = describe(own, gid, lid);
-	struct attachment **place;
+	struct attachment *attachment;
 
 	verbs_enter();
-	place = find(own, &what);
-	if (!*place)
+	attachment = find(own, &what);
+	if (!attachment)
 		return verbs_leave(qp_refuse(own, EINVAL, "is not attached to that group"));
-	detach(own, place);
+	detach(own, attachment);
 	return verbs_leave(0);
 }
 
 void multicast_detach_all(struct qp *qp)
 {
-	while (qp->attachments)
-		detach(qp, &qp->attachments);
+	struct attachment *attachment, *next;
+
+	list_for_each_safe(attachment, next, &qp->attachments, node)
+		detach(qp, attachment);
 }
 
 const struct members *multicast_members(const struct qp *sender, const struct ibv_ah_attr *attr)

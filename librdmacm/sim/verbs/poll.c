@@ -51,7 +51,9 @@ static int await_event(struct comp_channel *channel)
 	if (!engine_can_wait() || fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK) {
 		channel->direct_waits = 0;
 		engine_expect_sleep();
-		return channel->events.first ? 0 : event_queue_wait(&channel->events);
+		return event_queue_has_events(&channel->events)
+			       ? 0
+			       : event_queue_wait(&channel->events);
 	}
 	channel->direct_waits = DIRECT_WAIT_CREDIT;
 	return engine_wait(&channel->events);

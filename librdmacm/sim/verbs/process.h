@@ -6,6 +6,7 @@
 #include <infiniband/verbs.h>
 
 #include "common/api.h"
+#include "common/list.h"
 #include "common/lock.h"
 #include "common/macros.h"
 #include "sim/common/protocol.h"

@@ -1,23 +1,29 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "sim/verbs/qp.h"
 
-void qp_list_add(struct qp_node *head, struct qp_node *node)
+void qp_list_add(struct list *list, struct qp_node *node)
 {
 	qp_list_remove(node);
-	if (!head->next)
-		*head = (struct qp_node){ head, head };
-	*node = (struct qp_node){ head, head->previous };
-	head->previous->next = node;
-	head->previous = node;
+	list_append(list, &node->node);
+	node->list = list;
 }
 
 void qp_list_remove(struct qp_node *node)
 {
-	if (!node->next)
-		return;
-	node->next->previous = node->previous;
-	node->previous->next = node->next;
-	*node = (struct qp_node){ 0 };
+	struct list *list = node->list;
+
+	node->list = NULL;
+	if (list)
+		list_remove(list, &node->node);
+}
+
+void qp_list_forget(struct list *list)
+{
+	struct qp_node *each;
+
+	list_for_each(each, list, node)
+		each->list = NULL;
+	*list = (struct list){ 0 };
 }
 
 const char *qp_state_name(enum ibv_qp_state state)

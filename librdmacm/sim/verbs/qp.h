@@ -7,8 +7,6 @@
 #include "sim/verbs/packet.h"
 
 struct shm_channel;
-struct attachment;
-
 struct send {
 	uint64_t wr_id;
 	enum ibv_wr_opcode opcode;
@@ -59,10 +57,10 @@ enum pause {
 	PAUSE_RNR
 };
 
-/* The links by which a QP is in a list. */
+/* A list node that knows its list, so that a QP can leave whichever one it is in. */
 struct qp_node {
-	struct qp_node *next;
-	struct qp_node *previous;
+	struct list_node node;
+	struct list *list; /* NULL while it is in none */
 };
 
 struct qp {
@@ -72,7 +70,7 @@ struct qp {
 	bool signals_all;
 	unsigned int generation;
 	struct unacked_events unacked;
-	struct attachment *attachments;
+	struct list attachments;
 
 	struct route route;
 	unsigned int route_version;
@@ -118,14 +116,12 @@ static inline uint32_t psn_after(uint32_t psn, uint32_t length, enum ibv_mtu mtu
 	return (psn + (length ? (length - 1) / mtu_bytes(mtu) : 0) + 1) & MASK_24_BITS;
 }
 
-/* A list's head is a node too. One that is zeroed is an empty list, or in none. */
-void qp_list_add(struct qp_node *head, struct qp_node *node);
+/* Moves the node to the end of `list`, from any list that it is in. */
+void qp_list_add(struct list *list, struct qp_node *node);
 void qp_list_remove(struct qp_node *node);
 
-static inline struct qp_node *qp_list_first(const struct qp_node *head)
-{
-	return head->next == head ? NULL : head->next;
-}
+/* Empties a list in a forked child, which may have inherited it in mid-update. */
+void qp_list_forget(struct list *list);
 
 #define qp_trace(qp, format, ...) verbs_trace("QP %#x: " format, (qp)->ibv.qp_num, ##__VA_ARGS__)
 #define qp_refuse(qp, error, format, ...) \

@@ -167,7 +167,8 @@ API int ibv_destroy_qp(struct ibv_qp *qp)
 	struct qp *own = qp_of(qp);
 
 	verbs_enter();
-	if (own->attachments && own->generation == fork_generation() && !context_check(qp->context))
+	if (!list_is_empty(&own->attachments) && own->generation == fork_generation() &&
+	    !context_check(qp->context))
 		return verbs_leave(qp_refuse(own, EBUSY, "is still attached to a multicast group"));
 	engine_drain();
 	multicast_detach_all(own);

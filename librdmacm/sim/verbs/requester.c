@@ -241,7 +241,7 @@ static bool send_connected(struct qp *qp, const struct send *send)
 	packet.size = next_payload_size(send, packet.offset);
 	payload = reserve(qp, shm, packet.size);
 	if (!payload)
-		return !qp->waiting.next && lose(qp, stalled);
+		return !qp->waiting.list && lose(qp, stalled);
 	if (opcode_fetches(send->opcode))
 		memcpy(payload, send->remote.operands, packet.size);
 	else if (!gather(qp, send, packet.offset, packet.size, payload))
@@ -272,7 +272,7 @@ static bool has_more(const struct qp *qp)
 
 void requester_run(struct qp *qp)
 {
-	if (qp->pause || qp->waiting.next)
+	if (qp->pause || qp->waiting.list)
 		return;
 	while (has_more(qp)) {
 		const struct send *send = qp_send(qp, qp->sends.sent);

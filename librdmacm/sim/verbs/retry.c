@@ -11,7 +11,7 @@
 /* A device answers at once however busy its host is, but a process does not. */
 #define MIN_STALL_NS (10 * NS_PER_S)
 
-static struct qp_node paused;
+static struct list paused;
 static int64_t next_deadline = NEVER;
 
 static void pause_until(struct qp *qp, enum pause pause, int64_t time)
@@ -101,25 +101,20 @@ static bool may_go_on(struct qp *qp)
 void retry_end_pauses(void (*resume)(struct qp *qp))
 {
 	const int64_t now = clock_now_ns();
-	struct qp_node due = { 0 };
-	struct qp_node *node;
+	struct list due = { 0 };
+	struct qp *qp, *next;
 
 	if (now < next_deadline)
 		return;
 	next_deadline = NEVER;
-	for (node = paused.next; node && node != &paused;) {
-		struct qp *qp = container_of(node, struct qp, paused);
-
-		node = node->next;
+	list_for_each_safe(qp, next, &paused, paused.node) {
 		if (qp->pause_ends <= now)
 			qp_list_add(&due, &qp->paused);
 		else
 			next_deadline = MIN(next_deadline, qp->pause_ends);
 	}
-	while ((node = qp_list_first(&due))) {
-		struct qp *qp = container_of(node, struct qp, paused);
-
-		qp_list_remove(node);
+	while ((qp = list_entry(due.first, struct qp, paused.node))) {
+		qp_list_remove(&qp->paused);
 		if (may_go_on(qp)) {
 			qp->pause = PAUSE_NONE;
 			resume(qp);
@@ -139,7 +134,6 @@ void retry_count_stall(struct qp *qp)
 
 void retry_forget(void)
 {
-	while (qp_list_first(&paused))
-		qp_list_remove(paused.next);
+	qp_list_forget(&paused);
 	next_deadline = NEVER;
 }

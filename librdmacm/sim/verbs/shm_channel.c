@@ -10,7 +10,7 @@
 #include "sim/verbs/poller.h"
 #include "sim/verbs/syscalls.h"
 
-struct shm_channel *shm_channels;
+struct list shm_channels;
 
 static const struct poller *poller;
 static enum wake_mode published_mode;
@@ -64,26 +64,21 @@ static void free_channel(struct shm_channel *shm)
 
 void shm_forget_all(void)
 {
-	while (shm_channels) {
-		struct shm_channel *shm = shm_channels;
+	struct shm_channel *shm, *next;
 
-		shm_channels = shm->next;
-		while (qp_list_first(&shm->waiting))
-			qp_list_remove(shm->waiting.next);
+	list_for_each_safe(shm, next, &shm_channels, node) {
+		qp_list_forget(&shm->waiting);
 		raw_close(shm->fd);
 		free_channel(shm);
 	}
+	shm_channels = (struct list){ 0 };
 	raw_close(listener);
 	listener = -1;
 }
 
 void shm_close(struct shm_channel *shm)
 {
-	struct shm_channel **place = &shm_channels;
-
-	while (*place != shm)
-		place = &(*place)->next;
-	*place = shm->next;
+	list_remove(&shm_channels, &shm->node);
 	if (shm->memory)
 		atomic_store(&shm->own->has_closed, 1);
 	poller_discard(poller, shm->fd);
@@ -102,10 +97,10 @@ static struct shm_channel *add_channel(int fd, bool is_outbound)
 	}
 	shm->fd = fd;
 	shm->is_outbound = is_outbound;
-	shm->next = shm_channels;
-	/* Another thread may fork at any moment. */
+	/* Another thread may fork now, so the node must be complete before the list shows it. */
+	shm->node.next = shm_channels.first;
 	atomic_thread_fence(memory_order_release);
-	shm_channels = shm;
+	list_prepend(&shm_channels, &shm->node);
 	return shm;
 }
 
@@ -167,7 +162,7 @@ struct shm_channel *shm_connect(uint32_t session, const char **why)
 	struct shm_channel *shm;
 	int ret;
 
-	for (shm = shm_channels; shm; shm = shm->next) {
+	list_for_each(shm, &shm_channels, node) {
 		if (!shm->is_outbound || shm->session != session)
 			continue;
 		if (!shm->peer->has_closed)
@@ -228,8 +223,10 @@ bool shm_accept(void)
 
 void shm_publish_wake_mode(enum wake_mode wake_mode)
 {
+	struct shm_channel *shm;
+
 	published_mode = wake_mode;
-	for (struct shm_channel *shm = shm_channels; shm; shm = shm->next)
+	list_for_each(shm, &shm_channels, node)
 		if (shm->memory && atomic_load(&shm->own->wake_mode) != wake_mode)
 			atomic_store(&shm->own->wake_mode, wake_mode);
 }

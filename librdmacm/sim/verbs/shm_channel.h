@@ -12,7 +12,7 @@
 #include "sim/verbs/ring.h"
 
 struct shm_channel {
-	struct shm_channel *next;
+	struct list_node node;
 	struct shm_layout *memory; /* NULL until the requester has sent it */
 	struct shm_end *own;
 	struct shm_end *peer;
@@ -24,8 +24,8 @@ struct shm_channel {
 	bool is_outbound;
 	bool needs_wakeup;
 
-	struct qp_node waiting; /* for room */
-	bool is_stalled;	/* so that datagrams do not wait */
+	struct list waiting; /* for room */
+	bool is_stalled;     /* so that datagrams do not wait */
 	/* How long a peer that claims to poll may leave the latest request, or 0 for ever. */
 	int64_t poll_timeout_ns;
 	int64_t idle_since;
@@ -35,7 +35,7 @@ struct shm_channel {
 	uint32_t read_part; /* what has been sent back for the request at the front */
 };
 
-extern struct shm_channel *shm_channels;
+extern struct list shm_channels;
 
 /* Lets other processes reach this one. Every descriptor goes into the set. */
 int shm_listen(const struct poller *engine_poller);

@@ -34,11 +34,12 @@ static void close_channel(struct shm_channel *shm, const char *why)
 static bool resume_senders(struct shm_channel *shm)
 {
 	const uint32_t before = shm->out.position;
-	struct qp_node *node;
+	struct qp *qp;
 
-	while ((node = qp_list_first(&shm->waiting)) && ring_reserve(&shm->out, MAX_PAYLOAD)) {
-		qp_list_remove(node);
-		requester_run(container_of(node, struct qp, waiting));
+	while ((qp = list_entry(shm->waiting.first, struct qp, waiting.node)) &&
+	       ring_reserve(&shm->out, MAX_PAYLOAD)) {
+		qp_list_remove(&qp->waiting);
+		requester_run(qp);
 	}
 	return shm->out.position != before;
 }
@@ -91,23 +92,20 @@ static bool serve(struct shm_channel *shm, int64_t share)
 static bool progress(int64_t share)
 {
 	bool progressed = false;
-	struct shm_channel *next;
+	struct shm_channel *shm, *next;
 
-	for (struct shm_channel *shm = shm_channels; shm; shm = shm->next)
+	list_for_each(shm, &shm_channels, node)
 		if (shm->memory && !shm->is_outbound)
 			ring_refresh(&shm->in);
-	for (struct shm_channel *shm = shm_channels; shm; shm = next) {
-		next = shm->next;
+	list_for_each_safe(shm, next, &shm_channels, node) {
 		if (shm->is_outbound) {
 			ring_refresh(&shm->in);
 			progressed |= serve(shm, WHOLE);
 		}
 	}
-	for (struct shm_channel *shm = shm_channels; shm; shm = next) {
-		next = shm->next;
+	list_for_each_safe(shm, next, &shm_channels, node)
 		if (shm->memory && !shm->is_outbound)
 			progressed |= serve(shm, share);
-	}
 	return progressed;
 }
 
@@ -123,11 +121,12 @@ void traffic_progress_all(void)
 
 static struct shm_channel *find_channel(int fd)
 {
-	struct shm_channel *shm = shm_channels;
+	struct shm_channel *shm;
 
-	while (shm && shm->fd != fd)
-		shm = shm->next;
-	return shm;
+	list_for_each(shm, &shm_channels, node)
+		if (shm->fd == fd)
+			return shm;
+	return NULL;
 }
 
 void traffic_handle_socket(int fd)
@@ -153,7 +152,9 @@ static bool is_behind(struct shm_channel *shm)
 
 void traffic_wake_slow_peers(void)
 {
-	for (struct shm_channel *shm = shm_channels; shm; shm = shm->next) {
+	struct shm_channel *shm;
+
+	list_for_each(shm, &shm_channels, node) {
 		uint32_t consumed;
 		int64_t now;
 
@@ -173,7 +174,9 @@ void traffic_wake_slow_peers(void)
 
 void traffic_wake_before_sleep(void)
 {
-	for (struct shm_channel *shm = shm_channels; shm; shm = shm->next)
+	struct shm_channel *shm;
+
+	list_for_each(shm, &shm_channels, node)
 		if (shm->is_one_sided && is_behind(shm))
 			shm_wake_poller(shm);
 }
@@ -200,7 +203,7 @@ bool traffic_check_stalls(void)
 		if (qp->sends.completed == qp->sends.posted)
 			continue;
 		is_waiting = true;
-		if (qp->shm && (qp->sends.sent > qp->sends.completed || qp->waiting.next))
+		if (qp->shm && (qp->sends.sent > qp->sends.completed || qp->waiting.list))
 			check_qp(qp);
 	}
 	return is_waiting;

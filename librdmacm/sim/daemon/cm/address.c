@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-
 /* Nobody answers for the destination. The id finds that out only when its time is up. */
 #define NO_ANSWER (-ETIMEDOUT)
 
@@ -192,7 +190,7 @@ static void start(struct timer *timer)
 	struct port_pair ports;
 	const bool must_wait = !id->fault && find_ports(id, &ports) == NO_ANSWER;
 
-	id_after(id, must_wait ? id->timeout_ms * NS_PER_MS : 0, finish);
+	id_after(id, must_wait ? id->timeout_ns : 0, finish);
 }
 
 void address_retry_pending(void)
@@ -219,7 +217,7 @@ static union sockaddr_any wildcard_for(const union sockaddr_any *dst)
 }
 
 int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,
-		    uint32_t timeout_ms, bool may_bind_low_ports)
+		    int64_t timeout_ns, bool may_bind_low_ports)
 {
 	const union sockaddr_any source = src->sa.sa_family ? *src : wildcard_for(dst);
 	struct fault_verdict verdict;
@@ -243,7 +241,7 @@ int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union
 	verdict = faults_apply(FAULT_AT_ADDRESS);
 	id->fault = verdict.action;
 	id->stage = STAGE_FINDING_ADDRESS;
-	id->timeout_ms = timeout_ms;
+	id->timeout_ns = timeout_ns;
 	id_after(id, verdict.delay_ns, start);
 	return 0;
 }

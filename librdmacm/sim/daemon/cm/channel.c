@@ -30,35 +30,32 @@ static struct cm_account *find_or_make_account(const struct call *call)
 {
 	struct cm_account *account;
 
-	for (struct list_node *each = accounts.last; each; each = each->previous) {
-		account = list_entry(each, struct cm_account, link);
+	list_for_each(account, &accounts, node)
 		if (belongs_to_caller(account, call))
 			return account;
-	}
 	account = calloc(1, sizeof(*account));
 	if (account) {
 		account->session = call->session;
 		account->pid = call->pid;
-		list_append(&accounts, &account->link);
+		list_prepend(&accounts, &account->node);
 	}
 	return account;
 }
 
 void channel_renumber_account(uint32_t former, uint32_t session)
 {
-	for (struct list_node *each = accounts.last; each; each = each->previous) {
-		struct cm_account *account = list_entry(each, struct cm_account, link);
+	struct cm_account *account;
 
+	list_for_each(account, &accounts, node)
 		if (account->session == former)
 			account->session = session;
-	}
 }
 
 static void release_account(struct cm_account *account)
 {
 	if (--account->channels)
 		return;
-	list_remove(&accounts, &account->link);
+	list_remove(&accounts, &account->node);
 	free(account);
 }
 

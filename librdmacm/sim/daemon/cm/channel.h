@@ -18,7 +18,7 @@ enum {
 };
 
 struct cm_account {
-	struct list_node link;
+	struct list_node node;
 	uint32_t session;
 	pid_t pid;
 	uint32_t channels;

@@ -2,6 +2,8 @@
 /* Checking the form of a command, and passing it to the part that carries it out. */
 #include "sim/daemon/cm/internal.h"
 
+#include "common/clock.h"
+
 #include <assert.h>
 #include <string.h>
 #include <sys/param.h>
@@ -163,7 +165,7 @@ static int resolve(const struct cm_command *command, uint32_t handle, const unio
 	const int ret = find(command, handle, LIVE_ID, &id);
 
 	return ret ? ret
-		   : address_resolve(id, src, dst, timeout_ms,
+		   : address_resolve(id, src, dst, timeout_ms * NS_PER_MS,
 				     command->request->may_bind_low_ports);
 }
 
@@ -201,7 +203,7 @@ static int do_resolve_route(const struct cm_command *command)
 	struct cm_id *id = NULL;
 	const int ret = find(command, given->id, ID_WITH_DEVICE, &id);
 
-	return ret ? ret : route_resolve(id, given->timeout_ms);
+	return ret ? ret : route_resolve(id, given->timeout_ms * NS_PER_MS);
 }
 
 static int do_query_route(const struct cm_command *command)

@@ -91,9 +91,9 @@ int event_take(struct cm_channel *channel, struct ucma_abi_event_resp *content)
 
 void event_move_all(struct cm_id *id, struct cm_channel *channel)
 {
-	for (struct list_node *each = id->events.first; each; each = each->next) {
-		struct cm_event *event = list_entry(each, struct cm_event, in_id);
+	struct cm_event *event;
 
+	list_for_each(event, &id->events, in_id) {
 		channel_remove_event(id->channel, &event->in_channel);
 		channel_add_event(channel, &event->in_channel);
 	}

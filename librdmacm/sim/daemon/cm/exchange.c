@@ -60,12 +60,12 @@ bool exchange_try_again(struct cm_id *id)
 	id->sends_left--;
 	if (!id->is_passive && !id_is_datagram(id))
 		wait_ns += 2 * exchange_duration_ns(path_value(id->path.packetlifetime));
-	return !timer_start(&id->timer, wait_ns);
+	timer_start(&id->timer, wait_ns);
+	return true;
 }
 
 void exchange_receive_mra(struct cm_id *id)
 {
-	/* The timer is running, so restarting it needs no memory. */
 	timer_start(&id->timer, exchange_duration_ns(MRA_TIMEOUT));
 }
 
@@ -94,13 +94,11 @@ void exchange_time_out(struct cm_id *id, const char *cause)
 
 struct cm_id *exchange_find_by_remote_qp(const struct sim_device *device, uint32_t qp_num)
 {
-	for (struct list_node *each = by_remote_qp[qp_num % BUCKETS].first; each;
-	     each = each->next) {
-		struct cm_id *id = list_entry(each, struct cm_id, by_remote_qp);
+	struct cm_id *id;
 
+	list_for_each(id, &by_remote_qp[qp_num % BUCKETS], by_remote_qp)
 		if (id->theirs.qp_num == qp_num && id->remote.device == device)
 			return id;
-	}
 	return NULL;
 }
 

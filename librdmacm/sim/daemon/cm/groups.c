@@ -30,12 +30,11 @@ static struct list *bucket_of(const union ibv_gid *mgid)
 
 static struct cm_group *find(const union ibv_gid *mgid)
 {
-	for (struct list_node *each = bucket_of(mgid)->first; each; each = each->next) {
-		struct cm_group *group = list_entry(each, struct cm_group, link);
+	struct cm_group *group;
 
+	list_for_each(group, bucket_of(mgid), node)
 		if (!memcmp(group->mgid.raw, mgid->raw, sizeof(mgid->raw)))
 			return group;
-	}
 	return NULL;
 }
 
@@ -62,7 +61,7 @@ static struct cm_group *make(const union ibv_gid *mgid, uint32_t qkey)
 	*group = (struct cm_group){ .mgid = *mgid,
 				    .lid = (uint16_t)(FIRST_LID + index),
 				    .qkey = qkey };
-	list_append(bucket_of(mgid), &group->link);
+	list_append(bucket_of(mgid), &group->node);
 	group_count++;
 	return group;
 }
@@ -88,7 +87,7 @@ void groups_leave(struct cm_group *group)
 {
 	if (--group->members)
 		return;
-	list_remove(bucket_of(&group->mgid), &group->link);
+	list_remove(bucket_of(&group->mgid), &group->node);
 	handles_remove(&lids, group->lid - FIRST_LID);
 	group_count--;
 	free(group);

@@ -62,7 +62,9 @@ void id_after(struct cm_id *id, int64_t delay_ns, void (*expired)(struct timer *
 {
 	timer_stop(&id->timer);
 	id->timer.expired = expired;
-	if (!delay_ns || timer_start(&id->timer, delay_ns))
+	if (delay_ns)
+		timer_start(&id->timer, delay_ns);
+	else
 		expired(&id->timer);
 }
 

@@ -102,7 +102,7 @@ struct cm_id {
 	/* For the one resolution or message that is under way. */
 	struct timer timer;
 	enum fault_action fault;
-	uint32_t timeout_ms;
+	int64_t timeout_ns;
 	uint8_t sends_left;
 
 	enum id_phase phase;

@@ -124,7 +124,7 @@ void port_space_release(struct cm_id *id);
 /* Whether the id may have its port beside the other owners, if it no longer offers to share. */
 int port_space_check_exclusive(const struct cm_id *id);
 
-/* The ids that own a service ID's port, the oldest first. NULL if it is in no port space. */
+/* The ids that own a service ID's port, the newest first. NULL if it is in no port space. */
 const struct list *port_space_owners(uint64_t service);
 
 /* bind.c */
@@ -142,14 +142,14 @@ void bind_attach(struct cm_id *id, struct port_address source);
 
 /* `src` counts only for an id that is not bound. Its family may be 0. */
 int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,
-		    uint32_t timeout_ms, bool may_bind_low_ports);
+		    int64_t timeout_ns, bool may_bind_low_ports);
 
 /* For when a port or an address has come: resolutions that had no answer may have one now. */
 void address_retry_pending(void);
 
 /* route.c */
 
-int route_resolve(struct cm_id *id, uint32_t timeout_ms);
+int route_resolve(struct cm_id *id, int64_t timeout_ns);
 
 /* RDMA_OPTION_IB_PATH. The path is not checked until it is used. */
 int route_install(struct cm_id *id, const uint8_t *paths, size_t size);
@@ -269,7 +269,7 @@ int request_connect(struct cm_id *id, const struct ucma_abi_conn_param *param,
 /* groups.c */
 
 struct cm_group {
-	struct list_node link;
+	struct list_node node;
 	union ibv_gid mgid;
 	uint16_t lid;
 	uint32_t qkey;

@@ -28,13 +28,12 @@ static void destroy_alone(struct cm_id *id)
 
 void lifetime_destroy(struct cm_id *id)
 {
-	/* Nobody has heard of the ids of unread requests, so nobody else would destroy them. */
-	for (struct list_node *each = id->events.first; each; each = each->next) {
-		struct cm_id *child = list_entry(each, struct cm_event, in_id)->child;
+	const struct cm_event *event;
 
-		if (child)
-			destroy_alone(child);
-	}
+	/* The program never saw the ids of unread requests, so it cannot destroy them. */
+	list_for_each(event, &id->events, in_id)
+		if (event->child)
+			destroy_alone(event->child);
 	destroy_alone(id);
 }
 

@@ -22,12 +22,11 @@ static bool is_on_device(const struct cm_id *id, const struct sim_device *device
 
 static bool has_listener(const struct list *owners, const struct sim_device *device)
 {
-	for (struct list_node *each = owners ? owners->last : NULL; each; each = each->previous) {
-		const struct cm_id *id = list_entry(each, struct cm_id, among_owners);
+	const struct cm_id *id;
 
+	list_for_each(id, owners, among_owners)
 		if (id->stage == STAGE_LISTENING && is_on_device(id, device))
 			return true;
-	}
 	return false;
 }
 
@@ -72,12 +71,11 @@ static bool wants(const struct cm_id *id, const struct arrival *arrival)
 
 static struct cm_id *find_listener(const struct list *owners, const struct arrival *arrival)
 {
-	for (struct list_node *each = owners->last; each; each = each->previous) {
-		struct cm_id *id = list_entry(each, struct cm_id, among_owners);
+	struct cm_id *id;
 
+	list_for_each(id, owners, among_owners)
 		if (wants(id, arrival))
 			return id->stage == STAGE_LISTENING ? id : NULL;
-	}
 	return NULL;
 }
 
@@ -199,7 +197,7 @@ enum admission listener_admit(struct cm_id *sender, const char **cause)
 	struct cm_id *listener;
 
 	*cause = NULL;
-	if (!has_listener(owners, arrival.place.device)) {
+	if (!owners || !has_listener(owners, arrival.place.device)) {
 		*cause = "nobody listens on that port, in that port space, on that device";
 		return NO_SERVICE;
 	}

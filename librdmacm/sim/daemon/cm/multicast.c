@@ -14,7 +14,7 @@ enum {
 };
 
 struct membership {
-	struct list_node link;
+	struct list_node node;
 	struct cm_id *id;
 	struct cm_group *group; /* NULL on RoCE, and if the join was refused */
 	struct cm_event *event; /* its only one; gone once `events_read` is 1 */
@@ -141,7 +141,7 @@ int multicast_join(struct cm_id *id, const union sockaddr_any *addr, uint64_t ui
 		return -ENOMEM;
 	}
 	membership->id = id;
-	list_append(&id->memberships, &membership->link);
+	list_append(&id->memberships, &membership->node);
 	account->memberships++;
 	raise_event(membership, addr, uid);
 	*handle = membership->handle;
@@ -155,7 +155,7 @@ static void leave(struct membership *membership)
 	if (membership->group)
 		groups_leave(membership->group);
 	membership->id->channel->account->memberships--;
-	list_remove(&membership->id->memberships, &membership->link);
+	list_remove(&membership->id->memberships, &membership->node);
 	handles_remove(&memberships, membership->handle);
 	free(membership);
 }
@@ -177,8 +177,8 @@ int multicast_leave(const struct cm_channel *channel, uint32_t handle, uint32_t 
 
 void multicast_leave_all(struct cm_id *id)
 {
-	for (struct list_node *each = id->memberships.first, *next; each; each = next) {
-		next = each->next;
-		leave(list_entry(each, struct membership, link));
-	}
+	struct membership *membership, *next;
+
+	list_for_each_safe(membership, next, &id->memberships, node)
+		leave(membership);
 }

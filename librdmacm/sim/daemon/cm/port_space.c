@@ -68,9 +68,9 @@ static bool are_distinct(const union sockaddr_any *a, const union sockaddr_any *
 
 static int check_sharing(const struct cm_id *id, const struct list *owners, bool offers_to_share)
 {
-	for (struct list_node *each = owners->last; each; each = each->previous) {
-		const struct cm_id *other = list_entry(each, struct cm_id, among_owners);
+	const struct cm_id *other;
 
+	list_for_each(other, owners, among_owners) {
 		if (other == id || (offers_to_share && other->options.reuses_address) ||
 		    are_distinct(&id->src, &other->src) ||
 		    (id->options.one_family && other->options.one_family &&
@@ -96,10 +96,9 @@ int port_space_check_exclusive(const struct cm_id *id)
 static bool stays_unique(const struct cm_id *id, const struct list *owners)
 {
 	const uint16_t peers_port = port_of(&id->dst);
+	const struct cm_id *other;
 
-	for (struct list_node *each = owners->last; each; each = each->previous) {
-		const struct cm_id *other = list_entry(each, struct cm_id, among_owners);
-
+	list_for_each(other, owners, among_owners) {
 		if ((!peers_port || !port_of(&other->dst) || peers_port == port_of(&other->dst)) &&
 		    !are_distinct(&id->src, &other->src) && !are_distinct(&id->dst, &other->dst))
 			return false;
@@ -145,7 +144,7 @@ int port_space_take(struct cm_id *id, bool may_bind_low_ports)
 	else
 		sockaddr_set_port(&id->src, htobe16(port));
 	id->port_owners = &space->owners[port];
-	list_append(id->port_owners, &id->among_owners);
+	list_prepend(id->port_owners, &id->among_owners);
 	return 0;
 }
 

@@ -7,9 +7,7 @@
 #include "common/clock.h"
 #include "common/ip_header.h"
 
-enum {
-	RELISTEN_STEP_MS = 40,
-};
+#define RELISTEN_RETRY_NS (40 * NS_PER_MS)
 
 static void reject(struct cm_id *id, enum admission admission, const char *cause)
 {
@@ -69,7 +67,7 @@ static void deliver(struct cm_id *id)
 	else if (admission == NO_ROOM && id_is_datagram(id))
 		reject(id, REFUSED, "the listener's backlog is full");
 	else if (admission == NO_SERVICE && server_may_listen_again(id))
-		timer_start(&id->timer, RELISTEN_STEP_MS * NS_PER_MS);
+		timer_start(&id->timer, RELISTEN_RETRY_NS);
 	else if (admission == NO_SERVICE || admission == REFUSED)
 		reject(id, admission, cause);
 }

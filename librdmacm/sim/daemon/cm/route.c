@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-
 enum {
 	ROCE_PACKET_LIFE = 16,
 };
@@ -125,15 +123,18 @@ static int begin(struct cm_id *id, struct fault_verdict *verdict)
 	return 0;
 }
 
-int route_resolve(struct cm_id *id, uint32_t timeout_ms)
+int route_resolve(struct cm_id *id, int64_t timeout_ns)
 {
 	struct fault_verdict verdict = { 0 };
-	const int ret = timeout_ms ? begin(id, &verdict) : deny(EINVAL, "the time-out is 0");
+	int ret;
 
+	if (!timeout_ns)
+		return deny(EINVAL, "the time-out is 0");
+	ret = begin(id, &verdict);
 	if (ret)
 		return ret;
 	if (!id->fault && id->place.device->is_infiniband && !network_port_works(id->place))
-		verdict.delay_ns += timeout_ms * NS_PER_MS;
+		verdict.delay_ns += timeout_ns;
 	id_after(id, verdict.delay_ns, finish);
 	return 0;
 }
