@@ -99,11 +99,12 @@ int devices_declare(struct script *script)
 	do
 		ret = take_port(script, device);
 	while (!ret && script_accept(script, "port"));
-	if (!ret && !script_at_end(script))
-		ret = script_expected(script, "address or port");
-	if (!ret)
-		set_present(script, device, true);
-	return ret;
+	if (ret)
+		return ret;
+	if (!script_at_end(script))
+		return script_expected(script, "address or port");
+	set_present(script, device, true);
+	return 0;
 }
 
 int devices_command(struct script *script)

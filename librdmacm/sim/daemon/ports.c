@@ -78,12 +78,9 @@ int ports_command_lid(struct script *script)
 {
 	struct port_slot slot;
 	uint32_t lid = 0;
-	int ret = ports_take(script, &slot);
-
-	if (!ret)
-		ret = script_take_number(script, "a LID", 0, LAST_UNICAST_LID, &lid);
-	if (ret)
-		return ret;
+	if (ports_take(script, &slot) ||
+	    script_take_number(script, "a LID", 0, LAST_UNICAST_LID, &lid))
+		return -EINVAL;
 	if (!slot.device->is_infiniband)
 		return script_fail(script, "%s is a RoCE device, and has no LID",
 				   slot.device->name);

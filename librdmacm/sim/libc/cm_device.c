@@ -25,11 +25,13 @@ int cm_device_open(int flags)
 			      trace_result(ret));
 	if (!(flags & O_CLOEXEC) && fcntl(fd, F_SETFD, 0))
 		ret = last_error();
-	if (!ret && (flags & O_NONBLOCK))
+	else if (flags & O_NONBLOCK)
 		ret = fd_set_nonblocking(fd, true);
-	if (ret)
+	if (ret) {
 		fd_close(fd);
-	return ret ? ret : fd;
+		return ret;
+	}
+	return fd;
 }
 
 /* What follows the prefix, or NULL if `text` is NULL or starts otherwise. */

@@ -28,13 +28,16 @@ void *object_new(struct ibv_context *context, enum object_kind kind, size_t size
 	void *object;
 
 	*ret = context_check(context);
-	if (!*ret)
-		*ret = event_queue_adopt(&own->events);
-	if (!*ret && own->counts[kind] == MAX_OBJECTS)
-		*ret = verbs_refuse(ENOMEM, "a context holds at most %d objects of a kind",
-				    MAX_OBJECTS);
 	if (*ret)
 		return NULL;
+	*ret = event_queue_adopt(&own->events);
+	if (*ret)
+		return NULL;
+	if (own->counts[kind] == MAX_OBJECTS) {
+		*ret = verbs_refuse(ENOMEM, "a context holds at most %d objects of a kind",
+				    MAX_OBJECTS);
+		return NULL;
+	}
 	object = calloc(1, size);
 	if (object)
 		own->counts[kind]++;

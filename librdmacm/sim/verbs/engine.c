@@ -226,6 +226,19 @@ static void free_engine(struct engine *own)
 	free(own);
 }
 
+static int start_thread(struct engine *own)
+{
+	int ret = poller_open(&own->poller);
+
+	if (ret)
+		return ret;
+	ret = open_watch(own);
+	if (ret)
+		return ret;
+	ret = open_sockets(own);
+	return ret ? ret : thread_start_joinable(&own->thread, run, own);
+}
+
 int engine_start(void)
 {
 	struct engine *own;
@@ -237,13 +250,7 @@ int engine_start(void)
 	if (!own)
 		return -ENOMEM;
 	*own = (struct engine){ .watch = -1, .next_check = NEVER, .polling_deadline = NEVER };
-	ret = poller_open(&own->poller);
-	if (!ret)
-		ret = open_watch(own);
-	if (!ret)
-		ret = open_sockets(own);
-	if (!ret)
-		ret = thread_start_joinable(&own->thread, run, own);
+	ret = start_thread(own);
 	if (!ret) {
 		engine = own;
 		return 0;
@@ -428,8 +435,10 @@ int engine_wait(struct event_queue *queue)
 	stop_waiting();
 	if (is_gone)
 		return ret ? ret : wait_for_signal();
-	if (event_queue_has_events(queue) || ret)
-		return event_queue_has_events(queue) ? 0 : ret;
+	if (event_queue_has_events(queue))
+		return 0;
+	if (ret)
+		return ret;
 	engine_expect_sleep();
 	return event_queue_has_events(queue) ? 0 : event_queue_wait(queue);
 }

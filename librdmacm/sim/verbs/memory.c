@@ -157,11 +157,13 @@ API int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr
 	ret = context_check(mr->context);
 	if (!ret)
 		ret = check_region(&region);
-	if (!ret) {
-		pd_of(regions[own->slot].pd)->users--;
-		install(own, region);
+	if (ret) {
+		verbs_leave(ret);
+		return IBV_REREG_MR_ERR_CMD;
 	}
-	return verbs_leave(ret) ? IBV_REREG_MR_ERR_CMD : 0;
+	pd_of(regions[own->slot].pd)->users--;
+	install(own, region);
+	return verbs_leave(0);
 }
 
 API int ibv_dereg_mr(struct ibv_mr *mr)

@@ -72,9 +72,9 @@ API int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, v
 		own->direct_waits--;
 	while (!ret && !event_queue_take(&own->events, &event))
 		ret = await_event(own);
-	if (!ret) {
-		*cq = event.element.cq;
-		*cq_context = event.element.cq->cq_context;
-	}
-	return verbs_leave_minus_one(ret);
+	if (ret)
+		return verbs_leave_minus_one(ret);
+	*cq = event.element.cq;
+	*cq_context = event.element.cq->cq_context;
+	return verbs_leave(0);
 }

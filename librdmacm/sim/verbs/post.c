@@ -105,20 +105,44 @@ static int check_owner(const struct qp *qp)
 	return 0;
 }
 
+/* On failure `*wr` is the request that was refused. */
+static int post_sends(struct qp *qp, struct ibv_send_wr **wr)
+{
+	int ret = check_owner(qp);
+
+	if (ret)
+		return ret;
+	while (*wr && !(ret = queue_send(qp, *wr)))
+		*wr = (*wr)->next;
+	qp_flush(qp);
+	requester_run(qp);
+	engine_after_posting();
+	return ret;
+}
+
+static int post_receives(struct qp *qp, struct ibv_recv_wr **wr)
+{
+	int ret = check_owner(qp);
+
+	if (ret)
+		return ret;
+	if (qp->ibv.srq)
+		ret = qp_refuse(qp, EINVAL, "takes its receives from an SRQ");
+	else if (qp->attr.qp_state == IBV_QPS_RESET)
+		ret = qp_refuse(qp, EINVAL, "cannot take receives in state RESET");
+	else
+		while (*wr && !(ret = receive_queue_post(&qp->receives, *wr)))
+			*wr = (*wr)->next;
+	qp_flush(qp);
+	return ret;
+}
+
 int operation_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
-	struct qp *own = qp_of(qp);
 	int ret;
 
 	verbs_enter();
-	ret = check_owner(own);
-	if (!ret) {
-		while (wr && !(ret = queue_send(own, wr)))
-			wr = wr->next;
-		qp_flush(own);
-		requester_run(own);
-		engine_after_posting();
-	}
+	ret = post_sends(qp_of(qp), &wr);
 	if (ret)
 		*bad = wr;
 	return verbs_leave(ret);
@@ -126,20 +150,11 @@ int operation_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_se
 
 int operation_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	struct qp *own = qp_of(qp);
 	int ret;
 
 	verbs_enter();
-	ret = check_owner(own);
-	if (!ret && qp->srq)
-		ret = qp_refuse(own, EINVAL, "takes its receives from an SRQ");
-	if (!ret && own->attr.qp_state == IBV_QPS_RESET)
-		ret = qp_refuse(own, EINVAL, "cannot take receives in state RESET");
-	while (!ret && wr && !(ret = receive_queue_post(&own->receives, wr)))
-		wr = wr->next;
+	ret = post_receives(qp_of(qp), &wr);
 	if (ret)
 		*bad = wr;
-	if (own->generation == fork_generation())
-		qp_flush(own);
 	return verbs_leave(ret);
 }

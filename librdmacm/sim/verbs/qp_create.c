@@ -85,20 +85,24 @@ API struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_
 	qp->signals_all = qp_init_attr->sq_sig_all;
 	qp->generation = fork_generation();
 	ret = make_queues(qp, qp_init_attr);
-	if (!ret)
-		ret = engine_start();
-	if (!ret)
-		ret = qp_table_add(qp);
-	if (ret) {
-		free_qp(qp);
-		engine_leave();
-		errno = -ret;
-		return NULL;
-	}
+	if (ret)
+		goto err_free;
+	ret = engine_start();
+	if (ret)
+		goto err_free;
+	ret = qp_table_add(qp);
+	if (ret)
+		goto err_free;
 	qp_rewind(qp);
 	count_use(&qp->ibv, 1);
 	qp_init_attr->cap = qp->attr.cap;
 	return verbs_leave_with(qp, 0);
+
+err_free:
+	free_qp(qp);
+	engine_leave();
+	errno = -ret;
+	return NULL;
 }
 
 struct ibv_qp *operation_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)

@@ -234,14 +234,16 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	engine_drain();
 	to = mask & IBV_QP_STATE ? attr->qp_state : qp->attr.qp_state;
 	ret = context_check(qp->ibv.context);
-	if (!ret)
-		ret = check_transition(qp, to, mask);
-	if (!ret)
-		ret = check_values(qp, attr, mask, &vector);
-	if (!ret && mask & IBV_QP_QKEY && attr->qkey & PRIVILEGED_QKEY && !is_capable(CAP_NET_RAW))
-		ret = qp_refuse(qp, EPERM, "a qkey with its top bit set needs CAP_NET_RAW");
 	if (ret)
 		return ret;
+	ret = check_transition(qp, to, mask);
+	if (ret)
+		return ret;
+	ret = check_values(qp, attr, mask, &vector);
+	if (ret)
+		return ret;
+	if (mask & IBV_QP_QKEY && attr->qkey & PRIVILEGED_QKEY && !is_capable(CAP_NET_RAW))
+		return qp_refuse(qp, EPERM, "a qkey with its top bit set needs CAP_NET_RAW");
 	store_values(&qp->attr, attr, mask);
 	if (mask & IBV_QP_AV)
 		qp->vector = vector;

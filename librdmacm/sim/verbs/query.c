@@ -69,13 +69,13 @@ int operation_query_device(struct ibv_context *context,
 
 	verbs_enter();
 	ret = input && input->comp_mask ? -EINVAL : context_port(context, 1, &place);
-	if (!ret) {
-		all.orig_attr = describe_device(place.device);
-		all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
-		all.phys_port_cnt_ex = all.orig_attr.phys_port_cnt;
-		copy_sized(attr, size, &all, sizeof(all));
-	}
-	return verbs_leave(ret);
+	if (ret)
+		return verbs_leave(ret);
+	all.orig_attr = describe_device(place.device);
+	all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
+	all.phys_port_cnt_ex = all.orig_attr.phys_port_cnt;
+	copy_sized(attr, size, &all, sizeof(all));
+	return verbs_leave(0);
 }
 
 API int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
@@ -110,18 +110,18 @@ static struct ibv_port_attr describe_port(struct sim_port_ref place)
 int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
 			 size_t size)
 {
+	struct ibv_port_attr all;
 	struct sim_port_ref place;
 	int ret;
 
 	verbs_enter();
 	ret = context_port(context, port, &place);
-	if (!ret) {
-		struct ibv_port_attr all = describe_port(place);
-
-		all.qkey_viol_cntr = context_of(context)->qkey_violations[port - 1];
-		copy_sized(attr, size, &all, sizeof(all));
-	}
-	return verbs_leave(ret);
+	if (ret)
+		return verbs_leave(ret);
+	all = describe_port(place);
+	all.qkey_viol_cntr = context_of(context)->qkey_violations[port - 1];
+	copy_sized(attr, size, &all, sizeof(all));
+	return verbs_leave(0);
 }
 
 #undef ibv_query_port
@@ -160,11 +160,10 @@ API int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, 
 
 	verbs_enter();
 	ret = read_gid(context, port_num, (uint32_t)index, &entry);
-	if (ret == -ENODATA)
-		ret = 0;
-	if (!ret)
-		*gid = entry.gid;
-	return verbs_leave_minus_one(ret);
+	if (ret && ret != -ENODATA)
+		return verbs_leave_minus_one(ret);
+	*gid = entry.gid;
+	return verbs_leave(0);
 }
 
 API int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type)
@@ -192,8 +191,8 @@ API ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_ent
 {
 	struct ibv_gid_entry entry;
 	struct sim_port_ref place;
-	unsigned int per_port = 0;
-	unsigned int total = 0;
+	unsigned int per_port;
+	unsigned int total;
 	size_t count = 0;
 	int ret;
 
@@ -201,21 +200,21 @@ API ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_ent
 	if (flags || entry_size < sizeof(entry))
 		return -verbs_leave(verbs_refuse(EINVAL, "a GID query takes no flags"));
 	ret = context_port(context, 1, &place);
-	if (!ret) {
-		per_port = topology_gid_count(place.device);
-		total = per_port * place.device->port_count;
-	}
-	for (unsigned int i = 0; !ret && i < total; i++) {
+	if (ret)
+		return -verbs_leave(ret);
+	per_port = topology_gid_count(place.device);
+	total = per_port * place.device->port_count;
+	for (unsigned int i = 0; i < total; i++) {
 		if (read_gid(context, 1 + i / per_port, i % per_port, &entry))
 			continue;
 		if (count == max_entries)
-			ret = verbs_refuse(EINVAL, "the device has more than %zu GIDs",
-					   max_entries);
-		else
-			copy_sized((char *)entries + entry_size * count++, entry_size, &entry,
-				   sizeof(entry));
+			return -verbs_leave(verbs_refuse(
+				EINVAL, "the device has more than %zu GIDs", max_entries));
+		copy_sized((char *)entries + entry_size * count++, entry_size, &entry,
+			   sizeof(entry));
 	}
-	return verbs_leave(ret) ? ret : (ssize_t)count;
+	verbs_leave(0);
+	return (ssize_t)count;
 }
 
 API int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)

@@ -128,9 +128,10 @@ static int modify_srq(struct srq *srq, const struct ibv_srq_attr *attr, int mask
 				    "an SRQ cannot be smaller than its limit or its contents");
 	if (max_wr != srq->queue.capacity)
 		ret = receive_queue_resize(&srq->queue, max_wr);
-	if (!ret)
-		srq->limit = limit;
-	return ret;
+	if (ret)
+		return ret;
+	srq->limit = limit;
+	return 0;
 }
 
 API int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_attr_mask)

@@ -250,7 +250,7 @@ void shm_wake(struct shm_channel *shm)
 		raw_wake(shm->fd);
 }
 
-void shm_wake_poller(struct shm_channel *shm)
+void shm_wake_if_polling(struct shm_channel *shm)
 {
 	if (atomic_load(&shm->peer->wake_mode) == WAKE_POLLING && claim_wakeup(shm, WAKE_POLLING))
 		raw_wake(shm->fd);

@@ -66,6 +66,6 @@ void shm_close(struct shm_channel *shm);
 void shm_wake(struct shm_channel *shm);
 
 /* Wakes the thread of a peer that claims to poll. */
-void shm_wake_poller(struct shm_channel *shm);
+void shm_wake_if_polling(struct shm_channel *shm);
 
 #endif

@@ -166,7 +166,7 @@ void traffic_wake_slow_peers(void)
 			shm->idle_since = now;
 			shm->idle_position = consumed;
 		} else if (now - shm->idle_since > shm->poll_timeout_ns) {
-			shm_wake_poller(shm);
+			shm_wake_if_polling(shm);
 			shm->idle_since = now;
 		}
 	}
@@ -178,7 +178,7 @@ void traffic_wake_before_sleep(void)
 
 	list_for_each(shm, &shm_channels, node)
 		if (shm->is_one_sided && is_behind(shm))
-			shm_wake_poller(shm);
+			shm_wake_if_polling(shm);
 }
 
 static void check_qp(struct qp *qp)

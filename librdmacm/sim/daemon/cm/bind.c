@@ -100,11 +100,13 @@ int bind_listen(struct cm_id *id, uint32_t backlog)
 	int ret = 0;
 
 	id->backlog = backlog && backlog < MAX_BACKLOG ? backlog : MAX_BACKLOG;
+	if (id->stage != STAGE_NEW && id->stage != STAGE_BOUND)
+		return id_deny_stage(id, "only a new or bound id can listen");
 	if (id->stage == STAGE_NEW)
 		ret = bind_id(id, &anywhere, NULL, false);
-	else if (id->stage != STAGE_BOUND)
-		ret = id_deny_stage(id, "only a new or bound id can listen");
-	if (!ret && id->options.reuses_address)
+	if (ret)
+		return ret;
+	if (id->options.reuses_address)
 		ret = port_space_check_exclusive(id);
 	if (ret)
 		return ret;

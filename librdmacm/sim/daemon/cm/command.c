@@ -109,10 +109,11 @@ static int do_migrate_id(const struct cm_command *command)
 	struct cm_id *id = NULL;
 	int ret = channel_find(command->call, command->request->former_channel, &former);
 
-	if (!ret && former->account != command->channel->account)
-		ret = deny(EACCES, "the channels belong to different processes");
-	if (!ret)
-		ret = find_on(former, command->request->command.migrate_id.id, LIVE_ID, &id);
+	if (ret)
+		return ret;
+	if (former->account != command->channel->account)
+		return deny(EACCES, "the channels belong to different processes");
+	ret = find_on(former, command->request->command.migrate_id.id, LIVE_ID, &id);
 	if (ret)
 		return ret;
 	lifetime_migrate(id, command->channel);
@@ -151,11 +152,13 @@ static int do_bind(const struct cm_command *command)
 {
 	const struct ucma_abi_bind *given = &command->request->command.bind;
 	union sockaddr_any addr;
-	int ret = load_address(&given->addr, sizeof(given->addr), given->addr_size, &addr);
+	const int ret = load_address(&given->addr, sizeof(given->addr), given->addr_size, &addr);
 
-	if (!ret && (given->reserved || !given->addr_size))
-		ret = deny(EINVAL, "the address has no size, or a reserved field is set");
-	return ret ? ret : bind_to(command, given->id, &addr);
+	if (ret)
+		return ret;
+	if (given->reserved || !given->addr_size)
+		return deny(EINVAL, "the address has no size, or a reserved field is set");
+	return bind_to(command, given->id, &addr);
 }
 
 static int resolve(const struct cm_command *command, uint32_t handle, const union sockaddr_any *src,
@@ -176,7 +179,9 @@ static int do_resolve_ip(const struct cm_command *command)
 	union sockaddr_any dst;
 	int ret = load_address(&given->dst_addr, sizeof(given->dst_addr), 0, &dst);
 
-	if (!ret && given->src_addr.sin6_family)
+	if (ret)
+		return ret;
+	if (given->src_addr.sin6_family)
 		ret = load_address(&given->src_addr, sizeof(given->src_addr), 0, &src);
 	return ret ? ret : resolve(command, given->id, &src, &dst, given->timeout_ms);
 }
@@ -188,13 +193,17 @@ static int do_resolve_addr(const struct cm_command *command)
 	union sockaddr_any dst;
 	int ret = load_address(&given->dst_addr, sizeof(given->dst_addr), given->dst_size, &dst);
 
+	if (ret)
+		return ret;
 	src.sa.sa_family = given->src_addr.ss_family;
-	if (!ret && given->src_size)
+	if (given->src_size)
 		ret = load_address(&given->src_addr, sizeof(given->src_addr), given->src_size,
 				   &src);
-	if (!ret && (given->reserved || !given->dst_size))
-		ret = deny(EINVAL, "the destination has no size, or a reserved field is set");
-	return ret ? ret : resolve(command, given->id, &src, &dst, given->timeout_ms);
+	if (ret)
+		return ret;
+	if (given->reserved || !given->dst_size)
+		return deny(EINVAL, "the destination has no size, or a reserved field is set");
+	return resolve(command, given->id, &src, &dst, given->timeout_ms);
 }
 
 static int do_resolve_route(const struct cm_command *command)
@@ -282,10 +291,11 @@ static int do_connect(const struct cm_command *command)
 	struct cm_id *id = NULL;
 	int ret = load_ece(command, &given->ece, &ece);
 
-	if (!ret && !given->conn_param.valid)
-		ret = deny(EINVAL, "connecting needs parameters");
-	if (!ret)
-		ret = find(command, given->id, ID_WITH_DEVICE, &id);
+	if (ret)
+		return ret;
+	if (!given->conn_param.valid)
+		return deny(EINVAL, "connecting needs parameters");
+	ret = find(command, given->id, ID_WITH_DEVICE, &id);
 	return ret ? ret : request_connect(id, &given->conn_param, ece);
 }
 
@@ -299,8 +309,9 @@ static int do_accept(const struct cm_command *command)
 	uint64_t former_uid;
 	int ret = load_ece(command, &given->ece, &ece);
 
-	if (!ret)
-		ret = find(command, given->id, ID_WITH_PEER, &id);
+	if (ret)
+		return ret;
+	ret = find(command, given->id, ID_WITH_PEER, &id);
 	if (ret)
 		return ret;
 	if (!param->valid)
@@ -364,8 +375,9 @@ static int do_init_qp_attr(const struct cm_command *command)
 	if (given->qp_state > IBV_QPS_ERR)
 		return deny(EINVAL, "there is no QP state %u", given->qp_state);
 	ret = find(command, given->id, ID_WITH_DEVICE, &id);
-	if (!ret)
-		ret = qp_attr_for(id, given->qp_state, &command->reply->response.qp_attr);
+	if (ret)
+		return ret;
+	ret = qp_attr_for(id, given->qp_state, &command->reply->response.qp_attr);
 	return ret ? ret : respond(command, sizeof(struct ib_uverbs_qp_attr));
 }
 
@@ -389,8 +401,9 @@ static int join(const struct cm_command *command, uint32_t handle, const union s
 	struct cm_id *id = NULL;
 	int ret = find(command, handle, ID_WITH_DEVICE, &id);
 
-	if (!ret)
-		ret = multicast_join(id, addr, uid, &command->reply->response.created.id);
+	if (ret)
+		return ret;
+	ret = multicast_join(id, addr, uid, &command->reply->response.created.id);
 	return ret ? ret : respond(command, sizeof(struct ucma_abi_create_id_resp));
 }
 
@@ -407,11 +420,14 @@ static int do_join_mcast(const struct cm_command *command)
 {
 	const struct ucma_abi_join_mcast *given = &command->request->command.join_mcast;
 	union sockaddr_any addr;
-	int ret = load_address(&given->addr, sizeof(given->addr), given->addr_size, &addr);
+	const int ret = load_address(&given->addr, sizeof(given->addr), given->addr_size, &addr);
 
-	if (!ret && (!given->addr_size || given->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED))
-		ret = deny(EINVAL, "the address has no size, or the kind of membership is unknown");
-	return ret ? ret : join(command, given->id, &addr, given->uid);
+	if (ret)
+		return ret;
+	if (!given->addr_size || given->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
+		return deny(EINVAL,
+			    "the address has no size, or the kind of membership is unknown");
+	return join(command, given->id, &addr, given->uid);
 }
 
 static int do_leave_mcast(const struct cm_command *command)

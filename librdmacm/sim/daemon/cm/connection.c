@@ -148,12 +148,12 @@ static void send_reply(struct timer *timer)
 int connection_accept(struct cm_id *id, const struct ucma_abi_conn_param *param,
 		      struct ucma_abi_ece ece)
 {
-	int ret = exchange_check_data(param->private_data_len, REPLY_DATA_SIZE, "a reply");
+	const int ret = exchange_check_data(param->private_data_len, REPLY_DATA_SIZE, "a reply");
 
-	if (!ret && id->phase != PHASE_REQUEST_RECEIVED)
-		ret = id_deny_stage(id, "only a request can be accepted");
 	if (ret)
 		return fail_to_accept(id, ret);
+	if (id->phase != PHASE_REQUEST_RECEIVED)
+		return fail_to_accept(id, id_deny_stage(id, "only a request can be accepted"));
 	exchange_set_own_params(id, param, ece);
 	memcpy(id->data, param->private_data, param->private_data_len);
 	exchange_start(id, PHASE_REPLY_SENT, 0, send_reply);

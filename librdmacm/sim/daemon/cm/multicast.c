@@ -129,7 +129,9 @@ int multicast_join(struct cm_id *id, const union sockaddr_any *addr, uint64_t ui
 	struct membership *membership;
 	int ret = check(id, addr);
 
-	if (!ret && !id->qkey)
+	if (ret)
+		return ret;
+	if (!id->qkey)
 		ret = sidr_reset_qkey(id);
 	if (ret)
 		return ret;

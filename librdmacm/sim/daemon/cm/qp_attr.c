@@ -94,9 +94,9 @@ int qp_attr_for(struct cm_id *id, enum ibv_qp_state state, struct ib_uverbs_qp_a
 
 	/* Without a connection, the kernel gives those of INIT whatever the state. */
 	ret = for_init(id, id->pkey, attr);
-	if (!ret && id_is_datagram(id)) {
-		ret = sidr_reset_qkey(id);
-		attr->qkey = id->qkey;
-	}
+	if (ret || !id_is_datagram(id))
+		return ret;
+	ret = sidr_reset_qkey(id);
+	attr->qkey = id->qkey;
 	return ret;
 }
