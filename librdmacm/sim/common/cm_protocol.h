@@ -2,12 +2,13 @@
 /*
  * The calls behind /dev/infiniband/rdma_cm.
  *
- * SIM_CALL_CM_OPEN replies with a channel: a Unix socket that is readable exactly while events are
- * queued. Its name holds its number, so a process keeps no table of channels, and may duplicate and
- * close them as it likes. Writing to it fails with EPIPE, and raises no signal.
+ * SIM_CALL_CM_OPEN replies with an event channel: a Unix socket that is readable exactly while
+ * events are queued. The socket's name contains the channel's number, so a process keeps no table
+ * of channels and may duplicate and close them freely. A real write to the socket fails with EPIPE
+ * and raises no signal.
  *
- * SIM_CALL_CM_COMMAND carries what was written: struct sim_cm_request, and struct sim_cm_reply
- * back. Both may end early. Its result is the command's.
+ * SIM_CALL_CM_COMMAND sends a struct sim_cm_request and gets a struct sim_cm_reply. Unused bytes at
+ * the end of either are not sent. The call's result is the command's.
  */
 #ifndef SIM_COMMON_CM_PROTOCOL_H
 #define SIM_COMMON_CM_PROTOCOL_H
@@ -16,11 +17,11 @@
 #include <stdint.h>
 
 #define SIM_CM_NODE "/dev/infiniband/rdma_cm"
-/* A channel's role among the fabric's sockets starts with this, and goes on with its number. */
+/* A channel's socket name is the fabric's prefix, this string, and the channel's number. */
 #define SIM_CM_SOCKET "cm/"
 
 enum {
-	/* No ordinary socket has this mode, so fstat() need not ask each one for its name. */
+	/* No ordinary socket has this mode, which spares the fstat() wrapper a getsockname(). */
 	SIM_CM_MODE = 0666,
 	SIM_CM_MAX_OPTION = 64 * sizeof(struct ibv_path_data),
 	SIM_CM_CAUSE_SIZE = 200,
@@ -57,7 +58,7 @@ union sim_cm_response {
 	struct ucma_abi_query_addr_resp addresses;
 	struct ucma_abi_query_route_resp route;
 	struct ib_uverbs_qp_attr qp_attr;
-	/* A struct ucma_abi_query_path_resp with room behind it. */
+	/* A struct ucma_abi_query_path_resp with room for one path. */
 	struct {
 		uint32_t count;
 		uint32_t reserved;
@@ -67,7 +68,7 @@ union sim_cm_response {
 
 struct sim_cm_request {
 	uint32_t channel;
-	uint32_t former_channel; /* of an id that migrates */
+	uint32_t former_channel; /* the channel that a migrating id leaves */
 	uint32_t written;	 /* the length that write() was given */
 	uint32_t may_bind_low_ports;
 	union sim_cm_command command;
@@ -75,12 +76,12 @@ struct sim_cm_request {
 };
 
 struct sim_cm_reply {
-	/* Events make a channel readable with a byte each. The caller takes this many back. */
+	/* Each event puts a token byte in the socket. The caller must read this many back. */
 	uint8_t drain;
 	uint8_t drain_former;
 	uint16_t response_size;
 	union sim_cm_response response;
-	/* For the caller's trace: why the command failed, or why its event tells of a failure. */
+	/* For the caller's trace: why the command failed, or why its event reports an error. */
 	char cause[SIM_CM_CAUSE_SIZE];
 };
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What a process asks of the fabric. A call is one packet on the process's session, and is answered
- * at once: its number and its request go one way, its result and its reply the other, and each
- * may carry a descriptor. Both ends come from one build, so none of this is a stable format.
+ * The calls that a process makes to the daemon. A call is one packet on the process's session
+ * socket, and the daemon replies at once. A request is a call number and a payload, a reply is a
+ * result and a payload, and each may carry a descriptor. Both ends come from one build, so the
+ * format is not stable.
  */
 #ifndef SIM_COMMON_PROTOCOL_H
 #define SIM_COMMON_PROTOCOL_H
@@ -11,7 +12,7 @@
 
 #include "sim/common/topology.h"
 
-/* Set by the launcher: the part that all of a fabric's socket names share. */
+/* The launcher sets this to the fabric's name, which all of its socket names contain. */
 #define SIM_FABRIC_VARIABLE "RDMA_SIM_FABRIC"
 
 #define SIM_CALLS_SOCKET "calls"
@@ -21,26 +22,26 @@ enum {
 	SIM_PROTOCOL_VERSION = 1,
 	SIM_MAX_PAYLOAD = 8192,
 	SIM_QPS_PER_BLOCK = 256,
-	SIM_QP_BLOCKS = 0xffff, /* the next would hold the multicast QP number */
+	SIM_QP_BLOCKS = 0xffff, /* one more block would contain the multicast QP number */
 };
 
 enum sim_call {
-	/* Comes first. struct sim_hello; replies with struct sim_welcome and the board. */
+	/* Comes first: struct sim_hello. Replies with struct sim_welcome and the page's memfd. */
 	SIM_CALL_HELLO,
-	/* The fabric lasts while any session that has held it is open, and has not released it. */
+	/* Takes a reference to the daemon, which exits when the last one is dropped or closed. */
 	SIM_CALL_REF,
-	/* The result is the number of holders that are left. */
+	/* Drops the session's reference. The result is the number of references left. */
 	SIM_CALL_UNREF,
-	/* The session gets a new number, and keeps all else. Replies with struct sim_welcome. */
+	/* Gives the session a new number. Replies with struct sim_welcome. */
 	SIM_CALL_RENUMBER,
-	/* Control commands as text. Replies with text that explains a failure, and their output. */
+	/* Runs control commands. Replies with any error's text, and their output's memfd. */
 	SIM_CALL_CONTROL,
 
 	/* Described in cm_protocol.h. */
 	SIM_CALL_CM_OPEN,
 	SIM_CALL_CM_COMMAND,
 
-	/* Described in verbs_protocol.h. */
+	/* The verbs calls, described below. */
 	SIM_CALL_CLAIM_QPS,
 	SIM_CALL_WATCH_DEVICE,
 	SIM_CALL_ATTACH,
@@ -59,7 +60,7 @@ struct sim_welcome {
 	uint32_t session; /* never 0, and never used again */
 };
 
-/* Memory that the fabric writes, and that the others can only read. */
+/* Shared memory that the daemon writes and every simulated process maps read-only. */
 struct sim_topology_page {
 	uint64_t seed;
 	/* Odd while the topology is being changed. */
@@ -67,24 +68,23 @@ struct sim_topology_page {
 	struct sim_topology topology;
 	/* Grows whenever a QP is attached to a multicast group, or leaves one. */
 	atomic_uint groups_sequence;
-	/* The session that has each block of QP numbers, or 0. */
+	/* The session that owns each block of QP numbers, or 0. */
 	atomic_uint qp_owners[SIM_QP_BLOCKS];
 };
 
 /*
- * What libibverbs asks of the fabric. Data never passes through it.
+ * The verbs calls. Data never passes through the daemon.
  *
- * SIM_CALL_CLAIM_QPS     The result is a block of QP numbers, until the session ends.
- * SIM_CALL_WATCH_DEVICE  struct sim_watch, and a packet socket that gets struct sim_device_event.
- * SIM_CALL_ATTACH        struct sim_attachment.
- * SIM_CALL_DETACH        The same.
- * SIM_CALL_LIST_GROUP    struct sim_group. Replies with an array of struct sim_member.
+ * SIM_CALL_CLAIM_QPS returns a block of QP numbers, which the session owns until it ends.
+ * SIM_CALL_WATCH_DEVICE takes struct sim_watch and a socket for struct sim_device_event.
+ * SIM_CALL_ATTACH and SIM_CALL_DETACH take struct sim_attachment.
+ * SIM_CALL_LIST_GROUP takes struct sim_group, and replies with an array of struct sim_member.
  */
 
 #define SIM_EVERY_DEVICE UINT32_MAX
 
 enum {
-	/* Each of these is for one session. */
+	/* Limits for each session. */
 	SIM_MAX_QP_BLOCKS = 256,
 	SIM_MAX_WATCHES = 1024,
 	SIM_MAX_ATTACHMENTS = 4096,
@@ -124,16 +124,16 @@ _Static_assert(SIM_MAX_MEMBERS * sizeof(struct sim_member) <= SIM_MAX_PAYLOAD, "
 struct sim_exchange {
 	const void *request;
 	size_t request_size;
-	const int *request_fd; /* NULL for none; it stays the caller's */
+	const int *request_fd; /* a descriptor to send a copy of, or NULL */
 	void *reply;
-	size_t reply_size; /* the room; becomes the length */
-	int *reply_fd;	   /* NULL if none is wanted; gets -1 if none came */
+	size_t reply_size; /* in: the buffer's size; out: the reply's length */
+	int *reply_fd;	   /* gets the reply's descriptor or -1; may be NULL */
 };
 
-/* The call's result; -ENODEV once the fabric has gone. */
+/* Makes one call on a session and returns its result, or -ENODEV if the daemon has exited. */
 int sim_call_on(int fd, enum sim_call call, struct sim_exchange *exchange);
 
-/* Returns the session's descriptor. `page_fd` may be NULL. -EPROTO: another version's fabric. */
+/* Returns the session's socket; -EPROTO if the versions differ. `page_fd` may be NULL. */
 int sim_open_session(const char *fabric, struct sim_welcome *welcome, int *page_fd);
 
 #endif

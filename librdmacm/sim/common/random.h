@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Numbers that a seed repeats (SplitMix64). Not for secrets. */
+/* Reproducible pseudo-random numbers (SplitMix64). Not for secrets. */
 #ifndef SIM_COMMON_RANDOM_H
 #define SIM_COMMON_RANDOM_H
 

@@ -99,7 +99,7 @@ int sim_send(int fd, const struct sim_message *message)
 	return 0;
 }
 
-/* Padding leaves room for a second one, which nobody has asked for. */
+/* The control buffer's padding lets a peer pass a second descriptor, which must not leak. */
 static int take_descriptor(const struct msghdr *header)
 {
 	const struct cmsghdr *control = CMSG_FIRSTHDR(header);

@@ -40,8 +40,9 @@ int sim_connect(const char *fabric, const char *role, int type);
 int sim_send(int fd, const struct sim_message *message);
 
 /*
- * `size` is the payload's room, and becomes its length. -ECONNRESET once the peer has gone,
- * -EPROTO for a message that does not fit, -EMFILE if only its descriptor did not.
+ * `size` gives the payload buffer's size, and returns the payload's length. Fails with -ECONNRESET
+ * once the peer has closed, -EPROTO if the message does not fit, and -EMFILE if its descriptor
+ * could not be received.
  */
 int sim_receive(int fd, struct sim_message *message);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The simulated devices. The fabric owns this description, and every process reads it. No I/O. */
+/* The simulated devices, which the daemon writes and every process reads. No I/O. */
 #ifndef SIM_COMMON_TOPOLOGY_H
 #define SIM_COMMON_TOPOLOGY_H
 
@@ -16,7 +16,7 @@ enum {
 	SIM_NAME_SIZE = 32,
 	SIM_SM_LID = 1,
 	SIM_PACKET_LIFE = 14, /* on InfiniBand: 4.096 us times 2 to this power */
-	/* Every InfiniBand port has both, in this order. A RoCE port has the first. */
+	/* Every InfiniBand port has both pkeys, in this order. A RoCE port has only the first. */
 	SIM_DEFAULT_PKEY = 0xffff,
 	SIM_SECOND_PKEY = 0x8001,
 };
@@ -31,8 +31,8 @@ struct sim_address {
 	uint32_t interface_index;
 	uint16_t pkey;
 	uint8_t prefix_length;
-	bool is_on_host; /* the machine really has it, on that interface */
-	bool is_remote;	 /* programs are not shown it, and so take it for another host's */
+	bool is_on_host; /* the host really has this address, on this interface */
+	bool is_remote;	 /* hidden from programs, which take it for another host's */
 };
 
 struct sim_port {
@@ -46,7 +46,7 @@ struct sim_port {
 struct sim_device {
 	char name[SIM_NAME_SIZE];
 	__be64 guid;
-	uint32_t index; /* the kernel's: a device that is added again has a new one */
+	uint32_t index; /* the kernel's index, which changes when a device is added again */
 	uint8_t port_count;
 	bool is_infiniband;
 	bool present;
@@ -59,19 +59,19 @@ struct sim_topology {
 	struct sim_device devices[SIM_MAX_DEVICES];
 };
 
-/* Names a port. Both pointers are NULL where there is none. */
+/* Refers to a port. Both pointers are NULL if there is no such port. */
 struct sim_port_ref {
 	const struct sim_device *device;
 	const struct sim_port *port;
 };
 
-/* As verbs counts: from 1 within the device. */
+/* The port's number within its device, from 1. */
 static inline uint8_t sim_port_number(struct sim_port_ref place)
 {
 	return (uint8_t)(place.port - place.device->ports + 1);
 }
 
-/* The ports of present devices, in the order of their indices. Start with an empty place. */
+/* Iterates over the ports of present devices, by device index. Start with a zeroed `place`. */
 bool topology_next(const struct sim_topology *topology, struct sim_port_ref *place);
 
 /* NULL if that device is not present. */
@@ -81,26 +81,25 @@ struct sim_port_ref topology_find_lid(const struct sim_topology *topology, uint1
 struct sim_port_ref topology_find_gid(const struct sim_topology *topology, const union ibv_gid *gid,
 				      bool on_infiniband);
 
-/* The owner of an IP address. A scope, where both have one, must agree. `found` may be NULL. */
+/* The port that owns `ip`. Scopes must match if both are set. `found` may be NULL. */
 struct sim_port_ref topology_find_ip(const struct sim_topology *topology,
 				     const union sockaddr_any *ip,
 				     const struct sim_address **found);
 
-/* The source of a packet to that address: itself if it is this host's, else one on its subnet. */
+/* The source for a packet to `ip`: `ip` itself if it is local, or else an address on its subnet. */
 struct sim_port_ref topology_find_source(const struct sim_topology *topology,
 					 const union sockaddr_any *ip,
 					 const struct sim_address **found);
 
 unsigned int topology_gid_count(const struct sim_device *device);
 
-/* False for an empty entry, and beyond the table. */
+/* Reads the port's GID table. False if the entry is empty or out of range. */
 bool topology_gid(struct sim_port_ref place, unsigned int index, union ibv_gid *gid);
 
-/* -1 if the port lacks it. */
+/* -1 if the port does not have the GID. */
 int topology_gid_index(struct sim_port_ref place, const union ibv_gid *gid);
 
-/* What a user may call a fabric, a device or an interface. */
-
+/* The characters allowed in the name of a fabric, a device or an interface. */
 #define SIM_NAME_RULE "letters, digits, '_', '-' and '.'"
 
 static inline bool sim_name_is_valid(const char *name, size_t longest)

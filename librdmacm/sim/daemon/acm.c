@@ -24,7 +24,7 @@ static void drop(struct client *client)
 	free(client);
 }
 
-/* Like ibacm, it drops a client whose request does not come in one piece. */
+/* Like ibacm, drops a client whose request does not arrive in one piece. */
 static void client_ready(struct source *source, bool hung_up)
 {
 	struct acm_message request = { 0 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What the simulated ibacm says to a request. No I/O. */
+/* The simulated ibacm's reply to a request. No I/O. */
 #include "sim/daemon/daemon.h"
 
 #include <string.h>
@@ -47,7 +47,7 @@ static struct acm_entry *append(struct acm_message *reply)
 static void append_path(struct acm_message *reply, struct sim_port_ref from, struct sim_port_ref to,
 			uint16_t pkey)
 {
-	/* Like ibacm, it gives a port's path to itself without selectors. */
+	/* ibacm sets no selectors in a port's path to itself. */
 	const uint8_t selector = from.port == to.port ? 0 : SELECTOR_EXACTLY;
 	struct acm_entry *entry = append(reply);
 
@@ -106,7 +106,7 @@ static bool is_ip(const struct acm_entry *entry)
 	return entry->type == TYPE_IPV4 || entry->type == TYPE_IPV6;
 }
 
-/* A request has no scope, so several ports have an equal claim to ::1. */
+/* An ACM request has no scope, so ::1 is ambiguous and matches no port. */
 static struct sim_port_ref find_ip(const struct sim_topology *topology,
 				   const struct acm_entry *entry, bool wants_source,
 				   const struct sim_address **found)
@@ -197,7 +197,7 @@ bool acm_answer(const struct sim_topology *topology, const struct acm_message *r
 	if (request->header.opcode == OPCODE_RESOLVE && !(body % sizeof(struct acm_entry)))
 		status =
 			resolve(topology, request->entries, body / sizeof(struct acm_entry), reply);
-	/* The conversion is its own inverse. */
+	/* Convert the length to wire order: acm_length() is its own inverse. */
 	reply->header.length = acm_length(&reply->header);
 	if (request->header.opcode == OPCODE_COUNTERS)
 		status = STATUS_OK;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The IP addresses of ports, and the interfaces that they lie on. */
+/* Control commands for the ports' IP addresses and network interfaces. */
 #include "sim/daemon/control.h"
 
 #include <arpa/inet.h>
@@ -11,9 +11,9 @@
 #include "sim/daemon/daemon.h"
 
 enum {
-	/* Of the interfaces that only the simulator has. */
+	/* Interfaces that the host lacks are numbered from here. */
 	FIRST_INTERFACE_INDEX = 10001,
-	/* The machine's addresses leave these for the loopback ones, and for later commands. */
+	/* "address host" leaves this many slots free for loopback and later additions. */
 	SPARE_ADDRESSES = 8,
 	USUAL_IPV4_PREFIX = 24,
 	USUAL_IPV6_PREFIX = 64,
@@ -33,7 +33,7 @@ static size_t room_left(const struct sim_port *port)
 	return room;
 }
 
-/* Like "simib0", or "simib0p2.8001" for its second port and partition. */
+/* The name is like "simib0", or "simib0p2.8001" for a second port and partition. */
 static void name_interface(struct port_slot slot, struct sim_address *address)
 {
 	const uint8_t within = sim_port_number(slot_port_ref(slot));
@@ -51,7 +51,7 @@ static void name_interface(struct port_slot slot, struct sim_address *address)
 	snprintf(address->interface, sizeof(address->interface), "%.*s", IF_NAMESIZE - 1, name);
 }
 
-/* An address that the machine has stays on its interface, unless another is named. */
+/* An address that the host has keeps its real interface, unless the command names another. */
 static void choose_interface(struct port_slot slot, struct sim_address *address)
 {
 	const struct sim_address *real;
@@ -68,7 +68,7 @@ static void choose_interface(struct port_slot slot, struct sim_address *address)
 		name_interface(slot, address);
 }
 
-/* An interface lies on one port, in one partition. */
+/* Sets the interface index. An interface belongs to one port and one partition. */
 static int number_interface(struct script *script, struct port_slot slot,
 			    struct sim_address *address)
 {
@@ -95,7 +95,7 @@ static int number_interface(struct script *script, struct port_slot slot,
 	return 0;
 }
 
-/* The number of the port that has it, or 0. */
+/* The number of the port that has `ip`, or 0. */
 static uint32_t find_owner(struct sim_topology *topology, const union sockaddr_any *ip)
 {
 	for (struct port_slot each = { 0 }; slot_next(topology, &each);)
@@ -117,7 +117,7 @@ const char *addresses_text(const union sockaddr_any *ip, char text[INET6_ADDRSTR
 	return inet_ntop(AF_INET6, &ip->in6.sin6_addr, text, INET6_ADDRSTRLEN);
 }
 
-/* `entry` is an empty one of the port's, or NULL for the first. */
+/* Stores the address in `entry`, an empty slot of the port, or if that is NULL in the first one. */
 static int add(struct script *script, struct port_slot slot, struct sim_address address,
 	       struct sim_address *entry)
 {
@@ -159,7 +159,7 @@ int addresses_add_loopback(struct script *script, struct port_slot slot)
 	return ret ? ret : add(script, slot, address, NULL);
 }
 
-/* A machine may have one address on several interfaces. */
+/* Skips duplicates, since the host may have one address on several interfaces. */
 static int add_host_addresses(struct script *script, struct port_slot slot)
 {
 	const struct sim_address *real;
@@ -243,7 +243,7 @@ static int take_pkey(struct script *script, struct port_slot slot, struct sim_ad
 	return 0;
 }
 
-/* Leaves the interface and the pkey as they are, unless they are given. */
+/* Parses an address. Its interface and pkey keep their values unless the command gives them. */
 static int take_address(struct script *script, struct port_slot slot, struct sim_address *address)
 {
 	int ret = take_ip_and_prefix(script, address);
@@ -274,7 +274,7 @@ int addresses_take(struct script *script, struct port_slot slot)
 	return ret ? ret : add(script, slot, address, NULL);
 }
 
-/* The port's entry for the next word, or NULL after an error. */
+/* Parses an IP address and returns the port's entry for it, or NULL after an error. */
 static struct sim_address *take_entry(struct script *script, struct port_slot slot)
 {
 	union sockaddr_any ip = { 0 };

@@ -15,7 +15,7 @@ static_assert((int)SIM_ERROR_SIZE <= (int)SIM_MAX_PAYLOAD, "an error is a reply"
 
 enum {
 	LONGEST_DELAY_MS = 60 * 60 * 1000,
-	MOST_COMMANDS = 128, /* in one text: others wait meanwhile */
+	MOST_COMMANDS = 128, /* in one call, since other clients wait meanwhile */
 };
 
 static int take_point(struct script *script, struct fault *fault)
@@ -186,7 +186,7 @@ int control_run(const char *text, int output, char error[SIM_ERROR_SIZE])
 	return check_and_run(script, run_command);
 }
 
-/* The output may not fit a reply, and writing to the caller's own descriptor could block. */
+/* The output goes to a memfd: it may not fit a reply, and the caller's descriptor could block. */
 int control_answer(struct call *call)
 {
 	int ret;

@@ -13,7 +13,7 @@
 #include "sim/daemon/control.h"
 #include "sim/daemon/loop.h"
 
-/* The launcher that started the fabric may be killed before it can hold it. */
+/* The daemon exits after this if its launcher was killed before it could take a reference. */
 #define STARTUP_TIMEOUT_NS (30 * NS_PER_S)
 
 struct session {
@@ -160,7 +160,7 @@ static void listener_ready(struct source *listener, bool hung_up)
 		fd_close(fd);
 }
 
-/* A caller for whom there is no descriptor is turned away without a word. */
+/* Fails at start-up, with a reason, if the daemon has no descriptor left for a first session. */
 static int check_room_for_session(int listener)
 {
 	const int fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
@@ -198,7 +198,10 @@ bool daemon_run(void)
 {
 	while (!has_ended)
 		loop_run_once();
-	/* Before the listener closes: the next fabric of this name needs both sockets. */
+	/*
+	 * Close the ACM's socket before the listener: the next daemon of this name needs both
+	 * names.
+	 */
 	acm_stop();
 	return was_referenced;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Making devices, and plugging them in and out. */
+/* Declaring devices, and hot-plugging them. */
 #include "sim/daemon/control.h"
 
 #include <ctype.h>
@@ -24,7 +24,7 @@ static int take_name(struct script *script, struct sim_device *device)
 		 device->is_infiniband ? "ib" : "roce", of_its_kind);
 	if (script_accept(script, "name") && script_take(script, "a device's name"))
 		return -EINVAL;
-	/* A number would be taken for a port's. */
+	/* A name that starts with a digit could be mistaken for a port number. */
 	if (!sim_name_is_valid(script->word, SIM_NAME_SIZE - 1) ||
 	    !isalpha((unsigned char)script->word[0]))
 		return script_fail(script, "a device is named by up to %d %s, a letter first",
@@ -35,7 +35,7 @@ static int take_name(struct script *script, struct sim_device *device)
 	return 0;
 }
 
-/* The device is the last one. */
+/* Adds a port to `device`, which is the one declared last. */
 static int take_port(struct script *script, struct sim_device *device)
 {
 	struct port_slot slot = { 0 };
@@ -65,7 +65,7 @@ static void set_present(struct script *script, struct sim_device *device, bool p
 	const struct sim_topology *topology = script->topology;
 	uint32_t index = 0;
 
-	/* The first of all has index 0, and one that comes back gets one that was never used. */
+	/* The first device has index 0, and one that is added again gets an unused index. */
 	for (uint32_t i = 0; i < topology->device_count; i++)
 		index = MAX(index, topology->devices[i].index + 1);
 	script_begin_change(script);

@@ -8,7 +8,7 @@
 #include "sim/common/random.h"
 #include "sim/daemon/daemon.h"
 
-/* Each fault has its own numbers, so that whom it strikes depends on nothing else that happens. */
+/* Each fault has its own random sequence, so that other events cannot change what it hits. */
 struct pending_fault {
 	struct fault fault;
 	uint64_t random_state;

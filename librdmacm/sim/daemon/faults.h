@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The faults that have been ordered, and which operation each of them strikes. */
+/* Fault injection: the pending faults, and which operations they hit. */
 #ifndef SIM_DAEMON_FAULTS_H
 #define SIM_DAEMON_FAULTS_H
 
@@ -11,7 +11,7 @@ enum {
 };
 
 enum fault_point {
-	FAULT_AT_REQUEST, /* a connection request, or a UD lookup, is sent */
+	FAULT_AT_REQUEST, /* a connection request or a SIDR request is sent */
 	FAULT_AT_ADDRESS,
 	FAULT_AT_ROUTE,
 	FAULT_POINT_COUNT
@@ -30,7 +30,7 @@ struct fault_verdict {
 	int64_t delay_ns;
 };
 
-/* It strikes once if it has a countdown, and otherwise by chance until it is cleared. */
+/* A fault with a countdown triggers once. Any other triggers at random until it is cleared. */
 struct fault {
 	enum fault_point point;
 	enum fault_action action;
@@ -39,14 +39,14 @@ struct fault {
 	uint32_t percent;
 };
 
-/* Ask once for each operation that has passed its checks: asking counts it, and traces a fault. */
+/* Call once for each valid operation: this counts the operation, and traces any fault. */
 struct fault_verdict faults_apply(enum fault_point point);
 
 /* -ENOSPC beyond SIM_MAX_FAULTS. */
 int faults_add(const struct fault *fault);
 void faults_clear(void);
 
-/* Oldest first; NULL after the last. */
+/* The pending faults, oldest first. NULL past the end. */
 const struct fault *faults_pending(size_t index);
 uint64_t faults_operation_count(enum fault_point point);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The machine's real interfaces and addresses, as they were when they were last read. */
+/* A snapshot of the host's real interfaces and addresses. */
 #include "sim/daemon/daemon.h"
 
 #include <ifaddrs.h>

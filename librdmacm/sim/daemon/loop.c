@@ -12,8 +12,8 @@
 
 static struct {
 	int epoll;
-	int spare; /* given up for a moment to turn a caller away */
-	/* Has room for every source, so that no hang-up is left for a later turn. */
+	int spare; /* closed briefly to accept and drop a client when descriptors are exhausted */
+	/* Has room for every source, so that no hang-up is left for a later iteration. */
 	struct epoll_event *batch;
 	size_t room;
 	size_t source_count;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Naming ports in the control language, and changing their state. */
+/* Control commands that name ports and change their state. */
 #include "sim/daemon/control.h"
 
 #include <errno.h>
@@ -78,6 +78,7 @@ int ports_command_lid(struct script *script)
 {
 	struct port_slot slot;
 	uint32_t lid = 0;
+
 	if (ports_take(script, &slot) ||
 	    script_take_number(script, "a LID", 0, LAST_UNICAST_LID, &lid))
 		return -EINVAL;

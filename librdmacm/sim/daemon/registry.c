@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Who has which QP numbers, which QPs are in which groups, and who hears of device events. */
+/* The daemon's verbs state: owners of QP numbers, multicast attachments and device watchers. */
 #include "sim/daemon/daemon.h"
 
 #include <stdlib.h>
@@ -34,7 +34,7 @@ static struct list watches;
 static struct list attachments;
 static struct list claims;
 
-/* In turn, so that a dead process's numbers stay unused for long. Block 0 has the special QPs. */
+/* Round robin delays the reuse of a dead process's QP numbers. Block 0 has the special QPs. */
 static int find_free_block(void)
 {
 	static uint32_t last;
@@ -75,7 +75,7 @@ static void drop_watch(struct watch *watch)
 	free(watch);
 }
 
-/* Nothing is ever sent this way, so the watcher has gone or is broken. */
+/* A watcher never writes to its socket, so it has closed it or is misbehaving. */
 static void watch_ready(struct source *source, bool hung_up)
 {
 	(void)hung_up;

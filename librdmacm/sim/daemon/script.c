@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Text in the control language, while it is carried out. It is first rehearsed on a copy of the
- * topology, so that a mistake anywhere in it changes nothing.
+ * Parsing the control language. A script first has a dry run on a copy of the topology, so that an
+ * error anywhere in it changes nothing.
  */
 #include "sim/daemon/control.h"
 
@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* With commas and equals signs, an option's value needs no quotes. */
+/* Commas and equals signs separate words too, so that an option's value needs no quotes. */
 #define BETWEEN_WORDS	 " \t\r,="
 #define BETWEEN_COMMANDS ";\n"
 

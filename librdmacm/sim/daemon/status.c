@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Describing the fabric, for people and for scripts. */
+/* The `status` control command. */
 #include "sim/daemon/control.h"
 
 #include <arpa/inet.h>
@@ -45,7 +45,7 @@ static void print_listener(int fd, const union sockaddr_any *addr)
 			: addresses_text(addr, text));
 }
 
-/* As the command that would order what is left of it. */
+/* Prints the fault as a control command, with its remaining count. */
 static void print_fault(int fd, const struct fault *fault)
 {
 	dprintf(fd, "fault %s %s", fault_action_name(fault->action),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The writing end of the board, and who is told when the topology changes. */
+/* The daemon's side of the topology page, and the observers of its changes. */
 #include "sim/daemon/daemon.h"
 
 #include <fcntl.h>
@@ -17,14 +17,14 @@ int topology_page_init(uint64_t seed)
 {
 	const int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
 
-	page_fd = memfd_create("rdma-sim-board", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	page_fd = memfd_create("rdma-sim-topology", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (page_fd < 0 || ftruncate(page_fd, sizeof(*topology_page)))
 		return last_error();
 	topology_page =
 		mmap(NULL, sizeof(*topology_page), PROT_READ | PROT_WRITE, MAP_SHARED, page_fd, 0);
 	if (topology_page == MAP_FAILED)
 		return last_error();
-	/* Before Linux 5.1 only the readers' own mappings keep them from writing. */
+	/* Before Linux 5.1 only the readers' read-only mappings keep them from writing. */
 	if (fcntl(page_fd, F_ADD_SEALS, seals) &&
 	    fcntl(page_fd, F_ADD_SEALS, seals & ~F_SEAL_FUTURE_WRITE))
 		return last_error();

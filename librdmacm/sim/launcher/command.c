@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Between the launcher and the command stands a keeper, which adopts the command's orphans. It has
- * no other children, and is still there to end them if the launcher is killed.
+ * Running the command. Between the launcher and the command stands a keeper process, a subreaper
+ * that adopts the command's orphans. The keeper has no other children, and survives to end them if
+ * the launcher is killed.
  */
 #include "sim/launcher/launcher.h"
 
@@ -41,7 +42,7 @@ static _Noreturn void execute(char *const argv[], pid_t parent)
 	_exit(status);
 }
 
-/* The terminal's signals have reached the command already; a hang-up may not have. */
+/* Forwards signals, except the terminal's, which the command got too. It may have missed SIGHUP. */
 static int await_keeper(pid_t keeper, const sigset_t *signals)
 {
 	int status;
@@ -56,14 +57,14 @@ static int await_keeper(pid_t keeper, const sigset_t *signals)
 	return status;
 }
 
-/* False if the launcher has gone first. */
+/* False if the launcher exited before the command. */
 static bool await_command(pid_t command, pid_t launcher, const sigset_t *signals, int *status)
 {
 	while (getppid() == launcher) {
 		siginfo_t info;
 		pid_t ended;
 
-		/* What others send here went to the whole process group. */
+		/* Forward only the launcher's signals: others went to the whole group. */
 		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
 		    info.si_signo != SIGNAL_LAUNCHER_GONE && info.si_pid == launcher)
 			kill(command, info.si_signo);
@@ -87,7 +88,7 @@ static bool is_child(pid_t pid)
 	       strtol(fields + strlen(") S "), NULL, 10) == getpid();
 }
 
-/* A second SIGTERM might cut its cleaning up short. */
+/* Each child gets one SIGTERM, since a second might interrupt its clean-up. */
 static bool first_sigterm_for(pid_t pid)
 {
 	static pid_t terminated[MAX_TERMINATED];
@@ -101,7 +102,7 @@ static bool first_sigterm_for(pid_t pid)
 	return true;
 }
 
-/* Returns how many children are this user's to signal. */
+/* Returns how many children this user may signal. */
 static unsigned int signal_children(int number)
 {
 	DIR *directory = opendir("/proc");
@@ -182,7 +183,7 @@ static _Noreturn void run_keeper(char *const argv[], pid_t launcher, sigset_t *s
 int command_run(char *const argv[])
 {
 	const pid_t own = getpid();
-	/* If it is ignored, children leave no status. */
+	/* If SIGCHLD is ignored, children leave no exit status. */
 	struct inherited inherited = { .on_child = signal(SIGCHLD, SIG_DFL) };
 	sigset_t signals;
 	pid_t keeper;

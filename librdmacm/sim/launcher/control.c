@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Giving commands to a fabric that is running. */
+/* Sending control commands to a running daemon. */
 #include "sim/launcher/launcher.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The variables that put a command on the fabric. */
+/* The environment variables that put a command on the fabric. */
 #include "sim/launcher/launcher.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include "common/text.h"
 #include "sim/common/protocol.h"
 
-/* Each is relative to this program's folder, unless it is absolute. */
+/* Where the libraries are, relative to this program's directory unless the path is absolute. */
 static const struct layout {
 	const char *simulator;
 	const char *rdmacm;
@@ -22,7 +22,7 @@ static const struct layout {
 	{ INSTALLED_LIBDIR "/rdma-sim", INSTALLED_LIBDIR },
 };
 
-/* Gives the folder, if the file is there. */
+/* If `file` is in `directory`, stores the directory's real path in `found`. */
 static bool locate(const char *directory, const char *file, char found[PATH_MAX])
 {
 	char path[3 * PATH_MAX];
@@ -39,8 +39,8 @@ static bool locate(const char *directory, const char *file, char found[PATH_MAX]
 }
 
 /*
- * The loader splits its lists at these characters, with no way to quote them. So such a path is
- * reached through a descriptor of this process, which outlives the command.
+ * The loader splits its lists at `separators`, and has no quoting. So a path that contains one is
+ * replaced by that of a descriptor in this process, which outlives the command.
  */
 static void make_listable(char path[PATH_MAX], const char *separators)
 {
@@ -59,7 +59,7 @@ static void set(const char *name, const char *value)
 		fail("cannot set %s: %s", name, strerror(errno));
 }
 
-/* The user's own entries stay in front. */
+/* Appends to a list variable, so that the user's own entries stay in front. */
 static void append(const char *name, const char *entry)
 {
 	const char *old = getenv(name);
@@ -71,7 +71,7 @@ static void append(const char *name, const char *entry)
 	free(value);
 }
 
-/* Inside another run, that one's library gives way: it may be of another version. */
+/* Preloads the simulator. It replaces that of an enclosing run, whose version may differ. */
 static void preload(char directory[PATH_MAX])
 {
 	const char *old = getenv("LD_PRELOAD");
@@ -91,7 +91,7 @@ static void preload(char directory[PATH_MAX])
 	append("LD_PRELOAD", path);
 }
 
-/* Naming a system folder would put all of its libraries before a program's own. */
+/* Skips system directories, whose libraries would otherwise all come before a program's own. */
 static void prefer_own_rdmacm(const struct layout *layout)
 {
 	char directory[PATH_MAX];
@@ -115,7 +115,7 @@ void environment_prepare(const char *fabric, bool trace)
 			     layouts[i - 1].simulator);
 	preload(directory);
 	prefer_own_rdmacm(&layouts[i]);
-	/* ASan wants to be the first library, lest another replace malloc(). This one does not. */
+	/* ASan insists on being loaded first in case a library replaces malloc(). Ours does not. */
 	append("ASAN_OPTIONS", "verify_asan_link_order=0");
 	set(SIM_FABRIC_VARIABLE, fabric);
 	if (trace && !(level && (text_is_word(level, "info") || text_is_word(level, "debug"))))

@@ -9,7 +9,7 @@
 
 #include "sim/common/protocol.h"
 
-/* As env(1) and timeout(1) have them, so that they differ from most commands' own. */
+/* The exit statuses of env(1) and timeout(1), which few commands use themselves. */
 enum {
 	EXIT_SIMULATOR = 125,
 	EXIT_CANNOT_RUN = 126,
@@ -25,14 +25,14 @@ struct options {
 	uint64_t seed;
 	bool has_seed;
 	bool trace;
-	bool is_control; /* `commands` is all there is to do */
+	bool is_control; /* only send `commands`, and run nothing */
 	/* In the control language; empty for none. */
 	char devices[SIM_MAX_PAYLOAD];
 	char commands[SIM_MAX_PAYLOAD];
 	char *const *argv;
 };
 
-/* Does not return after --help, --version or a mistake. `options` is zeroed. */
+/* Exits after --help, --version or an error. The caller zeroes `options`. */
 void options_parse(int argc, char **argv, struct options *options);
 
 /* environment.c */
@@ -44,29 +44,29 @@ void environment_prepare(const char *fabric, bool trace);
 struct reference {
 	int session;
 	uint32_t session_number;
-	pid_t daemon_pid; /* 0 if the fabric was there already */
+	pid_t daemon_pid; /* 0 if the daemon was already running */
 };
 
-/* The options count only if this starts the fabric. */
+/* Starts or joins the fabric's daemon. `options` apply only if this call starts it. */
 struct reference reference_take(const char *fabric, const struct options *options);
 
-/* A session that does not keep the fabric alive. */
+/* Opens a session that does not keep the daemon alive. */
 int connect_without_reference(const char *fabric);
 
-/* Whether any process has turned to the fabric since the hold was taken. */
+/* Whether any process has opened a session since the reference was taken. */
 bool fabric_was_used(const char *fabric, struct reference reference);
 
-/* If nobody else holds the fabric, it is gone when this returns. */
+/* If this was the last reference, waits for the daemon to exit. */
 void reference_release(struct reference reference);
 
 /* control.c */
 
-/* Prints their output. Does not return if they fail. */
+/* Runs the commands and prints their output. Exits if they fail. */
 void control_send(int session, const char *commands);
 
 /* command.c */
 
-/* Returns its wait status once all its descendants have gone. */
+/* Runs the command, and returns its wait status once all its descendants have ended. */
 int command_run(char *const argv[]);
 
 /* Ends this process in the way that a wait status describes. */

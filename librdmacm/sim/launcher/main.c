@@ -11,7 +11,7 @@
 
 #include "sim/launcher/launcher.h"
 
-/* Otherwise a socket would take the number, and get the messages. The command finds them closed. */
+/* Keeps sockets off descriptors 0 to 2, where they would get messages. exec() frees them again. */
 static void reserve_standard_descriptors(void)
 {
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -51,7 +51,7 @@ static void apply_to_running(const struct options *options, struct reference ref
 		control_send(reference.session, options->commands);
 }
 
-/* Being told to stop is no failure. */
+/* Death by a signal that asks the command to stop is not a failure. */
 static bool has_failed(int status)
 {
 	if (WIFEXITED(status))
@@ -72,7 +72,7 @@ static _Noreturn void run(const char *fabric, struct options *options)
 	if (!reference.daemon_pid)
 		apply_to_running(options, reference);
 	status = command_run(options->argv);
-	/* A reader that has gone must not change the status. */
+	/* A closed stderr pipe must not change the exit status. */
 	signal(SIGPIPE, SIG_IGN);
 	if (reference.daemon_pid && !options->has_seed && has_failed(status) &&
 	    fabric_was_used(fabric, reference))
@@ -89,7 +89,7 @@ int main(int argc, char **argv)
 
 	reserve_standard_descriptors();
 	options_parse(argc, argv, &options);
-	/* No name has a tilde. */
+	/* --name allows no tilde, so a private fabric cannot clash with a named one. */
 	if (options.name)
 		snprintf(fabric, sizeof(fabric), "%u/%s", geteuid(), options.name);
 	else

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Starting or joining a fabric, and letting go of it. */
+/* Starting or joining a fabric's daemon, and counting as a reference to it. */
 #include "sim/launcher/launcher.h"
 
 #include <fcntl.h>
@@ -21,16 +21,16 @@
 #include "sim/daemon/control.h"
 #include "sim/daemon/daemon.h"
 
-/* A fabric that is ending keeps its name for a moment. */
+/* A daemon that is exiting keeps its socket name for a moment, so joining is retried. */
 #define JOIN_TRIES    200
 #define JOIN_PAUSE_NS (5 * NS_PER_MS)
 
-/* The fabric's exit status if it has turned even its own launcher away. */
+/* The daemon's exit status if it could not even accept its own launcher. */
 enum {
 	EXIT_NEVER_REFERENCED = 1
 };
 
-/* Returns the new number of the only descriptor that is left beside the standard ones. */
+/* Closes all but `fd` and the standard descriptors, and returns the new number of `fd`. */
 static int keep_only(int fd)
 {
 	const int kept = STDERR_FILENO + 1;
@@ -45,7 +45,7 @@ static int keep_only(int fd)
 	return kept;
 }
 
-/* The fabric may outlive this launcher, and must not keep its pipes or its folder. */
+/* The daemon may outlive this launcher, so it must not keep its pipes or working directory. */
 static void detach(void)
 {
 	const char *level = getenv("RDMACM_LOG");
@@ -57,12 +57,12 @@ static void detach(void)
 	for (int fd = 0; fd <= (traces_here ? STDOUT_FILENO : STDERR_FILENO); fd++)
 		dup2(null, fd);
 	close(null);
-	/* The file's name may be relative. */
+	/* The trace file's path may be relative. */
 	if (!traces_to_file && chdir("/"))
-		trace_error(NULL, "rdma-sim: the fabric stays in the launcher's folder");
+		trace_error(NULL, "rdma-sim: the daemon stays in the launcher's directory");
 }
 
-/* It answers nobody until it has its devices and its faults. */
+/* The daemon answers no call until its devices and faults are set up. */
 static _Noreturn void run_daemon(const char *fabric, int listener, const struct options *options)
 {
 	char error[SIM_ERROR_SIZE] = "";
@@ -83,7 +83,7 @@ static _Noreturn void run_daemon(const char *fabric, int listener, const struct 
 	_exit(daemon_run() ? EXIT_SUCCESS : EXIT_NEVER_REFERENCED);
 }
 
-/* Returns 0 if the name is taken. */
+/* Returns the daemon's pid, or 0 if another daemon has the name. */
 static pid_t start_daemon(const char *fabric, const struct options *options)
 {
 	const int listener = sim_listen(fabric, SIM_CALLS_SOCKET, SOCK_SEQPACKET);
@@ -130,7 +130,7 @@ static _Noreturn void fail_to_reach(int ret)
 	fail("cannot reach the fabric: %s", strerror(-ret));
 }
 
-/* Another launcher may have joined the new fabric first, and ended it. Then it starts again. */
+/* Reaps a daemon that exited early. Returns, for a retry, if another launcher used and ended it. */
 static void await_early_end(pid_t daemon_pid)
 {
 	int status = 0;
@@ -141,7 +141,7 @@ static void await_early_end(pid_t daemon_pid)
 		fail_to_reach(-ENODEV);
 	if (WEXITSTATUS(status) == EXIT_NEVER_REFERENCED)
 		fail("the fabric is short of memory or descriptors");
-	/* One that has given up has said why. */
+	/* A daemon that failed has printed the reason. */
 	if (WEXITSTATUS(status))
 		exit(EXIT_SIMULATOR);
 }
@@ -179,7 +179,7 @@ int connect_without_reference(const char *fabric)
 	return session;
 }
 
-/* Sessions are numbered in a row. */
+/* Session numbers are consecutive, so a gap shows that another was opened. */
 bool fabric_was_used(const char *fabric, struct reference reference)
 {
 	struct sim_welcome welcome = { 0 };
@@ -199,7 +199,7 @@ void reference_release(struct reference reference)
 		warnx("the fabric ended before the command did");
 	if (left > 0)
 		return;
-	/* The session closes as the server exits. */
+	/* The session closes when the daemon exits. */
 	poll(&(struct pollfd){ .fd = reference.session, .events = POLLIN }, 1, -1);
 	if (reference.daemon_pid)
 		waitpid(reference.daemon_pid, NULL, 0);

@@ -68,13 +68,13 @@ static void *pointer_from(uint64_t address)
 	return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* Where the command wants its response. NULL for one that has none. */
+/* The field with the address for the command's response, or NULL if it has no response. */
 static const __u64 *response_field(const union sim_cm_command *command)
 {
 	switch (command->header.cmd) {
 	case UCMA_CMD_CREATE_ID:
 		return &command->create_id.response;
-	/* These all have it right behind the header. */
+	/* In all of these, the field directly follows the header. */
 	case UCMA_CMD_DESTROY_ID:
 	case UCMA_CMD_QUERY_ROUTE:
 	case UCMA_CMD_INIT_QP_ATTR:
@@ -90,7 +90,7 @@ static const __u64 *response_field(const union sim_cm_command *command)
 	}
 }
 
-/* Returns the length of the value. The fabric refuses one that is too long. */
+/* Copies the option's value and returns its length. The daemon refuses one that is too long. */
 static int add_option(struct sim_cm_request *request)
 {
 	const struct ucma_abi_set_option *command = &request->command.set_option;
@@ -113,7 +113,7 @@ static int add_former_channel(struct sim_cm_request *request)
 		      "rdma-sim: descriptor %d is no channel", fd);
 }
 
-/* Adds what only this process can know or reach. Returns the length of any option. */
+/* Adds what the daemon cannot read from this process. Returns the length of any option's value. */
 static int complete(struct sim_cm_request *request)
 {
 	const __u64 *response = response_field(&request->command);
@@ -202,8 +202,8 @@ static int get_event(int fd, const struct sim_cm_request *request, size_t size)
 	    is_open(fd, request->channel))
 		return ret;
 	/*
-	 * Another thread has closed the channel, as rping does at its end. The kernel would keep it
-	 * for this one, which with no ids left would wait until a signal or cancellation.
+	 * Another thread has closed the channel, as rping does when it ends. The kernel would keep
+	 * the file open for this thread, which would then wait for a signal or cancellation.
 	 */
 	pause();
 	return -EINTR;

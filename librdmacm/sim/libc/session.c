@@ -21,7 +21,7 @@ static struct {
 	int fd;
 } session = { .lock = LOCK_INITIALIZER, .fd = -1 };
 
-/* A program that daemonizes closes every descriptor, and the number is then another's. */
+/* Checks the inode: a program that daemonizes closes every descriptor, and numbers are reused. */
 static bool is_open(void)
 {
 	struct stat status;
@@ -30,7 +30,7 @@ static bool is_open(void)
 	       status.st_ino == session.inode;
 }
 
-/* Other locks are held around this one, so fork() cannot wait for it. */
+/* The session's lock nests inside others, so fork() cannot wait for it. The child resets it. */
 static void forget_in_child(void)
 {
 	pthread_mutex_init(&session.lock.mutex, NULL);
@@ -47,7 +47,7 @@ static void read_environment(void)
 	pthread_atfork(NULL, NULL, forget_in_child);
 }
 
-/* Early, since a program may clear its environment. */
+/* Runs early, since a program may clear its environment. */
 __attribute__((constructor(101))) static void prepare(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -155,7 +155,7 @@ const struct sim_topology_page *session_topology_page(void)
 
 unsigned int topology_page_copy(const struct sim_topology_page *page, struct sim_topology *copy)
 {
-	/* Bounded, since the fabric may have been killed in the middle of a change. */
+	/* Bounded, since the daemon may have been killed in the middle of a change. */
 	enum {
 		MOST_TRIES = 100000
 	};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* This process's session with the fabric. It opens at first use, and anew in a forked child. */
+/* This process's session with the daemon. It opens at first use, and anew in a forked child. */
 #ifndef SIM_LIBC_SESSION_H
 #define SIM_LIBC_SESSION_H
 
@@ -10,30 +10,28 @@
 
 #include "sim/common/protocol.h"
 
-/* The fabric's part of its sockets' names, or NULL outside rdma-sim. */
+/* The fabric's name, or NULL outside rdma-sim. */
 const char *session_fabric(void);
 
 /*
- * Makes one call and returns its result; -ENODEV without a fabric. It never waits for another
- * process, is no cancellation point and leaves errno alone. Its lock is taken last of all.
+ * Makes one call and returns its result, or -ENODEV without a daemon. It never waits for another
+ * client, is not a cancellation point and preserves errno. The session's lock is the innermost.
  */
 int session_call(enum sim_call call, struct sim_exchange *exchange);
 
 /* The session's number, or a negative errno. */
 int64_t session_number(void);
 
-/* For when sockets that are named after the number have been closed only here, not in a child. */
+/* Gets a new number, for when a forked child still has sockets named after the old one. */
 int session_renumber(void);
 
-/* NULL without a fabric. Once there, it stays. Single fields of the topology can be read at will.
- */
+/* NULL without a daemon. The mapping is permanent, and single fields can be read at any time. */
 const struct sim_topology_page *session_topology_page(void);
 
-/* A copy that shows no change half made. Returns its sequence number. */
+/* Copies a consistent snapshot of the topology, and returns its sequence number. */
 unsigned int topology_page_copy(const struct sim_topology_page *page, struct sim_topology *copy);
 
-/* The privileges that the kernel would ask for. Those of a user namespace count too. */
-
+/* Whether this thread has the capability. One held in a user namespace counts too. */
 static inline bool is_capable(unsigned int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Leading ibacm's clients to the fabric's ACM, and away from the machine's. */
+/* Redirects ibacm's clients from the host's ibacm to the daemon's ACM. */
 #include "sim/libc/wrappers.h"
 
 #include <stdio.h>
@@ -13,7 +13,7 @@ DECLARE_NEXT(connect)
 DECLARE_NEXT(fopen)
 DECLARE_NEXT(fopen64)
 
-/* `path` need not end within its `room`. */
+/* Whether `path` is `name`, with or without /var before it. It may fill `room` with no NUL. */
 static bool is_in_run(const char *path, size_t room, const char *name)
 {
 	static const char var[] = "/var";
@@ -32,7 +32,7 @@ bool acm_hides(const char *path)
 	return true;
 }
 
-/* Upstream's library reads the file this way. */
+/* Upstream's librdmacm reads ibacm's port file with fopen(). */
 API FILE *fopen(const char *path, const char *mode)
 {
 	return acm_hides(path) ? NULL : NEXT(fopen)(path, mode);

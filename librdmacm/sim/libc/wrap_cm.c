@@ -37,7 +37,7 @@ static int fail(int ret)
 
 static bool is_ours(const char *path)
 {
-	/* The headers promise that it is not NULL, but the kernel is lenient, and so is this. */
+	/* The kernel tolerates a NULL path. Volatile keeps the check despite libc's nonnull. */
 	const char *volatile given = path;
 
 	return given && ((!strcmp(path, SIM_CM_NODE) && session_fabric()) || acm_hides(path));
@@ -50,7 +50,7 @@ static int open_ours(const char *path, int flags)
 	return fd < 0 ? fail(fd) : fd;
 }
 
-/* Declares `mode`, which is there only if the flags ask for a new file. */
+/* Declares `mode`, an argument that is present only if the flags create a file. */
 #define TAKE_MODE(flags)                                             \
 	mode_t mode = 0;                                             \
 	if (((flags)&O_CREAT) || ((flags)&O_TMPFILE) == O_TMPFILE) { \
@@ -106,7 +106,7 @@ API int __openat64_2(int directory, const char *path, int flags)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* The machine's real RDMA devices, if it has any, must stay out of sight. */
+/* Hides the host's real RDMA devices, which netlink would list. */
 API int socket(int domain, int type, int protocol)
 {
 	if (domain == AF_NETLINK && protocol == NETLINK_RDMA && session_fabric())

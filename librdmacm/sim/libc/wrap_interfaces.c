@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Shows the ports' interfaces, by which RDMA programs match IP addresses to ports. A program that
- * has not loaded libibverbs could do nothing with them, and sees only the machine's.
+ * Adds the ports' interfaces to the host's, since RDMA programs use them to match IP addresses to
+ * ports. A program that has not loaded libibverbs sees only the host's.
  */
 #include <ifaddrs.h>
 #include <link.h>
@@ -38,22 +38,21 @@ union any_address {
 };
 
 struct entry {
-	/* Comes first: no list of libc's has a name in front of its head, which tells ours apart.
-	 */
+	/* Must be first: freeifaddrs() knows our lists by a name directly before the head. */
 	char name[IF_NAMESIZE];
 	struct ifaddrs shown;
 	union any_address addr, netmask, broadcast;
 };
 
-/* Entries that are copied from the machine's list still point into it. */
+/* Entries that are copied from the host's list still point into it. */
 struct interface_list {
-	struct ifaddrs *machine;
+	struct ifaddrs *host_list;
 	struct sim_topology topology;
 	size_t count;
 	struct entry entries[];
 };
 
-/* Walks the addresses of all ports. Start with an empty one. */
+/* An iterator over the addresses of all ports. Start with a zeroed one. */
 struct cursor {
 	struct sim_port_ref place;
 	const struct sim_address *address;
@@ -71,7 +70,7 @@ static bool advance(const struct sim_topology *topology, struct cursor *at)
 	return true;
 }
 
-/* An alias is named like "eth0:1". */
+/* Whether the address is on the named interface. An alias such as "eth0:1" counts as "eth0". */
 static bool lies_on(const char *name, const struct sim_address *address)
 {
 	const size_t length = strcspn(name, ":");
@@ -189,7 +188,7 @@ static bool is_ethernet(const struct ifaddrs *link)
 	return addr && addr->sll_hatype == ARPHRD_ETHER;
 }
 
-/* An interface of the machine's that a port uses must look like one of that port's kind. */
+/* A host interface that a port uses must look like one with that port's link layer. */
 static bool is_replaced(const struct sim_topology *topology, const struct ifaddrs *real)
 {
 	struct cursor at;
@@ -198,7 +197,7 @@ static bool is_replaced(const struct sim_topology *topology, const struct ifaddr
 	       (at.place.device->is_infiniband || (is_link(real) && !is_ethernet(real)));
 }
 
-/* With NULL for `ip`, whether the link is. */
+/* Whether the list has `ip` on the address's interface or, for a NULL `ip`, its link entry. */
 static bool is_listed(const struct interface_list *list, const struct sim_address *address,
 		      const union sockaddr_any *ip)
 {
@@ -215,7 +214,7 @@ static bool is_listed(const struct interface_list *list, const struct sim_addres
 
 static void fill(struct interface_list *list)
 {
-	for (const struct ifaddrs *real = list->machine; real; real = real->ifa_next)
+	for (const struct ifaddrs *real = list->host_list; real; real = real->ifa_next)
 		if (!is_replaced(&list->topology, real))
 			append(list, real->ifa_name, real);
 	for (struct cursor at = { 0 }; advance(&list->topology, &at);) {
@@ -227,7 +226,7 @@ static void fill(struct interface_list *list)
 }
 
 static struct interface_list *make_list(const struct sim_topology_page *page,
-					struct ifaddrs *machine)
+					struct ifaddrs *host_list)
 {
 	struct interface_list *list = calloc(1, sizeof(*list));
 	struct interface_list *grown;
@@ -235,12 +234,12 @@ static struct interface_list *make_list(const struct sim_topology_page *page,
 
 	if (!list)
 		return NULL;
-	list->machine = machine;
+	list->host_list = host_list;
 	topology_page_copy(page, &list->topology);
-	for (const struct ifaddrs *real = machine; real; real = real->ifa_next)
+	for (const struct ifaddrs *real = host_list; real; real = real->ifa_next)
 		room++;
 	for (struct cursor at = { 0 }; advance(&list->topology, &at);)
-		room += 2; /* at worst each has a link of its own */
+		room += 2; /* at worst, each address needs a link entry too */
 	grown = realloc(list, sizeof(*list) + room * sizeof(struct entry));
 	if (!grown) {
 		free(list);
@@ -254,21 +253,21 @@ static struct interface_list *make_list(const struct sim_topology_page *page,
 API int getifaddrs(struct ifaddrs **all)
 {
 	const struct sim_topology_page *page = page_to_show();
-	struct ifaddrs *machine = NULL;
+	struct ifaddrs *host_list = NULL;
 	struct interface_list *list;
 
 	if (!page)
 		return NEXT(getifaddrs)(all);
-	/* A sandbox may forbid asking the machine. The ports are there all the same. */
-	if (NEXT(getifaddrs)(&machine) && is_exhaustion(-errno))
+	/* A sandbox may forbid listing the host's interfaces. The ports' are still shown. */
+	if (NEXT(getifaddrs)(&host_list) && is_exhaustion(-errno))
 		return -1;
-	list = make_list(page, machine);
+	list = make_list(page, host_list);
 	if (!list) {
-		NEXT(freeifaddrs)(machine);
+		NEXT(freeifaddrs)(host_list);
 		errno = ENOMEM;
 		return -1;
 	}
-	*all = list->count ? &list->entries[0].shown : machine;
+	*all = list->count ? &list->entries[0].shown : host_list;
 	if (!list->count)
 		free(list);
 	return 0;
@@ -283,11 +282,11 @@ API void freeifaddrs(struct ifaddrs *all)
 		return;
 	}
 	list = container_of(all->ifa_name, struct interface_list, entries);
-	NEXT(freeifaddrs)(list->machine);
+	NEXT(freeifaddrs)(list->host_list);
 	free(list);
 }
 
-/* Finds an interface that the machine lacks by its name or, if that is NULL, by its index. */
+/* Finds a port's interface by `name` or, if that is NULL, by `index`. */
 static bool look_up(const char *name, unsigned int index, struct sim_address *found)
 {
 	const int error = errno;
@@ -324,7 +323,7 @@ API char *if_indextoname(unsigned int index, char name[IF_NAMESIZE])
 	return look_up(NULL, index, &found) ? memcpy(name, found.interface, IF_NAMESIZE) : NULL;
 }
 
-/* libc looks the scope of "fe80::1%NAME" up by itself, so it is given the number instead. */
+/* libc resolves the scope in "fe80::1%NAME" internally, so pass it the interface's index. */
 API int getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
 		    struct addrinfo **results)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Libraries make sure that what they have opened is a character device. */
+/* Makes fstat() show a channel as a character device, which libraries check after opening it. */
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -9,7 +9,7 @@
 
 enum {
 	MISC_MAJOR = 10,
-	NODE_MINOR = 58, /* any would do: the kernel takes one that is free */
+	NODE_MINOR = 58, /* arbitrary, since the kernel assigns it dynamically */
 };
 
 static void disguise(int fd, mode_t *mode, dev_t *device)

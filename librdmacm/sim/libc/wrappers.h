@@ -10,8 +10,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Reaching the function that a wrapper stands in front of. */
-
+/* Finds and caches the function that a wrapper hides. */
 static inline void *next_find(void *_Atomic *known, const char *name)
 {
 	void *found = atomic_load_explicit(known, memory_order_relaxed);
@@ -27,8 +26,8 @@ static inline void *next_find(void *_Atomic *known, const char *name)
 }
 
 /*
- * Once for each wrapped function. It is looked up at the start, because the loader cannot be asked
- * from a signal handler; but another library's constructor may call even sooner.
+ * Use once for each wrapped function. A constructor looks the function up, because dlsym() is not
+ * safe in a signal handler. NEXT() also does, since another library's constructor may call first.
  */
 #define DECLARE_NEXT(name)                                            \
 	static void *_Atomic next_##name;                             \
@@ -52,7 +51,7 @@ int cm_device_write(int fd, uint32_t number, const void *command, size_t size);
 
 /* wrap_acm.c */
 
-/* Whether the file would send a client to the machine's ibacm, by TCP. If so, sets errno. */
+/* Whether `path` is the file with the TCP port of the host's ibacm. If so, sets errno to ENOENT. */
 bool acm_hides(const char *path);
 
 #endif

@@ -61,7 +61,7 @@ API struct ibv_device **ibv_get_device_list(int *num_devices)
 	if (!session_topology_page()) {
 		const int ret = (int)session_number();
 
-		/* As without the kernel's modules. */
+		/* libibverbs gives ENOSYS if the kernel's modules are missing. */
 		return verbs_leave_with(NULL, is_exhaustion(ret) ? ret : -ENOSYS);
 	}
 	list = calloc(SIM_MAX_DEVICES + 1, sizeof(struct ibv_device *));

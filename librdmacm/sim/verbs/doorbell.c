@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The socket by which any peer wakes a thread of the program. Unlike epoll_wait(), reading it is
- * restarted after a signal if the program wants that. What arrives on it means nothing.
+ * The doorbell: a datagram socket through which any peer wakes the thread that waits in
+ * ibv_get_cq_event(). Unlike epoll_wait(), recv() obeys SA_RESTART. The bytes carry no meaning.
  */
 #include "sim/verbs/poller.h"
 

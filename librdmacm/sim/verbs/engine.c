@@ -12,12 +12,15 @@
 #include "sim/verbs/syscalls.h"
 #include "sim/verbs/transport.h"
 
-/* Nothing says when a program stops polling. Our thread takes over after one to two of these. */
+/* A program does not say when it stops polling. The engine thread takes over after 1-2 periods. */
 #define POLLING_PERIOD_NS NS_PER_MS
 
 enum {
 	POLLS_BEFORE_POLLING_MODE = 4,
-	/* Then the traffic is not for the waiter, who should be where a signal can interrupt it. */
+	/*
+	 * After this many rounds without its event, the waiter sleeps where a signal can interrupt
+	 * it.
+	 */
 	MAX_WAITER_ROUNDS = 64,
 };
 
@@ -26,7 +29,7 @@ struct engine {
 	pthread_t thread;
 	int watch; /* readable when a device has changed */
 	int64_t next_check;
-	int64_t polling_deadline; /* NEVER unless the program is counted on to look at the links */
+	int64_t polling_deadline; /* NEVER unless the program's polling serves the channels */
 	bool has_polled;
 	unsigned int polls;
 	bool accept_pending;
@@ -115,7 +118,7 @@ static void handle_timer(void)
 		schedule_check();
 }
 
-/* True if a peer wants something. */
+/* Handles the ready descriptors. True if anything but the timer was among them. */
 static bool handle_ready(const int *ready, int count)
 {
 	bool was_woken = false;
@@ -143,7 +146,7 @@ static bool work(bool was_woken)
 		publish_wake_mode();
 		return false;
 	}
-	/* Peers do not ring again until they are asked to. */
+	/* Peers send no more wake-ups until the wake mode is published again. */
 	for (int turn = 0; traffic_progress(); turn++)
 		if (turn)
 			return true;
@@ -207,7 +210,7 @@ static void close_sockets(void)
 		doorbell_close();
 }
 
-/* A child that was being forked may hold the names of an earlier engine's sockets. */
+/* A child in mid-fork may still have an earlier engine's socket names, so retry with new ones. */
 static int open_sockets(struct engine *own)
 {
 	int ret = shm_listen(&own->poller);
@@ -281,7 +284,7 @@ void engine_leave(void)
 	cancel_restore(cancel_state);
 }
 
-/* For a thread of the program that has taken wake-ups which were meant for ours. */
+/* Returns the work to the engine thread, after a program's thread has consumed its wake-ups. */
 static void hand_over(void)
 {
 	publish_wake_mode();
@@ -298,7 +301,7 @@ void engine_drain(void)
 
 	if (!engine)
 		return;
-	/* The listener is reported only once, perhaps to our thread, which now awaits the lock. */
+	/* The listener's one edge may have gone to the engine thread, which awaits the lock. */
 	accept_channels();
 	count = poller_wait(&engine->poller, false, ready);
 	handle_ready(ready, count);
@@ -340,7 +343,7 @@ void engine_expect_sleep(void)
 
 bool engine_can_wait(void)
 {
-	/* It is this thread if a signal handler has jumped out of the wait. */
+	/* The waiter can be this very thread, if a signal handler has jumped out of the wait. */
 	return engine && (!waiter.is_there || pthread_equal(waiter.thread, pthread_self()));
 }
 
@@ -407,7 +410,7 @@ static int progress_or_sleep(void)
 	return ret;
 }
 
-/* As read() does when its descriptor has been closed. */
+/* Blocks as read() does when another thread has closed its descriptor. */
 static int wait_for_signal(void)
 {
 	verbs_leave(0);

@@ -16,7 +16,7 @@ static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
 
 static bool defers_token;
 static int deferred_fd = -1;
-/* Held from before the verbs lock is given up until that mark has been sent. */
+/* Held from before the verbs lock is released until the deferred token has been sent. */
 static struct lock token_lock = LOCK_INITIALIZER;
 
 static void await_deferred_token(void)
@@ -25,7 +25,7 @@ static void await_deferred_token(void)
 	lock_release(&token_lock);
 }
 
-/* Connected to itself, so that a channel costs one descriptor, as a real one does. */
+/* Opens a socket connected to itself, so that a completion channel costs one descriptor. */
 static int open_loop(int fds[2])
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
@@ -62,7 +62,7 @@ int event_queue_watch(int fds[2], uint32_t device_index)
 		return last_error();
 	fds[0] = fd_hide(fds[0]);
 	fds[1] = fd_hide(fds[1]);
-	/* The mode of a device's node, by which a context can be told among the descriptors. */
+	/* A device node's mode, by which a context's descriptor can be recognized. */
 	fchmod(fds[1], 0666);
 	ret = session_call(SIM_CALL_WATCH_DEVICE, &exchange);
 	if (ret)
@@ -143,7 +143,7 @@ static void append(struct event_queue *queue, struct ibv_async_event what,
 	list_append(&queue->events, &event->node);
 }
 
-/* Empties the socket. It holds marks of one byte, and what the fabric has sent. */
+/* Empties the socket, which holds one-byte tokens and the daemon's device events. */
 static void drain_socket(struct event_queue *queue)
 {
 	const bool is_loop = queue->fd == queue->write_fd;
@@ -210,7 +210,7 @@ void event_queue_add(struct event_queue *queue, struct ibv_async_event what,
 	if (queue->wake_instead)
 		queue->wake_instead();
 	else
-		send_token(queue); /* each time, for edge-triggered waiters */
+		send_token(queue); /* one for each event, for edge-triggered waiters */
 }
 
 bool event_queue_take(struct event_queue *queue, struct ibv_async_event *what)
@@ -251,8 +251,7 @@ void event_queue_forget(struct event_queue *queue, struct unacked_events *unacke
 	const int cancel_state = verbs_lock.cancel_state;
 	struct event *event, *next;
 
-	/* An inherited queue is still the parent's, and event_queue_adopt() empties it before use.
-	 */
+	/* event_queue_adopt() empties an inherited queue before the child uses it. */
 	if (queue->generation != fork_generation())
 		return;
 	list_for_each_safe(event, next, &queue->events, node)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The 40 bytes in front of a datagram. On RoCE over IPv4, the last 20 are an IPv4 header. */
+/* The GRH: 40 bytes before a datagram. On RoCE over IPv4, the last 20 are an IPv4 header. */
 #include "sim/verbs/objects.h"
 
 #include <netinet/ip.h>
@@ -48,7 +48,7 @@ void grh_write(void *to, const struct address_vector *vector, bool on_infiniband
 		memcpy(to, &grh, sizeof(grh));
 		return;
 	}
-	/* libc's header has no types for the byte order. */
+	/* memcpy() avoids sparse's warnings: struct iphdr has no byte-order types. */
 	memcpy(&ip.tot_len, &(__be16){ htobe16((uint16_t)(length + sizeof(ip))) }, sizeof(__be16));
 	memcpy(&ip.frag_off, &(__be16){ htobe16(IP_DF) }, sizeof(__be16));
 	memcpy(&ip.saddr, &grh.sgid.raw[12], sizeof(ip.saddr));

@@ -8,7 +8,7 @@
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
 
-/* A key is a slot's number and a tag, which changes when the slot is used again. */
+/* A key is a slot number and a tag. The tag changes when the slot is reused. */
 enum {
 	TAG_BITS = 8,
 	FIRST_SLOT_NUMBER = 0x100,
@@ -19,14 +19,14 @@ enum {
 		       IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE,
 };
 
-/* The device's own record, since a program may write to its struct ibv_mr. */
+/* A private copy of an MR's attributes, since a program may write to its struct ibv_mr. */
 struct region {
 	struct ibv_pd *pd; /* NULL in a free slot */
 	char *start;
 	uint64_t iova;
 	uint64_t length;
 	unsigned int access;
-	uint32_t next_free; /* a slot, plus 1 */
+	uint32_t next_free; /* the next free slot's index, plus 1 */
 	uint8_t tag;
 };
 
@@ -172,7 +172,7 @@ API int ibv_dereg_mr(struct ibv_mr *mr)
 
 	verbs_enter();
 	pd_of(regions[slot].pd)->users--;
-	/* An odd step goes through every tag, and this one avoids the old key's neighbours. */
+	/* An odd step visits every tag, and a large one avoids the old key's neighbours. */
 	regions[slot] = (struct region){ .next_free = first_free,
 					 .tag = (uint8_t)(regions[slot].tag + 37) };
 	first_free = slot + 1;
@@ -229,7 +229,7 @@ void memory_place(void *to, const void *from, size_t size)
 		((char *)to)[size - 1] = ((const char *)from)[size - 1];
 }
 
-/* Copies to `to` or from `from`, if either is there. */
+/* Checks the range's keys, and copies it to `to` or from `from` if either is not NULL. */
 static const char *walk(struct sge_range range, unsigned int access, char *to, const char *from)
 {
 	const char *why = NULL;

@@ -21,7 +21,7 @@ enum object_kind {
 	OBJECT_KINDS
 };
 
-/* Providers' libraries ask "is this mine?" by reading what they keep behind the public struct. */
+/* Provider libraries read beyond the public struct to test whether an object is theirs. */
 #define PROVIDER_PADDING 512
 
 struct context {
@@ -32,7 +32,7 @@ struct context {
 	bool is_infiniband;
 	uint32_t last_handle;
 	unsigned int counts[OBJECT_KINDS];
-	uint32_t qkey_violations[SIM_MAX_PORTS]; /* at this context's own QPs */
+	uint32_t qkey_violations[SIM_MAX_PORTS]; /* counts only this context's QPs */
 };
 
 struct pd {
@@ -50,13 +50,13 @@ static inline struct pd *pd_of(struct ibv_pd *pd)
 	return container_of(pd, struct pd, ibv);
 }
 
-/* -EIO once its device has been removed. */
+/* -EIO once the context's device has been removed. */
 int context_check(struct ibv_context *context);
 
 /* -EINVAL if there is no such port. */
 int context_port(struct ibv_context *context, unsigned int port, struct sim_port_ref *place);
 
-/* Zeroed memory for an object, within the device's limit. NULL sets `*ret`. */
+/* Allocates a zeroed object within the device's limit. On failure returns NULL and sets `*ret`. */
 void *object_new(struct ibv_context *context, enum object_kind kind, size_t size, int *ret);
 void object_free(struct ibv_context *context, enum object_kind kind, void *object);
 
@@ -67,16 +67,16 @@ static inline uint32_t object_handle(struct ibv_context *context)
 
 /* mapping.c */
 
-/* -EFAULT if it could not. */
+/* -EFAULT if the kernel could not pin the range. */
 int mapping_check(void *start, size_t length, bool for_writing);
 
 /* memory.c */
 
-/* The address for a range, or NULL with `*why` set to the rule that forbids it. */
+/* Translates a key and a range to a pointer. On failure returns NULL, with the reason in `*why`. */
 void *memory_translate(const struct ibv_pd *pd, uint32_t key, uint64_t address, uint64_t length,
 		       unsigned int access, const char **why);
 
-/* Part of a message, and the list that describes the whole. The part lies within the list. */
+/* `size` bytes at `offset` in a scatter/gather list, which must be long enough. */
 struct sge_range {
 	const struct ibv_pd *pd;
 	const struct ibv_sge *list;
@@ -89,7 +89,7 @@ const char *memory_check(struct sge_range range, unsigned int access);
 const char *memory_gather(struct sge_range range, void *to);
 const char *memory_scatter(struct sge_range range, const void *from);
 
-/* Copies so that the last bytes land last, for programs that watch them. */
+/* Copies so that the last bytes are written last, for programs that poll them. */
 void memory_place(void *to, const void *from, size_t size);
 
 static inline uint64_t sge_total(const struct ibv_sge *list, int count)
@@ -112,7 +112,7 @@ struct comp_channel {
 
 struct completion {
 	struct ibv_wc wc;
-	/* A send queue's slots are free only once a later completion has been polled. */
+	/* Polling this completion sets the send queue's `freed` counter, which frees its slots. */
 	uint64_t *freed;
 	uint64_t freed_up_to;
 };
@@ -146,12 +146,12 @@ static inline struct comp_channel *channel_of(struct ibv_comp_channel *channel)
 	return container_of(channel, struct comp_channel, ibv);
 }
 
-/* False if it has overrun. */
+/* False if the CQ has overrun. */
 bool cq_add(struct cq *cq, const struct completion *completion, bool is_solicited);
 
 int cq_take(struct cq *cq, int most, struct ibv_wc *wc);
 
-/* The send queue with that counter is being emptied or destroyed. */
+/* Call when the send queue that owns the counter `freed` is reset or destroyed. */
 void cq_forget_sender(struct cq *cq, const uint64_t *freed);
 
 /* receive_queue.c */
@@ -160,7 +160,7 @@ struct receive {
 	uint64_t wr_id;
 	uint32_t length;
 	uint32_t sge_count;
-	struct ibv_sge list[MAX_SGE]; /* in a queue, only as long as the queue allows */
+	struct ibv_sge list[MAX_SGE]; /* a queue stores only `max_sge` of these */
 };
 
 struct receive_queue {
@@ -184,18 +184,18 @@ static inline struct srq *srq_of(struct ibv_srq *srq)
 	return container_of(srq, struct srq, ibv);
 }
 
-/* Set `max_sge` first. What is posted stays, and must fit. */
+/* Set `max_sge` first. Posted receives are kept, and must fit the new capacity. */
 int receive_queue_resize(struct receive_queue *queue, uint32_t capacity);
 
 int receive_queue_post(struct receive_queue *queue, const struct ibv_recv_wr *wr);
 
-/* Both are false if there is none. */
+/* Both take the oldest receive, and return false if none is posted. */
 bool receive_queue_take(struct receive_queue *queue, struct receive *receive);
 bool srq_take(struct srq *srq, struct receive *receive);
 
 /* route.c */
 
-/* An address vector, with the source GID that its index stood for when it was given. */
+/* An address vector, with the source GID that its index named when it was set. */
 struct address_vector {
 	struct ibv_ah_attr attr;
 	union ibv_gid source;
@@ -208,7 +208,7 @@ struct ah {
 
 struct route {
 	const char *drop_reason; /* why packets are lost, or NULL */
-	uint32_t from;		 /* both as port_id() */
+	uint32_t from;		 /* `from` and `to` are port_id() values */
 	uint32_t to;
 	uint16_t source_lid;
 	bool is_multicast;
@@ -231,7 +231,7 @@ bool gid_is_multicast(const union ibv_gid *gid);
 int vector_make(struct ibv_context *context, const struct ibv_ah_attr *attr,
 		struct address_vector *vector);
 
-/* From that port of the context's device, as the topology is now. */
+/* Finds where packets from `port` to the address vector go in the current topology. */
 struct route route_find(struct ibv_context *context, unsigned int port,
 			const struct address_vector *vector);
 
@@ -246,7 +246,7 @@ _Static_assert(sizeof(struct ibv_grh) == GRH_SIZE, "the GRH");
 void grh_write(void *to, const struct address_vector *vector, bool on_infiniband,
 	       uint32_t payload_size);
 
-/* False if it is not a header. */
+/* False if the bytes are not a valid header. */
 bool grh_read(const void *from, bool on_infiniband, struct ibv_grh *grh);
 
 #endif

@@ -11,20 +11,23 @@ enum {
 	MAX_REASON = 120,
 };
 
-/* A request's kind is its enum ibv_wr_opcode. The last three have their reason as payload. */
+/* A request's kind is its enum ibv_wr_opcode. The last three responses carry a reason as text. */
 enum response_kind {
 	RESPONSE_DONE = 0x80,
 	RESPONSE_DATA,
 	RESPONSE_NOT_READY, /* `key` is the RNR timer */
 	RESPONSE_REFUSED,   /* `key` is the completion's status */
-	/* A device would say nothing. Being told, the sender needs no clock to find out. */
+	/*
+	 * A real device would stay silent. Reporting the loss keeps retries independent of CPU
+	 * load.
+	 */
 	RESPONSE_LOST,
 };
 
 enum packet_flags {
 	PACKET_SOLICITED = 1 << 0,
-	PACKET_AWAITED = 1 << 1, /* its acknowledgement is worth waking the sender for */
-	PACKET_HAS_GRH = 1 << 2, /* at the start of the payload */
+	PACKET_AWAITED = 1 << 1, /* wake the sender for the acknowledgement */
+	PACKET_HAS_GRH = 1 << 2, /* a GRH starts the payload */
 };
 
 struct packet {
@@ -32,12 +35,12 @@ struct packet {
 	uint8_t flags;
 	uint8_t qp_type;
 	uint8_t mtu;
-	uint32_t size; /* of the payload. An atomic's is its two operands */
+	uint32_t size; /* of the payload; an atomic's payload is its two operands */
 	uint32_t to_qp;
 	uint32_t from_qp;
-	uint32_t to_port; /* both as port_id(). For a multicast, the port's number is 0 */
+	uint32_t to_port; /* a port_id(), with port 0 for a multicast */
 	uint32_t from_port;
-	uint32_t psn; /* the message's first */
+	uint32_t psn; /* the first PSN of the message */
 	uint32_t attempt;
 	uint32_t length; /* of the message */
 	uint32_t offset;

@@ -8,9 +8,12 @@
 #include "sim/verbs/process.h"
 
 enum {
-	/* Then the peer may be waiting for this very CPU. */
+	/* The peer may be waiting for this CPU. */
 	EMPTY_POLLS_BEFORE_YIELDING = 4,
-	/* So many events may be ready at once before we stop counting on ibv_get_cq_event(). */
+	/*
+	 * After this many ibv_get_cq_event() calls that did not block, assume the program uses
+	 * poll().
+	 */
 	DIRECT_WAIT_CREDIT = 8,
 };
 
@@ -25,7 +28,7 @@ int operation_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *wc)
 	if (!own->count)
 		engine_poll(own->arming);
 	taken = cq_take(own, most, wc);
-	/* One that is armed is polled once more before its owner sleeps. */
+	/* Polls of an armed CQ do not count, since the program is about to sleep anyway. */
 	empty_polls = taken || own->arming ? 0 : empty_polls + 1;
 	should_yield = empty_polls >= EMPTY_POLLS_BEFORE_YIELDING;
 	verbs_leave(0);
@@ -51,9 +54,9 @@ static int await_event(struct comp_channel *channel)
 	if (!engine_can_wait() || fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK) {
 		channel->direct_waits = 0;
 		engine_expect_sleep();
-		return event_queue_has_events(&channel->events)
-			       ? 0
-			       : event_queue_wait(&channel->events);
+		if (event_queue_has_events(&channel->events))
+			return 0;
+		return event_queue_wait(&channel->events);
 	}
 	channel->direct_waits = DIRECT_WAIT_CREDIT;
 	return engine_wait(&channel->events);

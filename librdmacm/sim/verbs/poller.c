@@ -58,7 +58,7 @@ void poller_wake_by(struct poller *poller, int64_t time)
 	if (time >= poller->deadline)
 		return;
 	poller->deadline = time;
-	/* A time of zero would turn it off. */
+	/* An expiry of zero would disarm the timerfd. */
 	timerfd_settime(poller->timer, TFD_TIMER_ABSTIME,
 			&(struct itimerspec){ .it_value = clock_timespec(time ? time : 1) }, NULL);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What our thread sleeps on: a set of descriptors, and an alarm clock. */
+/* What threads sleep on: an epoll set with a timer for the engine thread, and the doorbell. */
 #ifndef SIM_VERBS_POLLER_H
 #define SIM_VERBS_POLLER_H
 
@@ -21,13 +21,13 @@ struct poller {
 int poller_open(struct poller *poller);
 void poller_close(struct poller *poller);
 
-/* `edge_triggered` reports it when something arrives, rather than for as long as it is readable. */
+/* Watches `fd` for input. */
 int poller_add(const struct poller *poller, int fd, bool edge_triggered);
 
-/* Closes it too. That alone would not do, since a forked child may have a copy. */
+/* Removes and closes `fd`. Closing alone would not remove it while a forked child has a copy. */
 void poller_discard(const struct poller *poller, int fd);
 
-/* Brings the alarm forward, and never puts it back. */
+/* Sets the timer to `time`, unless it is already set to expire earlier. */
 void poller_wake_by(struct poller *poller, int64_t time);
 
 /* Call when `timer` is ready. */
@@ -40,16 +40,16 @@ int poller_wait(const struct poller *poller, bool blocks, int ready[MAX_READY]);
 
 struct sim_socket_name doorbell_name(uint32_t session);
 
-/* Does nothing if it is open. */
+/* Does nothing if the doorbell is already open. */
 int doorbell_open(uint32_t session);
 void doorbell_close(void);
 
 bool doorbell_wake(const struct sim_socket_name *name);
 
-/* From another datagram socket, since stopped peers can use up the room of the bell's own. */
+/* Sends from the socket `from`, since stopped peers can use up the doorbell's own send buffer. */
 void doorbell_wake_self(int from);
 
-/* Without the lock. A cancellation point. */
+/* Call without the verbs lock. This is a cancellation point. */
 int doorbell_wait(void);
 
 #endif

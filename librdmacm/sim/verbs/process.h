@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the whole of the simulated libibverbs shares: one lock, and a view of the topology. */
+/* What all of the simulated libibverbs shares: limits, one lock, and a copy of the topology. */
 #ifndef SIM_VERBS_PROCESS_H
 #define SIM_VERBS_PROCESS_H
 
@@ -23,13 +23,13 @@ enum {
 	MASK_24_BITS = 0xffffff, /* QP numbers and PSNs */
 };
 
-/* Guards everything in this folder. Only the session's lock is taken inside it. */
+/* Guards all state in verbs/. Only the session's lock is taken inside it. */
 extern struct lock verbs_lock;
 
-/* Traces the rule that a call has broken, and yields the negative errno. */
+/* Traces the rule that a call has broken, and evaluates to the negative errno. */
 #define verbs_refuse(error, ...) refuse(NULL, error, "rdma-sim: " __VA_ARGS__)
 
-/* The same where there is no call to refuse. */
+/* Traces an error that has no call to fail. */
 #define verbs_trace(...) trace_error(NULL, "rdma-sim: " __VA_ARGS__)
 
 static inline void verbs_enter(void)
@@ -37,7 +37,7 @@ static inline void verbs_enter(void)
 	lock_acquire(&verbs_lock);
 }
 
-/* These three unlock, and turn a negative errno into what a verb returns. This gives an errno. */
+/* These three unlock, and turn a negative errno into a verb's result: an errno, -1 or NULL. */
 static inline int verbs_leave(int ret)
 {
 	lock_release(&verbs_lock);
@@ -56,13 +56,13 @@ static inline void *verbs_leave_with(void *object, int ret)
 	return verbs_leave(ret) ? NULL : object;
 }
 
-/* The topology as it is now. A place in it lasts until the next call. Needs the board. */
+/* Needs the topology page to be mapped. Pointers into the result last until the next call. */
 const struct sim_topology *current_topology(void);
 
 /* Changes whenever the topology does. Never 0. */
 unsigned int topology_version(void);
 
-/* Empty if the device is gone, or has no such port. */
+/* Zeroed if the device is gone, or has no such port. */
 struct sim_port_ref current_port(uint32_t device_index, unsigned int port);
 
 uint32_t verbs_random(void);
@@ -93,7 +93,6 @@ static inline uint16_t pkey_at(unsigned int index)
 }
 
 /* The verbs that programs reach through a context's function pointers, not by name. */
-
 int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
 			 size_t size);
 int operation_query_device(struct ibv_context *context,

@@ -179,7 +179,7 @@ void qp_fail_receive(struct qp *qp, enum ibv_wc_status status, const char *why)
 
 void qp_rewind(struct qp *qp)
 {
-	/* For the whole process, since QP numbers are used again. */
+	/* The counter is process-wide, since QP numbers are reused. */
 	static uint32_t last_attempt;
 
 	qp->sends.attempt = ++last_attempt;
@@ -208,7 +208,7 @@ void qp_flush(struct qp *qp)
 	       (qp->has_receive || receive_queue_take(&qp->receives, &qp->receive));
 	     count++)
 		end_receive(qp, (struct ibv_wc){ .status = IBV_WC_WR_FLUSH_ERR }, false);
-	/* Every disconnection does this, so it is not an error. */
+	/* Every disconnection flushes requests, so this is not traced as an error. */
 	if (count)
 		trace_info(NULL, "rdma-sim: QP %#x: %u requests are flushed, since it is in %s",
 			   qp->ibv.qp_num, count, qp_state_name(state));

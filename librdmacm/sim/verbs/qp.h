@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A queue pair, and how its work requests end. */
+/* Queue pairs, and the completion of their work requests. */
 #ifndef SIM_VERBS_QP_H
 #define SIM_VERBS_QP_H
 
@@ -7,6 +7,7 @@
 #include "sim/verbs/packet.h"
 
 struct shm_channel;
+
 struct send {
 	uint64_t wr_id;
 	enum ibv_wr_opcode opcode;
@@ -37,15 +38,15 @@ struct send_queue {
 	uint64_t completed;
 	uint64_t sent;
 	uint64_t posted;
-	uint32_t sent_part; /* of the next request: bytes, or members of a multicast group */
-	uint32_t read_part; /* of the oldest */
-	uint32_t reads;	    /* and atomics, under way */
-	/* Answers to anything sent before the last going back have another. */
+	uint32_t sent_part; /* progress of the next request, in bytes or multicast members */
+	uint32_t read_part; /* bytes received for the oldest read */
+	uint32_t reads;	    /* reads and atomics in flight */
+	/* Changes at each qp_rewind(), so that responses to earlier packets can be ignored. */
 	uint32_t attempt;
 	uint8_t retries;
 	uint8_t rnr_retries;
 	uint32_t stalled_checks;
-	int64_t rnr_ends; /* 0 unless the oldest has found no receive */
+	int64_t rnr_ends; /* end of the RNR timer; 0 unless the oldest request got an RNR NAK */
 	int64_t probe_gap;
 	uint64_t drain_to; /* in SQD, where sending stops */
 };
@@ -65,7 +66,7 @@ struct qp_node {
 
 struct qp {
 	struct ibv_qp ibv;
-	struct ibv_qp_attr attr; /* with the true state; the PSNs are the next ones */
+	struct ibv_qp_attr attr; /* has the true state, and the next PSNs */
 	struct address_vector vector;
 	bool signals_all;
 	unsigned int generation;
@@ -74,17 +75,17 @@ struct qp {
 
 	struct route route;
 	unsigned int route_version;
-	struct shm_channel *shm; /* carries its requests */
+	struct shm_channel *shm; /* carries the QP's requests */
 
 	struct send_queue sends;
 	enum pause pause;
 	int64_t pause_ends;
 	char loss[MAX_REASON + 1]; /* why the oldest request got no answer */
 	struct qp_node paused;
-	struct qp_node waiting; /* for room on a link */
+	struct qp_node waiting; /* in a channel's list of QPs that wait for room */
 
 	struct receive_queue receives;
-	struct receive receive; /* the one being filled */
+	struct receive receive; /* the receive being filled */
 	bool has_receive;
 	uint32_t received_part;
 	bool is_established;
@@ -110,7 +111,7 @@ static inline uint32_t qp_port_id(const struct qp *qp)
 	return port_id(context_of(qp->ibv.context)->device_index, qp->attr.port_num);
 }
 
-/* A message takes a number for each packet that it would be on a wire. */
+/* A message uses one PSN for each MTU-sized packet that it would be on a wire. */
 static inline uint32_t psn_after(uint32_t psn, uint32_t length, enum ibv_mtu mtu)
 {
 	return (psn + (length ? (length - 1) / mtu_bytes(mtu) : 0) + 1) & MASK_24_BITS;
@@ -134,42 +135,42 @@ const struct route *qp_route(struct qp *qp);
 
 void qp_raise(struct qp *qp, enum ibv_event_type type);
 
-/* The oldest request has succeeded. */
+/* Completes the oldest send request successfully. */
 void qp_complete_send(struct qp *qp);
 
-/* The oldest request fails, and the rest are flushed. */
+/* Fails the oldest send request, and flushes the rest. */
 void qp_fail_send(struct qp *qp, enum ibv_wc_status status, const char *why);
 
-/* Makes sure of `qp->receive`. False if none is posted. */
+/* Takes a receive into `qp->receive`, unless one is there. False if none is posted. */
 bool qp_claim_receive(struct qp *qp);
 
-/* Fills in the completion's wr_id and QP number. */
+/* Completes `qp->receive`, filling in the wr_id and the QP number. */
 void qp_complete_receive(struct qp *qp, struct ibv_wc wc, bool is_solicited);
 
-/* Completes that receive with an error. The QP then fails. */
+/* Completes `qp->receive` with an error, and moves the QP to the error state. */
 void qp_fail_receive(struct qp *qp, enum ibv_wc_status status, const char *why);
 
-/* To the error state. */
+/* Moves the QP to the error state. */
 void qp_fail(struct qp *qp);
 
-/* Flushes what its state says is to be flushed. */
+/* Flushes the send queue in SQE, and both queues in ERR. */
 void qp_flush(struct qp *qp);
 
-/* Forgets its requests, with no completions. */
+/* Resets the QP, dropping its requests without completions. */
 void qp_clear(struct qp *qp);
 
-/* Whatever has been sent will be sent again, and answers to it are ignored. */
+/* Goes back to the oldest incomplete request. Responses to what was sent so far are ignored. */
 void qp_rewind(struct qp *qp);
 
-/* In SQD, reports the moment at which nothing is under way any more. */
+/* In SQD, ends the draining once no request is in flight, and raises SQ_DRAINED if wanted. */
 void qp_check_drained(struct qp *qp);
 
-/* The QPs of a context that is being closed stop working. */
+/* Disables the QPs of a context that is being closed. */
 void qp_retire_all(struct ibv_context *context);
 
 /* qp_table.c */
 
-/* Gives it its number. */
+/* Assigns the QP's number. */
 int qp_table_add(struct qp *qp);
 void qp_table_remove(const struct qp *qp);
 
@@ -177,13 +178,13 @@ struct qp *qp_table_find(uint32_t number);
 
 bool qp_table_is_empty(void);
 
-/* Start with NULL. The last one may have been removed meanwhile. */
+/* Iterates over this process's QPs. Start with NULL. `last` may have been removed meanwhile. */
 struct qp *qp_table_next(const struct qp *last);
 
-/* A session, or 0. */
+/* The session that owns the QP number, or 0. */
 uint32_t qp_table_owner(uint32_t number);
 
-/* In a forked child: the numbers stay the parent's. */
+/* Empties the table in a forked child, since the numbers stay the parent's. */
 void qp_table_forget(void);
 
 /* multicast.c */
@@ -195,7 +196,7 @@ struct members {
 	struct sim_member list[SIM_MAX_MEMBERS];
 };
 
-/* Of the whole fabric. The result lasts until the next call. */
+/* The group's members in all processes. The result lasts until the next call. */
 const struct members *multicast_members(const struct qp *sender, const struct ibv_ah_attr *attr);
 
 void multicast_detach_all(struct qp *qp);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The QP state machine, and the attributes that each step needs and allows. */
+/* The QP state machine, and the attributes that each transition needs and allows. */
 #include "common/fork.h"
 #include "sim/libc/session.h"
 #include "sim/verbs/engine.h"
@@ -23,7 +23,7 @@ struct transition {
 enum {
 	PLACE = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
 	RETRIES = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
-	/* What a UC QP lacks. */
+	/* The attributes that a UC QP lacks. */
 	RELIABILITY = RETRIES | IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_QP_RD_ATOMIC |
 		      IBV_QP_MAX_DEST_RD_ATOMIC,
 	RC_TUNING = IBV_QP_ACCESS_FLAGS | IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE |
@@ -65,7 +65,7 @@ static const struct transition transitions[] = {
 	  { 0, UD_RUNNING } },
 };
 
-/* Of the lowest bit that is set. */
+/* The name of the lowest bit that is set in `mask`. */
 static const char *attribute_name(int mask)
 {
 	static const char *const names[] = {
@@ -230,7 +230,7 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 
 	if (qp->generation != fork_generation())
 		return qp_refuse(qp, EINVAL, "belongs to the parent of this forked process");
-	/* What arrived before this call is dealt with in the state that it found. */
+	/* Packets that arrived before this call must be handled in the old state. */
 	engine_drain();
 	to = mask & IBV_QP_STATE ? attr->qp_state : qp->attr.qp_state;
 	ret = context_check(qp->ibv.context);

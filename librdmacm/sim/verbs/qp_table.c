@@ -13,7 +13,7 @@ struct block {
 
 static struct block *blocks[SIM_MAX_QP_BLOCKS];
 static uint32_t block_count;
-/* By the fabric's number for a block: its place above, plus 1. */
+/* Maps the daemon's number for a block to its index in `blocks`, plus 1. */
 static uint16_t places[SIM_QP_BLOCKS];
 static uint32_t qp_count;
 static uint32_t cursor;
@@ -49,7 +49,7 @@ int qp_table_add(struct qp *qp)
 
 	if (ret)
 		return ret;
-	/* In turn, so that a number is not soon used again. */
+	/* Round robin delays the reuse of a number. */
 	do
 		cursor = (cursor + 1) % (block_count * SIM_QPS_PER_BLOCK);
 	while (*slot(cursor));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What a device and its ports say about themselves. */
+/* Queries of devices, ports, GIDs and pkeys. */
 #include <sys/param.h>
 
 #include "sim/verbs/objects.h"
@@ -224,7 +224,7 @@ API int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index,
 
 	verbs_enter();
 	ret = context_port(context, port_num, &place);
-	/* libibverbs reads these from files. */
+	/* libibverbs reads pkeys from sysfs, so every failure is ENOENT. */
 	if (ret || (unsigned int)index >= device_pkey_count(place.device))
 		ret = verbs_refuse(ENOENT, "port %u has no pkey index %d", port_num, index);
 	else

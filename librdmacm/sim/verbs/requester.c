@@ -10,11 +10,11 @@
 
 #define OWN_QKEY 0x80000000U
 
-/* A program that waits for a message polls for it. One that is written to may not. */
+/* A program that expects a message polls for it, but the target of an RDMA write may not. */
 #define ONE_SIDED_POLL_TIMEOUT_NS (2 * NS_PER_US)
 #define MESSAGE_POLL_TIMEOUT_NS	  (100 * NS_PER_US)
 
-/* Completions come in order, so it fails only once it is the oldest. Always false. */
+/* Completions are ordered, so the request fails only once it is the oldest. Returns false. */
 static bool fail_in_turn(struct qp *qp, enum ibv_wc_status status, const char *why)
 {
 	if (qp->sends.sent == qp->sends.completed)
@@ -84,7 +84,10 @@ static struct packet header_for(const struct qp *qp, const struct send *send,
 	};
 }
 
-/* NULL if the QP has to wait, or if nobody will wait for that peer: see `is_stalled`. */
+/*
+ * Reserves ring space. If there is none, returns NULL and queues the QP, unless the QP is
+ * unreliable and the channel is stalled.
+ */
 static void *reserve(struct qp *qp, struct shm_channel *shm, uint32_t size)
 {
 	void *payload = ring_reserve(&shm->out, size);
@@ -97,7 +100,7 @@ static void *reserve(struct qp *qp, struct shm_channel *shm, uint32_t size)
 	return payload;
 }
 
-/* Unreliable requests succeed whatever becomes of them. Always true. */
+/* An unreliable request succeeds even if its message is lost. Returns true. */
 static bool finish_unreliable(struct qp *qp, const char *loss)
 {
 	if (loss)
@@ -110,7 +113,7 @@ static bool finish_unreliable(struct qp *qp, const char *loss)
 
 static const char stalled[] = "the destination's process is stopped or stuck";
 
-/* False if it has to be tried again. */
+/* Sends the datagram to one QP. False if it must be tried again. */
 static bool send_copy(struct qp *qp, const struct send *send, struct packet *packet)
 {
 	const uint32_t lead = packet->size - send->length;
@@ -186,7 +189,7 @@ static bool lose(struct qp *qp, const char *why)
 {
 	if (qp->ibv.qp_type != IBV_QPT_RC)
 		return finish_unreliable(qp, why);
-	/* What is under way will be answered, and must not be carried out twice. */
+	/* Wait for the requests in flight first: a retry would execute them twice. */
 	if (qp->sends.sent == qp->sends.completed)
 		retry_after_loss(qp, why);
 	return false;
@@ -344,7 +347,10 @@ void requester_take_response(struct shm_channel *shm, const struct packet *packe
 	if (!is_sent && !qp->sends.sent_part)
 		return;
 	send = qp_send(qp, qp->sends.completed);
-	/* After a failure, the answers to later requests belong to an attempt that is over. */
+	/*
+	 * Responses come in order, and those after a failure were dropped above as an old
+	 * attempt's.
+	 */
 	if (packet->psn != send->psn) {
 		fail_bad_response(qp);
 		return;

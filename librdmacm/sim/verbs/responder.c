@@ -13,7 +13,7 @@ struct request {
 	struct qp *qp;
 	const struct packet *packet;
 	const char *payload;
-	void *answer; /* reserved for the response's payload; NULL if it is unreliable */
+	void *answer; /* ring space for the response's payload; NULL unless the request is RC */
 };
 
 static bool is_well_formed(const struct packet *packet)
@@ -67,7 +67,7 @@ static void drop(const struct request *request, const char *why)
 	respond_with_reason(request, RESPONSE_LOST, 0, why);
 }
 
-/* This ends a reliable connection, and an unreliable one only loses the message. */
+/* On RC the QP fails. On UC only the message is lost. */
 static void reject(const struct request *request, enum ibv_wc_status status, const char *why)
 {
 	struct qp *qp = request->qp;
@@ -112,7 +112,7 @@ static const char *check_connection(const struct request *request)
 		return "the destination QP is connected to another QP";
 	if (request->answer && (back->drop_reason || back->to != packet->from_port))
 		return "the destination QP's address vector does not lead back";
-	/* An unreliable connection starts anew with any message. */
+	/* UC resynchronizes its PSN at the start of any message. */
 	if ((request->answer || packet->offset) && packet->psn != qp->attr.rq_psn)
 		return "the destination QP expects another PSN";
 	if (packet->offset && packet->offset != qp->received_part)
@@ -193,7 +193,7 @@ static void serve_datagram(const struct request *request)
 	}
 }
 
-/* The start of the whole range, which is not looked at if it is empty. */
+/* Checks the access rights and the rkey, and finds the range's start unless its length is 0. */
 static bool translate_remote(const struct request *request, unsigned int right, char **memory)
 {
 	const struct packet *packet = request->packet;
@@ -337,7 +337,7 @@ enum service responder_serve(struct shm_channel *shm, const struct packet *packe
 	enum service service = SERVICE_DONE;
 	const char *drop_reason;
 
-	/* The second holds unless a read has been rewritten while it was being served. */
+	/* `read_part` is too large only if the peer rewrote a read in mid-service. */
 	if (!is_well_formed(packet) || shm->read_part > packet->length)
 		return SERVICE_MALFORMED;
 	if (packet->qp_type == IBV_QPT_RC) {

@@ -8,7 +8,7 @@
 #define RNR_WITHOUT_END 7
 #define FIRST_PROBE_NS	(50 * NS_PER_US)
 #define LAST_PROBE_NS	(20 * NS_PER_MS)
-/* A device answers at once however busy its host is, but a process does not. */
+/* A real device answers however busy its host is, but a process may be slow, so wait this long. */
 #define MIN_STALL_NS (10 * NS_PER_S)
 
 static struct list paused;
@@ -52,8 +52,9 @@ static int64_t rnr_timer_ns(unsigned int timer)
 }
 
 /*
- * A receiver that shares a CPU with its sender runs dry far more often than on a real fabric. So
- * the request is also tried before the timer has run out, and those tries do not count.
+ * A receiver that shares a CPU with its sender runs out of receives far more often than on a real
+ * fabric. So the request is also retried before the RNR timer expires, and those tries do not
+ * count.
  */
 void retry_after_rnr(struct qp *qp, unsigned int timer)
 {
@@ -122,7 +123,7 @@ void retry_end_pauses(void (*resume)(struct qp *qp))
 	}
 }
 
-/* Checks are counted rather than time, which also passes while this process is stopped. */
+/* Counts checks rather than time, because time also passes while this process is stopped. */
 void retry_count_stall(struct qp *qp)
 {
 	const int64_t stall_ns = (int64_t)qp->sends.stalled_checks++ * STALL_CHECK_NS;

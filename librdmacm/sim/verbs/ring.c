@@ -56,7 +56,7 @@ int ring_peek(const struct ring *ring, struct packet *packet, const void **paylo
 	if (!available)
 		return -EAGAIN;
 	memcpy(packet, place(ring), sizeof(*packet));
-	/* Or the compiler might read a field again from where it came. */
+	/* Keeps the compiler from reading a field again from the shared memory. */
 	atomic_signal_fence(memory_order_seq_cst);
 	if (available > RING_SIZE || packet->size > MAX_PAYLOAD ||
 	    footprint(packet->size) > available)

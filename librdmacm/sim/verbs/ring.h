@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Packets from one process to another. The other can write anything anywhere in the shared part at
- * any time, so each end keeps its own position, and a header is copied before it is looked at.
+ * A ring of packets from one process to another. The peer can overwrite the shared memory at any
+ * time, so each end keeps its own position, and copies a header before it checks it.
  */
 #ifndef SIM_VERBS_RING_H
 #define SIM_VERBS_RING_H
@@ -21,48 +21,47 @@ struct ring_memory {
 	alignas(CACHE_LINE) atomic_uint written;
 	alignas(CACHE_LINE) atomic_uint consumed;
 	alignas(CACHE_LINE) atomic_uint wants_room;
-	/* A packet that starts near the end runs on, instead of wrapping around. */
+	/* A packet that starts near the end continues into the extra space, instead of wrapping. */
 	alignas(CACHE_LINE) char bytes[RING_SIZE + sizeof(struct packet) + MAX_PAYLOAD];
 };
 
 struct ring {
 	struct ring_memory *memory;
 	uint32_t position;
-	uint32_t other; /* the other end's, when it was last looked at */
+	uint32_t other; /* the other end's position, as last read */
 };
 
-/* The place for a payload. NULL if there is no room, and the reader is then asked to tell. */
+/* Returns space for a payload, or NULL after asking the reader for a wake-up. */
 void *ring_reserve(struct ring *ring, uint32_t size);
 
 /* Publishes the packet whose payload has been reserved and written. */
 void ring_write(struct ring *ring, const struct packet *packet);
 
-/* The writer's view: how far the reader has come. */
+/* The reader's position, for the writer. */
 uint32_t ring_consumed(const struct ring *ring);
 
 /* Makes what has been written so far visible to ring_peek(). */
 void ring_refresh(struct ring *ring);
 
-/* -EAGAIN if there is no packet, -EPROTO if what is there is none. */
+/* -EAGAIN if the ring is empty, and -EPROTO if its contents are malformed. */
 int ring_peek(const struct ring *ring, struct packet *packet, const void **payload);
 
 void ring_consume(struct ring *ring, const struct packet *packet);
 
-/* After consuming. True once for each time that the writer has asked. */
+/* Call after consuming. True once for each wake-up that the writer has asked for. */
 bool ring_writer_waits(struct ring *ring);
 
-/* What the two processes of a link share. */
-
-#define SHM_MEMFD_NAME "rdma-sim-link"
+/* A shared-memory channel's memfd, which holds a struct shm_layout. */
+#define SHM_MEMFD_NAME "rdma-sim-channel"
 
 /* Memory that could shrink would let a peer raise SIGBUS here. */
 #define SHM_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
-/* What it takes to make a process look at a link. */
+/* How a peer must wake this process after it writes to their channel. */
 enum wake_mode {
 	WAKE_THREAD,
-	WAKE_WAITER,  /* a thread of the program, in ibv_get_cq_event() */
-	WAKE_POLLING, /* nothing, unless it has just stopped */
+	WAKE_WAITER,  /* use the doorbell: a thread sleeps in ibv_get_cq_event() */
+	WAKE_POLLING, /* no wake-up, unless the program seems to have stopped polling */
 	WAKE_PENDING,
 };
 

@@ -85,7 +85,7 @@ void shm_close(struct shm_channel *shm)
 	free_channel(shm);
 }
 
-/* Takes over the socket, even if it fails. */
+/* Takes ownership of `fd`, even on failure. */
 static struct shm_channel *add_channel(int fd, bool is_outbound)
 {
 	struct shm_channel *shm = calloc(1, sizeof(*shm));
@@ -167,7 +167,7 @@ struct shm_channel *shm_connect(uint32_t session, const char **why)
 			continue;
 		if (!shm->peer->has_closed)
 			return shm;
-		/* So that it goes even if that is not true. */
+		/* Force a hang-up, so that the channel closes even if the peer has lied. */
 		syscall(SYS_shutdown, (long)shm->fd, (long)SHUT_RD);
 	}
 	ret = session ? sim_connect(session_fabric(), role_of(session).text,
@@ -243,7 +243,7 @@ void shm_wake(struct shm_channel *shm)
 	shm->needs_wakeup = false;
 	atomic_thread_fence(memory_order_seq_cst);
 	wake_mode = atomic_load(&shm->peer->wake_mode);
-	/* If it has changed meanwhile, the peer looks at the link afterwards. */
+	/* If the mode has changed meanwhile, the peer checks the channel afterwards anyway. */
 	if (wake_mode > WAKE_WAITER || !claim_wakeup(shm, wake_mode))
 		return;
 	if (wake_mode == WAKE_THREAD || !doorbell_wake(&shm->doorbell))

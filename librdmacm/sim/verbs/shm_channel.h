@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Carries one process's requests to another, or to itself, and the responses back. It is sealed
- * shared memory, and a socket that wakes the other's thread and tells when the other has gone.
+ * A shared-memory channel carries one process's requests to another, or to itself, and the
+ * responses back. It is two rings in a sealed memfd, and a socket that wakes the peer's engine
+ * thread and hangs up when the peer exits.
  */
 #ifndef SIM_VERBS_SHM_CHANNEL_H
 #define SIM_VERBS_SHM_CHANNEL_H
@@ -13,7 +14,7 @@
 
 struct shm_channel {
 	struct list_node node;
-	struct shm_layout *memory; /* NULL until the requester has sent it */
+	struct shm_layout *memory; /* NULL until the requester has sent the memfd */
 	struct shm_end *own;
 	struct shm_end *peer;
 	struct ring out;
@@ -24,48 +25,48 @@ struct shm_channel {
 	bool is_outbound;
 	bool needs_wakeup;
 
-	struct list waiting; /* for room */
-	bool is_stalled;     /* so that datagrams do not wait */
-	/* How long a peer that claims to poll may leave the latest request, or 0 for ever. */
+	struct list waiting; /* the QPs that wait for room in `out` */
+	bool is_stalled;     /* the peer is stuck, so unreliable QPs drop messages */
+	/* Wake a polling peer that leaves the last request unread this long; 0 for never. */
 	int64_t poll_timeout_ns;
 	int64_t idle_since;
 	uint32_t idle_position;
 	bool is_one_sided;
 
-	uint32_t read_part; /* what has been sent back for the request at the front */
+	uint32_t read_part; /* bytes sent back for the read at the front of `in` */
 };
 
 extern struct list shm_channels;
 
-/* Lets other processes reach this one. Every descriptor goes into the set. */
+/* Lets other processes connect to this one. Every channel's socket is added to the poller. */
 int shm_listen(const struct poller *engine_poller);
 
-/* Once every link is closed. */
+/* Call once every channel is closed. */
 void shm_stop_listening(void);
 
-/* In a forked child. */
+/* Frees the channels in a forked child, without telling their peers. */
 void shm_forget_all(void);
 
 bool shm_is_listener(int fd);
 
-/* False if some have to be left for later. */
+/* Accepts pending connections. False if some are left for later. */
 bool shm_accept(void);
 
-/* Tells every peer. Look at the links once more afterwards. */
+/* Tells every peer how to wake this process. Check the channels once more afterwards. */
 void shm_publish_wake_mode(enum wake_mode wake_mode);
 
-/* Finds or makes the outbound link. Never waits for that process. NULL sets `*why`. */
+/* Finds or opens the outbound channel without blocking. On failure returns NULL and sets `*why`. */
 struct shm_channel *shm_connect(uint32_t session, const char **why);
 
-/* Its socket is readable. False if the peer has gone. */
+/* Call when the channel's socket is readable. False if the peer has gone. */
 bool shm_read_socket(struct shm_channel *shm);
 
 void shm_close(struct shm_channel *shm);
 
-/* After writing. Does nothing for a peer that polls, or has been woken already. */
+/* Call after writing. Does nothing if the peer is polling, or has been woken already. */
 void shm_wake(struct shm_channel *shm);
 
-/* Wakes the thread of a peer that claims to poll. */
+/* Wakes the engine thread of a peer that claims to be polling. */
 void shm_wake_if_polling(struct shm_channel *shm);
 
 #endif

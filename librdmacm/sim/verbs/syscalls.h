@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * System calls that go past every wrapper. They are made under the lock, and a wrapper such as
- * librspreload's may want a lock whose holder is waiting for ours. None is a cancellation point.
+ * Raw system calls, which bypass every wrapper. They run under the verbs lock, and a wrapper such
+ * as librspreload's may want a lock whose holder waits for ours. None is a cancellation point.
  */
 #ifndef SIM_VERBS_SYSCALLS_H
 #define SIM_VERBS_SYSCALLS_H
@@ -35,7 +35,7 @@ static inline long raw_receive(int fd, void *data, size_t size)
 	return ret;
 }
 
-/* Makes a socket readable. If it fails for want of room, the socket is readable already. */
+/* Makes a socket's peer readable. If the buffer is full, the peer is readable already. */
 static inline void raw_wake(int fd)
 {
 	raw_send(fd, "", 1, NULL, 0);

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Passing packets between the links and the QPs. Nothing here blocks, whichever thread calls. */
+/* Passing packets between channels and QPs. Nothing here blocks, so any thread may call it. */
 #include "sim/verbs/transport.h"
 
 #include "sim/verbs/qp.h"
 #include "sim/verbs/syscalls.h"
 
 enum {
-	/* In bytes. A small share lets a polling program post receives as fast as they are used. */
+	/*
+	 * Bytes served per channel and pass. A small share lets a polling program repost its
+	 * receives.
+	 */
 	SHARE = RING_SIZE / 4,
 	PACKET_COST = SHARE / 16,
 	WHOLE = INT32_MAX,
@@ -30,7 +33,7 @@ static void close_channel(struct shm_channel *shm, const char *why)
 	shm_close(shm);
 }
 
-/* Each gets its turn, since one that is left waiting goes to the back. */
+/* Resumes waiting QPs fairly: one that must wait again goes to the back of the list. */
 static bool resume_senders(struct shm_channel *shm)
 {
 	const uint32_t before = shm->out.position;
@@ -44,7 +47,7 @@ static bool resume_senders(struct shm_channel *shm)
 	return shm->out.position != before;
 }
 
-/* Returns 1 if anything has moved, or -EPROTO. */
+/* Returns 1 after any progress, 0 after none, or -EPROTO. */
 static int take_packets(struct shm_channel *shm, int64_t share)
 {
 	const uint32_t before = shm->in.position;
@@ -68,7 +71,10 @@ static int take_packets(struct shm_channel *shm, int64_t share)
 		share -= PACKET_COST + (service == SERVICE_BEGUN ? MAX_PAYLOAD : packet.size);
 		progressed = true;
 	}
-	/* Acknowledgements that nobody awaits may have filled the ring. */
+	/*
+	 * Also wake the peer if our ring is full, perhaps of acknowledgements that it does not
+	 * await.
+	 */
 	if (shm->needs_wakeup || service == SERVICE_NO_ROOM ||
 	    (shm->in.position != before && ring_writer_waits(&shm->in)))
 		shm_wake(shm);
@@ -83,12 +89,12 @@ static bool serve(struct shm_channel *shm, int64_t share)
 
 	if (ret >= 0)
 		return resume_senders(shm) || ret;
-	verbs_trace("a peer has written nonsense to its link, and is cut off");
+	verbs_trace("a peer has written nonsense to its channel, and is cut off");
 	close_channel(shm, "the peer's process has written nonsense");
 	return true;
 }
 
-/* Requests are looked for first and served last, so that no reply overtakes an acknowledgement. */
+/* Requests are noted first but served last, so that no reply overtakes an acknowledgement. */
 static bool progress(int64_t share)
 {
 	bool progressed = false;
@@ -135,7 +141,7 @@ void traffic_handle_socket(int fd)
 
 	if (!shm || shm_read_socket(shm))
 		return;
-	/* What it sent before it went still counts. */
+	/* Serve what the peer sent before it closed. */
 	if (shm->memory) {
 		ring_refresh(&shm->in);
 		take_packets(shm, WHOLE);
@@ -183,7 +189,7 @@ void traffic_wake_before_sleep(void)
 
 static void check_qp(struct qp *qp)
 {
-	/* Whoever was to serve the link may be in a signal handler. */
+	/* Wake the peer's engine thread, in case its waiting thread is in a signal handler. */
 	if (qp->sends.stalled_checks == 1)
 		raw_wake(qp->shm->fd);
 	if (qp->ibv.qp_type == IBV_QPT_RC) {

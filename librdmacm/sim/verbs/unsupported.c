@@ -7,7 +7,7 @@
 
 static int decline(const char *verb)
 {
-	/* Callers probe for these, so it is not an error. */
+	/* Programs probe for these verbs, so this is not traced as an error. */
 	trace_info(NULL, "rdma-sim: %s() is not simulated", verb);
 	errno = EOPNOTSUPP;
 	return EOPNOTSUPP;

@@ -4,14 +4,14 @@
 
 #include <string.h>
 
-/* Nobody answers for the destination. The id finds that out only when its time is up. */
+/* No port answers for the destination, so the resolution fails only when it times out. */
 #define NO_ANSWER (-ETIMEDOUT)
 
-/* The destination is on an interface without an RDMA device. An event tells of that too. */
+/* The destination is on a host interface without an RDMA device. An event reports this. */
 #define NO_DEVICE (-ENXIO)
 
 struct port_pair {
-	struct port_address from; /* if the id has no device yet. The address may be NULL */
+	struct port_address from; /* set if the id has no device yet; `address` may be NULL */
 	struct sim_port_ref to;
 };
 
@@ -21,7 +21,7 @@ static bool suits(const struct cm_id *id, struct sim_port_ref place)
 	       (!id_is_native(id) && id->port_space != RDMA_PS_IPOIB);
 }
 
-/* The port that has this very address; else the first that works; else the first. */
+/* Chooses the port that has the exact address, else the first active one, else the first. */
 static int find_loopback(const struct cm_id *id, struct port_pair *ports)
 {
 	struct sim_port_ref first = { 0 };

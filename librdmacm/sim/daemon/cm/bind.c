@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Giving an id its source address, its device and its port; and listening there. */
+/* Binding an id to a source address, a device and a port number, and listening. */
 #include "sim/daemon/cm/internal.h"
 
 #include "common/fd.h"
@@ -32,7 +32,7 @@ static int attach_by_ip(struct cm_id *id)
 {
 	struct port_address owner = network_find_owner(&id->src);
 
-	/* The kernel stays with the interface of a bind that has failed. Only RoCE then notices. */
+	/* The kernel keeps the interface of a failed bind. On RoCE a later bind can then fail. */
 	if (id->tried_interface && !sockaddr_is_link_local(&id->src) &&
 	    (!owner.address || owner.address->interface_index != id->tried_interface)) {
 		owner = network_find_interface(id->tried_interface);

@@ -20,7 +20,7 @@ enum {
 static struct handles channels;
 static struct list accounts;
 
-/* A process that has closed its session by accident gets a new one, and keeps its channels. */
+/* Also matches by pid: a process that closed its session by accident keeps its channels. */
 static bool belongs_to_caller(const struct cm_account *account, const struct call *call)
 {
 	return account->session == call->session || (call->pid && account->pid == call->pid);
@@ -66,7 +66,7 @@ static bool exceeds_its_share(const struct cm_account *account)
 	return !getrlimit(RLIMIT_NOFILE, &limit) && account->channels > limit.rlim_cur / 2;
 }
 
-/* The time keeps the name apart from an earlier fabric's, and from anyone's guess. */
+/* A timestamp makes the name hard to guess, and distinct from an earlier daemon's. */
 static int name_socket(int fd, const char *fabric, uint32_t number)
 {
 	struct sim_socket_name name;
@@ -78,7 +78,7 @@ static int name_socket(int fd, const char *fabric, uint32_t number)
 	return bind(fd, (const struct sockaddr *)&name.addr, name.size);
 }
 
-/* The kernel's device is never writable for poll(), and neither is a socket with a full buffer. */
+/* Fills the socket's send buffer, because poll() never reports the kernel's device as writable. */
 static int block_writing(int callers, int own)
 {
 	static const char filler[2048];
@@ -176,7 +176,7 @@ void channel_add_event(struct cm_channel *channel, struct list_node *event)
 void channel_remove_event(struct cm_channel *channel, struct list_node *event)
 {
 	list_remove(&channel->events, event);
-	/* An event that got no byte gets one now, since a byte wakes only one thread. */
+	/* Send a token for an event that got none, since each token wakes only one thread. */
 	if (channel->event_count-- > MAX_TOKENS)
 		send_token(channel, MAX_TOKENS + 1);
 }

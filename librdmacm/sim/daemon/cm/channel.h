@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Event channels, and the accounts that keep one process from using up the fabric. */
+/* Event channels, and the per-process accounts that keep one process from exhausting the daemon. */
 #ifndef SIM_DAEMON_CM_CHANNEL_H
 #define SIM_DAEMON_CM_CHANNEL_H
 
@@ -10,7 +10,7 @@
 #include "sim/daemon/daemon.h"
 #include "sim/daemon/loop.h"
 
-/* For each process. It may also have channels for half of the fabric's descriptors. */
+/* Limits for each process. Its channels may also use at most half of the daemon's descriptors. */
 enum {
 	CM_MAX_IDS = 1 << 18,
 	CM_MAX_MEMBERSHIPS = 1 << 16,
@@ -34,36 +34,36 @@ struct cm_channel {
 	struct list events;
 	uint32_t number;
 	uint32_t event_count;
-	uint8_t tokens; /* the bytes in the caller's end that it has not been told to take */
+	uint8_t tokens; /* bytes in the caller's socket that it has not been told to read */
 };
 
-/* Returns the caller's end. `hung_up` is told when the last copy of that is closed. */
+/* Returns the caller's end of the socket. `hung_up` is called when its last copy is closed. */
 int channel_open(const char *fabric, const struct call *call,
 		 void (*hung_up)(struct source *source, bool hung_up));
 
-/* It must have no ids left. */
+/* The channel must have no ids left. */
 void channel_free(struct cm_channel *channel);
 
-/* -EACCES if another process has opened it. */
+/* -EACCES if the channel belongs to another process. */
 int channel_find(const struct call *call, uint32_t number, struct cm_channel **found);
 
 void channel_renumber_account(uint32_t former, uint32_t session);
 
-/* These two keep the channel's list, and wake a reader for each event. */
+/* These two update the channel's event list, and wake one reader for each event. */
 void channel_add_event(struct cm_channel *channel, struct list_node *event);
 void channel_remove_event(struct cm_channel *channel, struct list_node *event);
 
-/* How many of its bytes stand for no event. Only the caller can take them, and now has to. */
+/* How many tokens no longer stand for an event. The caller must now read that many. */
 uint8_t channel_spent_tokens(struct cm_channel *channel);
 
 /* cause.c */
 
-/* At the start of each command. `text` has SIM_CM_CAUSE_SIZE bytes. */
+/* Sets the buffer for the current command's cause. `text` has SIM_CM_CAUSE_SIZE bytes. */
 void cause_collect_in(char *text);
 
 __attribute__((format(printf, 1, 2))) void cause_set(const char *format, ...);
 
-/* Yields the negative errno to return. */
+/* Records why the command fails, and evaluates to the negative errno. */
 #define deny(error, ...) (cause_set(__VA_ARGS__), -(error))
 
 /* handles.c */
@@ -77,8 +77,8 @@ struct handle_slot {
 struct handles {
 	struct handle_slot *slots;
 	uint32_t room;
-	uint32_t limit;	       /* every handle is below it */
-	uint32_t first_vacant; /* equal to the limit if there is none */
+	uint32_t limit;	       /* every handle is below this */
+	uint32_t first_vacant; /* equal to `limit` if no slot is vacant */
 };
 
 int handles_add(struct handles *table, void *object, uint32_t *handle);

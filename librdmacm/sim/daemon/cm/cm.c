@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The kernel's connection manager, as Linux 6.12 behaves. Its parts are in cm/. */
+/* The daemon's entry points to the connection manager, which behaves as that of Linux 6.12. */
 #include "sim/daemon/daemon.h"
 
 #include <string.h>
 
-#include "sim/daemon/cm/channel.h"
 #include "sim/daemon/cm/internal.h"
 
 static const char *fabric_name;

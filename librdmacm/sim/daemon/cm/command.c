@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Checking the form of a command, and passing it to the part that carries it out. */
+/* Validating a ucma command and dispatching it. */
 #include "sim/daemon/cm/internal.h"
-
-#include "common/clock.h"
 
 #include <assert.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/clock.h"
+
 static_assert(sizeof(struct sim_cm_request) <= SIM_MAX_PAYLOAD, "a request is read whole");
 static_assert(sizeof(struct sim_cm_reply) <= SIM_MAX_PAYLOAD, "a reply is written whole");
 
-/* Older libraries have shorter structs: up to this member. */
+/* The sizes of older libraries' structs, which end before the named member. */
 #define OLD_EVENT_SIZE		  (offsetof(struct ucma_abi_event_resp, ece) - sizeof(uint32_t))
 #define OLD_SIZE(name, first_new) offsetof(struct ucma_abi_##name, first_new)
 
@@ -19,7 +19,7 @@ enum need {
 	ANY_ID,
 	LIVE_ID,
 	ID_WITH_DEVICE,
-	ID_WITH_PEER, /* or one that has had one, or asked for one */
+	ID_WITH_PEER, /* the id has, has had or has requested a connection */
 };
 
 static int find_on(const struct cm_channel *channel, uint32_t handle, enum need need,
@@ -60,7 +60,7 @@ static int respond(const struct cm_command *command, size_t size)
 	return 0;
 }
 
-/* `room` is the size of the command's field. A stated size of 0 goes unchecked. */
+/* `room` is the size of the command's field. `stated`, the size it claims, is checked unless 0. */
 static int load_address(const void *field, size_t room, size_t stated, union sockaddr_any *addr)
 {
 	const size_t size = sockaddr_size(field);
@@ -250,7 +250,7 @@ static int do_query(const struct cm_command *command)
 		return ret;
 	if (given->option == UCMA_QUERY_PATH)
 		return query_paths(command, id);
-	/* No cause: libraries ask this way whether the kernel is a later one. */
+	/* Not traced: libraries probe for a newer kernel this way. */
 	if (given->option != UCMA_QUERY_ADDR && given->option != UCMA_QUERY_GID)
 		return -ENOSYS;
 	ret = need_room(command, OLD_SIZE(query_addr_resp, ibdev_index));
@@ -272,7 +272,7 @@ static int do_listen(const struct cm_command *command)
 	return ret ? ret : bind_listen(id, given->backlog);
 }
 
-/* The ECE options end the commands that have them, and older libraries leave them out. */
+/* ECE options are the last field of a command, and older libraries omit them. */
 static int load_ece(const struct cm_command *command, const struct ucma_abi_ece *field,
 		    struct ucma_abi_ece *ece)
 {
@@ -317,7 +317,7 @@ static int do_accept(const struct cm_command *command)
 	if (!param->valid)
 		return id_is_datagram(id) ? sidr_accept(id, &none) : connection_confirm(id);
 
-	/* The peer may answer before this returns. */
+	/* Set the uid first, because accepting may raise the id's next event at once. */
 	former_uid = id->uid;
 	id->uid = given->uid;
 	ret = id_is_datagram(id) ? sidr_accept(id, param) : connection_accept(id, param, ece);
@@ -348,7 +348,7 @@ static int do_disconnect(const struct cm_command *command)
 	struct cm_id *id = NULL;
 	const int ret = find(command, command->request->command.disconnect.id, ID_WITH_DEVICE, &id);
 
-	/* The kernel lets a listener pass. */
+	/* The kernel lets disconnect succeed on a listener. */
 	if (ret || id->stage == STAGE_LISTENING)
 		return ret;
 	if (!id->phase)

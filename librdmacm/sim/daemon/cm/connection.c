@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A connected id's life after its request: reply, confirmation, rejection and disconnection. */
+/* A connection after its request: REP, RTU, REJ, DREQ and DREP. */
 #include "sim/daemon/cm/internal.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ static void enter_time_wait(struct cm_id *id)
 	id_after(id, exchange_duration_ns(id->ack_timeout), leave_time_wait);
 }
 
-/* An id that was told of its disconnection, or that is going away, hears no more of its peer. */
+/* An id that is disconnected or being destroyed gets no more events about its peer. */
 static struct cm_event *raise_if_connecting(struct cm_id *id, enum rdma_cm_event_type type,
 					    int status, const char *cause)
 {
@@ -76,7 +76,7 @@ int connection_reject(struct cm_id *id, enum reject_reason reason, const void *d
 	return 0;
 }
 
-/* The kernel does not let a connection go on once accepting it has failed. */
+/* As in the kernel, a failed accept rejects the connection. */
 static int fail_to_accept(struct cm_id *id, int ret)
 {
 	if (can_reject(id))
@@ -197,7 +197,7 @@ static void receive_dreq(struct cm_id *id, const char *cause)
 	raise_disconnected(id, 0, cause);
 }
 
-/* The peer's program has to answer. Only for an id that is gone does its port do so. */
+/* The peer's program must answer a DREQ. Its port answers only if the peer's id is gone. */
 static void send_dreq(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);

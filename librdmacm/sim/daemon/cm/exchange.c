@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * What connections and UD lookups share. A message is a direct call to its receiver, made only if
- * the link carries it. One that needs an answer is repeated at the kernel's intervals.
+ * What connections and SIDR (UD service lookups) share. A CM message is a direct call to the
+ * receiving id, made only if its port is reachable. A message that needs an answer is retried at
+ * the kernel's intervals.
  */
 #include "sim/daemon/cm/internal.h"
 
@@ -11,7 +12,7 @@
 
 enum {
 	TRIES = 16,
-	/* Exponents: about 4 s, and about a minute. */
+	/* As exponents: about 4 s, and about a minute. */
 	RESPONSE_TIMEOUT = 20,
 	MRA_TIMEOUT = 24,
 	MAX_TIMEOUT_EXPONENT = 31,
@@ -24,7 +25,10 @@ static struct list by_remote_qp[BUCKETS];
 
 bool exchange_reaches_peer(const struct cm_id *id)
 {
-	/* A device that is being removed can still say goodbye. */
+	/*
+	 * The sender's device need not be present: one that is being removed still sends DREQ or
+	 * REJ.
+	 */
 	if (!id->place.port->active || !network_port_works(id->remote))
 		return false;
 	if (!id->place.device->is_infiniband)
@@ -117,7 +121,7 @@ void exchange_set_own_params(struct cm_id *id, const struct ucma_abi_conn_param 
 		.ece = { ece.vendor_id & FIELD_24_BITS, ece.attr_mod },
 		.responder_resources = param->responder_resources,
 		.initiator_depth = param->initiator_depth,
-		/* A reply has none: the request's counts for both sides. */
+		/* A REP has no retry count: the REQ's applies to both sides. */
 		.retry_count = id->is_passive ? 0 : MIN(param->retry_count, MAX_RETRY_COUNT),
 		.rnr_retry_count = MIN(param->rnr_retry_count, MAX_RETRY_COUNT),
 		.flow_control = param->flow_control & 1,

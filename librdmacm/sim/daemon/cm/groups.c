@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The subnet administrator's multicast groups. The first join makes one; the last leave ends it. */
+/* The SA's multicast groups. The first join creates a group, and the last leave deletes it. */
 #include "sim/daemon/cm/internal.h"
 
 #include <stdlib.h>

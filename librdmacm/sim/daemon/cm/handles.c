@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Small numbers for objects. As in the kernel, one that is given up is used again at once. */
+/* Integer handles for objects. As in the kernel, a freed handle is reused at once. */
 #include "sim/daemon/cm/channel.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the fabric knows of an rdma_cm id. */
+/* The daemon's state for one rdma_cm id. */
 #ifndef SIM_DAEMON_CM_ID_H
 #define SIM_DAEMON_CM_ID_H
 
@@ -9,7 +9,7 @@
 #include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
 
-/* How much private data each message holds. A request's includes the IP CM header. */
+/* The private data in each CM message, in bytes. A request's size includes the IP CM header. */
 enum {
 	REQUEST_DATA_SIZE = 92,
 	REPLY_DATA_SIZE = 196,
@@ -26,12 +26,12 @@ enum id_stage {
 	STAGE_HAS_ADDRESS,
 	STAGE_FINDING_ROUTE,
 	STAGE_HAS_ROUTE,
-	STAGE_CONNECTING, /* also once it is connected, or rejected */
+	STAGE_CONNECTING, /* also when connected or rejected */
 	STAGE_DISCONNECTED,
 	STAGE_REMOVED,
 };
 
-/* How far the exchange with the peer has come. A UD lookup ends with the answer to its request. */
+/* The state of the CM exchange with the peer. SIDR ends with the reply to its request. */
 enum id_phase {
 	PHASE_NONE,
 	PHASE_REQUEST_SENT,
@@ -45,7 +45,7 @@ enum id_phase {
 	PHASE_OVER,
 };
 
-/* What one side says in its request or reply. */
+/* The parameters that one side sends in its REQ or REP. */
 struct conn_params {
 	uint32_t qp_num;
 	uint32_t psn;
@@ -71,7 +71,7 @@ struct cm_id {
 	struct cm_channel *channel;
 	struct list_node in_channel;
 	uint32_t handle;
-	uint64_t uid; /* 0 until a request is accepted; such an id has no events */
+	uint64_t uid; /* 0 until a request's id is accepted, and it gets no events until then */
 	uint16_t port_space;
 	uint8_t qp_type;
 	enum id_stage stage;
@@ -82,11 +82,11 @@ struct cm_id {
 	struct list memberships;
 	uint32_t backlog;
 	uint32_t unread_requests;
-	struct cm_event *request_event; /* the request that made it, while that is unread */
+	struct cm_event *request_event; /* the unread request that created this id */
 
 	union sockaddr_any src;
 	union sockaddr_any dst;
-	struct list *port_owners; /* NULL without a port */
+	struct list *port_owners; /* the ids on its port number; NULL if unbound */
 	struct list_node among_owners;
 	struct sim_port_ref place;
 	uint32_t interface; /* 0 without a network interface, as with AF_IB */
@@ -99,14 +99,14 @@ struct cm_id {
 	struct ibv_path_record path;
 	bool has_path;
 
-	/* For the one resolution or message that is under way. */
+	/* The resolution or CM message in progress; an id has at most one. */
 	struct timer timer;
 	enum fault_action fault;
 	int64_t timeout_ns;
 	uint8_t sends_left;
 
 	enum id_phase phase;
-	struct cm_id *peer; /* mutual, and NULL once either has forgotten the other */
+	struct cm_id *peer; /* mutual; NULL once either side ends the exchange */
 	uint64_t service;
 	struct conn_params own;
 	struct conn_params theirs;
@@ -114,31 +114,29 @@ struct cm_id {
 	uint8_t ack_timeout;
 	struct list *same_remote_qps;
 	struct list_node by_remote_qp;
-	uint8_t data[SIDR_REQUEST_DATA_SIZE]; /* of its request or reply, which may need repeating
-					       */
+	uint8_t data[SIDR_REQUEST_DATA_SIZE]; /* private data, kept for retries */
 };
 
 void id_seed(uint64_t seed);
 uint64_t id_random(void);
 
-/* NULL beyond the process's limit, and without memory. */
+/* NULL if the process is at its limit, or if memory is exhausted. */
 struct cm_id *id_new(struct cm_channel *channel, uint16_t port_space, uint8_t qp_type);
 
-/* Nothing may refer to it any more. */
+/* Nothing may still refer to the id. */
 void id_free(struct cm_id *id);
 
-/* For going through all ids. NULL for a handle that is not in use. */
+/* For iterating over all ids. id_at() returns NULL for an unused handle. */
 uint32_t id_handle_limit(void);
 struct cm_id *id_at(uint32_t handle);
 
-/* Calls `expired` after the delay; at once if there is none, or if there is no memory for waiting.
- */
+/* Calls `expired` after the delay, or before returning if the delay is 0. */
 void id_after(struct cm_id *id, int64_t delay_ns, void (*expired)(struct timer *timer));
 
-/* The refusal of a command that comes at the wrong time. */
+/* Refuses a command that the id's state does not allow. `need` says what the command requires. */
 int id_deny_stage(const struct cm_id *id, const char *need);
 
-/* The InfiniBand service ID that an address of this id stands for. */
+/* The InfiniBand service ID for `addr` in the id's port space. */
 uint64_t id_service(const struct cm_id *id, const union sockaddr_any *addr);
 
 static inline struct cm_id *id_of_timer(struct timer *timer)

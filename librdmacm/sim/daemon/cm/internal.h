@@ -13,13 +13,13 @@
 
 /* network.c */
 
-/* An IP address of a port, with its interface. `address` is NULL where there is none. */
+/* A port and one of its IP addresses. `address` is NULL if none was found. */
 struct port_address {
 	struct sim_port_ref place;
 	const struct sim_address *address;
 };
 
-/* Whether the port can send and receive. False for an empty place. */
+/* Whether the port exists, and can send and receive. */
 bool network_port_works(struct sim_port_ref place);
 
 /* -1 if the port is not in that partition. Full and limited members count alike. */
@@ -29,20 +29,20 @@ bool network_same_partition(uint16_t a, uint16_t b);
 
 struct port_address network_find_owner(const union sockaddr_any *ip);
 
-/* With its first address. */
+/* The interface's port and first address. */
 struct port_address network_find_interface(uint32_t index);
 
-/* Whether the machine has the address. If no port has it, its interface has no RDMA device. */
+/* Whether the host really has `ip`. If no port has it too, its interface has no RDMA device. */
 bool network_host_has(const union sockaddr_any *ip);
 
-/* The port's own copy of an address, in any scope; or NULL. */
+/* The port's entry for `ip`, in any scope, or NULL. */
 const struct sim_address *network_address_on(struct sim_port_ref place,
 					     const union sockaddr_any *ip);
 
 /* The address that stands for all loopback addresses of this family on a port, or NULL. */
 const struct sim_address *network_loopback_on(struct sim_port_ref place, int family);
 
-/* The source from which a packet would go to this address, which may be a multicast one. */
+/* The source address for a packet to `ip`, which may be a multicast address. */
 struct port_address network_find_source_for(const union sockaddr_any *ip);
 
 bool network_is_multicast(const union sockaddr_any *ip);
@@ -76,10 +76,10 @@ struct ib_user_path_rec path_for_user(const struct ibv_path_record *path);
 /* The address handle for sending along the id's path. */
 struct ib_uverbs_ah_attr path_address_handle(const struct cm_id *id);
 
-/* How long the sender waits for an acknowledgement, as an exponent: there, a pause, and back. */
+/* The ACK timeout as an exponent: the round trip plus the device's ACK delay. */
 uint8_t path_ack_timeout(const struct cm_id *id);
 
-/* The path that the receiver of this id's request learns from it. */
+/* The reverse path, as the receiver of the sender's request learns it. */
 struct ibv_path_record path_back_to(const struct cm_id *sender);
 
 /* event.c */
@@ -88,43 +88,43 @@ struct cm_event {
 	struct list_node in_channel;
 	struct list_node in_id;
 	struct cm_id *id;	    /* for a request, the listener */
-	struct cm_id *child;	    /* of a request, unless it is destroyed already */
-	uint32_t *membership_count; /* a multicast event is counted there too */
+	struct cm_id *child;	    /* a request's new id, unless that is destroyed */
+	uint32_t *membership_count; /* a multicast event also counts for its membership */
 	const char *cause;
 	struct ucma_abi_event_resp content;
 };
 
 /*
  * Queues an event, whose parameters the caller may then fill in. `cause` is NULL or a constant.
- * Returns NULL if the id cannot have events yet, and without memory.
+ * Returns NULL if the id cannot have events yet, or if memory is exhausted.
  */
 struct cm_event *event_raise(struct cm_id *id, enum rdma_cm_event_type type, int status,
 			     const char *cause);
 
-/* The receiver sees `size` bytes. `data` has that many, or is NULL for zeros. */
+/* Sets `size` bytes of private data, from `data` or, if that is NULL, to zeros. */
 void event_set_data(struct cm_event *event, const void *data, size_t size);
 
-/* As the receiver of a request or reply sees them. */
+/* Sets the connection parameters as the receiver sees them, with the two depths swapped. */
 void event_set_params(struct cm_event *event, const struct conn_params *sent);
 
-/* -EAGAIN if there is none. */
+/* Removes the channel's oldest event. -EAGAIN if there is none. */
 int event_take(struct cm_channel *channel, struct ucma_abi_event_resp *content);
 
 void event_discard(struct cm_event *event);
 
-/* Moves the id's events behind those of another channel. */
+/* Moves the id's events to the end of another channel's queue. */
 void event_move_all(struct cm_id *id, struct cm_channel *channel);
 
 /* port_space.c */
 
-/* Takes the port that the id's source names, or chooses one, and completes the source. */
+/* Reserves the port number in the id's source address, or chooses one and stores it there. */
 int port_space_take(struct cm_id *id, bool may_bind_low_ports);
 void port_space_release(struct cm_id *id);
 
-/* Whether the id may have its port beside the other owners, if it no longer offers to share. */
+/* Checks that the id could keep its port number without REUSEADDR, as a listener must. */
 int port_space_check_exclusive(const struct cm_id *id);
 
-/* The ids that own a service ID's port, the newest first. NULL if it is in no port space. */
+/* The ids bound to a service ID's port number, newest first. NULL for an unknown port space. */
 const struct list *port_space_owners(uint64_t service);
 
 /* bind.c */
@@ -140,11 +140,11 @@ void bind_attach(struct cm_id *id, struct port_address source);
 
 /* address.c */
 
-/* `src` counts only for an id that is not bound. Its family may be 0. */
+/* `src` is used only if the id is unbound. Its family may be 0. */
 int address_resolve(struct cm_id *id, const union sockaddr_any *src, const union sockaddr_any *dst,
 		    int64_t timeout_ns, bool may_bind_low_ports);
 
-/* For when a port or an address has come: resolutions that had no answer may have one now. */
+/* Retries the resolutions that await an answer, after a port or an address has appeared. */
 void address_retry_pending(void);
 
 /* route.c */
@@ -161,41 +161,41 @@ uint64_t route_query_count(void);
 /* Whether a message from this id reaches the port of its peer. */
 bool exchange_reaches_peer(const struct cm_id *id);
 
-/* The id that hears a message from this one, or NULL. */
+/* The id that would receive a message from this one, or NULL. */
 struct cm_id *exchange_receiver(const struct cm_id *id);
 
-/* Begins a message that `send` sends after the delay, and again until exchange_stop_retries(). */
+/* Calls `send` after the delay, and again for each retry until exchange_stop_retries(). */
 void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
 		    void (*send)(struct timer *timer));
 
-/* For `send` to call first. False if all tries are used up. */
+/* `send` calls this first, to schedule the next retry. False if the retries are used up. */
 bool exchange_try_again(struct cm_id *id);
 
-/* The peer has the message, and has asked for time to answer it. */
+/* The peer has acknowledged the message with an MRA, which extends the timeout. */
 void exchange_receive_mra(struct cm_id *id);
 
 void exchange_stop_retries(struct cm_id *id, enum id_phase phase);
 
-/* The id forgets its peer, and stops repeating. */
+/* Stops the retries, and unlinks the id from its peer. */
 void exchange_end(struct cm_id *id, enum id_phase phase);
 
 /* Gives up on a request or reply, with the event UNREACHABLE. */
 void exchange_time_out(struct cm_id *id, const char *cause);
 
-/* The id whose live connection leads to this QP, or NULL. A QP can have only one. */
+/* The id that is connected to this remote QP, or NULL. A QP has at most one connection. */
 struct cm_id *exchange_find_by_remote_qp(const struct sim_device *device, uint32_t qp_num);
 
-/* Notes that the id's connection leads to the QP in `theirs`. */
+/* Records that the id is connected to the QP in `theirs`. */
 void exchange_claim_remote_qp(struct cm_id *id);
 
-/* InfiniBand states times as exponents. */
+/* Converts a timeout from InfiniBand's encoding as an exponent. */
 int64_t exchange_duration_ns(unsigned int exponent);
 
-/* Takes over the parameters of a connect or accept command. */
+/* Stores the parameters of a connect or accept command. */
 void exchange_set_own_params(struct cm_id *id, const struct ucma_abi_conn_param *param,
 			     struct ucma_abi_ece ece);
 
-/* -EINVAL if the private data does not fit a message with that much room. */
+/* -EINVAL if `size` bytes of private data exceed `room`. `message` is a name for the trace. */
 int exchange_check_data(size_t size, size_t room, const char *message);
 
 /* connection.c */
@@ -216,17 +216,17 @@ int connection_reject(struct cm_id *id, enum reject_reason reason, const void *d
 int connection_notify(struct cm_id *id, uint32_t event);
 void connection_disconnect(struct cm_id *id);
 
-/* A rejection arrives. `data` is NULL, or has REJECT_DATA_SIZE bytes. */
+/* Delivers a REJ to the id. `data` is NULL, or has REJECT_DATA_SIZE bytes. */
 void connection_receive_reject(struct cm_id *id, enum reject_reason reason, const void *data,
 			       const char *cause);
 
-/* If the sender's QP is in another connection already, ends that one and rejects the sender. */
+/* If the sender's QP is already in another connection, ends that one and rejects the sender. */
 bool connection_refuse_stale(struct cm_id *sender);
 
-/* Tells the peer whatever is due when an id goes away. */
+/* Sends the REJ, DREQ or DREP that is due when the id is destroyed. */
 void connection_abandon(struct cm_id *id);
 
-/* As if each side had been disconnected by the other. */
+/* Disconnects both ends, as if each had received a DREQ from the other. */
 void connection_force_disconnect(struct cm_id *id);
 
 /* sidr.c */
@@ -236,17 +236,17 @@ enum sidr_status {
 	SIDR_REJECTED = 2,
 };
 
-/* Gives the id its port space's qkey, whatever it had. */
+/* Resets the id's qkey to its port space's default. */
 int sidr_reset_qkey(struct cm_id *id);
 
 int sidr_accept(struct cm_id *id, const struct ucma_abi_conn_param *param);
 int sidr_reject(struct cm_id *id, const void *data, size_t size);
 
-/* A refusal arrives. `data` is NULL, or has SIDR_REPLY_DATA_SIZE bytes. */
+/* Delivers a failed SIDR reply to the id. `data` is NULL, or has SIDR_REPLY_DATA_SIZE bytes. */
 void sidr_receive_reject(struct cm_id *id, enum sidr_status status, const void *data,
 			 const char *cause);
 
-/* Tells the peer whatever is due when an id goes away. */
+/* Rejects the id's unanswered request, if any, when the id is destroyed. */
 void sidr_abandon(struct cm_id *id);
 
 /* listener.c */
@@ -255,10 +255,10 @@ enum admission {
 	ADMITTED,
 	NO_SERVICE,
 	REFUSED,
-	NO_ROOM, /* the request is ignored, and will come again */
+	NO_ROOM, /* the request is ignored, and its sender will retry */
 };
 
-/* The request has reached the sender's `remote`. `cause` is set for the middle two. */
+/* Delivers a request at `sender->remote`. Sets `cause` for NO_SERVICE and REFUSED. */
 enum admission listener_admit(struct cm_id *sender, const char **cause);
 
 /* request.c */
@@ -276,7 +276,7 @@ struct cm_group {
 	uint32_t members;
 };
 
-/* An MGID of zeros asks for a new one. Returns NULL, and sets `cause`, if the join is refused. */
+/* A zero MGID asks the SA to assign one. Returns NULL, and sets `cause`, if the join is refused. */
 struct cm_group *groups_join(const union ibv_gid *mgid, uint32_t qkey, const char **cause);
 void groups_leave(struct cm_group *group);
 
@@ -311,7 +311,7 @@ void lifetime_destroy(struct cm_id *id);
 void lifetime_migrate(struct cm_id *id, struct cm_channel *channel);
 void lifetime_close_channel(struct cm_channel *channel);
 
-/* The device's ids are told, and from then on can only be destroyed. */
+/* The device's ids get DEVICE_REMOVAL, and can then only be destroyed. */
 void lifetime_remove_device(const struct sim_device *device);
 
 /* command.c */

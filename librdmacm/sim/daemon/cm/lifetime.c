@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* How ids end, and how they change channels. */
+/* Destroying and migrating ids. */
 #include "sim/daemon/cm/internal.h"
 
-/* Leaves only the handle, the events and the memberships. */
+/* Releases everything but the id's handle, events and memberships. */
 static void retire(struct cm_id *id)
 {
 	id->stage = STAGE_REMOVED;
@@ -57,7 +57,7 @@ void lifetime_remove_device(const struct sim_device *device)
 	for (uint32_t i = 0; i < id_handle_limit(); i++) {
 		struct cm_id *id = id_at(i);
 
-		/* Its goodbye cannot reach a peer on the same device, which is absent already. */
+		/* A peer on the same device gets no DREQ, since the device is already absent. */
 		if (id && id->place.device == device) {
 			event_raise(id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0, "its device was removed");
 			retire(id);

@@ -39,7 +39,9 @@ static const char *find_interface(struct arrival *arrival)
 	if (id_is_native(sender) &&
 	    (sockaddr_is_wildcard(&arrival->from) || sockaddr_is_wildcard(&arrival->to)))
 		return "the request's IP header names no real addresses";
-	/* The kernel refuses every loopback request. Here a port with such an address takes them.
+	/*
+	 * The kernel refuses all loopback requests. A port with a loopback address accepts them
+	 * here.
 	 */
 	arrival->address = is_loopback
 				   ? network_loopback_on(arrival->place, arrival->to.sa.sa_family)
@@ -115,7 +117,7 @@ static union sockaddr_any end_of_path(const struct ibv_path_record *path, const 
 	return end;
 }
 
-/* A UD lookup brings no path, so its id knows nothing of the sender. */
+/* A SIDR request carries no path, so its new id does not learn the sender's address. */
 static void set_native_addresses(struct cm_id *child, const struct cm_id *listener)
 {
 	if (!child->has_path) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* An id's memberships of multicast groups. Which QPs get the datagrams is a matter for verbs. */
+/* An id's multicast memberships. Attaching QPs to groups is left to verbs. */
 #include "sim/daemon/cm/internal.h"
 
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 
 enum {
 	MULTICAST_QP_NUM = 0xffffff,
-	/* The kernel's own ENOTSUPP, which it lets slip out here. */
+	/* The kernel's internal ENOTSUPP, which it leaks to user space here. */
 	KERNEL_ENOTSUPP = 524,
 };
 
@@ -17,7 +17,7 @@ struct membership {
 	struct list_node node;
 	struct cm_id *id;
 	struct cm_group *group; /* NULL on RoCE, and if the join was refused */
-	struct cm_event *event; /* its only one; gone once `events_read` is 1 */
+	struct cm_event *event; /* the join's event; freed once `events_read` is 1 */
 	uint32_t handle;
 	uint32_t events_read;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Questions about the topology that only the connection manager asks. */
+/* Topology queries that only the connection manager needs. */
 #include "sim/daemon/cm/internal.h"
 
 #include "sim/daemon/daemon.h"

@@ -77,7 +77,7 @@ struct ib_uverbs_ah_attr path_address_handle(const struct cm_id *id)
 	return handle;
 }
 
-/* The sum of two powers of 2 rounds up only if the smaller is at least half of the greater. */
+/* The sum of two powers of 2 rounds up only if the smaller is at least half the larger. */
 uint8_t path_ack_timeout(const struct cm_id *id)
 {
 	const int round_trip = path_value(id->path.packetlifetime) + 1;

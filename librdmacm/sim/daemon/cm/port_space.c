@@ -10,7 +10,7 @@ enum {
 	EPHEMERAL_COUNT = 60999 - FIRST_EPHEMERAL + 1,
 };
 
-/* An AF_IB address belongs to the first that fits it. The last has IP addresses only. */
+/* An AF_IB address takes the first space that matches. RDMA_PS_IPOIB is for IP addresses only. */
 static const uint16_t space_numbers[] = { RDMA_PS_IB, RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IPOIB };
 
 static struct space {
@@ -40,7 +40,7 @@ static uint16_t port_of(const union sockaddr_any *addr)
 	return be16toh(sockaddr_port(&addr->sa));
 }
 
-/* 0 if the service ID fits none that the id may use. */
+/* The port space of the id's source, or 0 if its service ID matches none that the id may use. */
 static uint16_t space_number_of(const struct cm_id *id)
 {
 	const uint64_t mask = be64toh(id->src.ib.sib_sid_mask) >> 16;
@@ -106,7 +106,7 @@ static bool stays_unique(const struct cm_id *id, const struct list *owners)
 	return true;
 }
 
-/* Goes on from the last choice, so that the search stays short while the range fills up. */
+/* Continues from the last port chosen, so that the search stays short as the range fills up. */
 static int choose_port(const struct cm_id *id, struct space *space, uint16_t *port)
 {
 	const uint32_t start = space->last_chosen ? space->last_chosen + 1U - FIRST_EPHEMERAL

@@ -2,7 +2,7 @@
 /* The attributes with which an id's QP goes to its next state. */
 #include "sim/daemon/cm/internal.h"
 
-/* The reply has the last word on the depths. Until it is there, the request's count. */
+/* The REP decides the RDMA read depths. Until it is sent, the REQ's values apply. */
 static bool own_depths_count(const struct cm_id *id)
 {
 	return id->is_passive ? id->phase != PHASE_REQUEST_RECEIVED
@@ -92,7 +92,7 @@ int qp_attr_for(struct cm_id *id, enum ibv_qp_state state, struct ib_uverbs_qp_a
 	if (id->phase && !id_is_datagram(id))
 		return for_connection(id, state, attr);
 
-	/* Without a connection, the kernel gives those of INIT whatever the state. */
+	/* Without a connection, the kernel returns INIT's attributes for every state. */
 	ret = for_init(id, id->pkey, attr);
 	if (ret || !id_is_datagram(id))
 		return ret;

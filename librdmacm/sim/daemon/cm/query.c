@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What an id tells of its addresses and its route. The responses start as zeros. */
+/* Queries of an id's addresses and route. The caller zeroes each response. */
 #include "sim/daemon/cm/internal.h"
 
 #include <string.h>
 
-/* On RoCE a GID is its IP address. A loopback address stands for the port's own. */
+/* On RoCE the GID is the IP address, except that a loopback address shows the port's GID. */
 static union ibv_gid shown_gid(const struct cm_id *id, const union sockaddr_any *addr,
 			       const union ibv_gid *known)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The sending end of a connection request or a UD lookup. */
+/* The sending end of a connection request or a SIDR request. */
 #include "sim/daemon/cm/internal.h"
 
 #include <string.h>
@@ -20,7 +20,7 @@ static void reject(struct cm_id *id, enum admission admission, const char *cause
 					  NULL, cause);
 }
 
-/* Whether the port turns a connection down before any listener has seen it. */
+/* Rejects a stale or misaddressed REQ, as a port does before any listener sees it. */
 static bool is_refused_by_port(struct cm_id *id)
 {
 	if (connection_refuse_stale(id))
@@ -34,9 +34,9 @@ static bool is_refused_by_port(struct cm_id *id)
 }
 
 /*
- * A server such as perftest's listens anew for each connection, and counts on the time that a real
- * client needs for its route and QP. So a process that is connected to that port number already has
- * its request repeated for a moment before it is refused.
+ * A server such as perftest's listens anew for each connection, and relies on the time that a real
+ * client needs for its route and QP. So if the process is already connected to that port number,
+ * its request is retried briefly before it is rejected.
  */
 static bool server_may_listen_again(const struct cm_id *id)
 {
@@ -63,7 +63,7 @@ static void deliver(struct cm_id *id)
 	}
 	if (admission == ADMITTED && !id_is_datagram(id))
 		exchange_receive_mra(id);
-	/* Unlike a connection, a lookup is refused when the backlog is full. */
+	/* A full backlog rejects a SIDR request, but only ignores a REQ. */
 	else if (admission == NO_ROOM && id_is_datagram(id))
 		reject(id, REFUSED, "the listener's backlog is full");
 	else if (admission == NO_SERVICE && server_may_listen_again(id))
@@ -125,7 +125,10 @@ static void compose(struct cm_id *id, const struct ucma_abi_conn_param *param)
 
 	if (id_is_native(id)) {
 		memcpy(id->data, param->private_data, param->private_data_len);
-		/* The kernel writes the header's version there, though there is no header. */
+		/*
+		 * The kernel writes the IP CM version into this byte, although AF_IB has no such
+		 * header.
+		 */
 		id->data[0] = 0;
 		return;
 	}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Route resolution: the subnet administrator's paths, RoCE's, and those that a program brings. */
+/* Route resolution: paths from the SA, RoCE paths, and paths that the program sets. */
 #include "sim/daemon/cm/internal.h"
 
 #include <string.h>
@@ -22,7 +22,7 @@ static uint32_t source_flow_info(const struct cm_id *id)
 	return be32toh(id_is_native(id) ? id->src.ib.sib_flowinfo : id->src.in6.sin6_flowinfo);
 }
 
-/* Linux's priority for each combination of the four type-of-service bits, which is the level. */
+/* The service level is Linux's priority for the type of service. */
 static uint16_t service_level_for(uint8_t tos)
 {
 	static const uint8_t priorities[] = { 0, 2, 6, 4 };
@@ -110,7 +110,7 @@ static void finish(struct timer *timer)
 	event_raise(id, RDMA_CM_EVENT_ROUTE_ERROR, status, cause);
 }
 
-/* On success `verdict` says what is to become of the route. */
+/* Starts a resolution. On success, `verdict` holds any injected fault. */
 static int begin(struct cm_id *id, struct fault_verdict *verdict)
 {
 	if (id->stage != STAGE_HAS_ADDRESS)
@@ -149,7 +149,7 @@ static void finish_installing(struct timer *timer)
 		raise_route_resolved(id);
 }
 
-/* Faults strike here too, since most routes come from the library or from ibacm. */
+/* Injected route faults apply here too, since most paths come from the library or from ibacm. */
 int route_install(struct cm_id *id, const uint8_t *paths, size_t size)
 {
 	struct ibv_path_data entry = { 0 };

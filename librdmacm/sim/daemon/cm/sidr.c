@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Answering a UD lookup, and the qkeys that go with it. */
+/* Answering SIDR (UD service lookup) requests, and choosing their qkeys. */
 #include "sim/daemon/cm/internal.h"
 
 #include <string.h>
