@@ -181,7 +181,7 @@ static void report_queued(struct waiting *waiting)
 
 	for (; set->unreported && set->watcher.queued && waiting->count < waiting->room;
 	     set->unreported--)
-		report(waiting, TAILQ_FIRST(&set->watcher.queue));
+		report(waiting, list_entry(set->watcher.queue.first, struct watch, in_queue));
 	if (!set->watcher.queued)
 		set->unreported = 0;
 }

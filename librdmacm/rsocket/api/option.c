@@ -194,19 +194,15 @@ static void cache_option(struct rsock *sock, int level, int name, const void *va
 
 static void save(struct rsock *sock, struct saved_option *option)
 {
-	struct saved_option **place = &sock->saved_options;
+	struct saved_option *old;
 
-	while (*place) {
-		struct saved_option *old = *place;
-
+	list_for_each(old, &sock->saved_options, node)
 		if (old->level == option->level && old->name == option->name) {
-			*place = old->next;
+			list_remove(&sock->saved_options, &old->node);
 			free(old);
-		} else {
-			place = &old->next;
+			break;
 		}
-	}
-	*place = option;
+	list_append(&sock->saved_options, &option->node);
 }
 
 static int check_ordinary_option(struct rsock *sock, int level, int name)
@@ -254,8 +250,9 @@ int option_set(struct rsock *sock, int level, int name, const void *value, sockl
 
 void options_pass_on(const struct rsock *listener, int fd)
 {
-	for (const struct saved_option *option = listener->saved_options; option;
-	     option = option->next)
+	const struct saved_option *option;
+
+	list_for_each(option, &listener->saved_options, node)
 		setsockopt(fd, option->level, option->name, option->value, option->size);
 }
 

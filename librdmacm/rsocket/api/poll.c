@@ -95,7 +95,7 @@ static void start_round(struct watcher *watcher)
 	watcher->round++;
 	watcher->queue_is_partial = false;
 	while (watcher->queued) {
-		struct watch *watch = TAILQ_FIRST(&watcher->queue);
+		struct watch *watch = list_entry(watcher->queue.first, struct watch, in_queue);
 
 		/* If it is still wanted, the survey will say so. */
 		watch->interest = 0;
@@ -160,7 +160,7 @@ static bool answer_from_queue(struct polling *polling)
 
 	lock_acquire(&watcher->lock);
 	if (!watcher->queue_is_partial)
-		TAILQ_FOREACH(watch, &watcher->queue, in_queue)
+		list_for_each(watch, &watcher->queue, in_queue)
 			/* It may have been queued for an earlier call's interest. */
 			if (watch->round == watcher->round && watch->ready & watch->interest) {
 				polling->fds[watch->data.u64].revents =

@@ -18,8 +18,8 @@ static void close_entry(struct table_entry *entry)
 
 	rsock_lock(sock);
 	sock->closed = true;
-	while (!LIST_EMPTY(&sock->watches)) {
-		struct watch *watch = LIST_FIRST(&sock->watches);
+	while (!list_is_empty(&sock->watches)) {
+		struct watch *watch = list_entry(sock->watches.first, struct watch, of_socket);
 		struct watcher *watcher = watch->watcher;
 
 		lock_acquire(&watcher->lock);
@@ -34,11 +34,10 @@ static void close_entry(struct table_entry *entry)
 static void free_entry(struct table_entry *entry)
 {
 	struct rsock *sock = rsock_of(entry);
+	struct saved_option *option;
 
-	while (sock->saved_options) {
-		struct saved_option *option = sock->saved_options;
-
-		sock->saved_options = option->next;
+	while ((option = list_entry(sock->saved_options.first, struct saved_option, node))) {
+		list_remove(&sock->saved_options, &option->node);
 		free(option);
 	}
 	sock->ops->free(sock);
@@ -99,7 +98,7 @@ static void update_watches(struct rsock *sock)
 	if (ready == sock->ready && !sock->retriggered)
 		return;
 	sock->ready = ready;
-	LIST_FOREACH(watch, &sock->watches, of_socket) {
+	list_for_each(watch, &sock->watches, of_socket) {
 		lock_acquire(&watch->watcher->lock);
 		watch_update(watch, ready, sock->retriggered);
 		watcher_unlock(watch->watcher);
@@ -110,10 +109,10 @@ static void notify_waiters(struct rsock *sock)
 {
 	struct sleeper *sleeper;
 
-	if (!LIST_EMPTY(&sock->watches))
+	if (!list_is_empty(&sock->watches))
 		update_watches(sock);
 	if (sock->changed)
-		LIST_FOREACH(sleeper, &sock->sleepers, node)
+		list_for_each(sleeper, &sock->sleepers, node)
 			sem_post(&sleeper->wakeup);
 	sock->retriggered = 0;
 	sock->changed = false;
@@ -156,10 +155,10 @@ int rsock_set_wake_fd(struct rsock *sock, int fd)
 	int ret = 0;
 
 	sock->wake_fd = fd;
-	LIST_FOREACH(watch, &sock->watches, of_socket)
+	list_for_each(watch, &sock->watches, of_socket)
 		if (!ret)
 			ret = watch_add_wake_fd(watch, fd);
-	if (!LIST_EMPTY(&sock->watches) && sock->ops->arm)
+	if (!list_is_empty(&sock->watches) && sock->ops->arm)
 		sock->ops->arm(sock);
 	return ret;
 }
@@ -170,7 +169,7 @@ void rsock_clear_wake_fd(struct rsock *sock)
 
 	if (sock->wake_fd < 0)
 		return;
-	LIST_FOREACH(watch, &sock->watches, of_socket)
+	list_for_each(watch, &sock->watches, of_socket)
 		watch_remove_wake_fd(watch, sock->wake_fd);
 	sock->wake_fd = -1;
 }
@@ -179,7 +178,7 @@ void rsock_detach(struct rsock *sock, struct watch *watch)
 {
 	if (sock->wake_fd >= 0)
 		watch_remove_wake_fd(watch, sock->wake_fd);
-	LIST_REMOVE(watch, of_socket);
+	list_remove(&sock->watches, &watch->of_socket);
 	watch_dequeue(watch);
 	watch->socket = NULL;
 	watch->watcher->queue_is_partial = true;
@@ -227,7 +226,7 @@ int rsock_await(struct rsock *sock, struct deadline *deadline)
 static void wake_up(struct sleeper *sleeper)
 {
 	rsock_lock(sleeper->sock);
-	LIST_REMOVE(sleeper, node);
+	list_remove(&sleeper->sock->sleepers, &sleeper->node);
 	sem_destroy(&sleeper->wakeup);
 }
 
@@ -256,7 +255,7 @@ int rsock_sleep(struct rsock *sock, int64_t deadline)
 
 	notify_waiters(sock);
 	sem_init(&sleeper.wakeup, 0, 0);
-	LIST_INSERT_HEAD(&sock->sleepers, &sleeper, node);
+	list_prepend(&sock->sleepers, &sleeper.node);
 	lock_release(&sock->lock);
 	pthread_cleanup_push(wake_up_on_cancel, &sleeper);
 	ret = await_wakeup(&sleeper.wakeup, deadline);

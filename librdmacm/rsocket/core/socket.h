@@ -80,7 +80,7 @@ struct socket_options {
 
 /* An option that was set on a listener, for the sockets that it accepts. */
 struct saved_option {
-	struct saved_option *next;
+	struct list_node node;
 	int level;
 	int name;
 	socklen_t size;
@@ -88,7 +88,7 @@ struct saved_option {
 };
 
 struct sleeper {
-	LIST_ENTRY(sleeper) node;
+	struct list_node node;
 	struct rsock *sock;
 	sem_t wakeup;
 };
@@ -116,14 +116,14 @@ struct rsock {
 	union sockaddr_any peer;
 	struct sizes sizes;
 	struct socket_options options;
-	struct saved_option *saved_options;
+	struct list saved_options;
 
 	int wake_fd;	/* or -1 */
 	uint32_t ready; /* as last announced */
 	uint32_t retriggered;
 	bool changed;
-	LIST_HEAD(, watch) watches;
-	LIST_HEAD(, sleeper) sleepers;
+	struct list watches;
+	struct list sleepers;
 };
 
 /* How long one call may still wait. */

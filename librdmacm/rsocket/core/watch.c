@@ -17,7 +17,6 @@ int watcher_open(struct watcher *watcher)
 
 	doorbell.data.fd = WATCHER_DOORBELL;
 	*watcher = (struct watcher){ .lock = LOCK_INITIALIZER };
-	TAILQ_INIT(&watcher->queue);
 	watcher->epoll_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
 	watcher->doorbell_fd =
 		watcher->epoll_fd < 0 ? -1 : fd_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -88,7 +87,7 @@ void watch_enqueue(struct watch *watch)
 {
 	if (watch->queued)
 		return;
-	TAILQ_INSERT_TAIL(&watch->watcher->queue, watch, in_queue);
+	list_append(&watch->watcher->queue, &watch->in_queue);
 	watch->watcher->queued++;
 	watch->queued = true;
 }
@@ -97,7 +96,7 @@ void watch_dequeue(struct watch *watch)
 {
 	if (!watch->queued)
 		return;
-	TAILQ_REMOVE(&watch->watcher->queue, watch, in_queue);
+	list_remove(&watch->watcher->queue, &watch->in_queue);
 	watch->watcher->queued--;
 	watch->queued = false;
 }

@@ -12,8 +12,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
-#include <sys/queue.h>
 
+#include "common/list.h"
 #include "common/lock.h"
 
 /* The key of the bell in the watcher's epoll set. A socket's key is its descriptor. */
@@ -27,7 +27,7 @@ struct watch {
 	int fd;
 	/* These two change only under the socket's lock as well. */
 	struct rsock *socket; /* NULL while the watch is unused */
-	LIST_ENTRY(watch) of_socket;
+	struct list_node of_socket;
 
 	uint32_t ready;
 	uint32_t interest; /* may have EPOLLET and EPOLLONESHOT */
@@ -35,7 +35,7 @@ struct watch {
 	uint64_t round;	 /* the watcher's, when the socket was last asked about */
 	uint64_t report; /* the last repoll_wait() that returned it */
 	bool queued;
-	TAILQ_ENTRY(watch) in_queue;
+	struct list_node in_queue;
 };
 
 struct watcher {
@@ -47,7 +47,7 @@ struct watcher {
 	uint64_t round;
 	struct watch **by_fd;
 	size_t capacity;
-	TAILQ_HEAD(, watch) queue;
+	struct list queue;
 	size_t queued;
 	/* For rpoll(): in this round a socket has left, or was asked about twice. */
 	bool queue_is_partial;

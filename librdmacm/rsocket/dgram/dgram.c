@@ -154,8 +154,9 @@ static void filter(struct rsock *sock, struct datagram *datagram)
 static void progress(struct rsock *sock)
 {
 	struct dgram *dgram = dgram_of(sock);
+	struct dgram_qp *qp;
 
-	for (struct dgram_qp *qp = dgram->peers.qps; qp; qp = qp->next)
+	list_for_each(qp, &dgram->peers.qps, node)
 		dgram_qp_poll(qp, sock, filter);
 	read_udp(dgram);
 }
@@ -192,8 +193,9 @@ static uint32_t readiness(const struct rsock *sock)
 	const struct dgram *dgram = (const void *)sock;
 	uint32_t ready = sock->error ? EPOLLERR : 0;
 	bool full = dgram->udp_full;
+	const struct dgram_qp *qp;
 
-	for (const struct dgram_qp *qp = dgram->peers.qps; qp; qp = qp->next) {
+	list_for_each(qp, &dgram->peers.qps, node) {
 		ready |= dgram_qp_peek(qp) ? READABLE : 0;
 		full |= dgram_qp_is_full(qp);
 	}
@@ -215,22 +217,17 @@ static ssize_t deliver(const struct datagram *datagram, struct transfer *transfe
 }
 
 /* A QP that has been served goes to the back, so that none starves the others. */
-static void consume_and_rotate(struct dgram_qp **place)
+static void consume_and_rotate(struct list *qps, struct dgram_qp *qp)
 {
-	struct dgram_qp *qp = *place;
-
 	dgram_qp_consume(qp);
-	*place = qp->next;
-	while (*place)
-		place = &(*place)->next;
-	*place = qp;
-	qp->next = NULL;
+	list_remove(qps, &qp->node);
+	list_append(qps, &qp->node);
 }
 
 static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 {
 	const bool peeking = transfer->flags & MSG_PEEK;
-	struct dgram_qp **place = &dgram->peers.qps;
+	struct dgram_qp *qp;
 	ssize_t size;
 
 	if (dgram->sock.error)
@@ -243,13 +240,14 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 		}
 		return size;
 	}
-	while (*place && !dgram_qp_peek(*place))
-		place = &(*place)->next;
-	if (!*place)
+	list_for_each(qp, &dgram->peers.qps, node)
+		if (dgram_qp_peek(qp))
+			break;
+	if (!qp)
 		return -EAGAIN;
-	size = deliver(dgram_qp_peek(*place), transfer);
+	size = deliver(dgram_qp_peek(qp), transfer);
 	if (!peeking)
-		consume_and_rotate(place);
+		consume_and_rotate(&dgram->peers.qps, qp);
 	return size;
 }
 
@@ -382,12 +380,13 @@ static void on_cm_event(struct rsock *sock, const struct cm_event *event)
 static void flush(struct rsock *sock, int64_t since)
 {
 	const struct dgram_peers *peers = &dgram_of(sock)->peers;
+	struct dgram_qp *qp;
 
 	for (int64_t pause = 0;
 	     !dgram_peers_confirm(peers) && clock_ns_until(since + FLUSH_TIMEOUT);
 	     pause = NS_PER_MS) {
 		rsock_sleep(sock, clock_ns_after(pause));
-		for (struct dgram_qp *qp = peers->qps; qp; qp = qp->next)
+		list_for_each(qp, &peers->qps, node)
 			dgram_qp_poll(qp, sock, filter);
 	}
 }
@@ -432,7 +431,6 @@ int dgram_create(int family, int fd, struct rsock **result)
 	if (!dgram)
 		return -ENOMEM;
 	rsock_init(&dgram->sock, &dgram_ops, family, SOCK_DGRAM);
-	dgram_peers_init(&dgram->peers);
 	dgram->sock.wake_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
 	ret = dgram->sock.wake_fd < 0 ? last_error() : watch_udp(dgram, EPOLL_CTL_ADD, fd);
 	if (!ret)

@@ -37,12 +37,6 @@ static int compare(const void *first, const void *second)
 	return order ? order : be16toh(sockaddr_port(&a->sa)) - be16toh(sockaddr_port(&b->sa));
 }
 
-void dgram_peers_init(struct dgram_peers *peers)
-{
-	*peers = (struct dgram_peers){ 0 };
-	TAILQ_INIT(&peers->by_use);
-}
-
 static void forget_route(struct dgram_peer *peer)
 {
 	if (peer->ah)
@@ -62,14 +56,14 @@ static void free_peer(void *node)
 
 void dgram_peers_clear(struct dgram_peers *peers)
 {
-	tdestroy(peers->tree, free_peer);
-	while (peers->qps) {
-		struct dgram_qp *qp = peers->qps;
+	struct dgram_qp *qp;
 
-		peers->qps = qp->next;
+	tdestroy(peers->tree, free_peer);
+	while ((qp = list_entry(peers->qps.first, struct dgram_qp, node))) {
+		list_remove(&peers->qps, &qp->node);
 		dgram_qp_close(qp);
 	}
-	dgram_peers_init(peers);
+	*peers = (struct dgram_peers){ 0 };
 }
 
 struct dgram_peer *dgram_peers_find(const struct dgram_peers *peers, const union sockaddr_any *addr)
@@ -92,33 +86,30 @@ static struct dgram_qp *find_or_open_qp(struct dgram_peers *peers, struct rsock 
 					const union sockaddr_any *to)
 {
 	union sockaddr_any from;
-	struct dgram_qp *qp = peers->qps;
+	struct dgram_qp *qp;
 
 	if (!find_source(sock, to, &from))
 		return NULL;
-	while (qp && !sockaddr_same_host(&qp->addr, &from))
-		qp = qp->next;
-	if (qp)
-		return qp;
+	list_for_each(qp, &peers->qps, node)
+		if (sockaddr_same_host(&qp->addr, &from))
+			return qp;
 	qp = dgram_qp_open(sock, &from);
-	if (qp) {
-		qp->next = peers->qps;
-		peers->qps = qp;
-	}
+	if (qp)
+		list_prepend(&peers->qps, &qp->node);
 	return qp;
 }
 
 /* One that was used lately may have sends under way, which need its address handle. */
 static bool make_room(struct dgram_peers *peers, int64_t now)
 {
-	struct dgram_peer *oldest = TAILQ_FIRST(&peers->by_use);
+	struct dgram_peer *oldest = list_entry(peers->by_use.first, struct dgram_peer, by_use);
 
 	if (peers->count < MAX_PEERS)
 		return true;
 	if (oldest->resolver || (oldest->ah && now - oldest->used < FORGET_AFTER))
 		return false;
 	tdelete(oldest, &peers->tree, compare);
-	TAILQ_REMOVE(&peers->by_use, oldest, by_use);
+	list_remove(&peers->by_use, &oldest->by_use);
 	peers->count--;
 	free_peer(oldest);
 	return true;
@@ -148,11 +139,11 @@ struct dgram_peer *dgram_peers_find_or_add(struct dgram_peers *peers, struct rso
 	const int64_t now = clock_now_ns();
 
 	if (peer)
-		TAILQ_REMOVE(&peers->by_use, peer, by_use);
+		list_remove(&peers->by_use, &peer->by_use);
 	else
 		peer = add(peers, sock, addr, now);
 	if (peer) {
-		TAILQ_INSERT_TAIL(&peers->by_use, peer, by_use);
+		list_append(&peers->by_use, &peer->by_use);
 		peer->used = now;
 	}
 	return peer;
@@ -243,11 +234,12 @@ static void on_resolver_event(struct dgram_peer *peer, const struct cm_event *ev
 void dgram_peers_on_cm_event(struct dgram_peers *peers, const struct cm_event *event)
 {
 	struct dgram_peer *peer;
+	struct dgram_qp *qp;
 
-	for (struct dgram_qp *qp = peers->qps; qp; qp = qp->next)
+	list_for_each(qp, &peers->qps, node)
 		if (qp->id == event->id && event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
 			qp->usable = false;
-	TAILQ_FOREACH(peer, &peers->by_use, by_use)
+	list_for_each(peer, &peers->by_use, by_use)
 		if (peer->resolver == event->id) {
 			on_resolver_event(peer, event);
 			return;
@@ -259,7 +251,7 @@ bool dgram_peers_confirm(const struct dgram_peers *peers)
 	const struct dgram_peer *peer;
 	bool confirmed = true;
 
-	TAILQ_FOREACH(peer, &peers->by_use, by_use)
+	list_for_each(peer, &peers->by_use, by_use)
 		if (peer->ah && peer->qp_num)
 			confirmed &= dgram_qp_confirm(peer->via, peer->ah, peer->qp_num);
 	return confirmed;

@@ -7,7 +7,7 @@
 
 struct dgram_peer {
 	union sockaddr_any addr; /* first, as the tree's key */
-	TAILQ_ENTRY(dgram_peer) by_use;
+	struct list_node by_use;
 	struct dgram_qp *via; /* on the address from which the kernel would send to it */
 	uint32_t qp_num;
 	struct rdma_cm_id *resolver;
@@ -21,12 +21,11 @@ struct dgram_peer {
 
 struct dgram_peers {
 	void *tree;
-	TAILQ_HEAD(, dgram_peer) by_use; /* the least recent first */
+	struct list by_use; /* the least recent first */
 	size_t count;
-	struct dgram_qp *qps;
+	struct list qps;
 };
 
-void dgram_peers_init(struct dgram_peers *peers);
 void dgram_peers_clear(struct dgram_peers *peers);
 
 struct dgram_peer *dgram_peers_find(const struct dgram_peers *peers,

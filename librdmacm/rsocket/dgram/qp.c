@@ -109,7 +109,7 @@ static void release(struct dgram_qp *qp)
 	if (qp->id)
 		rdma_destroy_id(qp->id);
 	free(qp->arrivals);
-	*qp = (struct dgram_qp){ .next = qp->next, .addr = qp->addr };
+	*qp = (struct dgram_qp){ .node = qp->node, .addr = qp->addr };
 }
 
 struct dgram_qp *dgram_qp_open(struct rsock *sock, const union sockaddr_any *addr)

@@ -14,7 +14,7 @@ struct datagram {
 };
 
 struct dgram_qp {
-	struct dgram_qp *next;
+	struct list_node node;
 	union sockaddr_any addr;
 	bool usable; /* otherwise this address is served by UDP alone */
 	struct rdma_cm_id *id;

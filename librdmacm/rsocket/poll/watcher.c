@@ -37,9 +37,9 @@ static int attach(struct watcher *watcher, struct rsock *sock, const struct epol
 	watch->report = 0;
 	set_interest(watch, event);
 	/* It is kept up to date only while there are watches. */
-	if (LIST_EMPTY(&sock->watches))
+	if (list_is_empty(&sock->watches))
 		sock->ready = watch->ready;
-	LIST_INSERT_HEAD(&sock->watches, watch, of_socket);
+	list_prepend(&sock->watches, &watch->of_socket);
 	return 0;
 }
 

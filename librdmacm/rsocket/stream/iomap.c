@@ -8,7 +8,7 @@
 #define NO_INDEX UINT32_MAX
 
 struct mapping {
-	struct mapping *next;
+	struct list_node node;
 	void *buffer;
 	size_t size;
 	uint64_t offset;
@@ -20,38 +20,40 @@ struct mapping {
 int iomaps_add(struct iomaps *maps, struct ibv_pd *pd, uint32_t room, void *buffer, size_t size,
 	       uint64_t offset)
 {
-	struct mapping **place = &maps->first;
+	const unsigned int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+	struct list_node *previous = NULL;
 	struct mapping *mapping;
 	uint32_t index = 0;
-	int ret = 0;
+	int ret;
 
-	for (; *place && (!pd || (*place)->index == index); index++)
-		place = &(*place)->next;
+	/* A registered buffer takes the lowest free index. The others go to the end. */
+	list_for_each(mapping, &maps->mappings, node) {
+		if (pd && mapping->index != index)
+			break;
+		previous = &mapping->node;
+		index++;
+	}
 	if (pd && index >= room)
 		return refuse(NULL, ENOMEM, "the peer's RDMA_IOMAPSIZE allows %u regions", room);
 	mapping = malloc(sizeof(*mapping));
 	if (!mapping)
 		return -ENOMEM;
-	*mapping =
-		(struct mapping){ *place, buffer, size, offset, pd ? index : NO_INDEX, NULL, pd };
-	if (pd)
-		ret = region_register(pd, buffer, size,
-				      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE,
-				      &mapping->mr);
+	*mapping = (struct mapping){ .buffer = buffer, .size = size, .offset = offset };
+	mapping->index = pd ? index : NO_INDEX;
+	mapping->unannounced = pd;
+	ret = pd ? region_register(pd, buffer, size, access, &mapping->mr) : 0;
 	if (ret) {
 		free(mapping);
 		return ret;
 	}
-	*place = mapping;
+	list_insert_after(&maps->mappings, previous, &mapping->node);
 	maps->unannounced += mapping->unannounced;
 	return 0;
 }
 
-static void drop(struct iomaps *maps, struct mapping **place)
+static void drop(struct iomaps *maps, struct mapping *mapping)
 {
-	struct mapping *mapping = *place;
-
-	*place = mapping->next;
+	list_remove(&maps->mappings, &mapping->node);
 	maps->unannounced -= mapping->unannounced;
 	if (mapping->mr)
 		ibv_dereg_mr(mapping->mr);
@@ -60,9 +62,11 @@ static void drop(struct iomaps *maps, struct mapping **place)
 
 int iomaps_remove(struct iomaps *maps, const void *buffer, size_t size)
 {
-	for (struct mapping **place = &maps->first; *place; place = &(*place)->next)
-		if ((*place)->buffer == buffer && (*place)->size == size) {
-			drop(maps, place);
+	struct mapping *mapping;
+
+	list_for_each(mapping, &maps->mappings, node)
+		if (mapping->buffer == buffer && mapping->size == size) {
+			drop(maps, mapping);
 			return 0;
 		}
 	return refuse(NULL, EINVAL, "no buffer of that address and size is mapped");
@@ -70,8 +74,8 @@ int iomaps_remove(struct iomaps *maps, const void *buffer, size_t size)
 
 void iomaps_clear(struct iomaps *maps)
 {
-	while (maps->first)
-		drop(maps, &maps->first);
+	while (!list_is_empty(&maps->mappings))
+		drop(maps, list_entry(maps->mappings.first, struct mapping, node));
 }
 
 static void announce(const struct mapping *mapping, struct stream_qp *qp, struct flow *flow)
@@ -87,7 +91,9 @@ static void announce(const struct mapping *mapping, struct stream_qp *qp, struct
 
 bool iomaps_announce(struct iomaps *maps, struct stream_qp *qp, struct flow *flow)
 {
-	for (struct mapping *mapping = maps->first; maps->unannounced; mapping = mapping->next) {
+	struct mapping *mapping;
+
+	list_for_each(mapping, &maps->mappings, node) {
 		if (!mapping->unannounced)
 			continue;
 		if (!flow_has_credit(flow) || !stream_qp_write_room(qp))

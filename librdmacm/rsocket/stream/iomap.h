@@ -3,12 +3,11 @@
 #ifndef RSOCKET_STREAM_IOMAP_H
 #define RSOCKET_STREAM_IOMAP_H
 
+#include "common/list.h"
 #include "rsocket/stream/qp.h"
 
-struct mapping;
-
 struct iomaps {
-	struct mapping *first; /* by index in the peer's table */
+	struct list mappings; /* by index in the peer's table */
 	uint32_t unannounced;
 };
 

@@ -24,9 +24,6 @@ int stream_create(const struct rsock_ops *ops, int family, struct stream **resul
 	if (!stream)
 		return -ENOMEM;
 	rsock_init(&stream->sock, ops, family, SOCK_STREAM);
-	TAILQ_INIT(&stream->backlog.waiting.streams);
-	TAILQ_INIT(&stream->backlog.answered.streams);
-	TAILQ_INIT(&stream->backlog.complete.streams);
 	ret = cm_thread_get(&stream->sock);
 	if (ret)
 		free(stream);
@@ -35,16 +32,21 @@ int stream_create(const struct rsock_ops *ops, int family, struct stream **resul
 	return ret;
 }
 
+static struct stream *first_of(const struct stream_queue *queue)
+{
+	return list_entry(queue->streams.first, struct stream, in_queue);
+}
+
 /* A NULL queue takes it out of the one that it is in. */
 static void move(struct stream *stream, struct stream_queue *queue)
 {
 	if (stream->queue) {
-		TAILQ_REMOVE(&stream->queue->streams, stream, in_queue);
+		list_remove(&stream->queue->streams, &stream->in_queue);
 		stream->queue->count--;
 	}
 	stream->queue = queue;
 	if (queue) {
-		TAILQ_INSERT_TAIL(&queue->streams, stream, in_queue);
+		list_append(&queue->streams, &stream->in_queue);
 		queue->count++;
 	}
 }
@@ -93,7 +95,7 @@ static void admit(struct stream *listener)
 
 	while (backlog->waiting.count &&
 	       backlog->answered.count + backlog->complete.count <= backlog->limit) {
-		struct stream *stream = TAILQ_FIRST(&backlog->waiting.streams);
+		struct stream *stream = first_of(&backlog->waiting);
 		int ret;
 
 		move(stream, &backlog->answered);
@@ -265,7 +267,7 @@ int stream_await_connection(struct stream *listener)
 
 struct stream *stream_take_connection(struct stream *listener)
 {
-	struct stream *stream = TAILQ_FIRST(&listener->backlog.complete.streams);
+	struct stream *stream = first_of(&listener->backlog.complete);
 
 	move(stream, NULL);
 	admit(listener);
@@ -275,7 +277,7 @@ struct stream *stream_take_connection(struct stream *listener)
 static void abort_all(struct stream_queue *queue, int64_t deadline)
 {
 	while (queue->count) {
-		struct stream *stream = TAILQ_FIRST(&queue->streams);
+		struct stream *stream = first_of(queue);
 
 		rsock_lock(&stream->sock);
 		stream->sock.options.linger = (struct linger){ .l_onoff = 1 };

@@ -29,7 +29,7 @@ enum close_message {
 };
 
 struct stream_queue {
-	TAILQ_HEAD(, stream) streams;
+	struct list streams;
 	uint32_t count;
 };
 
@@ -66,7 +66,7 @@ struct stream {
 	struct stream *listener;
 	/* Under the listener's lock. */
 	struct stream_queue *queue;
-	TAILQ_ENTRY(stream) in_queue;
+	struct list_node in_queue;
 
 	struct stream_qp qp;
 	struct flow flow;

@@ -30,7 +30,7 @@ static void after_read(struct stream *stream, int ret)
 		stream->armed = false;
 	else if (ret != -EAGAIN && ret != -EINTR && !stream->qp.failure)
 		stream->qp.failure = IBV_WC_FATAL_ERR;
-	if (stream->armed || LIST_EMPTY(&stream->sock.watches))
+	if (stream->armed || list_is_empty(&stream->sock.watches))
 		stream_progress(stream);
 	else
 		stream_arm(stream);
