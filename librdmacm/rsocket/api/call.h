@@ -20,17 +20,4 @@ static inline ssize_t rsock_finish(enum trace_level level, const char *call, int
 #define rsock_result(fd, ret)	   ((int)rsock_finish(TRACE_INFO, __func__, fd, ret))
 #define rsock_data_result(fd, ret) rsock_finish(TRACE_DEBUG, __func__, fd, ret)
 
-/* Evaluates `expression` with `sock` set to the descriptor's socket, and locked. */
-#define rsock_locked(fd, sock, expression)                  \
-	__extension__({                                     \
-		struct rsock *(sock) = NULL;                \
-		ssize_t outcome = rsock_enter(fd, &(sock)); \
-                                                            \
-		if (!outcome) {                             \
-			outcome = (expression);             \
-			rsock_leave(sock);                  \
-		}                                           \
-		outcome;                                    \
-	})
-
 #endif

@@ -82,12 +82,16 @@ static int create(int flags)
 		return last_error();
 	set = calloc(1, sizeof(*set));
 	ret = set ? watcher_open(&set->watcher) : -ENOMEM;
-	if (!ret) {
-		ret = publish(set, fd, flags);
-		if (!ret)
-			return fd;
-		watcher_close(&set->watcher);
-	}
+	if (ret)
+		goto err_free;
+	ret = publish(set, fd, flags);
+	if (ret)
+		goto err_watcher;
+	return fd;
+
+err_watcher:
+	watcher_close(&set->watcher);
+err_free:
 	free(set);
 	fd_close(fd);
 	return ret;
@@ -139,11 +143,18 @@ static int control_socket(struct repoll *set, int operation, struct rsock *sock,
 static int control(struct repoll *set, int operation, int fd, struct epoll_event *event)
 {
 	struct table_entry *member = table_get(fd, &rsock_type);
+	struct rsock *sock;
+	int ret;
 
 	if (!member)
 		return epoll_ctl(set->entry.fd, operation, fd, event) ? last_error() : 0;
 	entry_put(member);
-	return (int)rsock_locked(fd, sock, control_socket(set, operation, sock, event));
+	ret = rsock_enter(fd, &sock);
+	if (ret)
+		return ret;
+	ret = control_socket(set, operation, sock, event);
+	rsock_leave(sock);
+	return ret;
 }
 
 API int repoll_ctl(int epfd, int op, int fd, struct epoll_event *event)

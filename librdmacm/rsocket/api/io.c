@@ -31,8 +31,11 @@ static ssize_t receive_message(struct rsock *sock, struct msghdr *message, int f
 		return -EMSGSIZE;
 	ret = cursor_start(&transfer.cursor, message->msg_iov, message->msg_iovlen,
 			   flags & MSG_TRUNC);
-	if (!ret)
-		ret = flags & MSG_ERRQUEUE ? -EAGAIN : sock->ops->receive(sock, &transfer);
+	if (ret)
+		return ret;
+	if (flags & MSG_ERRQUEUE)
+		return -EAGAIN;
+	ret = sock->ops->receive(sock, &transfer);
 	if (ret < 0)
 		return ret;
 	if (message->msg_name)
@@ -48,25 +51,37 @@ static ssize_t receive_from(int fd, void *buffer, size_t size, int flags, struct
 {
 	const struct iovec iov = { buffer, size < SSIZE_MAX ? size : SSIZE_MAX };
 	struct msghdr message = message_of(&iov, 1);
+	struct rsock *sock;
 	ssize_t ret;
 
 	if (addr && !addr_size)
 		return -EFAULT;
 	message.msg_name = addr;
 	message.msg_namelen = addr ? *addr_size : 0;
-	ret = rsock_locked(fd, sock, receive_message(sock, &message, flags));
+	ret = rsock_enter(fd, &sock);
+	if (ret)
+		return ret;
+	ret = receive_message(sock, &message, flags);
+	rsock_leave(sock);
 	if (ret >= 0 && addr)
 		*addr_size = message.msg_namelen;
 	return ret;
 }
 
 /* Unlike recv(), a read of nothing neither waits nor takes a datagram. */
-static ssize_t read_into(struct rsock *sock, const struct iovec *iov, int count)
+static ssize_t read_into(int fd, const struct iovec *iov, int count)
 {
 	struct transfer transfer = { 0 };
-	const int ret = cursor_start(&transfer.cursor, iov, (size_t)count, false);
+	struct rsock *sock;
+	ssize_t ret = rsock_enter(fd, &sock);
 
-	return ret || !transfer.cursor.left ? ret : sock->ops->receive(sock, &transfer);
+	if (ret)
+		return ret;
+	ret = cursor_start(&transfer.cursor, iov, (size_t)count, false);
+	if (!ret && transfer.cursor.left)
+		ret = sock->ops->receive(sock, &transfer);
+	rsock_leave(sock);
+	return ret;
 }
 
 API ssize_t rrecv(int socket, void *buf, size_t len, int flags)
@@ -82,20 +97,26 @@ API ssize_t rrecvfrom(int socket, void *buf, size_t len, int flags, struct socka
 
 API ssize_t rrecvmsg(int socket, struct msghdr *msg, int flags)
 {
-	return rsock_data_result(socket,
-				 rsock_locked(socket, sock, receive_message(sock, msg, flags)));
+	struct rsock *sock;
+	ssize_t ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_data_result(socket, ret);
+	ret = receive_message(sock, msg, flags);
+	rsock_leave(sock);
+	return rsock_data_result(socket, ret);
 }
 
 API ssize_t rread(int socket, void *buf, size_t count)
 {
 	const struct iovec iov = { buf, count };
 
-	return rsock_data_result(socket, rsock_locked(socket, sock, read_into(sock, &iov, 1)));
+	return rsock_data_result(socket, read_into(socket, &iov, 1));
 }
 
 API ssize_t rreadv(int socket, const struct iovec *iov, int iovcnt)
 {
-	return rsock_data_result(socket, rsock_locked(socket, sock, read_into(sock, iov, iovcnt)));
+	return rsock_data_result(socket, read_into(socket, iov, iovcnt));
 }
 
 static int import_destination(const struct rsock *sock, const struct msghdr *message,
@@ -123,8 +144,9 @@ static ssize_t send_message(struct rsock *sock, const struct msghdr *message, in
 	if (message->msg_controllen)
 		return refuse(NULL, EOPNOTSUPP, "rsockets have no control messages");
 	ret = cursor_start(&transfer.cursor, message->msg_iov, message->msg_iovlen, false);
-	if (!ret)
-		ret = import_destination(sock, message, &transfer.addr);
+	if (ret)
+		return ret;
+	ret = import_destination(sock, message, &transfer.addr);
 	return ret ? ret : sock->ops->send(sock, &transfer);
 }
 
@@ -133,10 +155,16 @@ static ssize_t send_to(int fd, const void *buffer, size_t size, int flags,
 {
 	const struct iovec iov = { unconst(buffer), size };
 	struct msghdr message = message_of(&iov, 1);
+	struct rsock *sock;
+	ssize_t ret = rsock_enter(fd, &sock);
 
+	if (ret)
+		return ret;
 	message.msg_name = unconst(addr);
 	message.msg_namelen = addr_size;
-	return rsock_locked(fd, sock, send_message(sock, &message, flags));
+	ret = send_message(sock, &message, flags);
+	rsock_leave(sock);
+	return ret;
 }
 
 API ssize_t rsend(int socket, const void *buf, size_t len, int flags)
@@ -152,10 +180,14 @@ API ssize_t rsendto(int socket, const void *buf, size_t len, int flags,
 
 API ssize_t rsendmsg(int socket, const struct msghdr *msg, int flags)
 {
-	return rsock_data_result(socket, rsock_locked(socket, sock,
-						      msg && msg->msg_iovlen > IOV_MAX
-							      ? -EMSGSIZE
-							      : send_message(sock, msg, flags)));
+	struct rsock *sock;
+	ssize_t ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_data_result(socket, ret);
+	ret = msg && msg->msg_iovlen > IOV_MAX ? -EMSGSIZE : send_message(sock, msg, flags);
+	rsock_leave(sock);
+	return rsock_data_result(socket, ret);
 }
 
 API ssize_t rwrite(int socket, const void *buf, size_t count)
@@ -164,17 +196,24 @@ API ssize_t rwrite(int socket, const void *buf, size_t count)
 }
 
 /* Unlike write(), a writev() of nothing neither fails nor makes a datagram. */
-static ssize_t write_from(struct rsock *sock, const struct iovec *iov, int count)
+static ssize_t write_from(int fd, const struct iovec *iov, int count)
 {
 	struct transfer transfer = { 0 };
-	const int ret = cursor_start(&transfer.cursor, iov, (size_t)count, false);
+	struct rsock *sock;
+	ssize_t ret = rsock_enter(fd, &sock);
 
-	return ret || !transfer.cursor.left ? ret : sock->ops->send(sock, &transfer);
+	if (ret)
+		return ret;
+	ret = cursor_start(&transfer.cursor, iov, (size_t)count, false);
+	if (!ret && transfer.cursor.left)
+		ret = sock->ops->send(sock, &transfer);
+	rsock_leave(sock);
+	return ret;
 }
 
 API ssize_t rwritev(int socket, const struct iovec *iov, int iovcnt)
 {
-	return rsock_data_result(socket, rsock_locked(socket, sock, write_from(sock, iov, iovcnt)));
+	return rsock_data_result(socket, write_from(socket, iov, iovcnt));
 }
 
 static int map_buffer(struct rsock *sock, void *buffer, size_t size, int protection, int64_t offset)
@@ -196,22 +235,30 @@ static int map_buffer(struct rsock *sock, void *buffer, size_t size, int protect
 API int64_t riomap(int socket, void *buf, size_t len, int prot, int flags, int64_t offset)
 {
 	const int64_t chosen = offset == -1 ? (int64_t)(uintptr_t)buf : offset;
-	const ssize_t ret = rsock_locked(socket, sock, map_buffer(sock, buf, len, prot, chosen));
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
 
 	(void)flags;
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = map_buffer(sock, buf, len, prot, chosen);
+	rsock_leave(sock);
 	return rsock_result(socket, ret) ? -1 : chosen;
-}
-
-static int unmap_buffer(struct rsock *sock, const void *buffer, size_t size)
-{
-	if (sock->type != SOCK_STREAM)
-		return -EOPNOTSUPP;
-	return iomaps_remove(&stream_of(sock)->iomaps, buffer, size);
 }
 
 API int riounmap(int socket, void *buf, size_t len)
 {
-	return rsock_result(socket, rsock_locked(socket, sock, unmap_buffer(sock, buf, len)));
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_result(socket, ret);
+	if (sock->type == SOCK_STREAM)
+		ret = iomaps_remove(&stream_of(sock)->iomaps, buf, len);
+	else
+		ret = -EOPNOTSUPP;
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 static ssize_t write_at(struct rsock *sock, const struct iovec *iov, int64_t offset, int flags)
@@ -227,7 +274,12 @@ static ssize_t write_at(struct rsock *sock, const struct iovec *iov, int64_t off
 API size_t riowrite(int socket, const void *buf, size_t count, int64_t offset, int flags)
 {
 	const struct iovec iov = { unconst(buf), count };
+	struct rsock *sock;
+	ssize_t ret = rsock_enter(socket, &sock);
 
-	return (size_t)rsock_data_result(
-		socket, rsock_locked(socket, sock, write_at(sock, &iov, offset, flags)));
+	if (ret)
+		return (size_t)rsock_data_result(socket, ret);
+	ret = write_at(sock, &iov, offset, flags);
+	rsock_leave(sock);
+	return (size_t)rsock_data_result(socket, ret);
 }

@@ -48,20 +48,24 @@ static int create(int family, int type_and_flags, int protocol)
 {
 	const int type = type_and_flags & ~TYPE_FLAGS;
 	int ret = check_kind(family, type, protocol);
-	const int fd = ret ? ret : open_kernel_socket(family, type_and_flags, preload_is_caller());
 	struct stream *stream = NULL;
 	struct rsock *sock = NULL;
+	int fd;
 
+	if (ret)
+		return ret;
+	fd = open_kernel_socket(family, type_and_flags, preload_is_caller());
 	if (fd < 0)
 		return fd;
 	if (type == SOCK_DGRAM)
 		ret = dgram_create(family, fd, &sock);
 	else
 		ret = stream_create(&stream_ops, family, &stream);
-	if (!ret)
-		return rsock_publish(stream ? &stream->sock : sock, fd, type_and_flags);
-	fd_close(fd);
-	return ret;
+	if (ret) {
+		fd_close(fd);
+		return ret;
+	}
+	return rsock_publish(stream ? &stream->sock : sock, fd, type_and_flags);
 }
 
 API int rsocket(int domain, int type, int protocol)
@@ -88,7 +92,14 @@ static int bind_to(struct rsock *sock, const struct sockaddr *given, socklen_t s
 
 API int rbind(int socket, const struct sockaddr *addr, socklen_t addrlen)
 {
-	return rsock_result(socket, rsock_locked(socket, sock, bind_to(sock, addr, addrlen)));
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = bind_to(sock, addr, addrlen);
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 static int connect_to(struct rsock *sock, const struct sockaddr *given, socklen_t size)
@@ -103,29 +114,40 @@ static int connect_to(struct rsock *sock, const struct sockaddr *given, socklen_
 
 API int rconnect(int socket, const struct sockaddr *addr, socklen_t addrlen)
 {
-	return rsock_result(socket, rsock_locked(socket, sock, connect_to(sock, addr, addrlen)));
-}
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
 
-static int start_listening(struct rsock *sock, int backlog)
-{
-	return sock->type == SOCK_STREAM ? stream_listen(stream_of(sock), backlog) : -EOPNOTSUPP;
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = connect_to(sock, addr, addrlen);
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 API int rlisten(int socket, int backlog)
 {
-	return rsock_result(socket, rsock_locked(socket, sock, start_listening(sock, backlog)));
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = sock->type == SOCK_STREAM ? stream_listen(stream_of(sock), backlog) : -EOPNOTSUPP;
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 /* Returns the descriptor. If there is none to be had, the connection stays in the queue. */
 static int take_connection(struct rsock *listener, struct rsock **result)
 {
 	struct rsock *sock;
-	int fd = -EOPNOTSUPP;
+	int ret, fd;
 
-	if (listener->type == SOCK_STREAM)
-		fd = stream_await_connection(stream_of(listener));
-	if (!fd)
-		fd = open_kernel_socket(listener->family, SOCK_STREAM, listener->for_preload);
+	if (listener->type != SOCK_STREAM)
+		return -EOPNOTSUPP;
+	ret = stream_await_connection(stream_of(listener));
+	if (ret)
+		return ret;
+	fd = open_kernel_socket(listener->family, SOCK_STREAM, listener->for_preload);
 	if (fd < 0)
 		return fd;
 	options_pass_on(listener, fd);
@@ -141,14 +163,19 @@ static int take_connection(struct rsock *listener, struct rsock **result)
 
 static int accept_from(int listener_fd, struct sockaddr *addr, socklen_t *size)
 {
+	struct rsock *listener;
 	struct rsock *sock = NULL;
-	int fd;
+	int ret, fd;
 
 	if (addr && !size)
 		return -EFAULT;
 	if (addr && (int)*size < 0)
 		return -EINVAL;
-	fd = (int)rsock_locked(listener_fd, listener, take_connection(listener, &sock));
+	ret = rsock_enter(listener_fd, &listener);
+	if (ret)
+		return ret;
+	fd = take_connection(listener, &sock);
+	rsock_leave(listener);
 	if (fd < 0 || !sock)
 		return fd;
 	if (addr)
@@ -161,16 +188,17 @@ API int raccept(int socket, struct sockaddr *addr, socklen_t *addrlen)
 	return rsock_result(socket, accept_from(socket, addr, addrlen));
 }
 
-static int shut_down(struct rsock *sock, int how)
-{
-	if (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR)
-		return -EINVAL;
-	return sock->ops->shutdown(sock, how);
-}
-
 API int rshutdown(int socket, int how)
 {
-	return rsock_result(socket, rsock_locked(socket, sock, shut_down(sock, how)));
+	const bool is_valid = how == SHUT_RD || how == SHUT_WR || how == SHUT_RDWR;
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = is_valid ? sock->ops->shutdown(sock, how) : -EINVAL;
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 API int rclose(int socket)
@@ -178,35 +206,55 @@ API int rclose(int socket)
 	return rsock_result(socket, table_close(socket));
 }
 
-static int export_peer(const struct rsock *sock, struct sockaddr *addr, socklen_t *size)
-{
-	if (!sock->ops->has_peer(sock))
-		return -ENOTCONN;
-	return address_export(sock->family, &sock->peer, addr, size);
-}
-
 API int rgetpeername(int socket, struct sockaddr *addr, socklen_t *addrlen)
 {
-	return rsock_result(socket, rsock_locked(socket, sock, export_peer(sock, addr, addrlen)));
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_result(socket, ret);
+	if (sock->ops->has_peer(sock))
+		ret = address_export(sock->family, &sock->peer, addr, addrlen);
+	else
+		ret = -ENOTCONN;
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 API int rgetsockname(int socket, struct sockaddr *addr, socklen_t *addrlen)
 {
-	return rsock_result(
-		socket, rsock_locked(socket, sock,
-				     address_export(sock->family, &sock->local, addr, addrlen)));
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = address_export(sock->family, &sock->local, addr, addrlen);
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 API int rsetsockopt(int socket, int level, int optname, const void *optval, socklen_t optlen)
 {
-	return rsock_result(socket, rsock_locked(socket, sock,
-						 option_set(sock, level, optname, optval, optlen)));
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = option_set(sock, level, optname, optval, optlen);
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 API int rgetsockopt(int socket, int level, int optname, void *optval, socklen_t *optlen)
 {
-	return rsock_result(socket, rsock_locked(socket, sock,
-						 option_get(sock, level, optname, optval, optlen)));
+	struct rsock *sock;
+	int ret = rsock_enter(socket, &sock);
+
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = option_get(sock, level, optname, optval, optlen);
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
 
 static int control_status(struct rsock *sock, int command, int argument)
@@ -224,14 +272,11 @@ static int control_status(struct rsock *sock, int command, int argument)
 	return ret;
 }
 
-static int control(int fd, int command, int argument)
+static int control_descriptor(int fd, int command, int argument)
 {
-	struct table_entry *entry;
+	struct table_entry *entry = table_get(fd, NULL);
 	int ret = 0;
 
-	if (command != F_GETFD && command != F_SETFD)
-		return (int)rsock_locked(fd, sock, control_status(sock, command, argument));
-	entry = table_get(fd, NULL);
 	if (!entry)
 		return -EBADF;
 	if (command == F_SETFD)
@@ -246,10 +291,19 @@ API int rfcntl(int socket, int cmd, ...)
 {
 	int argument = 0;
 	va_list arguments;
+	struct rsock *sock;
+	int ret;
 
 	va_start(arguments, cmd);
 	if (cmd == F_SETFL || cmd == F_SETFD)
 		argument = va_arg(arguments, int);
 	va_end(arguments);
-	return rsock_result(socket, control(socket, cmd, argument));
+	if (cmd == F_GETFD || cmd == F_SETFD)
+		return rsock_result(socket, control_descriptor(socket, cmd, argument));
+	ret = rsock_enter(socket, &sock);
+	if (ret)
+		return rsock_result(socket, ret);
+	ret = control_status(sock, cmd, argument);
+	rsock_leave(sock);
+	return rsock_result(socket, ret);
 }
