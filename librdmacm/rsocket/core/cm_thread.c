@@ -74,21 +74,23 @@ static void deliver(struct rdma_cm_event *event)
 /* After a change of user the kernel keeps its news back for good, so nobody may wait for it. */
 static void abandon_channel(struct cm_channel *shared)
 {
-	const struct cm_event copy = { .type = RDMA_CM_EVENT_DEVICE_REMOVAL };
+	const struct cm_event removal = { .type = RDMA_CM_EVENT_DEVICE_REMOVAL };
 
 	trace_error(NULL, "the rsockets that were made before the change of user are lost");
 	event_loop_unwatch(&shared->watch);
 	for (int fd = 0; fd < table_end(); fd++) {
 		struct rsock *sock = rsock_of(table_get(fd, &rsock_type));
 
-		if (sock && (entry_is_inherited(&sock->entry) || sock->type != SOCK_STREAM)) {
+		if (!sock)
+			continue;
+		if (entry_is_inherited(&sock->entry) || sock->type != SOCK_STREAM) {
 			entry_put(&sock->entry);
-		} else if (sock) {
-			rsock_lock(sock);
-			if (!sock->closed)
-				sock->ops->on_cm_event(sock, &copy);
-			rsock_leave(sock);
+			continue;
 		}
+		rsock_lock(sock);
+		if (!sock->closed)
+			sock->ops->on_cm_event(sock, &removal);
+		rsock_leave(sock);
 	}
 }
 
@@ -221,9 +223,8 @@ void cm_thread_put(struct rsock *sock)
 		destroy(shared);
 }
 
-int cm_thread_start(struct rsock *sock)
+int cm_thread_start(void)
 {
-	(void)sock;
 	return event_loop_start("rdmacm-rsocket");
 }
 
@@ -239,8 +240,9 @@ void cm_thread_set_timer(struct rsock *sock, int64_t time)
 
 int cm_thread_watch_wake_fd(struct rsock *sock)
 {
-	const int ret = cm_thread_start(sock);
+	const int ret = cm_thread_start();
 
-	return ret ? ret
-		   : event_loop_watch(&sock->wake_watch, sock->wake_fd, EPOLLIN | EPOLLONESHOT);
+	if (ret)
+		return ret;
+	return event_loop_watch(&sock->wake_watch, sock->wake_fd, EPOLLIN | EPOLLONESHOT);
 }

@@ -17,7 +17,7 @@ void cm_thread_put(struct rsock *sock);
 
 /* The rest need the socket's lock. */
 
-int cm_thread_start(struct rsock *sock);
+int cm_thread_start(void);
 
 /* An id whose events go to on_cm_event(), once the thread has been started. */
 int cm_thread_create_id(struct rsock *sock, enum rdma_port_space ps, struct rdma_cm_id **id);

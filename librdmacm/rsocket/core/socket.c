@@ -74,11 +74,12 @@ int rsock_publish(struct rsock *sock, int fd, int flags)
 	sock->nonblocking = flags & SOCK_NONBLOCK;
 	rsock_unlock(sock);
 	ret = table_insert(&sock->entry);
-	if (!ret)
-		return fd;
-	rsock_discard(sock);
-	fd_close(fd);
-	return ret;
+	if (ret) {
+		rsock_discard(sock);
+		fd_close(fd);
+		return ret;
+	}
+	return fd;
 }
 
 void rsock_discard(struct rsock *sock)

@@ -74,15 +74,18 @@ static int create_queues(struct dgram_qp *qp)
 
 static int bind_to_port(struct dgram_qp *qp, struct rsock *sock)
 {
-	int ret = sockaddr_is_specific(&qp->addr) ? 0 : -ENODEV;
+	int ret;
 
-	if (!ret)
-		ret = cm_thread_create_id(sock, RDMA_PS_UDP, &qp->id);
-	if (!ret && rdma_bind_addr(qp->id, &qp->addr.sa))
-		ret = last_error();
-	if (!ret && (!qp->id->verbs || qp->id->verbs->device->transport_type != IBV_TRANSPORT_IB))
-		ret = -ENODEV;
-	return ret ? ret : cm_thread_start(sock);
+	if (!sockaddr_is_specific(&qp->addr))
+		return -ENODEV;
+	ret = cm_thread_create_id(sock, RDMA_PS_UDP, &qp->id);
+	if (ret)
+		return ret;
+	if (rdma_bind_addr(qp->id, &qp->addr.sa))
+		return last_error();
+	if (!qp->id->verbs || qp->id->verbs->device->transport_type != IBV_TRANSPORT_IB)
+		return -ENODEV;
+	return cm_thread_start();
 }
 
 static int listen_for_events(struct dgram_qp *qp, const struct rsock *sock)
@@ -90,11 +93,25 @@ static int listen_for_events(struct dgram_qp *qp, const struct rsock *sock)
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.u64 = (uintptr_t)qp };
 	int ret = fd_set_nonblocking(qp->channel->fd, true);
 
-	if (!ret)
-		ret = verbs_error(ibv_req_notify_cq(qp->cq, 0));
-	if (!ret && epoll_ctl(sock->wake_fd, EPOLL_CTL_ADD, qp->channel->fd, &event))
-		ret = last_error();
-	return ret;
+	if (ret)
+		return ret;
+	ret = verbs_error(ibv_req_notify_cq(qp->cq, 0));
+	if (ret)
+		return ret;
+	return epoll_ctl(sock->wake_fd, EPOLL_CTL_ADD, qp->channel->fd, &event) ? last_error() : 0;
+}
+
+static int set_up(struct dgram_qp *qp, struct rsock *sock)
+{
+	int ret = bind_to_port(qp, sock);
+
+	if (ret)
+		return ret;
+	ret = choose_sizes(qp, &sock->sizes);
+	if (ret)
+		return ret;
+	ret = create_queues(qp);
+	return ret ? ret : listen_for_events(qp, sock);
 }
 
 static void release(struct dgram_qp *qp)
@@ -121,13 +138,7 @@ struct dgram_qp *dgram_qp_open(struct rsock *sock, const union sockaddr_any *add
 		return NULL;
 	qp->addr = *addr;
 	sockaddr_set_port(&qp->addr, 0);
-	ret = bind_to_port(qp, sock);
-	if (!ret)
-		ret = choose_sizes(qp, &sock->sizes);
-	if (!ret)
-		ret = create_queues(qp);
-	if (!ret)
-		ret = listen_for_events(qp, sock);
+	ret = set_up(qp, sock);
 	if (ret) {
 		trace(ret == -ENODEV ? TRACE_INFO : TRACE_ERROR, qp->id,
 		      "datagrams from %s go by UDP: %s", sockaddr_format(&qp->addr.sa).text,

@@ -51,7 +51,7 @@ static struct kept_watcher *take_kept(void)
 int thread_watcher_borrow(struct watcher **watcher)
 {
 	struct kept_watcher *kept = take_kept();
-	int ret = 0;
+	int ret;
 
 	if (!kept) {
 		kept = malloc(sizeof(*kept));

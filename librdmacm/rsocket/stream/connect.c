@@ -27,18 +27,22 @@ static int create_id(struct stream *stream, const union sockaddr_any *addr, stru
 	uint8_t tos = (uint8_t)options.tos;
 	int ret = cm_thread_create_id(&stream->sock, RDMA_PS_TCP, id);
 
+	if (ret)
+		return ret;
 	/* Only the IPv6 wildcard stands for both families. */
 	if (addr->sa.sa_family != AF_IB &&
 	    (addr->sa.sa_family == AF_INET || !sockaddr_is_wildcard(addr)))
 		options.v6_only = 1;
-	if (!ret && options.reuse_address)
+	if (options.reuse_address)
 		ret = set_option(*id, RDMA_OPTION_ID_REUSEADDR, &options.reuse_address,
 				 sizeof(int));
-	if (!ret && options.v6_only >= 0)
+	if (ret)
+		return ret;
+	if (options.v6_only >= 0)
 		ret = set_option(*id, RDMA_OPTION_ID_AFONLY, &options.v6_only, sizeof(int));
-	if (!ret && tos)
-		ret = set_option(*id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
-	return ret;
+	if (ret)
+		return ret;
+	return tos ? set_option(*id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos)) : 0;
 }
 
 /* The connection manager gives EADDRNOTAVAIL also for a clash in which one side is a wildcard. */
@@ -96,9 +100,10 @@ int stream_bind(struct rsock *sock, const union sockaddr_any *addr)
 	if (addr->sa.sa_family != sock->family && sock->options.v6_only > 0)
 		return refuse(NULL, EINVAL, "IPV6_V6ONLY rules out a mapped address");
 	ret = bind_new_id(stream, *addr);
-	if (!ret)
-		stream->bound = sock->local;
-	return ret;
+	if (ret)
+		return ret;
+	stream->bound = sock->local;
+	return 0;
 }
 
 int stream_autobind(struct stream *stream)
@@ -132,11 +137,12 @@ int stream_split_families(struct stream *stream)
 	if (!is_dual_stack(&stream->sock))
 		return 0;
 	ret = set_option(stream->id, RDMA_OPTION_ID_AFONLY, &yes, sizeof(yes));
-	if (!ret)
-		ret = create_id(stream, &addr, &stream->ipv4_id);
-	if (!ret && rdma_bind_addr(stream->ipv4_id, &addr.sa))
-		ret = last_error();
-	return ret;
+	if (ret)
+		return ret;
+	ret = create_id(stream, &addr, &stream->ipv4_id);
+	if (ret)
+		return ret;
+	return rdma_bind_addr(stream->ipv4_id, &addr.sa) ? last_error() : 0;
 }
 
 void stream_fail(struct stream *stream, int error)
@@ -190,6 +196,19 @@ static void predict_local_address(struct rsock *sock)
 		sockaddr_set_host(&sock->local, &source);
 }
 
+static int resolve_address(struct stream *stream, union sockaddr_any *addr)
+{
+	int ret = cm_thread_start();
+
+	if (ret)
+		return ret;
+	ret = prepare_id(stream, addr->sa.sa_family);
+	if (ret)
+		return ret;
+	return rdma_resolve_addr(stream->id, NULL, &addr->sa, RESOLVE_TIMEOUT_MS) ? last_error()
+										  : 0;
+}
+
 static int start(struct stream *stream, union sockaddr_any addr)
 {
 	struct rsock *sock = &stream->sock;
@@ -198,11 +217,7 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	if (addr.sa.sa_family != sock->family && sock->options.v6_only > 0)
 		return refuse(NULL, ENETUNREACH, "IPV6_V6ONLY rules out a mapped address");
 	address_wildcard_to_loopback(&addr);
-	ret = cm_thread_start(sock);
-	if (!ret)
-		ret = prepare_id(stream, addr.sa.sa_family);
-	if (!ret && rdma_resolve_addr(stream->id, NULL, &addr.sa, RESOLVE_TIMEOUT_MS))
-		ret = last_error();
+	ret = resolve_address(stream, &addr);
 	if (ret) {
 		if (!stream->bound.sa.sa_family) {
 			stream_release(stream);

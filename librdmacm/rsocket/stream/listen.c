@@ -25,11 +25,12 @@ int stream_create(const struct rsock_ops *ops, int family, struct stream **resul
 		return -ENOMEM;
 	rsock_init(&stream->sock, ops, family, SOCK_STREAM);
 	ret = cm_thread_get(&stream->sock);
-	if (ret)
+	if (ret) {
 		free(stream);
-	else
-		*result = stream;
-	return ret;
+		return ret;
+	}
+	*result = stream;
+	return 0;
 }
 
 static struct stream *first_of(const struct stream_queue *queue)
@@ -111,10 +112,11 @@ static void admit(struct stream *listener)
 
 static int start_listening(struct stream *stream)
 {
-	int ret = cm_thread_start(&stream->sock);
+	int ret = cm_thread_start();
 
-	if (!ret)
-		ret = stream_autobind(stream);
+	if (ret)
+		return ret;
+	ret = stream_autobind(stream);
 	if (ret)
 		return ret;
 	ret = stream_split_families(stream);

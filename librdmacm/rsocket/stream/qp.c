@@ -67,14 +67,16 @@ static int open_regions(struct stream_qp *qp)
 	int ret = region_open(&qp->receive_ring, qp->pd, receive_ring,
 			      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 
-	if (!ret && qp->iwarp)
+	if (ret)
+		return ret;
+	if (qp->iwarp)
 		ret = region_open(&qp->receive_words, qp->pd,
 				  stream_qp_receive_entries(qp) * sizeof(uint32_t),
 				  IBV_ACCESS_LOCAL_WRITE);
-	if (!ret && qp->sizes.inline_data < MAX_CONTROL_SIZE)
-		ret = region_open(&qp->bounce, qp->pd,
-				  (size_t)stream_qp_send_entries(qp) * MAX_CONTROL_SIZE, 0);
-	return ret;
+	if (ret || qp->sizes.inline_data >= MAX_CONTROL_SIZE)
+		return ret;
+	return region_open(&qp->bounce, qp->pd,
+			   (size_t)stream_qp_send_entries(qp) * MAX_CONTROL_SIZE, 0);
 }
 
 int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct sizes *sizes)
@@ -95,8 +97,9 @@ int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct siz
 	entries = stream_qp_send_entries(qp) + stream_qp_receive_entries(qp);
 	qp->cq = verbs_create_cq(id->verbs, (int)entries, NULL, qp->channel);
 	ret = qp->cq ? create_qp(qp, id) : creation_error();
-	if (!ret)
-		ret = open_regions(qp);
+	if (ret)
+		return ret;
+	ret = open_regions(qp);
 	if (ret)
 		return ret;
 	qp->receives_owed = stream_qp_receive_entries(qp);

@@ -143,11 +143,11 @@ static int replace_send_ring(struct stream_qp *qp, uint32_t size)
 	if (qp->send_ring.size == size)
 		return 0;
 	ret = region_open(&fresh, qp->pd, size, 0);
-	if (!ret) {
-		region_close(&qp->send_ring);
-		qp->send_ring = fresh;
-	}
-	return ret;
+	if (ret)
+		return ret;
+	region_close(&qp->send_ring);
+	qp->send_ring = fresh;
+	return 0;
 }
 
 int stream_qp_prepare_write(struct stream_qp *qp, uint32_t size)
