@@ -20,4 +20,15 @@ static inline ssize_t rsock_finish(enum trace_level level, const char *call, int
 #define rsock_result(fd, ret)	   ((int)rsock_finish(TRACE_INFO, __func__, fd, ret))
 #define rsock_data_result(fd, ret) rsock_finish(TRACE_DEBUG, __func__, fd, ret)
 
+/*
+ * Socket options. Behind each descriptor is a kernel socket of the same type, which checks and
+ * keeps the ordinary ones, so they fail and read back as they would there. All need the lock.
+ */
+
+int option_set(struct rsock *sock, int level, int name, const void *value, socklen_t size);
+int option_get(struct rsock *sock, int level, int name, void *value, socklen_t *size);
+
+/* Gives the kernel socket `fd` the listener's options. */
+void options_pass_on(const struct rsock *listener, int fd);
+
 #endif

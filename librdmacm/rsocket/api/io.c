@@ -5,7 +5,7 @@
 
 #include "rsocket/api/call.h"
 #include "rsocket/proto/address.h"
-#include "rsocket/stream/io.h"
+#include "rsocket/stream/stream.h"
 
 /* struct iovec and struct msghdr serve both directions, so they lack the const. */
 static void *unconst(const void *pointer)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/api/option.h"
+#include "rsocket/api/call.h"
 
 #include <limits.h>
 #include <netinet/tcp.h>

@@ -7,7 +7,6 @@
 #include "common/clock.h"
 #include "common/selection.h"
 #include "rsocket/api/call.h"
-#include "rsocket/poll/thread_watcher.h"
 #include "rsocket/poll/watcher.h"
 
 enum {

@@ -7,11 +7,9 @@
 #include "common/fd.h"
 #include "common/preload_hooks.h"
 #include "rsocket/api/call.h"
-#include "rsocket/api/option.h"
 #include "rsocket/dgram/dgram.h"
 #include "rsocket/proto/address.h"
-#include "rsocket/stream/listen.h"
-#include "rsocket/stream/ops.h"
+#include "rsocket/stream/stream.h"
 
 enum {
 	TYPE_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/core/host.h"
+#include "rsocket/core/socket.h"
 
 #include "common/fd.h"
 #include "common/macros.h"

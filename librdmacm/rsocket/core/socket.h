@@ -199,4 +199,12 @@ int rsock_await(struct rsock *sock, struct deadline *deadline);
 /* Gives the lock up until another thread announces a change. 0 also if the deadline passes. */
 int rsock_sleep(struct rsock *sock, int64_t deadline);
 
+/* Questions for the IP stack, each asked with a socket of its own. Nothing is sent. */
+
+/* The address from which the kernel would send there, with port 0. False if there is none. */
+bool host_find_source(const union sockaddr_any *to, union sockaddr_any *from);
+
+/* What binding a TCP socket would give: 0 or a negative errno. */
+int host_try_bind(const union sockaddr_any *addr);
+
 #endif

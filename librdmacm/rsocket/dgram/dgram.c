@@ -9,7 +9,6 @@
 #include "common/preload_hooks.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
-#include "rsocket/dgram/peer.h"
 #include "rsocket/proto/address.h"
 #include "rsocket/proto/dgram_wire.h"
 

@@ -6,9 +6,115 @@
 #ifndef RSOCKET_DGRAM_DGRAM_H
 #define RSOCKET_DGRAM_DGRAM_H
 
+#include "rsocket/core/region.h"
 #include "rsocket/core/socket.h"
 
 /* `fd` is the UDP socket, which the caller then gives to rsock_publish(). */
 int dgram_create(int family, int fd, struct rsock **sock);
+
+/* The UD QP that a datagram socket has on one local address, with its buffers. */
+
+struct datagram {
+	const uint8_t *bytes; /* NULL for one that is to be dropped */
+	size_t size;
+	union sockaddr_any from;
+	uint32_t qp_num;
+};
+
+struct dgram_qp {
+	struct list_node node;
+	union sockaddr_any addr;
+	bool usable; /* otherwise this address is served by UDP alone */
+	struct rdma_cm_id *id;
+	struct ibv_comp_channel *channel;
+	struct ibv_cq *cq;
+	struct region buffers; /* those for receives, then those for sends */
+
+	uint32_t receives;
+	struct datagram *arrivals; /* one for each receive buffer */
+	uint32_t first_unread;
+	uint32_t unread;
+
+	uint32_t sends;
+	uint64_t posted;
+	uint64_t signalled;
+	uint64_t completed;
+};
+
+/* NULL only if memory has run out. If the address can have no QP, `usable` is false. */
+struct dgram_qp *dgram_qp_open(struct rsock *sock, const union sockaddr_any *addr);
+void dgram_qp_close(struct dgram_qp *qp);
+
+/* The number to tell peers, or 0. */
+uint32_t dgram_qp_number(const struct dgram_qp *qp);
+
+/* Takes an event from the channel, and asks for the next. */
+void dgram_qp_rearm(struct dgram_qp *qp);
+
+/* Takes in completions, and shows each new datagram to `filter`, which may drop it. */
+void dgram_qp_poll(struct dgram_qp *qp, struct rsock *sock,
+		   void (*filter)(struct rsock *sock, struct datagram *datagram));
+
+/* The oldest unread datagram, or NULL. It lasts until it is consumed. */
+const struct datagram *dgram_qp_peek(const struct dgram_qp *qp);
+void dgram_qp_consume(struct dgram_qp *qp);
+
+bool dgram_qp_is_full(const struct dgram_qp *qp);
+
+/* Needs room, and a datagram that fits. `port` is the socket's. */
+void dgram_qp_send(struct dgram_qp *qp, __be16 port, struct ibv_ah *ah, uint32_t qp_num,
+		   struct cursor *data);
+
+/*
+ * True if all sends are complete. If not, a completion is on its way, for which it may send this
+ * peer an empty packet. Without a header that is dropped.
+ */
+bool dgram_qp_confirm(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num);
+
+/* What a datagram socket knows of its peers, and whether each can be reached by a UD QP. */
+
+struct dgram_peer {
+	union sockaddr_any addr; /* first, as the tree's key */
+	struct list_node by_use;
+	struct dgram_qp *via; /* on the address from which the kernel would send to it */
+	uint32_t qp_num;
+	struct rdma_cm_id *resolver;
+	struct ibv_ah *ah;
+	size_t mtu;
+	int64_t used;
+	int64_t heard;
+	int64_t asked;
+	int64_t resolved;
+};
+
+struct dgram_peers {
+	void *tree;
+	struct list by_use; /* the least recent first */
+	size_t count;
+	struct list qps;
+};
+
+void dgram_peers_clear(struct dgram_peers *peers);
+
+struct dgram_peer *dgram_peers_find(const struct dgram_peers *peers,
+				    const union sockaddr_any *addr);
+
+/* Adds it if need be. NULL if there is no room or no route: UDP then does without. */
+struct dgram_peer *dgram_peers_find_or_add(struct dgram_peers *peers, struct rsock *sock,
+					   const union sockaddr_any *addr);
+
+/* As dgram_qp_confirm(), for all QPs. */
+bool dgram_peers_confirm(const struct dgram_peers *peers);
+
+void dgram_peers_on_cm_event(struct dgram_peers *peers, const struct cm_event *event);
+
+/* The peer has just shown that this is its QP, or 0 that it has none. */
+void dgram_peer_refresh(struct dgram_peer *peer, uint32_t qp_num);
+
+/* True if the UDP socket may hold news that changes the next choice. */
+bool dgram_peer_is_stale(const struct dgram_peer *peer);
+
+/* Whether a packet of this size goes by the QP now. May start resolving the route. */
+bool dgram_peer_choose_qp(struct dgram_peer *peer, struct rsock *sock, size_t size);
 
 #endif

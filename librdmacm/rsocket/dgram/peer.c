@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/dgram/peer.h"
+#include "rsocket/dgram/dgram.h"
 
 #include <assert.h>
 #include <search.h>
@@ -8,7 +8,6 @@
 #include "common/clock.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
-#include "rsocket/core/host.h"
 #include "rsocket/proto/address.h"
 
 static_assert(offsetof(struct dgram_peer, addr) == 0, "an address serves as the key");

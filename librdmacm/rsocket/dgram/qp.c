@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/dgram/qp.h"
+#include "rsocket/dgram/dgram.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/poll/thread_watcher.h"
+#include "rsocket/poll/watcher.h"
 
 #include <stdlib.h>
 
 #include "common/fork.h"
-#include "rsocket/poll/watcher.h"
 
 struct kept_watcher {
 	struct watcher watcher;

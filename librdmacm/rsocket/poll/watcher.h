@@ -15,4 +15,11 @@ void watcher_collect(struct watcher *watcher);
 
 void watcher_remove_all(struct watcher *watcher);
 
+/* A thread keeps its watcher from one rpoll() to the next, since the sockets are mostly the same.
+ */
+
+/* The watcher is muted. A signal handler that borrows meanwhile gets another. */
+int thread_watcher_borrow(struct watcher **watcher);
+void thread_watcher_return(struct watcher *watcher);
+
 #endif

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream/close.h"
+#include "rsocket/stream/stream.h"
 
 #include "common/clock.h"
 #include "common/trace.h"
-#include "rsocket/stream/connect.h"
-#include "rsocket/stream/listen.h"
-#include "rsocket/stream/wait.h"
 
 /* How long a close waits for the device to confirm the data, and an abort for its message. */
 #define CLOSE_TIMEOUT (10 * NS_PER_S)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream/connect.h"
+#include "rsocket/stream/stream.h"
 
 #include <stdlib.h>
 
@@ -7,7 +7,6 @@
 #include "common/thread.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
-#include "rsocket/core/host.h"
 #include "rsocket/proto/address.h"
 
 enum {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream/io.h"
+#include "rsocket/stream/stream.h"
 
 #include <sys/param.h>
 

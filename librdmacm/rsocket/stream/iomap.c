@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream/iomap.h"
+#include "rsocket/stream/stream.h"
 
 #include <stdlib.h>
 

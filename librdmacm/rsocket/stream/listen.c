@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream/listen.h"
+#include "rsocket/stream/stream.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -7,7 +7,6 @@
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/proto/address.h"
-#include "rsocket/stream/connect.h"
 
 enum {
 	/* Also the number of requests that may wait, unanswered, beyond the backlog. */

@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Puts the parts of a stream together. */
-#include "rsocket/stream/ops.h"
+#include "rsocket/stream/stream.h"
 
 #include <stdlib.h>
 
 #include "rsocket/core/cm_thread.h"
-#include "rsocket/stream/close.h"
-#include "rsocket/stream/connect.h"
-#include "rsocket/stream/io.h"
-#include "rsocket/stream/listen.h"
-#include "rsocket/stream/wait.h"
 
 static void progress(struct rsock *sock)
 {

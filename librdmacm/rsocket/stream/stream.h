@@ -9,7 +9,7 @@
 #define RSOCKET_STREAM_STREAM_H
 
 #include "rsocket/core/socket.h"
-#include "rsocket/stream/iomap.h"
+#include "rsocket/stream/qp.h"
 
 enum stream_state {
 	STREAM_IDLE, /* bound or not */
@@ -47,6 +47,11 @@ struct idle_shrink {
 	uint32_t bytes;	    /* that had passed through the outbox at the last look */
 	uint32_t signals;   /* asked for since then, for short sends */
 	unsigned int count; /* each doubles the time between looks, up to a limit */
+};
+
+struct iomaps {
+	struct list mappings; /* by index in the peer's table */
+	uint32_t unannounced;
 };
 
 struct stream {
@@ -145,5 +150,80 @@ static inline bool stream_is_over(const struct stream *stream)
 uint32_t stream_low_water(const struct stream *stream);
 
 uint32_t stream_readiness(const struct rsock *sock);
+
+/* Binding a stream, and connecting it. All need the lock. */
+
+int stream_bind(struct rsock *sock, const union sockaddr_any *addr);
+
+/* Gives it an id on the address that it was bound to, or else on this family's wildcard. */
+int stream_autobind(struct stream *stream);
+
+/* If it is bound to the wildcard of both families, moves IPv4 to `ipv4_id`. */
+int stream_split_families(struct stream *stream);
+
+int stream_connect(struct rsock *sock, const union sockaddr_any *addr);
+void stream_on_connect_event(struct stream *stream, const struct cm_event *event);
+
+/* Ends an attempt to connect with this errno. */
+void stream_fail(struct stream *stream, int error);
+
+/* Ends an attempt at the application's wish, and leaves the socket as it was before. */
+void stream_cancel_connect(struct stream *stream);
+
+/* Listeners. Requests are answered as they arrive, so a connect does not wait for raccept(). */
+
+/* A stream with these operations, and no descriptor yet. */
+int stream_create(const struct rsock_ops *ops, int family, struct stream **stream);
+
+/* The rest need the lock of their argument. */
+
+int stream_listen(struct stream *stream, int backlog);
+void stream_on_listener_event(struct stream *listener, const struct cm_event *event);
+
+/* For a stream that is STREAM_REQUESTED. Gives its lock up for a while. */
+void stream_on_request_event(struct stream *stream, const struct cm_event *event);
+
+/* Once the first has returned 0, the second hands over a reference. */
+int stream_await_connection(struct stream *listener);
+struct stream *stream_take_connection(struct stream *listener);
+
+/* Aborts the connections that have not been accepted, all by this deadline. */
+void stream_stop_listening(struct stream *listener, int64_t deadline);
+
+/* Moving a stream's bytes. All need the lock. */
+
+ssize_t stream_receive(struct rsock *sock, struct transfer *transfer);
+ssize_t stream_send(struct rsock *sock, struct transfer *transfer);
+
+/* As stream_send(), but into the regions that the peer has mapped. */
+ssize_t stream_write_at(struct stream *stream, struct transfer *transfer, uint64_t offset);
+
+/* The application's buffers that the peer of a stream may write to. */
+
+/* `room` is the size of the peer's table. With a NULL `pd` the buffer is only remembered. */
+int iomaps_add(struct iomaps *maps, struct ibv_pd *pd, uint32_t room, void *buffer, size_t size,
+	       uint64_t offset);
+int iomaps_remove(struct iomaps *maps, const void *buffer, size_t size);
+void iomaps_clear(struct iomaps *maps);
+
+/* Tells the peer of as many as there are credits for. True if none is left. */
+bool iomaps_announce(struct iomaps *maps, struct stream_qp *qp, struct flow *flow);
+
+/*
+ * Sleeping on a stream. One thread leads: it blocks on the completion channel, so news reaches it
+ * with no thread in between and signals act as on a socket. Any others doze until it has woken.
+ * Whoever changes what the leader waits for must therefore cause a completion.
+ */
+
+int stream_sleep(struct rsock *sock, int64_t deadline);
+void stream_on_wake(struct rsock *sock);
+
+/* Ending a stream. All need the lock. */
+
+int stream_shutdown(struct rsock *sock, int how);
+void stream_flush(struct rsock *sock, int64_t since);
+void stream_close(struct rsock *sock);
+
+extern const struct rsock_ops stream_ops;
 
 #endif

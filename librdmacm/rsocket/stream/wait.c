@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "rsocket/stream/wait.h"
+#include "rsocket/stream/stream.h"
 
 #include <poll.h>
 
