@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The public edge of the rsocket calls. */
+/* What the exported rsocket calls share: tracing, errno, and socket options. */
 #ifndef RSOCKET_API_CALL_H
 #define RSOCKET_API_CALL_H
 
@@ -22,7 +22,8 @@ static inline ssize_t rsock_finish(enum trace_level level, const char *call, int
 
 /*
  * Socket options. Behind each descriptor is a kernel socket of the same type, which checks and
- * keeps the ordinary ones, so they fail and read back as they would there. All need the lock.
+ * keeps the ordinary options, so they fail and read back as they would there. These functions need
+ * the socket's lock.
  */
 
 int option_set(struct rsock *sock, int level, int name, const void *value, socklen_t size);

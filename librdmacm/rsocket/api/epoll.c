@@ -18,9 +18,9 @@
 struct repoll {
 	struct table_entry entry;
 	struct watcher watcher;
-	atomic_bool closed; /* its descriptor's number may be another's by now */
+	atomic_bool closed; /* the descriptor's number may have been reused by now */
 	/* Under the watcher's lock. */
-	size_t unreported; /* the queued watches whose turn comes before the kernel's next */
+	size_t unreported; /* queued watches to report before the next epoll_wait() */
 	uint64_t calls;
 };
 
@@ -37,7 +37,7 @@ static struct repoll *repoll_of(struct table_entry *entry)
 	return container_of(entry, struct repoll, entry);
 }
 
-/* As with the kernel's, this does not wake a thread that is waiting. */
+/* As with an epoll set, closing does not wake a thread that is waiting. */
 static void close_set(struct table_entry *entry)
 {
 	repoll_of(entry)->closed = true;
@@ -54,7 +54,7 @@ static void free_set(struct table_entry *entry)
 
 static const struct entry_type repoll_type = { .close = close_set, .free = free_set };
 
-/* No application has this value for its own data: it is a private address, inverted. */
+/* The watcher's epoll data. An inverted private address cannot clash with the application's. */
 static uint64_t watcher_key(const struct repoll *set)
 {
 	return ~(uint64_t)(uintptr_t)set;
@@ -197,7 +197,7 @@ static void report_queued(struct waiting *waiting)
 		set->unreported = 0;
 }
 
-/* The kernel has given the watcher its turn, and that is one turn for each ready socket. */
+/* epoll reports all rsockets as one event; expand it to one event for each ready rsocket. */
 static void expand_watcher_event(struct waiting *waiting)
 {
 	struct watcher *watcher = &waiting->set->watcher;
@@ -213,7 +213,7 @@ static void expand_watcher_event(struct waiting *waiting)
 	watcher_unlock(watcher);
 }
 
-/* Returns 1 if the watcher had a turn, 0, or a negative errno. */
+/* Returns 1 if epoll reported the watcher, 0 if not, or a negative errno. */
 static int wait_in_kernel(struct waiting *waiting, int timeout_ms)
 {
 	struct epoll_event *events = waiting->events + waiting->count;
@@ -251,7 +251,10 @@ static int await_events(struct waiting *waiting, int timeout_ms)
 		cancel_restore(state);
 	}
 
-	/* A turn that yields nothing may have kept an ordinary member out, so one more follows. */
+	/*
+	 * A watcher event that expands to nothing may have displaced an ordinary member's event, so
+	 * epoll is asked once more even when the time is up.
+	 */
 	for (int late = 0; !waiting->count && late < 2; late += !timeout_ms) {
 		ret = wait_in_kernel(waiting, timeout_ms);
 		if (ret <= 0)

@@ -68,7 +68,7 @@ static ssize_t receive_from(int fd, void *buffer, size_t size, int flags, struct
 	return ret;
 }
 
-/* Unlike recv(), a read of nothing neither waits nor takes a datagram. */
+/* Unlike recv(), a read() of zero bytes neither waits nor takes a datagram. */
 static ssize_t read_into(int fd, const struct iovec *iov, int count)
 {
 	struct transfer transfer = { 0 };
@@ -195,7 +195,7 @@ API ssize_t rwrite(int socket, const void *buf, size_t count)
 	return rsock_data_result(socket, send_to(socket, buf, count, 0, NULL, 0));
 }
 
-/* Unlike write(), a writev() of nothing neither fails nor makes a datagram. */
+/* Unlike write(), a writev() of zero bytes neither fails nor makes a datagram. */
 static ssize_t write_from(int fd, const struct iovec *iov, int count)
 {
 	struct transfer transfer = { 0 };

@@ -16,7 +16,7 @@
 enum {
 	MAX_ROUTE_PATHS = 16,
 	MAX_SAVED_SIZE = 256,
-	/* iWARP shows no path. */
+	/* For TCP_MAXSEG on iWARP, which has no path record. */
 	USUAL_MTU = 2048,
 };
 
@@ -103,7 +103,7 @@ static bool is_negative(int name, const void *value)
 	return *(long *)memcpy(&narrow, value, sizeof(narrow)) < 0;
 }
 
-/* A negative one reads back as none, but means that calls do not wait. */
+/* A negative time-out reads back as none, but means that calls do not wait. */
 static int64_t read_timeout(const struct rsock *sock, int name, bool negative)
 {
 	struct timeval time = { 0 };
@@ -116,7 +116,7 @@ static int64_t read_timeout(const struct rsock *sock, int name, bool negative)
 	return clock_ns_of(time.tv_sec, time.tv_usec * NS_PER_US);
 }
 
-/* Doubled as the kernel does, but not held to its limit. Rings that exist keep their size. */
+/* Doubles the size as the kernel does, but ignores its limit. Existing rings keep their size. */
 static void set_buffer(struct rsock *sock, uint32_t *buffer, const void *value)
 {
 	uint32_t wanted;
@@ -124,7 +124,7 @@ static void set_buffer(struct rsock *sock, uint32_t *buffer, const void *value)
 	if (sock->sizes_fixed)
 		return;
 	memcpy(&wanted, value, sizeof(wanted));
-	/* A negative size means the largest. That would pin a gigabyte here. */
+	/* The kernel reads a negative size as the largest, which here would pin a gigabyte. */
 	if (wanted <= INT_MAX)
 		*buffer = 2 * wanted;
 	sizes_clamp(&sock->sizes);
@@ -141,7 +141,7 @@ static void read_keepalive(struct rsock *sock)
 		sock->ops->on_option(sock);
 }
 
-/* The kernel has accepted the value. */
+/* Copies an option that the kernel socket has accepted, if rsockets act on it. */
 static void cache_option(struct rsock *sock, int level, int name, const void *value)
 {
 	struct socket_options *options = &sock->options;
@@ -269,7 +269,7 @@ static int copy_number(uint32_t number, void *value, socklen_t *size)
 	return copy_value(&number, sizeof(number), value, size);
 }
 
-/* NULL unless it is connected over InfiniBand or RoCE. */
+/* NULL unless the stream is connected over InfiniBand or RoCE. */
 static const struct ibv_sa_path_rec *path_of(const struct stream *stream)
 {
 	if (stream->state != STREAM_CONNECTED || !stream->id->route.num_paths)
@@ -322,7 +322,7 @@ static int get_from_kernel(struct rsock *sock, int level, int name, void *value,
 {
 	if (getsockopt(sock->entry.fd, level, name, value, size))
 		return last_error();
-	/* The state is the first byte. */
+	/* tcpi_state is the first byte of struct tcp_info. */
 	if (OPTION(level, name) == OPTION(IPPROTO_TCP, TCP_INFO) && as_stream(sock) && *size) {
 		sock->ops->progress(sock);
 		*(uint8_t *)value = tcp_state_of(stream_of(sock));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* rpoll() and its kin. */
+/* rpoll(), rppoll() and rselect(). */
 #include <rdma/rsocket.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -10,7 +10,7 @@
 #include "rsocket/poll/watcher.h"
 
 enum {
-	/* So few rsockets are asked directly, which on hardware takes no system call. */
+	/* Up to this many rsockets are polled directly, which on hardware takes no system call. */
 	FEW = 8,
 	ON_STACK = 32,
 	MAX_FDS = 1 << 24,
@@ -24,7 +24,7 @@ struct polling {
 	struct watcher *watcher;
 	bool doorbell_enabled; /* the watcher is not muted */
 
-	/* The ordinary descriptors and their places in `fds`, with room for the watcher's. */
+	/* The ordinary descriptors and their indices in `fds`, with room for the watcher's fd. */
 	struct pollfd *plain;
 	uint32_t *places;
 	nfds_t plain_count;
@@ -96,13 +96,13 @@ static void start_round(struct watcher *watcher)
 	while (watcher->queued) {
 		struct watch *watch = list_entry(watcher->queue.first, struct watch, in_queue);
 
-		/* If it is still wanted, the survey will say so. */
+		/* scan() restores the interest if the socket is requested again. */
 		watch->interest = 0;
 		watch_dequeue(watch);
 	}
 }
 
-/* A watch's data is the place of its request, so it can stand for only one. */
+/* A watch's data is the index of one request, so a duplicate request makes the queue partial. */
 static void renew(struct watcher *watcher, struct watch *watch, uint32_t interest, nfds_t place)
 {
 	if (watch->round == watcher->round) {
@@ -114,7 +114,7 @@ static void renew(struct watcher *watcher, struct watch *watch, uint32_t interes
 	watch->data.u64 = place;
 }
 
-/* As poll_each(), but a socket that is watched already is not even touched. */
+/* As poll_each(), but a socket that is already watched is answered from its watch, unlocked. */
 static int scan(struct polling *polling)
 {
 	struct watcher *watcher = polling->watcher;
@@ -148,8 +148,8 @@ static int scan(struct polling *polling)
 }
 
 /*
- * After a survey that found nothing ready, whatever has become so is in the queue. Returns false,
- * with the requests untouched, if it takes another survey to tell.
+ * After a scan that found nothing ready, every socket that has become ready is in the queue.
+ * Returns false, with the requests untouched, if another scan is needed.
  */
 static bool answer_from_queue(struct polling *polling)
 {
@@ -160,7 +160,7 @@ static bool answer_from_queue(struct polling *polling)
 	lock_acquire(&watcher->lock);
 	if (!watcher->queue_is_partial)
 		list_for_each(watch, &watcher->queue, in_queue)
-			/* It may have been queued for an earlier call's interest. */
+			/* The watch may have been queued for an earlier call's interest. */
 			if (watch->round == watcher->round && watch->ready & watch->interest) {
 				polling->fds[watch->data.u64].revents =
 					(short)(watch->ready & watch->interest);
@@ -180,7 +180,7 @@ static void enable_doorbell(struct polling *polling, bool doorbell_enabled)
 	watcher_unlock(polling->watcher);
 }
 
-/* Returns how many ordinary descriptors are ready, and sets whether the watcher has news. */
+/* Returns how many ordinary descriptors are ready, and sets whether the watcher's fd is. */
 static int poll_plain(struct polling *polling, int64_t timeout, bool *woken)
 {
 	const struct timespec limit = clock_timespec(timeout);
@@ -200,7 +200,7 @@ static int poll_plain(struct polling *polling, int64_t timeout, bool *woken)
 	return ready - *woken;
 }
 
-/* poll() reports a signal only if nothing is ready. */
+/* Retries after a signal, since poll() gives EINTR only if nothing is ready. */
 static int poll_plain_now(struct polling *polling, bool *woken)
 {
 	int ret;

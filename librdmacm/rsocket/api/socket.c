@@ -15,7 +15,7 @@ enum {
 	TYPE_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC
 };
 
-/* A stream's is never connected: it holds the descriptor's number, its flags and its options. */
+/* A stream's kernel socket is never connected: it holds the descriptor, its flags and options. */
 static int open_kernel_socket(int family, int type, bool for_preload)
 {
 	const int fd = socket(family == AF_IB ? AF_INET : family, type | SOCK_CLOEXEC, 0);
@@ -134,7 +134,7 @@ API int rlisten(int socket, int backlog)
 	return rsock_result(socket, ret);
 }
 
-/* Returns the descriptor. If there is none to be had, the connection stays in the queue. */
+/* Returns the new descriptor. If none can be opened, the connection stays in the backlog. */
 static int take_connection(struct rsock *listener, struct rsock **result)
 {
 	struct rsock *sock;
@@ -261,7 +261,7 @@ static int control_status(struct rsock *sock, int command, int argument)
 
 	if (command != F_GETFL && command != F_SETFL)
 		return refuse(NULL, EOPNOTSUPP, "rfcntl has no command %d", command);
-	/* O_ASYNC would promise signals. */
+	/* O_ASYNC is dropped, since an rsocket raises no SIGIO. */
 	ret = fcntl(sock->entry.fd, command, argument & ~O_ASYNC);
 	if (ret < 0)
 		return last_error();

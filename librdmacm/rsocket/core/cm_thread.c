@@ -12,11 +12,11 @@
 
 #define RETRY_PAUSE (10 * NS_PER_MS)
 
-/* The event channel of all rsockets. It holds a reference to the event loop. */
+/* The CM event channel that all rsockets share. It holds a reference to the event loop. */
 struct cm_channel {
 	struct rdma_event_channel *channel;
 	struct fd_watch watch;
-	unsigned int sockets; /* under the lock */
+	unsigned int sockets; /* under `lock` */
 };
 
 static struct lock lock = LOCK_INITIALIZER;
@@ -45,8 +45,9 @@ static void copy_event(struct cm_event *copy, const struct rdma_cm_event *event)
 }
 
 /*
- * A socket destroys its ids under its lock, and that waits for the acknowledgement. So the socket
- * is there until then, and its lock cannot be taken before.
+ * A socket destroys its ids under its lock, and rdma_destroy_id() waits for the event's
+ * acknowledgement. So the socket exists until the acknowledgement, and its lock must not be taken
+ * earlier.
  */
 static void deliver(struct rdma_cm_event *event)
 {
@@ -60,7 +61,7 @@ static void deliver(struct rdma_cm_event *event)
 	rdma_ack_cm_event(event);
 	if (is_alive) {
 		rsock_lock(sock);
-		/* A close need not wait for a peer that is gone. */
+		/* A closed socket still takes a disconnect, which ends its wait for the peer. */
 		wanted = (!sock->closed || copy.type == RDMA_CM_EVENT_DISCONNECTED) &&
 			 sock->ids_retired == ids_retired;
 		if (wanted)
@@ -71,7 +72,10 @@ static void deliver(struct rdma_cm_event *event)
 		rdma_destroy_id(copy.id);
 }
 
-/* After a change of user the kernel keeps its news back for good, so nobody may wait for it. */
+/*
+ * After a change of user the kernel refuses to read this channel for good. Fail the streams, which
+ * would otherwise wait for ever.
+ */
 static void abandon_channel(struct cm_channel *shared)
 {
 	const struct cm_event removal = { .type = RDMA_CM_EVENT_DEVICE_REMOVAL };
@@ -129,7 +133,7 @@ static int open_channel(struct cm_channel *shared)
 	return ret ? ret : event_loop_watch(&shared->watch, shared->channel->fd, EPOLLIN);
 }
 
-/* Makes `spare`, which may be NULL, the current steward if there is none. */
+/* Takes a reference to the shared channel. If there is none, `spare` (or NULL) becomes it. */
 static struct cm_channel *join_current(struct cm_channel *spare)
 {
 	struct cm_channel *shared;
@@ -162,7 +166,10 @@ static int join_new(struct rsock *sock)
 	return ret;
 }
 
-/* Takes a reference and the lock. A socket that has no reference left waits for the callback. */
+/*
+ * Takes a reference and the lock. Fails for a socket that is being freed; cm_thread_put() keeps its
+ * memory valid until the callback has returned.
+ */
 static bool enter_from_loop(struct rsock *sock)
 {
 	if (!entry_try_get(&sock->entry))

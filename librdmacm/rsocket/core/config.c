@@ -16,7 +16,7 @@ enum {
 	MAX_POLLING_US = 1000 * 1000,
 };
 
-/* With the library's own entries, the queues stay just below the powers of two that drivers use. */
+/* With the spare entries added, the queues stay just below the powers of two that drivers use. */
 static const struct sizes default_sizes = {
 	.send_queue = 96,
 	.receive_queue = 384,

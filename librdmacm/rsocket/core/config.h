@@ -33,7 +33,7 @@ void sizes_clamp(struct sizes *sizes);
 /* A missing or bad file leaves its default, and the trace says why. */
 struct config config_read(const char *directory);
 
-/* The system's, read at the first call. */
+/* The system's configuration, which the first call reads. */
 const struct config *config_get(void);
 
 #endif

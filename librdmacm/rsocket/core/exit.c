@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The kernel delivers what a process has written even if it exits at once, and so must we. */
+/* TCP delivers what a process wrote just before it exited, so rsockets are flushed at exit. */
 #include "common/clock.h"
 #include "rsocket/core/socket.h"
 

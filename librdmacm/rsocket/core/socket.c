@@ -191,7 +191,7 @@ struct deadline rsock_deadline(const struct rsock *sock, int flags, int64_t time
 					  sock->nonblocking || flags & MSG_DONTWAIT ? 0 : timeout };
 }
 
-/* SA_RESTART never resumes a sleep that has an end. */
+/* A call with a partial result gets a finite deadline, so that SA_RESTART does not resume it. */
 static int64_t end_of_sleep(const struct deadline *deadline)
 {
 	return deadline->at == NEVER && deadline->has_result ? NEVER - 1 : deadline->at;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What streams and datagram sockets have in common: the lock, the settings, and telling those who
- * wait. A socket changes only under its lock, and releasing that announces the change. So no
- * wake-up depends on which thread saw the news.
+ * What streams and datagram sockets have in common: the lock, the options, and waking the waiters.
+ * A socket changes only under its lock, and rsock_unlock() tells the waiters of the change. So no
+ * wake-up depends on which thread polled a completion or read a CM event.
  */
 #ifndef RSOCKET_CORE_SOCKET_H
 #define RSOCKET_CORE_SOCKET_H
@@ -38,17 +38,18 @@ struct cm_event {
 	uint8_t private_data[UINT8_MAX];
 };
 
-/* All but `free` run under the lock. Those that a socket has no use for are NULL. */
+/* All but `free` run under the socket's lock. An operation that a socket does not need is NULL. */
 struct rsock_ops {
-	/* Looks for news, without sleeping. */
+	/* Polls for completions, without sleeping. */
 	void (*progress)(struct rsock *sock);
-	/* From now on, news makes wake_fd readable. */
+	/* Makes the next completion turn wake_fd readable. */
 	void (*arm)(struct rsock *sock);
+	/* Runs when wake_fd is readable. */
 	void (*on_wake)(struct rsock *sock);
 	void (*on_cm_event)(struct rsock *sock, const struct cm_event *event);
 	void (*on_timer)(struct rsock *sock);
 	void (*on_option)(struct rsock *sock);
-	/* As rsock_sleep(), but makes sure that news ends it. */
+	/* As rsock_sleep(), but a completion also ends the sleep. */
 	int (*sleep)(struct rsock *sock, int64_t deadline);
 	uint32_t (*readiness)(const struct rsock *sock);
 
@@ -64,7 +65,9 @@ struct rsock_ops {
 	void (*free)(struct rsock *sock);
 };
 
-/* The options that the kernel keeps, on the socket behind the descriptor, and that act here. */
+/*
+ * Copies of the options that rsockets act on. The descriptor's kernel socket keeps the originals.
+ */
 struct socket_options {
 	int64_t receive_timeout; /* or NEVER */
 	int64_t send_timeout;
@@ -99,10 +102,12 @@ struct rsock {
 	int family;
 	int type;
 	struct cm_channel *cm_channel;
-	/* Counts the ids that it has given up, whose events are then out of date. */
+	/*
+	 * Counts the ids that the socket has destroyed, so that their stale events can be dropped.
+	 */
 	atomic_uint ids_retired;
 
-	/* The event loop's. */
+	/* Owned by cm_thread.c, which registers them with the event loop. */
 	struct timer timer;
 	struct fd_watch wake_watch;
 
@@ -110,7 +115,7 @@ struct rsock {
 	bool closed;
 	bool nonblocking;
 	bool sizes_fixed;
-	bool for_preload; /* which hides its descriptor, and closes it even at _exit() */
+	bool for_preload; /* the preload hides the descriptor, and closes it even at _exit() */
 	int error;	  /* for SO_ERROR; positive */
 	union sockaddr_any local;
 	union sockaddr_any peer;
@@ -118,26 +123,26 @@ struct rsock {
 	struct socket_options options;
 	struct list saved_options;
 
-	int wake_fd;	/* or -1 */
-	uint32_t ready; /* as last announced */
-	uint32_t retriggered;
+	int wake_fd;	      /* readable when on_wake() has work; or -1 */
+	uint32_t ready;	      /* the events that the watches were last told of */
+	uint32_t retriggered; /* see rsock_mark_changed() */
 	bool changed;
 	struct list watches;
 	struct list sleepers;
 };
 
-/* How long one call may still wait. */
+/* How long one blocking call may still wait. `at` and `spin_until` are set by the first wait. */
 struct deadline {
 	int64_t timeout; /* ns; 0 for a call that must not block */
 	bool waited;
-	bool has_result; /* so any signal handler ends the call, even one with SA_RESTART */
+	bool has_result; /* a partial result: any signal ends the call, even with SA_RESTART */
 	int64_t spin_until;
 	int64_t at;
 };
 
 extern const struct entry_type rsock_type;
 
-/* Has no descriptor yet. */
+/* The socket has no descriptor until rsock_publish(). */
 void rsock_init(struct rsock *sock, const struct rsock_ops *ops, int family, int type);
 
 static inline struct rsock *rsock_of(struct table_entry *entry)
@@ -145,7 +150,10 @@ static inline struct rsock *rsock_of(struct table_entry *entry)
 	return (struct rsock *)(void *)entry;
 }
 
-/* Gives it a descriptor and the flags of rsocket(). On failure both are gone. Returns `fd`. */
+/*
+ * Gives the socket its descriptor and rsocket()'s flags, and returns `fd`. A failure frees the
+ * socket and closes `fd`.
+ */
 int rsock_publish(struct rsock *sock, int fd, int flags);
 
 /* Closes a socket that is not in the table, and drops the reference. */
@@ -156,16 +164,19 @@ static inline void rsock_lock(struct rsock *sock)
 	lock_acquire(&sock->lock);
 }
 
-/* Announces what has changed. */
+/* Tells the watches and the sleeping threads what has changed, and releases the lock. */
 void rsock_unlock(struct rsock *sock);
 
 /* Finds the socket, and takes a reference and the lock. */
 int rsock_enter(int fd, struct rsock **sock);
 void rsock_leave(struct rsock *sock);
 
-/* The rest need the lock. */
+/* The functions from here to rsock_sleep() need the socket's lock. */
 
-/* Something has changed. `retriggered` are events that an edge-triggered watch should get again. */
+/*
+ * Makes the next rsock_unlock() wake the sleepers. `retriggered` are the events that an
+ * edge-triggered watch should get again.
+ */
 static inline void rsock_mark_changed(struct rsock *sock, uint32_t retriggered)
 {
 	sock->retriggered |= retriggered;
@@ -190,21 +201,21 @@ void rsock_detach(struct rsock *sock, struct watch *watch);
 struct deadline rsock_deadline(const struct rsock *sock, int flags, int64_t timeout);
 
 /*
- * Gives the lock up until something may have changed, and takes in the news. Fails with -EAGAIN
- * once patience has run out, -EINTR, or -EBADF if the socket was closed meanwhile. A thread that
- * is cancelled here leaves the socket as rsock_leave() does.
+ * Releases the lock until the socket may have changed, and polls for completions. Fails with
+ * -EAGAIN once the deadline has passed, -EINTR, or -EBADF if the socket was closed meanwhile. A
+ * thread that is cancelled here leaves the socket as rsock_leave() does.
  */
 int rsock_await(struct rsock *sock, struct deadline *deadline);
 
-/* Gives the lock up until another thread announces a change. 0 also if the deadline passes. */
+/* Releases the lock until another thread changes the socket. Also returns 0 at the deadline. */
 int rsock_sleep(struct rsock *sock, int64_t deadline);
 
-/* Questions for the IP stack, each asked with a socket of its own. Nothing is sent. */
+/* Queries to the host's IP stack. Each uses a temporary socket, and sends nothing. */
 
-/* The address from which the kernel would send there, with port 0. False if there is none. */
+/* The address from which the kernel would send to `to`, with port 0. False if there is none. */
 bool host_find_source(const union sockaddr_any *to, union sockaddr_any *from);
 
-/* What binding a TCP socket would give: 0 or a negative errno. */
+/* The result of binding a TCP socket to `addr`: 0 or a negative errno. */
 int host_try_bind(const union sockaddr_any *addr);
 
 #endif

@@ -10,7 +10,7 @@
 struct table_entry;
 
 struct entry_type {
-	/* Runs once, when the entry has left the table. Other threads may still be using it. */
+	/* Runs once, when the entry has left the table. Other threads may still use the entry. */
 	void (*close)(struct table_entry *entry);
 	void (*free)(struct table_entry *entry);
 };
@@ -20,14 +20,17 @@ struct table_entry {
 	atomic_uint references;
 	int fd;
 	unsigned int generation;
-	/* As the application set it. The real descriptor always has the flag. */
+	/* FD_CLOEXEC as the application set it. The real descriptor always has the flag. */
 	atomic_bool close_on_exec;
 };
 
-/* With one reference, which table_insert() takes over. */
+/* The entry starts with one reference, which table_insert() takes over. */
 void entry_init(struct table_entry *entry, const struct entry_type *type, int fd);
 
-/* The parent's. Its locks may be held for ever, and its resources must be left alone. */
+/*
+ * True for an entry from before fork(). Its locks may be held for ever, and its resources belong to
+ * the parent.
+ */
 bool entry_is_inherited(const struct table_entry *entry);
 
 static inline void entry_get(struct table_entry *entry)
@@ -43,10 +46,10 @@ int table_insert(struct table_entry *entry);
 
 bool table_has(int fd);
 
-/* The place of the first request whose descriptor has an entry, or `count`. */
+/* The index of the first request whose descriptor has an entry, or `count`. */
 nfds_t table_find(const struct pollfd *requests, nfds_t count);
 
-/* A reference, or NULL. A NULL type matches any. */
+/* Returns a new reference, or NULL. A NULL type matches any entry. */
 struct table_entry *table_get(int fd, const struct entry_type *type);
 
 /* Closes the entry and its descriptor. */

@@ -112,7 +112,7 @@ void watch_update(struct watch *watch, uint32_t ready, uint32_t retriggered)
 		watch_enqueue(watch);
 }
 
-/* Edge-triggered, because a thread that is blocked on the socket takes the signal itself. */
+/* Edge-triggered, because a thread that is blocked on the socket reads wake_fd itself. */
 int watch_add_wake_fd(const struct watch *watch, int wake_fd)
 {
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.u64 = 0 };

@@ -3,8 +3,9 @@
  * A watcher knows at all times which of its rsockets are ready, so a wait costs nothing for those
  * that are not. Each repoll set has one, and so has each thread that sleeps in rpoll().
  *
- * Whichever thread changes a socket tells its watches. The watcher's descriptor is readable when
- * a watch is queued, and when a socket has a signal that watcher_collect() must look into.
+ * A watch is one socket's registration in one watcher. Whichever thread changes a socket updates
+ * its watches. The watcher's epoll_fd is readable when a watch is queued, which rings the doorbell,
+ * and when a socket's wake_fd is readable, which watcher_collect() must handle.
  */
 #ifndef RSOCKET_CORE_WATCH_H
 #define RSOCKET_CORE_WATCH_H
@@ -16,23 +17,23 @@
 #include "common/list.h"
 #include "common/lock.h"
 
-/* The key of the bell in the watcher's epoll set. A socket's key is its descriptor. */
+/* The key of the doorbell in the watcher's epoll set. A socket's key is its descriptor. */
 #define WATCHER_DOORBELL (-1)
 
 struct rsock;
 
-/* Owned by its watcher, and under that one's lock. */
+/* A watch is owned by its watcher, and guarded by the watcher's lock. */
 struct watch {
 	struct watcher *watcher;
 	int fd;
-	/* These two change only under the socket's lock as well. */
+	/* Changing `socket` or `of_socket` needs the socket's lock as well. */
 	struct rsock *socket; /* NULL while the watch is unused */
 	struct list_node of_socket;
 
 	uint32_t ready;
 	uint32_t interest; /* may have EPOLLET and EPOLLONESHOT */
 	epoll_data_t data;
-	uint64_t round;	 /* the watcher's, when the socket was last asked about */
+	uint64_t round;	 /* the watcher's round in which the socket was last requested */
 	uint64_t report; /* the last repoll_wait() that returned it */
 	bool queued;
 	struct list_node in_queue;
@@ -43,13 +44,14 @@ struct watcher {
 	int epoll_fd;
 	int doorbell_fd;
 	bool rung;
-	unsigned int muted; /* by threads that will look at the queue anyway */
+	unsigned int muted; /* threads that will read the queue, and so need no doorbell */
 	uint64_t round;
+	/* Not an fd_map: each polling thread has a watcher, and an fd_map is never freed. */
 	struct watch **by_fd;
 	size_t capacity;
 	struct list queue;
 	size_t queued;
-	/* For rpoll(): in this round a socket has left, or was asked about twice. */
+	/* For rpoll(): in this round a socket was removed, or was requested twice. */
 	bool queue_is_partial;
 };
 
@@ -70,13 +72,13 @@ static inline struct watch *watcher_find(const struct watcher *watcher, int fd)
 /* The watch for this descriptor, whether in use or not. NULL if memory has run out. */
 struct watch *watcher_find_or_add(struct watcher *watcher, int fd);
 
-/* Makes the bell say whether the queue has anything, and releases the lock. */
+/* Rings or clears the doorbell to match the queue, and releases the lock. */
 void watcher_unlock(struct watcher *watcher);
 
 void watch_enqueue(struct watch *watch);
 void watch_dequeue(struct watch *watch);
 
-/* `retriggered` are the events that have happened again, even if they were in `ready` already. */
+/* `retriggered` are the events that have happened again, even if they were already ready. */
 void watch_update(struct watch *watch, uint32_t ready, uint32_t retriggered);
 
 /* These two need no lock. */

@@ -13,7 +13,7 @@
 #include "rsocket/proto/dgram_wire.h"
 
 enum {
-	/* More than a UDP socket holds, so that only a flood is cut short. */
+	/* More packets than a UDP socket holds, so that only a flood is cut short. */
 	MAX_READS = 4096,
 	BATCH = 16,
 };
@@ -26,7 +26,7 @@ struct dgram {
 	bool read_shut;
 	bool write_shut;
 	bool udp_full;
-	bool answered_last; /* so an ICMP error is not about the application's data */
+	bool answered_last; /* the last UDP send was an answer, so ICMP errors are ignored */
 
 	/* The next datagram from the UDP socket, if `bytes` is set. */
 	struct datagram udp_datagram;
@@ -215,7 +215,7 @@ static ssize_t deliver(const struct datagram *datagram, struct transfer *transfe
 	return (ssize_t)(transfer->flags & MSG_TRUNC ? datagram->size : size);
 }
 
-/* A QP that has been served goes to the back, so that none starves the others. */
+/* A QP that has delivered a datagram goes to the back, so that none starves the others. */
 static void consume_and_rotate(struct list *qps, struct dgram_qp *qp)
 {
 	dgram_qp_consume(qp);
@@ -291,7 +291,7 @@ static int try_send(struct dgram *dgram, const union sockaddr_any *to, struct cu
 	struct rsock *sock = &dgram->sock;
 	struct dgram_peer *peer = dgram_peers_find_or_add(&dgram->peers, sock, to);
 
-	/* That may drop the peer to make room for others. */
+	/* progress() may evict the peer to make room for others, so it is looked up again. */
 	if (peer && peer->via->usable &&
 	    (dgram_peer_is_stale(peer) || dgram_qp_is_full(peer->via))) {
 		progress(sock);
@@ -317,7 +317,7 @@ static ssize_t send_datagram(struct rsock *sock, struct transfer *transfer)
 	const size_t size = transfer->cursor.left;
 	int ret;
 
-	/* Linux ignores the flag on IPv6. */
+	/* Linux ignores MSG_OOB on IPv6. */
 	if (transfer->flags & MSG_OOB && to.sa.sa_family != AF_INET6)
 		return -EOPNOTSUPP;
 	if (!to.sa.sa_family)
@@ -344,7 +344,7 @@ static int bind_udp(struct rsock *sock, const union sockaddr_any *addr)
 	return 0;
 }
 
-/* AF_UNSPEC undoes it. */
+/* An address of AF_UNSPEC disconnects the socket. */
 static int connect_udp(struct rsock *sock, const union sockaddr_any *addr)
 {
 	union sockaddr_any shown = address_map(sock->family, addr);
@@ -375,7 +375,7 @@ static void on_cm_event(struct rsock *sock, const struct cm_event *event)
 	rsock_mark_changed(sock, 0);
 }
 
-/* A QP that is destroyed drops the sends that it has not got to. */
+/* Destroying a QP drops the sends that have not completed, so wait for them. */
 static void flush(struct rsock *sock, int64_t since)
 {
 	const struct dgram_peers *peers = &dgram_of(sock)->peers;

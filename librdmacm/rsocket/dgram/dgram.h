@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A datagram socket is a kernel UDP socket, and a UD QP for each local address in use. The first
- * datagrams go by UDP and tell each end the other's QP. So do those that no QP can carry.
+ * datagrams go by UDP and tell each end the other's QP. Datagrams that no QP can carry also go by
+ * UDP.
  */
 #ifndef RSOCKET_DGRAM_DGRAM_H
 #define RSOCKET_DGRAM_DGRAM_H
@@ -12,10 +13,10 @@
 /* `fd` is the UDP socket, which the caller then gives to rsock_publish(). */
 int dgram_create(int family, int fd, struct rsock **sock);
 
-/* The UD QP that a datagram socket has on one local address, with its buffers. */
+/* qp.c: the UD QP that a datagram socket has on one local address, with its buffers. */
 
 struct datagram {
-	const uint8_t *bytes; /* NULL for one that is to be dropped */
+	const uint8_t *bytes; /* NULL for a datagram that is to be dropped */
 	size_t size;
 	union sockaddr_any from;
 	uint32_t qp_num;
@@ -28,7 +29,7 @@ struct dgram_qp {
 	struct rdma_cm_id *id;
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *cq;
-	struct region buffers; /* those for receives, then those for sends */
+	struct region buffers; /* the receive buffers, then the send buffers */
 
 	uint32_t receives;
 	struct datagram *arrivals; /* one for each receive buffer */
@@ -45,13 +46,13 @@ struct dgram_qp {
 struct dgram_qp *dgram_qp_open(struct rsock *sock, const union sockaddr_any *addr);
 void dgram_qp_close(struct dgram_qp *qp);
 
-/* The number to tell peers, or 0. */
+/* The QP number to tell peers, or 0 if there is no usable QP. */
 uint32_t dgram_qp_number(const struct dgram_qp *qp);
 
-/* Takes an event from the channel, and asks for the next. */
+/* Takes a CQ event from the channel, and arms the CQ again. */
 void dgram_qp_rearm(struct dgram_qp *qp);
 
-/* Takes in completions, and shows each new datagram to `filter`, which may drop it. */
+/* Polls the CQ, and passes each new datagram to `filter`, which may drop it. */
 void dgram_qp_poll(struct dgram_qp *qp, struct rsock *sock,
 		   void (*filter)(struct rsock *sock, struct datagram *datagram));
 
@@ -66,21 +67,22 @@ void dgram_qp_send(struct dgram_qp *qp, __be16 port, struct ibv_ah *ah, uint32_t
 		   struct cursor *data);
 
 /*
- * True if all sends are complete. If not, a completion is on its way, for which it may send this
- * peer an empty packet. Without a header that is dropped.
+ * True if all sends are complete. If not, a completion is on its way; to cause one, this may send
+ * the peer an empty packet, which the peer drops because it has no header.
  */
 bool dgram_qp_confirm(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num);
 
-/* What a datagram socket knows of its peers, and whether each can be reached by a UD QP. */
+/* peer.c: what a datagram socket knows of its peers, and whether a UD QP can reach each. */
 
 struct dgram_peer {
 	union sockaddr_any addr; /* first, as the tree's key */
 	struct list_node by_use;
-	struct dgram_qp *via; /* on the address from which the kernel would send to it */
+	struct dgram_qp *via; /* on the address from which the kernel would send to the peer */
 	uint32_t qp_num;
 	struct rdma_cm_id *resolver;
 	struct ibv_ah *ah;
 	size_t mtu;
+	/* When the peer was last looked up, heard from, probed by UDP, and resolved. */
 	int64_t used;
 	int64_t heard;
 	int64_t asked;
@@ -99,7 +101,7 @@ void dgram_peers_clear(struct dgram_peers *peers);
 struct dgram_peer *dgram_peers_find(const struct dgram_peers *peers,
 				    const union sockaddr_any *addr);
 
-/* Adds it if need be. NULL if there is no room or no route: UDP then does without. */
+/* Returns NULL if there is no room or no route. The datagram then goes by UDP, without a peer. */
 struct dgram_peer *dgram_peers_find_or_add(struct dgram_peers *peers, struct rsock *sock,
 					   const union sockaddr_any *addr);
 
@@ -108,10 +110,10 @@ bool dgram_peers_confirm(const struct dgram_peers *peers);
 
 void dgram_peers_on_cm_event(struct dgram_peers *peers, const struct cm_event *event);
 
-/* The peer has just shown that this is its QP, or 0 that it has none. */
+/* Records that the peer was just heard from, with this QP number, or 0 if it has no QP. */
 void dgram_peer_refresh(struct dgram_peer *peer, uint32_t qp_num);
 
-/* True if the UDP socket may hold news that changes the next choice. */
+/* True if an unread UDP answer could change what dgram_peer_choose_qp() decides. */
 bool dgram_peer_is_stale(const struct dgram_peer *peer);
 
 /* Whether a packet of this size goes by the QP now. May start resolving the route. */

@@ -19,8 +19,8 @@ enum {
 };
 
 /*
- * Nothing tells a sender that a QP is gone. So when a peer has been silent for the first time, one
- * datagram goes by UDP, which it answers; after the second they all do.
+ * Nothing tells a sender that a QP is gone. So once a peer has been silent for ASK_AFTER, one
+ * datagram goes by UDP, which the peer answers. After FORGET_AFTER they all go by UDP.
  */
 #define ASK_AFTER    (2 * NS_PER_S)
 #define FORGET_AFTER (4 * NS_PER_S)
@@ -98,7 +98,7 @@ static struct dgram_qp *find_or_open_qp(struct dgram_peers *peers, struct rsock 
 	return qp;
 }
 
-/* One that was used lately may have sends under way, which need its address handle. */
+/* Evicts the oldest peer, unless it may have sends under way, which need its address handle. */
 static bool make_room(struct dgram_peers *peers, int64_t now)
 {
 	struct dgram_peer *oldest = list_entry(peers->by_use.first, struct dgram_peer, by_use);
@@ -148,8 +148,7 @@ struct dgram_peer *dgram_peers_find_or_add(struct dgram_peers *peers, struct rso
 	return peer;
 }
 
-/* On RoCE an address has one GID for each version, and the connection manager prefers the second.
- */
+/* On RoCE an address has one GID for each version, and the connection manager prefers v2. */
 static int find_gid_index(const struct rdma_cm_id *id, const union ibv_gid *gid, int count)
 {
 	int found = -ENOENT;
@@ -263,7 +262,7 @@ void dgram_peer_refresh(struct dgram_peer *peer, uint32_t qp_num)
 	/* A peer that has restarted, or been away, may have another LID too. */
 	if (peer->qp_num != qp_num || now - peer->heard >= FORGET_AFTER)
 		peer->resolved = 0;
-	/* The first two numbers belong to the subnet's management. */
+	/* QP 0 and QP 1 belong to the subnet's management. */
 	peer->qp_num = qp_num > 1 ? qp_num : 0;
 	peer->heard = now;
 }

@@ -265,7 +265,7 @@ static void post_send(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num, s
 	};
 	struct ibv_send_wr *refused;
 
-	/* Often enough to free the buffers, without waking a receiver each time. */
+	/* Signal often enough to free the buffers, without waking a receiving thread each time. */
 	if (!sge || qp->posted - qp->signalled >= qp->sends / 2) {
 		request.send_flags = IBV_SEND_SIGNALED;
 		qp->signalled = qp->posted;

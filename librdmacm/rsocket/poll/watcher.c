@@ -12,7 +12,7 @@ static struct watch *find(const struct watcher *watcher, const struct rsock *soc
 	return watch && watch->socket == sock ? watch : NULL;
 }
 
-/* Whatever is ready counts as an edge. */
+/* As with EPOLL_CTL_MOD, every event that is ready counts as a new edge. */
 static void set_interest(struct watch *watch, const struct epoll_event *event)
 {
 	watch->interest = event->events | EPOLLERR | EPOLLHUP;
@@ -36,7 +36,7 @@ static int attach(struct watcher *watcher, struct rsock *sock, const struct epol
 	watch->socket = sock;
 	watch->report = 0;
 	set_interest(watch, event);
-	/* It is kept up to date only while there are watches. */
+	/* sock->ready is kept up to date only while the socket has watches. */
 	if (list_is_empty(&sock->watches))
 		sock->ready = watch->ready;
 	list_prepend(&sock->watches, &watch->of_socket);

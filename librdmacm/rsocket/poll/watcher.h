@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A watcher's dealings with its sockets. Call these without the watcher's lock. */
+/* Adds sockets to a watcher, and updates them. Call these without the watcher's lock. */
 #ifndef RSOCKET_POLL_WATCHER_H
 #define RSOCKET_POLL_WATCHER_H
 
@@ -10,15 +10,17 @@ int watcher_add(struct watcher *watcher, struct rsock *sock, const struct epoll_
 int watcher_modify(struct watcher *watcher, struct rsock *sock, const struct epoll_event *event);
 int watcher_remove(struct watcher *watcher, struct rsock *sock);
 
-/* Lets the sockets that have a signal take in their news. Drops those of earlier rounds. */
+/*
+ * Runs on_wake() for each socket whose wake_fd is readable. A socket that the current round has not
+ * requested is removed instead.
+ */
 void watcher_collect(struct watcher *watcher);
 
 void watcher_remove_all(struct watcher *watcher);
 
-/* A thread keeps its watcher from one rpoll() to the next, since the sockets are mostly the same.
- */
+/* A thread keeps its watcher from one rpoll() to the next, since the sockets rarely change. */
 
-/* The watcher is muted. A signal handler that borrows meanwhile gets another. */
+/* The watcher comes muted. A signal handler that calls rpoll() meanwhile gets another watcher. */
 int thread_watcher_borrow(struct watcher **watcher);
 void thread_watcher_return(struct watcher *watcher);
 

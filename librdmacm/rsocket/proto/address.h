@@ -15,7 +15,7 @@ union sockaddr_any address_map(int family, const union sockaddr_any *addr);
 
 union sockaddr_any address_wildcard(int family, __be16 port);
 
-/* Turns a wildcard into the loopback address, as a destination means it. */
+/* Turns a wildcard into the loopback address, which is what it means as a destination. */
 void address_wildcard_to_loopback(union sockaddr_any *addr);
 
 /* Compares the host and the port. */
@@ -25,7 +25,7 @@ bool address_equals(const union sockaddr_any *a, const union sockaddr_any *b);
 int address_import(int family, const struct sockaddr *given, socklen_t size,
 		   union sockaddr_any *addr);
 
-/* Stores as much as fits, and the full size. */
+/* Stores as much of the address as fits, and its full size, as getsockname() does. */
 int address_export(int family, const union sockaddr_any *addr, struct sockaddr *to,
 		   socklen_t *size);
 

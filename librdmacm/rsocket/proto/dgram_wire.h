@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The headers in front of a datagram: one when it goes by UDP, another by a UD QP. No I/O. */
+/* The header in front of a datagram: one form for UDP, and another for a UD QP. No I/O. */
 #ifndef RSOCKET_PROTO_DGRAM_WIRE_H
 #define RSOCKET_PROTO_DGRAM_WIRE_H
 
@@ -8,13 +8,13 @@
 #include "common/sockaddr.h"
 
 enum {
-	/* What a receiver has room for, with the UD header. */
+	/* The size of a receive buffer, which includes the UD header. */
 	DGRAM_PACKET_SIZE = 2048,
 };
 
 enum udp_operation {
 	UDP_DATA = 0,
-	UDP_ANSWER = 7, /* to UDP_DATA; carries only the QP number */
+	UDP_ANSWER = 7, /* answers UDP_DATA; carries only the QP number */
 };
 
 struct udp_header {

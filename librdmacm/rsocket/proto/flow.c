@@ -22,7 +22,9 @@ void flow_start(struct flow *flow, const struct hello *own, const struct hello *
 
 void flow_spare_credits(struct flow *flow)
 {
-	/* Two buffers, two grants and three farewells; but the peer grants only once half are used.
+	/*
+	 * Two buffer offers, two credit grants and three close messages take no credit. Fewer than
+	 * half are kept, since the peer grants credits only once half are used.
 	 */
 	flow->spared = (uint16_t)MIN(7, (flow->peer.credits - 1) / 2);
 }
@@ -39,8 +41,8 @@ static struct remote_sge load_sge(const volatile struct remote_sge *shared)
 }
 
 /*
- * Slots are read only when a message arrives. A sender that helped itself could go on without
- * taking those messages in, until the peer's next one found no receive, which on iWARP is fatal.
+ * Slots are read only when a message arrives. A sender that polled its slots could go on without
+ * receiving those messages, until the peer's next one found no receive, which on iWARP is fatal.
  */
 static void take_offer(struct flow *flow, struct remote_sge *place)
 {
@@ -150,7 +152,7 @@ void flow_receive(struct flow *flow, uint32_t word)
 		receive_control(flow, value);
 		break;
 	default:
-		/* Upstream skips type 2, and would count the odd ones as data. */
+		/* Upstream ignores type 2, and would count the odd types as data. */
 		if (wire_type_of(word) % 2)
 			flow->fault = "it sent a message of an unknown type";
 	}

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A stream's flow control: where and when each end may write, and whether the peer keeps the
- * rules. No I/O.
+ * A stream's flow control: where and when each end may write, and whether the peer keeps the rules.
+ * No I/O.
  *
- * The receiver offers the two halves of its ring in turn, by writing them into the sender's slots.
- * Each message also takes one of its posted receives, which it grants as credits.
+ * The receiver offers the two halves of its receive ring in turn, by writing a remote SGE for each
+ * into one of the sender's slots. Each message also uses one of the receiver's posted receives,
+ * which the receiver grants as credits.
  */
 #ifndef RSOCKET_PROTO_FLOW_H
 #define RSOCKET_PROTO_FLOW_H
@@ -42,12 +43,12 @@ struct flow {
 	uint32_t next_peer_slot;
 
 	/* What the peer has said. */
-	bool finished; /* it sends no more */
-	bool closed;   /* it reads no more either */
+	bool finished; /* the peer sends no more */
+	bool closed;   /* the peer reads no more either */
 	bool aborted;
 };
 
-/* A message and, if `size` is not 0, the bytes to write with it. */
+/* A message word and, if `size` is not 0, the bytes to write to the peer's tables with it. */
 struct control_message {
 	uint32_t word;
 	uint32_t size;
@@ -64,12 +65,14 @@ void flow_start(struct flow *flow, const struct hello *own, const struct hello *
 		struct flow_memory memory, struct wire_iomap *regions);
 
 /*
- * Leaves receives over for the messages that take no credit. Upstream posts none for them, and on
- * iWARP a message that finds no receive ends the connection.
+ * Keeps some credits unused, so that the peer has receives left for messages that take no credit.
+ * Upstream posts none for them, and on iWARP a message that finds no receive ends the connection.
  */
 void flow_spare_credits(struct flow *flow);
 
-/* Takes in a message. Sets `fault`, and from then on does nothing, if the peer breaks a rule. */
+/*
+ * Handles a received message. If the peer breaks a rule, sets `fault` and ignores all later ones.
+ */
 void flow_receive(struct flow *flow, uint32_t word);
 
 static inline uint32_t flow_unread(const struct flow *flow)
@@ -84,7 +87,7 @@ static inline bool flow_is_full(const struct flow *flow)
 	       flow->offered - flow->consumed > flow->own.buffer.length;
 }
 
-/* The unread bytes from `skip` on, as far as they lie together. Returns their number. */
+/* Points at the contiguous unread bytes from `skip` on, and returns their number. */
 uint32_t flow_peek(const struct flow *flow, uint32_t skip, const uint8_t **bytes);
 
 static inline void flow_consume(struct flow *flow, uint32_t size)
@@ -102,7 +105,7 @@ static inline bool flow_has_credit(const struct flow *flow)
 	return (uint16_t)(flow->limit - flow->sent) > flow->spared;
 }
 
-/* The most that one data message can carry now. */
+/* The most bytes that one data message can carry now. */
 static inline uint32_t flow_send_room(const struct flow *flow)
 {
 	return flow_has_credit(flow) ? flow->target.length : 0;

@@ -17,9 +17,9 @@ enum {
 	VERSION = 1,
 	FLAG_BIG_ENDIAN = 1,
 	FLAG_IOMAP = 2,
-	FLAG_ALWAYS_CLOSES = 0x80, /* our own; upstream ignores it */
+	FLAG_ALWAYS_CLOSES = 0x80, /* this library's extension; upstream ignores it */
 	OWN_ORDER = __BYTE_ORDER == __BIG_ENDIAN ? FLAG_BIG_ENDIAN : 0,
-	/* Table sizes beyond the first are sent in units of the second. */
+	/* Table sizes beyond EXACT_IOMAPS are sent in units of IOMAP_UNIT. */
 	EXACT_IOMAPS = 128,
 	IOMAP_UNIT = 256,
 };

@@ -9,7 +9,9 @@
 #include <stdint.h>
 
 enum {
-	/* The places in which the peer announces its buffers to us. It needs at least two. */
+	/*
+	 * The slots into which the peer writes the buffers that it offers. It needs at least two.
+	 */
 	WIRE_SLOTS = 2,
 	WIRE_MAX_IOMAPS = 32512,
 };
@@ -25,7 +27,7 @@ enum wire_type {
 enum wire_control {
 	WIRE_DISCONNECT = 0,
 	WIRE_SHUTDOWN = 2,
-	/* Our own: the disconnect that follows is an abort. Upstream ignores it. */
+	/* This library's extension: the next disconnect is an abort. Upstream ignores it. */
 	WIRE_RESET = 0x1000,
 };
 
@@ -44,7 +46,7 @@ static inline uint32_t wire_value_of(uint32_t word)
 	return word & ((1U << 29) - 1);
 }
 
-/* Remote memory. In a table, this and the next are in the byte order of the table's owner. */
+/* Remote memory. In a table, a remote_sge or wire_iomap is in the table owner's byte order. */
 struct remote_sge {
 	uint64_t addr;
 	uint32_t key;
@@ -73,7 +75,9 @@ struct wire_hello {
 
 struct hello {
 	bool swapped; /* the sender's byte order is not ours */
-	/* The sender closes the stream even at exit, so any other end may have lost data. */
+	/*
+	 * The sender closes the stream even at exit, so an end without a close may have lost data.
+	 */
 	bool always_closes;
 	uint16_t credits;
 	uint32_t iomaps;
@@ -86,10 +90,10 @@ uint32_t wire_round_iomaps(uint32_t wanted);
 
 struct wire_hello wire_hello_build(const struct hello *hello);
 
-/* -EOPNOTSUPP for another version, -EPROTO for anything else that makes no sense. */
+/* Fails with -EOPNOTSUPP for another version, and -EPROTO for any other invalid hello. */
 int wire_hello_parse(const void *data, size_t size, struct hello *hello);
 
-/* False if the span wraps around the end of the address space. */
+/* False if the memory wraps around the end of the address space. */
 bool remote_sge_is_valid(const struct remote_sge *sge);
 
 struct remote_sge remote_sge_for(const struct hello *peer, struct remote_sge sge);

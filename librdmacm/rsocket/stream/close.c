@@ -4,7 +4,7 @@
 #include "common/clock.h"
 #include "common/trace.h"
 
-/* How long a close waits for the device to confirm the data, and an abort for its message. */
+/* How long a close waits for its data to complete, and an abort for its reset message. */
 #define CLOSE_TIMEOUT (10 * NS_PER_S)
 #define ABORT_TIMEOUT NS_PER_S
 
@@ -48,7 +48,7 @@ static bool is_flushed(const struct stream *stream)
 	       (stream_qp_is_idle(&stream->qp) && stream->close_sent == stream->close_due);
 }
 
-/* Signals do not cut it short, since data would be lost. */
+/* Signals do not cut the wait short, since data would be lost. */
 static void await_flush(struct stream *stream, int64_t deadline)
 {
 	while (!is_flushed(stream) && clock_ns_until(deadline))
@@ -68,7 +68,7 @@ static void close_connection(struct stream *stream)
 	if (linger->l_onoff && linger->l_linger)
 		timeout = clock_ns_of((uint32_t)linger->l_linger, 0);
 	stream_progress(stream);
-	/* It has sent no data, so only the farewell is at stake. */
+	/* The stream has sent no data, so only the disconnect message is at stake. */
 	if (stream->awaits_first_message)
 		timeout = ABORT_TIMEOUT;
 	if (!(stream->close_sent & CLOSE_DISCONNECT) && (abortive || flow_unread(&stream->flow)))
@@ -93,7 +93,7 @@ void stream_close(struct rsock *sock)
 	stream_release(stream);
 }
 
-/* What is posted meanwhile, a credit for one, may never be confirmed and is not waited for. */
+/* Waits only for earlier requests. A later one, such as a credit update, may never complete. */
 void stream_flush(struct rsock *sock, int64_t since)
 {
 	struct stream *stream = stream_of(sock);
@@ -101,7 +101,7 @@ void stream_flush(struct rsock *sock, int64_t since)
 
 	while (stream->unconfirmed && !is_flushed(stream) &&
 	       !stream_qp_confirm(&stream->qp, last) && clock_ns_until(since + CLOSE_TIMEOUT)) {
-		/* A leader may be this very thread, so the CQ is polled. */
+		/* The channel's reader may be this very thread, so the CQ is polled. */
 		rsock_sleep(sock, clock_ns_after(NS_PER_MS));
 		stream_progress(stream);
 	}

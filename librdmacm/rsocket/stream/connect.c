@@ -67,7 +67,7 @@ static int try_new_id(struct stream *stream, union sockaddr_any addr)
 	return 0;
 }
 
-/* Soft-iWARP needs the same port from TCP, of which the connection manager knows nothing. */
+/* Soft-iWARP needs the same TCP port, which the connection manager does not check. */
 static bool clashes_with_tcp(const struct stream *stream)
 {
 	const struct ibv_context *verbs = stream->id->verbs;
@@ -162,7 +162,7 @@ void stream_cancel_connect(struct stream *stream)
 	stream->sock.sizes_fixed = false;
 }
 
-/* An IPv6 socket on the wildcard can go to either family, but its id only to its own. */
+/* An IPv6 socket on the wildcard can connect to either family, but an id only to its own. */
 static int prepare_id(struct stream *stream, int family)
 {
 	const union sockaddr_any *bound = &stream->bound;
@@ -170,7 +170,7 @@ static int prepare_id(struct stream *stream, int family)
 
 	if (stream->worker_has_id)
 		return refuse(stream->id, EALREADY, "the last attempt has not ended yet");
-	/* An attempt on the other family has left it. */
+	/* Drop an id that is left from an attempt on the other family. */
 	if (stream->sock.local.sa.sa_family != bound->sa.sa_family)
 		stream_release(stream);
 	if (bound->sa.sa_family == family)
@@ -184,8 +184,7 @@ static int prepare_id(struct stream *stream, int family)
 			       : bind_new_id(stream, wildcard);
 }
 
-/* A socket has its address as soon as it starts to connect, but the id only once that is resolved.
- */
+/* A connecting socket must show its address at once, but the id has one only once resolved. */
 static void predict_local_address(struct rsock *sock)
 {
 	union sockaddr_any source;
@@ -235,7 +234,7 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	return 0;
 }
 
-/* An address of AF_UNSPEC asks for this. */
+/* Connecting to AF_UNSPEC cancels an attempt that is under way. */
 static int connect_unspec(struct stream *stream)
 {
 	if (stream->state == STREAM_CONNECTING)
@@ -250,7 +249,7 @@ static int connect_to(struct stream *stream, const union sockaddr_any *addr)
 	int ret = 0;
 	bool fresh;
 
-	/* The worker of an abandoned attempt may still have the id. */
+	/* The worker of a cancelled attempt may still have the id. */
 	while (!ret && stream->state == STREAM_IDLE && stream->worker_has_id)
 		ret = rsock_await(sock, &deadline);
 	if (ret && ret != -EAGAIN)
@@ -305,7 +304,7 @@ struct request {
 	struct task task;
 	struct stream *stream;
 	struct rdma_conn_param param;
-	/* On AF_IB the place of the IP header is ours to fill, and stays empty. */
+	/* On AF_IB the caller supplies the IP header's bytes, and rsockets leave them zero. */
 	uint8_t private_data[RDMA_IP_HEADER_SIZE + sizeof(struct wire_hello)];
 };
 
@@ -346,7 +345,7 @@ static void connect_in_worker(struct task *task)
 	rsock_leave(&stream->sock);
 }
 
-/* Soft-iWARP makes its TCP connection inside the call, which would hold up all other sockets. */
+/* Soft-iWARP makes its TCP connection inside rdma_connect(), which would stall the CM thread. */
 static int submit_connect(struct stream *stream)
 {
 	struct request *request = malloc(sizeof(*request));
@@ -359,7 +358,7 @@ static int submit_connect(struct stream *stream)
 		free(request);
 		return -ENOBUFS;
 	}
-	/* In time, since the worker needs the lock to finish. */
+	/* This reference is not too late, since the worker needs the lock to finish. */
 	entry_get(&stream->sock.entry);
 	stream->worker_has_id = true;
 	return 0;
@@ -425,7 +424,7 @@ void stream_on_connect_event(struct stream *stream, const struct cm_event *event
 	/* A port with no subnet manager gives EAGAIN, which to a socket's user means "wait". */
 	if (ret == -EAGAIN)
 		ret = -ENETUNREACH;
-	/* Once the application knows, it may try again, and that needs the id back. */
+	/* An application that sees the error may retry, so wait until the worker is done. */
 	if (ret && stream->worker_has_id)
 		stream->deferred_error = ret;
 	else if (ret)

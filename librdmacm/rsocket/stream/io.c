@@ -5,7 +5,7 @@
 
 #include "common/trace.h"
 
-/* Not an errno: the call is over, and returns what it has. */
+/* A result that is not an errno: the call is over, and returns what it has. */
 enum {
 	FINISHED = 1
 };
@@ -33,7 +33,7 @@ static size_t copy_out(struct stream *stream, struct transfer *transfer)
 	return size;
 }
 
-/* 0 if more may come. A call that has data leaves the error for the next. */
+/* Returns 0 if more data may come. A call that has data leaves an error for the next call. */
 static int check_receivable(struct stream *stream, bool has_data)
 {
 	if (stream->flow.finished || (has_data && stream->sock.error))
@@ -76,20 +76,20 @@ ssize_t stream_receive(struct rsock *sock, struct transfer *transfer)
 	return done || ret >= 0 ? (ssize_t)done : ret;
 }
 
-/* One send, or one riowrite() if `is_iomap` is set. */
+/* The state of one send, or of one riowrite() if `is_iomap` is set. */
 struct sending {
 	struct stream *stream;
 	struct cursor *cursor;
 	struct deadline deadline;
 	bool is_iomap;
-	bool copied; /* some of it has gone through the outbox */
+	bool copied; /* some of the data has gone through the send ring */
 	uint64_t offset;
 	size_t done;
 };
 
 /*
- * TCP accepts one write to a peer that has closed, and learns of that from the answer. It gives a
- * sender that was blocked a reset, since the peer left data unread.
+ * TCP accepts one write to a peer that has closed, and learns of the close from the answer. A
+ * sender that was blocked gets a reset instead, since the peer left data unread.
  */
 static int write_to_closed_peer(struct sending *sending)
 {
@@ -103,7 +103,7 @@ static int write_to_closed_peer(struct sending *sending)
 	return sending->done ? FINISHED : rsock_take_error(&stream->sock);
 }
 
-/* 0 if it can take more, now or later. */
+/* Returns 0 if the stream can take more data, now or later. */
 static int check_sendable(struct sending *sending)
 {
 	struct stream *stream = sending->stream;

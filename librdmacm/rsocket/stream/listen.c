@@ -11,7 +11,7 @@
 enum {
 	/* Also the number of requests that may wait, unanswered, beyond the backlog. */
 	MAX_BACKLOG = 4096,
-	/* For the requests that the steward has not read yet. */
+	/* For the requests that the CM thread has not read yet. */
 	KERNEL_BACKLOG = 1024,
 };
 
@@ -37,7 +37,7 @@ static struct stream *first_of(const struct stream_queue *queue)
 	return list_entry(queue->streams.first, struct stream, in_queue);
 }
 
-/* A NULL queue takes it out of the one that it is in. */
+/* Moves the stream to the end of `queue`. A NULL queue only removes it from its present one. */
 static void move(struct stream *stream, struct stream_queue *queue)
 {
 	if (stream->queue) {
@@ -57,7 +57,7 @@ static void drop(struct stream *stream)
 	rsock_discard(&stream->sock);
 }
 
-/* Exhaustion is the application's to mend, so the next raccept() reports it. */
+/* Only the application can fix an exhaustion, so the next raccept() reports it. */
 static void report_rejection(struct stream *listener, int ret)
 {
 	trace_error(listener->id, "a connection request is rejected: %s", trace_result(ret));
@@ -75,7 +75,7 @@ static int accept_request(struct stream *stream)
 	struct rdma_conn_param param = {
 		.private_data = &hello,
 		.private_data_len = sizeof(hello),
-		/* An iWARP adapter may open the connection with a read of nothing. */
+		/* An iWARP adapter may open the connection with a zero-length read. */
 		.responder_resources = stream->qp.iwarp,
 		.flow_control = 1,
 		.rnr_retry_count = 7,
@@ -88,7 +88,7 @@ static int accept_request(struct stream *stream)
 	return rdma_accept(stream->id, &param) ? last_error() : 0;
 }
 
-/* As on Linux, one more than the limit is let in. */
+/* As on Linux, the backlog admits one connection more than its limit. */
 static void admit(struct stream *listener)
 {
 	struct backlog *backlog = &listener->backlog;
@@ -122,7 +122,7 @@ static int start_listening(struct stream *stream)
 	if (!ret && (rdma_listen(stream->id, KERNEL_BACKLOG) ||
 		     (stream->ipv4_id && rdma_listen(stream->ipv4_id, KERNEL_BACKLOG))))
 		ret = last_error();
-	/* An id cannot stop listening, so the next try needs new ones. */
+	/* An id cannot stop listening, so the next try needs new ids. */
 	if (ret && stream->ipv4_id)
 		stream_release(stream);
 	return ret == -EADDRNOTAVAIL ? -EADDRINUSE : ret;
@@ -230,7 +230,7 @@ static void finish_request(struct stream *stream, bool established)
 void stream_on_request_event(struct stream *stream, const struct cm_event *event)
 {
 	switch (event->type) {
-	/* Without a confirmation, which was lost, the peer may yet have sent data and closed. */
+	/* If the ready-to-use message was lost, the peer may still have sent data and closed. */
 	case RDMA_CM_EVENT_DISCONNECTED:
 	case RDMA_CM_EVENT_ESTABLISHED:
 		if (stream->qp.ibv_qp)

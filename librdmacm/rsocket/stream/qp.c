@@ -128,7 +128,7 @@ static void dispose(struct task *task)
 	free(disposal);
 }
 
-/* If an event really was lost, libibverbs waits for its acknowledgement for ever. */
+/* If a CQ event really was lost, ibv_destroy_cq() waits for its acknowledgement for ever. */
 static void destroy_cq_in_worker(struct ibv_cq *cq)
 {
 	struct disposal *disposal = malloc(sizeof(*disposal));

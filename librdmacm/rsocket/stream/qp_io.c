@@ -9,7 +9,7 @@ enum {
 	POLL_TRIES = 100,
 	/* Longer writes would delay the peer's reading for no gain. */
 	MAX_WRITE = 64 * 1024,
-	/* The outbox counts as full with less room than this. */
+	/* The send ring counts as full with less room than this. */
 	MIN_ROOM = 2048,
 };
 
@@ -72,7 +72,7 @@ static void take_completion(struct stream_qp *qp, struct flow *flow, const struc
 		qp->completed = (struct qp_mark){ (uint32_t)wc->wr_id, wc->wr_id >> 32 };
 }
 
-/* Providers that poll through the kernel allocate. A brief shortage should not end a stream. */
+/* Providers that poll through the kernel allocate. A brief ENOMEM should not end a stream. */
 static int poll_with_retry(struct ibv_cq *cq, struct ibv_wc completions[BATCH])
 {
 	const struct timespec pause = clock_timespec(NS_PER_MS);
@@ -91,7 +91,7 @@ bool stream_qp_poll(struct stream_qp *qp, struct flow *flow)
 	bool found = false;
 	int count;
 
-	/* This ends however fast the peer is, since no receive is posted meanwhile. */
+	/* The loop ends however fast the peer is, since no receive is posted meanwhile. */
 	do {
 		count = poll_with_retry(qp->cq, completions);
 		found |= count > 0 || (count < 0 && !qp->failure);
@@ -134,7 +134,7 @@ uint32_t stream_qp_write_room(const struct stream_qp *qp)
 	return MIN(MIN(size - used, size - qp->next_byte), MAX_WRITE);
 }
 
-/* A failure leaves the old one in place. */
+/* A failure leaves the old ring in place. */
 static int replace_send_ring(struct stream_qp *qp, uint32_t size)
 {
 	struct region fresh;
@@ -170,8 +170,8 @@ void stream_qp_shrink(struct stream_qp *qp)
 }
 
 /*
- * A completion would wake a thread that is waiting for the answer. So only as many are asked for
- * as it takes to free the queue and the outbox before they are full.
+ * A send completion would wake a thread that is waiting for the peer's answer. So sends are
+ * signalled only as often as it takes to free the queue and the send ring before they fill.
  */
 static bool needs_signal(const struct stream_qp *qp)
 {
@@ -197,7 +197,7 @@ static void attach_short_payload(struct stream_qp *qp, struct ibv_send_wr *reque
 	qp->next_bounce = (qp->next_bounce + 1) % stream_qp_send_entries(qp);
 }
 
-/* iWARP has no immediate data, so there the word follows in a send, in our own byte order. */
+/* iWARP has no immediate data, so there the message word follows in a send, in host byte order. */
 static void post(struct stream_qp *qp, struct ibv_send_wr *write, const uint32_t *word,
 		 bool signalled)
 {
@@ -233,7 +233,7 @@ static struct ibv_send_wr write_to(uint64_t addr, uint32_t key)
 	return (struct ibv_send_wr){ .opcode = IBV_WR_RDMA_WRITE, .wr.rdma = { addr, key } };
 }
 
-/* A short end is skipped: writes that fit there would go inline, and never get past it. */
+/* Skips a short tail of the ring: writes that fit there would go inline, and never get past it. */
 static void advance_send_ring(struct stream_qp *qp, uint32_t size)
 {
 	const uint32_t to_end = send_ring_size(qp) - qp->next_byte;
@@ -278,7 +278,7 @@ void stream_qp_probe(struct stream_qp *qp)
 {
 	struct ibv_send_wr write = write_to(0, 0);
 
-	/* A queue that is full has a signalled request in it. */
+	/* A full queue needs no probe, since it has a signalled request in it. */
 	if (stream_qp_has_control_room(qp))
 		post(qp, &write, NULL, true);
 }

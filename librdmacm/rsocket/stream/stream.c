@@ -13,18 +13,18 @@ static_assert(offsetof(struct stream, sock) == 0, "stream_of() is a cast");
 
 /*
  * On iWARP the connecting end must send first: earlier data can be taken for part of the reply.
- * Ours does so at once, but upstream's only when its application next calls, so the wait has an
- * end.
+ * This library sends at once, but upstream's only when its application next calls, so the accepting
+ * end waits only this long.
  */
 #define FIRST_MESSAGE_TIMEOUT NS_PER_S
 
-/* An outbox that is unused from one look to the next is trimmed. */
+/* A send ring that is unused from one check to the next is shrunk. */
 #define IDLE_CHECK_INTERVAL (NS_PER_S / 2)
 
 enum {
-	/* A stream that keeps coming back should not register memory for each message. */
+	/* A stream that often resumes should not register memory for each message. */
 	MAX_DOUBLINGS = 7,
-	/* Beside a send of this size, its completion costs little. */
+	/* A completion costs little next to a send of this size. */
 	LONG_SEND = 16 * 1024,
 	SIGNALS_PER_CHECK = 8,
 };
@@ -99,7 +99,7 @@ void stream_reset(struct stream *stream, int error)
 {
 	if (stream->reset)
 		return;
-	/* As TCP has it once the peer has sent its FIN. */
+	/* TCP reports a reset as EPIPE once the peer has sent its FIN. */
 	if (error == ECONNRESET && stream->flow.finished)
 		error = EPIPE;
 	if (!stream_is_over(stream))
@@ -204,13 +204,13 @@ bool stream_arm(struct stream *stream)
 		reset_on_failure(stream);
 		return true;
 	}
-	/* What came before raises no event. */
+	/* Completions from before the arming raise no event. */
 	return stream_progress(stream);
 }
 
 void stream_on_disconnect(struct stream *stream, int status)
 {
-	/* Before progress can send to a peer that is gone, and fail. */
+	/* Disconnect first, or stream_progress() could send to a peer that is gone, and fail. */
 	stream_disconnect(stream);
 	stream_progress(stream);
 	if (stream->flow.closed || stream->reset)
@@ -250,9 +250,9 @@ void stream_set_timer(struct stream *stream)
 }
 
 /*
- * Only a completion shows that the outbox is free. A probe could fetch one later, but would end an
- * idle connection whose link is down. A rapid run of short sends is spared the cost, and so may
- * leave the outbox whole until the next send.
+ * Only a completion shows that the send ring is free. A probe could fetch one later, but would end
+ * an idle connection whose link is down. A rapid run of short sends is not signalled, to save the
+ * cost, and so may leave the ring at full size until the next send.
  */
 bool stream_wants_completion(struct stream *stream, size_t size)
 {
@@ -321,7 +321,7 @@ void stream_on_timer(struct rsock *sock)
 
 uint32_t stream_low_water(const struct stream *stream)
 {
-	/* More than half the ring need never arrive. */
+	/* The peer may never be able to fill more than half of the receive ring. */
 	return MIN((uint32_t)stream->sock.options.receive_low_water,
 		   stream->sock.sizes.receive_buffer / 2);
 }

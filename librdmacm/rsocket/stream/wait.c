@@ -65,7 +65,7 @@ static void stop_reading_on_cancel(void *argument)
 	rsock_leave(&stream->sock);
 }
 
-/* Returns 0 only if it has taken the event. */
+/* Returns 0 only if a CQ event was taken from the channel. */
 static int block(struct ibv_comp_channel *channel, int64_t deadline)
 {
 	struct pollfd request = { .fd = channel->fd, .events = POLLIN };
@@ -90,7 +90,7 @@ static int sleep_on_channel(struct stream *stream, int64_t deadline)
 	pthread_cleanup_pop(0);
 	stop_reading(stream);
 
-	/* A watcher leaves an event to the leader, and does not hear of it again. */
+	/* A watcher leaves the CQ event to the reader, and gets no second edge for it. */
 	if (ret == -EAGAIN || ret == -EINTR)
 		stream_on_wake(&stream->sock);
 	else
@@ -102,7 +102,7 @@ int stream_sleep(struct rsock *sock, int64_t deadline)
 {
 	struct stream *stream = stream_of(sock);
 
-	/* A QP that has failed has no completion left with which to wake a leader. */
+	/* A QP that has failed has no completion left with which to wake a reader. */
 	if (sock->wake_fd < 0 || stream->has_reader || stream->qp.failure)
 		return rsock_sleep(sock, deadline);
 	return stream_arm(stream) ? 0 : sleep_on_channel(stream, deadline);
