@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "link.h"
+#include "async_ep.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -12,19 +12,19 @@
 #include "cli.h"
 
 #define RESOLVE_TIMEOUT_MS 2000
-/* News of a disconnection can overtake the acknowledgement of the last send. */
+/* A DISCONNECTED event can overtake the acknowledgement of the last send. */
 #define LAST_ACK_TIMEOUT_MS 1000
 /* Retry counts have three bits on the wire. */
 #define MAX_RETRIES 7
 
-bool link_debug;
+bool ep_debug;
 
-struct rdma_event_channel *link_create_channel(void)
+struct rdma_event_channel *ep_create_channel(void)
 {
 	struct rdma_event_channel *channel;
 	struct rlimit files;
 
-	/* Each link takes a descriptor or two, and the usual soft limit is only 1024. */
+	/* Each endpoint takes a descriptor or two, and the usual soft limit is only 1024. */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
@@ -44,85 +44,83 @@ struct rdma_event_channel *link_create_channel(void)
 	return channel;
 }
 
-int link_open(struct link *link, struct rdma_event_channel *channel, enum rdma_port_space space)
+int ep_open(struct async_ep *ep, struct rdma_event_channel *channel, enum rdma_port_space space)
 {
-	return rdma_create_id(channel, &link->id, link, space) ? fail_call("rdma_create_id", errno)
-							       : 0;
+	return rdma_create_id(channel, &ep->id, ep, space) ? fail_call("rdma_create_id", errno) : 0;
 }
 
-void link_close(struct link *link)
+void ep_close(struct async_ep *ep)
 {
-	if (!link->id)
+	if (!ep->id)
 		return;
-	/* The QP goes before all that it uses. Destroying the id rejects or disconnects the peer.
-	 */
-	if (link->id->qp)
-		rdma_destroy_qp(link->id);
-	else if (link->qp)
-		ibv_destroy_qp(link->qp);
-	if (link->ah)
-		ibv_destroy_ah(link->ah);
-	if (link->mr)
-		ibv_dereg_mr(link->mr);
-	free(link->outbox);
-	if (link->send_cq)
-		ibv_destroy_cq(link->send_cq);
-	if (link->recv_cq)
-		ibv_destroy_cq(link->recv_cq);
-	if (link->completions)
-		ibv_destroy_comp_channel(link->completions);
-	rdma_destroy_id(link->id);
-	*link = (struct link){ 0 };
+	/* Destroy the QP before what it uses. Destroying the id rejects or disconnects the peer. */
+	if (ep->id->qp)
+		rdma_destroy_qp(ep->id);
+	else if (ep->qp)
+		ibv_destroy_qp(ep->qp);
+	if (ep->ah)
+		ibv_destroy_ah(ep->ah);
+	if (ep->mr)
+		ibv_dereg_mr(ep->mr);
+	free(ep->send_buffer);
+	if (ep->send_cq)
+		ibv_destroy_cq(ep->send_cq);
+	if (ep->recv_cq)
+		ibv_destroy_cq(ep->recv_cq);
+	if (ep->completions)
+		ibv_destroy_comp_channel(ep->completions);
+	rdma_destroy_id(ep->id);
+	*ep = (struct async_ep){ 0 };
 }
 
-static bool has_seen(const struct link *link, enum rdma_cm_event_type type)
+static bool has_seen(const struct async_ep *ep, enum rdma_cm_event_type type)
 {
-	return link->events_seen & (1U << type);
+	return ep->events_seen & (1U << type);
 }
 
 /* Once there is a route, the only address error is a datagram service with the wrong qkey. */
-static int fail_address(const struct link *link, const struct rdma_cm_event *event)
+static int fail_address(const struct async_ep *ep, const struct rdma_cm_event *event)
 {
-	if (event->status != -EINVAL || !has_seen(link, RDMA_CM_EVENT_ROUTE_RESOLVED))
+	if (event->status != -EINVAL || !has_seen(ep, RDMA_CM_EVENT_ROUTE_RESOLVED))
 		return fail_event(event);
-	if (link->qkey)
+	if (ep->qkey)
 		return fail("qkey mismatch: the server's qkey is not the expected 0x%08x",
-			    link->qkey);
+			    ep->qkey);
 	return fail("qkey mismatch: the server has a qkey of its own, which only a client that "
 		    "names it by GID can adopt");
 }
 
-/* Notes the channel's next event, if it has one, in the link that the event is for. */
+/* Reads the channel's next event, if any, and records it in the endpoint that it is for. */
 static int take_event(struct rdma_event_channel *channel, bool may_disconnect)
 {
 	struct rdma_cm_event *event;
-	struct link *link;
+	struct async_ep *ep;
 	int result = 0;
 
 	if (rdma_get_cm_event(channel, &event))
 		return errno == EAGAIN ? 0 : fail_call("rdma_get_cm_event", errno);
-	if (link_debug)
+	if (ep_debug)
 		printf("event %s, status %d\n", rdma_event_str(event->event), event->status);
 
 	/* A request's new id starts out with its listener's context. */
-	link = event->id->context;
-	link->events_seen |= 1U << event->event;
+	ep = event->id->context;
+	ep->events_seen |= 1U << event->event;
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
-		link->request = event->id;
+		ep->request = event->id;
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 	case RDMA_CM_EVENT_MULTICAST_JOIN:
 		if (event->id->qp_type == IBV_QPT_UD)
-			link->peer = event->param.ud;
+			ep->peer = event->param.ud;
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		if (!may_disconnect)
 			result = fail_event(event);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		result = fail_address(link, event);
+		result = fail_address(ep, event);
 		break;
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
@@ -137,55 +135,55 @@ static int take_event(struct rdma_event_channel *channel, bool may_disconnect)
 	return result;
 }
 
-int link_await_event(struct link *link, enum rdma_cm_event_type type)
+int ep_await_event(struct async_ep *ep, enum rdma_cm_event_type type)
 {
-	struct pollfd channel = { .fd = link->id->channel->fd, .events = POLLIN };
+	struct pollfd channel = { .fd = ep->id->channel->fd, .events = POLLIN };
 
-	while (!has_seen(link, type)) {
-		if (has_seen(link, RDMA_CM_EVENT_DISCONNECTED))
+	while (!has_seen(ep, type)) {
+		if (has_seen(ep, RDMA_CM_EVENT_DISCONNECTED))
 			return fail("the peer disconnected");
 		if (poll(&channel, 1, -1) < 0)
 			return fail_call("poll", errno);
-		/* A server that loses one client while it gathers the rest will never have all. */
-		if (take_event(link->id->channel, type != RDMA_CM_EVENT_CONNECT_REQUEST))
+		/* A disconnect is fatal to a server that is still waiting for more clients. */
+		if (take_event(ep->id->channel, type != RDMA_CM_EVENT_CONNECT_REQUEST))
 			return -1;
 	}
 	return 0;
 }
 
-int link_resolve_addr(struct link *link, struct sockaddr *source, struct sockaddr *destination)
+int ep_resolve_addr(struct async_ep *ep, struct sockaddr *source, struct sockaddr *destination)
 {
-	if (rdma_resolve_addr(link->id, source, destination, RESOLVE_TIMEOUT_MS))
+	if (rdma_resolve_addr(ep->id, source, destination, RESOLVE_TIMEOUT_MS))
 		return fail_call("rdma_resolve_addr", errno);
-	return link_await_event(link, RDMA_CM_EVENT_ADDR_RESOLVED);
+	return ep_await_event(ep, RDMA_CM_EVENT_ADDR_RESOLVED);
 }
 
-int link_resolve_route(struct link *link)
+int ep_resolve_route(struct async_ep *ep)
 {
-	if (rdma_resolve_route(link->id, RESOLVE_TIMEOUT_MS))
+	if (rdma_resolve_route(ep->id, RESOLVE_TIMEOUT_MS))
 		return fail_call("rdma_resolve_route", errno);
-	return link_await_event(link, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	return ep_await_event(ep, RDMA_CM_EVENT_ROUTE_RESOLVED);
 }
 
-int link_listen(struct link *link, struct sockaddr *address)
+int ep_listen(struct async_ep *ep, struct sockaddr *address)
 {
-	if (rdma_bind_addr(link->id, address))
+	if (rdma_bind_addr(ep->id, address))
 		return fail_call("rdma_bind_addr", errno);
 	/* A backlog of 0 asks for the longest that the kernel allows. */
-	return rdma_listen(link->id, 0) ? fail_call("rdma_listen", errno) : 0;
+	return rdma_listen(ep->id, 0) ? fail_call("rdma_listen", errno) : 0;
 }
 
-int link_take_request(struct link *listener, struct link *link)
+int ep_take_request(struct async_ep *listener, struct async_ep *ep)
 {
 	listener->events_seen = 0;
-	if (link_await_event(listener, RDMA_CM_EVENT_CONNECT_REQUEST))
+	if (ep_await_event(listener, RDMA_CM_EVENT_CONNECT_REQUEST))
 		return -1;
-	link->id = listener->request;
-	link->id->context = link;
+	ep->id = listener->request;
+	ep->id->context = ep;
 	return 0;
 }
 
-struct rdma_conn_param link_conn_param(const struct link *link)
+struct rdma_conn_param ep_conn_param(const struct async_ep *ep)
 {
 	/* On a GID, private data would have to start with a zero byte. These programs send none. */
 	return (struct rdma_conn_param){
@@ -193,79 +191,79 @@ struct rdma_conn_param link_conn_param(const struct link *link)
 		.initiator_depth = 1,
 		.retry_count = MAX_RETRIES,
 		.rnr_retry_count = MAX_RETRIES,
-		.qp_num = link->qp->qp_num,
-		.qkey = link->qkey,
+		.qp_num = ep->qp->qp_num,
+		.qkey = ep->qkey,
 	};
 }
 
-static uint32_t inbox_size(const struct link *link)
+static uint32_t receive_size(const struct async_ep *ep)
 {
-	return link->message_size + (link->id->qp_type == IBV_QPT_UD ? sizeof(struct ibv_grh) : 0);
+	return ep->message_size + (ep->id->qp_type == IBV_QPT_UD ? sizeof(struct ibv_grh) : 0);
 }
 
-static int create_buffers(struct link *link, uint32_t message_size)
+static int create_buffers(struct async_ep *ep, uint32_t message_size)
 {
-	/* Rounded up to keep the inbox aligned. */
-	size_t outbox_size = (message_size | 7U) + 1, total;
+	/* Rounded up to keep the receive buffer aligned. */
+	size_t send_size = (message_size | 7U) + 1, total;
 
-	link->message_size = message_size;
-	total = outbox_size + inbox_size(link);
-	link->outbox = calloc(1, total);
-	if (!link->outbox)
+	ep->message_size = message_size;
+	total = send_size + receive_size(ep);
+	ep->send_buffer = calloc(1, total);
+	if (!ep->send_buffer)
 		return fail_call("calloc", errno);
-	link->inbox = link->outbox + outbox_size;
-	link->mr = ibv_reg_mr(link->id->pd, link->outbox, total, IBV_ACCESS_LOCAL_WRITE);
-	return link->mr ? 0 : fail_call("ibv_reg_mr", errno);
+	ep->receive_buffer = ep->send_buffer + send_size;
+	ep->mr = ibv_reg_mr(ep->id->pd, ep->send_buffer, total, IBV_ACCESS_LOCAL_WRITE);
+	return ep->mr ? 0 : fail_call("ibv_reg_mr", errno);
 }
 
-int link_prepare_qp(struct link *link, uint32_t depth, uint32_t message_size,
-		    struct ibv_qp_init_attr *attr)
+int ep_prepare_qp(struct async_ep *ep, uint32_t depth, uint32_t message_size,
+		  struct ibv_qp_init_attr *attr)
 {
-	struct ibv_context *device = link->id->verbs;
+	struct ibv_context *device = ep->id->verbs;
 
-	if (create_buffers(link, message_size))
+	if (create_buffers(ep, message_size))
 		return -1;
-	link->completions = ibv_create_comp_channel(device);
-	if (!link->completions)
+	ep->completions = ibv_create_comp_channel(device);
+	if (!ep->completions)
 		return fail_call("ibv_create_comp_channel", errno);
-	link->send_cq = ibv_create_cq(device, (int)depth, NULL, link->completions, 0);
-	if (link->send_cq)
-		link->recv_cq = ibv_create_cq(device, (int)depth, NULL, link->completions, 0);
-	if (!link->recv_cq)
+	ep->send_cq = ibv_create_cq(device, (int)depth, NULL, ep->completions, 0);
+	if (ep->send_cq)
+		ep->recv_cq = ibv_create_cq(device, (int)depth, NULL, ep->completions, 0);
+	if (!ep->recv_cq)
 		return fail_call("ibv_create_cq", errno);
 
 	*attr = (struct ibv_qp_init_attr){
-		.send_cq = link->send_cq,
-		.recv_cq = link->recv_cq,
+		.send_cq = ep->send_cq,
+		.recv_cq = ep->recv_cq,
 		.cap.max_send_wr = depth,
 		.cap.max_recv_wr = depth,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
-		.qp_type = link->id->qp_type,
+		.qp_type = ep->id->qp_type,
 		.sq_sig_all = 1,
 	};
 	return 0;
 }
 
-int link_create_qp(struct link *link, uint32_t depth, uint32_t message_size)
+int ep_create_qp(struct async_ep *ep, uint32_t depth, uint32_t message_size)
 {
 	struct ibv_qp_init_attr attr;
 
-	if (link_prepare_qp(link, depth, message_size, &attr))
+	if (ep_prepare_qp(ep, depth, message_size, &attr))
 		return -1;
-	if (rdma_create_qp(link->id, NULL, &attr))
+	if (rdma_create_qp(ep->id, NULL, &attr))
 		return fail_call("rdma_create_qp", errno);
-	link->qp = link->id->qp;
+	ep->qp = ep->id->qp;
 	return 0;
 }
 
-int link_post_receives(struct link *link, uint32_t count)
+int ep_post_receives(struct async_ep *ep, uint32_t count)
 {
-	struct ibv_sge inbox = { (uintptr_t)link->inbox, inbox_size(link), link->mr->lkey };
-	struct ibv_recv_wr request = { .sg_list = &inbox, .num_sge = 1 }, *bad;
+	struct ibv_sge sge = { (uintptr_t)ep->receive_buffer, receive_size(ep), ep->mr->lkey };
+	struct ibv_recv_wr request = { .sg_list = &sge, .num_sge = 1 }, *bad;
 
 	for (uint32_t i = 0; i < count; i++) {
-		int error = ibv_post_recv(link->qp, &request, &bad);
+		int error = ibv_post_recv(ep->qp, &request, &bad);
 
 		if (error)
 			return fail_call("ibv_post_recv", abs(error));
@@ -273,36 +271,36 @@ int link_post_receives(struct link *link, uint32_t count)
 	return 0;
 }
 
-int link_post(struct link *link, struct ibv_send_wr *request)
+int ep_post(struct async_ep *ep, struct ibv_send_wr *request)
 {
 	struct ibv_send_wr *bad;
-	int error = ibv_post_send(link->qp, request, &bad);
+	int error = ibv_post_send(ep->qp, request, &bad);
 
 	return error ? fail_call("ibv_post_send", abs(error)) : 0;
 }
 
-int link_post_send(struct link *link)
+int ep_post_send(struct async_ep *ep)
 {
-	struct ibv_sge outbox = { (uintptr_t)link->outbox, link->message_size, link->mr->lkey };
-	struct ibv_send_wr request = { .opcode = IBV_WR_SEND, .sg_list = &outbox, .num_sge = 1 };
+	struct ibv_sge sge = { (uintptr_t)ep->send_buffer, ep->message_size, ep->mr->lkey };
+	struct ibv_send_wr request = { .opcode = IBV_WR_SEND, .sg_list = &sge, .num_sge = 1 };
 
-	if (link->id->qp_type == IBV_QPT_UD) {
+	if (ep->id->qp_type == IBV_QPT_UD) {
 		/* The immediate data tells the receiver which QP to answer. */
 		request.opcode = IBV_WR_SEND_WITH_IMM;
-		request.imm_data = htobe32(link->qp->qp_num);
-		request.wr.ud.ah = link->ah;
-		request.wr.ud.remote_qpn = link->peer.qp_num;
-		request.wr.ud.remote_qkey = link->peer.qkey;
+		request.imm_data = htobe32(ep->qp->qp_num);
+		request.wr.ud.ah = ep->ah;
+		request.wr.ud.remote_qpn = ep->peer.qp_num;
+		request.wr.ud.remote_qkey = ep->peer.qkey;
 	}
-	return link_post(link, &request);
+	return ep_post(ep, &request);
 }
 
-/* Sleeps until a CQ or the event channel has news. Returns 1 if so, 0 on time-out, or -1. */
-static int await_news(struct link *link, int timeout_ms)
+/* Sleeps until a CQ event or a CM event. Returns 1 if one came, 0 on time-out, or -1. */
+static int await_wakeup(struct async_ep *ep, int timeout_ms)
 {
 	struct pollfd fds[] = {
-		{ .fd = link->id->channel->fd, .events = POLLIN },
-		{ .fd = link->completions->fd, .events = POLLIN },
+		{ .fd = ep->id->channel->fd, .events = POLLIN },
+		{ .fd = ep->completions->fd, .events = POLLIN },
 	};
 	int ready = poll(fds, 2, timeout_ms);
 	struct ibv_cq *cq;
@@ -311,8 +309,8 @@ static int await_news(struct link *link, int timeout_ms)
 	if (ready <= 0)
 		return ready ? fail_call("poll", errno) : 0;
 	if (fds[0].revents)
-		return take_event(link->id->channel, true) ? -1 : 1;
-	if (ibv_get_cq_event(link->completions, &cq, &context))
+		return take_event(ep->id->channel, true) ? -1 : 1;
+	if (ibv_get_cq_event(ep->completions, &cq, &context))
 		return fail_call("ibv_get_cq_event", errno);
 	ibv_ack_cq_events(cq, 1);
 	return 1;
@@ -334,13 +332,13 @@ static int poll_or_arm(struct ibv_cq *cq, struct ibv_wc *completion)
 	return count < 0 ? fail("ibv_poll_cq failed") : count;
 }
 
-static int await_completion(struct link *link, struct ibv_cq *cq, struct ibv_wc *completion)
+static int await_completion(struct async_ep *ep, struct ibv_cq *cq, struct ibv_wc *completion)
 {
-	const bool sending = cq == link->send_cq;
+	const bool sending = cq == ep->send_cq;
 
 	for (;;) {
-		const bool closed = has_seen(link, RDMA_CM_EVENT_DISCONNECTED);
-		int timeout_ms = link->timeout_s ? (int)link->timeout_s * 1000 : -1;
+		const bool closed = has_seen(ep, RDMA_CM_EVENT_DISCONNECTED);
+		int timeout_ms = ep->timeout_s ? (int)ep->timeout_s * 1000 : -1;
 		int found = poll_or_arm(cq, completion);
 
 		if (found < 0)
@@ -348,7 +346,7 @@ static int await_completion(struct link *link, struct ibv_cq *cq, struct ibv_wc 
 		if (found && completion->status == IBV_WC_SUCCESS)
 			return 0;
 		if (found && closed)
-			return LINK_CLOSED;
+			return EP_CLOSED;
 		/* A flush only echoes the end of the connection; an event will give the cause. */
 		if (found && completion->status == IBV_WC_WR_FLUSH_ERR)
 			continue;
@@ -358,23 +356,22 @@ static int await_completion(struct link *link, struct ibv_cq *cq, struct ibv_wc 
 
 		if (closed)
 			timeout_ms = sending ? LAST_ACK_TIMEOUT_MS : 0;
-		found = await_news(link, timeout_ms);
+		found = await_wakeup(ep, timeout_ms);
 		if (found < 0)
 			return -1;
 		if (!found)
-			return closed ? LINK_CLOSED
-				      : fail("nothing came for %u s", link->timeout_s);
+			return closed ? EP_CLOSED : fail("nothing came for %u s", ep->timeout_s);
 	}
 }
 
-int link_await_send(struct link *link)
+int ep_await_send(struct async_ep *ep)
 {
 	struct ibv_wc completion;
 
-	return await_completion(link, link->send_cq, &completion);
+	return await_completion(ep, ep->send_cq, &completion);
 }
 
-int link_await_receive(struct link *link, struct ibv_wc *completion)
+int ep_await_receive(struct async_ep *ep, struct ibv_wc *completion)
 {
-	return await_completion(link, link->recv_cq, completion);
+	return await_completion(ep, ep->recv_cq, completion);
 }

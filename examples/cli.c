@@ -141,33 +141,33 @@ void start_from(const struct rdma_addrinfo *source, struct rdma_addrinfo *hints)
 	hints->ai_src_len = source->ai_src_len;
 }
 
-struct rdma_addrinfo *look_up(const struct place *place)
+struct rdma_addrinfo *look_up(const struct address_spec *spec)
 {
 	struct rdma_addrinfo hints = {
 		.ai_flags = RAI_PASSIVE,
-		.ai_port_space = place->port_space,
-		.ai_qp_type = place->qp_type,
+		.ai_port_space = spec->port_space,
+		.ai_qp_type = spec->qp_type,
 	};
 	struct rdma_addrinfo *source = NULL, *list;
 
-	if (place->format != FORMAT_NAME)
+	if (spec->format != FORMAT_NAME)
 		hints.ai_flags |= RAI_NUMERICHOST;
-	if (place->format == FORMAT_IPV6 || place->format == FORMAT_GID) {
+	if (spec->format == FORMAT_IPV6 || spec->format == FORMAT_GID) {
 		hints.ai_flags |= RAI_FAMILY;
-		hints.ai_family = place->format == FORMAT_GID ? AF_IB : AF_INET6;
+		hints.ai_family = spec->format == FORMAT_GID ? AF_IB : AF_INET6;
 	}
-	if (!place->remote)
-		return get_addrinfo(place->local, place->port, &hints);
+	if (!spec->remote)
+		return get_addrinfo(spec->local, spec->port, &hints);
 
-	if (place->local) {
-		source = get_addrinfo(place->local, 0, &hints);
+	if (spec->local) {
+		source = get_addrinfo(spec->local, 0, &hints);
 		if (!source)
 			return NULL;
 		start_from(source, &hints);
 	} else {
 		hints.ai_flags &= ~RAI_PASSIVE;
 	}
-	list = get_addrinfo(place->remote, place->port, &hints);
+	list = get_addrinfo(spec->remote, spec->port, &hints);
 	if (source)
 		rdma_freeaddrinfo(source);
 	return list;

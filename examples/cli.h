@@ -34,7 +34,7 @@ enum address_format {
 enum address_format format_argument(void);
 
 /* Where to connect or, without @remote, where to listen. */
-struct place {
+struct address_spec {
 	const char *remote;
 	const char *local; /* NULL: any address */
 	uint16_t port;
@@ -44,7 +44,7 @@ struct place {
 };
 
 /* Returns a list for rdma_create_ep() and rdma_freeaddrinfo(), or NULL after saying why. */
-struct rdma_addrinfo *look_up(const struct place *place);
+struct rdma_addrinfo *look_up(const struct address_spec *spec);
 /* Turns the @hints that found the passive entry @source into those for connecting from it. */
 void start_from(const struct rdma_addrinfo *source, struct rdma_addrinfo *hints);
 /* The entry of @list for programs that call rdma_resolve_addr() or rdma_bind_addr() themselves. */

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Times each step in the life of a connection, with many connections taking it together. */
+/* Times each step in the life of a connection, with many connections taking each step together. */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "async_ep.h"
 #include "cli.h"
-#include "link.h"
 #include "measure.h"
 
 #define DEFAULT_PORT	7471
@@ -36,13 +36,13 @@ struct connection {
 };
 
 struct run {
-	struct place place;
+	struct address_spec spec;
 	uint32_t count, retries, timeout_ms;
 	const struct rdma_addrinfo *address;
 	struct rdma_event_channel *channel;
 	struct connection *connections;
 
-	/* Of the current step. */
+	/* Statistics of the current step. */
 	uint32_t unfinished;
 	double shortest, longest;
 };
@@ -240,7 +240,7 @@ static int run_client(struct run *run)
 		return fail_call("calloc", errno);
 	printf("%-15s%11s%11s%11s%11s\n", "step", "total ms", "max ms", "min us", "us / conn");
 	for (size_t i = 0; !result && i < sizeof(steps) / sizeof(*steps); i++) {
-		if (steps[i].call != bind_addr || run->place.local)
+		if (steps[i].call != bind_addr || run->spec.local)
 			result = time_step(run, &steps[i]);
 	}
 	for (uint32_t i = 0; i < run->count; i++)
@@ -271,7 +271,7 @@ static bool answer_event(const struct rdma_cm_event *event)
 	}
 }
 
-static int serve(struct link *listener)
+static int serve(struct async_ep *listener)
 {
 	struct rdma_event_channel *channel = listener->id->channel;
 
@@ -297,22 +297,22 @@ static int serve(struct link *listener)
 
 static int run_server(const struct run *run)
 {
-	struct link listener = { 0 };
-	int result = link_open(&listener, run->channel, RDMA_PS_TCP) ||
-		     link_listen(&listener, run->address->ai_src_addr);
+	struct async_ep listener = { 0 };
+	int result = ep_open(&listener, run->channel, RDMA_PS_TCP) ||
+		     ep_listen(&listener, run->address->ai_src_addr);
 
 	if (!result) {
-		printf("listening on port %u\n", run->place.port);
+		printf("listening on port %u\n", run->spec.port);
 		result = serve(&listener);
 	}
-	link_close(&listener);
+	ep_close(&listener);
 	return result;
 }
 
 int main(int argc, char **argv)
 {
 	struct run run = {
-		.place = { .port = DEFAULT_PORT, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC },
+		.spec = { .port = DEFAULT_PORT, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC },
 		.count = 100,
 		.retries = 2,
 		.timeout_ms = 2000,
@@ -322,13 +322,13 @@ int main(int argc, char **argv)
 
 	while ((option = next_option(argc, argv, "s:b:f:p:c:r:t:", help)) != -1) {
 		if (option == 's')
-			run.place.remote = optarg;
+			run.spec.remote = optarg;
 		else if (option == 'b')
-			run.place.local = optarg;
+			run.spec.local = optarg;
 		else if (option == 'f')
-			run.place.format = format_argument();
+			run.spec.format = format_argument();
 		else if (option == 'p')
-			run.place.port = port_argument();
+			run.spec.port = port_argument();
 		else if (option == 'c')
 			run.count = number_argument(1, MAX_CONNECTIONS);
 		else if (option == 'r')
@@ -337,13 +337,13 @@ int main(int argc, char **argv)
 			run.timeout_ms = number_argument(1, MAX_TIMEOUT_MS);
 	}
 
-	addresses = look_up(&run.place);
+	addresses = look_up(&run.spec);
 	if (!addresses)
 		return EXIT_FAILURE;
 	run.address = plain_entry(addresses);
-	run.channel = link_create_channel();
+	run.channel = ep_create_channel();
 	if (run.channel) {
-		result = run.place.remote ? run_client(&run) : run_server(&run);
+		result = run.spec.remote ? run_client(&run) : run_server(&run);
 		rdma_destroy_event_channel(run.channel);
 	}
 	rdma_freeaddrinfo(addresses);

@@ -11,7 +11,8 @@
 
 #include "address.h"
 
-void parse_place(int argc, char **argv, const char *letters, const char *help, struct place *place)
+void parse_address_spec(int argc, char **argv, const char *letters, const char *help,
+			struct address_spec *spec)
 {
 	static const char *const types[] = { "r", "x", "rc", "xrc", NULL };
 	const char *address = NULL;
@@ -22,22 +23,22 @@ void parse_place(int argc, char **argv, const char *letters, const char *help, s
 		if (option == 's')
 			address = optarg;
 		else if (option == 'f')
-			place->format = format_argument();
+			spec->format = format_argument();
 		else if (option == 'p')
-			place->port = port_argument();
+			spec->port = port_argument();
 		else
 			xrc = types[word_argument(types)][0] == 'x';
 	}
-	if (!place->remote)
-		place->local = address;
+	if (!spec->remote)
+		spec->local = address;
 	else if (address)
-		place->remote = address;
-	else if (place->format == FORMAT_IPV6 || place->format == FORMAT_GID)
-		place->remote = "::1";
+		spec->remote = address;
+	else if (spec->format == FORMAT_IPV6 || spec->format == FORMAT_GID)
+		spec->remote = "::1";
 	if (xrc) {
 		/* No other port space carries XRC. */
-		place->port_space = RDMA_PS_IB;
-		place->qp_type = place->remote ? IBV_QPT_XRC_SEND : IBV_QPT_XRC_RECV;
+		spec->port_space = RDMA_PS_IB;
+		spec->qp_type = spec->remote ? IBV_QPT_XRC_SEND : IBV_QPT_XRC_RECV;
 	}
 }
 
@@ -50,7 +51,7 @@ void check_event(bool failed, const char *call, const struct rdma_cm_id *id)
 	check(failed, call);
 }
 
-/* Without this, a server would wait for a client that it could never serve. */
+/* Without this check, a server would wait for a client that it could never serve. */
 static void require_xrc(void)
 {
 	struct ibv_context **devices = rdma_get_devices(NULL);
@@ -66,14 +67,14 @@ static void require_xrc(void)
 		errx(EXIT_FAILURE, "no RDMA device supports XRC");
 }
 
-struct rdma_cm_id *create_endpoint(const struct place *place, struct ibv_qp_init_attr *attr)
+struct rdma_cm_id *create_endpoint(const struct address_spec *spec, struct ibv_qp_init_attr *attr)
 {
 	struct rdma_addrinfo *addresses;
 	struct rdma_cm_id *id;
 
-	if (place->qp_type != IBV_QPT_RC)
+	if (spec->qp_type != IBV_QPT_RC)
 		require_xrc();
-	addresses = look_up(place);
+	addresses = look_up(spec);
 	if (!addresses)
 		exit(EXIT_FAILURE);
 	check(rdma_create_ep(&id, addresses, NULL, attr), "rdma_create_ep");

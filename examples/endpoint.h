@@ -25,8 +25,9 @@
 	"gid)\n" PORT_HELP
 #define TYPE_HELP "  -c TYPE     r for RC (default), or x for XRC\n"
 
-/* Reads those of -s, -f, -p and -c that @letters names. A client presets @place->remote. */
-void parse_place(int argc, char **argv, const char *letters, const char *help, struct place *place);
+/* Reads those of -s, -f, -p and -c that @letters names. A client presets @spec->remote. */
+void parse_address_spec(int argc, char **argv, const char *letters, const char *help,
+			struct address_spec *spec);
 
 /* Exits with errno's message if the call has @failed. */
 static inline void check(bool failed, const char *call)
@@ -37,13 +38,13 @@ static inline void check(bool failed, const char *call)
 	}
 }
 
-/* The same for a call that waits for an event, which says more than errno does. */
+/* As check(), for a call that waits for an event, which says more than errno does. */
 void check_event(bool failed, const char *call, const struct rdma_cm_id *id);
 
 /* rdma_getaddrinfo() and rdma_create_ep(). */
-struct rdma_cm_id *create_endpoint(const struct place *place, struct ibv_qp_init_attr *attr);
+struct rdma_cm_id *create_endpoint(const struct address_spec *spec, struct ibv_qp_init_attr *attr);
 
-/* Both print one line on who is at the other end. Call the second while @id holds its request. */
+/* Both print the peer's address. Call print_client() while @id still holds its request. */
 void print_server(struct rdma_cm_id *id);
 void print_client(struct rdma_cm_id *id);
 

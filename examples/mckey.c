@@ -24,27 +24,27 @@ static const char help[] =
 	"  -d SECONDS  let the switches learn of the join before sending (default 3)\n"
 	"  -w SECONDS  give up when no datagram comes for so long (default 0: never)\n";
 
-static struct place group_place = { .qp_type = IBV_QPT_UD };
+static struct address_spec group_spec = { .qp_type = IBV_QPT_UD };
 static bool sender, send_only, block_loopback;
 static unsigned int delay_s = 3;
 
 /* Only the loopback flag needs extended QP creation, which not every device has. */
-static int create_qp_without_loopback(struct link *link, uint32_t depth, uint32_t message_size)
+static int create_qp_without_loopback(struct async_ep *ep, uint32_t depth, uint32_t message_size)
 {
 	struct ibv_qp_init_attr_ex extended = {
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS,
-		.pd = link->id->pd,
+		.pd = ep->id->pd,
 		.create_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB,
 	};
 	struct ibv_qp_init_attr basic;
 
-	if (link_prepare_qp(link, depth, message_size, &basic))
+	if (ep_prepare_qp(ep, depth, message_size, &basic))
 		return -1;
 	/* The extended attributes begin with the basic ones. */
 	memcpy(&extended, &basic, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
-	if (rdma_create_qp_ex(link->id, &extended))
+	if (rdma_create_qp_ex(ep->id, &extended))
 		return fail_call("cannot block multicast loopback: rdma_create_qp_ex", errno);
-	link->qp = link->id->qp;
+	ep->qp = ep->id->qp;
 	return 0;
 }
 
@@ -52,16 +52,16 @@ static int create_qp_without_loopback(struct link *link, uint32_t depth, uint32_
  * The local address picks the device; without one, the route to the group does. It cannot be a GID:
  * the kernel takes a group's parameters from the broadcast group of an IP interface.
  */
-static int pick_device(const struct batch *batch, struct link *link, struct sockaddr *group)
+static int pick_device(const struct batch *batch, struct async_ep *ep, struct sockaddr *group)
 {
-	if (!batch->place.local)
-		return link_resolve_addr(link, NULL, group);
-	if (rdma_bind_addr(link->id, batch->addresses->ai_src_addr))
+	if (!batch->spec.local)
+		return ep_resolve_addr(ep, NULL, group);
+	if (rdma_bind_addr(ep->id, batch->addresses->ai_src_addr))
 		return fail_call("rdma_bind_addr", errno);
-	return link->id->verbs ? 0 : fail("'%s' names no single device", batch->place.local);
+	return ep->id->verbs ? 0 : fail("'%s' names no single device", batch->spec.local);
 }
 
-static int join(const struct batch *batch, struct link *link, struct sockaddr *group)
+static int join(const struct batch *batch, struct async_ep *ep, struct sockaddr *group)
 {
 	struct rdma_cm_join_mc_attr_ex attr = {
 		.comp_mask = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
@@ -69,25 +69,24 @@ static int join(const struct batch *batch, struct link *link, struct sockaddr *g
 					: RDMA_MC_JOIN_FLAG_FULLMEMBER,
 		.addr = group,
 	};
-	const struct ibv_ah_attr *joined = &link->peer.ah_attr;
+	const struct ibv_ah_attr *joined = &ep->peer.ah_attr;
 	char gid[INET6_ADDRSTRLEN];
 	int depth;
 
-	if (link_open(link, batch->channel, batch->place.port_space) ||
-	    pick_device(batch, link, group))
+	if (ep_open(ep, batch->channel, batch->spec.port_space) || pick_device(batch, ep, group))
 		return -1;
 
 	/* The QP comes first: the library attaches it when the join completes. */
-	depth = batch_queue_depth(batch, link);
+	depth = batch_queue_depth(batch, ep);
 	if (depth < 0 ||
-	    (block_loopback ? create_qp_without_loopback(link, depth, batch->message_size)
-			    : link_create_qp(link, depth, batch->message_size)) ||
-	    link_post_receives(link, sender ? 0 : batch->message_count))
+	    (block_loopback ? create_qp_without_loopback(ep, depth, batch->message_size)
+			    : ep_create_qp(ep, depth, batch->message_size)) ||
+	    ep_post_receives(ep, sender ? 0 : batch->message_count))
 		return -1;
 
-	if (rdma_join_multicast_ex(link->id, &attr, NULL))
+	if (rdma_join_multicast_ex(ep->id, &attr, NULL))
 		return fail_call("rdma_join_multicast_ex", errno);
-	if (link_await_event(link, RDMA_CM_EVENT_MULTICAST_JOIN))
+	if (ep_await_event(ep, RDMA_CM_EVENT_MULTICAST_JOIN))
 		return -1;
 	printf("joined dgid: %s mlid 0x%x sl %u\n",
 	       inet_ntop(AF_INET6, joined->grh.dgid.raw, gid, sizeof(gid)), joined->dlid,
@@ -107,20 +106,19 @@ static int transfer(struct batch *batch)
 
 static int run(struct batch *batch)
 {
-	struct rdma_addrinfo *group = look_up(&group_place);
+	struct rdma_addrinfo *group = look_up(&group_spec);
 	uint32_t joined = 0;
 	int result;
 
 	if (!group)
 		return -1;
-	while (joined < batch->link_count &&
-	       !join(batch, &batch->links[joined], group->ai_src_addr))
+	while (joined < batch->ep_count && !join(batch, &batch->eps[joined], group->ai_src_addr))
 		joined++;
-	result = joined < batch->link_count ? -1 : transfer(batch);
+	result = joined < batch->ep_count ? -1 : transfer(batch);
 
 	/* Leaving detaches the QP, which cannot be destroyed before that. */
 	while (joined--) {
-		if (rdma_leave_multicast(batch->links[joined].id, group->ai_src_addr) && !result)
+		if (rdma_leave_multicast(batch->eps[joined].id, group->ai_src_addr) && !result)
 			result = fail_call("rdma_leave_multicast", errno);
 	}
 	rdma_freeaddrinfo(group);
@@ -131,19 +129,19 @@ int main(int argc, char **argv)
 {
 	struct batch batch = {
 		BATCH_DEFAULTS,
-		.place = { .port_space = RDMA_PS_UDP, .qp_type = IBV_QPT_UD },
+		.spec = { .port_space = RDMA_PS_UDP, .qp_type = IBV_QPT_UD },
 	};
 	int option;
 
 	while ((option = next_option(argc, argv, "m:M:sb:c:C:S:p:old:w:", help)) != -1) {
 		switch (option) {
 		case 'm':
-			group_place.local = optarg;
-			group_place.format = FORMAT_NAME;
+			group_spec.local = optarg;
+			group_spec.format = FORMAT_NAME;
 			break;
 		case 'M':
-			group_place.local = strcmp(optarg, "0") != 0 ? optarg : "::";
-			group_place.format = FORMAT_GID;
+			group_spec.local = strcmp(optarg, "0") != 0 ? optarg : "::";
+			group_spec.format = FORMAT_GID;
 			break;
 		case 's':
 			sender = true;
@@ -161,13 +159,13 @@ int main(int argc, char **argv)
 			batch_option(&batch, option);
 		}
 	}
-	if (!group_place.local)
+	if (!group_spec.local)
 		usage_error("name a group with -m or -M");
-	if (group_place.format == FORMAT_GID && !batch.place.local)
+	if (group_spec.format == FORMAT_GID && !batch.spec.local)
 		usage_error("-M needs -b");
 	if (send_only && !sender && batch.message_count && batch.message_size)
 		usage_error("a send-only member receives nothing: -o needs -s");
-	group_place.port_space = batch.place.port_space;
+	group_spec.port_space = batch.spec.port_space;
 
 	return batch_finish(&batch, batch_start(&batch) || run(&batch));
 }

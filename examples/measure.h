@@ -11,7 +11,7 @@
 struct trial {
 	const char *kind; /* "lat" or "bw" in a series; NULL if the user chose the numbers */
 	uint32_t size;	  /* of a message */
-	uint32_t count;	  /* messages in a row */
+	uint32_t count;	  /* messages in a burst */
 	uint32_t rounds;
 };
 
@@ -20,11 +20,11 @@ double now(void);
 
 /* 64, 128, 192, 256, 384, 512 and so on. */
 uint32_t next_size(uint32_t size);
-/* A member of the standard series: messages go back and forth for latency, or else in one row. */
+/* A member of the standard series: messages go back and forth for latency, or else in one burst. */
 struct trial standard_trial(uint32_t size, bool latency);
 
 void print_heading(void);
-/* @messages counts those that arrived, in both directions. */
+/* @messages counts the messages that arrived, in both directions. */
 void print_result(const struct trial *trial, uint64_t messages, double seconds);
 
 #endif

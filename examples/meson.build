@@ -1,11 +1,11 @@
 example_helpers = static_library(
   'example_helpers',
   'address.c',
+  'async_ep.c',
   'batch.c',
   'cli.c',
   'endpoint.c',
   'json.c',
-  'link.c',
   'measure.c',
   'pingpong.c',
   'sock.c',
@@ -16,10 +16,10 @@ example_helpers = static_library(
 example_sources = {
   'rcopy': files(
     'copy/client.c',
-    'copy/draft.c',
     'copy/main.c',
     'copy/progress.c',
     'copy/server.c',
+    'copy/temp_file.c',
   ),
   'rdma_addrinfo': files(
     'addrinfo/decode.c',
@@ -42,11 +42,11 @@ example_sources = {
     'doctor/print_text.c',
     'doctor/report.c',
     'doctor/route.c',
-    'doctor/trial.c',
+    'doctor/self_test.c',
   ),
 }
 
-# Outside the system's library folder the loader would find the distribution's library, or none.
+# Outside the system's library directory the loader would find the distribution's library, or none.
 examples_rpath = '$ORIGIN' / bindir_to_libdir
 full_libdir = get_option('prefix') / get_option('libdir')
 is_multiarch = fs.parent(full_libdir) == '/usr/lib' and fs.name(full_libdir).contains('-linux-')

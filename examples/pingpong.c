@@ -21,46 +21,46 @@ enum series {
 };
 
 struct session {
-	const struct pingpong_style *style;
-	struct place place;
+	const struct pingpong_ops *ops;
+	struct address_spec spec;
 	struct sock settings, listener;
 	bool custom, all_sizes, forks, has_inline;
 	uint32_t inline_size, keepalive_s;
-	struct pingpong game;
+	struct pingpong test;
 };
 
-void pingpong_fill(struct pingpong *game, uint32_t size)
+void pingpong_fill(struct pingpong *test, uint32_t size)
 {
-	for (uint32_t i = 0; game->verifies && i < size; i++)
-		game->outbox[i] = game->next_out++;
+	for (uint32_t i = 0; test->verifies && i < size; i++)
+		test->send_buffer[i] = test->next_out++;
 }
 
-int pingpong_check(struct pingpong *game, uint32_t size)
+int pingpong_check(struct pingpong *test, uint32_t size)
 {
-	for (uint32_t i = 0; game->verifies && i < size; i++, game->next_in++) {
-		if (game->inbox[i] != game->next_in)
+	for (uint32_t i = 0; test->verifies && i < size; i++, test->next_in++) {
+		if (test->receive_buffer[i] != test->next_in)
 			return fail("byte %u of a message is 0x%02x instead of 0x%02x", i,
-				    game->inbox[i], game->next_in);
+				    test->receive_buffer[i], test->next_in);
 	}
 	return 0;
 }
 
-static int run_trial(struct pingpong *game, const struct pingpong_style *style)
+static int run_trial(struct pingpong *test, const struct pingpong_ops *ops)
 {
-	const uint64_t turns = 2 * (uint64_t)game->trial.rounds;
+	const uint64_t turns = 2 * (uint64_t)test->trial.rounds;
 	double start;
 
-	if (style->begin(game))
+	if (ops->begin(test))
 		return -1;
 	start = now();
 	for (uint64_t turn = 0; turn < turns; turn++) {
-		const bool is_mine = (turn % 2 == 0) == game->is_client;
+		const bool is_mine = (turn % 2 == 0) == test->is_client;
 
-		if (is_mine ? style->send(game, turn) : style->receive(game, turn))
+		if (is_mine ? ops->send(test, turn) : ops->receive(test, turn))
 			return -1;
 	}
-	print_result(&game->trial, turns * game->trial.count, now() - start);
-	return style->end ? style->end(game) : 0;
+	print_result(&test->trial, turns * test->trial.count, now() - start);
+	return ops->end ? ops->end(test) : 0;
 }
 
 static bool is_in_short_series(uint32_t size)
@@ -71,18 +71,18 @@ static bool is_in_short_series(uint32_t size)
 static int run_trials(struct session *session, enum series series)
 {
 	if (series == CUSTOM)
-		return run_trial(&session->game, session->style);
+		return run_trial(&session->test, session->ops);
 	for (uint32_t size = FIRST_SIZE; size <= LAST_SIZE; size = next_size(size)) {
 		if (!session->all_sizes && !is_in_short_series(size))
 			continue;
-		session->game.trial = standard_trial(size, series == LATENCY);
-		if (run_trial(&session->game, session->style))
+		session->test.trial = standard_trial(size, series == LATENCY);
+		if (run_trial(&session->test, session->ops))
 			return -1;
 	}
 	return 0;
 }
 
-/* As a forking server would. The child hands back its counts of verified bytes. */
+/* Runs the trials as a forking server would. The child hands back its counts of verified bytes. */
 static int run_trials_in_child(struct session *session, enum series series)
 {
 	struct pingpong *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
@@ -95,24 +95,24 @@ static int run_trials_in_child(struct session *session, enum series series)
 	child = fork();
 	if (!child) {
 		status = run_trials(session, series) ? EXIT_FAILURE : EXIT_SUCCESS;
-		*shared = session->game;
+		*shared = session->test;
 		_exit(status);
 	}
 	if (child < 0 || waitpid(child, &status, 0) < 0)
 		fail_call("fork", errno);
 	else if (!status)
-		session->game = *shared;
+		session->test = *shared;
 	munmap(shared, sizeof(*shared));
 	return status ? -1 : 0;
 }
 
-/* An accepted socket inherits all this from its listener. */
+/* An accepted socket inherits these options from its listener. */
 static int open_socket(const struct session *session, struct sock *sock, enum series series)
 {
 	const uint32_t usual_inline = series == LATENCY ? LATENCY_INLINE : 0;
 
 	*sock = session->settings;
-	if (sock_open(sock, &session->place, SOCK_STREAM) ||
+	if (sock_open(sock, &session->spec, SOCK_STREAM) ||
 	    sock_set(sock, IPPROTO_TCP, TCP_NODELAY, 1))
 		return -1;
 	if (session->keepalive_s &&
@@ -125,27 +125,27 @@ static int open_socket(const struct session *session, struct sock *sock, enum se
 	    sock_set(sock, SOL_RDMA, RDMA_INLINE,
 		     session->has_inline ? session->inline_size : usual_inline))
 		return -1;
-	return sock_set(sock, SOL_RDMA, RDMA_IOMAPSIZE, session->style->mapped_buffers);
+	return sock_set(sock, SOL_RDMA, RDMA_IOMAPSIZE, session->ops->mapped_buffers);
 }
 
 /* Each series has a connection of its own. */
 static int run_series(struct session *session, enum series series)
 {
-	struct sock *sock = &session->game.sock;
+	struct sock *sock = &session->test.sock;
 	int result;
 
-	if (session->game.is_client)
+	if (session->test.is_client)
 		result = open_socket(session, sock, series) || sock_connect(sock);
 	else
 		result = sock_accept(&session->listener, sock);
 	if (!result && series != BANDWIDTH)
 		print_heading();
-	if (!result && session->forks && !session->game.is_client)
+	if (!result && session->forks && !session->test.is_client)
 		result = run_trials_in_child(session, series);
 	else if (!result)
 		result = run_trials(session, series);
 	/* Debian's polling client fails on a hang-up, even if it still has data to read. */
-	if (!result && !session->game.is_client && sock_poll(sock, POLLRDHUP, -1) < 0)
+	if (!result && !session->test.is_client && sock_poll(sock, POLLRDHUP, -1) < 0)
 		result = -1;
 	sock_close(sock);
 	return result;
@@ -155,18 +155,18 @@ static int run_session(struct session *session)
 {
 	const enum series first = session->custom ? CUSTOM : LATENCY;
 
-	if (!session->game.is_client) {
+	if (!session->test.is_client) {
 		if (open_socket(session, &session->listener, first) ||
 		    sock_listen(&session->listener))
 			return -1;
-		printf("listening on port %u\n", session->place.port);
+		printf("listening on port %u\n", session->spec.port);
 	}
 	return run_series(session, first) || (first == LATENCY && run_series(session, BANDWIDTH));
 }
 
 static void read_option(struct session *session, int option)
 {
-	struct trial *trial = &session->game.trial;
+	struct trial *trial = &session->test.trial;
 
 	if (option == 'S' && !strcasecmp(optarg, "all")) {
 		session->all_sizes = true;
@@ -175,16 +175,16 @@ static void read_option(struct session *session, int option)
 	session->custom |= option == 'I' || option == 'C' || option == 'S';
 	switch (option) {
 	case 's':
-		session->place.remote = optarg;
+		session->spec.remote = optarg;
 		break;
 	case 'b':
-		session->place.local = optarg;
+		session->spec.local = optarg;
 		break;
 	case 'f':
-		session->place.format = format_argument();
+		session->spec.format = format_argument();
 		break;
 	case 'p':
-		session->place.port = port_argument();
+		session->spec.port = port_argument();
 		break;
 	case 'B':
 		session->settings.buffer_size = number_argument(1, SOCK_MAX_BUFFER);
@@ -206,37 +206,38 @@ static void read_option(struct session *session, int option)
 		trial->size = number_argument(1, MAX_SIZE);
 		break;
 	default:
-		option = sock_test_option(&session->settings, session->style->test_letters);
+		option = sock_test_option(&session->settings, session->ops->test_letters);
 		session->forks |= option == 'f';
-		session->game.verifies |= option == 'v';
+		session->test.verifies |= option == 'v';
 	}
 }
 
-int pingpong_main(int argc, char **argv, const struct pingpong_style *style)
+int pingpong_main(int argc, char **argv, const struct pingpong_ops *ops)
 {
 	struct session session = {
-		.style = style,
-		.place = { .port = DEFAULT_PORT, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC },
+		.ops = ops,
+		.spec = { .port = DEFAULT_PORT, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC },
 		.settings.buffer_size = SOCK_BUFFER_SIZE,
 		.listener.fd = -1,
-		.game.trial = { .size = 1000, .count = 1000, .rounds = 1 },
+		.test.trial = { .size = 1000, .count = 1000, .rounds = 1 },
 	};
-	struct pingpong *game = &session.game;
+	struct pingpong *test = &session.test;
 	int option, result;
 	size_t room;
 
-	while ((option = next_option(argc, argv, style->letters, style->help)) != -1)
+	while ((option = next_option(argc, argv, ops->letters, ops->help)) != -1)
 		read_option(&session, option);
-	if (session.settings.kernel && session.place.format == FORMAT_GID)
+	if (session.settings.kernel && session.spec.format == FORMAT_GID)
 		usage_error("TCP has no GIDs");
-	game->is_client = session.place.remote;
+	test->is_client = session.spec.remote;
 
-	room = session.custom ? MAX(game->trial.size, GREETING_SIZE) : LAST_SIZE;
-	game->outbox = calloc(1, room);
-	game->inbox = calloc(1, room);
-	result = game->outbox && game->inbox ? run_session(&session) : fail_call("calloc", ENOMEM);
+	room = session.custom ? MAX(test->trial.size, GREETING_SIZE) : LAST_SIZE;
+	test->send_buffer = calloc(1, room);
+	test->receive_buffer = calloc(1, room);
+	result = test->send_buffer && test->receive_buffer ? run_session(&session)
+							   : fail_call("calloc", ENOMEM);
 	sock_close(&session.listener);
-	free(game->outbox);
-	free(game->inbox);
+	free(test->send_buffer);
+	free(test->receive_buffer);
 	return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }

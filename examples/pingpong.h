@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * What rstream and riostream share: options, connections and the order of trials. The two sides
- * exchange no parameters, so they must be given the same. Functions return 0, or -1 after saying
- * why.
+ * exchange no parameters, so they must be given the same options. Functions return 0, or -1 after
+ * saying why.
  */
 #ifndef EXAMPLES_PINGPONG_H
 #define EXAMPLES_PINGPONG_H
@@ -10,7 +10,7 @@
 #include "measure.h"
 #include "sock.h"
 
-/* Before each trial the client sends so many bytes, and the server answers with as many. */
+/* Before each trial the client sends this many bytes, and the server answers with as many. */
 #define GREETING_SIZE 16
 
 #define PINGPONG_HELP                                                                    \
@@ -27,11 +27,11 @@ struct pingpong {
 	struct sock sock;
 	bool is_client, verifies;
 	struct trial trial;
-	uint8_t *outbox, *inbox;   /* each holds a message or a greeting */
-	uint8_t next_out, next_in; /* verified bytes count up, across trials */
+	uint8_t *send_buffer, *receive_buffer; /* each holds a message or a greeting */
+	uint8_t next_out, next_in;	       /* verified bytes count up, across trials */
 };
 
-struct pingpong_style {
+struct pingpong_ops {
 	const char *help, *letters, *test_letters;
 	uint32_t mapped_buffers;
 	/* Before and after each trial; end() may be NULL. */
@@ -43,10 +43,10 @@ struct pingpong_style {
 };
 
 /* Returns the exit status. */
-int pingpong_main(int argc, char **argv, const struct pingpong_style *style);
+int pingpong_main(int argc, char **argv, const struct pingpong_ops *ops);
 
-/* With -T verify, these fill the start of the outbox and check that of the inbox. */
-void pingpong_fill(struct pingpong *game, uint32_t size);
-int pingpong_check(struct pingpong *game, uint32_t size);
+/* With -T verify, these fill the send buffer and check the receive buffer, for @size bytes. */
+void pingpong_fill(struct pingpong *test, uint32_t size);
+int pingpong_check(struct pingpong *test, uint32_t size);
 
 #endif

@@ -10,7 +10,7 @@ static const char help[] = "Usage: rdma_client [OPTION]...\n"
 
 int main(int argc, char **argv)
 {
-	struct place place = { ENDPOINT_DEFAULTS, .remote = "127.0.0.1" };
+	struct address_spec spec = { ENDPOINT_DEFAULTS, .remote = "127.0.0.1" };
 	struct ibv_qp_init_attr attr = {
 		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
 		.sq_sig_all = 1,
@@ -21,10 +21,10 @@ int main(int argc, char **argv)
 	struct rdma_cm_id *id;
 	struct ibv_mr *mr;
 
-	parse_place(argc, argv, "s:f:p:", help, &place);
+	parse_address_spec(argc, argv, "s:f:p:", help, &spec);
 
 	/* One call resolves the address and the route, and makes the QP with its CQs. */
-	id = create_endpoint(&place, &attr);
+	id = create_endpoint(&spec, &attr);
 	mr = rdma_reg_msgs(id, &messages, sizeof(messages));
 	check(!mr, "rdma_reg_msgs");
 	check(rdma_post_recv(id, NULL, messages.in, MESSAGE_SIZE, mr), "rdma_post_recv");
@@ -36,7 +36,7 @@ int main(int argc, char **argv)
 	await_send(id);
 	printf("received an answer of %u bytes\n", await_receive(id));
 
-	/* This may fail if the server hung up first, which is no loss. */
+	/* This may fail if the server disconnected first, which is harmless. */
 	rdma_disconnect(id);
 	rdma_dereg_mr(mr);
 	rdma_destroy_ep(id);

@@ -10,7 +10,7 @@ static const char help[] = "Usage: rdma_server [OPTION]...\n"
 
 int main(int argc, char **argv)
 {
-	struct place place = { ENDPOINT_DEFAULTS };
+	struct address_spec spec = { ENDPOINT_DEFAULTS };
 	struct ibv_qp_init_attr attr = {
 		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
 		.sq_sig_all = 1,
@@ -20,12 +20,12 @@ int main(int argc, char **argv)
 	struct ibv_mr *mr;
 	uint32_t length;
 
-	parse_place(argc, argv, "s:f:p:", help, &place);
+	parse_address_spec(argc, argv, "s:f:p:", help, &spec);
 
 	/* The listener keeps the attributes, and makes a QP from them for each request. */
-	listener = create_endpoint(&place, &attr);
+	listener = create_endpoint(&spec, &attr);
 	check(rdma_listen(listener, 0), "rdma_listen");
-	printf("listening on port %u\n", place.port);
+	printf("listening on port %u\n", spec.port);
 	check_event(rdma_get_request(listener, &id), "rdma_get_request", listener);
 	print_client(id);
 
@@ -40,7 +40,7 @@ int main(int argc, char **argv)
 	await_send(id);
 	printf("echoed %u bytes\n", length);
 
-	/* This may fail if the client hung up first, which is no loss. */
+	/* This may fail if the client disconnected first, which is harmless. */
 	rdma_disconnect(id);
 	rdma_dereg_mr(mr);
 	rdma_destroy_ep(id);

@@ -13,7 +13,7 @@ static const char help[] = "Usage: rdma_xclient [OPTION]...\n"
 			   "Send one message to rdma_xserver.\n"
 			   "\n" CLIENT_HELP TYPE_HELP;
 
-/* The server puts the number in the private data of its answer. */
+/* The server puts its SRQ's number in the private data of its answer. */
 static uint32_t remote_srq_number(const struct rdma_conn_param *answer)
 {
 	__be32 number;
@@ -26,7 +26,7 @@ static uint32_t remote_srq_number(const struct rdma_conn_param *answer)
 
 int main(int argc, char **argv)
 {
-	struct place place = { ENDPOINT_DEFAULTS, .remote = "127.0.0.1" };
+	struct address_spec spec = { ENDPOINT_DEFAULTS, .remote = "127.0.0.1" };
 	struct ibv_qp_init_attr attr = {
 		.cap = { .max_send_wr = 1, .max_send_sge = 1 },
 		.sq_sig_all = 1,
@@ -37,19 +37,19 @@ int main(int argc, char **argv)
 	struct rdma_cm_id *id;
 	struct ibv_mr *mr;
 
-	parse_place(argc, argv, "s:f:p:c:", help, &place);
+	parse_address_spec(argc, argv, "s:f:p:c:", help, &spec);
 	/* An RC QP must have a receive queue, and an XRC sender must not. */
-	if (place.qp_type == IBV_QPT_RC)
+	if (spec.qp_type == IBV_QPT_RC)
 		attr.cap.max_recv_wr = attr.cap.max_recv_sge = 1;
 
-	id = create_endpoint(&place, &attr);
+	id = create_endpoint(&spec, &attr);
 	mr = rdma_reg_msgs(id, message, sizeof(message));
 	check(!mr, "rdma_reg_msgs");
 	check_event(rdma_connect(id, NULL), "rdma_connect", id);
 	print_server(id);
 
 	/* A synchronous call leaves its event in the id. */
-	if (place.qp_type == IBV_QPT_XRC_SEND)
+	if (spec.qp_type == IBV_QPT_XRC_SEND)
 		request.qp_type.xrc.remote_srqn = remote_srq_number(&id->event->param.conn);
 	request.send_flags = inline_flag(id);
 	sge.lkey = mr->lkey;

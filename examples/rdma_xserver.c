@@ -24,7 +24,7 @@ static __be32 create_srq(struct rdma_cm_id *id)
 
 int main(int argc, char **argv)
 {
-	struct place place = { ENDPOINT_DEFAULTS };
+	struct address_spec spec = { ENDPOINT_DEFAULTS };
 	struct ibv_qp_init_attr attr = { 0 };
 	struct rdma_conn_param param = { 0 };
 	struct rdma_cm_id *listener, *id;
@@ -32,20 +32,20 @@ int main(int argc, char **argv)
 	struct ibv_mr *mr;
 	__be32 srq_number;
 
-	parse_place(argc, argv, "s:f:p:c:", help, &place);
-	if (place.qp_type == IBV_QPT_RC) {
+	parse_address_spec(argc, argv, "s:f:p:c:", help, &spec);
+	if (spec.qp_type == IBV_QPT_RC) {
 		/* Nothing is sent, but an RC QP must have both queues. */
 		attr.cap.max_send_wr = attr.cap.max_recv_wr = 1;
 		attr.cap.max_send_sge = attr.cap.max_recv_sge = 1;
 	}
 
-	listener = create_endpoint(&place, &attr);
+	listener = create_endpoint(&spec, &attr);
 	check(rdma_listen(listener, 0), "rdma_listen");
-	printf("listening on port %u\n", place.port);
+	printf("listening on port %u\n", spec.port);
 	check_event(rdma_get_request(listener, &id), "rdma_get_request", listener);
 	print_client(id);
 
-	if (place.qp_type == IBV_QPT_XRC_RECV) {
+	if (spec.qp_type == IBV_QPT_XRC_RECV) {
 		srq_number = create_srq(id);
 		param.private_data = &srq_number;
 		param.private_data_len = sizeof(srq_number);

@@ -17,8 +17,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "async_ep.h"
 #include "cli.h"
-#include "link.h"
 
 #define DEFAULT_PORT 7174
 #define DEFAULT_SIZE 64
@@ -51,12 +51,12 @@ struct advert {
 
 struct connection {
 	struct rdma_event_channel *channel;
-	struct link link;
+	struct async_ep ep;
 	char *data; /* the client's source and sink, or the server's one buffer */
 	struct ibv_mr *readable, *writable;
 };
 
-static struct place place = {
+static struct address_spec spec = {
 	.port = DEFAULT_PORT,
 	.port_space = RDMA_PS_TCP,
 	.qp_type = IBV_QPT_RC,
@@ -64,68 +64,68 @@ static struct place place = {
 static uint32_t ping_count, ping_size;
 static bool client, persistent, own_qp, verbose, validate;
 
-/* Posted by each client's thread as its last act. */
+/* Each client's thread posts this just before it ends. */
 static sem_t thread_ended;
 
 /* Takes the application's own QP as far as @last, with attributes from the connection manager. */
-static int advance_qp(struct link *link, enum ibv_qp_state last)
+static int advance_qp(struct async_ep *ep, enum ibv_qp_state last)
 {
 	/* INIT is repeated on purpose: the access rights are known only once there is a peer. */
 	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= last; state++) {
 		struct ibv_qp_attr attr = { .qp_state = state };
 		int mask, error;
 
-		if (rdma_init_qp_attr(link->id, &attr, &mask))
+		if (rdma_init_qp_attr(ep->id, &attr, &mask))
 			return fail_call("rdma_init_qp_attr", errno);
-		error = ibv_modify_qp(link->qp, &attr, mask);
+		error = ibv_modify_qp(ep->qp, &attr, mask);
 		if (error)
 			return fail_call("ibv_modify_qp", error);
 	}
 	return 0;
 }
 
-static int create_own_qp(struct link *link)
+static int create_own_qp(struct async_ep *ep)
 {
 	struct ibv_qp_init_attr attr;
 
-	if (link_prepare_qp(link, 1, sizeof(struct advert), &attr))
+	if (ep_prepare_qp(ep, 1, sizeof(struct advert), &attr))
 		return -1;
-	link->qp = ibv_create_qp(link->id->pd, &attr);
-	return link->qp ? advance_qp(link, IBV_QPS_INIT) : fail_call("ibv_create_qp", errno);
+	ep->qp = ibv_create_qp(ep->id->pd, &attr);
+	return ep->qp ? advance_qp(ep, IBV_QPS_INIT) : fail_call("ibv_create_qp", errno);
 }
 
-static int get_ready(struct connection *connection)
+static int set_up_qp(struct connection *connection)
 {
-	struct link *link = &connection->link;
+	struct async_ep *ep = &connection->ep;
 
 	connection->data = calloc(client ? 2 : 1, ping_size);
 	if (!connection->data)
 		return fail_call("calloc", errno);
 	/* The server needs this too: on iWARP, the target of a read must allow remote writes. */
-	connection->writable = rdma_reg_write(link->id, connection->data, ping_size);
+	connection->writable = rdma_reg_write(ep->id, connection->data, ping_size);
 	if (!connection->writable)
 		return fail_call("rdma_reg_write", errno);
 	if (client) {
 		connection->readable =
-			rdma_reg_read(link->id, connection->data + ping_size, ping_size);
+			rdma_reg_read(ep->id, connection->data + ping_size, ping_size);
 		if (!connection->readable)
 			return fail_call("rdma_reg_read", errno);
 	}
 
-	if (own_qp ? create_own_qp(link) : link_create_qp(link, 1, sizeof(struct advert)))
+	if (own_qp ? create_own_qp(ep) : ep_create_qp(ep, 1, sizeof(struct advert)))
 		return -1;
-	return link_post_receives(link, 1);
+	return ep_post_receives(ep, 1);
 }
 
 static void close_connection(struct connection *connection)
 {
-	if (connection->link.qp)
-		rdma_disconnect(connection->link.id);
+	if (connection->ep.qp)
+		rdma_disconnect(connection->ep.id);
 	if (connection->readable)
 		rdma_dereg_mr(connection->readable);
 	if (connection->writable)
 		rdma_dereg_mr(connection->writable);
-	link_close(&connection->link);
+	ep_close(&connection->ep);
 	free(connection->data);
 	if (connection->channel)
 		rdma_destroy_event_channel(connection->channel);
@@ -142,25 +142,25 @@ static void print_data(const char *label, const char *data, size_t size)
 	funlockfile(stdout);
 }
 
-/* Like the functions below, this returns 0, LINK_CLOSED or -1. */
-static int send_advert(struct link *link, const struct advert *advert)
+/* Like the functions below, this returns 0, EP_CLOSED or -1. */
+static int send_advert(struct async_ep *ep, const struct advert *advert)
 {
-	memcpy(link->outbox, advert, sizeof(*advert));
-	return link_post_send(link) ? -1 : link_await_send(link);
+	memcpy(ep->send_buffer, advert, sizeof(*advert));
+	return ep_post_send(ep) ? -1 : ep_await_send(ep);
 }
 
-static int receive_advert(struct link *link, struct advert *advert)
+static int receive_advert(struct async_ep *ep, struct advert *advert)
 {
 	struct ibv_wc completion;
-	int result = link_await_receive(link, &completion);
+	int result = ep_await_receive(ep, &completion);
 
 	if (result)
 		return result;
 	if (completion.byte_len != sizeof(*advert))
 		return fail("the peer is not rping: it sent a message of %u bytes",
 			    completion.byte_len);
-	memcpy(advert, link->inbox, sizeof(*advert));
-	return link_post_receives(link, 1);
+	memcpy(advert, ep->receive_buffer, sizeof(*advert));
+	return ep_post_receives(ep, 1);
 }
 
 /* Reads or writes the buffer that the client advertises. A write returns @size bytes. */
@@ -169,14 +169,14 @@ static int serve_advert(struct connection *connection, enum ibv_wr_opcode opcode
 	struct ibv_sge local = { (uintptr_t)connection->data, 0, connection->writable->lkey };
 	struct ibv_send_wr request = { .opcode = opcode, .sg_list = &local, .num_sge = 1 };
 	struct advert advert = { 0 };
-	int result = receive_advert(&connection->link, &advert);
+	int result = receive_advert(&connection->ep, &advert);
 	uint32_t offered = be32toh(advert.size);
 
 	if (result)
 		return result;
 	request.wr.rdma.remote_addr = be64toh(advert.address);
 	request.wr.rdma.rkey = be32toh(advert.rkey);
-	if (link_debug)
+	if (ep_debug)
 		printf("client offers %u bytes at %#" PRIx64 ", rkey %#x\n", offered,
 		       request.wr.rdma.remote_addr, request.wr.rdma.rkey);
 
@@ -188,7 +188,7 @@ static int serve_advert(struct connection *connection, enum ibv_wr_opcode opcode
 		return fail("a sink of %u bytes cannot hold a ping of %u", offered, *size);
 	}
 	local.length = *size;
-	return link_post(&connection->link, &request) ? -1 : link_await_send(&connection->link);
+	return ep_post(&connection->ep, &request) ? -1 : ep_await_send(&connection->ep);
 }
 
 static int serve_ping(struct connection *connection, uint64_t *served)
@@ -197,43 +197,45 @@ static int serve_ping(struct connection *connection, uint64_t *served)
 	uint32_t size = 0;
 	int result = serve_advert(connection, IBV_WR_RDMA_READ, &size);
 
-	if (!result && verbose)
+	if (result)
+		return result;
+	if (verbose)
 		print_data("server ping data: ", connection->data, size);
-	if (!result)
-		result = send_advert(&connection->link, &answer);
-	if (!result)
-		result = serve_advert(connection, IBV_WR_RDMA_WRITE, &size);
+	result = send_advert(&connection->ep, &answer);
+	if (result)
+		return result;
+	result = serve_advert(connection, IBV_WR_RDMA_WRITE, &size);
 	if (result)
 		return result;
 	++*served;
-	return send_advert(&connection->link, &answer);
+	return send_advert(&connection->ep, &answer);
 }
 
 static int serve(struct connection *connection)
 {
-	struct link *link = &connection->link;
+	struct async_ep *ep = &connection->ep;
 	struct rdma_conn_param param;
 	uint64_t served = 0;
 	int result;
 
 	/* On a channel of its own, a connection's events reach only the thread that serves it. */
-	connection->channel = link_create_channel();
+	connection->channel = ep_create_channel();
 	if (!connection->channel)
 		return -1;
-	if (rdma_migrate_id(link->id, connection->channel))
+	if (rdma_migrate_id(ep->id, connection->channel))
 		return fail_call("rdma_migrate_id", errno);
 
-	if (get_ready(connection) || (own_qp && advance_qp(link, IBV_QPS_RTS)))
+	if (set_up_qp(connection) || (own_qp && advance_qp(ep, IBV_QPS_RTS)))
 		return -1;
-	param = link_conn_param(link);
-	if (rdma_accept(link->id, &param))
+	param = ep_conn_param(ep);
+	if (rdma_accept(ep->id, &param))
 		return fail_call("rdma_accept", errno);
 
 	/* The first ping can overtake ESTABLISHED, and there is no need to wait for that. */
 	do
 		result = serve_ping(connection, &served);
 	while (!result);
-	if (result != LINK_CLOSED)
+	if (result != EP_CLOSED)
 		return -1;
 	if (served < ping_count)
 		return fail("the client left after %" PRIu64 " of %u pings", served, ping_count);
@@ -249,33 +251,33 @@ static void *serve_in_thread(void *connection)
 	return NULL;
 }
 
-static int start_thread(struct link *link)
+static int start_thread(struct async_ep *ep)
 {
 	struct connection *connection = calloc(1, sizeof(*connection));
 	pthread_t thread;
 	int error = ENOMEM;
 
 	if (connection) {
-		connection->link.id = link->id;
-		link->id->context = &connection->link;
+		connection->ep.id = ep->id;
+		ep->id->context = &connection->ep;
 		error = pthread_create(&thread, NULL, serve_in_thread, connection);
 	}
 	if (!error)
 		return pthread_detach(thread);
-	link_close(link);
+	ep_close(ep);
 	free(connection);
 	return fail_call("cannot start a thread for a client", error);
 }
 
 /* Ends only when the listener fails. One client's failure is reported and harms no other. */
-static int serve_for_ever(struct link *listener)
+static int serve_for_ever(struct async_ep *listener)
 {
 	unsigned int threads = 0;
-	struct link link = { 0 };
+	struct async_ep ep = { 0 };
 
 	sem_init(&thread_ended, 0, 0);
-	while (!link_take_request(listener, &link)) {
-		if (!start_thread(&link))
+	while (!ep_take_request(listener, &ep)) {
+		if (!start_thread(&ep))
 			threads++;
 		while (!sem_trywait(&thread_ended))
 			threads--;
@@ -293,33 +295,33 @@ static int run_server(struct connection *listener, const struct rdma_addrinfo *a
 	struct connection connection = { 0 };
 	int result;
 
-	if (link_listen(&listener->link, address->ai_src_addr))
+	if (ep_listen(&listener->ep, address->ai_src_addr))
 		return -1;
-	printf("listening on port %u\n", place.port);
+	printf("listening on port %u\n", spec.port);
 	if (persistent)
-		return serve_for_ever(&listener->link);
-	if (link_take_request(&listener->link, &connection.link))
+		return serve_for_ever(&listener->ep);
+	if (ep_take_request(&listener->ep, &connection.ep))
 		return -1;
 	/* From here on the kernel turns other clients away. */
-	link_close(&listener->link);
+	ep_close(&listener->ep);
 	result = serve(&connection);
 	close_connection(&connection);
 	return result;
 }
 
 /* Tells the server about a buffer, and waits until it has finished with it. */
-static int offer(struct link *link, const struct ibv_mr *buffer)
+static int offer(struct async_ep *ep, const struct ibv_mr *buffer)
 {
 	struct advert advert = {
 		.address = htobe64((uintptr_t)buffer->addr),
 		.rkey = htobe32(buffer->rkey),
 		.size = htobe32(ping_size),
 	};
-	int result = send_advert(link, &advert);
+	int result = send_advert(ep, &advert);
 
 	if (!result)
-		result = receive_advert(link, &advert);
-	return result == LINK_CLOSED ? fail("the server disconnected") : result;
+		result = receive_advert(ep, &advert);
+	return result == EP_CLOSED ? fail("the server disconnected") : result;
 }
 
 static int ping(struct connection *connection, uint32_t number)
@@ -331,8 +333,8 @@ static int ping(struct connection *connection, uint32_t number)
 	for (uint32_t i = start; i < ping_size - 1; i++)
 		source[i] = (char)('A' + (number + i - start) % ('z' - 'A' + 1));
 
-	if (offer(&connection->link, connection->readable) ||
-	    offer(&connection->link, connection->writable))
+	if (offer(&connection->ep, connection->readable) ||
+	    offer(&connection->ep, connection->writable))
 		return -1;
 	if (validate && memcmp(source, sink, ping_size) != 0)
 		return fail("ping %u came back with different data", number);
@@ -341,29 +343,29 @@ static int ping(struct connection *connection, uint32_t number)
 	return 0;
 }
 
-static int await_connection(struct link *link)
+static int await_connection(struct async_ep *ep)
 {
 	/* An iWARP driver moves any QP to RTS itself. */
-	if (!own_qp || link->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
-		return link_await_event(link, RDMA_CM_EVENT_ESTABLISHED);
+	if (!own_qp || ep->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+		return ep_await_event(ep, RDMA_CM_EVENT_ESTABLISHED);
 
-	if (link_await_event(link, RDMA_CM_EVENT_CONNECT_RESPONSE) || advance_qp(link, IBV_QPS_RTS))
+	if (ep_await_event(ep, RDMA_CM_EVENT_CONNECT_RESPONSE) || advance_qp(ep, IBV_QPS_RTS))
 		return -1;
-	return rdma_establish(link->id) ? fail_call("rdma_establish", errno) : 0;
+	return rdma_establish(ep->id) ? fail_call("rdma_establish", errno) : 0;
 }
 
 static int run_client(struct connection *connection, const struct rdma_addrinfo *server)
 {
-	struct link *link = &connection->link;
+	struct async_ep *ep = &connection->ep;
 	struct rdma_conn_param param;
 
-	if (link_resolve_addr(link, server->ai_src_addr, server->ai_dst_addr) ||
-	    link_resolve_route(link) || get_ready(connection))
+	if (ep_resolve_addr(ep, server->ai_src_addr, server->ai_dst_addr) || ep_resolve_route(ep) ||
+	    set_up_qp(connection))
 		return -1;
-	param = link_conn_param(link);
-	if (rdma_connect(link->id, &param))
+	param = ep_conn_param(ep);
+	if (rdma_connect(ep->id, &param))
 		return fail_call("rdma_connect", errno);
-	if (await_connection(link))
+	if (await_connection(ep))
 		return -1;
 
 	for (uint32_t number = 0; !ping_count || number < ping_count; number++) {
@@ -386,15 +388,15 @@ static void parse_options(int argc, char **argv)
 		own_qp |= option == 'q';
 		verbose |= option == 'v';
 		validate |= option == 'V';
-		link_debug |= option == 'd';
+		ep_debug |= option == 'd';
 		if (option == 'a')
 			address = optarg;
 		else if (option == 'I')
 			source = optarg;
 		else if (option == 'f')
-			place.format = format_argument();
+			spec.format = format_argument();
 		else if (option == 'p')
-			place.port = port_argument();
+			spec.port = port_argument();
 		else if (option == 'C')
 			ping_count = number_argument(0, INT32_MAX);
 		else if (option == 'S')
@@ -405,8 +407,8 @@ static void parse_options(int argc, char **argv)
 	if (client && !address)
 		usage_error("-c needs the server's address in -a");
 
-	place.remote = client ? address : NULL;
-	place.local = client ? source : address;
+	spec.remote = client ? address : NULL;
+	spec.local = client ? source : address;
 	if (!ping_size)
 		ping_size = client ? DEFAULT_SIZE : MAX_SIZE;
 }
@@ -418,12 +420,12 @@ int main(int argc, char **argv)
 	int result = -1;
 
 	parse_options(argc, argv);
-	addresses = look_up(&place);
+	addresses = look_up(&spec);
 	if (!addresses)
 		return EXIT_FAILURE;
 
-	connection.channel = link_create_channel();
-	if (connection.channel && !link_open(&connection.link, connection.channel, RDMA_PS_TCP))
+	connection.channel = ep_create_channel();
+	if (connection.channel && !ep_open(&connection.ep, connection.channel, RDMA_PS_TCP))
 		result = (client ? run_client : run_server)(&connection, plain_entry(addresses));
 	close_connection(&connection);
 	rdma_freeaddrinfo(addresses);

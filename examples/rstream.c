@@ -11,55 +11,55 @@ static const char help[] =
 	"                sockets      use the kernel's TCP instead\n"
 	"                fork         the same, and serve in a child process\n";
 
-static int send_message(struct pingpong *game, uint32_t size)
+static int send_message(struct pingpong *test, uint32_t size)
 {
-	pingpong_fill(game, size);
-	return sock_send(&game->sock, game->outbox, size);
+	pingpong_fill(test, size);
+	return sock_send(&test->sock, test->send_buffer, size);
 }
 
-static int receive_message(struct pingpong *game, uint32_t size)
+static int receive_message(struct pingpong *test, uint32_t size)
 {
-	return sock_receive(&game->sock, game->inbox, size) || pingpong_check(game, size);
+	return sock_receive(&test->sock, test->receive_buffer, size) || pingpong_check(test, size);
 }
 
-static int greet(struct pingpong *game)
+static int greet(struct pingpong *test)
 {
-	if (game->is_client)
-		return send_message(game, GREETING_SIZE) || receive_message(game, GREETING_SIZE);
-	return receive_message(game, GREETING_SIZE) || send_message(game, GREETING_SIZE);
+	if (test->is_client)
+		return send_message(test, GREETING_SIZE) || receive_message(test, GREETING_SIZE);
+	return receive_message(test, GREETING_SIZE) || send_message(test, GREETING_SIZE);
 }
 
-static int repeat(struct pingpong *game, int (*transfer)(struct pingpong *, uint32_t))
+static int repeat(struct pingpong *test, int (*transfer)(struct pingpong *, uint32_t))
 {
-	for (uint32_t i = 0; i < game->trial.count; i++) {
-		if (transfer(game, game->trial.size))
+	for (uint32_t i = 0; i < test->trial.count; i++) {
+		if (transfer(test, test->trial.size))
 			return -1;
 	}
 	return 0;
 }
 
-static int send_row(struct pingpong *game, uint64_t turn)
+static int send_burst(struct pingpong *test, uint64_t turn)
 {
 	(void)turn;
-	return repeat(game, send_message);
+	return repeat(test, send_message);
 }
 
-static int receive_row(struct pingpong *game, uint64_t turn)
+static int receive_burst(struct pingpong *test, uint64_t turn)
 {
 	(void)turn;
-	return repeat(game, receive_message);
+	return repeat(test, receive_message);
 }
 
 int main(int argc, char **argv)
 {
-	static const struct pingpong_style style = {
+	static const struct pingpong_ops ops = {
 		.help = help,
 		.letters = "s:b:f:B:i:I:C:S:p:k:T:",
 		.test_letters = "abfnrsv",
 		.begin = greet,
-		.send = send_row,
-		.receive = receive_row,
+		.send = send_burst,
+		.receive = receive_burst,
 	};
 
-	return pingpong_main(argc, argv, &style);
+	return pingpong_main(argc, argv, &ops);
 }

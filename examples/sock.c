@@ -69,23 +69,23 @@ static int bind_to(const struct sock *sock, const struct sockaddr *address, sock
 	return SOCK_CALL(sock, bind, sock->fd, address, size) ? sock_fail(sock, "bind") : 0;
 }
 
-static void aim_at(struct sock *sock, const struct sockaddr *address, socklen_t size)
+static void set_peer(struct sock *sock, const struct sockaddr *address, socklen_t size)
 {
 	memcpy(&sock->peer, address, size);
 	sock->peer_size = size;
 }
 
-static int open_with_route(struct sock *sock, const struct place *place, int type)
+static int open_with_route(struct sock *sock, const struct address_spec *spec, int type)
 {
-	struct rdma_addrinfo *list = look_up(place);
+	struct rdma_addrinfo *list = look_up(spec);
 	const struct rdma_addrinfo *entry;
 	int result;
 
 	if (!list)
 		return -1;
 	entry = plain_entry(list);
-	if (place->remote)
-		aim_at(sock, entry->ai_dst_addr, entry->ai_dst_len);
+	if (spec->remote)
+		set_peer(sock, entry->ai_dst_addr, entry->ai_dst_len);
 	result = create(sock, entry->ai_family, type);
 	if (!result && entry->ai_src_len)
 		result = bind_to(sock, entry->ai_src_addr, entry->ai_src_len);
@@ -109,34 +109,34 @@ static struct addrinfo *find_host(const char *host, uint16_t port, const struct 
 	return list;
 }
 
-int sock_open(struct sock *sock, const struct place *place, int type)
+int sock_open(struct sock *sock, const struct address_spec *spec, int type)
 {
 	struct addrinfo hints = {
-		.ai_flags = AI_PASSIVE | (place->format == FORMAT_NAME ? 0 : AI_NUMERICHOST),
-		.ai_family = place->format == FORMAT_IPV6 ? AF_INET6 : AF_UNSPEC,
+		.ai_flags = AI_PASSIVE | (spec->format == FORMAT_NAME ? 0 : AI_NUMERICHOST),
+		.ai_family = spec->format == FORMAT_IPV6 ? AF_INET6 : AF_UNSPEC,
 		.ai_socktype = type,
 	};
 	struct addrinfo *local = NULL, *remote = NULL;
 	int result = -1;
 
 	sock->fd = -1;
-	if (sock->resolves || place->format == FORMAT_GID)
-		return open_with_route(sock, place, type);
+	if (sock->resolves || spec->format == FORMAT_GID)
+		return open_with_route(sock, spec, type);
 
-	if (place->local || !place->remote) {
-		local = find_host(place->local, place->remote ? 0 : place->port, &hints);
+	if (spec->local || !spec->remote) {
+		local = find_host(spec->local, spec->remote ? 0 : spec->port, &hints);
 		if (!local)
 			return -1;
 		hints.ai_family = local->ai_family;
 	}
-	if (place->remote)
-		remote = find_host(place->remote, place->port, &hints);
+	if (spec->remote)
+		remote = find_host(spec->remote, spec->port, &hints);
 	if (remote) {
-		aim_at(sock, remote->ai_addr, remote->ai_addrlen);
+		set_peer(sock, remote->ai_addr, remote->ai_addrlen);
 		hints.ai_family = remote->ai_family;
 		freeaddrinfo(remote);
 	}
-	if (sock->peer_size || !place->remote)
+	if (sock->peer_size || !spec->remote)
 		result = create(sock, hints.ai_family, type);
 	if (local) {
 		result = result ? result : bind_to(sock, local->ai_addr, local->ai_addrlen);
@@ -211,7 +211,7 @@ int sock_recover(const struct sock *sock, const char *call)
 		return sock_fail(sock, call);
 	if (errno == EAGAIN && sock->blocking)
 		return fail("the peer has been silent for too long");
-	/* The peer may need this very processor. */
+	/* The peer may be waiting for this CPU. */
 	if (!sock->polls)
 		sched_yield();
 	return 0;

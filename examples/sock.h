@@ -45,7 +45,7 @@ struct sock {
 int sock_test_option(struct sock *sock, const char *letters);
 
 /* Makes the socket and binds it. Call sock_close() even if it fails. */
-int sock_open(struct sock *sock, const struct place *place, int type);
+int sock_open(struct sock *sock, const struct address_spec *spec, int type);
 void sock_close(struct sock *sock);
 int sock_set(const struct sock *sock, int level, int name, uint32_t value);
 
@@ -55,11 +55,11 @@ int sock_accept(const struct sock *listener, struct sock *sock);
 
 /* Returns the events that came, 0 if the time ran out, or -1. */
 int sock_poll(const struct sock *sock, short events, int timeout_ms);
-/* Goes before each attempt to send or receive. */
+/* Call this before each attempt to send or receive. */
 int sock_prepare(const struct sock *sock, short events);
-/* Goes after a failed attempt: 0 means try again. */
+/* Call this after a failed attempt. 0 means try again. */
 int sock_recover(const struct sock *sock, const char *call);
-/* Reports errno for @call, which is named as the kernel's. */
+/* Reports errno for @call, which is the kernel call's name, without the "r". */
 int sock_fail(const struct sock *sock, const char *call);
 
 /* These transfer all the bytes. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Many connections on one event channel: the server sends, the client answers, both hang up. */
+/* Many connections on one event channel: the server sends, the client answers, both disconnect. */
 #include <errno.h>
 #include <stdio.h>
 
@@ -19,8 +19,8 @@ static const char help[] =
 
 static int await_all(struct batch *batch, enum rdma_cm_event_type type)
 {
-	for (uint32_t i = 0; i < batch->link_count; i++) {
-		if (link_await_event(&batch->links[i], type))
+	for (uint32_t i = 0; i < batch->ep_count; i++) {
+		if (ep_await_event(&batch->eps[i], type))
 			return -1;
 	}
 	return 0;
@@ -29,15 +29,15 @@ static int await_all(struct batch *batch, enum rdma_cm_event_type type)
 static void disconnect_all(struct batch *batch)
 {
 	/* This can fail only for a connection that has ended already. */
-	for (uint32_t i = 0; i < batch->link_count; i++)
-		rdma_disconnect(batch->links[i].id);
+	for (uint32_t i = 0; i < batch->ep_count; i++)
+		rdma_disconnect(batch->eps[i].id);
 }
 
 /* Events that are still queued move along with their ids. */
 static int migrate_all(struct batch *batch, struct rdma_event_channel *channel)
 {
-	for (uint32_t i = 0; i < batch->link_count; i++) {
-		if (rdma_migrate_id(batch->links[i].id, channel))
+	for (uint32_t i = 0; i < batch->ep_count; i++) {
+		if (rdma_migrate_id(batch->eps[i].id, channel))
 			return fail_call("rdma_migrate_id", errno);
 	}
 	puts("migrated to a new event channel");
@@ -46,20 +46,20 @@ static int migrate_all(struct batch *batch, struct rdma_event_channel *channel)
 
 static int exchange(struct batch *batch)
 {
-	if (batch->place.remote)
+	if (batch->spec.remote)
 		return batch_connect(batch) || batch_receive(batch, NULL) || batch_send(batch);
 	return batch_accept(batch) || await_all(batch, RDMA_CM_EVENT_ESTABLISHED) ||
 	       batch_send(batch) || batch_receive(batch, NULL);
 }
 
-/* The server hangs up first, since only it knows when the last answer has arrived. */
-static int hang_up(struct batch *batch)
+/* The server disconnects first, since only it knows when the last answer has arrived. */
+static int disconnect(struct batch *batch)
 {
-	if (!batch->place.remote)
+	if (!batch->spec.remote)
 		disconnect_all(batch);
 	if (await_all(batch, RDMA_CM_EVENT_DISCONNECTED))
 		return -1;
-	if (batch->place.remote)
+	if (batch->spec.remote)
 		disconnect_all(batch);
 	puts("disconnected");
 	return 0;
@@ -70,7 +70,7 @@ int main(int argc, char **argv)
 	static const char *const spaces[] = { "tcp", "ib", NULL };
 	struct batch batch = {
 		BATCH_DEFAULTS,
-		.place = { .port = DEFAULT_PORT, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC },
+		.spec = { .port = DEFAULT_PORT, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC },
 	};
 	struct rdma_event_channel *new_channel = NULL;
 	bool migrate = false;
@@ -78,9 +78,9 @@ int main(int argc, char **argv)
 
 	while ((option = next_option(argc, argv, "s:f:t:b:c:C:S:p:P:a:m", help)) != -1) {
 		if (option == 'p')
-			batch.place.port = port_argument();
+			batch.spec.port = port_argument();
 		else if (option == 'P')
-			batch.place.port_space = word_argument(spaces) ? RDMA_PS_IB : RDMA_PS_TCP;
+			batch.spec.port_space = word_argument(spaces) ? RDMA_PS_IB : RDMA_PS_TCP;
 		else if (option == 'a')
 			batch.ack_timeout = (int)number_argument(0, MAX_ACK_TIMEOUT);
 		else if (option == 'm')
@@ -91,10 +91,10 @@ int main(int argc, char **argv)
 
 	result = batch_start(&batch) || exchange(&batch);
 	if (!result && migrate) {
-		new_channel = link_create_channel();
+		new_channel = ep_create_channel();
 		result = !new_channel || migrate_all(&batch, new_channel);
 	}
-	result = batch_finish(&batch, result || hang_up(&batch));
+	result = batch_finish(&batch, result || disconnect(&batch));
 	/* A channel must outlive its ids. */
 	if (new_channel)
 		rdma_destroy_event_channel(new_channel);

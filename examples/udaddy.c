@@ -20,11 +20,11 @@ static const char help[] =
 	"              (default 0: a server has 0x01234567, and a client adopts the server's)\n"
 	"  -w SECONDS  give up when no datagram comes for so long (default 30; 0 never)\n";
 
-static int query_qkey(const struct link *link, uint32_t *qkey)
+static int query_qkey(const struct async_ep *ep, uint32_t *qkey)
 {
 	struct ibv_qp_init_attr init_attr;
 	struct ibv_qp_attr attr;
-	int error = ibv_query_qp(link->qp, &attr, IBV_QP_QKEY, &init_attr);
+	int error = ibv_query_qp(ep->qp, &attr, IBV_QP_QKEY, &init_attr);
 
 	if (error)
 		return fail_call("ibv_query_qp", error);
@@ -32,27 +32,27 @@ static int query_qkey(const struct link *link, uint32_t *qkey)
 	return 0;
 }
 
-/* The QP's own word, not the option's: the library sets it on accepting or on being accepted. */
+/* Prints the QP's qkey, not the option: the library sets it when the request is accepted. */
 static int report_qkey(const struct batch *batch)
 {
 	uint32_t qkey = 0;
 
-	if (query_qkey(&batch->links[0], &qkey))
+	if (query_qkey(&batch->eps[0], &qkey))
 		return -1;
 	printf("using qkey 0x%08x\n", qkey);
 	return 0;
 }
 
 /* No event tells a datagram server where its client is. The first datagram does. */
-static int address_sender(struct link *link, struct ibv_wc *completion)
+static int address_sender(struct async_ep *ep, struct ibv_wc *completion)
 {
-	link->ah = ibv_create_ah_from_wc(link->id->pd, completion, (void *)link->inbox,
-					 link->id->port_num);
-	if (!link->ah)
+	ep->ah = ibv_create_ah_from_wc(ep->id->pd, completion, (void *)ep->receive_buffer,
+				       ep->id->port_num);
+	if (!ep->ah)
 		return fail_call("ibv_create_ah_from_wc", errno);
-	link->peer.qp_num = completion->src_qp;
+	ep->peer.qp_num = completion->src_qp;
 	/* Both sides use the qkey that the server announced. */
-	return query_qkey(link, &link->peer.qkey);
+	return query_qkey(ep, &ep->peer.qkey);
 }
 
 static void warn_of_wildcard(const struct sockaddr *address)
@@ -83,25 +83,24 @@ int main(int argc, char **argv)
 	static const char *const spaces[] = { "udp", "ipoib", NULL };
 	struct batch batch = {
 		BATCH_DEFAULTS,
-		.place = { .port = PORT, .port_space = RDMA_PS_UDP, .qp_type = IBV_QPT_UD },
+		.spec = { .port = PORT, .port_space = RDMA_PS_UDP, .qp_type = IBV_QPT_UD },
 		.timeout_s = 30,
 	};
 	int option, result;
 
 	while ((option = next_option(argc, argv, "s:f:t:b:c:C:S:p:P:k:w:", help)) != -1) {
 		if (option == 'P')
-			batch.place.port_space =
-				word_argument(spaces) ? RDMA_PS_IPOIB : RDMA_PS_UDP;
+			batch.spec.port_space = word_argument(spaces) ? RDMA_PS_IPOIB : RDMA_PS_UDP;
 		else if (option == 'k')
 			batch.qkey = number_argument(0, UINT32_MAX);
 		else
 			batch_option(&batch, option);
 	}
-	if (batch.qkey && batch.place.format != FORMAT_GID)
+	if (batch.qkey && batch.spec.format != FORMAT_GID)
 		usage_error("-k needs a GID and -f gid: an IP address always has the default qkey");
 
 	result = batch_start(&batch);
 	if (!result)
-		result = batch.place.remote ? run_client(&batch) : run_server(&batch);
+		result = batch.spec.remote ? run_client(&batch) : run_server(&batch);
 	return batch_finish(&batch, result);
 }

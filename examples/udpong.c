@@ -14,9 +14,9 @@
 #define MAX_SIZE     2040
 #define LAST_SIZE    1536
 #define ANSWER_MS    1000
-/* The client gives up after so many unanswered datagrams in a row. */
-#define MAX_SILENCES 10
-/* A third result of ask(). */
+/* The client gives up after this many unanswered datagrams in a row. */
+#define MAX_TIMEOUTS 10
+/* ask() returns this if no answer came in time. */
 #define UNANSWERED 1
 
 static const char help[] =
@@ -94,7 +94,7 @@ static int serve(struct sock *sock)
 struct client {
 	const struct sock *sock;
 	struct datagram request, reply;
-	unsigned int silences;
+	unsigned int timeouts;
 };
 
 /* Returns the size of a datagram, 0 if none has come yet, or -1. */
@@ -128,19 +128,19 @@ static int ask(struct client *client, enum operation operation, uint32_t size)
 
 		if (got < 0)
 			return -1;
-		/* It may be a late answer to an earlier request. */
+		/* The datagram may be a late answer to an earlier request. */
 		if (got < HEADER_SIZE || reply->operation != operation ||
 		    reply->sequence != request->sequence)
 			continue;
 		if (operation == ECHO && ((size_t)got != size || memcmp(request, reply, size) != 0))
 			return fail("different data came back");
-		client->silences = 0;
+		client->timeouts = 0;
 		return 0;
 	}
-	return ++client->silences < MAX_SILENCES ? UNANSWERED : fail("the server does not answer");
+	return ++client->timeouts < MAX_TIMEOUTS ? UNANSWERED : fail("the server does not answer");
 }
 
-static int insist(struct client *client, enum operation operation)
+static int ask_until_answered(struct client *client, enum operation operation)
 {
 	int result;
 
@@ -156,7 +156,7 @@ static int run_trial(struct client *client, struct trial trial, bool echo)
 	uint32_t arrived = 0;
 	double start;
 
-	if (insist(client, START))
+	if (ask_until_answered(client, START))
 		return -1;
 	start = now();
 	client->request.operation = DATA;
@@ -168,7 +168,7 @@ static int run_trial(struct client *client, struct trial trial, bool echo)
 			return -1;
 		arrived += !result;
 	}
-	if (insist(client, END))
+	if (ask_until_answered(client, END))
 		return -1;
 	if (!echo)
 		arrived = be32toh(client->reply.count);
@@ -199,7 +199,7 @@ static int run_client(const struct sock *sock, const struct trial *custom, bool 
 
 	for (size_t i = 0; i < sizeof(client.request.payload); i++)
 		client.request.payload[i] = (uint8_t)i;
-	if (sock_connect(sock) || insist(&client, LOGIN))
+	if (sock_connect(sock) || ask_until_answered(&client, LOGIN))
 		return -1;
 	client.request.client = client.reply.client;
 	print_heading();
@@ -212,18 +212,18 @@ int main(int argc, char **argv)
 {
 	struct trial trial = { .size = 1000, .count = 1000, .rounds = 1 };
 	struct sock sock = { .buffer_size = SOCK_BUFFER_SIZE };
-	struct place place = { .port = DEFAULT_PORT };
+	struct address_spec spec = { .port = DEFAULT_PORT };
 	bool custom = false, echo = false;
 	int option, result;
 
 	while ((option = next_option(argc, argv, "s:b:B:C:S:p:T:", help)) != -1) {
 		custom |= option == 'C' || option == 'S';
 		if (option == 's')
-			place.remote = optarg;
+			spec.remote = optarg;
 		else if (option == 'b')
-			place.local = optarg;
+			spec.local = optarg;
 		else if (option == 'p')
-			place.port = port_argument();
+			spec.port = port_argument();
 		else if (option == 'B')
 			sock.buffer_size = number_argument(1, SOCK_MAX_BUFFER);
 		else if (option == 'C')
@@ -234,11 +234,11 @@ int main(int argc, char **argv)
 			echo |= sock_test_option(&sock, "abens") == 'e';
 	}
 
-	result = sock_open(&sock, &place, SOCK_DGRAM);
-	if (!result && place.remote) {
+	result = sock_open(&sock, &spec, SOCK_DGRAM);
+	if (!result && spec.remote) {
 		result = run_client(&sock, custom ? &trial : NULL, echo);
 	} else if (!result) {
-		printf("listening on port %u\n", place.port);
+		printf("listening on port %u\n", spec.port);
 		result = serve(&sock);
 	}
 	sock_close(&sock);

@@ -83,7 +83,8 @@ static int copy(const struct sock *sock, int fd, const struct stat *file, const 
 	return 0;
 }
 
-int send_file(struct sock *sock, const struct place *place, const char *source, const char *name)
+int send_file(struct sock *sock, const struct address_spec *spec, const char *source,
+	      const char *name)
 {
 	/* Opening a pipe would block. */
 	const int fd = open(source, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -97,7 +98,7 @@ int send_file(struct sock *sock, const struct place *place, const char *source, 
 	else if (strlen(name) >= PATH_MAX)
 		result = fail("the destination's name is too long");
 	else
-		result = sock_open(sock, place, SOCK_STREAM) || sock_connect(sock) ||
+		result = sock_open(sock, spec, SOCK_STREAM) || sock_connect(sock) ||
 			 copy(sock, fd, &file, name);
 	if (fd >= 0)
 		close(fd);

@@ -22,14 +22,15 @@ struct header {
 	uint8_t command;
 	uint16_t length; /* includes the header */
 	uint32_t value;	 /* in OPEN the file's mode; in an answer 0 or an errno */
-	uint64_t tag;	 /* an answer repeats it */
+	uint64_t tag;	 /* an answer repeats the request's tag */
 };
 _Static_assert(sizeof(struct header) == 16, "the header has no padding");
 
 /* Both return 0, or -1 after saying why. */
-int send_file(struct sock *sock, const struct place *place, const char *source, const char *name);
-/* Stores files under @folder, until something other than a client fails. */
-int receive_files(struct sock *listener, const struct place *place, const char *folder,
+int send_file(struct sock *sock, const struct address_spec *spec, const char *source,
+	      const char *name);
+/* Stores files under @directory, until something other than a client fails. */
+int receive_files(struct sock *listener, const struct address_spec *spec, const char *directory,
 		  unsigned int timeout_s);
 
 #endif

@@ -45,23 +45,23 @@ static const char *split_target(char *target, const char **server)
 int main(int argc, char **argv)
 {
 	static const struct option names[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
-	struct place place = { .port = DEFAULT_PORT,
-			       .port_space = RDMA_PS_TCP,
-			       .qp_type = IBV_QPT_RC };
+	struct address_spec spec = { .port = DEFAULT_PORT,
+				     .port_space = RDMA_PS_TCP,
+				     .qp_type = IBV_QPT_RC };
 	struct sock sock = { .fd = -1, .blocking = true };
 	unsigned int timeout_s = 60;
-	const char *folder = ".";
+	const char *directory = ".";
 	int option, result;
 
 	while ((option = next_long_option(argc, argv, "p:b:f:d:w:h", names)) != -1) {
 		if (option == 'p')
-			place.port = port_argument();
+			spec.port = port_argument();
 		else if (option == 'b')
-			place.local = optarg;
+			spec.local = optarg;
 		else if (option == 'f')
-			place.format = format_argument();
+			spec.format = format_argument();
 		else if (option == 'd')
-			folder = optarg;
+			directory = optarg;
 		else if (option == 'w')
 			timeout_s = number_argument(0, MAX_TIMEOUT_S);
 		else
@@ -70,12 +70,12 @@ int main(int argc, char **argv)
 	setlinebuf(stdout);
 
 	if (optind == argc) {
-		result = receive_files(&sock, &place, folder, timeout_s);
+		result = receive_files(&sock, &spec, directory, timeout_s);
 	} else if (optind + 2 == argc) {
 		const char *source = argv[optind];
-		const char *name = split_target(argv[optind + 1], &place.remote);
+		const char *name = split_target(argv[optind + 1], &spec.remote);
 
-		result = send_file(&sock, &place, source, name ? name : source);
+		result = send_file(&sock, &spec, source, name ? name : source);
 	} else {
 		usage_error("give a source and a server, or neither");
 	}

@@ -19,7 +19,7 @@
 
 #include "../cli.h"
 
-/* What the parent and the child both see. */
+/* Memory that the parent and the child share. */
 static struct shared {
 	struct attempt attempt;
 	bool ended;
@@ -38,10 +38,10 @@ static _Noreturn void end_job(void)
 	_exit(EXIT_SUCCESS);
 }
 
-/* @lifeline is a pipe that only the child has open. False if the time ran out. */
-static bool await_child(pid_t child, int lifeline, int timeout_ms)
+/* @exit_pipe is a pipe that only the child has open. False if the time ran out. */
+static bool await_child(pid_t child, int exit_pipe, int timeout_ms)
 {
-	struct pollfd end = { .fd = lifeline, .events = POLLIN };
+	struct pollfd end = { .fd = exit_pipe, .events = POLLIN };
 
 	if (poll(&end, 1, timeout_ms) > 0) {
 		waitpid(child, NULL, 0);
@@ -55,13 +55,13 @@ static bool await_child(pid_t child, int lifeline, int timeout_ms)
 struct attempt attempt_run(void (*job)(void *state), void *state, size_t size, int timeout_ms)
 {
 	struct attempt attempt;
-	int lifeline[2];
+	int exit_pipe[2];
 	bool in_time;
 	pid_t child;
 
 	shared = mmap(NULL, sizeof(*shared) + size, PROT_READ | PROT_WRITE,
 		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (shared == MAP_FAILED || pipe2(lifeline, O_CLOEXEC))
+	if (shared == MAP_FAILED || pipe2(exit_pipe, O_CLOEXEC))
 		err(EXIT_FAILURE, "cannot prepare a check");
 	shared->attempt.step = "start";
 	memcpy(shared->state, state, size);
@@ -76,9 +76,9 @@ struct attempt attempt_run(void (*job)(void *state), void *state, size_t size, i
 		job(shared->state);
 		end_job();
 	}
-	close(lifeline[1]);
-	in_time = await_child(child, lifeline[0], timeout_ms);
-	close(lifeline[0]);
+	close(exit_pipe[1]);
+	in_time = await_child(child, exit_pipe[0], timeout_ms);
+	close(exit_pipe[0]);
 
 	attempt = shared->attempt;
 	if (!shared->ended)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Steps that may never return. They run in a child process, which is killed when its time is up.
+ * Checks that may never return. They run in a child process, which is killed when its time is up.
  * So they can block at will, and leave it to the kernel to free what they have made.
  *
  * Only such children may have the library open a device: Soft-RoCE and Soft-iWARP cannot send on a
@@ -14,7 +14,7 @@
 #include <stdbool.h>
 
 struct attempt {
-	const char *step; /* a literal that follows "cannot": the step under way, or that failed */
+	const char *step; /* the current or failed step: a literal that follows "cannot" */
 	int error;	  /* an errno value; ETIME if the time ran out, and 0 for success */
 	char cause[160];
 };
@@ -29,7 +29,7 @@ union address {
 /* Runs @job on @state, of @size bytes. What the job wrote there is kept, even if it was killed. */
 struct attempt attempt_run(void (*job)(void *state), void *state, size_t size, int timeout_ms);
 
-/* The rest is for jobs, and ends the job on a failure. */
+/* The functions below are for jobs. A failure in one of them ends the job. */
 void attempt_step(const char *step);
 _Noreturn void attempt_fail(int error, const char *cause);
 _Noreturn void attempt_fail_with_errno(void);

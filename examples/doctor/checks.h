@@ -19,7 +19,7 @@ void check_ports(struct report *report, bool has_manager, int timeout_ms);
  * A spare port is common, and so is a container that has only some of the devices. But if no port
  * works, the warnings from the @first finding on become errors.
  */
-void weigh_findings(struct report *report, size_t first);
+void escalate_warnings(struct report *report, size_t first);
 /* Examines report->destination.name. */
 void check_destination(struct report *report, bool is_gid, int timeout_ms);
 void check_ibacm(struct report *report);

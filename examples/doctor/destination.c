@@ -62,7 +62,9 @@ static void note_device(struct destination *found, struct rdma_cm_id *id)
 	found->port = id->port_num;
 }
 
-/* The kernel asks the neighbour first, so a silent one would hide that there is no device. */
+/*
+ * Checks the device first: the kernel starts with the neighbour, whose silence would hide ENODEV.
+ */
 static void follow_ip_route(struct state *state, const union address *address)
 {
 	struct rdma_cm_id *id;
@@ -124,15 +126,15 @@ static void explain(struct report *report, const struct state *state, const stru
 	if (attempt->error == ENODEV && found->interface[0] && state->stage != STAGE_PATH)
 		add_finding(
 			report, SEVERITY_ERROR, "destination-not-rdma", found->name,
-			words("it is routed over %s, which has no usable RDMA device",
+			textf("it is routed over %s, which has no usable RDMA device",
 			      found->interface),
-			words("use the peer's address on the RDMA network, or change the route; "
+			textf("use the peer's address on the RDMA network, or change the route; "
 			      "for Soft-RoCE there, run rdma link add NAME type rxe netdev %s",
 			      found->interface));
 	else
 		add_finding(report, SEVERITY_ERROR, advice[state->stage].code, found->name,
-			    words("cannot %s: %s", attempt->step, attempt->cause),
-			    words("%s", advice[state->stage].fix));
+			    textf("cannot %s: %s", attempt->step, attempt->cause),
+			    textf("%s", advice[state->stage].fix));
 }
 
 void check_destination(struct report *report, bool is_gid, int timeout_ms)

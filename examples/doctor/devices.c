@@ -36,7 +36,7 @@ static int try_node(const char *path, const char *number)
 static char *how_to_create(const char *path, struct line number)
 {
 	number.text[strcspn(number.text, ":")] = ' ';
-	return words("start the container with --device=%s; elsewhere run udevadm trigger, or "
+	return textf("start the container with --device=%s; elsewhere run udevadm trigger, or "
 		     "mknod -m 666 %s c %s",
 		     path, path, number.text);
 }
@@ -45,30 +45,30 @@ static void explain_node(struct report *report, const char *path, struct line nu
 {
 	if (error == ENOENT || error == ENOTDIR)
 		add_finding(report, SEVERITY_WARNING, "node-missing", path,
-			    words("the kernel has this device, but its node is missing"),
+			    textf("the kernel has this device, but its node is missing"),
 			    how_to_create(path, number));
 	else if (error == ENODEV)
 		add_finding(report, SEVERITY_WARNING, "node-wrong", path,
-			    words("it is not the character device %s, and has to be replaced",
+			    textf("it is not the character device %s, and has to be replaced",
 				  number.text),
 			    how_to_create(path, number));
 	else
 		add_finding(report, SEVERITY_WARNING, "node-unreadable", path,
-			    words("user %u cannot open it: %s", geteuid(), strerror(error)),
+			    textf("user %u cannot open it: %s", geteuid(), strerror(error)),
 			    error == EACCES
-				    ? words("run chmod 666 %s, as rdma-core's udev rules do, and "
+				    ? textf("run chmod 666 %s, as rdma-core's udev rules do, and "
 					    "check that its folder is open and not mounted nodev",
 					    path)
-				    : words("allow the device %s in the container's or the "
+				    : textf("allow the device %s in the container's or the "
 					    "service's rules, as --device=%s does",
 					    number.text, path));
 }
 
-/* @folder is the device's own in sysfs, and has the node's name. */
-static bool check_node(struct report *report, const char *folder)
+/* @directory is the device's sysfs directory, whose last component is the node's name. */
+static bool check_node(struct report *report, const char *directory)
 {
-	const struct line number = read_line(folder, "dev");
-	char *path = words("/dev/infiniband/%s", strrchr(folder, '/') + 1);
+	const struct line number = read_line(directory, "dev");
+	char *path = textf("/dev/infiniband/%s", strrchr(directory, '/') + 1);
 	const int error = try_node(path, number.text);
 
 	if (error)
@@ -79,9 +79,9 @@ static bool check_node(struct report *report, const char *folder)
 
 bool check_manager(struct report *report)
 {
-	static const char folder[] = "/sys/class/misc/rdma_cm";
+	static const char directory[] = "/sys/class/misc/rdma_cm";
 
-	return exists(folder) && check_node(report, folder);
+	return exists(directory) && check_node(report, directory);
 }
 
 static struct ibv_device *find_device(struct ibv_device **list, const char *name)
@@ -102,19 +102,19 @@ static void check_provider(struct report *report, struct ibv_device **list, cons
 		ibv_close_device(context);
 	else if (device)
 		add_finding(report, SEVERITY_WARNING, "device-unusable", name,
-			    words("its provider library cannot open it: %s", strerror(errno)),
-			    words("see dmesg, and use a provider that suits the kernel's driver"));
+			    textf("its provider library cannot open it: %s", strerror(errno)),
+			    textf("see dmesg, and use a provider that suits the kernel's driver"));
 	else
 		add_finding(report, SEVERITY_WARNING, "no-provider", name,
-			    words("libibverbs has no provider library for this device"),
-			    words("install ibverbs-providers (libibverbs on Red Hat), and check "
+			    textf("libibverbs has no provider library for this device"),
+			    textf("install ibverbs-providers (libibverbs on Red Hat), and check "
 				  "that a file in /etc/libibverbs.d names the driver"));
 }
 
-/* A device of another network namespace may still show its uverbs folder. */
+/* A device of another network namespace may still show its uverbs directory. */
 static bool is_visible(const char *name)
 {
-	char *path = words("/sys/class/infiniband/%s", name);
+	char *path = textf("/sys/class/infiniband/%s", name);
 	const bool visible = !access(path, F_OK);
 
 	free(path);
@@ -124,17 +124,17 @@ static bool is_visible(const char *name)
 void check_devices(struct report *report)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
-	glob_t folders = { .gl_pathc = 0 };
+	glob_t directories = { .gl_pathc = 0 };
 
-	glob("/sys/class/infiniband_verbs/uverbs*", 0, NULL, &folders);
-	for (size_t i = 0; i < folders.gl_pathc; i++) {
-		const struct line name = read_line(folders.gl_pathv[i], "ibdev");
+	glob("/sys/class/infiniband_verbs/uverbs*", 0, NULL, &directories);
+	for (size_t i = 0; i < directories.gl_pathc; i++) {
+		const struct line name = read_line(directories.gl_pathv[i], "ibdev");
 
-		/* libibverbs also leaves out a device that has no node, so that comes first. */
-		if (is_visible(name.text) && check_node(report, folders.gl_pathv[i]))
+		/* libibverbs also omits a device that has no node, so check the node first. */
+		if (is_visible(name.text) && check_node(report, directories.gl_pathv[i]))
 			check_provider(report, list, name.text);
 	}
-	globfree(&folders);
+	globfree(&directories);
 	if (list)
 		ibv_free_device_list(list);
 }

@@ -8,13 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
-struct line read_line(const char *folder, const char *name)
+struct line read_line(const char *directory, const char *name)
 {
 	struct line line = { "" };
 	char path[PATH_MAX];
 	int fd = -1;
 
-	if (snprintf(path, sizeof(path), "%s/%s", folder, name) < (int)sizeof(path))
+	if (snprintf(path, sizeof(path), "%s/%s", directory, name) < (int)sizeof(path))
 		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
 		return line;

@@ -9,8 +9,8 @@ struct line {
 	char text[128];
 };
 
-/* The first line of @folder/@name without its end; empty if it cannot be read. */
-struct line read_line(const char *folder, const char *name);
+/* The first line of @directory/@name without its end; empty if it cannot be read. */
+struct line read_line(const char *directory, const char *name);
 /* Whether any file matches the shell pattern. */
 bool exists(const char *pattern);
 

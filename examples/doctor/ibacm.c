@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Whether ibacm answers. It is sought where the library seeks it, and given as long. */
+/* Checks whether ibacm answers, at the address and within the time-out that the library uses. */
 #include <endian.h>
 #include <errno.h>
 #include <stdio.h>
@@ -35,9 +35,9 @@ static unsigned long number_or(const char *text, unsigned long max, unsigned lon
 										   : fallback;
 }
 
-static int connect_to_daemon(const char *folder)
+static int connect_to_daemon(const char *directory)
 {
-	const uint16_t port = number_or(read_line(folder, "ibacm.port").text, UINT16_MAX, 0);
+	const uint16_t port = number_or(read_line(directory, "ibacm.port").text, UINT16_MAX, 0);
 	const struct sockaddr_in tcp = {
 		.sin_family = AF_INET,
 		.sin_port = htobe16(port),
@@ -49,7 +49,7 @@ static int connect_to_daemon(const char *folder)
 	attempt_check(fd < 0);
 	if (port)
 		attempt_check(connect(fd, (const struct sockaddr *)&tcp, sizeof(tcp)));
-	else if (snprintf(local.sun_path, sizeof(local.sun_path), "%s/ibacm.sock", folder) <
+	else if (snprintf(local.sun_path, sizeof(local.sun_path), "%s/ibacm.sock", directory) <
 		 (int)sizeof(local.sun_path))
 		attempt_check(connect(fd, (const struct sockaddr *)&local, sizeof(local)));
 	else
@@ -57,7 +57,7 @@ static int connect_to_daemon(const char *folder)
 	return fd;
 }
 
-static void ask_daemon(void *folder)
+static void ask_daemon(void *directory)
 {
 	struct header message = {
 		.version = PROTOCOL_VERSION,
@@ -68,7 +68,7 @@ static void ask_daemon(void *folder)
 	int fd;
 
 	attempt_step("connect to it");
-	fd = connect_to_daemon(*(const char **)folder);
+	fd = connect_to_daemon(*(const char **)directory);
 	attempt_step("get an answer");
 	attempt_check(send(fd, &message, sizeof(message), MSG_NOSIGNAL) < 0);
 	size = recv(fd, &message, sizeof(message), MSG_WAITALL);
@@ -92,13 +92,13 @@ void check_ibacm(struct report *report)
 	const int timeout_ms = (int)number_or(getenv("RDMACM_ACM_TIMEOUT_MS"), LONGEST_TIMEOUT_MS,
 					      DEFAULT_TIMEOUT_MS);
 	const char *setting = getenv("RDMACM_ACM_DIR");
-	const char *folder = setting && setting[0] ? setting : "/run";
+	const char *directory = setting && setting[0] ? setting : "/run";
 	struct attempt attempt;
 
 	report->ibacm = "disabled";
 	if (!timeout_ms)
 		return;
-	attempt = attempt_run(ask_daemon, &folder, sizeof(folder), timeout_ms);
+	attempt = attempt_run(ask_daemon, &directory, sizeof(directory), timeout_ms);
 	if (!attempt.error) {
 		report->ibacm = "answering";
 	} else if (attempt.error == ENOENT || attempt.error == ECONNREFUSED) {
@@ -106,20 +106,20 @@ void check_ibacm(struct report *report)
 		if (has_infiniband(report))
 			add_finding(
 				report, SEVERITY_NOTE, "ibacm-absent", "ibacm",
-				words("it is not running, so each route to another port costs a "
+				textf("it is not running, so each route to another port costs a "
 				      "query to the subnet administrator"),
-				words("on a large subnet, run systemctl start ibacm on each host"));
+				textf("on a large subnet, run systemctl start ibacm on each host"));
 	} else if (attempt.error == ETIME) {
 		report->ibacm = "silent";
 		add_finding(
 			report, SEVERITY_WARNING, "ibacm-silent", "ibacm",
-			words("it does not answer, so each lookup waits %d ms in vain", timeout_ms),
-			words("run systemctl restart ibacm, or set RDMACM_ACM_TIMEOUT_MS=0"));
+			textf("it does not answer, so each lookup waits %d ms in vain", timeout_ms),
+			textf("run systemctl restart ibacm, or set RDMACM_ACM_TIMEOUT_MS=0"));
 	} else {
 		report->ibacm = "unusable";
-		add_finding(
-			report, SEVERITY_WARNING, "ibacm-unusable", "ibacm",
-			words("cannot %s: %s", attempt.step, attempt.cause),
-			words("check ibacm.sock and ibacm.port in %s, and restart ibacm", folder));
+		add_finding(report, SEVERITY_WARNING, "ibacm-unusable", "ibacm",
+			    textf("cannot %s: %s", attempt.step, attempt.cause),
+			    textf("check ibacm.sock and ibacm.port in %s, and restart ibacm",
+				  directory));
 	}
 }

@@ -11,12 +11,12 @@ static bool need(struct report *report, const char *pattern, const char *code, c
 {
 	if (exists(pattern))
 		return true;
-	add_finding(report, SEVERITY_ERROR, code, "kernel", words("%s", problem), words("%s", fix));
+	add_finding(report, SEVERITY_ERROR, code, "kernel", textf("%s", problem), textf("%s", fix));
 	return false;
 }
 
 /* Most kernels load the modules when a program first needs them. */
-static void act_as_a_program(void)
+static void trigger_module_loading(void)
 {
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 
@@ -31,8 +31,8 @@ bool check_simulator(struct report *report)
 	if (!fabric || !fabric[0])
 		return false;
 	add_finding(report, SEVERITY_NOTE, "simulated", "kernel",
-		    words("rdma-sim stands in for it, so the ports are simulated ones"),
-		    words("to check this machine, run this without rdma-sim"));
+		    textf("rdma-sim stands in for it, so the ports are simulated ones"),
+		    textf("to check this machine, run this without rdma-sim"));
 	return true;
 }
 
@@ -52,7 +52,7 @@ bool check_kernel(struct report *report)
 		return false;
 
 	if (!had_manager || !exists(verbs))
-		act_as_a_program();
+		trigger_module_loading();
 	has_verbs = need(report, verbs, "no-ib-uverbs",
 			 "ib_uverbs is not loaded, so programs cannot use any device",
 			 "on the host, run modprobe ib_uverbs");
@@ -61,8 +61,8 @@ bool check_kernel(struct report *report)
 		 "on the host, run modprobe rdma_ucm, and list it in /etc/modules-load.d") &&
 	    !had_manager)
 		add_finding(report, SEVERITY_NOTE, "rdma-ucm-on-demand", "kernel",
-			    words("rdma_ucm was not loaded until this program asked for it"),
-			    words("list it in /etc/modules-load.d if containers need its node"));
+			    textf("rdma_ucm was not loaded until this program asked for it"),
+			    textf("list it in /etc/modules-load.d if containers need its node"));
 
 	return need(report, "/sys/class/infiniband/*", "no-device", "it shows no RDMA device",
 		    "load the adapter's driver, such as mlx5_ib; with no adapter, run rdma link "

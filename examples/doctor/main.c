@@ -74,10 +74,10 @@ static void examine(struct report *report, const struct options *options)
 		check_devices(report);
 	if (has_devices || is_simulated)
 		check_ports(report, has_manager, options->timeout_ms);
-	weigh_findings(report, first);
+	escalate_warnings(report, first);
 
 	report->destination.name = options->address;
-	/* Without them the destination would only get the blame for this host's faults. */
+	/* Without a manager and a port, this host's faults would be blamed on the destination. */
 	if (options->address && has_manager && report->port_count)
 		check_destination(report, options->is_gid, options->timeout_ms);
 	check_ibacm(report);

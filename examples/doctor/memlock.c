@@ -26,9 +26,9 @@ void check_memlock(struct report *report)
 		return;
 	add_finding(
 		report, SEVERITY_WARNING, "memlock-low", "memlock",
-		words("the limit is %llu KiB, less than %d MiB; beyond it, registering memory "
+		textf("the limit is %llu KiB, less than %d MiB; beyond it, registering memory "
 		      "and creating queues fail with ENOMEM",
 		      (unsigned long long)limit.rlim_cur >> 10, ENOUGH_MIB),
-		words("raise ulimit -l: memlock in /etc/security/limits.conf, "
+		textf("raise ulimit -l: memlock in /etc/security/limits.conf, "
 		      "LimitMEMLOCK=infinity for a service, --ulimit memlock=-1 for a container"));
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "trial.h"
+#include "self_test.h"
 
 #define USUAL_PORTS 2
 
@@ -29,7 +29,7 @@ static void describe(struct port *port, struct ibv_context *verbs, uint8_t numbe
 	struct ibv_port_attr attr = { .state = IBV_PORT_DOWN };
 	struct ibv_gid_entry entry;
 
-	/* One that cannot be queried counts as down, as it does for the library. */
+	/* A port that cannot be queried counts as down, as it does for the library. */
 	ibv_query_port(verbs, number, &attr);
 	snprintf(port->device, sizeof(port->device), "%s", ibv_get_device_name(verbs->device));
 	port->number = number;

@@ -6,7 +6,7 @@
 #include "attempt.h"
 #include "report.h"
 
-/* Adds them to the report, in the order that gives them their loopback addresses. */
+/* Adds the ports to the report, in the order that gives them their loopback addresses. */
 struct attempt list_ports(struct report *report, int timeout_ms);
 
 #endif

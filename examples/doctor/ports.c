@@ -9,7 +9,7 @@
 #include "checks.h"
 #include "port_list.h"
 #include "route.h"
-#include "trial.h"
+#include "self_test.h"
 
 /* Opening every device may take longer than one connection. */
 #define LISTING_TIMEOUT_MS 30000
@@ -34,13 +34,13 @@ static bool check_state(struct report *report, const struct port *port)
 		return true;
 	if (!strcmp(port->state, "unconfigured"))
 		warn_of(report, port, "no-subnet-manager",
-			words("it has a link, but no subnet manager has configured it"),
-			words("start opensm on one host of the subnet, or the switch's own "
+			textf("it has a link, but no subnet manager has configured it"),
+			textf("start opensm on one host of the subnet, or the switch's own "
 			      "manager"));
 	else
-		warn_of(report, port, "port-down", words("it is down"),
-			port->is_infiniband ? words("check the cable and the switch's port")
-					    : words("check the cable, and run ip link set %s up",
+		warn_of(report, port, "port-down", textf("it is down"),
+			port->is_infiniband ? textf("check the cable and the switch's port")
+					    : textf("check the cable, and run ip link set %s up",
 						    interface_of(port)));
 	return false;
 }
@@ -58,34 +58,34 @@ static void note_address(struct port *port, const union address *own)
 
 static void check_connection(struct report *report, struct port *port, int timeout_ms)
 {
-	const struct trial trial = try_port(port, timeout_ms);
+	const struct self_test result = self_test_port(port, timeout_ms);
 
-	note_address(port, &trial.own);
-	if (trial.lacks_ip_address)
+	note_address(port, &result.own);
+	if (result.lacks_ip_address)
 		warn_of(report, port, "port-no-address",
-			words("it has no interface that is up and has an IP address, link-local "
+			textf("it has no interface that is up and has an IP address, link-local "
 			      "ones "
 			      "aside%s",
 			      port->is_infiniband ? "; only its GID reaches it" : ""),
-			words("%srun ip address add ADDRESS/LENGTH dev %s, and ip link set %s up",
+			textf("%srun ip address add ADDRESS/LENGTH dev %s, and ip link set %s up",
 			      port->is_infiniband ? "load ib_ipoib, " : "", interface_of(port),
 			      interface_of(port)));
-	if (!trial.attempt.error) {
+	if (!result.attempt.error) {
 		port->connection =
-			trial.own.any.sa_family ? CONNECTION_WORKS : CONNECTION_NOT_TRIED;
+			result.own.any.sa_family ? CONNECTION_WORKS : CONNECTION_NOT_TRIED;
 		return;
 	}
 	port->connection = CONNECTION_FAILED;
 	warn_of(report, port, "connection-failed",
-		words("in a connection to itself, it cannot %s: %s", trial.attempt.step,
-		      trial.attempt.cause),
-		words("%s", trial.attempt.error == ENOMEM || trial.attempt.error == EPERM
+		textf("in a connection to itself, it cannot %s: %s", result.attempt.step,
+		      result.attempt.cause),
+		textf("%s", result.attempt.error == ENOMEM || result.attempt.error == EPERM
 				    ? "raise ulimit -l, or free some memory"
 				    : "check that lo is up, and see the firewall and dmesg; "
 				      "RDMACM_LOG=debug shows each step"));
 }
 
-/* Without this the loopback addresses would not lead to the ports. */
+/* With RDMACM_LOOPBACK_ADDR=kernel, the loopback addresses would not lead to the ports. */
 static void override_loopback_setting(struct report *report)
 {
 	static const char name[] = "RDMACM_LOOPBACK_ADDR";
@@ -93,8 +93,8 @@ static void override_loopback_setting(struct report *report)
 
 	if (value && strcasestr(value, "kernel"))
 		add_finding(report, SEVERITY_NOTE, "loopback-off", name,
-			    words("programs that have this setting cannot use loopback addresses"),
-			    words("unset it, as these checks do"));
+			    textf("programs that have this setting cannot use loopback addresses"),
+			    textf("unset it, as these checks do"));
 	unsetenv(name);
 }
 
@@ -105,8 +105,8 @@ void check_ports(struct report *report, bool has_manager, int timeout_ms)
 	/* ENODEV means that no device can be opened, which check_devices() has explained. */
 	if (listing.error && listing.error != ENODEV)
 		add_finding(report, SEVERITY_ERROR, "no-port", "devices",
-			    words("cannot %s: %s", listing.step, listing.cause),
-			    words("run this again with RDMACM_LOG=error, and see dmesg"));
+			    textf("cannot %s: %s", listing.step, listing.cause),
+			    textf("run this again with RDMACM_LOG=error, and see dmesg"));
 	override_loopback_setting(report);
 	for (size_t i = 0; i < report->port_count; i++) {
 		if (check_state(report, &report->ports[i]) && has_manager)
@@ -114,7 +114,7 @@ void check_ports(struct report *report, bool has_manager, int timeout_ms)
 	}
 }
 
-void weigh_findings(struct report *report, size_t first)
+void escalate_warnings(struct report *report, size_t first)
 {
 	for (size_t i = 0; i < report->port_count; i++) {
 		if (report->ports[i].connection == CONNECTION_WORKS)
@@ -126,6 +126,6 @@ void weigh_findings(struct report *report, size_t first)
 	}
 	if (worst_severity(report) != SEVERITY_ERROR)
 		add_finding(report, SEVERITY_ERROR, "no-port", "devices",
-			    words("no port is open to programs"),
-			    words("run this again with RDMACM_LOG=error, and see dmesg"));
+			    textf("no port is open to programs"),
+			    textf("run this again with RDMACM_LOG=error, and see dmesg"));
 }

@@ -21,27 +21,27 @@ static const char *or_none(const char *text)
 
 static void print_port(const struct port *port)
 {
-	put_line(words("%s port %u: %s, %s", port->device, port->number, port->transport,
+	put_line(textf("%s port %u: %s, %s", port->device, port->number, port->transport,
 		       port->state));
-	put_line(words("  address     %s%s%s", or_none(port->address.text),
+	put_line(textf("  address     %s%s%s", or_none(port->address.text),
 		       port->interface[0] ? " on " : "", port->interface));
 	if (port->gid.text[0])
-		put_line(words("  GID         %s", port->gid.text));
-	put_line(words("  loopback    %s, %s", port->loopback_ipv4.text, port->loopback_ipv6.text));
-	put_line(words("  connection  %s", connection_name(port)));
+		put_line(textf("  GID         %s", port->gid.text));
+	put_line(textf("  loopback    %s, %s", port->loopback_ipv4.text, port->loopback_ipv6.text));
+	put_line(textf("  connection  %s", connection_name(port)));
 }
 
 static void print_destination(const struct destination *destination)
 {
-	put_line(words("destination %s: %s", destination->name,
+	put_line(textf("destination %s: %s", destination->name,
 		       destination->resolved ? "address and route resolved" : "not resolved"));
 	if (destination->address.text[0])
-		put_line(words("  address     %s", destination->address.text));
+		put_line(textf("  address     %s", destination->address.text));
 	if (destination->source.text[0])
-		put_line(words("  from        %s%s%s", destination->source.text,
+		put_line(textf("  from        %s%s%s", destination->source.text,
 			       destination->interface[0] ? " on " : "", destination->interface));
 	if (destination->device[0])
-		put_line(words("  through     %s port %u", destination->device, destination->port));
+		put_line(textf("  through     %s port %u", destination->device, destination->port));
 }
 
 void print_text(const struct report *report)
@@ -61,9 +61,9 @@ void print_text(const struct report *report)
 	for (size_t i = 0; i < report->finding_count; i++) {
 		const struct finding *finding = &report->findings[i];
 
-		put_line(words("%s: %s: %s [%s]", severity_name(finding->severity),
+		put_line(textf("%s: %s: %s [%s]", severity_name(finding->severity),
 			       finding->subject, finding->problem, finding->code));
-		put_line(words("  fix: %s", finding->fix));
+		put_line(textf("  fix: %s", finding->fix));
 	}
 	puts(verdicts[worst_severity(report)]);
 }

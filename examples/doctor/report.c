@@ -13,7 +13,7 @@ void *allocated(void *memory)
 	return memory;
 }
 
-char *words(const char *format, ...)
+char *textf(const char *format, ...)
 {
 	va_list arguments;
 	char *text;
@@ -33,7 +33,7 @@ void add_finding(struct report *report, enum severity severity, const char *code
 	report->findings = allocated(
 		reallocarray(report->findings, report->finding_count + 1, sizeof(*finding)));
 	finding = &report->findings[report->finding_count++];
-	*finding = (struct finding){ severity, code, words("%s", subject), NULL, NULL };
+	*finding = (struct finding){ severity, code, textf("%s", subject), NULL, NULL };
 	finding->problem = problem;
 	finding->fix = fix;
 }

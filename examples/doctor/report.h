@@ -55,9 +55,9 @@ struct report {
 	const char *ibacm;
 };
 
-/* These exit if memory runs out. add_finding() takes over the last two strings, from words(). */
+/* These exit if memory runs out. add_finding() takes over the last two strings, from textf(). */
 void *allocated(void *memory);
-char *words(const char *format, ...) __attribute__((format(printf, 1, 2)));
+char *textf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void add_finding(struct report *report, enum severity severity, const char *code,
 		 const char *subject, char *problem, char *fix);
 void add_port(struct report *report, const struct port *port);

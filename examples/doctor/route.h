@@ -8,8 +8,8 @@
 #include "attempt.h"
 
 struct route {
-	union address source;	     /* AF_UNSPEC if the host has none for it */
-	char interface[IF_NAMESIZE]; /* for an address of this host, the one that has it */
+	union address source;	     /* AF_UNSPEC if the host has no source address */
+	char interface[IF_NAMESIZE]; /* for a local address, the interface that has it */
 };
 
 /* Returns 0 or an errno value. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "trial.h"
+#include "self_test.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -12,7 +12,7 @@
 struct state {
 	const struct port *port;
 	int timeout_ms;
-	struct trial trial;
+	struct self_test result;
 };
 
 union address loopback_address(const struct port *port, int family)
@@ -44,25 +44,25 @@ static bool find_own_address(struct state *state, int family)
 		return false;
 	attempt_check(failed);
 	attempt_expect(id, RDMA_CM_EVENT_ADDR_RESOLVED);
-	memcpy(&state->trial.own, rdma_get_local_addr(id), sizeof(state->trial.own));
+	memcpy(&state->result.own, rdma_get_local_addr(id), sizeof(state->result.own));
 	return true;
 }
 
 /* AF_UNSPEC if the port has no address at all. */
 static int choose_family(struct state *state)
 {
-	const union address *own = &state->trial.own;
+	const union address *own = &state->result.own;
 
 	if (find_own_address(state, AF_INET) ||
 	    (find_own_address(state, AF_INET6) && !IN6_IS_ADDR_LINKLOCAL(&own->ipv6.sin6_addr)))
 		return own->any.sa_family;
-	state->trial.lacks_ip_address = true;
+	state->result.lacks_ip_address = true;
 	if (state->port->is_infiniband)
 		find_own_address(state, AF_IB);
 	return own->any.sa_family;
 }
 
-/* On a loopback address no other host is let in. Fills in the port that it was given. */
+/* Listens on a loopback address, which no other host can reach, and fills in the chosen port. */
 static struct rdma_cm_id *start_listener(union address *address)
 {
 	struct rdma_cm_id *listener = attempt_open_id();
@@ -108,22 +108,22 @@ static void await_completion(struct ibv_cq *cq)
 
 static void pass_message(struct rdma_cm_id *from, struct rdma_cm_id *to)
 {
-	static char outbox[] = "rdma_doctor";
-	static char inbox[sizeof(outbox)];
+	static char send_buffer[] = "rdma_doctor";
+	static char receive_buffer[sizeof(send_buffer)];
 	struct ibv_mr *source, *target;
 
 	attempt_step("register memory");
-	source = rdma_reg_msgs(from, outbox, sizeof(outbox));
+	source = rdma_reg_msgs(from, send_buffer, sizeof(send_buffer));
 	attempt_check(!source);
-	target = rdma_reg_msgs(to, inbox, sizeof(inbox));
+	target = rdma_reg_msgs(to, receive_buffer, sizeof(receive_buffer));
 	attempt_check(!target);
 
 	attempt_step("send a message");
-	attempt_check(rdma_post_recv(to, NULL, inbox, sizeof(inbox), target));
-	attempt_check(rdma_post_send(from, NULL, outbox, sizeof(outbox), source, 0));
+	attempt_check(rdma_post_recv(to, NULL, receive_buffer, sizeof(receive_buffer), target));
+	attempt_check(rdma_post_send(from, NULL, send_buffer, sizeof(send_buffer), source, 0));
 	await_completion(from->send_cq);
 	await_completion(to->recv_cq);
-	if (memcmp(inbox, outbox, sizeof(outbox)) != 0)
+	if (memcmp(receive_buffer, send_buffer, sizeof(send_buffer)) != 0)
 		attempt_fail(EIO, "it arrived damaged");
 }
 
@@ -157,12 +157,12 @@ static void connect_to_itself(void *argument)
 	pass_message(client, server);
 }
 
-struct trial try_port(const struct port *port, int timeout_ms)
+struct self_test self_test_port(const struct port *port, int timeout_ms)
 {
 	struct state state = { .port = port, .timeout_ms = timeout_ms };
 	const struct attempt attempt =
 		attempt_run(connect_to_itself, &state, sizeof(state), timeout_ms);
 
-	state.trial.attempt = attempt;
-	return state.trial;
+	state.result.attempt = attempt;
+	return state.result;
 }

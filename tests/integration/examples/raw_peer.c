@@ -29,20 +29,20 @@ static int say(const struct sock *sock, const char *hex, bool then_shut)
 int main(int argc, char **argv)
 {
 	struct sock listener = { .blocking = true }, sock = listener;
-	struct place place = { 0 };
+	struct address_spec spec = { 0 };
 	bool listens;
 
 	if (argc < 5)
 		return EXIT_USAGE;
 	listens = !strcmp(argv[1], "listen");
-	*(listens ? &place.local : &place.remote) = argv[2];
-	place.port = strtoul(argv[3], NULL, 10);
-	if (listens && (sock_open(&listener, &place, SOCK_STREAM) || sock_listen(&listener) ||
+	*(listens ? &spec.local : &spec.remote) = argv[2];
+	spec.port = strtoul(argv[3], NULL, 10);
+	if (listens && (sock_open(&listener, &spec, SOCK_STREAM) || sock_listen(&listener) ||
 			puts("listening") < 0 || fflush(stdout)))
 		return EXIT_FAILURE;
 	for (int i = 4; i < argc; i++) {
 		if (listens ? sock_accept(&listener, &sock)
-			    : sock_open(&sock, &place, SOCK_STREAM) || sock_connect(&sock))
+			    : sock_open(&sock, &spec, SOCK_STREAM) || sock_connect(&sock))
 			return EXIT_FAILURE;
 		if (say(&sock, argv[i], !strcmp(argv[1], "connect")))
 			return EXIT_FAILURE;
