@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the codes in a struct rdma_addrinfo mean. */
-#ifndef EXAMPLES_ADDRINFO_DECODE_H
-#define EXAMPLES_ADDRINFO_DECODE_H
+/* Decodes the fields of a struct rdma_addrinfo, and prints them. */
+#ifndef EXAMPLES_ADDRINFO_H
+#define EXAMPLES_ADDRINFO_H
 
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 
 #include "../address.h"
+#include "../json.h"
 
 /* A table of these ends with a NULL word. */
 struct name {
@@ -46,5 +47,11 @@ struct ip_ends {
 
 /* Returns false if the entry's ai_connect holds no IP header. */
 bool decode_ip_header(const struct rdma_addrinfo *entry, struct ip_ends *ends);
+
+/* The two forms of rdma_addrinfo's output. */
+
+void print_text(const struct rdma_addrinfo *list);
+/* Adds the members "answered_by" and "entries" to an open object. */
+void print_json(struct json *json, const struct rdma_addrinfo *list);
 
 #endif

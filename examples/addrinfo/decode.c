@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "decode.h"
+#include "addrinfo.h"
 
 #include <endian.h>
 #include <infiniband/ib.h>

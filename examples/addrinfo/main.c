@@ -11,8 +11,7 @@
 #include <strings.h>
 
 #include "../cli.h"
-#include "decode.h"
-#include "print.h"
+#include "addrinfo.h"
 
 static const char help[] =
 	"Usage: rdma_addrinfo [OPTION]... NODE [SERVICE]\n"

@@ -3,8 +3,7 @@
 #include <infiniband/ib.h>
 #include <inttypes.h>
 
-#include "decode.h"
-#include "print.h"
+#include "addrinfo.h"
 
 static void add_flags(struct json *json, const struct name *names, uint32_t flags)
 {

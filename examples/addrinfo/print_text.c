@@ -4,8 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "decode.h"
-#include "print.h"
+#include "addrinfo.h"
 
 static void print_flags(const struct name *names, uint32_t flags)
 {

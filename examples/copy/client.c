@@ -9,7 +9,6 @@
 
 #include "../measure.h"
 #include "copy.h"
-#include "progress.h"
 
 struct request {
 	struct header header;

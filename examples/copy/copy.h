@@ -33,4 +33,32 @@ int send_file(struct sock *sock, const struct address_spec *spec, const char *so
 int receive_files(struct sock *listener, const struct address_spec *spec, const char *directory,
 		  unsigned int timeout_s);
 
+/* progress.c: shows how far a copy is: on a terminal in one changing line, elsewhere in a line per
+ * tenth. */
+
+struct progress {
+	uint64_t size, done;
+	unsigned int percent_shown;
+};
+
+/* The size of the next piece; 0 at the end. */
+size_t progress_next(const struct progress *progress, size_t limit);
+void progress_add(struct progress *progress, size_t bytes);
+
+/*
+ * temp_file.c: a file that is being received. It has a temporary name until it is complete, and
+ * there is one at a time. Functions return 0 or an errno value, which is for the client.
+ */
+
+/* Enters @directory, to which all files are confined, and makes signals remove the file. */
+int temp_file_set_up(const char *directory);
+
+/* @name and @mode are the client's, and may be anything. */
+int temp_file_open(const char *name, mode_t mode);
+int temp_file_write(const void *bytes, size_t size);
+/* Gives the file its name, once its data is on the disk. */
+int temp_file_publish(void);
+/* Removes the temporary file, if there is one. */
+void temp_file_discard(void);
+
 #endif

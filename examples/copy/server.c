@@ -7,8 +7,6 @@
 
 #include "../address.h"
 #include "copy.h"
-#include "progress.h"
-#include "temp_file.h"
 
 /* One client's file. Functions return 0, or -1 after saying why. */
 struct upload {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "temp_file.h"
+#include "copy.h"
 
 #include <errno.h>
 #include <fcntl.h>

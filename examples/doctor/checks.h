@@ -3,6 +3,7 @@
 #ifndef DOCTOR_CHECKS_H
 #define DOCTOR_CHECKS_H
 
+#include "attempt.h"
 #include "report.h"
 
 /* Whether rdma-sim stands in for the kernel, its nodes and its limits. */
@@ -23,5 +24,43 @@ void escalate_warnings(struct report *report, size_t first);
 /* Examines report->destination.name. */
 void check_destination(struct report *report, bool is_gid, int timeout_ms);
 void check_ibacm(struct report *report);
+
+/* files.c: small files, such as those of sysfs. */
+
+struct line {
+	char text[128];
+};
+
+/* The first line of @directory/@name without its end; empty if it cannot be read. */
+struct line read_line(const char *directory, const char *name);
+/* Whether any file matches the shell pattern. */
+bool exists(const char *pattern);
+
+/* port_list.c: this host's ports, as the library sees them. */
+
+/* Adds the ports to the report, in the order that gives them their loopback addresses. */
+struct attempt list_ports(struct report *report, int timeout_ms);
+
+/* route.c: the kernel's IP route to an address. Looking it up sends no packet. */
+
+struct route {
+	union address source;	     /* AF_UNSPEC if the host has no source address */
+	char interface[IF_NAMESIZE]; /* for a local address, the interface that has it */
+};
+
+/* Returns 0 or an errno value. */
+int find_route(const union address *destination, struct route *route);
+
+/* self_test.c: a real connection from a port to itself, through its loopback address, and one
+ * message on it. */
+
+struct self_test {
+	struct attempt attempt;
+	union address own;     /* the port's address, or AF_UNSPEC if none was found */
+	bool lacks_ip_address; /* or has only a link-local one */
+};
+
+union address loopback_address(const struct port *port, int family);
+struct self_test self_test_port(const struct port *port, int timeout_ms);
 
 #endif

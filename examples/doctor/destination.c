@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "checks.h"
-#include "route.h"
 
 struct state {
 	struct destination found;

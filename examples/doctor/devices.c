@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "checks.h"
-#include "files.h"
 
 /* Returns 0 or an errno value, which is ENODEV if the node is not "MAJOR:MINOR". */
 static int try_node(const char *path, const char *number)

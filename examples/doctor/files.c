@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "files.h"
+#include "checks.h"
 
 #include <fcntl.h>
 #include <glob.h>

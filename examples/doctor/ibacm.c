@@ -9,7 +9,6 @@
 
 #include "attempt.h"
 #include "checks.h"
-#include "files.h"
 
 enum {
 	DEFAULT_TIMEOUT_MS = 5000,

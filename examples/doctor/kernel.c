@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "checks.h"
-#include "files.h"
 
 static bool need(struct report *report, const char *pattern, const char *code, const char *problem,
 		 const char *fix)

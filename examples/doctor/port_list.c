@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "port_list.h"
+#include "checks.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "self_test.h"
 
 #define USUAL_PORTS 2
 

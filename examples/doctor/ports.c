@@ -7,9 +7,6 @@
 #include <sys/param.h>
 
 #include "checks.h"
-#include "port_list.h"
-#include "route.h"
-#include "self_test.h"
 
 /* Opening every device may take longer than one connection. */
 #define LISTING_TIMEOUT_MS 30000

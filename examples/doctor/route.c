@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "route.h"
+#include "checks.h"
 
 #include <errno.h>
 #include <linux/rtnetlink.h>

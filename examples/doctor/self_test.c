@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "self_test.h"
+#include "checks.h"
 
 #include <endian.h>
 #include <errno.h>
