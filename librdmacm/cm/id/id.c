@@ -85,8 +85,7 @@ static void close_channels_and_device(struct id *id)
 	id->device = NULL;
 }
 
-/* A background job may keep a destroyed id's memory for long, but must not keep descriptors open.
- */
+/* A background job may keep a destroyed id's memory for long, but not its descriptors. */
 static void close_if_unused(struct id *id)
 {
 	if (id->state == ID_DESTROYED && !id->sleepers && list_is_empty(&id->synthetic_events))
@@ -125,6 +124,7 @@ void id_lock(struct id *id)
 
 void id_unlock(struct id *id)
 {
+	close_if_unused(id);
 	lock_release(&id->lock);
 	id_put(id);
 }
@@ -168,9 +168,8 @@ __attribute__((cold)) static void unlock_and_trace(const char *call, struct id *
 {
 	const struct ends_text addresses = sockaddr_format_ends(&id->pub.route.addr);
 
-	lock_release(&id->lock);
+	id_unlock(id);
 	api_trace(call, id, addresses.text, ret);
-	id_put(id);
 }
 
 int call_leave_as(const char *call, struct id *id, int ret)
@@ -211,11 +210,9 @@ void id_set_state(struct id *id, enum id_state state)
 	if (id->state == ID_CONNECTING && state == ID_DESTROYING)
 		id_distrust_path(id);
 	id->state = state;
-	if (state == ID_DESTROYED) {
-		close_if_unused(id);
-		/* This drops the program's reference. The holder of the lock has another. */
+	/* This drops the program's reference. The holder of the lock has another. */
+	if (state == ID_DESTROYED)
 		atomic_fetch_sub(&id->references, 1);
-	}
 }
 
 /* The counts wrap, and after a migration the acknowledgements can run ahead. */
@@ -233,8 +230,7 @@ static void finish_destroying(struct id *id)
 
 void id_add_event(struct id *id, struct event *event, bool is_synthetic)
 {
-	/* The kernel counted a synthetic event for the hidden id, but this id must await its ack.
-	 */
+	/* The kernel counts a synthetic event for the hidden id, but this id awaits the ack. */
 	if (is_synthetic)
 		id->acks.count--;
 	event->owner = id;
@@ -318,11 +314,9 @@ void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read)
 static void wake_up(struct id *id)
 {
 	lock_acquire(&id->lock);
-	if (--id->sleepers || !id_is_destroyed(id))
-		return;
 	/* The event that id_destroy() posted to wake the sleepers may be unread. */
-	synthetic_events_cancel(id);
-	close_if_unused(id);
+	if (!--id->sleepers && id_is_destroyed(id))
+		synthetic_events_cancel(id);
 }
 
 static void wake_up_on_cancel(void *id)
@@ -351,8 +345,7 @@ int id_destroy(struct id *id)
 
 	if (ret)
 		return ret;
-	/* If this fails, the kernel may still name the id in an event, so its memory has to stay.
-	 */
+	/* After a failure the kernel may still name the id in an event, so its memory stays. */
 	ret = ucma_destroy_id(id_handle(id), &id->acks.due);
 	if (ret)
 		return ret;

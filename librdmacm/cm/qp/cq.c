@@ -75,3 +75,18 @@ void cqs_destroy(const struct cq_pair *pair)
 	if (pair->send.channel && pair->send.channel != pair->recv.channel)
 		ibv_destroy_comp_channel(pair->send.channel);
 }
+
+int queues_destroy(struct id *id, struct ibv_qp *qp, struct ibv_srq *srq, const struct cq_pair *cqs)
+{
+	int state;
+	int ret = 0;
+
+	lock_release(&id->lock);
+	state = cancel_disable();
+	if (qp || srq)
+		ret = verbs_error(qp ? ibv_destroy_qp(qp) : ibv_destroy_srq(srq));
+	cqs_destroy(cqs);
+	cancel_restore(state);
+	lock_acquire(&id->lock);
+	return ret;
+}

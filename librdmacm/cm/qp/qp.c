@@ -33,7 +33,7 @@ static int choose_cq(const struct id *id, struct ibv_cq *held, struct ibv_cq **w
 	return 0;
 }
 
-/* Fills in whatever the id or its device already has. */
+/* Fills in the attributes that the id or its device already has. */
 static int complete_attr(const struct id *id, struct ibv_qp_init_attr_ex *attr)
 {
 	int ret;
@@ -154,8 +154,6 @@ int qp_destroy(struct id *id)
 	struct ibv_qp *qp = id->pub.qp;
 	const struct membership *membership;
 	struct cq_pair cqs = { 0 };
-	int state;
-	int ret;
 
 	/* The kernel refuses to destroy a QP that is attached to a group. */
 	list_for_each(membership, &id->memberships, node)
@@ -163,15 +161,7 @@ int qp_destroy(struct id *id)
 	id->pub.qp = NULL;
 	if (id->pub.qp_type != IBV_QPT_XRC_RECV || !id->pub.srq)
 		cqs = cqs_take(id);
-
-	/* libibverbs waits for acknowledgements from threads that may need the id's lock first. */
-	lock_release(&id->lock);
-	state = cancel_disable();
-	ret = qp ? verbs_error(ibv_destroy_qp(qp)) : 0;
-	cqs_destroy(&cqs);
-	cancel_restore(state);
-	lock_acquire(&id->lock);
-	return ret;
+	return queues_destroy(id, qp, NULL, &cqs);
 }
 
 API int rdma_create_qp(struct rdma_cm_id *pub, struct ibv_pd *pd,

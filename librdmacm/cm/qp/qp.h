@@ -27,6 +27,13 @@ struct cq_pair cqs_take(struct id *id);
 /* Waits for the program to acknowledge the CQs' events, if it has seen any. */
 void cqs_destroy(const struct cq_pair *pair);
 
+/*
+ * Destroys a QP, an SRQ or neither, and then the CQs. Gives the id's lock up meanwhile, because
+ * libibverbs waits for acknowledgements from threads that may need that lock first.
+ */
+int queues_destroy(struct id *id, struct ibv_qp *qp, struct ibv_srq *srq,
+		   const struct cq_pair *cqs);
+
 /* qp.c and srq.c: creating and destroying id->qp and id->srq. */
 
 /* Checks the caller's PD, or puts the id's PD in place of NULL. */
@@ -34,7 +41,7 @@ int qp_choose_pd(const struct id *id, struct ibv_pd **pd);
 
 int qp_create(struct id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *attr);
 
-/* Both give the lock up while libibverbs waits for the acknowledgements of its own events. */
+/* Both give the lock up for a while, in queues_destroy(). */
 int qp_destroy(struct id *id);
 int srq_destroy(struct id *id);
 

@@ -84,23 +84,13 @@ int srq_destroy(struct id *id)
 {
 	struct ibv_srq *srq = id->pub.srq;
 	struct cq_pair cqs = { 0 };
-	int state;
-	int ret;
 
 	if (srq && id->pub.qp && id->pub.qp->srq == srq)
 		return refuse(id, EBUSY, "the QP still uses the SRQ: destroy it first");
 	id->pub.srq = NULL;
 	if (!id->pub.qp)
 		cqs = cqs_take(id);
-
-	/* libibverbs waits for acknowledgements from threads that may need the id's lock first. */
-	lock_release(&id->lock);
-	state = cancel_disable();
-	ret = srq ? verbs_error(ibv_destroy_srq(srq)) : 0;
-	cqs_destroy(&cqs);
-	cancel_restore(state);
-	lock_acquire(&id->lock);
-	return ret;
+	return queues_destroy(id, NULL, srq, &cqs);
 }
 
 API int rdma_create_srq(struct rdma_cm_id *pub, struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
