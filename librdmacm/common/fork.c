@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "common/fork.h"
 
-static struct fork_guard *guards;
+static struct list guards; /* newest first, which is the order of locking */
 static unsigned int generation;
-static int cancel_state; /* the forking thread's, which holds every lock */
+static int cancel_state; /* of the forking thread, which holds every lock */
 
 static void before_fork(void)
 {
 	const int state = cancel_disable();
+	const struct fork_guard *guard;
 
 	if (signal_blocking_is_on())
 		signals_block();
-	for (const struct fork_guard *guard = guards; guard; guard = guard->next) {
+	list_for_each(guard, &guards, node) {
 		pthread_mutex_lock(&guard->lock->mutex);
 		if (guard->before)
 			guard->before();
@@ -22,8 +23,9 @@ static void before_fork(void)
 static void after_fork(void)
 {
 	const int state = cancel_state;
+	const struct fork_guard *guard;
 
-	for (const struct fork_guard *guard = guards; guard; guard = guard->next) {
+	list_for_each(guard, &guards, node) {
 		if (guard->after)
 			guard->after();
 		pthread_mutex_unlock(&guard->lock->mutex);
@@ -35,8 +37,10 @@ static void after_fork(void)
 
 static void in_child(void)
 {
+	const struct fork_guard *guard;
+
 	generation++;
-	for (const struct fork_guard *guard = guards; guard; guard = guard->next)
+	list_for_each(guard, &guards, node)
 		if (guard->in_child)
 			guard->in_child();
 	after_fork();
@@ -44,10 +48,9 @@ static void in_child(void)
 
 void fork_guard_add(struct fork_guard *guard)
 {
-	if (!guards)
+	if (list_is_empty(&guards))
 		pthread_atfork(before_fork, after_fork, in_child);
-	guard->next = guards;
-	guards = guard;
+	list_prepend(&guards, &guard->node);
 }
 
 unsigned int fork_generation(void)

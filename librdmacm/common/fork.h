@@ -3,13 +3,14 @@
 #ifndef COMMON_FORK_H
 #define COMMON_FORK_H
 
+#include "common/list.h"
 #include "common/lock.h"
 
 /* A process-wide lock. fork() waits for it, so the child finds it free and its data whole. */
 struct fork_guard {
-	struct fork_guard *next;
+	struct list_node node;
 	struct lock *lock;
-	/* Each may be NULL, and runs under the lock. */
+	/* Each callback may be NULL, and runs under the lock. */
 	void (*before)(void);
 	void (*after)(void);
 	void (*in_child)(void);
@@ -18,7 +19,7 @@ struct fork_guard {
 /* Call from a constructor. No guarded lock may be taken while another is held. */
 void fork_guard_add(struct fork_guard *guard);
 
-/* Once in a file; the arguments initialise a struct fork_guard. */
+/* Use at most once in a file. The arguments initialise a struct fork_guard. */
 #define FORK_GUARD(...)                                               \
 	__attribute__((constructor)) static void add_fork_guard(void) \
 	{                                                             \
@@ -27,7 +28,7 @@ void fork_guard_add(struct fork_guard *guard);
 		fork_guard_add(&guard);                               \
 	}
 
-/* Differs between a process and each of its ancestors. */
+/* Returns a number that differs between a process and each of its ancestors. */
 unsigned int fork_generation(void);
 
 #endif

@@ -29,10 +29,8 @@ static struct task *take(void)
 	struct task *task;
 
 	lock_acquire(&pool.lock);
-	task = list_entry(pool.tasks.first, struct task, node);
-	if (task)
-		list_remove(&pool.tasks, &task->node);
-	else
+	task = list_entry(list_pop(&pool.tasks), struct task, node);
+	if (!task)
 		pool.threads--;
 	lock_release(&pool.lock);
 	return task;

@@ -7,12 +7,11 @@
 #include "common/fork.h"
 #include "common/trace.h"
 
-/* For a job whose descriptor cannot be watched. */
+/* How often a job is advanced if its descriptor cannot be watched. */
 #define POLL_INTERVAL (10 * NS_PER_MS)
 
 enum {
-	/* Further jobs wait their turn, within their deadlines, and hold no descriptor meanwhile.
-	 */
+	/* Further jobs wait, within their deadlines, and hold no descriptor meanwhile. */
 	MAX_CONNECTIONS = 32
 };
 
@@ -46,9 +45,8 @@ static bool take_connection(void)
 static void admit_waiting_jobs(void)
 {
 	while (jobs.waiting.first && jobs.connections < MAX_CONNECTIONS) {
-		struct acm_job *job = list_entry(jobs.waiting.first, struct acm_job, node);
+		struct acm_job *job = container_of(list_pop(&jobs.waiting), struct acm_job, node);
 
-		list_remove(&jobs.waiting, &job->node);
 		job->is_waiting = false;
 		jobs.connections++;
 		event_loop_set_timer(&job->timer, 0);
@@ -86,7 +84,7 @@ static void advance(struct acm_job *job)
 	struct acm_answer answer;
 	int ret;
 
-	/* The step may close the descriptor, or leave it to the next lookup. */
+	/* acm_advance() may close the descriptor, or leave it to the next lookup. */
 	event_loop_unwatch(&job->watch);
 	ret = acm_advance(&job->lookup, &answer);
 	if (ret == -EINPROGRESS) {

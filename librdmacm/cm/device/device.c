@@ -9,16 +9,15 @@
 #include "common/api.h"
 #include "common/fd.h"
 #include "common/fork.h"
+#include "common/list.h"
 #include "common/macros.h"
 #include "common/preload_hooks.h"
 #include "common/verbs.h"
 
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
-enum {
-	SIW_MAX_PRIVATE_DATA = UINT8_MAX - 4,
-};
+#define SIW_MAX_PRIVATE_DATA (UINT8_MAX - 4)
 
-/* What libibverbs needs for a scan, netlink's buffers above all. */
+/* The memory that libibverbs needs for a scan, netlink's buffers above all. */
 enum {
 	SCAN_MEMORY = 64 * 1024
 };
@@ -29,7 +28,7 @@ enum {
 
 struct entry {
 	struct device device;
-	struct entry *next;
+	struct list_node node;
 	struct ibv_device *ibv; /* valid while listed, and for ever once opened */
 	struct ibv_xrcd *xrcd;
 	__be64 guid;
@@ -41,26 +40,36 @@ struct entry {
 
 static struct {
 	struct lock lock;
-	struct entry *entries;	  /* in the kernel's order */
-	struct entry *retired;	  /* see retire() */
+	struct list entries;	  /* in the kernel's order */
+	struct list retired;	  /* entries whose contexts the program may still hold */
 	struct ibv_device **scan; /* keeps the ibv_device of unopened entries alive */
-	/* By index, and read without the lock: entries that are listed, and open so never freed. */
+	/* Listed entries by index, read without the lock. They are open, and so never freed. */
 	struct entry *_Atomic shortcuts[SHORTCUTS];
 	atomic_bool ready;
 	atomic_bool shown;
 } devices = { .lock = LOCK_INITIALIZER };
 
-/* libibverbs takes this mutex whenever a CQ comes or goes, and a child inherits the contexts. */
+static struct entry *first_entry(void)
+{
+	return list_entry(devices.entries.first, struct entry, node);
+}
+
+static struct entry *next_entry(const struct entry *entry)
+{
+	return list_entry(entry->node.next, struct entry, node);
+}
+
+/* A child inherits the contexts, whose mutexes libibverbs takes whenever a CQ comes or goes. */
 static void lock_contexts(void)
 {
-	for (const struct entry *entry = devices.entries; entry; entry = entry->next)
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
 		if (entry->device.verbs)
 			pthread_mutex_lock(&entry->device.verbs->mutex);
 }
 
 static void unlock_contexts(void)
 {
-	for (const struct entry *entry = devices.entries; entry; entry = entry->next)
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
 		if (entry->device.verbs)
 			pthread_mutex_unlock(&entry->device.verbs->mutex);
 }
@@ -83,15 +92,12 @@ static void forget_shortcuts(void)
 }
 
 /* Takes an open entry off the list, so that the next scan makes a new one for its device. */
-static void abandon(struct entry **link)
+static void abandon(struct entry *entry)
 {
-	struct entry *entry = *link;
-
 	forget_shortcuts();
 	close_descriptors(entry->device.verbs);
-	*link = entry->next;
-	entry->next = devices.retired;
-	devices.retired = entry;
+	list_remove(&devices.entries, &entry->node);
+	list_append(&devices.retired, &entry->node);
 }
 
 /*
@@ -100,24 +106,22 @@ static void abandon(struct entry **link)
  */
 static void forget_unshown_in_child(void)
 {
-	for (struct entry **link = &devices.entries; *link && !devices.shown;) {
-		if ((*link)->device.verbs)
-			abandon(link);
-		else
-			link = &(*link)->next;
+	for (struct entry *entry = first_entry(), *next; entry && !devices.shown; entry = next) {
+		next = next_entry(entry);
+		if (entry->device.verbs)
+			abandon(entry);
 	}
 }
 
-/* The same goes for a change of user. The kernel checks for one before it looks at a command. */
+/* A change of user makes contexts unusable too. The kernel says so even for an empty command. */
 static void forget_unshown_of_former_user(void)
 {
-	for (struct entry **link = &devices.entries; *link && !devices.shown;) {
-		const struct ibv_context *verbs = (*link)->device.verbs;
+	for (struct entry *entry = first_entry(), *next; entry && !devices.shown; entry = next) {
+		const struct ibv_context *verbs = entry->device.verbs;
 
-		if (verbs && !(*link)->references && write(verbs->cmd_fd, "", 0) && errno == EACCES)
-			abandon(link);
-		else
-			link = &(*link)->next;
+		next = next_entry(entry);
+		if (verbs && !entry->references && write(verbs->cmd_fd, "", 0) && errno == EACCES)
+			abandon(entry);
 	}
 }
 
@@ -137,14 +141,14 @@ static bool sorts_before(const struct entry *a, const struct entry *b)
 
 static void insert_listed(struct entry *entry, struct ibv_device *ibv)
 {
-	struct entry **link = &devices.entries;
+	struct entry *next = first_entry();
 
 	entry->index = (uint32_t)ibv_get_device_index(ibv); /* -1 is UCMA_NO_DEVICE_INDEX */
 	entry->listed = true;
-	while (*link && !sorts_before(entry, *link))
-		link = &(*link)->next;
-	entry->next = *link;
-	*link = entry;
+	while (next && !sorts_before(entry, next))
+		next = next_entry(next);
+	list_insert_after(&devices.entries, next ? next->node.previous : devices.entries.last,
+			  &entry->node);
 }
 
 static int add_entry(struct ibv_device *ibv)
@@ -168,6 +172,7 @@ static void retire(struct entry *entry)
 {
 	struct ibv_context *verbs = entry->device.verbs;
 
+	list_remove(&devices.entries, &entry->node);
 	if (!verbs) {
 		free(entry);
 		return;
@@ -177,24 +182,16 @@ static void retire(struct entry *entry)
 		ibv_close_xrcd(entry->xrcd);
 	if (entry->device.pd)
 		ibv_dealloc_pd(entry->device.pd);
-
 	close_descriptors(verbs);
-
-	entry->next = devices.retired;
-	devices.retired = entry;
+	list_append(&devices.retired, &entry->node);
 }
 
 static void retire_unused(void)
 {
-	for (struct entry **link = &devices.entries; *link;) {
-		struct entry *entry = *link;
-
-		if (!entry->given_up || entry->references) {
-			link = &entry->next;
-		} else {
-			*link = entry->next;
+	for (struct entry *entry = first_entry(), *next; entry; entry = next) {
+		next = next_entry(entry);
+		if (entry->given_up && !entry->references)
 			retire(entry);
-		}
 	}
 }
 
@@ -243,20 +240,20 @@ static bool finds(struct ibv_device *const *scan, const struct entry *entry)
 	return *scan;
 }
 
-static bool is_bad_news(struct ibv_device *const *scan)
+static bool misses_a_device(struct ibv_device *const *scan)
 {
-	for (const struct entry *entry = devices.entries; entry; entry = entry->next)
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
 		if (entry->listed && !finds(scan, entry))
 			return true;
 	return !scan[0];
 }
 
-/* A passing shortage leaves no trace in errno, and must not make us close a live device. */
+/* Brief exhaustion leaves no trace in errno, so a second scan confirms that a device is gone. */
 static int scan_devices(struct ibv_device ***scan)
 {
 	const int ret = scan_once(scan);
 
-	if (ret || !is_bad_news(*scan))
+	if (ret || !misses_a_device(*scan))
 		return ret;
 	ibv_free_device_list(*scan);
 	return scan_once(scan);
@@ -264,18 +261,16 @@ static int scan_devices(struct ibv_device ***scan)
 
 static int mark_listed(struct ibv_device *ibv)
 {
-	struct entry **link = &devices.entries;
-	struct entry *entry;
+	struct entry *entry = first_entry();
 
-	while (*link && !is_same_device(*link, ibv))
-		link = &(*link)->next;
-	entry = *link;
+	while (entry && !is_same_device(entry, ibv))
+		entry = next_entry(entry);
 	if (!entry)
 		return add_entry(ibv);
 	entry->listed = true;
-	/* The index is its place in the order. */
+	/* The list is sorted by index, so a new index moves the entry. */
 	if (entry->index != (uint32_t)ibv_get_device_index(ibv)) {
-		*link = entry->next;
+		list_remove(&devices.entries, &entry->node);
 		insert_listed(entry, ibv);
 	}
 	return 0;
@@ -293,12 +288,12 @@ static int rescan(bool give_up)
 	if (ret)
 		return ret;
 	forget_shortcuts();
-	for (struct entry *entry = devices.entries; entry; entry = entry->next)
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
 		entry->listed = false;
 	for (size_t i = 0; scan[i]; i++)
 		if (mark_listed(scan[i]))
 			ret = -ENOMEM;
-	for (struct entry *entry = devices.entries; entry; entry = entry->next)
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
 		entry->given_up =
 			!entry->listed && (entry->given_up || give_up || !entry->device.verbs);
 	retire_unused();
@@ -335,7 +330,7 @@ static uint8_t clamp_depth(int depth)
 	return depth > UINT8_MAX ? UINT8_MAX : (uint8_t)depth;
 }
 
-/* What is learnt here is kept for good, so a shortage must not pass for an answer. */
+/* The description is kept for good, so a query that fails from exhaustion fails the call. */
 static int describe(struct ibv_context *verbs, bool is_iwarp, struct device *device)
 {
 	struct ibv_device_attr attr = { 0 };
@@ -389,7 +384,7 @@ static int open_entry(struct entry *entry)
 /* GUIDs can repeat, so the index counts too wherever both sides know it. */
 static struct entry *find_entry(__be64 guid, uint32_t index)
 {
-	for (struct entry *entry = devices.entries; entry; entry = entry->next)
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
 		if (entry->listed && entry->guid == guid &&
 		    (entry->index == index || entry->index == UCMA_NO_DEVICE_INDEX ||
 		     index == UCMA_NO_DEVICE_INDEX))
@@ -414,7 +409,7 @@ static int get_locked(__be64 guid, uint32_t index, struct device **device)
 	if (ret)
 		return ret;
 
-	/* The PD outlasts its ids, which halves the cost of a lone one. */
+	/* The PD outlasts its ids, which halves the cost of creating a lone id. */
 	if (!entry->device.pd)
 		entry->device.pd = ibv_alloc_pd(entry->device.verbs);
 	if (!entry->device.pd)
@@ -498,25 +493,25 @@ static int list_locked(bool give_up, struct ibv_context ***result)
 	struct ibv_context **list;
 	size_t room = 1;
 	int count = 0;
-	int shortage = 0;
+	int exhaustion = 0;
 	int ret = rescan(give_up);
 
 	if (ret)
 		return ret;
-	for (const struct entry *entry = devices.entries; entry; entry = entry->next)
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
 		room++;
 	list = calloc(room, sizeof(struct ibv_context *));
 	if (!list)
 		return -ENOMEM;
 
-	for (struct entry *entry = devices.entries; entry; entry = entry->next) {
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry)) {
 		ret = entry->listed ? open_entry(entry) : -ENODEV;
 		/* ENOMEM may be the device's own, and lasting. A second try tells. */
 		if (ret == -ENOMEM)
 			ret = open_entry(entry);
 		if (is_exhaustion(ret))
-			shortage = ret;
-		/* A list that lacks a device for the process's sake would be a wrong answer. */
+			exhaustion = ret;
+		/* A list that omits a device because the process is exhausted would be wrong. */
 		if (ret == -ENOMEM ? memory_check_room(SCAN_MEMORY) : is_exhaustion(ret)) {
 			count = 0;
 			break;
@@ -526,9 +521,9 @@ static int list_locked(bool give_up, struct ibv_context ***result)
 	}
 	if (!count) {
 		free(list);
-		return shortage ? shortage : -ENODEV;
+		return exhaustion ? exhaustion : -ENODEV;
 	}
-	for (struct entry *entry = devices.entries; entry; entry = entry->next)
+	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
 		if (entry->listed && entry->device.verbs)
 			entry->references++;
 	*result = list;
@@ -556,10 +551,10 @@ void device_list_put(struct ibv_context **list)
 {
 	lock_acquire(&devices.lock);
 	for (size_t i = 0; list[i]; i++) {
-		struct entry *entry = devices.entries;
+		struct entry *entry = first_entry();
 
 		while (entry && entry->device.verbs != list[i])
-			entry = entry->next;
+			entry = next_entry(entry);
 		if (entry)
 			put_locked(entry);
 	}
