@@ -45,7 +45,7 @@ extern "C" {
  */
 
 /**
- * DOC: errors of a shortage
+ * DOC: errors of exhaustion
  * EMFILE, ENFILE, ENOMEM: Descriptors, memory or locked memory have run out.
  */
 
@@ -62,8 +62,8 @@ enum rdma_cm_event_type {
 	RDMA_CM_EVENT_ADDR_ERROR = 1,	    /* rdma_resolve_addr() failed */
 	RDMA_CM_EVENT_ROUTE_RESOLVED = 2,   /* rdma_resolve_route() found the path */
 	RDMA_CM_EVENT_ROUTE_ERROR = 3,	    /* rdma_resolve_route() failed */
-	RDMA_CM_EVENT_CONNECT_REQUEST = 4,  /* a peer called; the event's id is a new one */
-	RDMA_CM_EVENT_CONNECT_RESPONSE = 5, /* accepted, with no id->qp: see rdma_establish() */
+	RDMA_CM_EVENT_CONNECT_REQUEST = 4,  /* a peer's request; the event's id is a new one */
+	RDMA_CM_EVENT_CONNECT_RESPONSE = 5, /* accepted without id->qp: call rdma_establish() */
 	RDMA_CM_EVENT_CONNECT_ERROR = 6,    /* setting the connection up failed */
 	RDMA_CM_EVENT_UNREACHABLE = 7,	    /* no answer, or a datagram service refused */
 	RDMA_CM_EVENT_REJECTED = 8,	    /* the peer refused, or nobody listens */
@@ -104,7 +104,7 @@ enum rdma_port_space {
 #define RDMA_CMA_HAS_TIMEOUT   1 /* RDMA_OPTION_ID_TIMEOUT */
 #define RDMA_CMA_HAS_LOG       1 /* rdma_set_log_callback() and rdma_event_status_str() */
 
-/* What the kernel puts in front of the private data of an IP id's request. */
+/* The size of the header that the kernel puts before the private data of an IP id's request. */
 #define RDMA_IP_HEADER_SIZE 36
 
 struct rdma_ib_addr {
@@ -144,13 +144,13 @@ struct rdma_event_channel {
 struct rdma_cm_id {
 	struct ibv_context *verbs;	    /* NULL until the id has a device */
 	struct rdma_event_channel *channel; /* a synchronous id has a private one */
-	void *context;		 /* the caller's; a listener's is handed on to its new ids */
-	struct ibv_qp *qp;	 /* from rdma_create_qp(); the library drives it */
-	struct rdma_route route; /* both addresses, and the path */
+	void *context;			    /* the caller's; new ids inherit their listener's */
+	struct ibv_qp *qp;		    /* from rdma_create_qp(); the library drives it */
+	struct rdma_route route;	    /* both addresses, and the path */
 	enum rdma_port_space ps;
 	uint8_t port_num;	     /* the device's port, counted from 1 */
 	struct rdma_cm_event *event; /* a synchronous id's latest event; do not acknowledge it */
-	/* This and the next three record only what the library made, and not the caller's CQs. */
+	/* These four fields hold the CQs and channels that the library made, never the caller's. */
 	struct ibv_comp_channel *send_cq_channel;
 	struct ibv_cq *send_cq;
 	struct ibv_comp_channel *recv_cq_channel;
@@ -189,9 +189,9 @@ enum {
  */
 struct rdma_conn_param {
 	const void *private_data;    /* for the peer's event; NULL for none */
-	uint8_t private_data_len;    /* its length */
+	uint8_t private_data_len;    /* the length of private_data */
 	uint8_t responder_resources; /* RDMA reads and atomics that the peer may have under way */
-	uint8_t initiator_depth;     /* the same, for this side */
+	uint8_t initiator_depth;     /* those that this side may have under way */
 	uint8_t flow_control;	     /* end-to-end flow control is available */
 	uint8_t retry_count;	     /* resends after a time-out, 0 to 7; ignored when accepting */
 	uint8_t rnr_retry_count; /* the peer's resends when no receive is posted; 7 is for ever */
@@ -316,14 +316,14 @@ enum {
 
 /**
  * rdma_get_devices() - list the RDMA devices
- * @num_devices: receives their number; may be NULL
+ * @num_devices: receives the number of devices; may be NULL
  *
  * Looks afresh for devices on each call, and lists those that can be opened in the kernel's
  * order. The contexts are the very ones that appear in id->verbs. They belong to the library and
  * stay open after the list is freed, for as long as their devices exist.
  *
  * Return: a NULL-terminated array for rdma_free_devices(), or NULL with errno set.
- * Errors: as for starting up; a shortage.
+ * Errors: as for starting up; exhaustion.
  * See: rdma_free_devices(), ibv_query_device(3)
  */
 struct ibv_context **rdma_get_devices(int *num_devices);
@@ -345,7 +345,7 @@ void rdma_free_devices(struct ibv_context **list);
  * descriptor is close-on-exec, and suits poll(2) and epoll(7).
  *
  * Return: the channel, or NULL with errno set.
- * Errors: as for starting up; a shortage.
+ * Errors: as for starting up; exhaustion.
  * Types: rdma_event_channel
  * See: rdma_create_id(), rdma_destroy_event_channel()
  */
@@ -402,8 +402,8 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
  * rdma_ack_cm_event() - free an event
  * @event: from rdma_get_cm_event()
  *
- * Its private data goes with it. Destroying or migrating an id waits until all of its events have
- * been acknowledged. A connection request counts as the listener's event.
+ * The event's private data is freed too. Destroying or migrating an id waits until all of its
+ * events have been acknowledged. A connection request counts as the listener's event.
  *
  * Return: 0, or -1 with errno set.
  * Errors:
@@ -424,9 +424,9 @@ const char *rdma_event_str(enum rdma_cm_event_type event);
 /**
  * rdma_event_status_str() - put an event's status into words
  * @event: the event's type
- * @status: its status
+ * @status: the event's status
  *
- * The words are for people, and may change. Upstream's library lacks this call.
+ * The text is meant for people, and may change. Upstream's library lacks this call.
  *
  * Return: a constant string, such as "rejected: nobody listens on that port".
  * See: rdma_event_str(), rdma_get_cm_event()
@@ -444,7 +444,7 @@ const char *rdma_event_status_str(enum rdma_cm_event_type event, int status);
  * Linux 6.18 each unread event takes one of the machine's ephemeral ports in RDMA_PS_IPOIB.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a shortage.
+ * Errors: as for any id; exhaustion.
  * EINVAL: @event is another type, or the id's request is yet to be accepted.
  * EADDRNOTAVAIL: The ephemeral ports have run out.
  * See: rdma_ack_cm_event(), rdma_get_cm_event()
@@ -469,8 +469,8 @@ typedef void (*rdma_log_callback)(void *context, enum rdma_log_level level, cons
  * @context: passed to @callback
  *
  * The callback runs on any thread, on several at once, and with the library's locks held. It must
- * neither call the library nor fork. One that is replaced may still be running when this returns.
- * RDMACM_LOG works alongside it. Upstream's library lacks this call.
+ * neither call the library nor fork. A replaced callback may still be running when this call
+ * returns. RDMACM_LOG works alongside the callback. Upstream's library lacks this call.
  *
  * Return: 0, or -1 with errno set.
  * Errors:
@@ -481,7 +481,7 @@ int rdma_set_log_callback(enum rdma_log_level level, rdma_log_callback callback,
 
 /**
  * rdma_create_id() - create an id
- * @channel: where its events go, or NULL for a synchronous id
+ * @channel: where the id's events go, or NULL for a synchronous id
  * @id: receives the id
  * @context: stored in id->context
  * @ps: the port space; RDMA_PS_UDP and RDMA_PS_IPOIB make a UD id, the others an RC id
@@ -495,7 +495,7 @@ int rdma_set_log_callback(enum rdma_log_level level, rdma_log_callback callback,
  * sign.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for starting up; a shortage.
+ * Errors: as for starting up; exhaustion.
  * EINVAL: @id is NULL, or @ps is not a port space.
  * Types: rdma_cm_id
  * See: rdma_create_event_channel(), rdma_destroy_id(), rdma_migrate_id(), rdma_set_option()
@@ -507,9 +507,9 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
  * rdma_destroy_id() - destroy an id
  * @id: the id
  *
- * Ends its connection, rejects a pending one, leaves its groups and drops its unread events. It
- * then waits until the events that were read have been acknowledged. The QP and the SRQ are left
- * alone, so destroy them first.
+ * Ends the id's connection or rejects its request, leaves its groups and drops its unread events.
+ * The call then waits until the events that were read have been acknowledged. The QP and the SRQ
+ * are left alone, so destroy them first.
  *
  * A thread that destroys an id while it holds one of the id's events therefore waits for ever.
  *
@@ -526,11 +526,11 @@ int rdma_destroy_id(struct rdma_cm_id *id);
  * @id: the id
  * @channel: the new channel, or NULL to make an asynchronous id synchronous
  *
- * Unread events move along, in order. Waits until the events that were read have been
- * acknowledged.
+ * The id's unread events move with it, in order. The call waits until the events that were read
+ * have been acknowledged.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a shortage.
+ * Errors: as for any id; exhaustion.
  * EINVAL: @channel is NULL, and the id is already synchronous.
  * EBUSY: Another thread waits in a call on the id.
  * See: rdma_ack_cm_event(), rdma_create_event_channel(), rdma_create_id()
@@ -542,7 +542,7 @@ int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel);
  * @id: the id
  * @level: RDMA_OPTION_ID or RDMA_OPTION_IB
  * @optname: an option of that level
- * @optval: its value
+ * @optval: the option's value
  * @optlen: the exact size of the value
  *
  * Never waits for an event, even on a synchronous id.
@@ -583,7 +583,7 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
  *
  * Return: 0; a code for gai_strerror(3), such as EAI_NONAME, if the system's resolver failed; or -1
  * with errno set.
- * Errors: as for starting up; a shortage.
+ * Errors: as for starting up; exhaustion.
  * EINVAL: @res is NULL; @node, @service and @hints are all NULL; a hinted address has an impossible
  *   length; or RAI_SA has no service.
  * ENOENT: No port knows the RAI_SA service.
@@ -607,7 +607,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
  * RAI_SA the first record also becomes the id's destination, ready for rdma_resolve_route().
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a synchronous wait; a shortage.
+ * Errors: as for any id; a synchronous wait; exhaustion.
  * EBUSY: A lookup is running, or its result has not been collected.
  * EINVAL: There is nothing to look up.
  * ENOENT: The id is synchronous, and the name is unknown.
@@ -622,7 +622,7 @@ int rdma_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *s
  * @id: the id
  * @info: receives a list for rdma_freeaddrinfo()
  *
- * Call it after RDMA_CM_EVENT_ADDRINFO_RESOLVED. The list is handed over once.
+ * Make this call after RDMA_CM_EVENT_ADDRINFO_RESOLVED. Each result can be collected only once.
  *
  * Return: 0, or -1 with errno set.
  * Errors:
@@ -660,7 +660,7 @@ void rdma_freeaddrinfo(struct rdma_addrinfo *res);
  *
  * Return: 0, or -1 with errno set by the step that failed: rdma_create_id(), rdma_bind_addr(),
  * rdma_resolve_addr(), rdma_resolve_route() or rdma_create_qp().
- * Errors: as for starting up; a shortage.
+ * Errors: as for starting up; exhaustion.
  * EINVAL: @id or @res is NULL, or the entry lacks its address or has a malformed ai_route or
  *   ai_connect.
  * EADDRINUSE, EADDRNOTAVAIL: A passive entry's port is taken.
@@ -692,7 +692,7 @@ void rdma_destroy_ep(struct rdma_cm_id *id);
  * rdma_get_src_port() tells which port was picked.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a shortage.
+ * Errors: as for any id; exhaustion.
  * EADDRINUSE: Another id has this address and port.
  * EADDRNOTAVAIL: Another id has the port, and one of the two addresses is a wildcard or a loopback
  *   address; or the address is not this host's.
@@ -718,7 +718,7 @@ int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr);
  * Any other number, as in 127.0.0.1, means the first active port that can carry the connection.
  *
  * Return: 0, or -1 with errno set. On an asynchronous id no event follows a failure.
- * Errors: as for any id; a synchronous wait; a shortage.
+ * Errors: as for any id; a synchronous wait; exhaustion.
  * EINVAL: The id is resolved already, a family is unknown, the two families differ, or only the
  *   source is a loopback address.
  * ENETUNREACH: There is no IP route.
@@ -737,14 +737,15 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
  * @timeout_ms: how long to try; not 0
  *
  * Ends in RDMA_CM_EVENT_ROUTE_RESOLVED or RDMA_CM_EVENT_ROUTE_ERROR. On InfiniBand a port's path
- * to itself is built locally. For any other, ibacm is asked first, for at most @timeout_ms or
- * RDMACM_ACM_TIMEOUT_MS, and then the kernel. Only a synchronous id waits for either. The kernel's
- * answer also serves the process's other ids that want that path, for RDMACM_PATH_CACHE_MS.
+ * to itself is built locally. For any other path, ibacm is asked first, for at most @timeout_ms or
+ * RDMACM_ACM_TIMEOUT_MS, and then the kernel. Only a synchronous id waits for their answers. The
+ * kernel's answer also serves the process's other ids that want that path, for
+ * RDMACM_PATH_CACHE_MS.
  *
  * The path is left in id->route.path_rec. iWARP has none, but the call is needed all the same.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a synchronous wait; a shortage.
+ * Errors: as for any id; a synchronous wait; exhaustion.
  * EINVAL: The address is not resolved, the route is resolved or being resolved, or @timeout_ms is
  *   0.
  * ENETDOWN: The path leads from a port to itself, and the port is down.
@@ -818,7 +819,7 @@ __be16 rdma_get_dst_port(struct rdma_cm_id *id);
  * The CQs are written back, so clear them before using @qp_init_attr for another id.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; making a QP; a shortage.
+ * Errors: as for any id; making a QP; exhaustion.
  * See: rdma_create_qp_ex(), rdma_create_srq(), rdma_destroy_qp(), rdma_init_qp_attr(),
  * ibv_create_qp(3)
  */
@@ -829,10 +830,10 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_
  * @id: an id with a device and no QP
  * @qp_init_attr: as for rdma_create_qp(); a missing PD or XRC domain is the device's default
  *
- * Works as rdma_create_qp() does. If it fails, the attributes are as they were.
+ * This call works as rdma_create_qp() does. If it fails, the attributes are left unchanged.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; making a QP; a shortage.
+ * Errors: as for any id; making a QP; exhaustion.
  * See: rdma_destroy_qp(), ibv_create_qp_ex(3)
  */
 int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init_attr);
@@ -842,7 +843,7 @@ int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init
  * @id: the id, or NULL
  *
  * Detaches the QP from the id's groups first. The CQs and completion channels that the library
- * made go too, unless an XRC SRQ still uses them.
+ * made are destroyed too, unless an XRC SRQ still uses them.
  *
  * See: rdma_create_qp(), rdma_destroy_ep(), rdma_destroy_id()
  */
@@ -854,8 +855,8 @@ void rdma_destroy_qp(struct rdma_cm_id *id);
  * @qp_attr: holds the wanted state in qp_state; receives the attributes
  * @qp_attr_mask: receives the mask for ibv_modify_qp()
  *
- * Those for RTR and RTS exist once the request or the reply has arrived. Repeat the move to INIT
- * then, since only now does it carry the access flags.
+ * The attributes for RTR and RTS exist once the request or the reply has arrived. Repeat the move
+ * to INIT then, since only then does it carry the access flags.
  *
  * On InfiniBand and RoCE, min_rnr_timer comes as 0, the long delay that rdma_connect() describes.
  * A shorter one may be set before the move to RTR.
@@ -881,7 +882,7 @@ int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *q
  * a minute.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a shortage.
+ * Errors: as for any id; exhaustion.
  * EADDRINUSE, EADDRNOTAVAIL: Another id shares the port.
  * EINVAL: The id is already listening, resolved or connected.
  * See: rdma_accept(), rdma_bind_addr(), rdma_get_cm_event(), rdma_get_request(), rdma_reject()
@@ -914,8 +915,8 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id);
  * @src: receives the client's IP address and port; may be NULL
  * @dst: receives the IP address that it asked for, with port 0; may be NULL
  *
- * The client's own data starts RDMA_IP_HEADER_SIZE bytes in. The addresses are the client's word.
- * Upstream's library lacks this call.
+ * The client's own data starts RDMA_IP_HEADER_SIZE bytes in. The addresses are the client's own
+ * claim, and nothing has checked them. Upstream's library lacks this call.
  *
  * Return: 0, or -1 with errno set.
  * Errors:
@@ -944,7 +945,7 @@ int rdma_parse_ip_header(const void *private_data, size_t length, struct sockadd
  * with an IP header, the high four bits of the second byte must be neither 4 nor 6.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a synchronous wait; a shortage.
+ * Errors: as for any id; a synchronous wait; exhaustion.
  * EINVAL: The route is not resolved, there is too much private data, a read depth is beyond the
  *   device's, the id has another qkey, or an id in RDMA_PS_TCP has neither a QP nor parameters.
  * ECONNREFUSED: The id is synchronous and was rejected. On InfiniBand and RoCE, id->event->status
@@ -961,7 +962,7 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param);
  * rdma_establish() - finish connecting with a QP that the application owns
  * @id: an id without id->qp that has had RDMA_CM_EVENT_CONNECT_RESPONSE
  *
- * Call it once the QP is in RTS. Only the peer gets an event.
+ * Make this call once the QP is in RTS. Only the peer gets an event.
  *
  * Return: 0, or -1 with errno set.
  * Errors: as for any id.
@@ -980,7 +981,7 @@ int rdma_establish(struct rdma_cm_id *id);
  * id nothing follows; on AF_IB, id->qp is given the service's qkey.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a synchronous wait; a shortage.
+ * Errors: as for any id; a synchronous wait; exhaustion.
  * EINVAL: There is too much private data, a read depth is beyond the device's, or the id has
  *   neither a QP nor parameters; the request can then still be answered. Or no request awaits an
  *   answer.
@@ -1044,10 +1045,10 @@ int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event);
  * @id: a connected id
  *
  * Stops id->qp, which flushes its work requests. Each side gets RDMA_CM_EVENT_DISCONNECTED once.
- * The side that did not start should call this too, to flush its own QP and answer the peer.
+ * The other side should make this call too, to flush its own QP and answer the peer.
  *
  * A synchronous id waits for the event, unless that was reported already or the id is a UD id. On
- * InfiniBand and RoCE, RDMA_CM_EVENT_TIMEWAIT_EXIT follows it.
+ * InfiniBand and RoCE, RDMA_CM_EVENT_TIMEWAIT_EXIT comes afterwards.
  *
  * Return: 0, or -1 with errno set.
  * Errors: as for any id; a synchronous wait.
@@ -1065,7 +1066,7 @@ int rdma_disconnect(struct rdma_cm_id *id);
  *
  * Return: 0, or -1 with errno set.
  * Errors:
- * EINVAL: An argument is NULL, the id has a QP, the vendor is 0, or comp_mask is not.
+ * EINVAL: An argument is NULL, the id has a QP, the vendor is 0, or comp_mask is not 0.
  * EACCES: The id was made by another process.
  * See: rdma_get_remote_ece(), rdma_reject_ece(), ibv_query_ece(3)
  */
@@ -1074,7 +1075,7 @@ int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
 /**
  * rdma_get_remote_ece() - read the ECE options in the peer's request or reply
  * @id: an id without id->qp
- * @ece: receives them; zeros if the peer sent none
+ * @ece: receives the options; zeros if the peer sent none
  *
  * ECE is enhanced connection establishment: options that a vendor's devices agree on while they
  * connect. iWARP has none.
@@ -1102,11 +1103,11 @@ int rdma_get_remote_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
  * Ends in RDMA_CM_EVENT_MULTICAST_JOIN or RDMA_CM_EVENT_MULTICAST_ERROR. id->qp is attached to
  * the group as the event is read; a QP created later is not.
  *
- * The first of these has, in param.ud, what is needed to send to the group. RoCE v2 has only IPv4
- * groups.
+ * RDMA_CM_EVENT_MULTICAST_JOIN has, in param.ud, what is needed to send to the group. RoCE v2 has
+ * only IPv4 groups.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a synchronous wait; joining; a shortage.
+ * Errors: as for any id; a synchronous wait; joining; exhaustion.
  * Types: rdma_ud_param
  * See: rdma_join_multicast_ex(), rdma_leave_multicast(), rdma_post_ud_send(), mckey(1)
  */
@@ -1118,10 +1119,10 @@ int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *cont
  * @mc_join_attr: the group and the kind of membership; a send-only member is not attached
  * @context: reported in the events' param.ud.private_data
  *
- * Otherwise it works as rdma_join_multicast() does.
+ * Apart from the kind of membership, this call works as rdma_join_multicast() does.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a synchronous wait; joining; a shortage.
+ * Errors: as for any id; a synchronous wait; joining; exhaustion.
  * ENOTSUP: There are unknown bits in comp_mask.
  * EINVAL: A bit of comp_mask is missing, or join_flags is unknown.
  * Types: rdma_cm_join_mc_attr_mask, rdma_cm_mc_join_flags
@@ -1179,7 +1180,7 @@ rdma_inline_with_qkey(int (*function)(struct rdma_cm_id *, struct rdma_conn_para
 	if (!call(id, conn_param))
 		return 0;
 
-	/* The caller may try again with another. */
+	/* The caller may try again with another qkey. */
 	error = errno;
 	qkey = 0;
 	rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_QKEY, &qkey, sizeof(qkey));

@@ -104,7 +104,7 @@ struct ucma_abi_create_id {
 	__u8 reserved[5];
 };
 
-/* Also the answer to a join. */
+/* The answer to UCMA_CMD_CREATE_ID, and to a join. */
 struct ucma_abi_create_id_resp {
 	__u32 id;
 };
@@ -285,7 +285,7 @@ struct ucma_abi_connect {
 	struct ucma_abi_ece ece;
 };
 
-/* UCMA_CMD_ACCEPT. A new id has no events until this has given it a uid. */
+/* UCMA_CMD_ACCEPT. A new id has no events until this command has given it a uid. */
 struct ucma_abi_accept {
 	__u32 cmd;
 	__u16 in;
@@ -359,8 +359,8 @@ struct ucma_abi_get_event {
 };
 
 struct ucma_abi_event_resp {
-	__u64 uid; /* in a request the listener's; in multicast events the membership's */
-	__u32 id;  /* in a request the new id's */
+	__u64 uid; /* the listener's in a request; the membership's in multicast events */
+	__u32 id;  /* in a request, the new id's handle */
 	__u32 event;
 	__u32 status;
 	union {

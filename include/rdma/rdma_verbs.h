@@ -22,10 +22,10 @@ extern "C" {
  * @pd: a PD of id->verbs, or NULL for id->pd
  * @attr: the attributes; receives the sizes granted
  *
- * The id's QP will use it. An IBV_QPT_XRC_RECV id gets an XRC SRQ, with a receive CQ.
+ * The id's QP will use the SRQ. An IBV_QPT_XRC_RECV id gets an XRC SRQ, with a receive CQ.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a shortage.
+ * Errors: as for any id; exhaustion.
  * EINVAL: The id has no device or has an SRQ, the PD is another device's, or the device cannot meet
  *   the sizes.
  * EOPNOTSUPP: The device lacks that kind of SRQ.
@@ -40,10 +40,10 @@ int rdma_create_srq(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_srq_ini
  * @attr: must include IBV_SRQ_INIT_ATTR_TYPE; receives the sizes granted, and the default PD,
  *   XRC domain and CQ where those were missing
  *
- * Works as rdma_create_srq() does. If it fails, the attributes are as they were.
+ * This call works as rdma_create_srq() does. If it fails, the attributes are left unchanged.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any id; a shortage.
+ * Errors: as for any id; exhaustion.
  * EINVAL: IBV_SRQ_INIT_ATTR_TYPE is missing, or as for rdma_create_srq().
  * EOPNOTSUPP: The device lacks that kind of SRQ.
  * See: rdma_destroy_srq(), ibv_create_srq_ex(3)
@@ -54,7 +54,7 @@ int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
  * rdma_destroy_srq() - destroy the id's shared receive queue
  * @id: an id whose QP is gone, or NULL
  *
- * The CQs and completion channels that the library made go too.
+ * The CQs and completion channels that the library made are destroyed too.
  *
  * See: rdma_create_srq(), rdma_destroy_ep(), rdma_destroy_qp()
  */
@@ -86,7 +86,7 @@ static inline struct ibv_mr *rdma_inline_reg(struct rdma_cm_id *id, void *addr, 
 		errno = EINVAL;
 		return NULL;
 	}
-	/* The function itself, since the macro of this name is for flags that we never pass. */
+	/* Bypasses the macro of this name, which is for flags that are never passed here. */
 	return (ibv_reg_mr)(id->pd, addr, length, (int)(IBV_ACCESS_LOCAL_WRITE | remote_access));
 }
 
@@ -189,7 +189,7 @@ static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *c
  * @addr: the buffer
  * @length: its size
  *
- * Suits sends and receives, and the local side of RDMA reads and writes.
+ * The region suits sends and receives, and the local side of RDMA reads and writes.
  *
  * The region belongs to id->pd, and its pages are locked until rdma_dereg_mr().
  *
@@ -242,7 +242,8 @@ static inline struct ibv_mr *rdma_reg_write(struct rdma_cm_id *id, void *addr, s
  * rdma_dereg_mr() - release registered memory
  * @mr: the region
  *
- * Its keys stop working, so first let the requests that use them complete. The buffer is not freed.
+ * The region's keys stop working, so first let the requests that use them complete. The buffer is
+ * not freed.
  *
  * Return: 0, or -1 with errno set.
  * Errors:

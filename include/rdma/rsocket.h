@@ -3,7 +3,7 @@
  * Sockets over RDMA. Both ends must use rsockets.
  *
  * A call takes the arguments of the system call whose name it has without the "r", and behaves as
- * that does on a TCP or UDP socket. The exceptions are noted here and in rsocket(7).
+ * that system call does on a TCP or UDP socket. The exceptions are noted here and in rsocket(7).
  *
  * The comments of the calls are also the source of their manual pages.
  */
@@ -52,7 +52,7 @@ extern "C" {
  * in a forked child, and never survives an exec.
  *
  * Return: a descriptor, or -1 with errno set.
- * Errors: as for starting up; a shortage.
+ * Errors: as for starting up; exhaustion.
  * EAFNOSUPPORT: @domain is unknown, or AF_IB was given with SOCK_DGRAM.
  * ESOCKTNOSUPPORT: @type is another type of socket.
  * EPROTONOSUPPORT: @protocol does not go with @type.
@@ -70,7 +70,7 @@ int rsocket(int domain, int type, int protocol);
  * As bind(2). A stream's address must be a wildcard, a loopback address or that of an RDMA port.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any rsocket; a shortage.
+ * Errors: as for any rsocket; exhaustion.
  * EADDRINUSE: The port is taken.
  * EADDRNOTAVAIL: The address is not this host's.
  * ENODEV: A stream's address belongs to no RDMA port.
@@ -91,7 +91,7 @@ int rbind(int socket, const struct sockaddr *addr, socklen_t addrlen);
  * refused. A listener has its address to itself, whatever SO_REUSEADDR and SO_REUSEPORT say.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any rsocket; a shortage.
+ * Errors: as for any rsocket; exhaustion.
  * EADDRINUSE: Another rsocket is bound to the address.
  * EINVAL: The stream has been connected.
  * EOPNOTSUPP: The rsocket is not a stream.
@@ -109,7 +109,7 @@ int rlisten(int socket, int backlog);
  * listener's options.
  *
  * Return: the new stream's descriptor, or -1 with errno set.
- * Errors: as for any rsocket; a shortage.
+ * Errors: as for any rsocket; exhaustion.
  * EAGAIN: No connection waits, and the listener is non-blocking or its SO_RCVTIMEO has passed.
  * EINTR: A signal interrupted the wait.
  * EINVAL: The stream is not listening, or the room is negative.
@@ -130,7 +130,7 @@ int raccept(int socket, struct sockaddr *addr, socklen_t *addrlen);
  * rpoll(), and then read SO_ERROR with rgetsockopt(). TCP_USER_TIMEOUT limits the attempt.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for any rsocket; a shortage.
+ * Errors: as for any rsocket; exhaustion.
  * EINPROGRESS: The attempt goes on, because the stream is non-blocking or its SO_SNDTIMEO has
  *   passed.
  * EALREADY: An earlier attempt is still going on.
@@ -250,7 +250,7 @@ ssize_t rreadv(int socket, const struct iovec *iov, int iovcnt);
  *
  * Return: the number of bytes sent, which can be short if a stream's wait ends early; or -1 with
  * errno set.
- * Errors: as for any rsocket; transfers; a shortage.
+ * Errors: as for any rsocket; transfers; exhaustion.
  * EPIPE: The stream is not connected, or the rsocket is shut down for sending.
  * EMSGSIZE: The datagram is too long, or there are more than IOV_MAX buffers.
  * EDESTADDRREQ: A datagram has no destination.
@@ -276,7 +276,7 @@ ssize_t rsendmsg(int socket, const struct msghdr *msg, int flags);
  * As rsend() without flags, except that rwritev() of no bytes makes no datagram.
  *
  * Return: the number of bytes written, or -1 with errno set.
- * Errors: as for any rsocket; transfers; a shortage.
+ * Errors: as for any rsocket; transfers; exhaustion.
  * EPIPE: The stream is not connected, or the rsocket is shut down for sending.
  * EMSGSIZE: The datagram is too long.
  * EDESTADDRREQ: The datagram socket has no peer.
@@ -296,7 +296,7 @@ ssize_t rwritev(int socket, const struct iovec *iov, int iovcnt);
  * rsocket that a forked child has inherited gives POLLERR. The call spins briefly before it sleeps.
  *
  * Return: the number of entries with events, 0 if the time ran out, or -1 with errno set.
- * Errors: as for a shortage.
+ * Errors: as for exhaustion.
  * EINTR: A signal interrupted the wait.
  * See: repoll_wait(), rppoll(), rselect()
  */
@@ -313,7 +313,7 @@ int rpoll(struct pollfd *fds, nfds_t nfds, int timeout);
  * As select(2). Each set is left with its ready descriptors.
  *
  * Return: the number of bits left in the sets, 0 if the time ran out, or -1 with errno set.
- * Errors: as for a shortage.
+ * Errors: as for exhaustion.
  * EBADF: A descriptor is not open.
  * EINTR: A signal interrupted the wait.
  * EINVAL: @nfds or @timeout is negative.
@@ -334,10 +334,10 @@ struct timespec;
  * @timeout: the longest wait; NULL for no limit
  * @mask: the signal mask that is in force while the call sleeps; NULL to keep the thread's
  *
- * Is to rpoll() what ppoll(2) is to poll(2). Upstream's library lacks this call.
+ * This call is to rpoll() what ppoll(2) is to poll(2). Upstream's library lacks this call.
  *
  * Return: the number of entries with events, 0 if the time ran out, or -1 with errno set.
- * Errors: as for a shortage.
+ * Errors: as for exhaustion.
  * EINTR: A signal interrupted the wait.
  * EINVAL: @timeout is not a valid duration.
  * Types: RSOCKET_HAS_SIGNAL_CALLS
@@ -348,9 +348,9 @@ int rppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout, cons
 /**
  * rsocket_hold_signals() - let signal handlers use the rsockets that they interrupt
  *
- * From now on a signal waits while its thread holds one of the library's locks, which costs two
- * system calls each time. Creating, connecting and closing still call malloc() and free(), as does
- * a socket's first long send.
+ * After this call, a thread blocks signals while it holds one of the library's locks, which costs
+ * two system calls each time. Creating, connecting and closing still call malloc() and free(), as
+ * does a socket's first long send.
  *
  * The setting is for the whole process, and cannot be undone. Upstream's library lacks this call.
  *
@@ -367,7 +367,7 @@ void rsocket_hold_signals(void);
  * repoll_wait() can then find nothing. Close it with rclose().
  *
  * Return: a descriptor, or -1 with errno set.
- * Errors: as for a shortage.
+ * Errors: as for exhaustion.
  * See: repoll_ctl(), rpoll(), epoll(7)
  */
 int repoll_create(int flags);
@@ -383,7 +383,7 @@ int repoll_create(int flags);
  * no effect. Closing an rsocket removes it from every set.
  *
  * Return: 0, or -1 with errno set.
- * Errors: as for a shortage.
+ * Errors: as for exhaustion.
  * EBADF: A descriptor is not open.
  * EINVAL: @epfd is not a set, @op is unknown, or EPOLLEXCLUSIVE is misused.
  * EEXIST: The descriptor to add is a member already.

@@ -12,7 +12,7 @@ enum {
 	ACM_MAX_ENTRIES = 8
 };
 
-/* Host order, apart from the addresses and path records. */
+/* Fields are in host order, apart from the addresses and path records. */
 struct acm_header {
 	uint8_t version;
 	uint8_t opcode;
@@ -38,7 +38,7 @@ struct acm_message {
 };
 
 struct acm_question {
-	/* AF_UNSPEC, or a wildcard, where it is not known. */
+	/* An address that is not known is AF_UNSPEC, or a wildcard. */
 	union sockaddr_any src;
 	union sockaddr_any dst;
 	bool has_path;
@@ -59,7 +59,7 @@ int acm_encode(const struct acm_question *question, uint64_t transaction,
 /* How many more bytes a reply needs after its first `size`, or -EPROTO. */
 int acm_missing(const struct acm_message *reply, size_t size);
 
-/* -EHOSTUNREACH is a sound reply with no route; -EPROTO anything that is no reply to us. */
+/* Fails with -EHOSTUNREACH for a reply without a route, and -EPROTO for anything malformed. */
 int acm_decode(const struct acm_message *reply, size_t size, uint64_t transaction,
 	       struct acm_answer *answer);
 

@@ -6,7 +6,7 @@
 #include "common/macros.h"
 
 struct advice {
-	const char *call; /* the start of its name; "" for any */
+	const char *call; /* the start of the call's name; "" for any call */
 	int error;
 	const char *text; /* the usual cause, and the remedy */
 };
@@ -90,7 +90,7 @@ static const char *advice_for(const char *call, int error)
 
 void api_trace(const char *call, const void *id, const char *detail, int ret)
 {
-	/* Neither is a fault: the caller asked not to wait, or can go on waiting. */
+	/* EAGAIN and EINTR are routine: the caller asked not to wait, or can go on waiting. */
 	const bool routine = !ret || ret == -EINTR ||
 			     (ret == -EAGAIN && strcmp(call, "rdma_resolve_route") != 0);
 

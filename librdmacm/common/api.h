@@ -10,7 +10,7 @@
 /* Marks an exported function, which librdmacm.map must list too. */
 #define API __attribute__((visibility("default")))
 
-/* The call's line in the trace, with the usual cause and remedy of a failure. */
+/* Traces a call's result, with the usual cause and remedy of a failure. */
 __attribute__((cold)) void api_trace(const char *call, const void *id, const char *detail, int ret);
 
 static inline int api_errno(int ret)

@@ -19,7 +19,7 @@ struct cursor {
  */
 int cursor_start(struct cursor *cursor, const struct iovec *iov, size_t count, bool unwanted);
 
-/* Each moves on by `size`, which is at most `left`. */
+/* Each function advances the cursor by `size`, which must not exceed cursor->left. */
 void cursor_gather(struct cursor *cursor, void *to, size_t size);
 void cursor_scatter(struct cursor *cursor, const void *from, size_t size);
 void cursor_skip(struct cursor *cursor, size_t size);

@@ -30,12 +30,11 @@ struct event_loop {
 	bool frees_itself; /* the thread has dropped the last reference */
 };
 
-/* Guards all of a loop. A loop that has lost its last reference is no longer the current one. */
+/* Guards every field of a loop. A loop stops being current when it loses its last reference. */
 static struct lock lock = LOCK_INITIALIZER;
 static struct event_loop *current;
 
-/* An event names its descriptor, so that one for a watch that has been freed meanwhile is harmless.
- */
+/* Events name descriptors and not watches, so a late event for a freed watch is harmless. */
 static struct fd_map watches;
 
 static void close_descriptors(const struct event_loop *loop)
@@ -53,7 +52,7 @@ static void forget_in_child(void)
 	current = NULL;
 }
 
-/* fork() takes the lock that was added first last, so this one may be taken under the others. */
+/* This guard is added first and so locked last: the loop's lock may be taken under the others. */
 __attribute__((constructor(101))) static void add_fork_guard(void)
 {
 	static struct fork_guard guard = { .lock = &lock, .in_child = forget_in_child };
@@ -107,7 +106,7 @@ int event_loop_get(void)
 	return ret;
 }
 
-/* 0 stops the timerfd. Setting it also makes it unreadable. */
+/* A `due` of 0 stops the timerfd. Any setting also clears its readiness. */
 static void set_timer_fd(const struct event_loop *loop, int64_t due)
 {
 	const struct itimerspec setting = { .it_value = clock_timespec(due) };
@@ -204,7 +203,7 @@ void event_loop_await(const void *timer_or_watch)
 	cancel_restore(state);
 }
 
-/* The lock is given up between these two. */
+/* The lock is free between begin_callback() and end_callback(). */
 static void begin_callback(struct event_loop *loop, const void *timer_or_watch)
 {
 	loop->running = timer_or_watch;
@@ -218,8 +217,7 @@ static void end_callback(struct event_loop *loop)
 	pthread_cond_broadcast(&loop->has_returned);
 }
 
-/* Only one at a time, so that descriptors get their turn. The timerfd stays readable till the last.
- */
+/* Runs one timer, so that descriptors get a turn. The timerfd stays readable while more are due. */
 static void run_first_timer(struct event_loop *loop)
 {
 	struct timer *first = loop->timers.first;

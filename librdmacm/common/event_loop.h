@@ -10,7 +10,7 @@
 
 #include "common/timer_heap.h"
 
-/* Zero it, and set `ready`. The call may come when the descriptor is not ready after all. */
+/* Zero the watch, and set `ready`, which may also be called spuriously. */
 struct fd_watch {
 	void (*ready)(struct fd_watch *watch);
 	int fd;
@@ -23,7 +23,7 @@ int event_loop_get(void);
 /* The last reference ends the thread and waits for it, so hold no lock that fork() waits for. */
 void event_loop_put(void);
 
-/* The rest need a reference. */
+/* The remaining functions need a reference. */
 
 /* Starts the thread under this name, unless it is running. Until then no callback runs. */
 int event_loop_start(const char *name);
@@ -35,8 +35,7 @@ void event_loop_unwatch(struct fd_watch *watch);
 /* Runs the timer once, at this time of clock_now_ns(). NEVER stops it. */
 void event_loop_set_timer(struct timer *timer, int64_t due);
 
-/* Before another thread frees a stopped timer or a removed watch: waits if its callback is running.
- */
+/* Waits until the callback of a stopped timer or a removed watch has returned, for freeing it. */
 void event_loop_await(const void *timer_or_watch);
 
 #endif

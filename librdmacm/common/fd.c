@@ -32,7 +32,7 @@ bool fd_is_readable(int fd)
 {
 	struct pollfd request = { .fd = fd, .events = POLLIN };
 
-	/* When in doubt say yes: callers then keep what they would have dropped. */
+	/* An error counts as readable, which makes callers keep what they might have dropped. */
 	return poll(&request, 1, 0) != 0;
 }
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Small operations on descriptors and files. */
 #ifndef COMMON_FD_H
 #define COMMON_FD_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From descriptors to counted objects. It takes no lock, so it also works in a signal handler. */
+/* Maps descriptors to counted objects. It takes no lock, so it also works in a signal handler. */
 #ifndef COMMON_FD_MAP_H
 #define COMMON_FD_MAP_H
 
@@ -14,16 +14,16 @@ enum {
 	FD_MAP_PAGE = 1024,
 };
 
-/* An object is named by its count of references, and the map holds one of those. */
+/* A slot points to the object's reference count, and holds one of the references. */
 struct fd_slot {
 	atomic_uint *_Atomic object;
 	/* Threads that may have read the pointer, and do not hold a reference yet. */
 	atomic_uint readers;
 };
 
-/* Starts as zeros, and is never freed. */
+/* A map starts as zeros, and is never freed. */
 struct fd_map {
-	atomic_int end; /* no descriptor in it has been as high */
+	atomic_int end; /* above every descriptor that the map has ever held */
 	struct fd_slot *_Atomic pages[FD_MAP_LIMIT / FD_MAP_PAGE];
 };
 
@@ -48,16 +48,16 @@ static inline bool fd_map_has(struct fd_map *map, int fd)
 	return fd_map_peek(map, fd);
 }
 
-/* The place of the first request whose descriptor is in the map, or `count`. */
+/* The index of the first request whose descriptor is in the map, or `count`. */
 nfds_t fd_map_find(struct fd_map *map, const struct pollfd *requests, nfds_t count);
 
-/* A new reference, or NULL. */
+/* Returns a new reference to the descriptor's object, or NULL. */
 atomic_uint *fd_map_get(struct fd_map *map, int fd);
 
-/* After this, fd_map_swap() can store an object. -EMFILE beyond the limit, or -ENOMEM. */
+/* Makes room for fd_map_swap(). Fails with -EMFILE beyond the limit, or with -ENOMEM. */
 int fd_map_reserve(struct fd_map *map, int fd);
 
-/* Takes over one reference, and hands over the other. Either object may be NULL. */
+/* Stores the caller's reference, and returns the previous one. Either may be NULL. */
 atomic_uint *fd_map_swap(struct fd_map *map, int fd, atomic_uint *object);
 
 /* For a child after fork(), which has none of the threads that were reading. */

@@ -64,7 +64,7 @@ const char *ip_header_objection(const uint8_t *data, size_t size)
 	bool overwritten;
 
 	memcpy(padded, data, size < sizeof(padded) ? size : sizeof(padded));
-	/* The sending kernel writes the header's version there, even for AF_IB. */
+	/* The sending kernel writes the header's version into the first byte, even for AF_IB. */
 	overwritten = padded[0];
 	padded[0] = 0;
 	if (!ip_header_parse(padded, sizeof(padded), &src, &dst) &&

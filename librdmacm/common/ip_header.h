@@ -23,7 +23,7 @@ struct ip_header ip_header_build(const union sockaddr_any *src, const union sock
 int ip_header_parse(const void *data, size_t size, union sockaddr_any *src,
 		    union sockaddr_any *dst);
 
-/* What harm the kernels would do to an AF_IB request that starts this way, or NULL. */
+/* Says how the kernels would damage an AF_IB request with this private data, or returns NULL. */
 const char *ip_header_objection(const uint8_t *data, size_t size);
 
 #endif

@@ -20,7 +20,7 @@ static inline void *list_member(struct list_node *node, size_t offset)
 	return node ? (char *)node - offset : NULL;
 }
 
-/* What holds `node` as its `member`, or NULL for no node. */
+/* The struct that holds `node` as its `member`, or NULL if `node` is NULL. */
 #define list_entry(node, type, member) ((type *)list_member(node, offsetof(type, member)))
 
 /* `each` is a pointer to the members' type. The body must not remove it. */

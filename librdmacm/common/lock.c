@@ -10,22 +10,22 @@ static _Thread_local sigset_t before;
 
 void signals_block(void)
 {
-	/* A fault that is held back would kill the program instead of reaching its handler. */
+	/* A blocked fault would kill the program instead of reaching its handler. */
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP };
-	sigset_t held;
+	sigset_t blocked;
 
 	if (!depth) {
-		sigfillset(&held);
+		sigfillset(&blocked);
 		for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
-			sigdelset(&held, faults[i]);
-		pthread_sigmask(SIG_BLOCK, &held, &before);
+			sigdelset(&blocked, faults[i]);
+		pthread_sigmask(SIG_BLOCK, &blocked, &before);
 	}
 	depth++;
 }
 
 void signals_unblock(void)
 {
-	/* The lock may be from before they were first held. */
+	/* The depth is 0 if the lock was taken before locks_block_signals was set. */
 	if (depth && !--depth)
 		pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -12,7 +12,7 @@
 
 struct lock {
 	pthread_mutex_t mutex;
-	int cancel_state; /* the holder's, from before it took the lock */
+	int cancel_state; /* the holder's state from before it took the lock */
 };
 
 #ifdef __CHECKER__ /* sparse objects to the zeros in libc's initialiser */
@@ -27,10 +27,10 @@ struct lock {
 	}
 #endif
 
-/* Once set, signals wait while a thread holds a lock, so their handlers can take it too. */
+/* Once this is set, a lock blocks its holder's signals, so that handlers can take the lock too. */
 extern atomic_bool locks_block_signals;
 
-/* These two nest. */
+/* Block and unblock all signals but faults, for this thread. The calls nest. */
 void signals_block(void);
 void signals_unblock(void);
 

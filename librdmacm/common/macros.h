@@ -23,8 +23,8 @@ static inline int last_error(void)
 }
 
 /*
- * The same for a call that creates something. mmap() and pthread_create() report a lack of locked
- * memory as EAGAIN, which from this library means that there is only more to wait for.
+ * As last_error(), for a call that creates something. mmap() and pthread_create() report a lack of
+ * locked memory as EAGAIN, which from this library means that there is only more to wait for.
  */
 static inline int creation_error(void)
 {

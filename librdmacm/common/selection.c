@@ -153,7 +153,7 @@ int selection_await_within(struct selection *selection, struct timeval *timeout)
 	return ret;
 }
 
-/* The kernel reads no further, so programs get away with passing their limit and a usual set. */
+/* The kernel reads a set only as far as this size, so programs get away with too high an `end`. */
 static int descriptor_table_size(int end)
 {
 	static const char label[] = "FDSize:";

@@ -33,10 +33,10 @@ static inline struct selection selection_of(int end, fd_set *read, fd_set *write
 				   .poll = function };
 }
 
-/* Call this first. If it is false, the kernel's select() will do. */
+/* Call this first. If the sets hold no special descriptor, the kernel's select() will do. */
 bool selection_has(struct selection *selection, bool (*is_special)(int fd), int special_end);
 
-/* Both return as the poll_function does. The second leaves the remaining time in `timeout`. */
+/* Both return as the poll_function does. `timeout` receives the time that is left. */
 int selection_await(struct selection *selection, int64_t deadline);
 int selection_await_within(struct selection *selection, struct timeval *timeout);
 

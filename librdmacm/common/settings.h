@@ -16,11 +16,10 @@
  */
 int settings_read_file(const char *directory, const char *name, char *text, size_t size);
 
-/* The same for a file that holds one number. -EINVAL for any other text, or for one above `most`.
- */
+/* As settings_read_file(), for one number up to `most`. Any other text gives -EINVAL. */
 int settings_read_number(const char *directory, const char *name, uint32_t most, uint32_t *number);
 
-/* RDMACM_ACM_TIMEOUT_MS: the longest wait for ibacm, in all. 0 means that it is never asked. */
+/* RDMACM_ACM_TIMEOUT_MS: the longest wait for ibacm, in all. 0 turns ibacm off. */
 int64_t settings_acm_timeout(void);
 
 /* RDMACM_PATH_CACHE_MS: for how long a path is used again. 0 means never. */

@@ -26,7 +26,7 @@ struct ends_text {
 	char text[2 * sizeof(struct sockaddr_text) + sizeof(" (local , peer )")];
 };
 
-/* 0 for NULL and for an unknown family. */
+/* The size for the address's family; 0 for NULL and for an unknown family. */
 socklen_t sockaddr_size(const struct sockaddr *addr);
 
 /* An aligned copy, padded with zeros; all zeros if sockaddr_size() is 0. */
@@ -40,21 +40,21 @@ union sockaddr_any sockaddr_from_host(int family, const void *host);
 /* Takes over the IP address or GID, and its scope, from an address of the same family. */
 void sockaddr_set_host(union sockaddr_any *addr, const union sockaddr_any *from);
 
-/* The GID; for an IP address, the one that it has on RoCE. */
+/* The GID of an AF_IB address, or the GID that an IP address has on RoCE. */
 union ibv_gid sockaddr_gid(const union sockaddr_any *addr);
 
-/* All four are false for an unknown family. A specific address is neither of the two before. */
+/* All are false for an unknown family. A specific address is neither wildcard nor loopback. */
 bool sockaddr_same_host(const union sockaddr_any *a, const union sockaddr_any *b);
 bool sockaddr_is_wildcard(const union sockaddr_any *addr);
 bool sockaddr_is_loopback(const union sockaddr_any *addr);
 bool sockaddr_is_link_local(const union sockaddr_any *addr);
 bool sockaddr_is_specific(const union sockaddr_any *addr);
 
-/* For AF_IB, the low 16 bits of the service ID. */
+/* The port of an AF_IB address is the low 16 bits of the service ID. */
 __be16 sockaddr_port(const struct sockaddr *addr);
 void sockaddr_set_port(union sockaddr_any *addr, __be16 port);
 
-/* Sets the service ID and its mask, which leaves the port open when that is 0. */
+/* Sets the service ID and its mask, which leaves the port open if `port` is 0. */
 void sockaddr_ib_set_service(struct sockaddr_ib *addr, uint16_t port_space, __be16 port);
 
 /* For trace lines: sockaddr_format(addr).text lasts until the end of the full expression. */

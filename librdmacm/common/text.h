@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Short values as people write them: in any letter case, amid white space, behind a BOM. */
+/* Parses short values as people write them: in any letter case, amid white space, behind a BOM. */
 #ifndef COMMON_TEXT_H
 #define COMMON_TEXT_H
 

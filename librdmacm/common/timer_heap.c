@@ -27,7 +27,7 @@ static struct timer *meld(struct timer *a, struct timer *b)
 	return root;
 }
 
-/* Pairs first and then all pairs, which is what keeps a removal logarithmic on average. */
+/* Joins siblings in pairs, and then the pairs, which keeps removal logarithmic on average. */
 static struct timer *meld_siblings(struct timer *timer)
 {
 	struct timer *pairs = NULL;

@@ -6,14 +6,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Zero it, and set `expired`. */
+/* Zero the timer, and set `expired`. */
 struct timer {
 	void (*expired)(struct timer *timer);
 	int64_t due;
-	uint64_t order; /* of timers with the same expiry; 0 while it is stopped */
+	uint64_t order; /* breaks ties in expiry; 0 while the timer is stopped */
 	struct timer *child;
 	struct timer *sibling;
-	struct timer *previous; /* the sibling before it, or else its parent */
+	struct timer *previous; /* the previous sibling, or else the parent */
 };
 
 /* All zeros is an empty heap. */

@@ -30,7 +30,7 @@ atomic_int trace_threshold = TRACE_DEBUG;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static int file_level;
 
-/* Taken under any other lock, so a child resets it where the others are held across fork(). */
+/* This lock is taken under any other, so fork() cannot wait for it. A child resets it instead. */
 static struct lock lock = LOCK_INITIALIZER;
 static struct subscriber subscriber;
 
@@ -63,7 +63,7 @@ static void reset_lock(void)
 	pthread_mutex_init(&lock.mutex, NULL);
 }
 
-/* Whoever set the variable wants to hear of a mistake in it. */
+/* A bad RDMACM_LOG turns error tracing on, so that the mistake itself gets reported. */
 static void read_environment(void)
 {
 	const char *setting = secure_getenv("RDMACM_LOG");

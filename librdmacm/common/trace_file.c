@@ -11,7 +11,7 @@
 
 #include "common/macros.h"
 
-/* No lock, since lines are written under every other one. The identity is set once. */
+/* These have no lock, since lines are written under every lock. The identity is set once. */
 static atomic_int file_fd = -1;
 static struct stat identity;
 

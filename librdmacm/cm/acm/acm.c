@@ -39,7 +39,7 @@ void acm_abandon(struct acm_lookup *lookup)
 	lookup->received = 0;
 }
 
-static int connect_step(struct acm_lookup *lookup)
+static int open_connection(struct acm_lookup *lookup)
 {
 	int fd = lookup->reused ? -1 : acm_socket_reuse();
 
@@ -52,7 +52,7 @@ static int connect_step(struct acm_lookup *lookup)
 	return 0;
 }
 
-static int send_step(struct acm_lookup *lookup)
+static int send_request(struct acm_lookup *lookup)
 {
 	const size_t size = lookup->request.header.length;
 	const ssize_t sent = send(lookup->fd, &lookup->request, size, MSG_NOSIGNAL);
@@ -64,7 +64,7 @@ static int send_step(struct acm_lookup *lookup)
 	return (size_t)sent == size ? 0 : -EIO;
 }
 
-static int receive_step(struct acm_lookup *lookup)
+static int receive_reply(struct acm_lookup *lookup)
 {
 	int missing;
 
@@ -81,15 +81,14 @@ static int receive_step(struct acm_lookup *lookup)
 
 static int exchange(struct acm_lookup *lookup, struct acm_answer *answer)
 {
-	int ret = lookup->fd < 0 ? connect_step(lookup) : 0;
+	int ret = lookup->fd < 0 ? open_connection(lookup) : 0;
 
 	if (ret)
 		return ret;
-	if (!lookup->sent)
-		ret = send_step(lookup);
+	ret = lookup->sent ? 0 : send_request(lookup);
 	if (ret)
 		return ret;
-	ret = receive_step(lookup);
+	ret = receive_reply(lookup);
 	if (ret)
 		return ret;
 
@@ -132,7 +131,7 @@ int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer)
 	const int state = cancel_disable();
 	int ret = exchange(lookup, answer);
 
-	/* The daemon may have been restarted since that connection was made. */
+	/* The daemon may have been restarted since the reused connection was made. */
 	if (ret != -EAGAIN && lookup->fd >= 0 && lookup->reused) {
 		acm_abandon(lookup);
 		ret = exchange(lookup, answer);

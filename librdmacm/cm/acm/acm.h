@@ -9,11 +9,9 @@
 #include "common/event_loop.h"
 #include "common/list.h"
 
-/* acm_socket.c: non-blocking connections to ibacm. Nothing here waits, or is a cancellation point.
- */
+/* acm_socket.c: non-blocking connections to ibacm. None of these is a cancellation point. */
 
-/* Starts a connection, and returns it or a negative errno; -EAGAIN if the daemon's queue is full.
- */
+/* Returns a connecting socket, or a negative errno: -EAGAIN if the daemon's queue is full. */
 int acm_socket_connect(void);
 
 /* Returns a connection that an earlier lookup has left, or -1. The daemon may have closed it. */
@@ -38,8 +36,7 @@ struct acm_lookup {
 	bool reused; /* the connection is an old one, so its loss is worth a retry */
 };
 
-/* Prepares a lookup, without I/O. It may last for the configured time, or `limit` if that is less.
- */
+/* Prepares a lookup, without I/O. Its time is the shorter of `limit` and the configured one. */
 int acm_begin(struct acm_lookup *lookup, const struct acm_question *question, int64_t limit);
 
 /* Does what can be done without waiting. Anything but -EINPROGRESS ends the lookup. */

@@ -23,7 +23,7 @@ struct idle {
 	ino_t inode;
 };
 
-/* Only one is kept: the daemon has about a thousand places for all processes of the machine. */
+/* Only one idle connection is kept: ibacm takes about a thousand for the whole machine. */
 static struct idle spare = { .fd = -1 };
 static struct lock lock = LOCK_INITIALIZER;
 
@@ -42,7 +42,7 @@ static int connect_to(const void *addr, socklen_t size, int family)
 	return ret;
 }
 
-/* 0 if the daemon has published none. */
+/* Returns the daemon's TCP port, or 0 if it has published none. */
 static uint16_t read_port(const char *dir)
 {
 	uint32_t port = 0;
@@ -87,7 +87,7 @@ static int swap_spare(struct idle replacement)
 		return -1;
 	if (old.process == getpid())
 		return old.fd;
-	/* The parent goes on using this one. */
+	/* The parent goes on using this connection. */
 	fd_close(old.fd);
 	return -1;
 }

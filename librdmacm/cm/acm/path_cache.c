@@ -9,19 +9,19 @@
 
 static_assert(sizeof(struct path_key) == 64, "keys are compared and hashed as bytes");
 
-/* A key has one place. Two that share it cost queries, as with no cache. */
+/* The cache is direct-mapped. Keys that collide cost SA queries, as with no cache. */
 enum {
-	PLACES = 1024
+	SLOTS = 1024
 };
 
 struct answer {
-	struct path_key key; /* all zeros in an empty place */
+	struct path_key key; /* all zeros in an empty slot */
 	struct ibv_path_data path;
 	int64_t arrived_at;
 };
 
 static struct lock lock = LOCK_INITIALIZER;
-static struct answer answers[PLACES];
+static struct answer answers[SLOTS];
 
 FORK_GUARD(.lock = &lock)
 
@@ -61,7 +61,7 @@ bool path_key_equals(const struct path_key *a, const struct path_key *b)
 	return !memcmp((const char *)a, (const char *)b, sizeof(*a));
 }
 
-/* Ports' GIDs differ in a few bits, which the shifts and the odd factor spread over all. */
+/* Ports' GIDs differ in a few bits, which the shifts and the odd factor spread over the hash. */
 uint32_t path_key_hash(const struct path_key *key)
 {
 	uint64_t words[sizeof(*key) / sizeof(uint64_t)];
@@ -75,14 +75,14 @@ uint32_t path_key_hash(const struct path_key *key)
 	return (uint32_t)hash;
 }
 
-static struct answer *place_of(const struct path_key *key)
+static struct answer *slot_of(const struct path_key *key)
 {
-	return &answers[path_key_hash(key) % PLACES];
+	return &answers[path_key_hash(key) % SLOTS];
 }
 
 bool path_cache_find(const struct path_key *key, int64_t since, struct ibv_path_data *path)
 {
-	const struct answer *answer = place_of(key);
+	const struct answer *answer = slot_of(key);
 	bool found;
 
 	lock_acquire(&lock);
@@ -102,13 +102,13 @@ void path_cache_keep(const struct path_key *key, const struct ibv_path_data *pat
 	if (!path_joins(&path->path, &ends))
 		return;
 	lock_acquire(&lock);
-	*place_of(key) = answer;
+	*slot_of(key) = answer;
 	lock_release(&lock);
 }
 
 void path_cache_drop(const struct path_key *key)
 {
-	struct answer *answer = place_of(key);
+	struct answer *answer = slot_of(key);
 
 	lock_acquire(&lock);
 	if (path_key_equals(&answer->key, key))

@@ -27,7 +27,7 @@ static int socket_type_for(int qp_type)
 	}
 }
 
-/* In RDMA_PS_IB the socket type decides. */
+/* Returns 0 for RDMA_PS_IB, where the socket type decides the protocol. */
 static int protocol_for(int port_space)
 {
 	switch (port_space) {

@@ -14,15 +14,16 @@ static struct acm_question question_for(const struct rdma_addrinfo *info,
 		.dst = sockaddr_load(info->ai_dst_addr),
 	};
 	const size_t size = hints->ai_route ? hints->ai_route_len : 0;
-	/* A GID cannot be given without RAI_NUMERICHOST, so there that flag says nothing. */
-	const int hasty = RAI_NOROUTE | (question.dst.sa.sa_family == AF_IB ? 0 : RAI_NUMERICHOST);
+	/* A GID cannot be given without RAI_NUMERICHOST, so the flag means nothing for one. */
+	const int no_wait =
+		RAI_NOROUTE | (question.dst.sa.sa_family == AF_IB ? 0 : RAI_NUMERICHOST);
 
-	question.cached_only = hints->ai_flags & hasty;
+	question.cached_only = hints->ai_flags & no_wait;
 	/* As in the kernel, a GID that is given as the source decides the partition. */
 	if (question.dst.sa.sa_family == AF_IB && question.src.sa.sa_family == AF_IB &&
 	    sockaddr_is_specific(&question.src) && question.src.ib.sib_pkey)
 		question.dst.ib.sib_pkey = question.src.ib.sib_pkey;
-	/* The record is the end of either form. */
+	/* Both forms of a hinted route end in a path record. */
 	question.has_path = size == sizeof(question.path) || size == sizeof(struct ibv_path_data);
 	if (question.has_path)
 		memcpy(&question.path, (const char *)hints->ai_route + size - sizeof(question.path),
@@ -156,12 +157,12 @@ static bool deserves_twin(const struct rdma_addrinfo *info)
 	/* The kernel cannot bind an AF_IB id in this port space. */
 	if (info->ai_port_space == RDMA_PS_IPOIB)
 		return false;
-	/* No listener would take a header without a source. */
+	/* No listener would take an IP header without a source. */
 	return !info->ai_dst_addr ||
 	       (src.sa.sa_family == info->ai_dst_addr->sa_family && sockaddr_is_specific(&src));
 }
 
-/* The twin is linked in at `place`. */
+/* Adds the answer to `info`. An AF_IB twin of the entry is linked in at `place`. */
 static int apply(struct rdma_addrinfo *info, const struct acm_answer *answer,
 		 struct rdma_addrinfo **place)
 {
@@ -207,11 +208,11 @@ int addrinfo_add_route(struct rdma_addrinfo **list, const struct rdma_addrinfo *
 		return apply(info, &answer, list);
 	if (!is_exhaustion(ret) && !(hints->ai_flags & RAI_NOROUTE))
 		ret = ask_own_ports(&question, &answer);
-	/* It is no failure if nobody has a route, but it is if nobody could be asked. */
+	/* A missing route is no error, unless exhaustion kept the library from asking. */
 	if (ret)
 		return is_exhaustion(ret) ? ret : 0;
 
-	/* Without a daemon programs have always found the IP entry first, so it stays there. */
+	/* Without a daemon programs have always found the IP entry first, so it stays first. */
 	trace_info(NULL, "%s is this host's, so its route is built locally",
 		   sockaddr_format(&question.dst.sa).text);
 	info->ai_flags |= RAI_LOCAL_ROUTE;

@@ -40,8 +40,7 @@ static bool has_usable_route(const struct rdma_addrinfo *info)
 	return path_find_installable(info->ai_route, count);
 }
 
-/* The program never sees the id if this fails, and could not resume a wait. So -EINTR is retried.
- */
+/* Retries after -EINTR, since the program does not have the id and could not resume the wait. */
 static int set_up_active(struct id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
 			 struct ibv_qp_init_attr *attr)
 {
@@ -146,8 +145,7 @@ static int keep_other_event(struct id *listener, struct event *event)
 	return ret ? ret : -EINVAL;
 }
 
-/* Needs the listener's lock. Acknowledges the request, so that it cannot delay the listener's
- * destruction. */
+/* Acknowledges the request, so that it cannot delay the destruction of the locked listener. */
 static int hand_over(struct id *listener, struct event *request, struct rdma_cm_id **result)
 {
 	struct id *child = id_of(request->pub.id);
@@ -174,8 +172,7 @@ static int hand_over(struct id *listener, struct event *request, struct rdma_cm_
 
 static int get_request(struct id *listener, struct rdma_cm_id **result)
 {
-	/* RDMACM_TIMEOUT_MS does not apply, because it would end every server that is merely idle.
-	 */
+	/* RDMACM_TIMEOUT_MS does not apply, because it would end every idle server. */
 	const int64_t timeout = listener->timeout < 0 ? 0 : listener->timeout;
 	struct event *event;
 	int ret;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the files of this directory use of each other. A function that takes an id needs its lock.
- */
+/* Operations that several calls share. A function that takes an id needs the id's lock. */
 #ifndef CM_API_OPERATIONS_H
 #define CM_API_OPERATIONS_H
 

@@ -94,8 +94,7 @@ int port_pkey_index(struct ibv_context *verbs, uint8_t number, __be16 pkey);
 int local_path_build(const struct port *port, const union ibv_gid *gid, __be16 pkey,
 		     struct ibv_path_data *path);
 
-/* Fails unless `dst` is on an active InfiniBand port, and a specific `src` on the same port and
- * partition. */
+/* `dst` must be on an active InfiniBand port, and a specific `src` on that port and partition. */
 int local_path_find(const union sockaddr_any *src, const union sockaddr_any *dst,
 		    struct ibv_path_data *path);
 

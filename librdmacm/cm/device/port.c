@@ -12,7 +12,7 @@
 #include "common/lock.h"
 #include "common/macros.h"
 
-/* An IPoIB hardware address is a QP number and a GID. The broadcast one has the pkey in its GID. */
+/* An IPoIB hardware address is a QP number and a GID. The broadcast GID holds the pkey. */
 enum {
 	IPOIB_ADDR_SIZE = 20,
 	IPOIB_GID_OFFSET = 4,
@@ -46,7 +46,7 @@ static int append_ports(struct port_list *list, struct ibv_context *verbs)
 		return -ENOMEM;
 	list->ports = ports;
 
-	/* One that cannot be queried counts as down, and so keeps the numbering. */
+	/* A port that cannot be queried counts as down, and so keeps the numbering. */
 	for (unsigned int number = 1; number <= attr.phys_port_cnt; number++) {
 		ret = port_query(verbs, (uint8_t)number, &ports[list->count++]);
 		if (is_exhaustion(ret))
@@ -156,7 +156,7 @@ static bool is_ipoib(const struct ifaddrs *link)
 	       link_addr(link)->sll_halen == IPOIB_ADDR_SIZE && link->ifa_broadaddr;
 }
 
-/* The tests by which the kernel gives a bound id its port. */
+/* Whether an interface is on the port, by the tests that the kernel uses to bind an id. */
 static bool lies_on(const struct port *port, const struct ifaddrs *link,
 		    const union sockaddr_any *ip)
 {

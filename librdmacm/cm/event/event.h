@@ -72,8 +72,7 @@ bool operation_is_resumable(const struct id *id, const struct operation *op);
 /* Whether the kernel has done this operation already, but the library's share of it failed. */
 bool operation_is_unfinished(const struct id *id, const struct operation *op);
 
-/* Records an operation that the kernel has begun. A synchronous id awaits the event in pub.event.
- */
+/* Records an operation that has begun. A synchronous id awaits the event, in pub.event. */
 int operation_await(struct id *id, const struct operation *op);
 
 /* Records an operation that has no event. `ret` is the result of the library's share of it. */

@@ -149,8 +149,7 @@ int handle_event(struct id *id, struct event *event, const struct ucma_abi_event
 			id_set_state(id, ID_CLOSED);
 		break;
 	case RDMA_CM_EVENT_UNREACHABLE:
-		/* On a connection, this event only says that a RoCE peer's MAC address has changed.
-		 */
+		/* Once connected, this event only says that a RoCE peer's MAC has changed. */
 		if (id->state == ID_CONNECTING || id->state == ID_ACCEPTED)
 			id_set_state(id, ID_CLOSED);
 		break;

@@ -52,7 +52,7 @@ static void find_receiving_gid(const struct id *child, union ibv_gid *gid)
 
 /*
  * The kernel gives an AF_IB id no peer port. For a datagram lookup it has no path either, and
- * copies the listener's address, wildcard or not. This fills in what can be known.
+ * copies the listener's address, wildcard or not. This function fills in what can be known.
  */
 static void complete_native_addresses(struct id *child, const struct rdma_conn_param *request)
 {

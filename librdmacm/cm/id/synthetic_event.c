@@ -118,8 +118,7 @@ struct synthetic_event *synthetic_event_from_cookie(uint64_t cookie)
 		       : NULL;
 }
 
-/* Destroys the hidden id, and frees `event` unless a reader has yet to take the hidden id's event.
- */
+/* Destroys the hidden id. Frees `event` too, unless a reader has yet to take it. */
 static void retire(struct synthetic_event *event)
 {
 	event->retired = true;

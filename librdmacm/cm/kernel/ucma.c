@@ -18,7 +18,8 @@
 
 /*
  * A cookie travels to another thread through the kernel, which neither C nor a race detector takes
- * for synchronisation. Both ends touch this, so that what the cookie points to is seen whole.
+ * for synchronisation. Both threads touch this counter, so that what the cookie points to is seen
+ * whole.
  */
 static atomic_uint cookies;
 
@@ -295,7 +296,7 @@ int ucma_check_service_commands(struct ucma_handle id)
 	struct ucma_abi_query_ib_service_resp response;
 	int ret;
 
-	/* The two commands give EINVAL whether unknown or misused, so the query has to tell. */
+	/* The other two commands give EINVAL whether unknown or misused; the query does not. */
 	if (atomic_load(&known) == UNKNOWN) {
 		ret = ucma_query_service(id, &response, sizeof(response));
 		if (ret && ret != -ENODATA && ret != -ENOSYS)

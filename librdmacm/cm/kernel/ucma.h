@@ -79,8 +79,10 @@ int ucma_disconnect(struct ucma_handle id);
 int ucma_join_multicast(struct ucma_handle id, const void *owner, const struct sockaddr *addr,
 			enum rdma_cm_mc_join_flags kind, uint32_t *number);
 
-/* Returns -ENOSYS if the kernel lacks the three commands below, which came with Linux 6.18. Only
- * the first call asks the kernel, through `id`. */
+/*
+ * Returns -ENOSYS if the kernel lacks the three commands below, which came with Linux 6.18. Only
+ * the first call asks the kernel, through `id`.
+ */
 int ucma_check_service_commands(struct ucma_handle id);
 int ucma_resolve_service(struct ucma_handle id, const struct ucma_abi_ib_service *service);
 /* `size` is the size of the whole response buffer. */

@@ -36,7 +36,7 @@ struct node {
 };
 
 static struct lock lock = LOCK_INITIALIZER;
-static struct node found; /* the name is empty until then */
+static struct node found; /* the name is empty until the node is found */
 
 FORK_GUARD(.lock = &lock)
 

@@ -63,7 +63,7 @@ int addrinfo_copy_hints(const struct rdma_addrinfo *hints, struct rdma_addrinfo 
 		return ret;
 	ret = addrinfo_fill_addr(&to->ai_dst_addr, &to->ai_dst_len, hints->ai_dst_addr,
 				 hints->ai_dst_len);
-	/* A longer route would not be used. */
+	/* Lookups ignore a hinted route that is longer than one path. */
 	if (ret || !hints->ai_route || !hints->ai_route_len ||
 	    hints->ai_route_len > sizeof(struct ibv_path_data))
 		return ret;

@@ -49,8 +49,7 @@ struct ibv_sa_path_rec path_from_kernel(const struct ib_user_path_rec *from);
 /* Leaves alone the fields that the kernel does not report. */
 void qp_attr_from_kernel(struct ibv_qp_attr *to, const struct ib_uverbs_qp_attr *from);
 
-/* addrinfo_list.c: entries of rdma_getaddrinfo(). Programs splice the entries and free their parts,
- * so each part is a malloc() block. */
+/* addrinfo_list.c: rdma_addrinfo entries. Programs free their parts, so each part is a block. */
 
 /* Allocates an entry with the flags, family, QP type and port space of `model`, or returns NULL. */
 struct rdma_addrinfo *addrinfo_like(const struct rdma_addrinfo *model);
