@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
@@ -49,7 +50,7 @@ __attribute__((format(printf, 3, 0))) API int __vdprintf_chk(int fd, int flag, c
 	X(setresuid) X(setreuid) X(setuid) X(setns) X(unshare) X(prctl) \
 	X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) X(popen) X(posix_spawn) \
 	X(posix_spawnp) X(posix_spawn_file_actions_adddup2) X(system) X(wordexp) \
-	X(clone) X(_Fork) X(daemon) X(_exit) X(mmap) X(syscall)
+	X(clone) X(_Fork) X(daemon) X(_exit) X(pthread_exit) X(mmap) X(syscall)
 /* clang-format on */
 
 #define REAL_NUMBER(name) REAL_##name,

@@ -7,6 +7,7 @@
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/tcp/engine.h"
+#include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/progress.h"
 #include "preload/tcp/tracking.h"
 
@@ -20,12 +21,24 @@ enum {
 	MOST_DOUBTS = 16,
 };
 
+static void let_others_send(struct tcp_socket *sock)
+{
+	lock_acquire(&sock->lock);
+	sock->has_sender = false;
+	tcp_socket_wake(sock);
+	/* One of them may have been told EAGAIN while the socket was writable. */
+	epoll_keys_update(sock, OUTPUT_EVENTS);
+	lock_release(&sock->lock);
+}
+
 static void release(void *argument)
 {
 	struct tcp_call *call = argument;
 
 	if (call->count)
 		tcp_call_leave_kernel(call);
+	if (call->is_sender)
+		let_others_send(call->sock);
 	object_put(&call->sock->object);
 }
 
@@ -34,6 +47,7 @@ void tcp_call_begin_with(struct tcp_call *call, struct tcp_socket *sock, int fd)
 	call->sock = sock;
 	call->fd = fd;
 	call->count = NULL;
+	call->is_sender = false;
 	cleanup_push(&call->cleanup, release, call);
 }
 

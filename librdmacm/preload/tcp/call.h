@@ -13,6 +13,7 @@ struct tcp_call {
 	struct tcp_socket *sock;
 	int fd;
 	atomic_uint *count; /* in which it has counted itself, or NULL */
+	bool is_sender;	    /* it has set the socket's `has_sender` */
 	struct cleanup cleanup;
 };
 

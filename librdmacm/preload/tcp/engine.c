@@ -7,6 +7,7 @@
 #include "preload/base/pool.h"
 #include "preload/tcp/channels.h"
 #include "preload/tcp/futex.h"
+#include "preload/tcp/last_thread.h"
 #include "preload/tcp/progress.h"
 #include "preload/tcp/setup.h"
 #include "preload/tcp/wakeup.h"
@@ -32,7 +33,7 @@ static struct {
 	bool needs_join;
 	pthread_t thread;
 	atomic_uint suspensions;
-	unsigned int releasers; /* suspensions that are waiting for the thread to end */
+	atomic_uint releasers; /* suspensions that are waiting for the thread to end */
 	const char *_Atomic reason;
 } queue = { .lock = LOCK_INITIALIZER };
 
@@ -75,11 +76,15 @@ static void return_all(void)
 	}
 }
 
-/* The QP stays until the peer has stopped too, which then sees no failure. */
+/* The QP stays until the peer has stopped too, so that it gets our messages and sees no failure. */
 static bool can_release(const struct move *move)
 {
-	return move->phase == ENDED && (!move->is_connected || move->peer_has_stopped ||
-					move->rings.fault || !clock_ns_until(move->deadline));
+	if (move->phase != ENDED)
+		return false;
+	if (!move->is_connected || move->peer_has_stopped || move->rings.fault)
+		return true;
+	return !clock_ns_until(move->deadline) &&
+	       (queue.releasers || rings_messages_are_delivered(&move->rings));
 }
 
 /* Returns true if it has freed the move. */
@@ -151,6 +156,19 @@ static bool try_to_finish(int64_t *idle_until)
 	return is_finished;
 }
 
+static void end_with_programs_threads(void)
+{
+	if (queue.releasers || !only_library_threads_remain()) {
+		loop_wake_by(clock_ns_after(LINGER_TIME / 4));
+		return;
+	}
+	queue.reason = "the process is ending";
+	queue.suspensions++;
+	lock_acquire(&queue.lock);
+	queue.releasers++;
+	lock_release(&queue.lock);
+}
+
 static void *run(void *unused)
 {
 	int64_t idle_until = 0;
@@ -164,6 +182,8 @@ static void *run(void *unused)
 		loop_run(begin_work, end_work);
 		begin_work();
 		take_new_moves();
+		if (main_thread_has_exited)
+			end_with_programs_threads();
 		if (queue.suspensions)
 			return_all();
 		run_timers();
@@ -201,6 +221,7 @@ static void forget_in_child(void)
 	moves_active = 0;
 	queue.is_running = queue.needs_join = false;
 	queue.releasers = 0;
+	main_thread_has_exited = false;
 	after_fork();
 }
 
@@ -319,6 +340,17 @@ void engine_suspend(const char *reason, enum suspension suspension)
 	}
 	cancel_restore(state);
 	errno = error;
+}
+
+void engine_note_thread_exit(void)
+{
+	if (gettid() != getpid())
+		return;
+	main_thread_has_exited = true;
+	lock_acquire(&queue.lock);
+	if (queue.is_running)
+		loop_wake_by(clock_ns_after(NS_PER_MS));
+	lock_release(&queue.lock);
 }
 
 void engine_resume(void)

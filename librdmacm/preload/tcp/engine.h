@@ -25,4 +25,7 @@ enum suspension {
 void engine_suspend(const char *reason, enum suspension suspension);
 void engine_resume(void);
 
+/* Call in pthread_exit(). See last_thread.h. */
+void engine_note_thread_exit(void);
+
 #endif

@@ -8,6 +8,7 @@
 #include "preload/tcp/counts.h"
 #include "preload/tcp/ring_io.h"
 #include "preload/tcp/tracking.h"
+#include "util/clock.h"
 
 enum {
 	/* A move can begin only between two sends, so a long blocking one is cut up. */
@@ -42,30 +43,59 @@ static int take_error(const struct tcp_socket *sock)
 	return *error ? -atomic_exchange(error, 0) : 0;
 }
 
-/* As in the kernel, a call that has moved data returns that, and leaves the error for the next. */
-static ssize_t conclude(const struct transfer *transfer, ssize_t ret)
+void tcp_defer_error(int fd, int ret)
 {
-	if (!transfer->done)
-		return ret;
-	if (ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EHOSTUNREACH)
-		transfer->call->sock->shared.state->error = (int)-ret;
-	return (ssize_t)transfer->done;
+	const bool is_lasting = ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EHOSTUNREACH;
+	struct tcp_socket *sock = is_lasting ? tcp_socket_get(fd) : NULL;
+
+	if (!sock)
+		return;
+	sock->shared.state->error = -ret;
+	object_put(&sock->object);
 }
 
-/* A peek obeys O_NONBLOCK, SO_RCVTIMEO and SA_RESTART as a receive does, but cannot take a token.
- */
-static ssize_t sleep_in_kernel(struct tcp_call *call)
+/* Whether a blocking call of the kernel's would time out, and be interrupted, as the whole call
+ * must. */
+static bool kernel_can_wait(struct transfer *transfer)
 {
-	struct tcp_socket *sock = call->sock;
+	return !transfer->done &&
+	       (!transfer->waiting_since || transfer_deadline(transfer) == NEVER);
+}
+
+static ssize_t poll_kernel(struct transfer *transfer)
+{
+	struct pollfd request = { transfer->call->fd,
+				  transfer->direction == INPUT ? POLLIN : POLLOUT, 0 };
+	const struct timespec left = clock_timespec(clock_ns_until(transfer_deadline(transfer)));
+	const int ready = left.tv_sec || left.tv_nsec ? REAL(ppoll)(&request, 1, &left, NULL) : 0;
+
+	return ready ? negative_errno(ready) : -EAGAIN;
+}
+
+/* A peek obeys O_NONBLOCK, SO_RCVTIMEO and SA_RESTART as a receive does, but takes no token. */
+static ssize_t peek_kernel(struct transfer *transfer)
+{
+	struct tcp_call *call = transfer->call;
 	ssize_t ret;
 	char byte;
 
-	if (!tcp_call_enter_kernel(call, INPUT, &sock->shared.state->sleepers))
-		return TRY_AGAIN;
+	if (!transfer->waiting_since)
+		transfer->waiting_since = clock_now_ns();
 	ret = negative_errno(REAL(recv)(call->fd, &byte, 1, MSG_PEEK));
-	tcp_call_leave_kernel(call);
 	if (ret == -EAGAIN && REAL(fcntl)(call->fd, F_GETFL) & O_NONBLOCK)
-		sock->seems_nonblocking = true;
+		call->sock->seems_nonblocking = true;
+	return ret;
+}
+
+static ssize_t sleep_for_input(struct transfer *transfer)
+{
+	struct tcp_call *call = transfer->call;
+	ssize_t ret;
+
+	if (!tcp_call_enter_kernel(call, INPUT, &call->sock->shared.state->sleepers))
+		return TRY_AGAIN;
+	ret = kernel_can_wait(transfer) ? peek_kernel(transfer) : poll_kernel(transfer);
+	tcp_call_leave_kernel(call);
 	return ret < 0 ? ret : TRY_AGAIN;
 }
 
@@ -88,7 +118,7 @@ static ssize_t receive_from_kernel(struct transfer *transfer)
 		stream_count_add(&sock->shared.state->received, &transfer->cursor, (size_t)ret);
 	tcp_call_leave_kernel(call);
 	if (ret == -EAGAIN && sleeps_apart)
-		return sleep_in_kernel(call);
+		return sleep_for_input(transfer);
 	if (ret == -ENOTCONN && sock->shared.state->error)
 		return take_error(sock);
 	return ret ? ret : take_error(sock);
@@ -111,11 +141,15 @@ static ssize_t receive_some(struct transfer *transfer)
 	return ring_receive(transfer);
 }
 
-/* ENOTSOCK shows that the descriptor was closed without libc, and is now another file. */
-static ssize_t finish(struct transfer *transfer, ssize_t ret)
+static ssize_t finish(const struct transfer *transfer, ssize_t ret)
 {
+	if (transfer->done && ret < 0)
+		tcp_defer_error(transfer->call->fd, (int)ret);
+	if (transfer->done)
+		return (ssize_t)transfer->done;
 	if (ret != -ENOTSOCK)
-		return conclude(transfer, ret);
+		return ret;
+	/* The descriptor was closed without libc, and is now another file. */
 	object_set(transfer->call->fd, NULL);
 	return BY_KERNEL;
 }
@@ -123,7 +157,7 @@ static ssize_t finish(struct transfer *transfer, ssize_t ret)
 ssize_t tcp_receive(struct tcp_call *call, struct msghdr *message, int flags)
 {
 	const bool wants_all = (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
-	struct transfer transfer = { .call = call, .flags = flags };
+	struct transfer transfer = { .call = call, .direction = INPUT, .flags = flags };
 	ssize_t ret;
 
 	/* The kernel has the error for a bad request, and all urgent data and queued errors. */
@@ -154,12 +188,16 @@ ssize_t tcp_receive(struct tcp_call *call, struct msghdr *message, int flags)
 static ssize_t send_to_kernel(struct transfer *transfer, bool *is_short)
 {
 	struct tcp_call *call = transfer->call;
-	const int flags = transfer->flags | (transfer->done ? MSG_NOSIGNAL : 0);
+	const bool sleeps_apart = !kernel_can_wait(transfer);
+	const int flags = transfer->flags | (transfer->done ? MSG_NOSIGNAL : 0) |
+			  (sleeps_apart ? MSG_DONTWAIT : 0);
 	struct iovec single;
 	size_t size;
 	const struct msghdr piece = piece_of(&transfer->cursor, &single, LONGEST_PIECE, &size);
 	ssize_t ret = take_error(call->sock);
 
+	if (size < transfer->cursor.left && !transfer->waiting_since)
+		transfer->waiting_since = clock_now_ns();
 	if (!ret)
 		ret = negative_errno(piece.msg_iovlen == 1
 					     ? REAL(send)(call->fd, single.iov_base, size, flags)
@@ -167,8 +205,11 @@ static ssize_t send_to_kernel(struct transfer *transfer, bool *is_short)
 	if (ret > 0)
 		stream_count_add(&call->sock->shared.state->sent, &transfer->cursor, (size_t)ret);
 	tcp_call_leave_kernel(call);
-	*is_short = ret != (ssize_t)size;
-	return ret;
+	*is_short = !sleeps_apart && ret != (ssize_t)size;
+	if (ret != -EAGAIN || !sleeps_apart)
+		return ret;
+	ret = poll_kernel(transfer);
+	return ret < 0 ? ret : TRY_AGAIN;
 }
 
 static ssize_t send_some(struct transfer *transfer, bool *is_short)
@@ -194,7 +235,7 @@ static void prepare_to_send(struct tcp_call *call)
 
 ssize_t tcp_send(struct tcp_call *call, const struct msghdr *message, int flags)
 {
-	struct transfer transfer = { .call = call, .flags = flags };
+	struct transfer transfer = { .call = call, .direction = OUTPUT, .flags = flags };
 	bool is_short = false;
 	ssize_t ret;
 
@@ -219,31 +260,25 @@ ssize_t tcp_send(struct tcp_call *call, const struct msghdr *message, int flags)
 	return finish(&transfer, ret);
 }
 
-ssize_t tcp_send_file(struct tcp_call *call, int file, off64_t *position, size_t size, size_t *sent)
+ssize_t tcp_send_file(struct tcp_call *call, int file, off64_t *position, size_t *size)
 {
 	struct shared_state *state = call->sock->shared.state;
-	size_t done = 0;
+	ssize_t ret;
 
 	prepare_to_send(call);
 	/* The stream's first bytes have to be seen. */
-	while (state->sent.bytes >= FIRST_BYTES &&
-	       tcp_call_enter_kernel(call, OUTPUT, &state->writers)) {
-		const size_t piece = MIN(size - done, LONGEST_PIECE);
-		ssize_t ret = done ? 0 : take_error(call->sock);
-
-		if (!ret)
-			ret = negative_errno(REAL(sendfile64)(call->fd, file, position, piece));
-		state->sent.bytes += ret > 0 ? (uint64_t)ret : 0;
-		tcp_call_leave_kernel(call);
-		if (ret <= 0)
-			return conclude(&(struct transfer){ .call = call, .done = done }, ret);
+	if (state->sent.bytes < FIRST_BYTES ||
+	    !tcp_call_enter_kernel(call, OUTPUT, &state->writers))
+		return BY_KERNEL;
+	*size = MIN(*size, LONGEST_PIECE);
+	ret = take_error(call->sock);
+	if (!ret)
+		ret = negative_errno(REAL(sendfile64)(call->fd, file, position, *size));
+	state->sent.bytes += ret > 0 ? (uint64_t)ret : 0;
+	tcp_call_leave_kernel(call);
+	if (ret > 0)
 		tcp_note_traffic(call->sock, call->fd, (size_t)ret);
-		done += (size_t)ret;
-		if ((size_t)ret < piece || done == size)
-			return (ssize_t)done;
-	}
-	*sent = done;
-	return BY_KERNEL;
+	return ret;
 }
 
 ssize_t tcp_count_unread(struct tcp_call *call)

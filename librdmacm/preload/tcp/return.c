@@ -69,8 +69,11 @@ static void return_input(struct move *move, bool is_impatient)
 /* Without our last messages, a peer that has sent anything would have to reset the connection. */
 static bool peer_is_informed(const struct move *move, bool is_impatient)
 {
-	return move->rings.fault || rings_messages_are_delivered(&move->rings) ||
-	       (is_impatient && !move->challenge_was_sent);
+	const struct rings *rings = &move->rings;
+	const bool needs_them = move->challenge_was_sent &&
+				(!move_is_proven(move) || rings->reported != rings->received);
+
+	return rings->fault || rings_messages_are_delivered(rings) || (is_impatient && !needs_them);
 }
 
 void return_advance(struct move *move)

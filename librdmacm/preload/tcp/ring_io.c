@@ -11,42 +11,22 @@
 #define LONGEST_WAIT_FOR_PEER (NS_PER_S / 4)
 #define LONGEST_WAIT_FOR_RDMA (2 * NS_PER_S)
 
-/* Asked each time, since another process may change them. 0 for a call that must not block. */
-static int64_t deadline_for(const struct transfer *transfer, int timeout_option)
-{
-	const int fd = transfer->call->fd;
-	struct timeval limit = { 0 };
-	socklen_t size = sizeof(limit);
-
-	if (transfer->flags & MSG_DONTWAIT || REAL(fcntl)(fd, F_GETFL) & O_NONBLOCK)
-		return 0;
-	REAL(getsockopt)(fd, SOL_SOCKET, timeout_option, &limit, &size);
-	if (!limit.tv_sec && !limit.tv_usec)
-		return NEVER;
-	return clock_ns_after(clock_ns_of(limit.tv_sec, limit.tv_usec * NS_PER_US));
-}
-
 /* Needs the lock, and gives it up meanwhile. */
-static ssize_t await_change(struct transfer *transfer, int timeout_option)
+static ssize_t await_change(struct transfer *transfer)
 {
 	struct tcp_socket *sock = transfer->call->sock;
-	int64_t deadline;
 
-	if (!transfer->spin_until) {
-		transfer->deadline = deadline_for(transfer, timeout_option);
-		transfer->spin_until = clock_ns_after(config_get()->polling_us * NS_PER_US);
-	}
-	if (!clock_ns_until(transfer->deadline))
+	if (!clock_ns_until(transfer_deadline(transfer)))
 		return -EAGAIN;
+	if (!transfer->spin_until)
+		transfer->spin_until = clock_ns_after(config_get()->polling_us * NS_PER_US);
 	if (sock->move->phase == ON_RDMA && clock_ns_until(transfer->spin_until))
 		return TRY_AGAIN;
 	sock->has_waiters = true;
 	move_arm(sock->move);
 	if (!sock->has_waiters)
 		return TRY_AGAIN;
-	/* Once a call has moved data, even a handler with SA_RESTART ends it. */
-	deadline = transfer->done ? MIN(transfer->deadline, NEVER - 1) : transfer->deadline;
-	return tcp_socket_sleep(sock, deadline) ? -EINTR : TRY_AGAIN;
+	return tcp_socket_sleep(sock, transfer_end_of_sleep(transfer)) ? -EINTR : TRY_AGAIN;
 }
 
 static ssize_t receive_locked(struct transfer *transfer, struct tcp_socket *sock)
@@ -61,10 +41,10 @@ static ssize_t receive_locked(struct transfer *transfer, struct tcp_socket *sock
 	if (!move || !(sock->diverted & INPUT))
 		return TRY_AGAIN;
 	if (!move_unread(move))
-		return move->shuts_input ? 0 : await_change(transfer, SO_RCVTIMEO);
+		return move->shuts_input ? 0 : await_change(transfer);
 	if ((transfer->flags & whole_peek) == whole_peek && move_unread(move) < wanted &&
 	    move->phase != DRAINING) {
-		ret = await_change(transfer, SO_RCVTIMEO);
+		ret = await_change(transfer);
 		if (ret == TRY_AGAIN || sock->move != move || !move_unread(move))
 			return ret;
 	}
@@ -85,7 +65,13 @@ ssize_t ring_receive(struct transfer *transfer)
 	return ret;
 }
 
-/* A short send goes in whole, so that it stays apart from those of other threads, as on TCP. */
+/* TCP mixes the sends of several threads only when its far larger buffer is full. */
+static bool is_others_turn(const struct tcp_socket *sock)
+{
+	return sock->has_sender && !pthread_equal(sock->sender, pthread_self());
+}
+
+/* A short send goes in whole, even if it must not block. */
 static bool has_room(const struct move *move, size_t size)
 {
 	return move_accepts_sends(move) &&
@@ -104,9 +90,13 @@ static ssize_t send_locked(struct transfer *transfer, struct tcp_socket *sock)
 		return TRY_AGAIN;
 	if (move->shuts_output)
 		return -EPIPE;
-	if (!has_room(move, transfer->cursor.left))
-		return await_change(transfer, SO_SNDTIMEO);
+	if (!has_room(move, transfer->cursor.left) || is_others_turn(sock))
+		return await_change(transfer);
 	ret = rings_write(&move->rings, &transfer->cursor);
+	if (transfer->cursor.left && !sock->has_sender) {
+		sock->has_sender = transfer->call->is_sender = true;
+		sock->sender = pthread_self();
+	}
 	move_flush(move);
 	return ret;
 }

@@ -3,21 +3,7 @@
 #ifndef PRELOAD_TCP_RING_IO_H
 #define PRELOAD_TCP_RING_IO_H
 
-#include "preload/tcp/call.h"
-#include "rsocket/cursor.h"
-
-/* Not an errno: the transport may have changed. */
-#define TRY_AGAIN (-(1 << 21))
-
-struct transfer {
-	struct tcp_call *call;
-	struct cursor cursor;
-	int flags;
-	size_t done;
-	/* Found out when it first has to wait. */
-	int64_t spin_until;
-	int64_t deadline;
-};
+#include "preload/tcp/transfer.h"
 
 /* Each moves some bytes and returns their number, or waits once and returns TRY_AGAIN. */
 ssize_t ring_receive(struct transfer *transfer);

@@ -95,7 +95,8 @@ bool rings_poll(struct rings *rings, message_handler *handler, void *context)
 		rings->was_refused |= count < 0 && errno == EACCES;
 		for (const struct ibv_wc *wc = completions; wc < completions + MAX(count, 0); wc++)
 			if (wc->status == IBV_WC_RETRY_EXC_ERR)
-				fail(rings, "the peer does not answer by RDMA; check the link");
+				fail(rings, "the peer does not answer by RDMA; the link is lost, "
+					    "or it is stopped");
 			else if (wc->status)
 				fail(rings, "the RDMA connection has failed");
 			else if (wc->opcode & IBV_WC_RECV)

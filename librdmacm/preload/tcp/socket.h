@@ -59,6 +59,8 @@ struct tcp_socket {
 	uint32_t ready;	      /* the poll() events of those directions */
 	atomic_uint changes;  /* a futex for threads that wait in a send or a receive */
 	bool has_waiters;
+	bool has_sender; /* a thread that has put only a part of its send into the ring */
+	pthread_t sender;
 	uint64_t wakeups; /* of threads that wait in poll() */
 
 	struct registration *registrations; /* those that this process has made */

@@ -183,6 +183,11 @@ static void close_locked(struct tcp_socket *sock, int fd)
 	    !atomic_exchange(&sock->shared.state->stays_on_tcp, true) && !sock->move)
 		trace_transport(fd, "TCP", "it is in an epoll set under a number that is closed",
 				0);
+	/* The move needs only its own descriptor. It returns, but no deadline resets it. */
+	if (!is_last && sock->move && sock->move->fd != fd && !is_registered_as(sock, fd)) {
+		await_end(sock, reason, clock_ns_after(LONGEST_CLOSE_WAIT), NEVER);
+		return;
+	}
 	if (is_last && (await_end(sock, reason, clock_ns_after(LONGEST_CLOSE_WAIT),
 				  clock_ns_after(LONGEST_CLOSE)) ||
 			(!has_forked_registration(sock) && defer_close(sock->move))))

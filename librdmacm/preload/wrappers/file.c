@@ -2,6 +2,7 @@
 /* The calls that join a socket to a file inside the kernel, or to libc's own threads. */
 #include <sys/param.h>
 
+#include "preload/base/pool.h"
 #include "preload/base/real.h"
 #include "preload/direct/wait.h"
 #include "preload/tcp/io.h"
@@ -10,12 +11,20 @@
 #include "preload/wrappers/io.h"
 
 enum {
-	PIECE = 32 * 1024,
+	PIECE = 64 * 1024,
 	/* As the kernel's. */
 	LONGEST_TRANSFER = 0x7ffff000,
 };
 
-static ssize_t send_piece(int fd, void *bytes, size_t size, int flags)
+/* Not on the stack, which may be a coroutine's. */
+static struct pool buffers = { .size = PIECE };
+
+static void put_buffer(void *buffer)
+{
+	pool_put(&buffers, buffer);
+}
+
+static ssize_t send_bytes(int fd, void *bytes, size_t size, int flags)
 {
 	struct iovec iov = { bytes, size };
 	const ssize_t ret =
@@ -24,69 +33,77 @@ static ssize_t send_piece(int fd, void *bytes, size_t size, int flags)
 	return ret == BY_KERNEL ? negative_errno(REAL(send)(fd, bytes, size, flags)) : ret;
 }
 
-/* `done` bytes have been sent already. */
-static ssize_t copy_from(int fd, int file, off64_t *position, size_t size, size_t done)
+/* Shortens `size` to what it has tried to send. BY_KERNEL if the file cannot be read in this way.
+ */
+static ssize_t copy_piece(int fd, int file, off64_t *position, size_t *size, int flags)
 {
-	char piece[PIECE];
-
-	while (done < size) {
-		const ssize_t got = negative_errno(
-			pread64(file, piece, MIN(sizeof(piece), size - done), *position));
-		const ssize_t sent =
-			got > 0 ? send_piece(fd, piece, (size_t)got, done ? MSG_NOSIGNAL : 0) : got;
-
-		if (sent < 0 && !done)
-			return sent;
-		if (sent > 0) {
-			done += (size_t)sent;
-			*position += sent;
-		}
-		if (sent <= 0 || sent < got)
-			break;
-	}
-	return (ssize_t)done;
-}
-
-static ssize_t copy_file(int fd, int file, off64_t *position, size_t size, size_t done)
-{
-	off64_t own = position ? *position : lseek64(file, 0, SEEK_CUR);
+	const off64_t start = position ? *position : lseek64(file, 0, SEEK_CUR);
+	void *buffer = start < 0 ? NULL : pool_get(&buffers);
+	struct cleanup cleanup;
 	ssize_t ret;
 
-	if (own < 0 && !position)
-		return last_error();
-	ret = copy_from(fd, file, &own, size, done);
-	if (position)
-		*position = own;
-	else
-		lseek64(file, own, SEEK_SET);
+	if (!buffer)
+		return BY_KERNEL;
+	cleanup_push(&cleanup, put_buffer, buffer);
+	ret = pread64(file, buffer, MIN(*size, PIECE), start);
+	if (ret > 0) {
+		*size = (size_t)ret;
+		ret = send_bytes(fd, buffer, *size, flags);
+	} else if (ret < 0) {
+		ret = BY_KERNEL;
+	}
+	cleanup_run(&cleanup);
+	if (ret > 0 && position)
+		*position += ret;
+	else if (ret > 0)
+		lseek64(file, start + ret, SEEK_SET);
 	return ret;
+}
+
+static ssize_t send_piece(int fd, int file, off64_t *position, size_t *size, int flags)
+{
+	struct tcp_call call;
+	ssize_t ret = BY_KERNEL;
+
+	if (tcp_call_begin(&call, fd)) {
+		ret = tcp_send_file(&call, file, position, size);
+		tcp_call_end(&call);
+	} else if (!direct_needs_rpoll(fd)) {
+		return negative_errno(REAL(sendfile64)(fd, file, position, *size));
+	}
+	if (ret == BY_KERNEL)
+		ret = copy_piece(fd, file, position, size, flags);
+	if (ret != BY_KERNEL)
+		return ret;
+	if (direct_needs_rpoll(fd))
+		return REAL(fcntl)(file, F_GETFD) < 0 ? -EBADF : -EINVAL;
+	/* The kernel can send files that need aligned reads, and knows the error for the rest. */
+	tcp_keep_on_tcp(fd, "the program sends a file that cannot be copied");
+	return negative_errno(REAL(sendfile64)(fd, file, position, *size));
 }
 
 static ssize_t send_file(int fd, int file, off64_t *position, size_t size)
 {
-	struct tcp_call call;
-	size_t sent = 0;
-	ssize_t ret;
+	size_t done = 0;
 
 	tcp_keep_on_tcp(file, "the program splices from it");
 	if (!object_exists(fd) || !size)
 		return BY_KERNEL;
-	size = MIN(size, LONGEST_TRANSFER);
 	convert_if_refused(fd);
-	if (direct_needs_rpoll(fd)) {
-		ret = copy_file(fd, file, position, size, 0);
-		return ret == -ESPIPE ? -EINVAL : ret;
+	for (size = MIN(size, LONGEST_TRANSFER); done < size;) {
+		size_t piece = size - done;
+		const ssize_t sent =
+			send_piece(fd, file, position, &piece, done ? MSG_NOSIGNAL : 0);
+
+		if (sent < 0 && done)
+			tcp_defer_error(fd, (int)sent);
+		if (sent < 0 && !done)
+			return sent;
+		done += sent > 0 ? (size_t)sent : 0;
+		if (sent != (ssize_t)piece)
+			break;
 	}
-	if (!tcp_call_begin(&call, fd))
-		return BY_KERNEL;
-	ret = tcp_send_file(&call, file, position, size, &sent);
-	tcp_call_end(&call);
-	if (ret == BY_KERNEL)
-		ret = copy_file(fd, file, position, size, sent);
-	if (ret != -ESPIPE)
-		return ret;
-	tcp_keep_on_tcp(fd, "the program sends a file that cannot be read at an offset");
-	return BY_KERNEL;
+	return (ssize_t)done;
 }
 
 API ssize_t sendfile64(int out_fd, int in_fd, off64_t *offset, size_t count)

@@ -46,6 +46,13 @@ API void _Exit(int status)
 	_exit(status);
 }
 
+API void pthread_exit(void *retval)
+{
+	engine_note_thread_exit();
+	REAL(pthread_exit)(retval);
+	__builtin_unreachable();
+}
+
 /* Its parent ends inside libc. */
 API int daemon(int nochdir, int noclose)
 {
