@@ -18,6 +18,7 @@ enum {
 enum operation {
 	/* The reply's value is the port. */
 	OP_LISTEN,
+	/* The variant says whether to bind first. */
 	OP_CONNECT,
 	OP_ACCEPT,
 	/* These move `size` bytes of the pattern from `offset`. The value is how many were right.
@@ -111,11 +112,10 @@ enum return_call {
 
 enum fork_kind {
 	FORK_CHILD_EXITS,
+	FIRST_USE_BY_CHILD,
 	/* The child carries out `size` commands while the parent waits. */
-	FORK_CHILD_BORROWS,
-	/* From here on, the child keeps the connection. */
-	FIRST_HANDOVER,
-	FORK_PARENT_CLOSES = FIRST_HANDOVER,
+	FORK_CHILD_BORROWS = FIRST_USE_BY_CHILD,
+	FORK_PARENT_CLOSES,
 	FORK_PARENT_EXITS,
 	FORK_PARENT_EXITS_AT_ONCE,
 	FORK_KINDS,

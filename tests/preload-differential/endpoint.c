@@ -55,10 +55,13 @@ static int64_t start_listening(struct sockaddr_storage address)
 	return ntohs(((struct sockaddr_in *)&address)->sin_port);
 }
 
-static int64_t start_connection(const struct sockaddr_storage *address)
+static int64_t start_connection(const struct sockaddr_storage *address, bool binds)
 {
+	const struct sockaddr_storage wildcard = { .ss_family = address->ss_family };
 	const int fd = socket(address->ss_family, SOCK_STREAM, 0);
 
+	if (binds && bind(fd, (const struct sockaddr *)&wildcard, sizeof(wildcard)))
+		return -errno;
 	return adopt(connect(fd, (const struct sockaddr *)address, sizeof(*address)) ? -1 : fd);
 }
 
@@ -199,7 +202,7 @@ static int64_t carry_out(const struct command *command)
 	case OP_LISTEN:
 		return start_listening(command->address);
 	case OP_CONNECT:
-		return start_connection(&command->address);
+		return start_connection(&command->address, variant);
 	case OP_ACCEPT:
 		return adopt(accept(listener, NULL, NULL));
 	case OP_SEND:

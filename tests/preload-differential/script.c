@@ -219,10 +219,10 @@ static void step_return(struct script *script, enum side side)
 
 static void step_fork(struct script *script, enum side side)
 {
-	/* A child cannot move a connection that is in its parent's epoll sets. */
-	const enum fork_kind kind = script->uses_epoll
-					    ? pick_call(script, side, FIRST_HANDOVER, FORK_KINDS)
-					    : pick(script, FORK_KINDS);
+	/* A connection stays on TCP once a child has used it from its parent's epoll sets. */
+	const enum fork_kind kind =
+		script->uses_epoll ? pick_call(script, side, FIRST_USE_BY_CHILD, FORK_KINDS)
+				   : pick(script, FORK_KINDS);
 
 	perform(script, side, command_of(OP_FORK, kind, 1, 0));
 	if (kind != FORK_CHILD_BORROWS)
@@ -402,7 +402,13 @@ static void connect_ends(struct script *script)
 		fail_run(script->run, "listen: %s", strerror((int)-port));
 	address = with_port(&address.sa, (uint16_t)port);
 	command = (struct command){ .operation = OP_CONNECT, .address = address.storage };
-	perform(script, CLIENT, command);
+	/*
+	 * connect() may choose a port that an earlier connect() has left in TIME_WAIT, and a plain
+	 * client's would then prevent the move. It avoids ports that were bound.
+	 */
+	command.variant = !pick(script, 4) || !script->run->preloaded;
+	if (ask(script->run, CLIENT, command))
+		fail_run(script->run, "the client cannot connect");
 	call(script, SERVER, OP_ACCEPT, 0);
 }
 

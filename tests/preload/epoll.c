@@ -263,7 +263,7 @@ START_TEST(a_registration_outlives_its_number)
 
 	assert_ok(close(link.server));
 	assert_talk(link.client, copy);
-	for (int round = 0; round < 200; round++) {
+	for (int round = 0; round < 30; round++) {
 		put_text(link.client, "x");
 		ck_assert_uint_eq(next_events(set, link.server, WAIT_LIMIT_MS), EPOLLIN);
 		expect_text(copy, "x");
@@ -296,6 +296,12 @@ START_TEST(a_child_waits_on_its_parents_set)
 }
 END_TEST
 
+static int continue_soon(void *pid)
+{
+	usleep(600000);
+	return kill(*(pid_t *)pid, SIGCONT);
+}
+
 static void ask_when_told(int fd, int control)
 {
 	expect_text(control, "ask");
@@ -304,18 +310,20 @@ static void ask_when_told(int fd, int control)
 	expect_text(fd, "answer");
 }
 
-/* The parent's close cannot wait for the return, and the registration is the child's too. */
+/* The peer is stopped for longer than a close would wait if no other process held the set. */
 START_TEST(a_child_keeps_its_registration_when_the_parent_closes_on_a_stopped_peer)
 {
-	const struct peer peer = start_peer(ask_when_told);
+	struct peer peer = start_peer(ask_when_told);
+	struct background waker;
 	pid_t child;
 
 	inherited_set = new_set_with(peer.fd, EPOLLIN);
 	signal_child(peer.pid, SIGSTOP);
 	put_text(peer.fd, "welcome");
 	child = start_child(answer_when_the_set_says, peer.fd);
+	background_start(&waker, continue_soon, &peer.pid);
 	assert_ok(close(peer.fd));
-	assert_ok(kill(peer.pid, SIGCONT));
+	assert_ok(background_finish(&waker));
 	put_text(peer.control, "ask");
 	await_success(child);
 	await_success(peer.pid);

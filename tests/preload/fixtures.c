@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <limits.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 #include "sockets.h"
 
@@ -13,6 +14,9 @@ static void set_defaults(void)
 
 	require(mkdtemp(directory), "mkdtemp: %s", strerror(errno));
 	snprintf(path, sizeof(path), "%s/trace", directory);
+	/* For a test that changes its user. */
+	assert_ok(chmod(directory, 0755));
+	assert_ok(close(creat(path, 0644)));
 	setenv("RDMACM_RSOCKET_DIR", directory, 1);
 	setenv("RDMACM_LOG_FILE", path, 1);
 	setenv("RDMACM_LOG", "info", 1);

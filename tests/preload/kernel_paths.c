@@ -155,6 +155,7 @@ static void *unwrapped(const char *name)
 	return function;
 }
 
+/* As either end, reading or writing, and with a threshold of 0 or the default. */
 START_TEST(a_program_that_goes_round_the_wrappers_stays_on_tcp)
 {
 	ssize_t (*const raw_write)(int, const void *, size_t) = unwrapped("write");
@@ -164,13 +165,13 @@ START_TEST(a_program_that_goes_round_the_wrappers_stays_on_tcp)
 	int peer;
 	int fd;
 
-	/* The library can only know of the calls from before the connection was busy. */
-	unsetenv("RDMACM_PRELOAD_AFTER_BYTES");
+	if (_i / 4)
+		unsetenv("RDMACM_PRELOAD_AFTER_BYTES");
 	link = link_at(first_address());
 	fd = _i % 2 ? link.client : link.server;
 	peer = _i % 2 ? link.server : link.client;
 	for (int round = 0; round < 2; round++) {
-		if (_i / 2) {
+		if (_i / 2 % 2) {
 			ck_assert_int_eq(raw_write(fd, "x", 1), 1);
 			expect_text(peer, "x");
 		} else {
@@ -288,7 +289,7 @@ static void add_moved_tests(TCase *tests)
 	tcase_add_test(tests, a_low_water_mark_holds_input_back);
 	tcase_add_loop_test(tests, input_raises_sigio, 0, 2);
 	tcase_add_test(tests, syscall_reads_and_writes_in_order);
-	tcase_add_loop_test(tests, a_program_that_goes_round_the_wrappers_stays_on_tcp, 0, 4);
+	tcase_add_loop_test(tests, a_program_that_goes_round_the_wrappers_stays_on_tcp, 0, 8);
 }
 
 const struct test_suite direct_kernel_paths_suite = { "direct_kernel_paths", FABRIC_DEVICES,

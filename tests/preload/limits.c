@@ -99,6 +99,8 @@ START_TEST(accept_needs_one_descriptor_and_the_connection_stays_on_tcp)
 {
 	struct link link;
 
+	/* The trace file could not be opened. */
+	unsetenv("RDMACM_LOG");
 	set_limit(RLIMIT_NOFILE, 256);
 	link.listener = new_listener(first_address());
 	link.client = new_client(name_of(link.listener));

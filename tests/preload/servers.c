@@ -175,18 +175,37 @@ START_TEST(setuid_to_the_same_user_keeps_a_connection)
 }
 END_TEST
 
+static void greet_and_echo(int fd, int control)
+{
+	char byte;
+
+	put_text(fd, "unread");
+	put_text(control, "sent");
+	while (read(fd, &byte, 1) == 1)
+		put_text(fd, "?");
+}
+
 START_TEST(dropping_privileges_keeps_connections_and_waiting_clients)
 {
+	const struct peer peer = start_peer(greet_and_echo);
 	const struct link link = new_link();
 	const int waiting = new_client(name_of(link.listener));
+	int client;
 
-	put_text(link.client, "unread");
+	expect_text(peer.control, "sent");
+	put_text(link.server, "unread");
 	assert_ok(setgroups(0, NULL));
 	assert_ok(setgid(NOBODY));
 	assert_ok(setuid(NOBODY));
-	expect_text(link.server, "unread");
-	assert_talk_by_rdma(link.client, link.server);
-	assert_talk_by_rdma(waiting, accept_next(link.listener));
+	expect_text(peer.fd, "unread");
+	expect_text(link.client, "unread");
+	assert_talk(link.client, link.server);
+	assert_talk(waiting, accept_next(link.listener));
+
+	/* The ports of the earlier clients are root's, so only these two can move. */
+	exchange_until_moved(peer.fd);
+	client = new_client(name_of(link.listener));
+	assert_talk_by_rdma(client, accept_next(link.listener));
 }
 END_TEST
 

@@ -95,7 +95,8 @@ static void assert_all_arrives(void)
 
 static void open_shared(void)
 {
-	unsetenv("RDMACM_LOG");
+	if (uses_direct_connections())
+		unsetenv("RDMACM_LOG");
 	shared = new_link();
 	set = new_set_with(shared.server, EPOLLIN);
 }

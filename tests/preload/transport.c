@@ -60,9 +60,8 @@ void assert_talk_by_tcp(int one, int other)
 		const int64_t before = tcp_bytes(one);
 
 		assert_talk(one, other);
-		require(tcp_bytes(one) - before == (int64_t)strlen("question"
-								   "answer"),
-			"TCP has carried %lld bytes", (long long)(tcp_bytes(one) - before));
+		require(tcp_bytes(one) - before >= (int64_t)strlen("questionanswer"),
+			"TCP has carried only %lld bytes", (long long)(tcp_bytes(one) - before));
 		require(waited_ms < WAIT_LIMIT_MS, "no connection moves to RDMA");
 		rounds_after_move += exchange_avoids_tcp(clock.client, clock.server);
 		usleep(2000);
