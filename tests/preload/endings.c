@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* However a connection ends, a clean end of file means that every byte has arrived. */
+#include <sys/wait.h>
+
 #include "sockets.h"
 #include "suites.h"
 
@@ -160,6 +162,42 @@ START_TEST(closing_on_a_stopped_peer_cuts_nothing_short_in_silence)
 }
 END_TEST
 
+static void die_and_leave_it_to_a_child(int fd, int control)
+{
+	await_input(fd);
+	if (fork())
+		raise(SIGKILL);
+	expect_text(control, "read");
+	expect_all_or_a_reset(fd, 30000);
+	put_text(control, "done");
+}
+
+/* What the parent had not read was in its memory. */
+START_TEST(the_child_of_a_killed_process_sees_no_gap)
+{
+	const struct peer peer = start_peer(die_and_leave_it_to_a_child);
+
+	ck_assert_int_eq(send(peer.fd, pattern_at(0), 30000, MSG_NOSIGNAL), 30000);
+	ck_assert_int_eq(waitpid(peer.pid, NULL, 0), peer.pid);
+	assert_ok(close(peer.fd));
+	put_text(peer.control, "read");
+	expect_text(peer.control, "done");
+}
+END_TEST
+
+START_TEST(a_change_of_user_cuts_nothing_short_in_silence)
+{
+	const struct link link = new_link();
+	size_t got;
+
+	put_pattern(link.client, 0, 10000);
+	assert_ok(setuid(getuid()));
+	send(link.client, pattern_at(10000), 10000, MSG_NOSIGNAL);
+	got = take_pattern(link.server, 0, 20000);
+	require(got == 20000 || errno, "the stream ends after %zu bytes", got);
+}
+END_TEST
+
 static void restore_link(void)
 {
 	fabric_command(fabric_has(FABRIC_INFINIBAND) ? "port-up 3" : "port-up 2");
@@ -197,6 +235,7 @@ static void add_direct_tests(TCase *tests)
 	use_direct_connections(tests);
 	add_common_tests(tests);
 	tcase_add_loop_test(tests, an_exit_cuts_nothing_short_in_silence, 0, 2);
+	tcase_add_test(tests, a_change_of_user_cuts_nothing_short_in_silence);
 }
 
 static void add_moved_tests(TCase *tests)
@@ -207,6 +246,7 @@ static void add_moved_tests(TCase *tests)
 	tcase_add_loop_test(tests, each_wait_hears_of_a_killed_peer, 0, FIRST_WAITER_WITH_MASK);
 	tcase_add_test(tests, an_answer_follows_a_half_close);
 	tcase_add_test(tests, closing_on_a_stopped_peer_cuts_nothing_short_in_silence);
+	tcase_add_test(tests, the_child_of_a_killed_process_sees_no_gap);
 	tcase_add_test(tests, a_lost_link_cuts_nothing_short_in_silence);
 }
 

@@ -190,6 +190,68 @@ START_TEST(a_connection_moves_again_after_each_return)
 }
 END_TEST
 
+static atomic_bool is_finished;
+static atomic_long pieces_written;
+
+static int write_until_finished(void *fd)
+{
+	size_t done = 0;
+
+	for (; !is_finished; done += PIECE) {
+		put_pattern(*(int *)fd, done, PIECE);
+		pieces_written++;
+		/* Leaves a single processor some time for the moves. */
+		usleep(200);
+	}
+	assert_ok(shutdown(*(int *)fd, SHUT_WR));
+	return (int)(done / PIECE);
+}
+
+static int read_to_the_end(void *fd)
+{
+	const size_t size = take_pattern(*(int *)fd, 0, SIZE_MAX);
+
+	return errno ? -1 : (int)(size / PIECE);
+}
+
+/* Until the writers have written more than both rings hold, and TCP has carried none of it. */
+static void await_streaming_by_rdma(int fd)
+{
+	for (int waited_ms = 0;;) {
+		const int64_t before = tcp_bytes(fd);
+		const long first = pieces_written;
+
+		for (; pieces_written < first + 40; waited_ms++) {
+			if (waited_ms == WAIT_LIMIT_MS)
+				fail_with_trace("the streams do not go by RDMA");
+			usleep(1000);
+		}
+		if (tcp_bytes(fd) == before)
+			return;
+	}
+}
+
+START_TEST(threads_stream_both_ways_while_another_forces_returns)
+{
+	const struct link link = link_at(first_address());
+	int ends[] = { link.client, link.server };
+	struct background writers[2];
+	struct background readers[2];
+
+	for (int i = 0; i < 2; i++) {
+		background_start(&writers[i], write_until_finished, &ends[i]);
+		background_start(&readers[i], read_to_the_end, &ends[!i]);
+	}
+	for (int round = 0; round < 4; round++) {
+		await_streaming_by_rdma(link.server);
+		assert_ok(close(dup(ends[round % 2])));
+	}
+	is_finished = true;
+	for (int i = 0; i < 2; i++)
+		ck_assert_int_eq(background_finish(&writers[i]), background_finish(&readers[i]));
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	use_default_settings(tests);
@@ -200,6 +262,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_variable_sets_the_threshold);
 	tcase_add_test(tests, an_idle_connection_gives_its_memory_back_and_moves_again);
 	tcase_add_test(tests, a_connection_moves_again_after_each_return);
+	tcase_add_test(tests, threads_stream_both_ways_while_another_forces_returns);
 }
 
 const struct test_suite moves_suite = { "moves", FABRIC_DEVICES, add_tests, true };

@@ -164,6 +164,16 @@ START_TEST(a_new_worker_serves_while_the_old_one_is_stopped)
 }
 END_TEST
 
+/* As after a binary upgrade, or from systemd: the library has not seen the listener being made. */
+START_TEST(the_connections_of_an_inherited_listener_move)
+{
+	const int listener = plain_listener(first_address());
+	const int client = new_client(name_of(listener));
+
+	assert_talk_by_rdma(client, accept_next(listener));
+}
+END_TEST
+
 START_TEST(setuid_to_the_same_user_keeps_a_connection)
 {
 	const struct link link = new_link();
@@ -217,6 +227,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_wildcard_listener_serves_an_address_without_rdma);
 	tcase_add_test(tests, listeners_share_a_port_and_the_connections_of_each_move);
 	tcase_add_test(tests, a_new_worker_serves_while_the_old_one_is_stopped);
+	tcase_add_test(tests, the_connections_of_an_inherited_listener_move);
 	tcase_add_test(tests, setuid_to_the_same_user_keeps_a_connection);
 	/* The simulator's namespace has only one user. */
 	if (!on_simulator())
