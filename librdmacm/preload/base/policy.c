@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "util/fd.h"
 #include "util/lock.h"
@@ -11,7 +13,8 @@
 #include "util/trace.h"
 
 enum {
-	MAX_FILE_SIZE = 64 * 1024
+	MAX_FILE_SIZE = 64 * 1024,
+	TOO_LITTLE_LOCKED = 64 * 1024,
 };
 
 static struct policy policy;
@@ -77,6 +80,14 @@ const struct policy *policy_get(void)
 		known = true;
 	}
 	return &policy;
+}
+
+bool can_lock_memory(void)
+{
+	struct rlimit limit;
+
+	return !geteuid() || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+	       limit.rlim_cur > TOO_LITTLE_LOCKED;
 }
 
 void trace_transport(int fd, const char *transport, const char *reason, int ret)

@@ -20,6 +20,9 @@ struct policy {
 /* Read at the first call. */
 const struct policy *policy_get(void);
 
+/* False if the limit is too low for any connection. libibverbs would then print a warning. */
+bool can_lock_memory(void);
+
 /* Says in the trace which transport a socket has, and why. `ret` is a negative errno, or 0. */
 void trace_transport(int fd, const char *transport, const char *reason, int ret);
 

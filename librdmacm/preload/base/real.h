@@ -4,6 +4,7 @@
 #define PRELOAD_BASE_REAL_H
 
 #include <aio.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
@@ -45,7 +46,7 @@ __attribute__((format(printf, 3, 0))) API int __vdprintf_chk(int fd, int flag, c
 	X(sendto) X(setsockopt) X(shutdown) X(socket) X(splice) X(write) X(writev) \
 	X(preadv2) X(preadv64v2) X(pwritev2) X(pwritev64v2) \
 	X(aio_read) X(aio_read64) X(aio_write) X(aio_write64) X(lio_listio) X(lio_listio64) \
-	X(fclose) X(fdopen) X(freopen) X(freopen64) X(vdprintf) X(__vdprintf_chk) \
+	X(fclose) X(fdopen) X(freopen) X(freopen64) X(vdprintf) X(__vdprintf_chk) X(backtrace_symbols_fd) \
 	X(initgroups) X(setegid) X(seteuid) X(setgid) X(setgroups) X(setregid) X(setresgid) \
 	X(setresuid) X(setreuid) X(setuid) X(setns) X(unshare) X(prctl) \
 	X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) X(popen) X(posix_spawn) \

@@ -77,7 +77,7 @@ static void limit_connecting(const struct direct_socket *sock, int fd, int limit
 
 bool client_may_try(const union sockaddr_any *destination)
 {
-	return !is_name_server(&destination->sa, sizeof(*destination)) &&
+	return !is_name_server(&destination->sa, sizeof(*destination)) && can_lock_memory() &&
 	       !silent_hosts_has(&hosts_without_rdma, destination);
 }
 

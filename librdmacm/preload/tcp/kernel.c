@@ -123,9 +123,8 @@ bool kernel_has_sent(int fd, uint64_t bytes)
 			return true;
 		if (info_of(fd).tcpi_bytes_acked != info.tcpi_bytes_acked)
 			continue;
-		/* The connecting end's SYN counts as a byte. */
-		return taken - bytes <= 1 && (info.tcpi_state == STATE_ESTABLISHED ||
-					      info.tcpi_state == STATE_CLOSE_WAIT);
+		return taken == bytes && (info.tcpi_state == STATE_ESTABLISHED ||
+					  info.tcpi_state == STATE_CLOSE_WAIT);
 	}
 }
 

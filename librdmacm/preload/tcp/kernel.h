@@ -33,7 +33,7 @@ uint32_t kernel_unread(int fd);
 
 /*
  * Whether the kernel has taken exactly this many bytes from its callers, or has given them as many.
- * No call may be under way on that side of the socket.
+ * The connecting end's SYN counts as a sent byte. No call may be under way on that side.
  */
 bool kernel_has_sent(int fd, uint64_t bytes);
 bool kernel_has_delivered(int fd, uint64_t bytes);

@@ -130,6 +130,14 @@ void move_divert(struct move *move, unsigned int directions, bool diverted)
 		publish(move, EVERY_EDGE);
 }
 
+bool move_has_seen_every_send(const struct move *move)
+{
+	const struct tcp_socket *sock = move->sock;
+
+	return kernel_has_sent(move->fd,
+			       sock->shared.state->sent.bytes + (sock->role == ROLE_CLIENT));
+}
+
 int move_resend(struct move *move, bool is_urgent)
 {
 	struct rings *rings = &move->rings;
@@ -261,9 +269,7 @@ void move_reset(struct move *move, const char *reason)
 /* A call that went round libc has put bytes on TCP, at an unknown place among those of the ring. */
 static bool is_in_order(struct move *move)
 {
-	return !move_accepts_sends(move) ||
-	       (move_check_fd(move) &&
-		kernel_has_sent(move->fd, move->sock->shared.state->sent.bytes));
+	return !move_accepts_sends(move) || (move_check_fd(move) && move_has_seen_every_send(move));
 }
 
 static void send_stop(struct move *move)

@@ -101,6 +101,9 @@ struct move {
 	uint64_t progress_mark; /* for telling whether anything has happened since the last tick */
 	uint64_t reported_mark;
 	unsigned int stalled_ticks;
+	bool was_awaited; /* input, in a receive or a poll() */
+	uint64_t consumed_mark;
+	unsigned int ignored_ticks; /* for which unread bytes have lain in the ring */
 	unsigned int ticks;
 	int64_t next_tick;
 	uint64_t weight_mark;
@@ -155,6 +158,9 @@ static inline uint32_t move_unread(const struct move *move)
 
 	return reads_ring && move->phase != RETURNING ? rings_unread(&move->rings) : 0;
 }
+
+/* False if a call has gone round the wrappers. No send may be under way in the kernel. */
+bool move_has_seen_every_send(const struct move *move);
 
 /* Gives TCP the send ring's bytes from `acked` on. Returns 0 once it has all, or a negative errno.
  */

@@ -16,6 +16,8 @@ static void ask_rings(struct tcp_poll *entry, short events, int wakeup)
 		move_arm(sock->move);
 	if (sock->move && wakeup >= 0)
 		sock->wakeups |= UINT64_C(1) << wakeup;
+	if (sock->move && events & INPUT_EVENTS)
+		sock->move->was_awaited = true;
 	entry->diverted = (uint8_t)sock->diverted;
 	entry->ready = (short)(sock->ready & ((uint16_t)events | POLLERR | POLLHUP));
 	lock_release(&sock->lock);

@@ -15,6 +15,7 @@
 enum {
 	STALL_TICKS = 2,
 	IDLE_TICKS = 20,
+	MOST_IGNORED_MOVES = 3,
 	/* In that time, a connection with no more weight than this is idle. */
 	MOST_IDLE_WEIGHT = 64 * 1024,
 };
@@ -222,12 +223,29 @@ static void check_idleness(struct move *move)
 
 	if (threshold && weight - move->weight_mark <= MIN(threshold / 16, MOST_IDLE_WEIGHT))
 		request_stop(move, "it is idle");
-	else if (!move_check_fd(move) ||
-		 !kernel_has_sent(move->fd, move->sock->shared.state->sent.bytes))
+	else if (!move_check_fd(move) || !move_has_seen_every_send(move))
 		move_stop_for_good(move, "the program uses it without libc");
 	else
 		check_tcp(move);
 	move->weight_mark = weight;
+}
+
+/* A program that reads through libc, but waits by its own system calls, hears only of TCP's bytes.
+ */
+static void check_for_missed_data(struct move *move)
+{
+	struct tcp_socket *sock = move->sock;
+	const bool is_ignored = !move->was_awaited && !sock->registrations && move_unread(move) &&
+				move->rings.consumed < move->rings.size &&
+				move->rings.consumed == move->consumed_mark;
+
+	move->consumed_mark = move->rings.consumed;
+	move->ignored_ticks = is_ignored ? move->ignored_ticks + 1 : 0;
+	if (move->ignored_ticks != STALL_TICKS)
+		return;
+	if (++sock->ignored_moves == MOST_IGNORED_MOVES)
+		sock->shared.state->stays_on_tcp = true;
+	request_stop(move, "the program does not notice its data; it may wait without libc");
 }
 
 static void tick_on_rdma(struct move *move)
@@ -241,6 +259,7 @@ static void tick_on_rdma(struct move *move)
 		move->has_failed = true;
 		request_stop(move, "the peer is not reading");
 	}
+	check_for_missed_data(move);
 	if (move->ticks % IDLE_TICKS == 0)
 		check_idleness(move);
 }

@@ -32,21 +32,17 @@ bool nonce_equals(const struct nonce *a, const struct nonce *b)
 }
 
 /* A call that is under way, or that ends meanwhile, leaves the question open. */
-static bool count_agrees(int fd, atomic_uint *calls, _Atomic uint64_t *count,
-			 bool (*kernel_agrees)(int fd, uint64_t bytes))
-{
-	const uint64_t before = *count;
-
-	return *calls || kernel_agrees(fd, before) || *calls || *count != before;
-}
-
 bool proof_counts_agree(const struct move *move)
 {
-	struct shared_state *state = move->sock->shared.state;
+	const struct shared_state *state = move->sock->shared.state;
+	const uint64_t sent = state->sent.bytes;
+	const uint64_t received = state->received.bytes;
 
-	return count_agrees(move->fd, &state->writers, &state->sent.bytes, kernel_has_sent) &&
-	       count_agrees(move->fd, &state->readers, &state->received.bytes,
-			    kernel_has_delivered);
+	if (!state->writers && !move_has_seen_every_send(move) && !state->writers &&
+	    state->sent.bytes == sent)
+		return false;
+	return state->readers || kernel_has_delivered(move->fd, received) || state->readers ||
+	       state->received.bytes != received;
 }
 
 static struct nonce nonce_xor(struct nonce a, const struct nonce *b)
@@ -121,7 +117,7 @@ static void pause_output(struct move *move)
 		move_stop_for_good(move, "it is closing");
 		return;
 	}
-	if (!kernel_has_sent(move->fd, state->sent.bytes)) {
+	if (!move_has_seen_every_send(move)) {
 		move_stop_for_good(move, goes_round_libc);
 		return;
 	}
@@ -142,7 +138,7 @@ static void send_token(struct move *move)
 	ssize_t sent;
 
 	if (!nonce_draw(&move->secret) || !kernel_is_established(move->fd) ||
-	    !kernel_has_sent(move->fd, state->sent.bytes)) {
+	    !move_has_seen_every_send(move)) {
 		move_stop(move, "its token cannot be sent");
 		return;
 	}

@@ -32,6 +32,7 @@ _Atomic int64_t setup_possible_at;
 static struct silent_hosts addresses_without_rdma; /* this host's own */
 
 static const char cannot_connect[] = "RDMA cannot connect";
+static const char lacks_memory[] = "RDMA lacks memory; see ulimit -l";
 static const char has_no_rdma[] = "RDMA is not to be had at its address";
 
 static bool is_client(const struct move *move)
@@ -43,7 +44,10 @@ static bool is_client(const struct move *move)
 static void fail(struct move *move, const char *reason, int ret)
 {
 	lock_acquire(&move->sock->lock);
-	if (move->phase <= CONNECTING)
+	if (move->phase <= CONNECTING &&
+	    (ret == -ECONNREFUSED || ret == -ECONNABORTED || ret == -ECONNRESET))
+		move_end(move, "the peer has given the attempt up", 0);
+	else if (move->phase <= CONNECTING)
 		move_end(move, reason, ret);
 	if (move->is_connected && !move->rings.fault)
 		move->rings.fault = reason;
@@ -187,13 +191,11 @@ static void on_cm_event(struct move *move, const struct cm_event *event)
 	} else if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
 		fail(move, "its RDMA device was removed", -ENODEV);
 	} else if (event->type == RDMA_CM_EVENT_DISCONNECTED) {
-		fail(move, "its RDMA connection has ended; the peer may have been killed", 0);
+		fail(move, "the peer has ended the RDMA connection, or was killed", 0);
 	} else if (move->phase == CONNECTING && event->type != RDMA_CM_EVENT_ADDR_CHANGE) {
 		ret = advance(move, event);
 		if (ret)
-			fail(move,
-			     ret == -ENOMEM ? "RDMA lacks memory; see ulimit -l" : cannot_connect,
-			     ret);
+			fail(move, ret == -ENOMEM ? lacks_memory : cannot_connect, ret);
 	}
 }
 
@@ -416,6 +418,10 @@ void setup_start(struct move *move)
 	if (move->phase != MEETING)
 		return;
 
+	if (!can_lock_memory()) {
+		fail_for_long(move, lacks_memory, -ENOMEM);
+		return;
+	}
 	if (silent_hosts_has(&addresses_without_rdma, &setup->local)) {
 		fail_for_long(move, has_no_rdma, -ENODEV);
 		return;

@@ -50,6 +50,7 @@ struct tcp_socket {
 	_Atomic int64_t next_attempt;
 	atomic_bool
 		is_used_through_libc; /* to send or receive; a threshold of 0 does not show that */
+	unsigned int ignored_moves;   /* that ended because the program missed their data */
 	atomic_uint failures;	      /* attempts in a row that did not last */
 
 	/* The rest changes only under the lock. */

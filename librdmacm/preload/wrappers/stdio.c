@@ -172,3 +172,9 @@ int __dprintf_chk(int fd, int flag, const char *format, ...)
 	va_end(arguments);
 	return result;
 }
+
+API void backtrace_symbols_fd(void *const *array, int size, int fd)
+{
+	tcp_keep_on_tcp(fd, "libc writes a backtrace to it");
+	REAL(backtrace_symbols_fd)(array, size, fd);
+}
