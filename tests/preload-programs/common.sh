@@ -20,6 +20,7 @@ site=$PROGRAMS_WORK/site
 small=$site/small   # 600 KB: below the threshold for moving to RDMA
 medium=$site/medium # 4 MB: above it
 large=$site/large   # 32 times as much, which dwarfs what TCP carries until the move
+half=$site/half     # half of that, which is enough for a sender of small pieces
 # Each test has a port and an empty directory of its own.
 port=$((7000 + 10 * $(wc -l <"$PROGRAMS_WORK/report")))
 scratch=
@@ -100,15 +101,6 @@ arrived() {
 	local difference
 	difference=$(cmp -- "$1" "$2" 2>&1) || complain "$difference" || return
 	add_payload "$2" "${3-1}"
-}
-
-# start_arrived FILE COPY BYTES: the copy has at least that many bytes, and all of them are right.
-start_arrived() {
-	local size difference
-	size=$(stat -c %s -- "$2") || return
-	((size >= $3)) || complain "$2 has $size bytes, not $3" || return
-	difference=$(cmp -n "$size" -- "$1" "$2" 2>&1) || complain "$difference" || return
-	payload=$((payload + size))
 }
 
 is_listening_by_tcp() {
