@@ -230,8 +230,7 @@ static void check_idleness(struct move *move)
 	move->weight_mark = weight;
 }
 
-/* A program that reads through libc, but waits by its own system calls, hears only of TCP's bytes.
- */
+/* A program that reads through libc, but waits without it, hears only of TCP's bytes. */
 static void check_for_missed_data(struct move *move)
 {
 	struct tcp_socket *sock = move->sock;

@@ -18,7 +18,9 @@ static ssize_t await_change(struct transfer *transfer)
 
 	if (!clock_ns_until(transfer_deadline(transfer)))
 		return -EAGAIN;
-	sock->move->was_awaited |= transfer->direction == INPUT && sock->move->phase == ON_RDMA;
+	/* The first receive proves nothing: the peer's token on TCP may have prompted it. */
+	if (transfer->direction == INPUT && sock->move->phase == ON_RDMA)
+		sock->move->was_awaited |= sock->move->rings.consumed != 0;
 	if (!transfer->spin_until)
 		transfer->spin_until = clock_ns_after(config_get()->polling_us * NS_PER_US);
 	if (sock->move->phase == ON_RDMA && clock_ns_until(transfer->spin_until))
