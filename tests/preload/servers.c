@@ -164,6 +164,16 @@ START_TEST(a_new_worker_serves_while_the_old_one_is_stopped)
 }
 END_TEST
 
+/* As after a binary upgrade, or from systemd: the library has not seen the listener being made. */
+START_TEST(the_connections_of_an_inherited_listener_move)
+{
+	const int listener = plain_listener(first_address());
+	const int client = new_client(name_of(listener));
+
+	assert_talk_by_rdma(client, accept_next(listener));
+}
+END_TEST
+
 START_TEST(setuid_to_the_same_user_keeps_a_connection)
 {
 	const struct link link = new_link();
@@ -175,18 +185,37 @@ START_TEST(setuid_to_the_same_user_keeps_a_connection)
 }
 END_TEST
 
+static void greet_and_echo(int fd, int control)
+{
+	char byte;
+
+	put_text(fd, "unread");
+	put_text(control, "sent");
+	while (read(fd, &byte, 1) == 1)
+		put_text(fd, "?");
+}
+
 START_TEST(dropping_privileges_keeps_connections_and_waiting_clients)
 {
+	const struct peer peer = start_peer(greet_and_echo);
 	const struct link link = new_link();
 	const int waiting = new_client(name_of(link.listener));
+	int client;
 
-	put_text(link.client, "unread");
+	expect_text(peer.control, "sent");
+	put_text(link.server, "unread");
 	assert_ok(setgroups(0, NULL));
 	assert_ok(setgid(NOBODY));
 	assert_ok(setuid(NOBODY));
-	expect_text(link.server, "unread");
-	assert_talk_by_rdma(link.client, link.server);
-	assert_talk_by_rdma(waiting, accept_next(link.listener));
+	expect_text(peer.fd, "unread");
+	expect_text(link.client, "unread");
+	assert_talk(link.client, link.server);
+	assert_talk(waiting, accept_next(link.listener));
+
+	/* The ports of the earlier clients are root's, so only these two can move. */
+	exchange_until_moved(peer.fd);
+	client = new_client(name_of(link.listener));
+	assert_talk_by_rdma(client, accept_next(link.listener));
 }
 END_TEST
 
@@ -198,6 +227,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_wildcard_listener_serves_an_address_without_rdma);
 	tcase_add_test(tests, listeners_share_a_port_and_the_connections_of_each_move);
 	tcase_add_test(tests, a_new_worker_serves_while_the_old_one_is_stopped);
+	tcase_add_test(tests, the_connections_of_an_inherited_listener_move);
 	tcase_add_test(tests, setuid_to_the_same_user_keeps_a_connection);
 	/* The simulator's namespace has only one user. */
 	if (!on_simulator())

@@ -50,6 +50,7 @@ struct tcp_socket {
 	_Atomic int64_t next_attempt;
 	atomic_bool
 		is_used_through_libc; /* to send or receive; a threshold of 0 does not show that */
+	unsigned int ignored_moves;   /* that ended because the program missed their data */
 	atomic_uint failures;	      /* attempts in a row that did not last */
 
 	/* The rest changes only under the lock. */
@@ -59,6 +60,8 @@ struct tcp_socket {
 	uint32_t ready;	      /* the poll() events of those directions */
 	atomic_uint changes;  /* a futex for threads that wait in a send or a receive */
 	bool has_waiters;
+	bool has_sender; /* a thread that has put only a part of its send into the ring */
+	pthread_t sender;
 	uint64_t wakeups; /* of threads that wait in poll() */
 
 	struct registration *registrations; /* those that this process has made */
