@@ -7,6 +7,8 @@ subdir('native')
 subdir('trace')
 subdir('doctor')
 subdir('rsocket')
+subdir('preload')
+subdir('preload-programs')
 if get_option('sim')
   subdir('sim')
 endif

@@ -78,7 +78,7 @@ static void assert_usable_in_child(const struct pair *pair)
 		assert_message_passes(pair->client, pair->server);
 	else
 		require(ibv_post_send(pair->client->qp, &send, &bad) && errno == EACCES,
-			"a child can send here now; update docs/misfortune.md");
+			"a child can send here now; update docs/fault-handling.md");
 }
 
 static void connect_and_disconnect(void *unused)

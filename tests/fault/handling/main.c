@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Tests of what docs/misfortune.md promises, on the guest's kernel. */
+/* Tests of what docs/fault-handling.md promises, on the guest's kernel. */
 #include "suites.h"
 
 int main(int argc, char **argv)

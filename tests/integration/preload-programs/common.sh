@@ -2,7 +2,7 @@
 # shellcheck shell=bash source-path=SCRIPTDIR disable=SC2034
 # Puts programs under a preload, and proves from the kernel's counters what carried their data.
 TIME_LIMIT=${TIME_LIMIT:-180}
-source "${BASH_SOURCE[0]%/*}/../support/proof.sh"
+source "${BASH_SOURCE[0]%/*}/../../support/proof.sh"
 
 # Each goes before a program.
 plain=(env)
