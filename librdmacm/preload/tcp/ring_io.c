@@ -6,7 +6,7 @@
 #include "preload/base/real.h"
 #include "preload/tcp/progress.h"
 #include "preload/tcp/setup.h"
-#include "rsocket/config.h"
+#include "rsocket/core/config.h"
 
 #define LONGEST_WAIT_FOR_PEER (NS_PER_S / 4)
 #define LONGEST_WAIT_FOR_RDMA (2 * NS_PER_S)
