@@ -78,34 +78,33 @@ struct epoll_set *epoll_set_provide(int fd)
 	return epoll_set_get(fd);
 }
 
-struct registration *registration_add(struct registration **list, struct epoll_set *set, int fd,
+struct registration *registration_add(struct list *list, struct epoll_set *set, int fd,
 				      const struct epoll_event *event)
 {
 	struct registration *registration = pool_get(&registrations);
 
 	if (!registration)
 		return NULL;
-	*registration = (struct registration){
-		.next = *list, .set = set, .fd = fd, .event = *event, .shadowed = -1
-	};
+	*registration =
+		(struct registration){ .set = set, .fd = fd, .event = *event, .shadowed = -1 };
 	object_hold(&set->object);
-	*list = registration;
+	list_prepend(list, &registration->node);
 	return registration;
 }
 
-struct registration **registration_find(struct registration **list, const struct epoll_set *set,
-					int fd)
+struct registration *registration_find(const struct list *list, const struct epoll_set *set, int fd)
 {
-	while (*list && ((*list)->set != set || (*list)->fd != fd))
-		list = &(*list)->next;
-	return list;
+	struct registration *each;
+
+	list_for_each(each, list, node)
+		if (each->set == set && each->fd == fd)
+			break;
+	return each;
 }
 
-void registration_drop(struct registration **link)
+void registration_drop(struct list *list, struct registration *registration)
 {
-	struct registration *registration = *link;
-
-	*link = registration->next;
+	list_remove(list, &registration->node);
 	object_put(&registration->set->object);
 	pool_put(&registrations, registration);
 }

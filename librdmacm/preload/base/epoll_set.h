@@ -8,6 +8,7 @@
 
 #include <sys/epoll.h>
 
+#include "common/list.h"
 #include "common/lock.h"
 #include "preload/base/object.h"
 #include "preload/base/shared.h"
@@ -26,15 +27,14 @@ struct epoll_set {
 
 /* Under its socket's lock. */
 struct registration {
-	struct registration *next;
+	struct list_node node; /* in its socket's list */
 	struct epoll_set *set; /* a reference */
 	int fd;
 	struct epoll_event event;
 
-	/* For a direct socket: whether it is in the set itself, and the rsocket in the shadow set.
-	 */
-	bool in_kernel;
-	int shadowed;
+	/* For a direct socket. */
+	bool in_kernel; /* the kernel's socket is in the set itself */
+	int shadowed;	/* the rsocket that is in the shadow set, or -1 */
 
 	/* For a TCP socket. */
 	bool is_keyed;
@@ -57,14 +57,14 @@ static inline struct epoll_set *epoll_set_get(int fd)
 /* The same, but makes an untracked object if there is none. `fd` must be an epoll set. */
 struct epoll_set *epoll_set_provide(int fd);
 
-/* Adds one to the front of the list. NULL if there is no memory. */
-struct registration *registration_add(struct registration **list, struct epoll_set *set, int fd,
+/* Adds a registration to the list. Returns NULL if there is no memory. */
+struct registration *registration_add(struct list *list, struct epoll_set *set, int fd,
 				      const struct epoll_event *event);
 
-/* The link that points to it, or else the list's last link. */
-struct registration **registration_find(struct registration **list, const struct epoll_set *set,
-					int fd);
-void registration_drop(struct registration **link);
+/* Returns NULL if `fd` is not registered in `set`. */
+struct registration *registration_find(const struct list *list, const struct epoll_set *set,
+				       int fd);
+void registration_drop(struct list *list, struct registration *registration);
 
 /* epoll_ctl() on the kernel's set. A set that has been closed gives -EBADF. */
 int registration_control(const struct registration *registration, int operation,

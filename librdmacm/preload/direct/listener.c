@@ -93,7 +93,7 @@ static int listen_on_rdma(struct direct_socket *sock, int fd)
 	if (!sock->hears_tcp)
 		exec_mark(fd);
 	sock->generation = fork_generation();
-	sock->in_use = sock->registrations;
+	sock->in_use = !list_is_empty(&sock->registrations);
 	set_flags(sock, fd);
 	direct_enter(sock, DIRECT_LISTENING);
 	trace_transport(fd, sock->hears_tcp ? "RDMA and TCP" : "RDMA",

@@ -56,36 +56,37 @@ static int place(const struct direct_socket *sock, struct registration *registra
 static int add(struct direct_socket *sock, struct epoll_set *set, int fd,
 	       const struct epoll_event *event)
 {
+	struct registration *added = registration_add(&sock->registrations, set, fd, event);
 	int ret;
 
-	if (!registration_add(&sock->registrations, set, fd, event))
+	if (!added)
 		return -ENOMEM;
-	ret = place(sock, sock->registrations);
+	ret = place(sock, added);
 	if (ret)
-		registration_drop(&sock->registrations);
+		registration_drop(&sock->registrations, added);
 	return ret;
 }
 
 static int control(struct direct_socket *sock, struct epoll_set *set, int operation, int fd,
 		   const struct epoll_event *event)
 {
-	struct registration **link = registration_find(&sock->registrations, set, fd);
+	struct registration *found = registration_find(&sock->registrations, set, fd);
 	struct registration changed;
 	int ret;
 
 	if (operation == EPOLL_CTL_ADD)
 		return add(sock, set, fd, event);
 	/* The kernel knows the error. */
-	if (!*link)
+	if (!found)
 		return BY_KERNEL;
-	changed = **link;
+	changed = *found;
 	if (operation != EPOLL_CTL_DEL)
 		changed.event = *event;
 	ret = control_both(&changed, operation);
 	if (!ret && operation == EPOLL_CTL_DEL)
-		registration_drop(link);
+		registration_drop(&sock->registrations, found);
 	else if (!ret)
-		**link = changed;
+		*found = changed;
 	return ret;
 }
 
@@ -122,17 +123,19 @@ int registrations_control(struct direct_socket *sock, int epoll_fd, int operatio
 const struct registration *registration_in_shadow(const struct direct_socket *sock, int shadow,
 						  int fd)
 {
-	const struct registration *each = sock->registrations;
+	const struct registration *each;
 
-	while (each && (each->shadowed < 0 || each->set->shadow != shadow || each->fd != fd))
-		each = each->next;
+	list_for_each(each, &sock->registrations, node)
+		if (each->shadowed >= 0 && each->set->shadow == shadow && each->fd == fd)
+			break;
 	return each;
 }
 
 void registrations_move(struct direct_socket *sock)
 {
-	for (struct registration **link = &sock->registrations; *link;) {
-		struct registration *each = *link;
+	struct registration *each, *following;
+
+	list_for_each_safe(each, following, &sock->registrations, node) {
 		const bool stays = each->shadowed < 0 && to_be_shadowed(sock) < 0;
 		const int gone = stays ? 0 : control_both(each, EPOLL_CTL_DEL);
 		const int ret = stays || gone ? 0 : place(sock, each);
@@ -141,25 +144,21 @@ void registrations_move(struct direct_socket *sock)
 			trace_error(NULL, "preload: fd %d has dropped out of an epoll set: %s",
 				    each->fd, trace_result(ret));
 		if (ret || gone || sock->state == DIRECT_ON_KERNEL)
-			registration_drop(link);
-		else
-			link = &each->next;
+			registration_drop(&sock->registrations, each);
 	}
 }
 
 void registrations_forget(struct direct_socket *sock, int fd)
 {
-	for (struct registration **link = &sock->registrations; *link;) {
-		const struct registration *each = *link;
+	struct registration *each, *following;
 
-		if (fd >= 0 && each->fd != fd) {
-			link = &(*link)->next;
+	list_for_each_safe(each, following, &sock->registrations, node) {
+		if (fd >= 0 && each->fd != fd)
 			continue;
-		}
 		/* A child's close leaves the parent's sets alone. */
 		if (sock->generation == fork_generation() && each->shadowed >= 0 &&
 		    each->set->shadow >= 0)
 			control_shadow(each, EPOLL_CTL_DEL);
-		registration_drop(link);
+		registration_drop(&sock->registrations, each);
 	}
 }

@@ -61,12 +61,8 @@ static void free_socket(struct object *object)
 	registrations_forget(sock, -1);
 	direct_close_rsocket(sock);
 	handover_free(sock);
-	while (sock->options) {
-		struct recorded_option *option = sock->options;
-
-		sock->options = option->next;
-		free(option);
-	}
+	while (!list_is_empty(&sock->options))
+		free(list_entry(list_pop(&sock->options), struct recorded_option, node));
 	direct_sockets--;
 	pool_put(&sockets, sock);
 }
@@ -117,8 +113,7 @@ void direct_close_all(void)
 int direct_record(struct direct_socket *sock, int level, int name, const void *value,
 		  socklen_t size)
 {
-	struct recorded_option **place = &sock->options;
-	struct recorded_option *option;
+	struct recorded_option *option, *old;
 
 	if (!value || size > MAX_OPTION_SIZE)
 		return -EINVAL;
@@ -127,12 +122,13 @@ int direct_record(struct direct_socket *sock, int level, int name, const void *v
 		return -ENOMEM;
 	*option = (struct recorded_option){ .level = level, .name = name, .size = size };
 	memcpy(option->value, value, size);
-	while (*place && ((*place)->level != level || (*place)->name != name))
-		place = &(*place)->next;
-	if (*place)
-		option->next = (*place)->next;
-	free(*place);
-	*place = option;
+	list_for_each(old, &sock->options, node)
+		if (old->level == level && old->name == name)
+			break;
+	list_insert_after(&sock->options, old ? &old->node : sock->options.last, &option->node);
+	if (old)
+		list_remove(&sock->options, &old->node);
+	free(old);
 	return 0;
 }
 
@@ -140,6 +136,7 @@ int direct_open_rsocket(const struct direct_socket *sock)
 {
 	const struct policy *policy = policy_get();
 	int fd;
+	const struct recorded_option *option;
 
 	preload_is_calling = true;
 	fd = rsocket(sock->family, sock->type | SOCK_CLOEXEC, 0);
@@ -149,7 +146,7 @@ int direct_open_rsocket(const struct direct_socket *sock)
 	for (int name = 0; name < (int)ARRAY_SIZE(policy->sizes); name++)
 		if (policy->sizes[name])
 			rsetsockopt(fd, SOL_RDMA, name, &policy->sizes[name], sizeof(uint32_t));
-	for (const struct recorded_option *option = sock->options; option; option = option->next)
+	list_for_each(option, &sock->options, node)
 		rsetsockopt(fd, option->level, option->name, option->value, option->size);
 	return fd;
 }

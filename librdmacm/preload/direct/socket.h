@@ -21,7 +21,7 @@ enum direct_state {
 };
 
 struct recorded_option {
-	struct recorded_option *next;
+	struct list_node node;
 	int level;
 	int name;
 	socklen_t size;
@@ -37,8 +37,8 @@ struct direct_socket {
 	atomic_int rsocket; /* or -1 */
 
 	struct lock lock;
-	struct recorded_option *options;
-	struct registration *registrations;
+	struct list options;
+	struct list registrations;
 	unsigned int generation; /* of the process that made the rsocket */
 
 	union sockaddr_any destination;

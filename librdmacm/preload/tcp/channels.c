@@ -15,7 +15,7 @@ enum {
 };
 
 struct device_channel {
-	struct device_channel *next;
+	struct list_node node;
 	struct watch watch;
 	struct ibv_comp_channel *channel;
 };
@@ -26,7 +26,7 @@ static struct {
 	cm_event_handler *handler;
 } cm;
 
-static struct device_channel *devices;
+static struct list devices;
 
 static int watch_channel(int fd, struct watch *watch)
 {
@@ -110,7 +110,7 @@ static void read_cq_events(struct watch *watch)
 	}
 }
 
-static int add_device(struct ibv_context *verbs)
+static int add_device(struct ibv_context *verbs, struct ibv_comp_channel **channel)
 {
 	struct device_channel *device = malloc(sizeof(*device));
 	int ret;
@@ -118,13 +118,14 @@ static int add_device(struct ibv_context *verbs)
 	if (!device)
 		return -ENOMEM;
 	hidden_fd_begin_opening();
-	*device =
-		(struct device_channel){ devices, { read_cq_events }, comp_channel_create(verbs) };
+	*device = (struct device_channel){ .watch = { read_cq_events },
+					   .channel = comp_channel_create(verbs) };
 	hidden_fd_end_opening();
 	ret = device->channel ? watch_channel(device->channel->fd, &device->watch)
 			      : creation_error();
 	if (!ret) {
-		devices = device;
+		list_append(&devices, &device->node);
+		*channel = device->channel;
 		return 0;
 	}
 	if (device->channel)
@@ -135,24 +136,24 @@ static int add_device(struct ibv_context *verbs)
 
 int channels_for_device(struct ibv_context *verbs, struct ibv_comp_channel **channel)
 {
-	const struct device_channel *device = devices;
-	int ret = 0;
+	const struct device_channel *device;
 
-	while (device && device->channel->context != verbs)
-		device = device->next;
-	if (!device)
-		ret = add_device(verbs);
-	if (!ret)
-		*channel = device ? device->channel : devices->channel;
-	return ret;
+	list_for_each(device, &devices, node)
+		if (device->channel->context == verbs) {
+			*channel = device->channel;
+			return 0;
+		}
+	return add_device(verbs, channel);
+}
+
+static struct device_channel *pop_device(void)
+{
+	return list_entry(list_pop(&devices), struct device_channel, node);
 }
 
 void channels_close(void)
 {
-	while (devices) {
-		struct device_channel *device = devices;
-
-		devices = device->next;
+	for (struct device_channel *device; (device = pop_device());) {
 		ibv_destroy_comp_channel(device->channel);
 		free(device);
 	}
@@ -163,8 +164,8 @@ void channels_close(void)
 
 void channels_close_in_child(void)
 {
-	for (; devices; devices = devices->next)
-		hidden_fd_close(devices->channel->fd);
+	for (const struct device_channel *device; (device = pop_device());)
+		hidden_fd_close(device->channel->fd);
 	if (cm.channel)
 		hidden_fd_close(cm.channel->fd);
 	cm.channel = NULL;

@@ -15,19 +15,18 @@
 
 /* How long the thread stays after the last move, in case another follows. */
 #define LINGER_TIME NS_PER_S
-/* The thread itself resets what has not returned in time, so this is reached only if it is stuck.
- */
+/* The thread resets late moves itself, so this limit is reached only if the thread is stuck. */
 #define LONGEST_SUSPENDING (LONGEST_RETURN + 2 * NS_PER_S)
 
 static struct pool move_pool = { .size = sizeof(struct move) };
 
 /* fork() waits for it, so that a child finds the verbs libraries and the moves in a whole state. */
 static struct lock work_lock = LOCK_INITIALIZER;
-static struct move *moves; /* the thread's own */
+static struct list moves; /* the thread's own */
 
 static struct {
 	struct lock lock;
-	struct move *moves; /* new ones */
+	struct list moves; /* not yet taken by the thread */
 	atomic_bool has_fork_handlers;
 	bool is_running;
 	bool needs_join;
@@ -49,26 +48,18 @@ static void end_work(void)
 
 static void take_new_moves(void)
 {
-	struct move *fresh;
-
 	lock_acquire(&queue.lock);
-	fresh = queue.moves;
-	queue.moves = NULL;
+	while (!list_is_empty(&queue.moves))
+		list_append(&moves, list_pop(&queue.moves));
 	lock_release(&queue.lock);
-	while (fresh) {
-		struct move *move = fresh;
-
-		fresh = move->next;
-		move->next = moves;
-		moves = move;
-	}
 }
 
 static void return_all(void)
 {
 	const int64_t deadline = clock_ns_after(LONGEST_RETURN);
+	struct move *move;
 
-	for (struct move *move = moves; move; move = move->next) {
+	list_for_each(move, &moves, node) {
 		lock_acquire(&move->sock->lock);
 		if (move->phase != ENDED && move->reset_at > deadline)
 			move_demand_return(move, queue.reason, deadline);
@@ -119,17 +110,16 @@ static bool run_timer(struct move *move)
 static void run_timers(void)
 {
 	const int64_t now = clock_now_ns();
+	struct move *move, *following;
 
-	for (struct move **link = &moves; *link;) {
-		struct move *move = *link;
+	list_for_each_safe(move, following, &moves, node) {
 		const bool is_due = move->due <= now || move->sock->shared.state->return_wanted;
 
 		if (is_due && run_timer(move)) {
-			*link = move->next;
+			list_remove(&moves, &move->node);
 			pool_put(&move_pool, move);
 		} else {
 			loop_wake_by(move->due);
-			link = &move->next;
 		}
 	}
 }
@@ -139,13 +129,16 @@ static bool try_to_finish(int64_t *idle_until)
 {
 	bool is_finished;
 
-	if (moves || !*idle_until)
-		*idle_until = moves ? 0 : clock_ns_after(LINGER_TIME);
-	if (moves)
+	if (!list_is_empty(&moves)) {
+		*idle_until = 0;
 		return false;
+	}
+	if (!*idle_until)
+		*idle_until = clock_ns_after(LINGER_TIME);
 	loop_wake_by(*idle_until);
 	lock_acquire(&queue.lock);
-	is_finished = !queue.moves && (queue.releasers || !clock_ns_until(*idle_until));
+	is_finished =
+		list_is_empty(&queue.moves) && (queue.releasers || !clock_ns_until(*idle_until));
 	if (is_finished) {
 		channels_close();
 		wakeups_close_unused();
@@ -208,7 +201,9 @@ static void after_fork(void)
 /* The child leaves the moves to its parent, and asks for a connection back when it needs it. */
 static void forget_in_child(void)
 {
-	for (const struct move *move = moves; move; move = move->next) {
+	const struct move *move;
+
+	list_for_each(move, &moves, node) {
 		hidden_fd_close(move->setup.listener);
 		hidden_fd_close(move->setup.side);
 		if (move->fd != move->program_fd && move->phase != ENDED)
@@ -217,7 +212,7 @@ static void forget_in_child(void)
 	channels_close_in_child();
 	wakeups_close_in_child();
 	loop_close();
-	moves = queue.moves = NULL;
+	moves = queue.moves = (struct list){ 0 };
 	moves_active = 0;
 	queue.is_running = queue.needs_join = false;
 	queue.releasers = 0;
@@ -261,8 +256,7 @@ static int enqueue(struct tcp_socket *sock, int fd)
 	if (!move)
 		return ret ? ret : -ENOMEM;
 	move_start(move, sock, fd);
-	move->next = queue.moves;
-	queue.moves = move;
+	list_append(&queue.moves, &move->node);
 	/* A close() that has just begun did not see the move. */
 	if (!object_is_at(&sock->object, fd))
 		move_end(move, "it is closing", 0);

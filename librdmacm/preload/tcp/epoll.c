@@ -10,10 +10,10 @@
 /* Not an errno: the registration is one that a key cannot follow. */
 #define NEEDS_TCP (-EBUSY)
 
-static void drop(struct tcp_socket *sock, struct registration **link)
+static void drop(struct tcp_socket *sock, struct registration *registration)
 {
-	epoll_keys_release(*link);
-	registration_drop(link);
+	epoll_keys_release(registration);
+	registration_drop(&sock->registrations, registration);
 	sock->shared.state->registrations--;
 }
 
@@ -23,7 +23,7 @@ static int add(struct tcp_socket *sock, struct epoll_set *set, int fd,
 	struct registration *added;
 	int ret;
 
-	if (*registration_find(&sock->registrations, set, fd))
+	if (registration_find(&sock->registrations, set, fd))
 		return -EEXIST;
 	added = registration_add(&sock->registrations, set, fd, event);
 	if (!added)
@@ -36,29 +36,29 @@ static int add(struct tcp_socket *sock, struct epoll_set *set, int fd,
 	else
 		ret = epoll_keys_control(sock, added, EPOLL_CTL_ADD);
 	if (ret)
-		drop(sock, &sock->registrations);
+		drop(sock, added);
 	return ret;
 }
 
 static int control_locked(struct tcp_socket *sock, struct epoll_set *set, int operation, int fd,
 			  const struct epoll_event *event)
 {
-	struct registration **link = registration_find(&sock->registrations, set, fd);
+	struct registration *found = registration_find(&sock->registrations, set, fd);
 	int ret;
 
 	if (operation == EPOLL_CTL_ADD)
 		return add(sock, set, fd, event);
 	/* Programs try these two to find out whether the socket is there. */
-	if (!*link)
+	if (!found)
 		return shared_was_forked(&set->shared) && shared_was_forked(&sock->shared)
 			       ? NEEDS_TCP
 			       : BY_KERNEL;
 	if (operation == EPOLL_CTL_MOD) {
-		(*link)->event = *event;
-		return epoll_keys_control(sock, *link, operation);
+		found->event = *event;
+		return epoll_keys_control(sock, found, operation);
 	}
-	ret = registration_control(*link, operation, (struct epoll_event){ 0 });
-	drop(sock, link);
+	ret = registration_control(found, operation, (struct epoll_event){ 0 });
+	drop(sock, found);
 	return ret;
 }
 

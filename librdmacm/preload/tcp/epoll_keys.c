@@ -74,9 +74,10 @@ void epoll_keys_release(struct registration *registration)
 bool epoll_keys_start(struct tcp_socket *sock)
 {
 	unsigned int own = 0;
+	struct registration *each;
 
 	sock->wants_keys = true;
-	for (struct registration *each = sock->registrations; each; each = each->next) {
+	list_for_each(each, &sock->registrations, node) {
 		own++;
 		if (is_gone(each) || each->event.events & EPOLLONESHOT)
 			continue;
@@ -89,10 +90,11 @@ bool epoll_keys_start(struct tcp_socket *sock)
 /* The kernel looks at the socket afresh, so whatever is ready counts as an edge. */
 void epoll_keys_stop(struct tcp_socket *sock)
 {
+	struct registration *each;
+
 	sock->wants_keys = false;
-	for (struct registration *each = sock->registrations; each; each = each->next) {
-		/* One that has fired is silent until the program's EPOLL_CTL_MOD replaces the key.
-		 */
+	list_for_each(each, &sock->registrations, node) {
+		/* A one-shot registration that has fired must stay silent, so it keeps its key. */
 		if (each->is_keyed && !each->has_fired)
 			registration_control(each, EPOLL_CTL_MOD, each->event);
 		epoll_keys_release(each);
@@ -101,7 +103,9 @@ void epoll_keys_stop(struct tcp_socket *sock)
 
 bool epoll_keys_are_complete(const struct tcp_socket *sock)
 {
-	for (const struct registration *each = sock->registrations; each; each = each->next)
+	const struct registration *each;
+
+	list_for_each(each, &sock->registrations, node)
 		if (!each->is_keyed && !is_gone(each))
 			return false;
 	return true;
@@ -109,7 +113,9 @@ bool epoll_keys_are_complete(const struct tcp_socket *sock)
 
 bool epoll_keys_are_unwanted(const struct tcp_socket *sock)
 {
-	for (const struct registration *each = sock->registrations; each; each = each->next)
+	const struct registration *each;
+
+	list_for_each(each, &sock->registrations, node)
 		if (each->is_keyed && each->set->shared.state->return_wanted)
 			return true;
 	return false;
@@ -128,7 +134,9 @@ static bool needs_update(const struct tcp_socket *sock, const struct registratio
 
 void epoll_keys_update(struct tcp_socket *sock, uint32_t edges)
 {
-	for (struct registration *each = sock->registrations; each; each = each->next) {
+	struct registration *each;
+
+	list_for_each(each, &sock->registrations, node) {
 		const uint32_t events = kernel_events_for(sock, each);
 
 		if (each->is_keyed && !each->has_fired && needs_update(sock, each, events, edges))
@@ -148,10 +156,11 @@ int epoll_keys_control(struct tcp_socket *sock, struct registration *registratio
 
 bool epoll_keys_translate(struct tcp_socket *sock, struct epoll_event *event)
 {
-	struct registration *each = sock->registrations;
+	struct registration *each;
 
-	while (each && (!each->is_keyed || key_of(each) != event->data.u64))
-		each = each->next;
+	list_for_each(each, &sock->registrations, node)
+		if (each->is_keyed && key_of(each) == event->data.u64)
+			break;
 	if (!each || each->has_fired)
 		return false;
 	event->events = (event->events & tcp_kernel_events(sock->diverted)) | sock->ready;

@@ -2,6 +2,9 @@
 /*
  * The background thread's epoll set and its doorbell. The doorbell is a Unix socket named after a
  * random id, so that other processes which share a socket can ring it too.
+ *
+ * This is not common/event_loop, for three reasons: a signal handler must be able to wake it, so
+ * must another process, and its thread must be gone before setns() or unshare().
  */
 #ifndef PRELOAD_TCP_LOOP_H
 #define PRELOAD_TCP_LOOP_H

@@ -63,7 +63,7 @@ struct setup {
 };
 
 struct move {
-	struct move *next;
+	struct list_node node;	 /* in the background thread's list */
 	struct tcp_socket *sock; /* a reference */
 	_Atomic int64_t due;	 /* when the background thread is to look at it */
 	struct setup setup;

@@ -91,8 +91,8 @@ static enum arming wanted_arming(const struct move *move)
 {
 	const struct tcp_socket *sock = move->sock;
 
-	if (move->phase != ON_RDMA || sock->has_waiters || sock->wakeups || sock->registrations ||
-	    move->rings.posted < move->rings.written)
+	if (move->phase != ON_RDMA || sock->has_waiters || sock->wakeups ||
+	    !list_is_empty(&sock->registrations) || move->rings.posted < move->rings.written)
 		return ARMED_ALL;
 	return ARMED_SOLICITED;
 }
@@ -234,8 +234,8 @@ static void check_idleness(struct move *move)
 static void check_for_missed_data(struct move *move)
 {
 	struct tcp_socket *sock = move->sock;
-	const bool is_ignored = !move->was_awaited && !sock->registrations && move_unread(move) &&
-				move->rings.consumed < move->rings.size &&
+	const bool is_ignored = !move->was_awaited && list_is_empty(&sock->registrations) &&
+				move_unread(move) && move->rings.consumed < move->rings.size &&
 				move->rings.consumed == move->consumed_mark;
 
 	move->consumed_mark = move->rings.consumed;

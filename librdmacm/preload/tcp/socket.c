@@ -61,8 +61,9 @@ void tcp_socket_free(struct object *object)
 
 	tcp_socket_adopt(sock);
 	tcp_socket_set_connecting(sock, false);
-	while (sock->registrations)
-		registration_drop(&sock->registrations);
+	while (!list_is_empty(&sock->registrations))
+		registration_drop(&sock->registrations,
+				  list_entry(sock->registrations.first, struct registration, node));
 	pool_put(&sockets, sock);
 }
 

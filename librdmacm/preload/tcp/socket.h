@@ -64,7 +64,7 @@ struct tcp_socket {
 	pthread_t sender;
 	uint64_t wakeups; /* of threads that wait in poll() */
 
-	struct registration *registrations; /* those that this process has made */
+	struct list registrations; /* those that this process has made */
 	bool wants_keys;
 };
 

@@ -134,7 +134,9 @@ void tcp_stop_tracking(const char *reason)
 /* Whether such a registration outlives a close depends on other processes' descriptors. */
 static bool has_forked_registration(const struct tcp_socket *sock)
 {
-	for (const struct registration *each = sock->registrations; each; each = each->next)
+	const struct registration *each;
+
+	list_for_each(each, &sock->registrations, node)
 		if (shared_was_forked(&sock->shared) && shared_was_forked(&each->set->shared))
 			return true;
 	return false;
@@ -145,6 +147,7 @@ static bool defer_close(struct move *move)
 {
 	const int copy = hidden_fd_add(REAL(fcntl)(move->fd, F_DUPFD_CLOEXEC, 0));
 	struct tcp_socket *sock = move->sock;
+	struct registration *each, *following;
 
 	if (copy < 0)
 		return false;
@@ -155,10 +158,10 @@ static bool defer_close(struct move *move)
 	loop_unwatch(move->fd);
 	move->fd = copy;
 	/* The copy would keep the socket in the program's epoll sets. */
-	while (sock->registrations) {
-		registration_control(sock->registrations, EPOLL_CTL_DEL, (struct epoll_event){ 0 });
-		epoll_keys_release(sock->registrations);
-		registration_drop(&sock->registrations);
+	list_for_each_safe(each, following, &sock->registrations, node) {
+		registration_control(each, EPOLL_CTL_DEL, (struct epoll_event){ 0 });
+		epoll_keys_release(each);
+		registration_drop(&sock->registrations, each);
 	}
 	return true;
 }
@@ -166,7 +169,9 @@ static bool defer_close(struct move *move)
 /* The kernel keeps such a registration while a copy is open, and epoll_ctl() cannot reach it. */
 static bool is_registered_as(const struct tcp_socket *sock, int fd)
 {
-	for (const struct registration *each = sock->registrations; each; each = each->next)
+	const struct registration *each;
+
+	list_for_each(each, &sock->registrations, node)
 		if (each->fd == fd)
 			return true;
 	return false;
@@ -202,7 +207,7 @@ static void forget_descriptor(struct object *object, int fd)
 	/* What a child has inherited and never used is no business of this process. */
 	if (sock->generation != fork_generation())
 		return;
-	if (!sock->move && (!object->descriptors || !sock->registrations))
+	if (!sock->move && (!object->descriptors || list_is_empty(&sock->registrations)))
 		return;
 	lock_acquire(&sock->lock);
 	close_locked(sock, fd);

@@ -33,13 +33,15 @@ struct direct_socket *direct_copy_of(struct tcp_socket *tcp, int fd)
 /* Gives the direct socket the TCP socket's descriptors, and its places in epoll sets. */
 static void replace(struct tcp_socket *tcp, struct direct_socket *sock, int fd)
 {
+	struct registration *each;
+
 	lock_acquire(&tcp->lock);
 	sock->registrations = tcp->registrations;
-	tcp->registrations = NULL;
+	tcp->registrations = (struct list){ 0 };
 	lock_release(&tcp->lock);
 
 	lock_acquire(&sock->lock);
-	for (struct registration *each = sock->registrations; each; each = each->next)
+	list_for_each(each, &sock->registrations, node)
 		each->in_kernel = true;
 	for (; fd >= 0; fd = object_find_descriptor(&tcp->object)) {
 		object_hold(&sock->object);
@@ -137,7 +139,7 @@ static bool has_data(int fd, const struct epoll_set *set, uint64_t data)
 		return false;
 	if (tcp->is_connecting) {
 		lock_acquire(&tcp->lock);
-		found = *registration_find(&tcp->registrations, set, fd);
+		found = registration_find(&tcp->registrations, set, fd);
 		has = found && found->event.data.u64 == data;
 		lock_release(&tcp->lock);
 	}
