@@ -90,12 +90,13 @@ def settings_faults() -> Iterator[str]:
 
 
 def unlisted_pages() -> Iterator[str]:
-    linked = {
+    index = ROOT / "docs" / "README.md"
+    listed = {ROOT / "README.md", index} | {
         (page.parent / link.partition("#")[0]).resolve()
-        for page in (ROOT / "README.md", ROOT / "docs" / "examples.md")
+        for page in (index, ROOT / "docs" / "examples.md")
         for link in relative_links(read(page))
     }
-    yield from (f"{page.name} is not listed" for page in all_pages()[1:] if page not in linked)
+    yield from (f"{page.name} is not listed" for page in all_pages() if page not in listed)
 
 
 def checks(programs: list[str], compiler: list[str]) -> Iterator[tuple[str, Iterator[str]]]:
@@ -108,7 +109,7 @@ def checks(programs: list[str], compiler: list[str]) -> Iterator[tuple[str, Iter
     for program in map(Path, programs):
         yield f"the page of {program.name} agrees with --help", page_faults(program)
     yield "settings.md has every variable and file", settings_faults()
-    yield "README.md or examples.md lists every page", unlisted_pages()
+    yield "the index or examples.md lists every page", unlisted_pages()
 
 
 def main(arguments: list[str]) -> int:
