@@ -81,7 +81,7 @@ def settings_faults() -> Iterator[str]:
         r'\b(?:\w*getenv|get|get_\w+|is_on)\("(\w+)"',
         r'"((?:RDMACM|RDMAV|RDMA_SIM|RS)_[A-Z_]+)"',
         r'\bappend\("([A-Z_]+)"',
-        r'read_number\(folder, "(\w+)"',
+        r'read_number\(directory, "(\w+)"',
         r'"(?:%s/)?(\w+_config|ibacm\.\w+)"',
     ]
     real = {name for pattern in patterns for name in re.findall(pattern, source)}
