@@ -197,12 +197,12 @@ static void save(struct rsock *sock, struct saved_option *option)
 	struct saved_option *old;
 
 	list_for_each(old, &sock->saved_options, node)
-		if (old->level == option->level && old->name == option->name) {
-			list_remove(&sock->saved_options, &old->node);
-			free(old);
+		if (old->level == option->level && old->name == option->name)
 			break;
-		}
+	if (old)
+		list_remove(&sock->saved_options, &old->node);
 	list_append(&sock->saved_options, &option->node);
+	free(old);
 }
 
 static int check_ordinary_option(struct rsock *sock, int level, int name)

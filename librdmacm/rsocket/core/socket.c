@@ -36,10 +36,8 @@ static void free_entry(struct table_entry *entry)
 	struct rsock *sock = rsock_of(entry);
 	struct saved_option *option;
 
-	while ((option = list_entry(sock->saved_options.first, struct saved_option, node))) {
-		list_remove(&sock->saved_options, &option->node);
+	while ((option = list_entry(list_pop(&sock->saved_options), struct saved_option, node)))
 		free(option);
-	}
 	sock->ops->free(sock);
 }
 

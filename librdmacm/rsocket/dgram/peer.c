@@ -58,10 +58,8 @@ void dgram_peers_clear(struct dgram_peers *peers)
 	struct dgram_qp *qp;
 
 	tdestroy(peers->tree, free_peer);
-	while ((qp = list_entry(peers->qps.first, struct dgram_qp, node))) {
-		list_remove(&peers->qps, &qp->node);
+	while ((qp = list_entry(list_pop(&peers->qps), struct dgram_qp, node)))
 		dgram_qp_close(qp);
-	}
 	*peers = (struct dgram_peers){ 0 };
 }
 

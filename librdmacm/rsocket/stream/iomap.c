@@ -51,9 +51,8 @@ int iomaps_add(struct iomaps *maps, struct ibv_pd *pd, uint32_t room, void *buff
 	return 0;
 }
 
-static void drop(struct iomaps *maps, struct mapping *mapping)
+static void free_mapping(struct iomaps *maps, struct mapping *mapping)
 {
-	list_remove(&maps->mappings, &mapping->node);
 	maps->unannounced -= mapping->unannounced;
 	if (mapping->mr)
 		ibv_dereg_mr(mapping->mr);
@@ -66,7 +65,8 @@ int iomaps_remove(struct iomaps *maps, const void *buffer, size_t size)
 
 	list_for_each(mapping, &maps->mappings, node)
 		if (mapping->buffer == buffer && mapping->size == size) {
-			drop(maps, mapping);
+			list_remove(&maps->mappings, &mapping->node);
+			free_mapping(maps, mapping);
 			return 0;
 		}
 	return refuse(NULL, EINVAL, "no buffer of that address and size is mapped");
@@ -75,7 +75,7 @@ int iomaps_remove(struct iomaps *maps, const void *buffer, size_t size)
 void iomaps_clear(struct iomaps *maps)
 {
 	while (!list_is_empty(&maps->mappings))
-		drop(maps, list_entry(maps->mappings.first, struct mapping, node));
+		free_mapping(maps, list_entry(list_pop(&maps->mappings), struct mapping, node));
 }
 
 static void announce(const struct mapping *mapping, struct stream_qp *qp, struct flow *flow)
