@@ -13,7 +13,7 @@
 static const char help[] =
 	"Usage: rdma_doctor [OPTION]... [ADDRESS]\n"
 	"Check the kernel, the devices and this process's access to them, connect each port to\n"
-	"itself, and say how to mend what is wrong. Run it as the user, and in the container,\n"
+	"itself, and say how to fix what is wrong. Run it as the user, and in the container,\n"
 	"that has the trouble. With a host name or ADDRESS, also resolve the route there.\n"
 	"\n"
 	"  -j, --json        print one JSON object\n"

@@ -49,7 +49,7 @@ void print_text(const struct report *report)
 	static const char *const verdicts[] = {
 		[SEVERITY_NOTE] = "RDMA works.",
 		[SEVERITY_WARNING] = "RDMA works, but see the warnings.",
-		[SEVERITY_ERROR] = "Mend the errors, from the first one on, and run this again.",
+		[SEVERITY_ERROR] = "Fix the errors, from the first one on, and run this again.",
 	};
 
 	for (size_t i = 0; i < report->port_count; i++)
