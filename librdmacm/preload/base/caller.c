@@ -13,7 +13,7 @@
 
 static const char *const library_names[] = { "librdmacm.so", "libibverbs.so", "librdma-sim.so" };
 
-/* Where each of those lies in memory, and last this library, whose file may have any name. */
+/* The address range of each library above. The last entry is the preload, whose name may vary. */
 static struct extent {
 	_Atomic uintptr_t start;
 	_Atomic uintptr_t end;
@@ -88,7 +88,7 @@ static void note_pid(void)
 	own_pid = getpid();
 }
 
-/* The loader cannot be asked from a signal handler, so the extents are found now. */
+/* dl_iterate_phdr() is not async-signal-safe, so the address ranges are found at load time. */
 __attribute__((constructor)) static void prepare(void)
 {
 	is_library_code(NULL);

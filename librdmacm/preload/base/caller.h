@@ -8,16 +8,16 @@
 /* For thread-local variables. The default model would call malloc() on a thread's first use. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* Set while this thread calls librdmacm for the preload's own purposes. */
+/* True while this thread calls librdmacm on the preload's own behalf. */
 extern THREAD_LOCAL bool preload_is_calling;
 
 /* Whether the address lies in this library, librdmacm, libibverbs or the simulator. */
 bool is_library_code(const void *address);
 
-/* For use in a wrapper itself. */
+/* Use this only in the wrapper itself, since it tests the function's return address. */
 #define CALLED_BY_LIBRARY() is_library_code(__builtin_return_address(0))
 
-/* True in a child of vfork(), whose descriptors are its own though its memory is not. */
+/* True in a child of vfork(), which shares its parent's memory but not its descriptor table. */
 bool is_vfork_child(void);
 
 #endif

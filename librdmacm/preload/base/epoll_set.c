@@ -27,7 +27,10 @@ static void forget_descriptor(struct object *object, int fd)
 		set->fd = object_find_descriptor(object);
 	if (set->fd < 0)
 		shadow = atomic_exchange(&set->shadow, -1);
-	/* Another process may go on waiting on it, and needs the program's own data back. */
+	/*
+	 * Another process may still wait on the set, and needs the program's data in place of the
+	 * keys.
+	 */
 	if (set->fd < 0 && set->keyed)
 		set->shared.state->return_wanted = shared_was_forked(&set->shared);
 	lock_release(&epoll_sets_lock);
@@ -62,7 +65,9 @@ static void create(int fd, bool is_tracked)
 
 void epoll_set_track(int fd)
 {
-	/* The number's last owner may have been closed without passing through this library. */
+	/*
+	 * Drop any stale object: this descriptor number may have been closed without the wrappers.
+	 */
 	object_set(fd, NULL);
 	create(fd, true);
 }

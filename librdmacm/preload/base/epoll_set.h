@@ -16,29 +16,29 @@
 struct epoll_set {
 	struct object object;
 	struct shared_slot shared;
-	/* Made by epoll_create() in this library, so that every copy of it is known. */
+	/* True if the epoll_create() wrapper saw the set created, so that every copy is known. */
 	bool is_tracked;
 
-	/* Under epoll_sets_lock. */
-	atomic_int fd;	    /* any of its descriptors, or -1 once all are closed */
-	atomic_int shadow;  /* see direct/shadow.h; or -1 */
-	unsigned int keyed; /* registrations; see tcp/epoll_keys.h */
+	/* The next three fields change under epoll_sets_lock. */
+	atomic_int fd;	    /* any descriptor of the set, or -1 once all are closed */
+	atomic_int shadow;  /* the shadow set (direct/shadow.h), or -1 */
+	unsigned int keyed; /* how many registrations have a key; see tcp/epoll_keys.h */
 };
 
-/* Under its socket's lock. */
+/* One socket's entry in one epoll set. The socket's lock protects it. */
 struct registration {
 	struct list_node node; /* in its socket's list */
-	struct epoll_set *set; /* a reference */
+	struct epoll_set *set; /* holds a reference */
 	int fd;
 	struct epoll_event event;
 
-	/* For a direct socket. */
+	/* Only direct sockets use the next two fields. */
 	bool in_kernel; /* the kernel's socket is in the set itself */
 	int shadowed;	/* the rsocket that is in the shadow set, or -1 */
 
-	/* For a TCP socket. */
+	/* Only TCP sockets use the remaining fields. */
 	bool is_keyed;
-	bool has_fired; /* EPOLLONESHOT has disabled it; known only while it is keyed */
+	bool has_fired; /* disabled by EPOLLONESHOT; valid only while `is_keyed` */
 	uint8_t serial;
 	uint32_t kernel_events;
 };
@@ -46,7 +46,7 @@ struct registration {
 extern const struct object_type epoll_set_type;
 extern struct lock epoll_sets_lock;
 
-/* Gives a new epoll descriptor its object. Without one, its sockets stay on TCP. */
+/* Creates the object for a new epoll descriptor. If that fails, the set's sockets stay on TCP. */
 void epoll_set_track(int fd);
 
 static inline struct epoll_set *epoll_set_get(int fd)
@@ -54,7 +54,9 @@ static inline struct epoll_set *epoll_set_get(int fd)
 	return (struct epoll_set *)(void *)object_get(fd, &epoll_set_type);
 }
 
-/* The same, but makes an untracked object if there is none. `fd` must be an epoll set. */
+/*
+ * As epoll_set_get(), but creates an untracked object if there is none. `fd` must be an epoll set.
+ */
 struct epoll_set *epoll_set_provide(int fd);
 
 /* Adds a registration to the list. Returns NULL if there is no memory. */
@@ -66,7 +68,7 @@ struct registration *registration_find(const struct list *list, const struct epo
 				       int fd);
 void registration_drop(struct list *list, struct registration *registration);
 
-/* epoll_ctl() on the kernel's set. A set that has been closed gives -EBADF. */
+/* Calls epoll_ctl() on the kernel's set. Returns -EBADF if the set has been closed. */
 int registration_control(const struct registration *registration, int operation,
 			 struct epoll_event event);
 

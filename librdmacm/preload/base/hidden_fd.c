@@ -17,7 +17,7 @@
 #define REOPENING_TIME (50 * NS_PER_MS)
 
 static struct fd_map map;
-/* The map's two values. */
+/* The map's entries point to one of these two markers. */
 static atomic_uint hidden;
 static atomic_uint surrendered;
 
@@ -33,7 +33,7 @@ static int descriptor_limit(void)
 	return (int)MIN(limit.rlim_cur, FD_MAP_LIMIT);
 }
 
-/* Not a cancellation point. */
+/* Unlike close(), the raw system call is not a cancellation point. */
 static void close_now(int fd)
 {
 	REAL(syscall)(SYS_close, (long)fd);
@@ -52,7 +52,10 @@ int hidden_fd_next(unsigned int first)
 	return -1;
 }
 
-/* Halfway up: above what programs name in dup2(), yet a larger table would slow fork() down. */
+/*
+ * Hidden descriptors start at half of the limit or of FD_SETSIZE. That is above the numbers that
+ * programs pass to dup2(), while a larger descriptor table would slow fork() down.
+ */
 int rspreload_hide_fd(int fd)
 {
 	const int error = errno;

@@ -12,23 +12,28 @@
 
 bool hidden_fd_exists(int fd);
 
-/* The first one from this number on, or -1. */
+/* Returns the lowest hidden descriptor that is at least `first`, or -1. */
 int hidden_fd_next(unsigned int first);
 
-/* As fd_hide(), but closes it and returns -EMFILE if that leaves the program few numbers. */
+/* As fd_hide(), but closes `fd` and returns -EMFILE if the program is short of descriptors. */
 int hidden_fd_add(int fd);
 
-/* A library closes one. False if the number has become the program's, and must stay open. */
+/*
+ * Call when a library closes `fd`. Returns false if the program has taken the descriptor number
+ * over, in which case it must stay open.
+ */
 bool hidden_fd_remove(int fd);
 void hidden_fd_close(int fd);
 
-/* The program takes the number, although a library still believes it to be its own. */
+/*
+ * Records that the program takes over a descriptor number that a library still regards as its own.
+ */
 void hidden_fd_surrender(int fd);
 
 /*
- * The background thread brackets the calls that open descriptors with the first pair, and the
- * program's close() and dup2() use the second. The two exclude each other, for a bounded time,
- * since a descriptor has a low number and no protection until it is hidden.
+ * A new descriptor has a low number and no protection until it is hidden. So the background thread
+ * brackets calls that open descriptors with the first pair of functions, and the program's close()
+ * and dup2() use the second pair. Opening and closing exclude each other, for a bounded time.
  */
 void hidden_fd_begin_opening(void);
 void hidden_fd_end_opening(void);

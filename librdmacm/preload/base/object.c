@@ -19,7 +19,9 @@ static bool try_hold(struct object *object)
 	return count;
 }
 
-/* Not fd_map_get(): a close() in a signal handler would wait for the look-up that it interrupted.
+/*
+ * fd_map_get() would deadlock: a close() in a signal handler would wait for the look-up that it
+ * interrupted.
  */
 struct object *object_get(int fd, const struct object_type *type)
 {

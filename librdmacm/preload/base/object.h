@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What lies behind the program's descriptors. Those that have no object are simply the kernel's.
- * Nothing here takes a lock, so it also works in a signal handler.
+ * The objects behind the program's descriptors. A descriptor without an object is left to the
+ * kernel. Look-ups take no lock, so they also work in a signal handler.
  */
 #ifndef PRELOAD_BASE_OBJECT_H
 #define PRELOAD_BASE_OBJECT_H
@@ -11,7 +11,7 @@
 struct object;
 
 struct object_type {
-	/* This descriptor has left the map, and is about to be closed. */
+	/* Called when `fd` has been removed from the map, normally just before it is closed. */
 	void (*forget)(struct object *object, int fd);
 	void (*free)(struct object *object);
 };
@@ -28,7 +28,7 @@ struct object {
 
 extern struct fd_map object_map;
 
-/* The last step in making an object. It then has one reference. */
+/* Call this last when creating an object. The object starts with one reference. */
 static inline void object_init(struct object *object, const struct object_type *type)
 {
 	object->type = type;
@@ -52,7 +52,7 @@ static inline bool object_is_at(const struct object *object, int fd)
 	return object_peek(fd) == object;
 }
 
-/* A reference, or NULL. A NULL type matches any. */
+/* Returns a new reference to the descriptor's object, or NULL. A NULL type matches any type. */
 struct object *object_get(int fd, const struct object_type *type);
 void object_put(struct object *object);
 
@@ -61,13 +61,13 @@ static inline void object_hold(struct object *object)
 	object->references++;
 }
 
-/* Takes over the reference, even if it fails. A NULL object only drops the old one. */
+/* Maps `fd` to `object` and consumes the caller's reference, even on failure. NULL unmaps `fd`. */
 int object_set(int fd, struct object *object);
 
-/* The object's lowest descriptor, or -1. It looks through them all. */
+/* Returns the object's lowest descriptor, or -1. This is a linear scan of the map. */
 int object_find_descriptor(const struct object *object);
 
-/* An object that has several descriptors is visited for each. */
+/* An object that has several descriptors is visited once for each descriptor. */
 void object_for_each(const struct object_type *type, void (*visit)(struct object *object, int fd));
 
 #endif

@@ -29,7 +29,7 @@ static uint32_t get_number(const char *name)
 	return number;
 }
 
-/* A file that cannot be understood may have been meant to spare programs, so it spares all. */
+/* An unreadable file may have been meant to exclude programs, so it excludes all of them. */
 static struct rules read_rules(void)
 {
 	static char text[MAX_FILE_SIZE + 2];

@@ -17,10 +17,10 @@ struct policy {
 	uint32_t sizes[RDMA_INLINE + 1]; /* by SOL_RDMA option; 0 for the default */
 };
 
-/* Read at the first call. */
+/* The first call reads the policy. */
 const struct policy *policy_get(void);
 
-/* False if the limit is too low for any connection. libibverbs would then print a warning. */
+/* False if RLIMIT_MEMLOCK is too low for any connection. libibverbs would then print a warning. */
 bool can_lock_memory(void);
 
 /* Says in the trace which transport a socket has, and why. `ret` is a negative errno, or 0. */

@@ -39,7 +39,9 @@ void pools_unlock(void)
 	is_held_here = false;
 }
 
-/* The size changes first, so that a fork() in between can only waste memory. */
+/*
+ * `unused_size` stays too small until `unused` is set, so a concurrent fork() only wastes memory.
+ */
 static struct pool_item *carve(struct pool *pool)
 {
 	const size_t size = roundup(sizeof(struct pool_item) + pool->size, alignof(max_align_t));
@@ -64,7 +66,7 @@ void *pool_get(struct pool *pool)
 
 	if (!pools_lock())
 		return NULL;
-	/* Others only add items meanwhile, so the first one cannot leave and come back. */
+	/* There is no ABA problem: only the lock's holder removes items. */
 	item = pool->free_items;
 	while (item && !atomic_compare_exchange_weak(&pool->free_items, &item, item->next))
 		;

@@ -13,18 +13,20 @@
 struct pool {
 	size_t size;
 	struct pool_item *_Atomic free_items;
-	/* The untouched part of the newest mapping. */
+	/* The part of the newest mapping that has not been allocated yet. */
 	char *unused;
 	size_t unused_size;
 };
 
-/* Zeroed the first time, and after that as it was put back. NULL if there is no memory. */
+/*
+ * Returns an object, or NULL on failure. A new object is zeroed; a reused one keeps its contents.
+ */
 void *pool_get(struct pool *pool);
 void pool_put(struct pool *pool, void *object);
 
 /*
- * The lock of all pools, for other short allocations too. It fails in a signal handler that has
- * interrupted its holder.
+ * Takes the lock that all pools and other short allocations share. Returns false in a signal
+ * handler that has interrupted the lock's holder.
  */
 bool pools_lock(void);
 void pools_unlock(void);

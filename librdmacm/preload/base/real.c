@@ -18,7 +18,7 @@ void *real_look_up(enum real_function function)
 	return found;
 }
 
-/* Now, because the loader cannot be asked from a signal handler. */
+/* dlsym() is not async-signal-safe, so every function is looked up at load time. */
 __attribute__((constructor)) static void look_up_all(void)
 {
 	for (enum real_function function = 0; function < REAL_COUNT; function++)

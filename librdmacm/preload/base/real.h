@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The functions that this library stands in front of. */
+/* The libc functions that this library interposes. */
 #ifndef PRELOAD_BASE_REAL_H
 #define PRELOAD_BASE_REAL_H
 
@@ -31,7 +31,7 @@
 #include "common/api.h"
 #include "common/macros.h"
 
-/* What a program built with _FORTIFY_SOURCE calls. */
+/* Programs built with _FORTIFY_SOURCE call these functions. */
 _Noreturn void __chk_fail(void);
 __attribute__((format(printf, 3, 0))) API int __vdprintf_chk(int fd, int flag, const char *format,
 							     va_list arguments);
@@ -64,7 +64,9 @@ extern void *_Atomic real_functions[REAL_COUNT];
 
 void *real_look_up(enum real_function function);
 
-/* Another library's constructor may call before ours has run. */
+/*
+ * The look-up is lazy too, since another library's constructor may call a wrapper before ours runs.
+ */
 static inline void *real_find(enum real_function function)
 {
 	void *found = atomic_load_explicit(&real_functions[function], memory_order_relaxed);
@@ -74,16 +76,16 @@ static inline void *real_find(enum real_function function)
 
 #define REAL(name) ((__typeof__(&(name)))real_find(REAL_##name))
 
-/* Not an errno: libc's own function is to make the call. */
+/* A result that is not an errno: the wrapper must pass the call on to libc. */
 #define BY_KERNEL (-(1 << 20))
 
-/* For a call that returns -1 with errno set. */
+/* Converts libc's convention, -1 with errno set, to a negative errno. */
 static inline ssize_t negative_errno(ssize_t result)
 {
 	return result < 0 ? last_error() : result;
 }
 
-/* The reverse, for a wrapper's result. */
+/* Converts a negative errno to libc's convention, for a wrapper's result. */
 static inline ssize_t libc_result(ssize_t ret)
 {
 	return ret < 0 ? api_errno((int)ret) : ret;

@@ -45,7 +45,7 @@ static const struct choice protocols[] = {
 	{ NULL, 0 },
 };
 
-/* 0 for an unknown word. */
+/* Returns the kinds of socket that the word selects, or 0 for an unknown word. */
 static uint32_t choose(const struct choice *choices, const char *word)
 {
 	while (choices->word && !text_is_word(word, choices->word))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* preload_config: which sockets of which programs are carried. No I/O. */
+/* Parses preload_config, which says which sockets of which programs may use RDMA. No I/O. */
 #ifndef PRELOAD_BASE_RULES_H
 #define PRELOAD_BASE_RULES_H
 
@@ -7,14 +7,14 @@
 #include <stdint.h>
 
 struct rules {
-	bool any;	  /* there is a valid line, for whichever program */
+	bool any;	  /* the file has a valid line, for any program */
 	uint32_t matches; /* a bit for each family and type */
 };
 
-/* Takes the text apart. A malformed line is traced, with this directory, and skipped. */
+/* Modifies `text`. A malformed line is traced and skipped; `directory` is only for the trace. */
 struct rules rules_parse(char *text, const char *program, const char *directory);
 
-/* `type` has no flags. With no valid line, streams are carried and datagrams are not. */
+/* `type` must have no flags. With no valid line, streams may use RDMA and datagrams may not. */
 bool rules_allow(const struct rules *rules, int family, int type, int protocol);
 
 #endif

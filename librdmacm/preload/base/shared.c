@@ -12,7 +12,7 @@ enum {
 	MAPPING_SIZE = STATES_PER_MAPPING * sizeof(struct shared_state),
 };
 
-/* Only the process that made a mapping hands out its states, and each only once. */
+/* Only the process that created a mapping allocates states from it, and each state only once. */
 struct shared_mapping {
 	struct shared_state *states;
 	unsigned int generation;
@@ -21,7 +21,7 @@ struct shared_mapping {
 };
 
 static struct pool mappings = { .size = sizeof(struct shared_mapping) };
-static struct shared_mapping *current; /* under the pools' lock, as are the mappings */
+static struct shared_mapping *current; /* pools_lock() protects this and every mapping */
 static atomic_uint forks_started;
 static atomic_uint forks_finished;
 
@@ -35,7 +35,7 @@ static void note_fork_finished(void)
 	forks_finished++;
 }
 
-/* The child has none of the other threads that were forking. */
+/* Forks that other threads had under way never finish in the child. */
 static void note_fork_in_child(void)
 {
 	forks_finished = forks_started;
@@ -79,7 +79,7 @@ static bool add_mapping(void)
 		return false;
 	}
 	*mapping = (struct shared_mapping){ states, fork_generation(), 0, 1 };
-	/* It cannot fail, since pool_get() has just had it. */
+	/* Locking cannot fail here, since pool_get() has just taken the same lock. */
 	pools_lock();
 	put_mapping(current);
 	current = mapping;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The state of a socket or an epoll set that all processes which got it by fork() see. */
+/* The state of a socket or an epoll set that is shared by all processes that inherit it. */
 #ifndef PRELOAD_BASE_SHARED_H
 #define PRELOAD_BASE_SHARED_H
 
@@ -18,32 +18,32 @@ struct stream_count {
 };
 
 struct shared_state {
-	/* The loop id of the process that is using RDMA for it, or 0. Also a futex. */
+	/* The loop id of the process that has a move or epoll keys here, or 0. Also a futex. */
 	atomic_uint owner;
-	atomic_bool return_wanted; /* by a process that is not the owner */
+	atomic_bool return_wanted; /* set by a process that needs the owner to return to TCP */
 	atomic_bool stays_on_tcp;
 
-	/* The rest is for sockets. These count the threads that are in the kernel's calls. */
+	/* Only sockets use the remaining fields. The first three count threads in system calls. */
 	atomic_uint readers;
 	atomic_uint writers;
-	atomic_uint sleepers; /* which wait for input and take none */
+	atomic_uint sleepers; /* threads that wait for input without reading it */
 	atomic_uint registrations;
-	atomic_int error; /* taken from the kernel, and still owed to the program */
+	atomic_int error; /* an errno taken from the kernel and not yet reported */
 	struct stream_count sent;
 	struct stream_count received;
 };
 
-/* Lives in a pool's object, and keeps its state for the object's next use if it can. */
+/* Part of a pooled object. The slot keeps its state for the object's next use, unless forked. */
 struct shared_slot {
 	struct shared_state *state;
 	struct shared_mapping *mapping;
-	unsigned int forks; /* that had finished when it was renewed */
+	unsigned int forks; /* how many forks had finished at the last shared_renew() */
 };
 
 /* Gives the slot a zeroed state that no other process sees yet. False if there is no memory. */
 bool shared_renew(struct shared_slot *slot);
 
-/* Whether another process may hold the state too. */
+/* True if a fork() since shared_renew() may have given the state to another process. */
 bool shared_was_forked(const struct shared_slot *slot);
 
 #endif

@@ -8,7 +8,7 @@ enum {
 	MEMORY_SECONDS = 30
 };
 
-/* FNV-1a. */
+/* The hash is FNV-1a. */
 static uint32_t hash_of(const union sockaddr_any *addr)
 {
 	const union ibv_gid host = sockaddr_gid(addr);

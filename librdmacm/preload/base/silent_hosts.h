@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Hosts that have lately failed to answer, so that later connections need not wait for them. */
+/*
+ * A cache of hosts that recently failed to answer, so that later connections do not wait for them.
+ */
 #ifndef PRELOAD_BASE_SILENT_HOSTS_H
 #define PRELOAD_BASE_SILENT_HOSTS_H
 
@@ -7,9 +9,12 @@
 
 #include "common/sockaddr.h"
 
-/* Starts as zeros. A host may push another out, which then merely costs one more wait. */
+/* A zeroed table is empty. A hash collision evicts a host, which only costs one more wait. */
 struct silent_hosts {
-	/* A hash of the address in the upper half, and the second of its expiry in the lower. */
+	/*
+	 * An entry has the address's hash in its upper half, and its expiry in seconds in the
+	 * lower.
+	 */
 	_Atomic uint64_t entries[256];
 };
 
