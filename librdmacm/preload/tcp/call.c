@@ -11,7 +11,9 @@
 #include "preload/tcp/progress.h"
 #include "preload/tcp/tracking.h"
 
-/* A connection is busy if it gains the threshold's weight, or this much, within this time. */
+/*
+ * A connection is busy if it gains the threshold's weight, or MOST_BUSY_WEIGHT, within this time.
+ */
 #define BUSY_TIME (10 * NS_PER_S)
 
 enum {
@@ -26,7 +28,9 @@ static void let_others_send(struct tcp_socket *sock)
 	lock_acquire(&sock->lock);
 	sock->has_sender = false;
 	tcp_socket_wake(sock);
-	/* One of them may have been told EAGAIN while the socket was writable. */
+	/*
+	 * Another sender may have got EAGAIN while the socket was writable, and needs a new edge.
+	 */
 	epoll_keys_update(sock, OUTPUT_EVENTS);
 	lock_release(&sock->lock);
 }
@@ -84,7 +88,10 @@ static void advance_move(struct tcp_socket *sock)
 	errno = error;
 }
 
-/* The caller is counted before it looks, and a move diverts before it looks at the count. */
+/*
+ * The caller increments the counter and then checks `diverted`. A move sets `diverted` and then
+ * checks the counter. So at least one of them sees the other.
+ */
 bool tcp_enter_kernel(struct tcp_socket *sock, int fd, enum direction direction, atomic_uint *count)
 {
 	while (!(sock->diverted & direction)) {
@@ -144,7 +151,7 @@ static bool is_busy(const struct tcp_socket *sock, uint32_t threshold, int64_t n
 	return sock->weight / periods >= MIN(threshold, MOST_BUSY_WEIGHT);
 }
 
-/* A running handler has its signal blocked, unless it asked otherwise. */
+/* A running signal handler has its signal blocked, unless it was installed with SA_NODEFER. */
 static bool may_be_in_handler(void)
 {
 	sigset_t blocked;
@@ -160,7 +167,10 @@ static bool may_be_in_handler(void)
 	return false;
 }
 
-/* Starting a thread calls malloc(). Some threads block signals always, so the doubt has an end. */
+/*
+ * Starting a thread calls malloc(), which a signal handler must not do. Some threads always block
+ * signals, so the start is put off at most MOST_DOUBTS times.
+ */
 static bool should_leave_start_to_next_call(void)
 {
 	static THREAD_LOCAL unsigned int doubts;

@@ -10,7 +10,7 @@
 #include "preload/tcp/progress.h"
 
 enum {
-	/* Then the loop's other watches get a turn. */
+	/* After this many CQ events, the loop serves its other descriptors. */
 	MOST_EVENTS_AT_ONCE = 32
 };
 

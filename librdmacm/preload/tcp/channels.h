@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The CM event channel and the completion channels that all moves share, so that a moved connection
- * costs no descriptor. Only the background thread calls these.
+ * costs no descriptor. Only the background thread uses them.
  */
 #ifndef PRELOAD_TCP_CHANNELS_H
 #define PRELOAD_TCP_CHANNELS_H
@@ -20,14 +20,17 @@ struct cm_event {
 
 typedef void cm_event_handler(struct move *move, const struct cm_event *event);
 
-/* Both open their channel at the first call, and return 0 or a negative errno. */
+/* Both functions open their channel on first use, and return 0 or a negative errno. */
 int channels_create_id(struct move *move, cm_event_handler *handler, struct rdma_cm_id **id);
 int channels_for_device(struct ibv_context *verbs, struct ibv_comp_channel **channel);
 
-/* Once no move is left. */
+/* Destroys all channels. Call it only when no move is left. */
 void channels_close(void);
 
-/* A child that kept them would keep its parent's RDMA connections open after the parent's death. */
+/*
+ * A child that kept the channels would keep its parent's RDMA connections open after the parent's
+ * death.
+ */
 void channels_close_in_child(void);
 
 #endif

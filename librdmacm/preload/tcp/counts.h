@@ -6,12 +6,12 @@
 #include "common/cursor.h"
 #include "preload/base/shared.h"
 
-/* Counts the cursor's next bytes, and moves it past them. */
+/* Counts the cursor's next `size` bytes, and advances the cursor past them. */
 void stream_count_add(struct stream_count *count, struct cursor *cursor, size_t size);
 
 /*
- * A digest of how the two streams began, which shows a peer that we know them. It covers the bytes
- * of `paused` up to `pause`, and `other` unless that is NULL.
+ * Returns a digest of the first bytes of the two streams, which shows the peer that we know them.
+ * It covers `paused` up to the offset `pause`, and `other` unless that is NULL.
  */
 uint64_t stream_count_digest(const struct stream_count *paused, uint64_t pause,
 			     const struct stream_count *other);

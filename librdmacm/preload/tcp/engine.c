@@ -20,9 +20,9 @@
 
 static struct pool move_pool = { .size = sizeof(struct move) };
 
-/* fork() waits for it, so that a child finds the verbs libraries and the moves in a whole state. */
+/* fork() takes this lock, so that a child finds the verbs libraries and the moves consistent. */
 static struct lock work_lock = LOCK_INITIALIZER;
-static struct list moves; /* the thread's own */
+static struct list moves; /* only the background thread uses this list */
 
 static struct {
 	struct lock lock;
@@ -78,7 +78,7 @@ static bool can_release(const struct move *move)
 	       (queue.releasers || rings_messages_are_delivered(&move->rings));
 }
 
-/* Returns true if it has freed the move. */
+/* Returns true if the move's resources are released, and the caller must free it. */
 static bool run_timer(struct move *move)
 {
 	struct tcp_socket *sock = move->sock;
@@ -124,7 +124,7 @@ static void run_timers(void)
 	}
 }
 
-/* `idle_until` is 0 while there are moves. */
+/* Returns true if the thread is to exit. `idle_until` is 0 while there are moves. */
 static bool try_to_finish(int64_t *idle_until)
 {
 	bool is_finished;
@@ -169,7 +169,7 @@ static void *run(void *unused)
 
 	pthread_setname_np(pthread_self(), "rdmacm-preload");
 	preload_is_calling = true;
-	/* Signals are blocked already, and so its locks need no system call. */
+	/* Signals are blocked already. Recording that saves each lock a system call. */
 	signals_block();
 	while (!is_finished) {
 		loop_run(begin_work, end_work);
@@ -198,7 +198,7 @@ static void after_fork(void)
 	lock_release(&work_lock);
 }
 
-/* The child leaves the moves to its parent, and asks for a connection back when it needs it. */
+/* The child leaves the moves to its parent, and requests a return when it needs a connection. */
 static void forget_in_child(void)
 {
 	const struct move *move;
@@ -220,14 +220,14 @@ static void forget_in_child(void)
 	after_fork();
 }
 
-/* Not in a constructor: before_fork() must run ahead of the handlers for the inner locks. */
+/* This is not a constructor, because before_fork() must run before the inner locks' handlers. */
 static void add_fork_handlers(void)
 {
 	pthread_atfork(before_fork, after_fork, forget_in_child);
 	queue.has_fork_handlers = true;
 }
 
-/* Needs the queue's lock. */
+/* The caller holds the queue's lock. */
 static int ensure_thread(void)
 {
 	int ret;
@@ -247,7 +247,7 @@ static int ensure_thread(void)
 	return ret;
 }
 
-/* Needs both locks. */
+/* The caller holds the socket's lock and the queue's lock. */
 static int enqueue(struct tcp_socket *sock, int fd)
 {
 	const int ret = ensure_thread();
@@ -257,7 +257,7 @@ static int enqueue(struct tcp_socket *sock, int fd)
 		return ret ? ret : -ENOMEM;
 	move_start(move, sock, fd);
 	list_append(&queue.moves, &move->node);
-	/* A close() that has just begun did not see the move. */
+	/* A concurrent close() may have missed the new move. */
 	if (!object_is_at(&sock->object, fd))
 		move_end(move, "it is closing", 0);
 	loop_wake_by(0);
@@ -313,7 +313,7 @@ void engine_suspend(const char *reason, enum suspension suspension)
 
 	queue.reason = reason;
 	queue.suspensions++;
-	/* Without the fork handlers, no lock may be taken. */
+	/* Until the fork handlers exist, a child could inherit the queue's lock held. */
 	if (!queue.has_fork_handlers) {
 		cancel_restore(state);
 		return;

@@ -7,7 +7,7 @@
 #include "preload/tcp/progress.h"
 #include "preload/tcp/tracking.h"
 
-/* Not an errno: the registration is one that a key cannot follow. */
+/* An internal result: the registration cannot have a key, so the socket must stay on TCP. */
 #define NEEDS_TCP (-EBUSY)
 
 static void drop(struct tcp_socket *sock, struct registration *registration)
@@ -28,8 +28,9 @@ static int add(struct tcp_socket *sock, struct epoll_set *set, int fd,
 	added = registration_add(&sock->registrations, set, fd, event);
 	if (!added)
 		return NEEDS_TCP;
-	/* Another process that moves the socket meanwhile sees this count, or we see it as the
-	 * owner. */
+	/*
+	 * If another process starts a move now, either it sees this count or we see its ownership.
+	 */
 	sock->shared.state->registrations++;
 	if (sock->shared.state->owner && !sock->wants_keys)
 		ret = NEEDS_TCP;
@@ -48,7 +49,9 @@ static int control_locked(struct tcp_socket *sock, struct epoll_set *set, int op
 
 	if (operation == EPOLL_CTL_ADD)
 		return add(sock, set, fd, event);
-	/* Programs try these two to find out whether the socket is there. */
+	/*
+	 * Programs try EPOLL_CTL_MOD and EPOLL_CTL_DEL to find out whether a socket is registered.
+	 */
 	if (!found)
 		return shared_was_forked(&set->shared) && shared_was_forked(&sock->shared)
 			       ? NEEDS_TCP
@@ -101,7 +104,7 @@ int tcp_epoll_control(struct tcp_socket *sock, int epoll_fd, int operation, int 
 	return BY_KERNEL;
 }
 
-/* The set is shared with the process that gave the key, which now has to take all its keys back. */
+/* True if another process has put keys into this shared set. Asks that process to remove them. */
 static bool is_foreign(int epoll_fd)
 {
 	struct epoll_set *set = epoll_set_get(epoll_fd);
@@ -126,7 +129,7 @@ bool tcp_epoll_translate(int epoll_fd, struct epoll_event *event)
 		lock_release(&sock->lock);
 		object_put(&sock->object);
 	}
-	/* A level-triggered key comes back at once, until its owner's next tick. */
+	/* Do not spin: a level-triggered key is reported again until its owner's next tick. */
 	if (!is_wanted && is_foreign(epoll_fd)) {
 		const int state = cancel_disable();
 

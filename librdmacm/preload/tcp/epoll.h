@@ -9,7 +9,7 @@
 int tcp_epoll_control(struct tcp_socket *sock, int epoll_fd, int operation, int fd,
 		      const struct epoll_event *event);
 
-/* For an event that has a key. False if the program is not to see it. */
+/* Translates an event that carries a key. Returns false if the program must not see the event. */
 bool tcp_epoll_translate(int epoll_fd, struct epoll_event *event);
 
 #endif

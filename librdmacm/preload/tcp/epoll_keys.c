@@ -51,7 +51,7 @@ static bool acquire(struct registration *registration)
 	if (!state->return_wanted &&
 	    (atomic_compare_exchange_strong(&state->owner, &owner, loop_id()) ||
 	     owner == loop_id())) {
-		/* A child starts with its parent's count. */
+		/* A child inherits its parent's count, so a new owner starts again at 1. */
 		registration->set->keyed = owner ? registration->set->keyed + 1 : 1;
 		registration->is_keyed = true;
 		registration->serial = ++serial;
@@ -87,7 +87,7 @@ bool epoll_keys_start(struct tcp_socket *sock)
 	return own == sock->shared.state->registrations;
 }
 
-/* The kernel looks at the socket afresh, so whatever is ready counts as an edge. */
+/* EPOLL_CTL_MOD makes the kernel poll the socket again, so whatever is ready counts as an edge. */
 void epoll_keys_stop(struct tcp_socket *sock)
 {
 	struct registration *each;
@@ -128,7 +128,7 @@ static bool needs_update(const struct tcp_socket *sock, const struct registratio
 
 	if (!(events & EPOLLET))
 		return changed;
-	/* An edge-triggered key is reported once for each call, so EPOLLOUT may stay. */
+	/* An edge-triggered key is reported once per EPOLL_CTL_MOD, so EPOLLOUT may stay set. */
 	return edges == EVERY_EDGE || edges & sock->ready & interest_of(registration);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Sleeping on a word, which may lie in memory that processes share. */
+/* Futex calls. They are not process-private, since the word may lie in shared memory. */
 #ifndef PRELOAD_TCP_FUTEX_H
 #define PRELOAD_TCP_FUTEX_H
 

@@ -11,11 +11,11 @@
 #include "preload/tcp/tracking.h"
 
 enum {
-	/* A move can begin only between two sends, so a long blocking one is cut up. */
+	/* A move can begin only between two sends, so a long send is split into pieces. */
 	LONGEST_PIECE = 256 * 1024
 };
 
-/* The caller's next bytes, as iovecs. `single` is room for a part of one. */
+/* Describes the cursor's next bytes, up to `most`, as iovecs. `single` holds a partial iovec. */
 static struct msghdr piece_of(const struct cursor *cursor, struct iovec *single, size_t most,
 			      size_t *size)
 {
@@ -35,7 +35,7 @@ static struct msghdr piece_of(const struct cursor *cursor, struct iovec *single,
 	return piece;
 }
 
-/* An error that a wrapper took from the kernel, in the place of what the kernel says after it. */
+/* Returns and clears the error that a wrapper took from the kernel earlier, or returns 0. */
 static int take_error(const struct tcp_socket *sock)
 {
 	atomic_int *error = &sock->shared.state->error;
@@ -54,8 +54,10 @@ void tcp_defer_error(int fd, int ret)
 	object_put(&sock->object);
 }
 
-/* Whether a blocking call of the kernel's would time out, and be interrupted, as the whole call
- * must. */
+/*
+ * True if a blocking system call would have the time-out and the restart behaviour that the
+ * program's whole call needs.
+ */
 static bool kernel_can_wait(struct transfer *transfer)
 {
 	return !transfer->done &&
@@ -72,7 +74,10 @@ static ssize_t poll_kernel(struct transfer *transfer)
 	return ready ? negative_errno(ready) : -EAGAIN;
 }
 
-/* A peek obeys O_NONBLOCK, SO_RCVTIMEO and SA_RESTART as a receive does, but takes no token. */
+/*
+ * A peek obeys O_NONBLOCK, SO_RCVTIMEO and SA_RESTART as a receive does, but cannot consume the
+ * token.
+ */
 static ssize_t peek_kernel(struct transfer *transfer)
 {
 	struct tcp_call *call = transfer->call;
@@ -149,7 +154,7 @@ static ssize_t finish(const struct transfer *transfer, ssize_t ret)
 		return (ssize_t)transfer->done;
 	if (ret != -ENOTSOCK)
 		return ret;
-	/* The descriptor was closed without libc, and is now another file. */
+	/* The descriptor was closed without libc, and its number now belongs to another file. */
 	object_set(transfer->call->fd, NULL);
 	return BY_KERNEL;
 }
@@ -160,7 +165,7 @@ ssize_t tcp_receive(struct tcp_call *call, struct msghdr *message, int flags)
 	struct transfer transfer = { .call = call, .direction = INPUT, .flags = flags };
 	ssize_t ret;
 
-	/* The kernel has the error for a bad request, and all urgent data and queued errors. */
+	/* The kernel handles invalid requests, urgent data and the error queue. */
 	if (!message || flags & (MSG_OOB | MSG_ERRQUEUE) ||
 	    cursor_start(&transfer.cursor, message->msg_iov, message->msg_iovlen,
 			 flags & MSG_TRUNC))
@@ -266,7 +271,7 @@ ssize_t tcp_send_file(struct tcp_call *call, int file, off64_t *position, size_t
 	ssize_t ret;
 
 	prepare_to_send(call);
-	/* The stream's first bytes have to be seen. */
+	/* The digest needs the stream's first bytes, which sendfile() would not show us. */
 	if (state->sent.bytes < FIRST_BYTES ||
 	    !tcp_call_enter_kernel(call, OUTPUT, &state->writers))
 		return BY_KERNEL;

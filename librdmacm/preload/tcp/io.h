@@ -13,10 +13,13 @@
 ssize_t tcp_receive(struct tcp_call *call, struct msghdr *message, int flags);
 ssize_t tcp_send(struct tcp_call *call, const struct msghdr *message, int flags);
 
-/* As sendfile(), for a piece to which it shortens `size`. BY_KERNEL: the caller has to copy it. */
+/*
+ * As sendfile(), but may shorten `size` to one piece. After BY_KERNEL the caller must copy the
+ * data.
+ */
 ssize_t tcp_send_file(struct tcp_call *call, int file, off64_t *position, size_t *size);
 
-/* For a call that has moved data: keeps the error that ended it for the next call, as TCP does. */
+/* Saves the error that ended a partial transfer for the next call, as TCP does. */
 void tcp_defer_error(int fd, int ret);
 
 /* As FIONREAD. */

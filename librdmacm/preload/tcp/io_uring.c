@@ -7,7 +7,7 @@
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
 
-/* liburing makes its system calls itself, so only the mappings of its queues give it away. */
+/* liburing makes its system calls itself, so only the mappings of its queues reveal an io_uring. */
 static bool maps_show_io_uring(void)
 {
 	bool found = false;
@@ -24,8 +24,7 @@ static bool maps_show_io_uring(void)
 	return found;
 }
 
-/* The file is long in a process with many moved connections, so it is read once a second at most.
- */
+/* /proc/self/maps is long with many moved connections, so it is read at most once a second. */
 bool process_has_io_uring(void)
 {
 	static int64_t expiry;

@@ -4,7 +4,9 @@
 
 #include <stdbool.h>
 
-/* Such a process can wait on a socket, or use it, without libc. For the background thread only. */
+/*
+ * A process with an io_uring can use a socket without libc. Only the background thread calls this.
+ */
 bool process_has_io_uring(void);
 
 #endif

@@ -20,7 +20,7 @@ enum {
 	STATE_CLOSE_WAIT = 8,
 };
 
-/* The options that RDMA can follow only while they have their default value. */
+/* A connection can move only while these options have their default values. */
 static const struct {
 	int level;
 	int name;
@@ -80,7 +80,7 @@ static struct tcp_info info_of(int fd)
 	return info;
 }
 
-/* Of the ways to fail, only a refusal comes as a segment. */
+/* A connect that failed although a segment arrived was refused by a RST. */
 enum connect_state kernel_connect_state(int fd)
 {
 	const struct tcp_info info = info_of(fd);
@@ -110,15 +110,14 @@ uint32_t kernel_unread(int fd)
 	return queue_length(fd, SIOCINQ);
 }
 
-/* Each of the next two asks again if a segment has changed the counts between its questions. */
+/* This function and the next retry if a segment changes the counters between their queries. */
 bool kernel_has_sent(int fd, uint64_t bytes)
 {
 	for (;;) {
 		const struct tcp_info info = info_of(fd);
 		const uint64_t taken = info.tcpi_bytes_acked + queue_length(fd, SIOCOUTQ);
 
-		/* A connection that was reset has lost its counts, and may never be asked for more.
-		 */
+		/* A reset connection has lost its counters, and can send nothing more anyway. */
 		if (info.tcpi_state == STATE_CLOSE)
 			return true;
 		if (info_of(fd).tcpi_bytes_acked != info.tcpi_bytes_acked)
@@ -154,7 +153,7 @@ static bool has_short_send_timeout(int fd)
 	return limit.tv_sec == 1 || (!limit.tv_sec && limit.tv_usec);
 }
 
-/* Returns the size of the table if it has no such entry. */
+/* Returns the option's index in tcp_only_options, or the table's size if it is not there. */
 static size_t find_option(int level, int name)
 {
 	size_t i = 0;
@@ -200,7 +199,7 @@ ssize_t kernel_send_urgently(int fd, const void *bytes, size_t size)
 	const int low_water = kernel_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 0);
 	ssize_t ret;
 
-	/* The kernel doubles the value, and cuts it to the most that it allows. */
+	/* The kernel caps the value at net.core.wmem_max, and doubles it. */
 	kernel_set_option(fd, SOL_SOCKET, SO_SNDBUF, INT32_MAX / 2);
 	kernel_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, INT32_MAX);
 	ret = negative_errno(REAL(send)(fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL));
@@ -215,7 +214,7 @@ void kernel_abort(int fd)
 	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
 
 	(void)REAL(connect)(fd, &nowhere, sizeof(nowhere));
-	/* A reset from the peer also makes the socket readable. */
+	/* The shutdown makes the socket readable, as a reset from the peer would. */
 	if (kernel_events(fd, 0) & POLLERR)
 		REAL(shutdown)(fd, SHUT_RDWR);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A process whose main thread has called pthread_exit() ends with its last thread, not with ours.
+/*
+ * Once the main thread has called pthread_exit(), the process must end with the program's last
+ * thread. The background thread must not keep it alive.
  */
 #ifndef PRELOAD_TCP_LAST_THREAD_H
 #define PRELOAD_TCP_LAST_THREAD_H
@@ -9,7 +11,7 @@
 
 extern atomic_bool main_thread_has_exited;
 
-/* For the background thread, once the main thread has exited. */
+/* The background thread calls this once the main thread has exited. */
 bool only_library_threads_remain(void);
 
 #endif

@@ -156,7 +156,10 @@ void loop_run(void (*before_work)(void), void (*after_work)(void))
 		struct epoll_event events[BATCH];
 		const int count = REAL(epoll_wait)(loop.epoll_fd, events, BATCH, timeout_ms);
 
-		/* Only a system call that went round libc can have closed the set. */
+		/*
+		 * A system call that bypassed libc has closed the epoll set. Sleep rather than
+		 * spin.
+		 */
 		if (count < 0 && errno != EINTR)
 			REAL(poll)(NULL, 0, timeout_ms);
 		before_work();

@@ -12,12 +12,15 @@
 
 #define LONGEST_MEETING	   (5 * NS_PER_S)
 #define LONGEST_CONNECTING (5 * NS_PER_S)
-/* How long a return waits for what is only desirable: a confirmation, or the first resent bytes. */
+/* How long a return waits for what is optional: a confirmation, or the first resent bytes. */
 #define RETURN_GRACE NS_PER_S
 #define FIRST_PAUSE  (25 * NS_PER_MS)
 
 enum {
-	/* After so many failures, attempts come only at multiples of this many seconds. */
+	/*
+	 * After more than MOST_QUICK_RETRIES failures, attempts come only at multiples of
+	 * RETRY_PERIOD seconds.
+	 */
 	MOST_QUICK_RETRIES = 8,
 	RETRY_PERIOD = 30,
 	/* A connection of small messages sends less than this while RDMA is set up. */
@@ -90,7 +93,7 @@ static uint32_t readiness(const struct move *move)
 
 	if (move->phase == DRAINING)
 		ready |= EPOLLERR | EPOLLHUP | EPOLLRDHUP;
-	/* As with TCP, a writable socket takes a send of some size without blocking. */
+	/* As with TCP, a socket is writable only if a sizeable send would not block. */
 	if (move->shuts_output ||
 	    (move_accepts_sends(move) && rings_room(&move->rings) >= move->rings.size / 2))
 		ready |= OUTPUT_EVENTS;
@@ -172,7 +175,7 @@ void move_restore_output(struct move *move)
 		move_divert(move, OUTPUT, false);
 }
 
-/* By the wall clock, which the two ends roughly share. */
+/* The time is chosen by the wall clock, on which the two ends roughly agree. */
 void move_postpone(struct tcp_socket *sock)
 {
 	struct timespec now;
@@ -266,7 +269,9 @@ void move_reset(struct move *move, const char *reason)
 	move_divert(move, OUTPUT, false);
 }
 
-/* A call that went round libc has put bytes on TCP, at an unknown place among those of the ring. */
+/*
+ * False if a send that bypassed libc has put bytes on TCP, in unknown order with the ring's bytes.
+ */
 static bool is_in_order(struct move *move)
 {
 	return !move_accepts_sends(move) || (move_check_fd(move) && move_has_seen_every_send(move));
@@ -297,7 +302,10 @@ void move_stop(struct move *move, const char *reason)
 		move_reset(move, "the program has used it without libc while it was on RDMA");
 		return;
 	}
-	/* Enough that what poll() or a peek has promised is there again, and no more than fits. */
+	/*
+	 * Wait for the bytes that poll() or a peek has promised, as far as SO_RCVBUF surely holds
+	 * them.
+	 */
 	move->awaited_bytes = MIN(move_unread(move),
 				  (uint32_t)kernel_option(move->fd, SOL_SOCKET, SO_RCVBUF, 0) / 8);
 	move->phase = RETURNING;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * One stay of a TCP connection on RDMA, from the first attempt to the return.
+ * A move: one period of a TCP connection on RDMA, from its set-up to the return.
  *
  *   MEETING -> CONNECTING -> PROVING -> ON_RDMA -> RETURNING -> ENDED
  *
@@ -20,9 +20,9 @@
 #define LONGEST_RETURN (10 * NS_PER_S)
 
 enum phase {
-	MEETING,    /* looking for the peer's library; all calls are the kernel's */
-	CONNECTING, /* by RDMA; from here on this process is the socket's owner */
-	PROVING,    /* that the RDMA peer holds the other end of the TCP connection */
+	MEETING,    /* looking for the peer's library; TCP carries all data */
+	CONNECTING, /* connecting by RDMA; this process now owns the socket */
+	PROVING,    /* proving that the RDMA peer holds the TCP connection */
 	ON_RDMA,
 	RETURNING,
 	DRAINING, /* reset, but the program may still read what has arrived */
@@ -46,11 +46,11 @@ enum input_state {
 	INPUT_RETURNED,
 };
 
-/* Only the background thread uses these, and without the lock. */
+/* Only the background thread uses this state, so it needs no lock. */
 struct setup {
 	struct watch watch;
-	int listener; /* the client's, for the side connection; or -1 */
-	int side;     /* or -1 */
+	int listener; /* the client's listener for the side connection, or -1 */
+	int side;     /* the side connection, or -1 */
 	bool side_is_connected;
 	int64_t dial_at;
 	int64_t dial_pause;
@@ -64,46 +64,47 @@ struct setup {
 
 struct move {
 	struct list_node node;	 /* in the background thread's list */
-	struct tcp_socket *sock; /* a reference */
-	_Atomic int64_t due;	 /* when the background thread is to look at it */
+	struct tcp_socket *sock; /* holds a reference */
+	_Atomic int64_t due;	 /* when the background thread next runs the move's timer */
 	struct setup setup;
 
 	_Atomic enum phase phase;
-	int64_t deadline;   /* of this phase */
-	const char *reason; /* for leaving RDMA */
-	bool has_failed;    /* so the next attempt waits */
+	int64_t deadline;   /* when the current phase times out */
+	const char *reason; /* why the connection leaves RDMA */
+	bool has_failed;    /* counts as a failure, which delays the next attempt */
 
 	int fd;		/* the TCP socket, or -1 if the program has closed it unnoticed */
 	int program_fd; /* for the trace; differs from `fd` after a deferred close */
 	uint64_t inode; /* of the TCP socket */
 	struct watch watch;
-	struct linger linger; /* the program's, while ours is set */
+	struct linger linger; /* the program's SO_LINGER, saved while ours is set */
 	uint64_t tcp_limit;   /* the count of sent bytes beyond which sends wait for RDMA */
 
 	struct rings rings;
-	__be16 rdma_port;  /* the server's */
-	bool is_connected; /* by RDMA; until then `rings` is the background thread's */
+	__be16 rdma_port; /* the server's RDMA port */
+	/* RDMA is connected; before that only the background thread uses `rings`. */
+	bool is_connected;
 
 	enum output_state output;
 	enum input_state input;
-	struct nonce secret;	/* in our token */
-	struct nonce challenge; /* for the peer's token */
+	struct nonce secret;	/* sent in our token */
+	struct nonce challenge; /* the peer's token must answer this */
 	struct nonce peer_challenge;
-	uint64_t digest; /* of the streams, at our pause */
+	uint64_t digest; /* the streams' digest at our pause */
 	bool is_challenged;
-	bool has_had_echo;  /* so the peer can read the TCP stream */
-	bool has_had_token; /* so the peer can write to it */
+	bool has_had_echo;  /* the peer has proved that it reads the TCP stream */
+	bool has_had_token; /* the peer has proved that it writes the TCP stream */
 	bool challenge_was_sent;
 	bool token_was_sent;
 	int64_t echo_deadline;
 	int64_t sleepers_deadline;
 	struct move_message peer_pause;
-	uint64_t progress_mark; /* for telling whether anything has happened since the last tick */
+	uint64_t progress_mark; /* the progress at the last tick, to detect a stall */
 	uint64_t reported_mark;
 	unsigned int stalled_ticks;
-	bool was_awaited; /* input, in a receive or a poll() */
+	bool was_awaited; /* the program has waited for input in a receive or a poll() */
 	uint64_t consumed_mark;
-	unsigned int ignored_ticks; /* for which unread bytes have lain in the ring */
+	unsigned int ignored_ticks; /* ticks for which data has lain unread in the ring */
 	unsigned int ticks;
 	int64_t next_tick;
 	uint64_t weight_mark;
@@ -111,18 +112,18 @@ struct move {
 	bool peer_requests_stop;
 	bool peer_has_stopped;
 	bool peer_sent_no_token;
-	uint32_t awaited_bytes; /* of those that the peer sends again */
+	uint32_t awaited_bytes; /* how many resent bytes the return waits for */
 	int64_t reset_at;	/* NEVER unless the program needs the kernel's socket */
 	bool has_no_reader;	/* every descriptor is closed, in every process */
-	bool shuts_input;	/* a shutdown() that waits for the end of the move */
+	bool shuts_input;	/* a shutdown() is deferred until the move ends */
 	bool shuts_output;
 
-	/* What was last published. */
+	/* move_publish() uses these two fields to tell what is new. */
 	uint64_t published_received;
 	bool has_changed;
 };
 
-/* The moves that have not ended. Also a futex, which is woken when it reaches 0. */
+/* The number of moves that have not ended. Also a futex, which is woken when it reaches 0. */
 extern atomic_uint moves_active;
 
 void move_start(struct move *move, struct tcp_socket *sock, int fd);
@@ -141,7 +142,9 @@ static inline bool move_accepts_sends(const struct move *move)
 	return move->output >= OUTPUT_PAUSED && move->output <= OUTPUT_PROVEN;
 }
 
-/* No byte passes through the rings before both proofs. After them, each direction is on its own. */
+/*
+ * No byte passes through the rings before both proofs. After that, the directions are independent.
+ */
 static inline bool move_is_proven(const struct move *move)
 {
 	return move->has_had_echo && move->has_had_token;
@@ -159,10 +162,12 @@ static inline uint32_t move_unread(const struct move *move)
 	return reads_ring && move->phase != RETURNING ? rings_unread(&move->rings) : 0;
 }
 
-/* False if a call has gone round the wrappers. No send may be under way in the kernel. */
+/* Returns false if a send has bypassed the wrappers. No send may be under way in the kernel. */
 bool move_has_seen_every_send(const struct move *move);
 
-/* Gives TCP the send ring's bytes from `acked` on. Returns 0 once it has all, or a negative errno.
+/*
+ * Resends the send ring's bytes from `acked` on by TCP. Returns 0 once TCP has accepted them all,
+ * or a negative errno.
  */
 int move_resend(struct move *move, bool is_urgent);
 
@@ -172,7 +177,7 @@ void move_restore_output(struct move *move);
 /* Begins the return to TCP. A move that has not touched the stream yet ends at once. */
 void move_stop(struct move *move, const char *reason);
 
-/* The same, and no process moves the connection again. */
+/* As move_stop(), and no process moves the connection again. */
 void move_stop_for_good(struct move *move, const char *reason);
 
 /* Resets the TCP connection, because bytes may be missing or extra. */
@@ -181,7 +186,7 @@ void move_reset(struct move *move, const char *reason);
 /* Gives the socket back to the kernel. `ret` is a negative errno for the trace, or 0. */
 void move_end(struct move *move, const char *reason, int ret);
 
-/* False if the descriptor has become another file, which is then left alone. */
+/* Returns false if the descriptor no longer refers to the socket. The move then stops using it. */
 bool move_check_fd(struct move *move);
 
 /* Makes the next attempt wait for a time at which the peer will try too. */

@@ -39,7 +39,8 @@ void tcp_poll_begin(struct tcp_poll *entry, struct pollfd *request, int wakeup)
 			ask_rings(entry, request->events, wakeup);
 	} while (!entry->is_sleeper && !(entry->diverted & INPUT));
 
-	/* The token, which ends the sleep, does not come to a thread that has not asked for input.
+	/*
+	 * Count the thread as a sleeper only if the token will wake it: it must poll TCP for input.
 	 */
 	if (entry->is_sleeper && (entry->diverted & INPUT || !(request->events & INPUT_EVENTS))) {
 		entry->is_sleeper = false;

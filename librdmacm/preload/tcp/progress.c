@@ -16,7 +16,7 @@ enum {
 	STALL_TICKS = 2,
 	IDLE_TICKS = 20,
 	MOST_IGNORED_MOVES = 3,
-	/* In that time, a connection with no more weight than this is idle. */
+	/* A connection that gains more weight than this in IDLE_TICKS is never idle. */
 	MOST_IDLE_WEIGHT = 64 * 1024,
 };
 
@@ -32,7 +32,7 @@ static void take_message(void *context, const struct move_message *message)
 		proof_take_message(move, message);
 }
 
-/* Set-up takes milliseconds, in which TCP would carry the very bulk that RDMA is wanted for. */
+/* Makes bulk sends wait during set-up, or TCP would carry the data that RDMA is meant for. */
 static void hold_bulk_back(struct move *move)
 {
 	/* A program that is blocked in a send does not read up to the peer's pause. */
@@ -97,7 +97,7 @@ static enum arming wanted_arming(const struct move *move)
 	return ARMED_SOLICITED;
 }
 
-/* Returns true if the CQ has been armed, and must be polled again. */
+/* Returns true if the CQ has just been armed, and must be polled again. */
 static bool flush(struct move *move)
 {
 	if (move_posts_sends(move))
@@ -109,7 +109,7 @@ static bool flush(struct move *move)
 	move_publish(move);
 	if (!move->is_connected)
 		return false;
-	/* The background thread has to act on either. */
+	/* The background thread has to handle a refusal by the device, or a fault. */
 	if (move->rings.was_refused || (move->rings.fault && move->phase <= ON_RDMA))
 		move_schedule(move, 0);
 	return rings_arm(&move->rings, wanted_arming(move));
@@ -156,7 +156,7 @@ void move_on_cq_event(struct move *move)
 		move_schedule(move, 0);
 }
 
-/* A FIN or a reset that follows a return comes after the peer's MOVE_STOP, which is taken first. */
+/* A FIN or a reset that follows a return comes after MOVE_STOP, so the CQ is polled first. */
 static void check_tcp(struct move *move)
 {
 	const int events = kernel_events(move->fd, POLLRDHUP);
@@ -189,7 +189,7 @@ static void tick_while_proving(struct move *move)
 {
 	const uint64_t received = move->sock->shared.state->received.bytes;
 	const bool is_draining = move->input == INPUT_PAUSE_ANNOUNCED;
-	/* Our program's reading is no excuse for holding its sends back. */
+	/* While sends wait in the ring, the program's reads do not count as progress. */
 	const uint64_t mark = move->rings.messages_taken + (move->rings.written ? 0 : received);
 	/* With a threshold of 0, the proofs wait for the programs' first calls. */
 	const bool is_waiting = policy_get()->after_bytes || move->rings.written ||
@@ -207,7 +207,7 @@ static void tick_while_proving(struct move *move)
 	move->reported_mark = received;
 }
 
-/* The rings stay in use until the peer answers, so a stopped peer holds nothing up. */
+/* The rings stay in use until the peer answers, so a stopped peer blocks no call. */
 static void request_stop(struct move *move, const char *reason)
 {
 	if (move->reason)
@@ -230,7 +230,7 @@ static void check_idleness(struct move *move)
 	move->weight_mark = weight;
 }
 
-/* A program that reads through libc, but waits without it, hears only of TCP's bytes. */
+/* A program that reads through libc, but waits without it, is woken only by data on TCP. */
 static void check_for_missed_data(struct move *move)
 {
 	struct tcp_socket *sock = move->sock;
@@ -263,7 +263,7 @@ static void tick_on_rdma(struct move *move)
 		check_idleness(move);
 }
 
-/* Ticks fall on multiples of their length, so that one wake-up serves all moves. */
+/* Ticks fall on multiples of TICK, so that one wake-up serves all moves. */
 static void tick(struct move *move)
 {
 	const int64_t now = clock_now_ns();
@@ -284,7 +284,7 @@ static void tick(struct move *move)
 		tick_on_rdma(move);
 }
 
-/* This thread has the present credentials, so the device takes its doorbell. */
+/* The background thread has the current credentials, so the device accepts its doorbell. */
 static void recover_from_refusal(struct move *move)
 {
 	move->rings.was_refused = false;

@@ -21,7 +21,7 @@ bool nonce_draw(struct nonce *nonce)
 	return getrandom(nonce, sizeof(*nonce), GRND_NONBLOCK) == sizeof(*nonce);
 }
 
-/* In constant time. */
+/* The comparison takes constant time. */
 bool nonce_equals(const struct nonce *a, const struct nonce *b)
 {
 	uint8_t difference = 0;
@@ -31,7 +31,7 @@ bool nonce_equals(const struct nonce *a, const struct nonce *b)
 	return !difference;
 }
 
-/* A call that is under way, or that ends meanwhile, leaves the question open. */
+/* A concurrent call makes the counts incomparable, so they are then taken to agree. */
 bool proof_counts_agree(const struct move *move)
 {
 	const struct shared_state *state = move->sock->shared.state;
@@ -121,8 +121,7 @@ static void pause_output(struct move *move)
 		move_stop_for_good(move, goes_round_libc);
 		return;
 	}
-	/* Should this process die with bytes in its rings, the kernel then sends a reset, not a
-	 * FIN. */
+	/* If this process dies with bytes in its rings, the kernel must send a reset, not a FIN. */
 	REAL(getsockopt)(move->fd, SOL_SOCKET, SO_LINGER, &move->linger, &size);
 	REAL(setsockopt)(move->fd, SOL_SOCKET, SO_LINGER, &abortive, sizeof(abortive));
 	kernel_push(move->fd);
@@ -171,7 +170,7 @@ static bool has_reached_pause(const struct move *move)
 	       (!(move->peer_pause.flags & PAUSE_HAS_READ) || state->sent.bytes >= FIRST_BYTES);
 }
 
-/* Each end shows so few bits of the digest that a stranger learns next to nothing from them. */
+/* Each end reveals so few bits of the digest that an unauthorised peer learns almost nothing. */
 static void challenge(struct move *move)
 {
 	const struct shared_state *state = move->sock->shared.state;
@@ -195,7 +194,10 @@ static void challenge(struct move *move)
 	}
 }
 
-/* Only then can the token be removed at once, and so never be left to a process without us. */
+/*
+ * The challenge waits until the program has read up to the pause. The token can then be removed at
+ * once, and is never left for a process without the preload.
+ */
 static void challenge_at_pause(struct move *move)
 {
 	if (move->sock->shared.state->received.bytes > be64toh(move->peer_pause.offset)) {
@@ -240,7 +242,9 @@ static bool answers_challenge(const struct move *move, const struct move_token *
 	return nonce_equals(&answered, &move->challenge);
 }
 
-/* A token is sent as one segment into an empty window, so fewer bytes that last are the program's.
+/*
+ * A token is sent as one segment into an empty window, so a shorter run of bytes that outlasts the
+ * return's deadline is the program's data.
  */
 static bool cannot_be_token(const struct move *move, ssize_t size)
 {
@@ -253,7 +257,7 @@ void proof_take_token(struct move *move)
 	struct move_token token;
 	ssize_t size = 0;
 
-	/* A receive that finds nothing would take the socket's pending error. */
+	/* A receive that finds no data would consume the socket's pending error. */
 	if (kernel_unread(move->fd))
 		size = REAL(recv)(move->fd, &token, sizeof(token), MSG_PEEK | MSG_DONTWAIT);
 	if (size != sizeof(token) && !move->peer_sent_no_token && !has_ended &&
@@ -284,7 +288,10 @@ bool proof_may_pause(const struct move *move)
 	       (move->has_had_token || (move->sock->role == ROLE_SERVER && !move->has_had_echo));
 }
 
-/* A server that answers what it reads stops reading once its ring is full, short of the token. */
+/*
+ * A server that answers what it reads stops reading when its ring is full, and so never reaches the
+ * client's pause.
+ */
 static bool blocks_clients_proof(const struct move *move)
 {
 	return move->output == OUTPUT_PROVEN && move->input == INPUT_PAUSE_ANNOUNCED &&

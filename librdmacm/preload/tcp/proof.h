@@ -9,8 +9,9 @@
  *                                         <-  MOVE_ECHO: the secret
  *
  * A token must only go to a peer that will remove it. So the first two messages show that their
- * senders know the stream, and the server begins, since the rendezvous has vouched for the client.
- * If the client's proof is slow, the server resumes by TCP and repeats its own afterwards.
+ * senders know the stream. The server begins, since the rendezvous has shown that the peer holds
+ * the client's port. If the client's proof is slow, the server resumes by TCP and repeats its own
+ * afterwards.
  *
  * Every function needs the socket's lock.
  */
@@ -19,11 +20,11 @@
 
 #include "preload/tcp/move.h"
 
-/* False if the kernel has no random numbers to give. */
+/* Returns false if getrandom() fails. */
 bool nonce_draw(struct nonce *nonce);
 bool nonce_equals(const struct nonce *a, const struct nonce *b);
 
-/* Whether the wrappers have seen all the traffic, as far as can be told just now. */
+/* False if the kernel's byte counts show traffic that the wrappers have not seen. */
 bool proof_counts_agree(const struct move *move);
 
 /* Whether it is this end's turn to pause its stream. */
@@ -32,7 +33,7 @@ bool proof_may_pause(const struct move *move);
 void proof_take_message(struct move *move, const struct move_message *message);
 void proof_advance(struct move *move);
 
-/* Removes the peer's token if it has come. It may do so after the return has begun. */
+/* Removes the peer's token from the TCP stream if it has arrived, even during a return. */
 void proof_take_token(struct move *move);
 
 #endif

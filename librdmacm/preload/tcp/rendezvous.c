@@ -21,8 +21,9 @@ static int open_socket(const union sockaddr_any *addr)
 	hidden_fd_end_opening();
 	if (fd < 0)
 		return fd;
-	/* A close then leaves no TIME_WAIT behind, which would keep the port from the next
-	 * listener. */
+	/*
+	 * An abortive close leaves no TIME_WAIT, which would keep the next listener off the port.
+	 */
 	REAL(setsockopt)
 	(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
 	return fd;
@@ -33,7 +34,7 @@ static int bind_to(int fd, const union sockaddr_any *addr)
 	return REAL(bind)(fd, &addr->sa, sockaddr_size(&addr->sa)) ? last_error() : 0;
 }
 
-/* The program's socket has SO_REUSEPORT too, since its connect(). */
+/* The bind works because the connect() wrapper has set SO_REUSEPORT on the program's socket too. */
 int rendezvous_listen(struct setup *setup)
 {
 	const int fd = open_socket(&setup->local);
@@ -132,7 +133,7 @@ int rendezvous_read_invitation(struct setup *setup, __be16 *rdma_port)
 
 	if (size < 0)
 		return last_error();
-	/* It is sent as one segment, so less is no invitation. */
+	/* An invitation is sent as one segment, so a short read is an error. */
 	if (size != sizeof(invitation) || be64toh(invitation.magic) != MOVE_MAGIC ||
 	    invitation.server_port != sockaddr_port(&setup->peer.sa))
 		return size ? -EPROTO : -ECONNRESET;
@@ -140,7 +141,9 @@ int rendezvous_read_invitation(struct setup *setup, __be16 *rdma_port)
 		setup->ring_size = LARGE_RING;
 	setup->secret = invitation.secret;
 	*rdma_port = invitation.rdma_port;
-	/* It stays open until RDMA has connected, so that the server hears of a failure at once. */
+	/*
+	 * The side connection stays open until RDMA connects, so the server sees a failure at once.
+	 */
 	loop_unwatch(setup->side);
 	return 0;
 }

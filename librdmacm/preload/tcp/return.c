@@ -27,7 +27,7 @@ static void return_output(struct move *move, bool is_reset)
 		move_restore_output(move);
 		return;
 	}
-	/* Until it is echoed, the token may be with a peer that takes it for data. */
+	/* Until the token is echoed, the peer's program may have read it as data. */
 	if (move->output == OUTPUT_TOKEN_SENT) {
 		move_schedule(move, move->echo_deadline);
 		if (fault || !clock_ns_until(move->echo_deadline))
@@ -41,7 +41,10 @@ static void return_output(struct move *move, bool is_reset)
 		return;
 	}
 	move->output = OUTPUT_RESENDING;
-	/* The peer may not read until this program has done what it is waiting to do. */
+	/*
+	 * If the program waits for the return, enlarge the buffer: the peer may not read until
+	 * then.
+	 */
 	ret = move_resend(move, move->reset_at != NEVER);
 	if (!ret || ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EPIPE)
 		move_restore_output(move);
@@ -55,7 +58,7 @@ static void return_input(struct move *move, bool is_impatient)
 		proof_take_token(move);
 	if (move->phase != RETURNING)
 		return;
-	/* A token that is still on its way would be data to the next reader. */
+	/* The next reader would take a token that is still in flight for data. */
 	if (move->input == INPUT_AWAITING_TOKEN && !(move->has_no_reader && move->rings.fault))
 		return;
 	if (!is_impatient && move->awaited_bytes && kernel_unread(move->fd) < move->awaited_bytes &&

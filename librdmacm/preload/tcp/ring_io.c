@@ -11,7 +11,7 @@
 #define LONGEST_WAIT_FOR_PEER (NS_PER_S / 4)
 #define LONGEST_WAIT_FOR_RDMA (2 * NS_PER_S)
 
-/* Needs the lock, and gives it up meanwhile. */
+/* The caller holds the socket's lock, which is released during the sleep. */
 static ssize_t await_change(struct transfer *transfer)
 {
 	struct tcp_socket *sock = transfer->call->sock;
@@ -68,13 +68,15 @@ ssize_t ring_receive(struct transfer *transfer)
 	return ret;
 }
 
-/* TCP mixes the sends of several threads only when its far larger buffer is full. */
+/*
+ * Keeps threads' sends from interleaving, which TCP does only when its far larger buffer is full.
+ */
 static bool is_others_turn(const struct tcp_socket *sock)
 {
 	return sock->has_sender && !pthread_equal(sock->sender, pthread_self());
 }
 
-/* A short send goes in whole, even if it must not block. */
+/* A short send is never split, even on a non-blocking socket. */
 static bool has_room(const struct move *move, size_t size)
 {
 	return move_accepts_sends(move) &&
@@ -113,7 +115,7 @@ ssize_t ring_send(struct transfer *transfer)
 	lock_acquire(&sock->lock);
 	ret = send_locked(transfer, sock);
 	lock_release(&sock->lock);
-	/* The kernel would raise it, had the shutdown() reached it yet. */
+	/* The kernel would raise SIGPIPE, but the shutdown() is still deferred. */
 	if (ret == -EPIPE && !transfer->done && !(transfer->flags & MSG_NOSIGNAL))
 		raise(SIGPIPE);
 	return ret;
@@ -132,7 +134,7 @@ ssize_t ring_count_unread(struct tcp_socket *sock)
 	return ret;
 }
 
-/* Needs the lock. */
+/* The caller holds the socket's lock. */
 static bool is_setting_up(const struct tcp_socket *sock, enum phase last)
 {
 	return sock->move && sock->move->phase <= last && sock->move->output == OUTPUT_ON_TCP;
@@ -153,7 +155,7 @@ static void await_setup(struct tcp_socket *sock)
 		silent_hosts_add(&hosts_without_preload, &peer);
 		return;
 	}
-	/* Not through the client's proof, which waits for this very program to read. */
+	/* Do not wait for the proofs: they may need this very program to read. */
 	deadline = clock_ns_after(LONGEST_WAIT_FOR_RDMA);
 	while (is_setting_up(sock, CONNECTING) && clock_ns_until(deadline))
 		tcp_socket_sleep(sock, deadline);

@@ -5,7 +5,7 @@
 
 #include "preload/tcp/transfer.h"
 
-/* Each moves some bytes and returns their number, or waits once and returns TRY_AGAIN. */
+/* Both functions transfer some bytes and return their number, or wait once and return TRY_AGAIN. */
 ssize_t ring_receive(struct transfer *transfer);
 ssize_t ring_send(struct transfer *transfer);
 

@@ -7,10 +7,12 @@
 
 enum {
 	BATCH = 16,
-	/* Credits and queue entries that acknowledgements leave free, and that data leaves free. */
+	/* ACKs leave the first number of credits and queue entries free, and data the second. */
 	RESERVED_FOR_MESSAGES = 12,
 	RESERVED_FOR_ACKS = 28,
-	/* One work request in so many is signalled, and one message in so many is acknowledged. */
+	/*
+	 * One work request in INTERVAL is signalled, and one message in INTERVAL is acknowledged.
+	 */
 	INTERVAL = 32,
 };
 
@@ -44,7 +46,7 @@ static void take_data(struct rings *rings, uint64_t size)
 		rings->received += size;
 }
 
-/* Returns false if the peer claims to have got what was never sent. */
+/* Returns false if the peer acknowledges what was never sent. */
 static bool take_counts(struct rings *rings, const struct move_message *message)
 {
 	const uint32_t taken = be32toh(message->taken);
@@ -85,7 +87,7 @@ bool rings_poll(struct rings *rings, message_handler *handler, void *context)
 	bool found = false;
 	int count = BATCH;
 
-	/* A peer that keeps to its credits cannot fill more batches than these. */
+	/* The loop is bounded: a peer that respects its credits cannot cause more completions. */
 	for (int left = SEND_QUEUE + MOVE_CREDITS; count == BATCH && left > 0; left -= BATCH) {
 		count = ibv_poll_cq(rings->cq, BATCH, completions);
 		found |= count > 0;
@@ -146,15 +148,14 @@ static void post(struct rings *rings, struct ibv_send_wr *request, struct ibv_sg
 		rings->requests_signalled = rings->requests_posted;
 	ret = verbs_error(ibv_post_send(rings->qp, request, &refused));
 	request->sg_list = NULL;
-	/* A software device has queued the request by then, and only its doorbell was refused. */
+	/* After EACCES a software device has queued the request, and refused only the doorbell. */
 	if (ret == -EACCES)
 		rings->was_refused = true;
 	else if (ret)
 		fail(rings, "the QP refuses sends");
 }
 
-/* The peer's background thread wakes only for a solicited message, unless its program is waiting.
- */
+/* Unless its program waits, the peer's background thread wakes only for a solicited message. */
 static unsigned int count_message(struct rings *rings)
 {
 	return ++rings->messages_sent % INTERVAL ? 0 : IBV_SEND_SOLICITED;
@@ -202,7 +203,7 @@ void rings_probe(struct rings *rings)
 				     .send_flags = IBV_SEND_SIGNALED,
 				     .wr.rdma = { rings->peer_addr, rings->peer_key } };
 
-	/* Otherwise a signalled request is pending, and shows as much. */
+	/* A signalled request that is still pending detects a lost link just as well. */
 	if (!rings->fault && rings->requests_completed == rings->requests_signalled)
 		post(rings, &write, sge_of(rings, rings->send_ring, 0));
 }
@@ -224,13 +225,13 @@ static void post_data(struct rings *rings, uint32_t start, uint32_t size)
 			     0);
 }
 
-/* How many bytes from this offset lie together in a ring, up to `most`. */
+/* Returns how many bytes from `offset` on are contiguous in a ring, up to `most`. */
 static uint32_t together(const struct rings *rings, uint64_t offset, uint64_t most)
 {
 	return (uint32_t)MIN(most, rings->size - offset % rings->size);
 }
 
-/* In pieces, so that the peer can read one while the next is on its way. */
+/* Data is posted in pieces, so that the peer can read one while the next is in flight. */
 void rings_send_data(struct rings *rings)
 {
 	while (rings->posted < rings->written && can_send(rings, RESERVED_FOR_ACKS)) {

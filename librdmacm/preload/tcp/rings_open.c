@@ -18,7 +18,7 @@ bool rings_are_opening(void)
 	return is_opening;
 }
 
-/* The send ring and the messages. */
+/* The local MR covers the send ring and the message buffers. */
 static size_t local_size(const struct rings *rings)
 {
 	return rings->size + (MOVE_CREDITS + SEND_QUEUE) * sizeof(struct move_message);
@@ -57,7 +57,7 @@ static int create_qp(struct rings *rings, struct rdma_cm_id *id)
 		.cap = { SEND_QUEUE, MOVE_CREDITS, 1, 1, WANTED_INLINE },
 	};
 
-	/* No query tells how much can go inline. */
+	/* No verb reports the inline limit, so try WANTED_INLINE and then 0. */
 	while (rdma_create_qp(id, rings->pd, &attr)) {
 		if (!attr.cap.max_inline_data || errno == ENOMEM)
 			return creation_error();

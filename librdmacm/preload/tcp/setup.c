@@ -15,21 +15,23 @@
 #include "rsocket/proto/address.h"
 
 #define FIRST_DIAL_PAUSE NS_PER_MS
-/* By then the peer probably has no library, and is dialled again only if RDMA could be had. */
+/*
+ * At this back-off the peer probably has no preload. The server goes on trying only if its own
+ * address has RDMA.
+ */
 #define SLOW_DIAL_PAUSE (256 * NS_PER_MS)
 
 enum {
 	RESOLVE_TIMEOUT_MS = 2000,
 	MAX_RETRIES = 7,
-	/* Soft-iWARP needs the same port from TCP, of which the connection manager knows nothing.
-	 */
+	/* Soft-iWARP also needs the TCP port of the same number, which may be in use. */
 	PORT_TRIES = 8,
 };
 
 struct silent_hosts hosts_without_preload;
 _Atomic int64_t setup_possible_at;
 
-static struct silent_hosts addresses_without_rdma; /* this host's own */
+static struct silent_hosts addresses_without_rdma; /* local addresses */
 
 static const char cannot_connect[] = "RDMA cannot connect";
 static const char lacks_memory[] = "RDMA lacks memory; see ulimit -l";
@@ -40,7 +42,9 @@ static bool is_client(const struct move *move)
 	return move->sock->role == ROLE_CLIENT;
 }
 
-/* Before the proof the stream is untouched. After it, the other phases see the fault. */
+/*
+ * Up to CONNECTING the stream is untouched, so the move just ends. Later phases act on the fault.
+ */
 static void fail(struct move *move, const char *reason, int ret)
 {
 	lock_acquire(&move->sock->lock);
@@ -62,7 +66,7 @@ static void fail_for_long(struct move *move, const char *reason, int ret)
 	move_postpone(move->sock);
 }
 
-/* Other loopback addresses would choose a port, which the program has not asked for. */
+/* Every loopback address becomes 127.0.0.1, since any other would select a particular RDMA port. */
 static union sockaddr_any rdma_address(union sockaddr_any addr, __be16 port)
 {
 	if (sockaddr_is_loopback(&addr))
@@ -82,7 +86,7 @@ static int open_rings(struct move *move)
 
 static struct rdma_conn_param conn_param(const struct move *move, const struct move_ring *ring)
 {
-	/* An iWARP adapter may open the connection with a read of nothing. */
+	/* An iWARP adapter may open the connection with a zero-length RDMA read. */
 	return (struct rdma_conn_param){
 		.private_data = ring,
 		.private_data_len = sizeof(*ring),
@@ -216,7 +220,7 @@ static int bind_new_id(struct move *move, struct rdma_cm_id **id)
 	return ret;
 }
 
-/* Binding shows whether the address is an RDMA device's. Ends the move if it is not. */
+/* Binding shows whether the address belongs to an RDMA device. If it does not, the move ends. */
 static bool provide_id(struct move *move)
 {
 	struct rdma_cm_id **id = is_client(move) ? &move->setup.id : &move->setup.listen_id;
@@ -229,7 +233,10 @@ static bool provide_id(struct move *move)
 	return !ret;
 }
 
-/* Once the peer has called or answered. The slow steps come last, when bulk is being held back. */
+/*
+ * Claims the socket once the side connection is established. The slow steps come last, when bulk
+ * sends already wait.
+ */
 static bool claim(struct move *move)
 {
 	bool has_io_uring;
@@ -283,7 +290,10 @@ static void schedule(struct move *move, int64_t time)
 	lock_release(&move->sock->lock);
 }
 
-/* The client listens only once it finds the connection busy too. */
+/*
+ * The server retries with back-off, since the client listens only once it finds the connection
+ * busy.
+ */
 static void dial_later(struct move *move)
 {
 	struct setup *setup = &move->setup;
@@ -362,7 +372,9 @@ static void on_tcp_event(struct watch *watch)
 {
 	struct move *move = container_of(watch, struct move, watch);
 
-	/* A descriptor that was closed without libc leaves its watch behind. */
+	/*
+	 * A descriptor that was closed without libc can leave its watch registered after the move.
+	 */
 	if (!move->sock)
 		return;
 	lock_acquire(&move->sock->lock);
@@ -393,7 +405,7 @@ static uint32_t choose_ring_size(const struct tcp_socket *sock)
 	return bytes < sock->weight / 8 && policy_get()->after_bytes ? SMALL_RING : LARGE_RING;
 }
 
-/* Under the lock. Ends the move if the socket cannot have one. */
+/* Ends the move if the socket cannot be moved. The caller holds the socket's lock. */
 static void examine(struct move *move)
 {
 	if (!move_check_fd(move) || !kernel_is_established(move->fd) || load_addresses(move))
@@ -456,7 +468,9 @@ void setup_on_timer(struct move *move)
 		fail(move, cannot_connect, ret);
 }
 
-/* Until then the listener has kept its port from anyone who would relay the proofs. */
+/*
+ * The listener holds its port until the proofs are done, so that no relay can bind the same port.
+ */
 void setup_after_proof(struct move *move)
 {
 	destroy_id(&move->setup.listen_id);

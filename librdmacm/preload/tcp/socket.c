@@ -25,7 +25,7 @@ static void clear_process_state(struct tcp_socket *sock)
 	sock->generation = fork_generation();
 }
 
-/* Lazily, so that fork() costs nothing for a socket that the child never uses. */
+/* Adoption is lazy, so that fork() costs nothing for a socket that the child never uses. */
 void tcp_socket_adopt(struct tcp_socket *sock)
 {
 	if (sock->generation == fork_generation())

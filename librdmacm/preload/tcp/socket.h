@@ -29,49 +29,49 @@ enum tcp_role {
 struct tcp_socket {
 	struct object object;
 	struct shared_slot shared;
-	atomic_uint generation; /* of the process to which the rest belongs */
+	atomic_uint generation; /* fork generation of the process that owns the fields below */
 
-	/* Set by the calls that make the connection. */
+	/* The calls that make the connection set these fields. */
 	int family;
 	_Atomic enum tcp_role role;
-	atomic_bool is_connecting; /* and may yet be refused */
+	atomic_bool is_connecting; /* a connect() is under way, and may yet be refused */
 	atomic_bool is_bound;
 	atomic_bool seems_nonblocking; /* a wrong value costs only speed */
 	atomic_bool has_tcp_only_option;
 	atomic_bool has_own_reuse_port; /* the program has set SO_REUSEPORT, or cleared it */
 	union sockaddr_any destination;
-	uint32_t rdma_options[RDMA_IOMAPSIZE + 1]; /* SOL_RDMA, should it become a direct socket */
-	unsigned int rdma_options_set;		   /* a bit for each */
+	/* SOL_RDMA values, in case it becomes a direct socket. */
+	uint32_t rdma_options[RDMA_IOMAPSIZE + 1];
+	unsigned int rdma_options_set; /* a bit for each value that is set */
 
-	/* How busy it is: its traffic since `counted_since`, as bytes and as weight. */
+	/* The traffic since `counted_since` decides whether the connection is busy. */
 	_Atomic uint64_t weight;
 	_Atomic uint64_t bytes_before;
 	_Atomic int64_t counted_since;
 	_Atomic int64_t next_attempt;
-	atomic_bool
-		is_used_through_libc; /* to send or receive; a threshold of 0 does not show that */
-	unsigned int ignored_moves;   /* that ended because the program missed their data */
-	atomic_uint failures;	      /* attempts in a row that did not last */
+	atomic_bool is_used_through_libc; /* a wrapper has seen a send or a receive */
+	unsigned int ignored_moves; /* moves that ended because the program missed their data */
+	atomic_uint failures;	    /* consecutive moves that failed */
 
-	/* The rest changes only under the lock. */
+	/* The remaining fields change only under the lock. */
 	struct lock lock;
 	struct move *_Atomic move;
 	atomic_uint diverted; /* the directions in which calls must not reach the kernel */
 	uint32_t ready;	      /* the poll() events of those directions */
 	atomic_uint changes;  /* a futex for threads that wait in a send or a receive */
 	bool has_waiters;
-	bool has_sender; /* a thread that has put only a part of its send into the ring */
+	bool has_sender; /* `sender` has put only a part of its send into the ring */
 	pthread_t sender;
-	uint64_t wakeups; /* of threads that wait in poll() */
+	uint64_t wakeups; /* a bit for the wake-up fd of each thread that waits in poll() */
 
-	struct list registrations; /* those that this process has made */
+	struct list registrations; /* only those that this process has made */
 	bool wants_keys;
 };
 
 /* Gives a child of fork() its own view of an inherited socket, at its first use. */
 void tcp_socket_adopt(struct tcp_socket *sock);
 
-/* With one reference. NULL if there is no memory. */
+/* Returns a socket with one reference, or NULL if there is no memory. */
 struct tcp_socket *tcp_socket_create(const struct object_type *type, int family,
 				     enum tcp_role role);
 void tcp_socket_free(struct object *object);
@@ -79,13 +79,13 @@ void tcp_socket_free(struct object *object);
 /* The number of sockets with `is_connecting`. */
 extern atomic_uint tcp_sockets_connecting;
 
-/* False if it had that value already. */
+/* Returns false if the flag already had that value. */
 bool tcp_socket_set_connecting(struct tcp_socket *sock, bool is_connecting);
 
 /* Starts to count the traffic anew. */
 void tcp_socket_restart_count(struct tcp_socket *sock);
 
-/* The events for which the kernel's answer counts. */
+/* Returns the mask of events that the kernel still reports correctly, given `diverted`. */
 static inline uint32_t tcp_kernel_events(unsigned int diverted)
 {
 	const uint32_t input =
@@ -95,11 +95,14 @@ static inline uint32_t tcp_kernel_events(unsigned int diverted)
 	return ~((diverted & INPUT ? input : 0) | (diverted & OUTPUT ? output : 0));
 }
 
-/* The last two need the lock. */
+/* This function and the next need the socket's lock. */
 
 void tcp_socket_wake(struct tcp_socket *sock);
 
-/* Gives the lock up until the next wake-up. Returns 0 or -EINTR, and is a cancellation point. */
+/*
+ * Releases the lock and sleeps until a wake-up or `deadline`. Returns 0 or -EINTR. This is a
+ * cancellation point.
+ */
 int tcp_socket_sleep(struct tcp_socket *sock, int64_t deadline);
 
 #endif

@@ -22,7 +22,10 @@
 
 static atomic_bool has_stopped_tracking;
 
-/* Needs the lock. Signals do not cut it short. False if the move has not ended by `until`. */
+/*
+ * Returns false if the move has not ended by `until`. Signals do not interrupt the wait. The caller
+ * holds the socket's lock.
+ */
 static bool await_end(struct tcp_socket *sock, const char *reason, int64_t until, int64_t reset_at)
 {
 	while (sock->move) {
@@ -57,8 +60,10 @@ void tcp_return_from_other_process(struct tcp_socket *sock, int fd)
 	const int cancel_state = cancel_disable();
 
 	while (owner && state->owner == owner) {
-		/* Having been cleared, the flag shows that the owner has returned it and moved it
-		 * again. */
+		/*
+		 * A cleared flag means that the owner is alive: it has returned the connection, and
+		 * moved it again.
+		 */
 		if (!atomic_exchange(&state->return_wanted, true))
 			deadline = clock_ns_after(LONGEST_RETURN + LONGEST_OWNER_SILENCE);
 		if (loop_wake_other(owner) == -ECONNREFUSED)
@@ -75,8 +80,7 @@ void tcp_return(struct tcp_socket *sock, int fd, const char *reason)
 {
 	const int error = errno;
 
-	/* A child of vfork() has other descriptors than the move uses, so it asks like a stranger.
-	 */
+	/* A child of vfork() has its own descriptor table, so it asks as another process would. */
 	if (sock->move && !is_vfork_child()) {
 		const int state = cancel_disable();
 
@@ -96,8 +100,9 @@ void tcp_socket_keep_on_tcp(struct tcp_socket *sock, int fd, const char *reason)
 	    sock->role != ROLE_LISTENER)
 		trace_transport(fd, "TCP", reason, 0);
 	tcp_return(sock, fd, reason);
-	/* The kernel no longer has the error, and a call that goes round us would see an end of
-	 * file. */
+	/*
+	 * The kernel no longer has the error, so a call that bypasses us would see an end of file.
+	 */
 	if (sock->shared.state->error)
 		kernel_abort(fd);
 }
@@ -131,7 +136,9 @@ void tcp_stop_tracking(const char *reason)
 		tcp_keep_on_tcp(fd, reason);
 }
 
-/* Whether such a registration outlives a close depends on other processes' descriptors. */
+/*
+ * Whether a registration shared by fork() outlives a close depends on other processes' descriptors.
+ */
 static bool has_forked_registration(const struct tcp_socket *sock)
 {
 	const struct registration *each;
@@ -142,7 +149,10 @@ static bool has_forked_registration(const struct tcp_socket *sock)
 	return false;
 }
 
-/* Needs the lock. The move goes on with a copy of the descriptor, and closes that at its end. */
+/*
+ * The move goes on with a copy of the descriptor, and closes the copy when it ends. The caller
+ * holds the socket's lock.
+ */
 static bool defer_close(struct move *move)
 {
 	const int copy = hidden_fd_add(REAL(fcntl)(move->fd, F_DUPFD_CLOEXEC, 0));
@@ -166,7 +176,10 @@ static bool defer_close(struct move *move)
 	return true;
 }
 
-/* The kernel keeps such a registration while a copy is open, and epoll_ctl() cannot reach it. */
+/*
+ * The kernel keeps a closed descriptor's registration while a copy is open, and epoll_ctl() can no
+ * longer reach it.
+ */
 static bool is_registered_as(const struct tcp_socket *sock, int fd)
 {
 	const struct registration *each;
@@ -188,7 +201,7 @@ static void close_locked(struct tcp_socket *sock, int fd)
 	    !atomic_exchange(&sock->shared.state->stays_on_tcp, true) && !sock->move)
 		trace_transport(fd, "TCP", "it is in an epoll set under a number that is closed",
 				0);
-	/* The move needs only its own descriptor. It returns, but no deadline resets it. */
+	/* The move's own descriptor stays open, so the return needs no deadline for a reset. */
 	if (!is_last && sock->move && sock->move->fd != fd && !is_registered_as(sock, fd)) {
 		await_end(sock, reason, clock_ns_after(LONGEST_CLOSE_WAIT), NEVER);
 		return;
@@ -204,7 +217,7 @@ static void forget_descriptor(struct object *object, int fd)
 {
 	struct tcp_socket *sock = container_of(object, struct tcp_socket, object);
 
-	/* What a child has inherited and never used is no business of this process. */
+	/* A child has nothing to clean up for an inherited socket that it has never used. */
 	if (sock->generation != fork_generation())
 		return;
 	if (!sock->move && (!object->descriptors || list_is_empty(&sock->registrations)))
@@ -244,7 +257,7 @@ struct tcp_socket *tcp_socket_get(int fd)
 	return sock;
 }
 
-/* Needs the lock. */
+/* The caller holds the socket's lock. */
 static void defer_shutdown(struct move *move, int how)
 {
 	move->shuts_input |= how != SHUT_WR;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Which descriptors are TCP sockets that may move, and getting a moved connection back for a call
- * that RDMA cannot follow. Each return takes a bounded time, after which the connection is reset.
+ * Tracks the TCP sockets that may move, and returns a moved connection to TCP for a call that RDMA
+ * cannot support. Each return takes a bounded time, after which the connection is reset.
  */
 #ifndef PRELOAD_TCP_TRACKING_H
 #define PRELOAD_TCP_TRACKING_H
@@ -10,13 +10,16 @@
 
 extern const struct object_type tcp_socket_type;
 
-/* Gives a new descriptor its object, and returns a reference. NULL leaves it to the kernel. */
+/* Creates a new descriptor's object and returns a reference, or NULL if the socket cannot move. */
 struct tcp_socket *tcp_track(int fd, int family, enum tcp_role role);
 
-/* A reference, or NULL. */
+/* Returns a new reference, or NULL if the descriptor is not a tracked TCP socket. */
 struct tcp_socket *tcp_socket_get(int fd);
 
-/* A quick look that takes no reference, for a scan of all descriptors. */
+/*
+ * This check takes no reference, so it is only a hint, but cheap enough for a scan of all
+ * descriptors.
+ */
 static inline bool tcp_may_be_connecting(int fd)
 {
 	const struct object *object = object_peek(fd);
@@ -35,19 +38,19 @@ static inline bool tcp_socket_is_left_to_kernel(const struct tcp_socket *sock)
 void tcp_return(struct tcp_socket *sock, int fd, const char *reason);
 void tcp_return_from_other_process(struct tcp_socket *sock, int fd);
 
-/* The same, and no process moves it again. */
+/* Returns the connection to TCP, and keeps every process from moving it again. */
 void tcp_socket_keep_on_tcp(struct tcp_socket *sock, int fd, const char *reason);
 
-/* Does nothing to a descriptor that is no TCP socket. */
+/* As tcp_socket_keep_on_tcp(). Does nothing if the descriptor is not a TCP socket. */
 void tcp_keep_on_tcp(int fd, const char *reason);
 
-/* For the sockets that a program which is started now would inherit. */
+/* Keeps every socket without FD_CLOEXEC on TCP, since a new program would inherit it. */
 void tcp_keep_inheritable_on_tcp(void);
 
-/* Keeps every socket of this process on TCP, also those that it has yet to make. */
+/* Keeps every socket of this process on TCP, including future ones. */
 void tcp_stop_tracking(const char *reason);
 
-/* As shutdown(). Returns BY_KERNEL unless it had to be put off until the move has ended. */
+/* As shutdown(). Returns 0 if the shutdown is deferred until the move ends, or else BY_KERNEL. */
 int tcp_shut_down(struct tcp_socket *sock, int fd, int how);
 
 #endif

@@ -11,7 +11,7 @@ enum {
 };
 
 static _Atomic uint64_t borrowed;
-static atomic_int fds[WAKEUPS]; /* 0 if not open, which a hidden descriptor never is */
+static atomic_int fds[WAKEUPS]; /* 0 means not open; a hidden descriptor is never 0 */
 
 static bool try_borrow(int wakeup)
 {

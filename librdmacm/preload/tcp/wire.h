@@ -10,7 +10,7 @@
 #include <linux/types.h>
 #include <stdint.h>
 
-/* "rdmamv", and the protocol's version. */
+/* The magic number is "rdmamv" followed by the protocol's version. */
 #define MOVE_MAGIC UINT64_C(0x72646d616d760001)
 
 enum {
@@ -18,7 +18,7 @@ enum {
 	/* A ring's size is one of these two. */
 	SMALL_RING = 32 * 1024,
 	LARGE_RING = 128 * 1024,
-	/* The receives that each end keeps posted. Every message takes one. */
+	/* The number of receives that each end keeps posted. Every message consumes one. */
 	MOVE_CREDITS = 120,
 };
 
@@ -26,16 +26,16 @@ struct nonce {
 	uint8_t bytes[NONCE_SIZE];
 };
 
-/* From the server to the client, and the only bytes on the side connection. */
+/* The server sends this to the client. Nothing else is sent on the side connection. */
 struct move_invitation {
 	__be64 magic;
-	__be16 server_port; /* of the TCP connection that is to move */
+	__be16 server_port; /* the server's port of the TCP connection that is to move */
 	__be16 rdma_port;   /* where the server awaits one RDMA connection */
-	__be32 ring_size;   /* the least that the server wants */
+	__be32 ring_size;   /* the smallest ring that the server wants */
 	struct nonce secret;
 };
 
-/* The private data of the RDMA request, which has the invitation's secret, and of the reply. */
+/* The private data of the RDMA request and reply. Only the request has the invitation's secret. */
 struct move_ring {
 	__be64 addr;
 	__be32 key;
@@ -45,27 +45,35 @@ struct move_ring {
 
 /* The only bytes that the library adds to the TCP stream. The receiver removes them. */
 struct move_token {
-	/* For MOVE_ECHO. It starts with the server's RDMA port, which a relay cannot have too. */
+	/*
+	 * MOVE_ECHO returns this. It starts with the server's RDMA port, which a relay cannot
+	 * share.
+	 */
 	struct nonce secret;
 	/* MOVE_CHALLENGE's nonce, XORed with the secret so that the peer chooses no byte. */
 	struct nonce answer;
 };
 
 enum move_message_type {
-	/* `offset` bytes have been written to the ring. Only iWARP, which lacks immediate data. */
+	/*
+	 * `offset` bytes were written to the ring. Only iWARP, which lacks immediate data, uses
+	 * this.
+	 */
 	MOVE_DATA = 1,
 	/* The program has read `offset` bytes from the ring. */
 	MOVE_ACK,
-	/* The sender has paused its TCP stream after `offset` bytes. It has the digest's top 16
-	 * bits. */
+	/*
+	 * The sender has paused its TCP stream at `offset`. `digest` is the digest's top 16 bits.
+	 */
 	MOVE_PAUSE,
-	/* The program has read up to the pause, so the token may come. `offset` is the digest's low
-	 * 32 bits. */
+	/*
+	 * The program has read up to the pause, so the token may come. `offset` holds the digest's
+	 * low 32 bits.
+	 */
 	MOVE_CHALLENGE,
 	/* `nonce` is the token's secret. */
 	MOVE_ECHO,
-	/* The server's stream goes on by TCP until the client is proven too, and then pauses again.
-	 */
+	/* The server's stream resumes on TCP until the client is proven, then pauses again. */
 	MOVE_RESUME,
 	/* Asks for MOVE_STOP, while the sender goes on using the rings. */
 	MOVE_REQUEST_STOP,
@@ -74,19 +82,20 @@ enum move_message_type {
 };
 
 enum move_flag {
-	/* The digest covers the other direction too, since the sender has read FIRST_BYTES of it.
-	 */
+	/* The sender has read FIRST_BYTES, so the digest covers the other direction too. */
 	PAUSE_HAS_READ = 1 << 0,
 	STOP_TOKEN_WAS_SENT = 1 << 0,
 	STOP_FOR_GOOD = 1 << 1,
 };
 
-/* Sent by RDMA. On InfiniBand and RoCE, data is announced by its length as immediate data. */
+/*
+ * A message sent by RDMA. InfiniBand and RoCE need none for data, whose length is immediate data.
+ */
 struct move_message {
 	uint8_t type;
 	uint8_t flags;
 	__be16 digest;
-	__be32 taken; /* the messages that the sender has taken in, modulo 2^32 */
+	__be32 taken; /* how many messages the sender has received, modulo 2^32 */
 	__be64 offset;
 	struct nonce nonce;
 };
