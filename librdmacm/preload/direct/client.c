@@ -65,7 +65,7 @@ static int call_rconnect(const struct direct_socket *sock)
 	return (int)negative_errno(rconnect(sock->rsocket, addr, sockaddr_size(addr)));
 }
 
-/* To `limit`, or if that is 0, to the program's own TCP_USER_TIMEOUT. */
+/* Sets the rsocket's connect time-out to `limit` ms, or for 0 to the program's TCP_USER_TIMEOUT. */
 static void limit_connecting(const struct direct_socket *sock, int fd, int limit)
 {
 	socklen_t size = sizeof(int);
@@ -106,7 +106,7 @@ int client_try(struct direct_socket *sock, int fd)
 	return 0;
 }
 
-/* A refused socket gives its error once, and after that an end of file. */
+/* Clears the refusal from the kernel socket, which would give an error and then an end of file. */
 static void forget_refusal(int fd)
 {
 	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
@@ -126,7 +126,7 @@ void client_settle(struct direct_socket *sock, int fd)
 
 	if (sock->state != DIRECT_TRYING)
 		return;
-	/* Only the state tells, since a connection with no room to send is ready for nothing. */
+	/* Use the TCP state, since a connection with no room to send has no poll() event. */
 	rpoll(&outcome, 1, 0);
 	if (rgetsockopt(sock->rsocket, IPPROTO_TCP, TCP_INFO, &info, &size))
 		info.tcpi_state = TCP_CLOSE;
@@ -163,7 +163,10 @@ int client_await_outcome(struct direct_socket *sock, int fd, bool may_wait)
 	}
 }
 
-/* With RDMACM_PRELOAD_FALLBACK=none. Returns 0 if the state now tells who makes the call. */
+/*
+ * Prepares a connect() with RDMACM_PRELOAD_FALLBACK=none. After 0, the socket's state says whether
+ * the rsocket or the kernel makes the call.
+ */
 static int start(struct direct_socket *sock, int fd, const struct sockaddr *addr, socklen_t size)
 {
 	int ret;

@@ -11,17 +11,19 @@ int client_connect(struct direct_socket *sock, int fd, const struct sockaddr *ad
 /* Whether RDMA is worth trying after TCP has refused this destination. */
 bool client_may_try(const union sockaddr_any *destination);
 
-/* Under the lock. Starts to connect to sock->destination, and enters DIRECT_TRYING unless it fails.
+/*
+ * Starts to connect to sock->destination, and enters DIRECT_TRYING unless that fails. The caller
+ * holds the socket's lock.
  */
 int client_try(struct direct_socket *sock, int fd);
 
-/* Under the lock, for one in DIRECT_TRYING: acts on the outcome if there is one. */
+/* Acts on the outcome of DIRECT_TRYING, if there is one yet. The caller holds the socket's lock. */
 void client_settle(struct direct_socket *sock, int fd);
 
 /* Returns 0 once the socket has left DIRECT_TRYING; otherwise -EAGAIN or -EINTR. */
 int client_await_outcome(struct direct_socket *sock, int fd, bool may_wait);
 
-/* Keeps a datagram socket that talks to a name server on UDP. True if it is the kernel's. */
+/* Keeps a datagram socket that addresses a name server on UDP. Returns true for such a socket. */
 bool client_spare_dns(struct direct_socket *sock, int fd, const struct sockaddr *addr,
 		      socklen_t size);
 

@@ -8,7 +8,7 @@
 
 #include "preload/base/real.h"
 
-/* As TCP_USER_TIMEOUT, which means nothing to a socket that is not connected. */
+/* The mark is stored as TCP_USER_TIMEOUT, which has no effect on an unconnected socket. */
 static const int mark = 0x52444d41;
 
 void exec_mark(int fd)

@@ -12,12 +12,12 @@
 #include "preload/base/real.h"
 
 enum {
-	/* The maker may be stopped. */
+	/* The wait is bounded, since the process that created the listener may be stopped. */
 	LONGEST_REQUEST_MS = 5000
 };
 
 struct handover {
-	int makers_end; /* -1 in a descendant */
+	int makers_end; /* the end of the listener's creator; -1 in a descendant */
 	int askers_end;
 	pthread_t thread;
 };
@@ -35,7 +35,7 @@ static void *answer(void *argument)
 	if (!listener->in_use && listener->rsocket >= 0)
 		rclose(atomic_exchange(&listener->rsocket, -1));
 	lock_release(&listener->lock);
-	/* The end of file is the answer, to this asker and to all later ones. */
+	/* The end of file answers this request and all later ones. */
 	REAL(shutdown)(fd, SHUT_RDWR);
 	return NULL;
 }
@@ -99,7 +99,7 @@ static void add_handlers(void)
 	pthread_atfork(before_fork, NULL, in_child);
 }
 
-/* Not in a constructor: before_fork() must run ahead of the handlers that take locks. */
+/* This is not a constructor, because before_fork() must run before the handlers that take locks. */
 void handover_prepare(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;

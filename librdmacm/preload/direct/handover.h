@@ -9,13 +9,16 @@
 
 #include "preload/direct/socket.h"
 
-/* Call before the first direct socket is made. */
+/* Installs the fork handlers. Call it before the first direct socket is created. */
 void handover_prepare(void);
 
-/* In a descendant, under the lock: returns once the maker has let go, has refused or is gone. */
+/*
+ * Asks the process that created the listener to release its port. Returns once that process has
+ * done so, has refused, has exited or has timed out. The caller holds the socket's lock.
+ */
 void handover_request(struct direct_socket *listener);
 
-/* For a socket that is being freed, before and after its rsocket is closed. */
+/* When a socket is freed, call the first before its rsocket is closed, and the second after. */
 void handover_stop(struct direct_socket *sock);
 void handover_free(struct direct_socket *sock);
 

@@ -32,7 +32,7 @@ ssize_t direct_send(struct direct_socket *sock, int fd, const struct msghdr *mes
 		return ret;
 	sock->was_used = true;
 	ret = negative_errno(rsendmsg((int)ret, message, flags & ~MSG_FASTOPEN));
-	/* Rsockets raise none, but the program expects TCP's. */
+	/* Rsockets never raise SIGPIPE, but the program expects it as on TCP. */
 	if (ret == -EPIPE && sock->type == SOCK_STREAM && !(flags & MSG_NOSIGNAL))
 		raise(SIGPIPE);
 	return ret;
@@ -46,7 +46,7 @@ ssize_t direct_count_unread(struct direct_socket *sock, int fd)
 
 	if (rsocket < 0)
 		return rsocket == -EAGAIN ? 0 : rsocket;
-	/* A receive that finds no data would take a pending error. */
+	/* A receive that finds no data would consume a pending error. */
 	if (rpoll(&state, 1, 0) >= 0 && !(state.revents & POLLERR))
 		unread = rrecv(rsocket, NULL, INT_MAX, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
 	return unread > 0 ? unread : 0;

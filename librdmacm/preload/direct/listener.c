@@ -23,7 +23,7 @@ enum {
 
 static const char cannot_reopen[] = "RDMA cannot listen again after a fork or a change of user";
 
-/* The kernel socket chooses the port, and keeps it from others. */
+/* The kernel socket chooses the port, and reserves it. */
 static int ensure_port(const struct direct_socket *sock, int fd)
 {
 	union sockaddr_any addr = sockaddr_load(NULL);
@@ -66,7 +66,7 @@ static int open_listener(struct direct_socket *sock, int fd)
 	return ret;
 }
 
-/* With two sources of connections, neither may block. */
+/* A listener on both transports must not block in raccept(), or it would miss TCP clients. */
 static void set_flags(const struct direct_socket *listener, int fd)
 {
 	if (listener->hears_tcp)
@@ -129,7 +129,7 @@ int listener_start(struct direct_socket *sock, int fd, int backlog)
 	return ret;
 }
 
-/* One that nobody knows of, so that the process waits as an idle worker does. */
+/* Listens on an unadvertised loopback port, so that the process waits as an idle worker does. */
 static int open_idle_listener(const struct direct_socket *listener)
 {
 	union sockaddr_any addr = sockaddr_from_host(listener->family, &in6addr_loopback);
@@ -147,7 +147,7 @@ void listener_claim(struct direct_socket *listener, int fd)
 	const struct timespec pause = clock_timespec(CLAIM_PAUSE_MS * NS_PER_MS);
 	int ret;
 
-	/* Another thread may have made it fall back. */
+	/* Another thread may have made the listener fall back to TCP. */
 	if (listener->state != DIRECT_LISTENING)
 		return;
 	listener->in_use = true;
@@ -203,7 +203,7 @@ static int publish(const struct direct_socket *listener, int fd, int rsocket, in
 	return object_set(fd, &sock->object);
 }
 
-/* As in the kernel, the descriptor comes first, so that a client is not lost for lack of one. */
+/* As in the kernel, the descriptor is allocated first, so that EMFILE loses no client. */
 static int accept_rsocket(const struct direct_socket *listener, struct sockaddr *addr,
 			  socklen_t *size, int flags)
 {

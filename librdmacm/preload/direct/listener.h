@@ -7,15 +7,15 @@
 
 int listener_start(struct direct_socket *sock, int fd, int backlog);
 
-/* Under the lock, before it is waited on. Gives a forked child a listener of its own. */
+/* Gives a forked child a listener of its own. Call it with the socket's lock, before any wait. */
 void listener_claim(struct direct_socket *listener, int fd);
 
 int listener_accept(struct direct_socket *listener, int fd, struct sockaddr *addr, socklen_t *size,
 		    int flags);
 
 /*
- * Around a change of credentials, after which the kernel refuses the channels that were opened
- * before. Listeners are opened again at once, since a server may go on to forbid itself new
+ * Call these around a change of credentials, after which the kernel refuses channels that were
+ * opened before. Listeners are reopened at once, since a server may go on to forbid itself new
  * threads.
  */
 void listeners_suspend(void);

@@ -9,7 +9,10 @@
 #include "preload/base/real.h"
 #include "preload/direct/client.h"
 
-/* Until the transport is chosen, both must have the option. A datagram socket can still change. */
+/*
+ * Until the transport is chosen, both the kernel socket and the rsocket need the option. A datagram
+ * socket can still fall back to UDP.
+ */
 static int set_locked(struct direct_socket *sock, int fd, int level, int name, const void *value,
 		      socklen_t size)
 {
@@ -88,7 +91,7 @@ int direct_get_option(struct direct_socket *sock, int fd, int level, int name, v
 {
 	int ret;
 
-	/* A program that asks has seen the refusal, and would take "no error" for a connection. */
+	/* A program that reads SO_ERROR has seen the refusal, and would take 0 for success. */
 	while (level == SOL_SOCKET && name == SO_ERROR && sock->state == DIRECT_TRYING)
 		client_await_outcome(sock, fd, true);
 	lock_acquire(&sock->lock);
@@ -98,11 +101,11 @@ int direct_get_option(struct direct_socket *sock, int fd, int level, int name, v
 	return ret;
 }
 
-/* Those that act on an rsocket, and those that programs read back. */
+/* These options are copied: those that affect an rsocket, and those that programs read back. */
 static const struct {
 	int level;
 	int name;
-	bool is_doubled; /* by the kernel */
+	bool is_doubled; /* the kernel reports twice the value that was set */
 } taken_options[] = {
 	{ SOL_SOCKET, SO_RCVBUF, true },	  { SOL_SOCKET, SO_SNDBUF, true },
 	{ SOL_SOCKET, SO_RCVTIMEO, false },	  { SOL_SOCKET, SO_SNDTIMEO, false },

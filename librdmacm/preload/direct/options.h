@@ -10,14 +10,14 @@ int direct_set_option(struct direct_socket *sock, int fd, int level, int name, c
 int direct_get_option(struct direct_socket *sock, int fd, int level, int name, void *value,
 		      socklen_t *size);
 
-/* Records what the program has set on a kernel socket that only now becomes a direct one. */
+/* Records the options that the program set on a TCP socket before it became a direct socket. */
 int direct_take_options(struct direct_socket *sock, int fd);
 
-/* An option of SOL_RDMA, as a new rsocket would have it. */
+/* Gets a SOL_RDMA option's value as a new rsocket would have it. */
 int direct_get_rdma_option(const struct direct_socket *sock, int name, void *value,
 			   socklen_t *size);
 
-/* After the program has changed O_NONBLOCK. */
+/* Copies O_NONBLOCK to the rsocket after the program has changed it. */
 void direct_follow_flags(struct direct_socket *sock, int fd);
 
 #endif

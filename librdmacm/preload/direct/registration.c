@@ -7,7 +7,7 @@
 #include "preload/base/real.h"
 #include "preload/direct/shadow.h"
 
-/* The rsocket if it belongs in the shadow set, or else -1. */
+/* Returns the rsocket if it belongs in the shadow set, or else -1. */
 static int to_be_shadowed(const struct direct_socket *sock)
 {
 	return sock->state == DIRECT_NEW || sock->state == DIRECT_ON_KERNEL ? -1 : sock->rsocket;
@@ -76,7 +76,7 @@ static int control(struct direct_socket *sock, struct epoll_set *set, int operat
 
 	if (operation == EPOLL_CTL_ADD)
 		return add(sock, set, fd, event);
-	/* The kernel knows the error. */
+	/* Let the kernel report the error. */
 	if (!found)
 		return BY_KERNEL;
 	changed = *found;
@@ -90,7 +90,7 @@ static int control(struct direct_socket *sock, struct epoll_set *set, int operat
 	return ret;
 }
 
-/* For a set that this library has not seen being made. A valid one answers ENOENT. */
+/* Checks that an untracked descriptor is an epoll set, which answers ENOENT. */
 static int check_unknown_set(int epoll_fd, int fd)
 {
 	struct epoll_event none = { 0 };

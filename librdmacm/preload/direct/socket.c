@@ -47,7 +47,7 @@ void direct_close_rsocket(struct direct_socket *sock)
 
 	if (rsocket < 0)
 		return;
-	/* It was left to a child, which cannot use it, so the peer must not see an orderly end. */
+	/* The connection was left to a child, which cannot use it, so the peer gets a reset. */
 	if (sock->state == DIRECT_ON_RDMA && sock->was_forked && !sock->was_used)
 		rsetsockopt(rsocket, SOL_SOCKET, SO_LINGER, &abortive, sizeof(abortive));
 	rclose(rsocket);

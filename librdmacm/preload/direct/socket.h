@@ -2,7 +2,7 @@
 /*
  * A socket that an rsocket carries alone, for a peer that has no TCP. The program's descriptor is
  * an unconnected kernel socket, which keeps its flags, its options and its address. A call that
- * goes round this library meets that socket, and so gets an error.
+ * bypasses this library reaches that kernel socket, and so gets an error.
  */
 #ifndef PRELOAD_DIRECT_SOCKET_H
 #define PRELOAD_DIRECT_SOCKET_H
@@ -32,35 +32,38 @@ struct direct_socket {
 	struct object object;
 	int family;
 	int type;
-	/* Both change only under the lock. Once it is on RDMA or the kernel, calls need none. */
+	/*
+	 * The next two fields change only under the lock. In DIRECT_ON_RDMA and DIRECT_ON_KERNEL,
+	 * sends and receives read them without it.
+	 */
 	_Atomic enum direct_state state;
 	atomic_int rsocket; /* or -1 */
 
 	struct lock lock;
 	struct list options;
 	struct list registrations;
-	unsigned int generation; /* of the process that made the rsocket */
+	unsigned int generation; /* fork generation of the process that made the rsocket */
 
 	union sockaddr_any destination;
-	atomic_bool is_bound;	/* by the program: a failed TCP connect leaves a port showing too */
-	atomic_bool has_stream; /* from fdopen() */
-	atomic_bool was_used;	/* to send or receive */
+	atomic_bool is_bound;	/* the program called bind(); a failed connect shows a port too */
+	atomic_bool has_stream; /* fdopen() has made a stream for the socket */
+	atomic_bool was_used;	/* the program has sent or received */
 	atomic_bool was_forked;
 
-	/* See listener.h. */
+	/* Only listeners use the remaining fields. See listener.h. */
 	int backlog;
 	bool hears_tcp;
 	bool in_use;
-	bool suspended; /* for a change of user */
+	bool suspended; /* closed during a change of user */
 	struct handover *handover;
 };
 
 extern const struct object_type direct_type;
 
-/* The number of them in this process. */
+/* The number of direct sockets in this process. */
 extern atomic_uint direct_sockets;
 
-/* With one reference. NULL if memory has run out. */
+/* Returns a socket with one reference, or NULL if there is no memory. */
 struct direct_socket *direct_create(int family, int type, enum direct_state state);
 
 static inline struct direct_socket *direct_of(struct object *object)
@@ -78,7 +81,7 @@ static inline void direct_put(void *sock)
 	object_put(sock);
 }
 
-/* One that has several descriptors is visited for each. */
+/* A socket that has several descriptors is visited once for each descriptor. */
 void direct_for_each(void (*visit)(struct object *object, int fd));
 
 bool direct_has_own_rsocket(const struct direct_socket *sock);
@@ -86,21 +89,23 @@ bool direct_has_own_rsocket(const struct direct_socket *sock);
 /* Closes the connections of a process that is ending, so that their last bytes arrive. */
 void direct_close_all(void);
 
-/* The rest need the lock. */
+/* The remaining functions need the socket's lock, once other threads can see the socket. */
 
-/* Keeps an option for the rsockets that are yet to be made. */
+/* Records an option for the rsockets that are created later. */
 int direct_record(struct direct_socket *sock, int level, int name, const void *value,
 		  socklen_t size);
 
-/* An rsocket with the recorded options, or a negative errno. It blocks. */
+/* Returns a new rsocket in blocking mode with the recorded options, or a negative errno. */
 int direct_open_rsocket(const struct direct_socket *sock);
 void direct_close_rsocket(struct direct_socket *sock);
 
-/* Gives it the kernel socket's address if there is one, or a negative errno. */
+/*
+ * Binds the rsocket to the kernel socket's address, if it has one. Returns 0 or a negative errno.
+ */
 int direct_copy_address(int fd, int rsocket);
 void direct_copy_flags(int fd, int rsocket);
 
-/* These two also move it in the epoll sets. */
+/* Both functions change the state, and update the socket's epoll registrations. */
 void direct_enter(struct direct_socket *sock, enum direct_state state);
 void direct_use_rdma(struct direct_socket *sock, int fd, const char *reason);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Who carries a call on a direct socket: its rsocket or the kernel. */
+/* Decides whether the rsocket or the kernel serves a call on a direct socket. */
 #ifndef PRELOAD_DIRECT_TRANSPORT_H
 #define PRELOAD_DIRECT_TRANSPORT_H
 
@@ -11,17 +11,17 @@ struct direct_call {
 	struct cleanup cleanup;
 };
 
-/* Holds a reference until the end of the call. False if the descriptor is no direct socket. */
+/* Holds a reference until the end of the call. Returns false if `fd` is not a direct socket. */
 bool direct_call_begin(struct direct_call *call, int fd);
 void direct_call_end(struct direct_call *call);
 
 /*
- * The rsocket, BY_KERNEL, or a negative errno. Unless `flags` has MSG_DONTWAIT or the socket is
- * non-blocking, it waits for an attempt to connect.
+ * Returns the rsocket, BY_KERNEL or a negative errno. Unless `flags` has MSG_DONTWAIT or the socket
+ * is non-blocking, this waits for the outcome of a pending connect.
  */
 int direct_transport(struct direct_socket *sock, int fd, int flags);
 
-/* The same without waiting. A socket that is still connecting answers for itself. */
+/* As direct_transport(), but never waits: it returns the rsocket even while that is connecting. */
 int direct_transport_to_ask(struct direct_socket *sock, int fd);
 
 #endif

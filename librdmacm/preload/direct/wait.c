@@ -15,15 +15,15 @@ enum {
 };
 
 /*
- * The requests as rpoll() gets them. The first are in the program's order. A listener that hears
- * both transports adds one at the end, for its kernel socket.
+ * The requests as rpoll() gets them, starting with the program's in their order. A listener on both
+ * transports appends one more, for its kernel socket.
  */
 struct translation {
 	struct pollfd *given;
 	nfds_t given_count;
 	struct pollfd *fds;
 	nfds_t count;
-	bool *is_trying; /* for each given one */
+	bool *is_trying; /* for each given request: the socket is in DIRECT_TRYING */
 };
 
 bool direct_needs_rpoll(int fd)
@@ -78,7 +78,7 @@ static void settle(int fd)
 	}
 }
 
-/* Returns how many are ready, or -EAGAIN if a socket has changed and must be asked again. */
+/* Returns how many are ready, or -EAGAIN if a socket has changed and must be polled again. */
 static int copy_back(const struct translation *requests)
 {
 	nfds_t extra = requests->given_count;
@@ -151,7 +151,10 @@ int direct_epoll_control(struct direct_socket *sock, int epoll_fd, int operation
 	return ret;
 }
 
-/* False if the event only concerns the choice of transport, or is out of date. */
+/*
+ * Puts the program's data into the event. Returns false if the event is stale, or only concerns the
+ * choice of transport.
+ */
 static bool give_programs_data(int shadow, struct epoll_event *event)
 {
 	const int fd = (int)event->data.u64;
