@@ -30,7 +30,7 @@ struct direct_socket *direct_copy_of(struct tcp_socket *tcp, int fd)
 	return NULL;
 }
 
-/* Gives the direct socket the TCP socket's descriptors, and its places in epoll sets. */
+/* Transfers the TCP socket's descriptors and epoll registrations to the direct socket. */
 static void replace(struct tcp_socket *tcp, struct direct_socket *sock, int fd)
 {
 	struct registration *each;
@@ -51,13 +51,13 @@ static void replace(struct tcp_socket *tcp, struct direct_socket *sock, int fd)
 	lock_release(&sock->lock);
 }
 
-/* Returns it in DIRECT_TRYING, or NULL. */
+/* Returns a new direct socket in DIRECT_TRYING, or NULL. */
 static struct direct_socket *start_trying(struct tcp_socket *tcp, int fd)
 {
 	struct direct_socket *sock;
 	int ret;
 
-	/* Whatever keeps a socket on TCP would meet the unconnected kernel socket. */
+	/* A socket that must stay on TCP is used in ways that would bypass an rsocket. */
 	if (tcp->shared.state->stays_on_tcp || is_vfork_child() ||
 	    !client_may_try(&tcp->destination))
 		return NULL;

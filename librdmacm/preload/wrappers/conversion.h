@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Turns a TCP socket into a direct one: when TCP refuses it, or when it is to listen by RDMA. */
+/* Converts a TCP socket to a direct one, when its connect is refused or it is to listen by RDMA. */
 #ifndef PRELOAD_WRAPPERS_CONVERSION_H
 #define PRELOAD_WRAPPERS_CONVERSION_H
 
 #include "preload/direct/socket.h"
 #include "preload/tcp/socket.h"
 
-/* A direct socket with the same options, which has no descriptor yet. NULL if memory is short. */
+/* Returns a direct socket with the same options and no descriptor yet, or NULL on failure. */
 struct direct_socket *direct_copy_of(struct tcp_socket *tcp, int fd);
 
-/* After a blocking connect(). True if RDMA has connected instead. */
+/* Tries RDMA after TCP has refused a blocking connect(). Returns true if RDMA has connected. */
 bool convert_refused(struct tcp_socket *tcp, int fd);
 
 /*
- * Looks at the outcome of a non-blocking connect(), if the descriptor has one under way. True if it
- * was refused and has become a direct socket that is trying RDMA.
+ * Checks the outcome of the descriptor's non-blocking connect(), if one is under way. Returns true
+ * if TCP was refused, and the socket has become a direct one that is trying RDMA.
  */
 bool convert_if_refused(int fd);
 
-/* The same for the socket that an epoll event with EPOLLERR may stand for. */
+/* As convert_if_refused(), for the socket to which an epoll event with EPOLLERR belongs. */
 bool convert_if_refusal(int epoll_fd, const struct epoll_event *event);
 
 /* Returns 0 or a negative errno. */

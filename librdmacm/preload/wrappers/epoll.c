@@ -79,7 +79,7 @@ static bool is_for_program(const struct waiting *waiting, struct epoll_event *ev
 	       !convert_if_refusal(waiting->epoll_fd, event);
 }
 
-/* Replaces each shadow set among the events by its own. Returns how many there are then. */
+/* Replaces each shadow set's event by the events of its rsockets. Returns the new count. */
 static int expand_shadows(const struct waiting *waiting, int count)
 {
 	struct epoll_event *events = waiting->events;
@@ -98,7 +98,10 @@ static int expand_shadows(const struct waiting *waiting, int count)
 	return count || ret >= 0 ? count : ret;
 }
 
-/* No key is left in the array, where a program that sets only data.fd could pick half of it up. */
+/*
+ * Keys are erased from the array, since a program that reuses an entry and sets only data.fd would
+ * inherit half of one.
+ */
 static int translate(const struct waiting *waiting, int count)
 {
 	const int state = cancel_disable();
@@ -126,11 +129,14 @@ static bool any_needs_us(const struct waiting *waiting, int count)
 	return false;
 }
 
-/* `count` is what the real call has returned. Events that are not for the program are no result. */
+/* `count` is libc's result. If none of the events is for the program, the wait is repeated. */
 static int finish_waiting(const struct waiting *waiting, int count)
 {
 	const int error = errno;
-	/* A socket that has just changed its transport is ready only on the next try. */
+	/*
+	 * Retry after the deadline too: a socket that has just changed its transport is ready only
+	 * in the next call.
+	 */
 	int late = 0;
 
 	while (any_needs_us(waiting, count)) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The calls that start a program, which gets the kernel's sockets and knows nothing of any move. */
+/* The calls that start a program, which inherits the kernel's sockets but no move. */
 #include <alloca.h>
 
 #include "preload/base/caller.h"
@@ -7,7 +7,10 @@
 #include "preload/tcp/engine.h"
 #include "preload/tcp/tracking.h"
 
-/* A child of vfork() leaves its parent's other connections where they are. */
+/*
+ * A child of vfork() returns only the inheritable connections, and leaves its parent's others
+ * alone.
+ */
 static bool begin_exec(void)
 {
 	const bool ends_process = object_map.end && !is_vfork_child();
@@ -47,7 +50,7 @@ enum list_call {
 	EXECLP,
 };
 
-/* On the stack, since malloc() is not allowed after vfork(). */
+/* argv is built on the stack, since malloc() is not allowed after vfork(). */
 static int exec_list(enum list_call call, const char *path, const char *first, va_list arguments)
 {
 	va_list counted;

@@ -21,7 +21,7 @@ void prepare_to_close(int fd)
 		object_set(fd, NULL);
 }
 
-/* To the program, a descriptor of the library's is not open. */
+/* A hidden descriptor gives EBADF, as if it were not open. */
 int close_for_program(int fd)
 {
 	struct cleanup cleanup;
@@ -46,7 +46,7 @@ API int close(int fd)
 	return hidden_fd_remove(fd) ? REAL(close)(fd) : 0;
 }
 
-/* Passes on the result of a call that has made `copy`. */
+/* Gives `copy`, the result of a dup call, the object of `fd`. Returns the wrapper's result. */
 static int note_copy(int fd, int copy)
 {
 	int ret;
@@ -70,7 +70,7 @@ API int dup(int fd)
 	return note_copy(fd, REAL(dup)(fd));
 }
 
-/* The library cannot move a descriptor that is in use, so it gives up RDMA for good. */
+/* A hidden descriptor in use cannot be renumbered, so the process gives up RDMA permanently. */
 static int give_up_number(int fd)
 {
 	if (direct_sockets)
@@ -81,7 +81,7 @@ static int give_up_number(int fd)
 	return 0;
 }
 
-/* For dup2() and dup3(), once the kernel is sure to accept the call. */
+/* Prepares for dup2() or dup3(). Does nothing if the call will fail or change nothing. */
 static int prepare_target(int fd, int target)
 {
 	static const char reason[] = "a stream may be using its new number";
@@ -94,7 +94,7 @@ static int prepare_target(int fd, int target)
 	}
 	if (hidden_fd_exists(target))
 		return give_up_number(target);
-	/* Only before the copy is made can no other thread have used the number yet. */
+	/* Return to TCP before the copy is made, since another thread may use `target` at once. */
 	if (object_exists(fd) && (target <= STDERR_FILENO || REAL(fcntl)(target, F_GETFD) >= 0))
 		tcp_keep_on_tcp(fd, target <= STDERR_FILENO ? "it has become a standard stream"
 							    : reason);
@@ -102,7 +102,7 @@ static int prepare_target(int fd, int target)
 	return 0;
 }
 
-/* -EAGAIN if the library has just opened a descriptor with that number. */
+/* Returns -EAGAIN if `target` has just become a hidden descriptor. */
 static int try_to_copy(int fd, int target, int flags)
 {
 	int ret;
@@ -169,7 +169,7 @@ static int note_control(int fd, int command, int result)
 	return result;
 }
 
-/* As libc does, the next three read one word whether or not the command has an argument. */
+/* As in libc, fcntl(), fcntl64() and ioctl() read one argument even if the command has none. */
 API int fcntl(int fd, int cmd, ...)
 {
 	va_list arguments;
@@ -233,7 +233,10 @@ static int close_stretch(unsigned int first, unsigned int last, int flags)
 	return (int)REAL(syscall)(SYS_close_range, (long)first, (long)last, (long)flags);
 }
 
-/* Returns where the stretch after the library's last descriptor starts. */
+/*
+ * Closes the range up to its last hidden descriptor, skipping hidden ones. Returns where the rest
+ * of the range starts.
+ */
 static unsigned int close_between_hidden(unsigned int first, unsigned int last)
 {
 	for (int fd; (fd = hidden_fd_next(first)) >= 0 && (unsigned int)fd <= last;
@@ -260,7 +263,7 @@ API int close_range(unsigned int fd, unsigned int max_fd, int flags)
 		tcp_stop_tracking("a thread takes its own table of descriptors");
 	if (flags & ~(int)CLOSE_RANGE_UNSHARE || fd > max_fd || is_vfork_child())
 		return close_stretch(fd, max_fd, flags);
-	/* An empty range, which shows whether the kernel has the call. */
+	/* Closing an empty range shows whether the kernel has close_range(). */
 	if (close_stretch(UINT_MAX, UINT_MAX, flags))
 		return -1;
 	prepare_range(fd, max_fd);

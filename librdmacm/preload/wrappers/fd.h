@@ -5,7 +5,7 @@
 /* Call before the kernel closes one of the program's descriptors. */
 void prepare_to_close(int fd);
 
-/* close(), as if the program had called it. */
+/* Closes `fd` as if the program had called close(). */
 int close_for_program(int fd);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The calls that join a socket to a file inside the kernel, or to libc's own threads. */
+/* sendfile(), splice() and POSIX AIO, whose I/O the kernel or libc's own threads perform. */
 #include <sys/param.h>
 
 #include "preload/base/pool.h"
@@ -12,11 +12,11 @@
 
 enum {
 	PIECE = 64 * 1024,
-	/* As the kernel's. */
+	/* This is the kernel's limit, MAX_RW_COUNT. */
 	LONGEST_TRANSFER = 0x7ffff000,
 };
 
-/* Not on the stack, which may be a coroutine's. */
+/* The buffers come from a pool, since the caller may be on a coroutine's small stack. */
 static struct pool buffers = { .size = PIECE };
 
 static void put_buffer(void *buffer)
@@ -33,7 +33,9 @@ static ssize_t send_bytes(int fd, void *bytes, size_t size, int flags)
 	return ret == BY_KERNEL ? negative_errno(REAL(send)(fd, bytes, size, flags)) : ret;
 }
 
-/* Shortens `size` to what it has tried to send. BY_KERNEL if the file cannot be read in this way.
+/*
+ * Reads and sends one piece, and shortens `size` to its length. Returns BY_KERNEL if pread() cannot
+ * read the file.
  */
 static ssize_t copy_piece(int fd, int file, off64_t *position, size_t *size, int flags)
 {
@@ -77,7 +79,9 @@ static ssize_t send_piece(int fd, int file, off64_t *position, size_t *size, int
 		return ret;
 	if (direct_needs_rpoll(fd))
 		return REAL(fcntl)(file, F_GETFD) < 0 ? -EBADF : -EINVAL;
-	/* The kernel can send files that need aligned reads, and knows the error for the rest. */
+	/*
+	 * The kernel can send files that need aligned reads, and reports the error for any other.
+	 */
 	tcp_keep_on_tcp(fd, "the program sends a file that cannot be copied");
 	return negative_errno(REAL(sendfile64)(fd, file, position, *size));
 }
@@ -123,7 +127,10 @@ API ssize_t sendfile(int out_fd, int in_fd, off_t *offset, size_t count)
 	return ret == BY_KERNEL ? REAL(sendfile)(out_fd, in_fd, offset, count) : libc_result(ret);
 }
 
-/* On TCP it copies nothing, so it is as well left there. EINVAL tells programs to copy. */
+/*
+ * splice() is zero-copy on TCP, so the socket stays there. For a direct socket, EINVAL makes
+ * programs copy the data themselves.
+ */
 API ssize_t splice(int fdin, off64_t *offin, int fdout, off64_t *offout, size_t len,
 		   unsigned int flags)
 {

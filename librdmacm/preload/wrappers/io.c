@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The calls that move data. An ordinary descriptor costs one look at the map. */
+/* The calls that send and receive data. An ordinary descriptor costs one look-up in the map. */
 #include "preload/wrappers/io.h"
 
 #include <limits.h>
@@ -15,7 +15,7 @@
 #include "preload/tcp/tracking.h"
 #include "preload/wrappers/conversion.h"
 
-/* What a program built with _FORTIFY_SOURCE calls. */
+/* Programs built with _FORTIFY_SOURCE call these functions. */
 API ssize_t __read_chk(int fd, void *buf, size_t size, size_t room);
 API ssize_t __recv_chk(int fd, void *buf, size_t size, size_t room, int flags);
 API ssize_t __recvfrom_chk(int fd, void *buf, size_t size, size_t room, int flags,
@@ -65,8 +65,7 @@ static void *unconst(const void *pointer)
 	return (void *)(uintptr_t)pointer;
 }
 
-/* A request for no bytes, or a bad one, is the kernel's: unlike recv(), it never reaches the
- * socket. */
+/* An empty or invalid vector is left to the kernel, where it never reaches the socket. */
 static bool has_bytes(const struct iovec *iov, int count)
 {
 	for (int i = 0; iov && count <= IOV_MAX && i < count; i++)
@@ -217,7 +216,7 @@ API ssize_t sendto(int fd, const void *buf, size_t n, int flags, __CONST_SOCKADD
 				: libc_result(ret);
 }
 
-/* Its new holder would see the keys of moved sockets, so the set takes none from now on. */
+/* The receiving process would see the keys of moved sockets, so the set gets no more keys. */
 static void keep_epoll_set_on_tcp(int fd)
 {
 	struct epoll_set *set = epoll_set_get(fd);
@@ -241,7 +240,7 @@ static void prepare_rights(const struct cmsghdr *control, size_t size)
 	}
 }
 
-/* Not CMSG_NXTHDR(), which would trust a length that the kernel is about to refuse. */
+/* CMSG_NXTHDR() is avoided, since it would trust a length that the kernel is about to refuse. */
 void prepare_passed_descriptors(const struct msghdr *message)
 {
 	size_t offset = 0;
@@ -270,7 +269,10 @@ API ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 	return ret == BY_KERNEL ? REAL(sendmsg)(fd, message, flags) : libc_result(ret);
 }
 
-/* At the offset -1 these four act as readv() and writev() do. Any other is an error on a socket. */
+/*
+ * At offset -1, preadv2() and pwritev2() act as readv() and writev(). Any other offset is an error
+ * on a socket.
+ */
 static int flags_for(int rw_flags)
 {
 	return rw_flags & RWF_NOWAIT ? MSG_DONTWAIT : 0;
@@ -344,7 +346,7 @@ API int sendmmsg(int fd, struct mmsghdr *vmessages, unsigned int vlen, int flags
 	return (int)done;
 }
 
-/* As the kernel's, it looks at the time only after each message. */
+/* As in the kernel, the time-out is checked only after each message. */
 API int recvmmsg(int fd, struct mmsghdr *vmessages, unsigned int vlen, int flags,
 		 struct timespec *tmo)
 {

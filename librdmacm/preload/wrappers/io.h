@@ -4,7 +4,7 @@
 
 #include <sys/socket.h>
 
-/* For a socket of either kind. Each returns a count, a negative errno or BY_KERNEL. */
+/* These serve TCP and direct sockets. Each returns a count, a negative errno or BY_KERNEL. */
 ssize_t socket_receive(int fd, struct msghdr *message, int flags);
 ssize_t socket_send(int fd, const struct msghdr *message, int flags);
 

@@ -10,7 +10,10 @@ API void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset
 {
 	void *start;
 
-	/* An allocator may call before our constructor has run, when dlsym() would call it back. */
+	/*
+	 * An allocator may call mmap() before our constructor runs, and dlsym() would reenter the
+	 * allocator.
+	 */
 	if (!real_functions[REAL_mmap])
 		return mmap64(addr, len, prot, flags, fd, offset);
 	start = REAL(mmap)(addr, len, prot, flags, fd, offset);

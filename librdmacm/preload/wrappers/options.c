@@ -11,13 +11,16 @@
 #include "preload/tcp/tracking.h"
 #include "preload/wrappers/conversion.h"
 
-/* A move sets these itself, so the program may see or change them only on TCP. */
+/* A move sets SO_LINGER itself, so the program may read or change it only on TCP. */
 static bool is_borrowed(int level, int name)
 {
 	return level == SOL_SOCKET && name == SO_LINGER;
 }
 
-/* Counted as a writer, the call keeps the next move from beginning. */
+/*
+ * Returns the connection to TCP and counts the call as a writer, so that no new move pauses the
+ * stream.
+ */
 static void hold_on_tcp(struct tcp_call *call)
 {
 	do
@@ -38,7 +41,7 @@ static int set_rdma_option(struct tcp_socket *sock, int name, const void *value,
 	return 0;
 }
 
-/* A move changes some options for a moment, under the lock. */
+/* The lock is needed because a move changes some options temporarily while holding it. */
 static int set_in_kernel(struct tcp_socket *sock, int fd, int level, int name, const void *value,
 			 socklen_t size)
 {
@@ -74,7 +77,10 @@ static int set_on_tcp(struct tcp_call *call, int level, int name, const void *va
 	return 0;
 }
 
-/* A listener's options matter for the sockets that it accepts, even once it stays on TCP itself. */
+/*
+ * Unlike tcp_call_begin(), this accepts sockets that stay on TCP: a listener's options are
+ * inherited.
+ */
 static bool begin(struct tcp_call *call, int fd)
 {
 	struct tcp_socket *sock = tcp_socket_get(fd);

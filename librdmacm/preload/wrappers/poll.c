@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* poll(), select() and their kin. */
+/* poll(), select() and their variants. */
 #include <sys/param.h>
 
 #include "common/clock.h"
@@ -23,7 +23,7 @@ enum {
 	ON_STACK = 32
 };
 
-/* What one look at the sockets has found. */
+/* The result of one pass over the descriptors. */
 struct findings {
 	bool has_ready;
 	bool has_diverted;
@@ -35,10 +35,10 @@ struct polling {
 	struct pollfd *given;
 	nfds_t count;
 	const sigset_t *mask;
-	struct pollfd *requests; /* for the kernel, with room for the wake-up descriptor */
+	struct pollfd *requests; /* passed to the kernel, with room for the wake-up fd */
 	struct tcp_poll *entries;
 	nfds_t begun;
-	int wakeup; /* negative while it has none */
+	int wakeup; /* the index of the borrowed wake-up fd, or negative */
 	void *allocated;
 };
 
@@ -53,7 +53,7 @@ static struct findings begin_entries(struct polling *polling)
 		*request = polling->given[polling->begun];
 		request->revents = 0;
 		tcp_poll_begin(entry, request, polling->wakeup);
-		/* Once for all sockets, and not for each lock. */
+		/* Block signals once for the whole pass, rather than at each socket's lock. */
 		if (entry->diverted && !found.has_diverted)
 			signals_block();
 		found.has_ready |= entry->ready != 0;
@@ -94,7 +94,7 @@ static int ask_kernel(struct polling *polling, struct findings found, int64_t de
 	return ret == -EINTR && found.has_ready ? 0 : ret;
 }
 
-/* Returns how many are ready. `is_stale` is set if a socket has to be asked again. */
+/* Returns how many are ready. Sets `is_stale` if a socket must be polled again. */
 static int store_results(const struct polling *polling, bool *is_stale)
 {
 	int ready = 0;
@@ -116,7 +116,7 @@ static int store_results(const struct polling *polling, bool *is_stale)
 	return ready;
 }
 
-/* With no way to be woken, the thread can sleep only on the kernel's sockets. */
+/* Without a wake-up fd the thread can sleep only on kernel sockets, so moved ones return to TCP. */
 static void return_diverted(const struct polling *polling)
 {
 	for (nfds_t i = 0; i < polling->count; i++) {

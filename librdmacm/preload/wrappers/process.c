@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The calls that end a process, copy it unseen, or change its credentials. */
+/* The calls that end a process, fork without handlers, or change credentials or namespaces. */
 #include "preload/wrappers/process.h"
 
 #include "preload/base/caller.h"
@@ -27,7 +27,7 @@ static void at_exit(void *unused)
 	prepare_to_exit();
 }
 
-/* Tied to no library, the handler runs after all destructors, which may still send. */
+/* With a NULL DSO handle, the handler runs after all destructors, which may still send. */
 __attribute__((constructor)) static void add_exit_handlers(void)
 {
 	__cxa_atexit(at_exit, NULL, NULL);
@@ -53,7 +53,7 @@ API void pthread_exit(void *retval)
 	__builtin_unreachable();
 }
 
-/* Its parent ends inside libc. */
+/* The parent exits inside libc, without passing through the _exit() wrapper. */
 API int daemon(int nochdir, int noclose)
 {
 	int result;
@@ -68,7 +68,7 @@ API int daemon(int nochdir, int noclose)
 
 static const char forks_unseen[] = "the program forks without fork()";
 
-/* The next two run no fork handlers, so the child could not tell itself from its parent. */
+/* _Fork() and clone() run no fork handlers, so the child could not tell itself from its parent. */
 API pid_t _Fork(void)
 {
 	tcp_stop_tracking(forks_unseen);
@@ -89,7 +89,7 @@ API int clone(int (*fn)(void *), void *child_stack, int flags, void *arg, ...)
 	return REAL(clone)(fn, child_stack, flags, arg, words[0], words[1], words[2]);
 }
 
-/* A filter may kill the process for any system call that the program itself does not make. */
+/* A seccomp filter may kill the process for a system call that only the preload makes. */
 API int prctl(int option, ...)
 {
 	va_list arguments;

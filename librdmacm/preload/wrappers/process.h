@@ -2,7 +2,7 @@
 #ifndef PRELOAD_WRAPPERS_PROCESS_H
 #define PRELOAD_WRAPPERS_PROCESS_H
 
-/* Gives the kernel, or the peer, every byte that a send has accepted. */
+/* Hands every byte that a send has accepted to the kernel or to the peer. */
 void prepare_to_exit(void);
 
 #endif

@@ -22,7 +22,8 @@ enum {
 	TYPE_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC
 };
 
-/* True if the failed call deserves another try, because the moves have given up their descriptors.
+/*
+ * After EMFILE, ends all moves to free their descriptors. Returns true if the caller should retry.
  */
 static bool free_descriptors(void)
 {
@@ -33,7 +34,7 @@ static bool free_descriptors(void)
 	return true;
 }
 
-/* These have no TCP, so they get their rsocket at once. */
+/* Datagram and AF_IB sockets have no TCP to try first, so they get their rsocket at once. */
 static int open_at_once(struct direct_socket *sock, int fd)
 {
 	const int rsocket = direct_open_rsocket(sock);
@@ -111,7 +112,7 @@ API int socket(int domain, int type, int protocol)
 	return (int)libc_result(create(domain, type, protocol));
 }
 
-/* The rsocket that answers for the descriptor, BY_KERNEL, or a negative errno. */
+/* Returns the rsocket that serves the descriptor, BY_KERNEL, or a negative errno. */
 static int rsocket_of(struct direct_socket *sock, int fd)
 {
 	return sock ? direct_transport_to_ask(sock, fd) : BY_KERNEL;
@@ -138,7 +139,8 @@ API int bind(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 	return (int)libc_result(ret);
 }
 
-/* SO_REUSEPORT lets a move listen on this port, also if other connections share it or have had it.
+/*
+ * SO_REUSEPORT lets a move listen on this port, even if other connections use it or recently did.
  */
 static void become_client(struct tcp_socket *sock, int fd)
 {
@@ -221,7 +223,10 @@ API int listen(int fd, int n)
 	return ret == BY_KERNEL ? REAL(listen)(fd, n) : (int)libc_result(ret);
 }
 
-/* For a listener that came by exec or SCM_RIGHTS, or is a direct one. 0 if it is not for us. */
+/*
+ * Examines a listener that is direct, or came by exec or SCM_RIGHTS. Returns its address family, or
+ * 0 if its connections may not move.
+ */
 static int examine_listener(int fd, bool *has_tcp_only_option)
 {
 	const int family = kernel_option(fd, SOL_SOCKET, SO_DOMAIN, AF_UNSPEC);
@@ -234,7 +239,7 @@ static int examine_listener(int fd, bool *has_tcp_only_option)
 	return family;
 }
 
-/* An accepted socket has its listener's options. */
+/* An accepted socket inherits its listener's options. */
 static void track_accepted(int listener_fd, int fd, int flags)
 {
 	struct tcp_socket *listener = tcp_socket_get(listener_fd);

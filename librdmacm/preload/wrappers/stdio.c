@@ -18,7 +18,7 @@ static ssize_t read_cookie(void *cookie, char *buffer, size_t size)
 	return read((int)(intptr_t)cookie, buffer, size);
 }
 
-/* stdio takes a short write for a failure. */
+/* Everything is written, since stdio treats a short write as a failure. */
 static ssize_t write_cookie(void *cookie, const char *buffer, size_t size)
 {
 	size_t done = 0;
@@ -72,7 +72,7 @@ static int descriptor_of(FILE *stream)
 	return fd;
 }
 
-/* libc is about to close the stream's descriptor. Returns the errno of a failed flush, or 0. */
+/* Call before libc closes the stream's descriptor. Returns the errno of a failed flush, or 0. */
 static int forget_stream(FILE *stream)
 {
 	const int fd = descriptor_of(stream);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* syscall(), by which some programs close descriptors, and others go round the wrappers. */
+/* syscall(), by which some programs close descriptors, and others bypass the wrappers. */
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
@@ -13,7 +13,7 @@
 
 static const char goes_round[] = "the program uses it through syscall()";
 
-/* Returns false for a call that no wrapper stands for. */
+/* Returns false if the system call is not one that is redirected to a wrapper. */
 static bool call_wrapper(long number, const long *words, long *result)
 {
 	switch (number) {
@@ -116,7 +116,7 @@ static void prepare_for_process_call(long number, const long *words)
 	}
 }
 
-/* As libc does, this reads six words whatever the call. */
+/* As in libc, six arguments are read whatever the system call. */
 API long syscall(long sysno, ...)
 {
 	va_list arguments;
