@@ -198,6 +198,23 @@ START_TEST(a_change_of_user_cuts_nothing_short_in_silence)
 }
 END_TEST
 
+static void write_and_end_thread(int fd, int control)
+{
+	(void)control;
+	put_pattern(fd, 0, 30000);
+	pthread_exit(NULL);
+}
+
+START_TEST(a_process_ends_with_its_last_thread)
+{
+	const struct peer peer = start_peer(write_and_end_thread);
+
+	expect_pattern(peer.fd, 0, 30000);
+	expect_end(peer.fd);
+	await_success(peer.pid);
+}
+END_TEST
+
 static void restore_link(void)
 {
 	fabric_command(fabric_has(FABRIC_INFINIBAND) ? "port-up 3" : "port-up 2");
@@ -247,6 +264,7 @@ static void add_moved_tests(TCase *tests)
 	tcase_add_test(tests, an_answer_follows_a_half_close);
 	tcase_add_test(tests, closing_on_a_stopped_peer_cuts_nothing_short_in_silence);
 	tcase_add_test(tests, the_child_of_a_killed_process_sees_no_gap);
+	tcase_add_test(tests, a_process_ends_with_its_last_thread);
 	tcase_add_test(tests, a_lost_link_cuts_nothing_short_in_silence);
 }
 

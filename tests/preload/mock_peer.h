@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The RDMA end of a move, played one message at a time. For InfiniBand and RoCE. */
+/* The RDMA end of a move, played one message at a time. Not for iWARP. */
 #ifndef PRELOAD_MOCK_PEER_H
 #define PRELOAD_MOCK_PEER_H
 

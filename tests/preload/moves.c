@@ -260,7 +260,9 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_loopback_connection_moves_and_keeps_its_addresses, 0, 4);
 	tcase_add_test(tests, short_and_idle_connections_cost_no_rdma);
 	tcase_add_test(tests, a_variable_sets_the_threshold);
-	tcase_add_test(tests, an_idle_connection_gives_its_memory_back_and_moves_again);
+	/* It has to sit through the idle time, so one fabric is enough. */
+	if (fabric_has(FABRIC_INFINIBAND))
+		tcase_add_test(tests, an_idle_connection_gives_its_memory_back_and_moves_again);
 	tcase_add_test(tests, a_connection_moves_again_after_each_return);
 	tcase_add_test(tests, threads_stream_both_ways_while_another_forces_returns);
 }

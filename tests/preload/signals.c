@@ -97,7 +97,14 @@ static void open_shared(void)
 {
 	if (uses_direct_connections())
 		unsetenv("RDMACM_LOG");
-	shared = new_link();
+	/* A handler that cuts into TCP's first bytes may keep it on TCP, so those go first. */
+	setenv("RDMACM_PRELOAD_AFTER_BYTES", "65536", 1);
+	shared = link_at(first_address());
+	put_pattern(shared.client, 0, 128);
+	expect_pattern(shared.server, 0, 128);
+	put_pattern(shared.server, 0, 128);
+	expect_pattern(shared.client, 0, 128);
+	assert_talk_by_rdma(shared.client, shared.server);
 	set = new_set_with(shared.server, EPOLLIN);
 }
 
@@ -155,6 +162,19 @@ START_TEST(a_blocked_read_restarts_only_if_asked)
 	start_timer(tick, 0);
 	assert_fails((int)read(shared.server, &byte, 1), EINTR);
 	assert_fails(accept(shared.listener, NULL, NULL), EINTR);
+	signal(SIGALRM, SIG_IGN);
+}
+END_TEST
+
+START_TEST(a_signal_ends_a_wait_for_all_that_has_got_some)
+{
+	char bytes[10];
+
+	open_shared();
+	put_text(shared.client, "x");
+	await_input(shared.server);
+	start_timer(tick, SA_RESTART);
+	ck_assert_int_eq(recv(shared.server, bytes, sizeof(bytes), MSG_WAITALL), 1);
 	signal(SIGALRM, SIG_IGN);
 }
 END_TEST
@@ -280,6 +300,7 @@ static void add_common_tests(TCase *tests)
 	tcase_add_test(tests, a_handler_interrupts_the_same_calls);
 	tcase_add_test(tests, a_handler_interrupts_a_blocked_send);
 	tcase_add_test(tests, a_blocked_read_restarts_only_if_asked);
+	tcase_add_test(tests, a_signal_ends_a_wait_for_all_that_has_got_some);
 	tcase_add_test(tests, a_handler_ends_a_blocked_read);
 	tcase_add_test(tests, a_handler_closes_the_socket_that_is_being_read);
 	tcase_add_test(tests, writing_after_shutdown_raises_sigpipe);

@@ -249,4 +249,4 @@ static void add_tests(TCase *tests)
 		tcase_add_test(tests, another_user_cannot_take_a_clients_port);
 }
 
-const struct test_suite strangers_suite = { "strangers", FABRIC_IB_CM, add_tests, true };
+const struct test_suite strangers_suite = { "strangers", FABRIC_INFINIBAND, add_tests, true };
