@@ -219,7 +219,8 @@ START_TEST(a_handler_closes_the_socket_that_is_being_read)
 		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 50 + 7 * round },
 			  NULL);
 		while (!is_closed)
-			ck_assert_int_eq(recv(shared.server, &byte, 1, MSG_DONTWAIT), -1);
+			require(recv(shared.server, &byte, 1, MSG_DONTWAIT) < 0,
+				"recv has not failed");
 		expect_end(shared.client);
 		assert_ok(close(shared.client));
 		shared = join(new_socket(AF_INET, SOCK_STREAM), shared.listener);
