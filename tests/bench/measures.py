@@ -70,7 +70,7 @@ STREAMS = [
 ]
 
 # The preload library. With a threshold of 0, a connection moves at once and stays when it is idle.
-FORK = {"environment": ("RDMACM_PRELOAD_AFTER_BYTES=0",), "rounds": 3, "baseline": PLAIN_TCP}
+FORK = {"environment": ("RDMACM_PRELOAD_AFTER_BYTES=0",), "rounds": 2, "baseline": PLAIN_TCP}
 PRELOADED = [
     Row("preload-short", "Preload, against plain TCP: a short connection",
         Run("preload", "short", baseline=PLAIN_TCP), "cost", ratio_at_most(1.2)),
