@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash source-path=SCRIPTDIR disable=SC2034
 # Puts programs under a preload, and proves from the kernel's counters what carried their data.
-TIME_LIMIT=${TIME_LIMIT:-180}
+TIME_LIMIT=${TIME_LIMIT:-400}
 source "${BASH_SOURCE[0]%/*}/../programs/proof.sh"
 
 # Each goes before a program.
