@@ -18,7 +18,7 @@ static const char help[] =
 	"\n"
 	"  -p PORT     the server's port (default 7427)\n"
 	"  -b ADDRESS  local address to bind to\n" FORMAT_HELP
-	"  -d FOLDER   the server stores files only under this folder (default: the current one)\n"
+	"  -d DIR      the server stores files only under this directory (default: .)\n"
 	"  -w SECONDS  the server drops a client that is silent so long (default 60; 0: never)\n"
 	"  -h, --help  show this text\n";
 

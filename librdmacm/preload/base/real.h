@@ -91,4 +91,10 @@ static inline ssize_t libc_result(ssize_t ret)
 	return ret < 0 ? api_errno((int)ret) : ret;
 }
 
+/* True for a negative errno that reports a connection's failure, which a socket does only once. */
+static inline bool is_connection_error(int ret)
+{
+	return ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EHOSTUNREACH;
+}
+
 #endif

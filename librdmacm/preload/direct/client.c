@@ -25,8 +25,8 @@ static bool is_name_server(const struct sockaddr *addr, socklen_t size)
 	       be16toh(ip->sin_port) == DNS_PORT;
 }
 
-bool client_spare_dns(struct direct_socket *sock, int fd, const struct sockaddr *addr,
-		      socklen_t size)
+bool client_keep_dns_on_kernel(struct direct_socket *sock, int fd, const struct sockaddr *addr,
+			       socklen_t size)
 {
 	union sockaddr_any local = sockaddr_load(NULL);
 	socklen_t local_size = sizeof(local);
@@ -200,7 +200,7 @@ int client_connect(struct direct_socket *sock, int fd, const struct sockaddr *ad
 {
 	int ret = 0;
 
-	if (client_spare_dns(sock, fd, addr, size))
+	if (client_keep_dns_on_kernel(sock, fd, addr, size))
 		return BY_KERNEL;
 	lock_acquire(&sock->lock);
 	if (sock->state == DIRECT_NEW) {

@@ -24,7 +24,7 @@ void client_settle(struct direct_socket *sock, int fd);
 int client_await_outcome(struct direct_socket *sock, int fd, bool may_wait);
 
 /* Keeps a datagram socket that addresses a name server on UDP. Returns true for such a socket. */
-bool client_spare_dns(struct direct_socket *sock, int fd, const struct sockaddr *addr,
-		      socklen_t size);
+bool client_keep_dns_on_kernel(struct direct_socket *sock, int fd, const struct sockaddr *addr,
+			       socklen_t size);
 
 #endif

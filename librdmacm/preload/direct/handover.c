@@ -17,15 +17,15 @@ enum {
 };
 
 struct handover {
-	int makers_end; /* the end of the listener's creator; -1 in a descendant */
-	int askers_end;
+	int creator_fd; /* the end of the listener's creator; -1 in a descendant */
+	int descendant_fd;
 	pthread_t thread;
 };
 
 static void *answer(void *argument)
 {
 	struct direct_socket *listener = argument;
-	const int fd = listener->handover->makers_end;
+	const int fd = listener->handover->creator_fd;
 	char request;
 
 	pthread_setname_np(pthread_self(), "rdmacm-handover");
@@ -49,8 +49,8 @@ static void offer(struct direct_socket *listener)
 		free(handover);
 		return;
 	}
-	*handover =
-		(struct handover){ .makers_end = fd_hide(ends[0]), .askers_end = fd_hide(ends[1]) };
+	*handover = (struct handover){ .creator_fd = fd_hide(ends[0]),
+				       .descendant_fd = fd_hide(ends[1]) };
 	listener->handover = handover;
 	if (thread_start_joinable(&handover->thread, answer, listener))
 		handover_free(listener);
@@ -78,9 +78,9 @@ static void reset_in_child(struct object *object, int fd)
 	(void)fd;
 	pthread_mutex_init(&sock->lock.mutex, NULL);
 	sock->in_use = false;
-	if (sock->handover && sock->handover->makers_end >= 0) {
-		hidden_fd_close(sock->handover->makers_end);
-		sock->handover->makers_end = -1;
+	if (sock->handover && sock->handover->creator_fd >= 0) {
+		hidden_fd_close(sock->handover->creator_fd);
+		sock->handover->creator_fd = -1;
 	}
 }
 
@@ -111,9 +111,9 @@ void handover_request(struct direct_socket *listener)
 {
 	const struct handover *handover = listener->handover;
 
-	if (handover && handover->makers_end < 0 &&
-	    REAL(send)(handover->askers_end, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
-		fd_await_readable(handover->askers_end,
+	if (handover && handover->creator_fd < 0 &&
+	    REAL(send)(handover->descendant_fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
+		fd_await_readable(handover->descendant_fd,
 				  clock_ns_after(LONGEST_REQUEST_MS * NS_PER_MS));
 }
 
@@ -121,9 +121,9 @@ void handover_stop(struct direct_socket *sock)
 {
 	struct handover *handover = sock->handover;
 
-	if (!handover || handover->makers_end < 0)
+	if (!handover || handover->creator_fd < 0)
 		return;
-	REAL(shutdown)(handover->makers_end, SHUT_RD);
+	REAL(shutdown)(handover->creator_fd, SHUT_RD);
 	pthread_join(handover->thread, NULL);
 }
 
@@ -133,9 +133,9 @@ void handover_free(struct direct_socket *sock)
 
 	if (!handover)
 		return;
-	if (handover->makers_end >= 0)
-		hidden_fd_close(handover->makers_end);
-	hidden_fd_close(handover->askers_end);
+	if (handover->creator_fd >= 0)
+		hidden_fd_close(handover->creator_fd);
+	hidden_fd_close(handover->descendant_fd);
 	free(handover);
 	sock->handover = NULL;
 }

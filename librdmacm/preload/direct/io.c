@@ -15,6 +15,8 @@ ssize_t direct_receive(struct direct_socket *sock, int fd, struct msghdr *messag
 	if (rsocket < 0)
 		return rsocket;
 	sock->was_used = true;
+	if (sock->deferred_error)
+		return atomic_exchange(&sock->deferred_error, 0);
 	return negative_errno(rrecvmsg(rsocket, message, flags));
 }
 
@@ -22,7 +24,7 @@ ssize_t direct_send(struct direct_socket *sock, int fd, const struct msghdr *mes
 {
 	ssize_t ret = 0;
 
-	if (message && client_spare_dns(sock, fd, message->msg_name, message->msg_namelen))
+	if (message && client_keep_dns_on_kernel(sock, fd, message->msg_name, message->msg_namelen))
 		return BY_KERNEL;
 	if (message && flags & MSG_FASTOPEN && sock->state == DIRECT_NEW)
 		ret = client_connect(sock, fd, message->msg_name, message->msg_namelen);

@@ -49,6 +49,7 @@ struct direct_socket {
 	atomic_bool has_stream; /* fdopen() has made a stream for the socket */
 	atomic_bool was_used;	/* the program has sent or received */
 	atomic_bool was_forked;
+	atomic_int deferred_error; /* for the next receive; see socket_defer_error() */
 
 	/* Only listeners use the remaining fields. See listener.h. */
 	int backlog;

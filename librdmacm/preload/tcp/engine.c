@@ -36,6 +36,20 @@ static struct {
 	const char *_Atomic reason;
 } queue = { .lock = LOCK_INITIALIZER };
 
+/* The share of `queue.suspensions` that this thread has made. */
+static THREAD_LOCAL unsigned int own_suspensions;
+
+/* A child of fork() lacks the threads that would end the other suspensions. */
+static void keep_own_suspensions(void)
+{
+	queue.suspensions = own_suspensions;
+}
+
+__attribute__((constructor)) static void add_child_handler(void)
+{
+	pthread_atfork(NULL, NULL, keep_own_suspensions);
+}
+
 static void begin_work(void)
 {
 	lock_acquire(&work_lock);
@@ -312,6 +326,7 @@ void engine_suspend(const char *reason, enum suspension suspension)
 	const int state = cancel_disable();
 
 	queue.reason = reason;
+	own_suspensions++;
 	queue.suspensions++;
 	/* Until the fork handlers exist, a child could inherit the queue's lock held. */
 	if (!queue.has_fork_handlers) {
@@ -350,4 +365,5 @@ void engine_note_thread_exit(void)
 void engine_resume(void)
 {
 	queue.suspensions--;
+	own_suspensions--;
 }

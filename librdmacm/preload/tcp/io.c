@@ -43,15 +43,10 @@ static int take_error(const struct tcp_socket *sock)
 	return *error ? -atomic_exchange(error, 0) : 0;
 }
 
-void tcp_defer_error(int fd, int ret)
+void tcp_defer_error(struct tcp_socket *sock, int ret)
 {
-	const bool is_lasting = ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EHOSTUNREACH;
-	struct tcp_socket *sock = is_lasting ? tcp_socket_get(fd) : NULL;
-
-	if (!sock)
-		return;
-	sock->shared.state->error = -ret;
-	object_put(&sock->object);
+	if (is_connection_error(ret))
+		sock->shared.state->error = -ret;
 }
 
 /*
@@ -149,7 +144,7 @@ static ssize_t receive_some(struct transfer *transfer)
 static ssize_t finish(const struct transfer *transfer, ssize_t ret)
 {
 	if (transfer->done && ret < 0)
-		tcp_defer_error(transfer->call->fd, (int)ret);
+		tcp_defer_error(transfer->call->sock, (int)ret);
 	if (transfer->done)
 		return (ssize_t)transfer->done;
 	if (ret != -ENOTSOCK)

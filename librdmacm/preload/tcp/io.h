@@ -20,7 +20,7 @@ ssize_t tcp_send(struct tcp_call *call, const struct msghdr *message, int flags)
 ssize_t tcp_send_file(struct tcp_call *call, int file, off64_t *position, size_t *size);
 
 /* Saves the error that ended a partial transfer for the next call, as TCP does. */
-void tcp_defer_error(int fd, int ret);
+void tcp_defer_error(struct tcp_socket *sock, int ret);
 
 /* As FIONREAD. */
 ssize_t tcp_count_unread(struct tcp_call *call);

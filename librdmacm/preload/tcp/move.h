@@ -52,8 +52,8 @@ struct setup {
 	int listener; /* the client's listener for the side connection, or -1 */
 	int side;     /* the side connection, or -1 */
 	bool side_is_connected;
-	int64_t dial_at;
-	int64_t dial_pause;
+	int64_t retry_at;
+	int64_t retry_pause;
 	union sockaddr_any local;
 	union sockaddr_any peer;
 	struct nonce secret;

@@ -14,7 +14,7 @@
 #define LONGEST_WAKING (NS_PER_S / 2)
 
 static const char knows_other_stream[] = "the RDMA peer does not know the TCP stream";
-static const char goes_round_libc[] = "the program uses it without libc";
+static const char bypasses_libc[] = "the program uses it without libc";
 
 bool nonce_draw(struct nonce *nonce)
 {
@@ -118,7 +118,7 @@ static void pause_output(struct move *move)
 		return;
 	}
 	if (!move_has_seen_every_send(move)) {
-		move_stop_for_good(move, goes_round_libc);
+		move_stop_for_good(move, bypasses_libc);
 		return;
 	}
 	/* If this process dies with bytes in its rings, the kernel must send a reset, not a FIN. */
@@ -179,7 +179,7 @@ static void challenge(struct move *move)
 				    move->peer_pause.flags & PAUSE_HAS_READ ? &state->sent : NULL);
 
 	if (!kernel_has_delivered(move->fd, state->received.bytes)) {
-		move_stop_for_good(move, goes_round_libc);
+		move_stop_for_good(move, bypasses_libc);
 	} else if (be16toh(move->peer_pause.digest) != digest >> 48) {
 		move_stop_for_good(move, knows_other_stream);
 	} else if (!nonce_draw(&move->challenge)) {

@@ -83,7 +83,7 @@ int rendezvous_accept(struct setup *setup)
 	return loop_watch(fd, EPOLLIN, &setup->watch);
 }
 
-int rendezvous_dial(struct setup *setup)
+int rendezvous_connect(struct setup *setup)
 {
 	union sockaddr_any source = setup->local;
 	const int fd = open_socket(&setup->local);
@@ -102,7 +102,7 @@ int rendezvous_dial(struct setup *setup)
 	return loop_watch(fd, EPOLLIN | EPOLLOUT | EPOLLET, &setup->watch);
 }
 
-int rendezvous_finish_dialling(struct setup *setup)
+int rendezvous_finish_connect(struct setup *setup)
 {
 	const int events = kernel_events(setup->side, POLLOUT);
 

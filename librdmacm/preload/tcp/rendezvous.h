@@ -13,11 +13,11 @@
 
 /* Both functions open a socket, and have the loop watch it with setup->watch. */
 int rendezvous_listen(struct setup *setup);
-int rendezvous_dial(struct setup *setup);
+int rendezvous_connect(struct setup *setup);
 
 /* Both functions return -EAGAIN until the side connection is established. */
 int rendezvous_accept(struct setup *setup);
-int rendezvous_finish_dialling(struct setup *setup);
+int rendezvous_finish_connect(struct setup *setup);
 
 int rendezvous_invite(const struct setup *setup, __be16 rdma_port);
 

@@ -14,12 +14,12 @@
 #include "preload/tcp/rendezvous.h"
 #include "rsocket/proto/address.h"
 
-#define FIRST_DIAL_PAUSE NS_PER_MS
+#define FIRST_RETRY_PAUSE NS_PER_MS
 /*
  * At this back-off the peer probably has no preload. The server goes on trying only if its own
  * address has RDMA.
  */
-#define SLOW_DIAL_PAUSE (256 * NS_PER_MS)
+#define SLOW_RETRY_PAUSE (256 * NS_PER_MS)
 
 enum {
 	RESOLVE_TIMEOUT_MS = 2000,
@@ -294,26 +294,26 @@ static void schedule(struct move *move, int64_t time)
  * The server retries with back-off, since the client listens only once it finds the connection
  * busy.
  */
-static void dial_later(struct move *move)
+static void retry_later(struct move *move)
 {
 	struct setup *setup = &move->setup;
 
 	rendezvous_close(setup);
-	setup->dial_pause = setup->dial_pause ? 2 * setup->dial_pause : FIRST_DIAL_PAUSE;
-	if (setup->dial_pause == SLOW_DIAL_PAUSE && !provide_id(move))
+	setup->retry_pause = setup->retry_pause ? 2 * setup->retry_pause : FIRST_RETRY_PAUSE;
+	if (setup->retry_pause == SLOW_RETRY_PAUSE && !provide_id(move))
 		return;
-	setup->dial_at = clock_ns_after(setup->dial_pause);
-	schedule(move, setup->dial_at);
+	setup->retry_at = clock_ns_after(setup->retry_pause);
+	schedule(move, setup->retry_at);
 }
 
-static int dial(struct move *move)
+static int connect_to_client(struct move *move)
 {
-	const int ret = rendezvous_dial(&move->setup);
+	const int ret = rendezvous_connect(&move->setup);
 
-	move->setup.dial_at = 0;
+	move->setup.retry_at = 0;
 	if (ret != -ECONNREFUSED)
 		return ret;
-	dial_later(move);
+	retry_later(move);
 	return 0;
 }
 
@@ -323,9 +323,9 @@ static int hear_as_server(struct move *move)
 
 	if (move->setup.side_is_connected)
 		return kernel_events(move->setup.side, POLLIN) ? -ECONNABORTED : 0;
-	ret = rendezvous_finish_dialling(&move->setup);
+	ret = rendezvous_finish_connect(&move->setup);
 	if (ret == -ECONNREFUSED)
-		dial_later(move);
+		retry_later(move);
 	return !ret && claim(move) ? invite(move) : 0;
 }
 
@@ -438,7 +438,7 @@ void setup_start(struct move *move)
 		fail_for_long(move, has_no_rdma, -ENODEV);
 		return;
 	}
-	ret = is_client(move) ? rendezvous_listen(setup) : dial(move);
+	ret = is_client(move) ? rendezvous_listen(setup) : connect_to_client(move);
 	if (ret)
 		fail(move, "the side connection to the peer's library cannot be made", ret);
 }
@@ -460,10 +460,10 @@ void setup_on_timer(struct move *move)
 			      0);
 	else if (is_late && move->phase == CONNECTING)
 		ret = -ETIMEDOUT;
-	else if (move->phase == MEETING && setup->dial_at && clock_ns_until(setup->dial_at))
-		schedule(move, setup->dial_at);
-	else if (move->phase == MEETING && setup->dial_at)
-		ret = dial(move);
+	else if (move->phase == MEETING && setup->retry_at && clock_ns_until(setup->retry_at))
+		schedule(move, setup->retry_at);
+	else if (move->phase == MEETING && setup->retry_at)
+		ret = connect_to_client(move);
 	if (ret)
 		fail(move, cannot_connect, ret);
 }

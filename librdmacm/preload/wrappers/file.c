@@ -100,7 +100,7 @@ static ssize_t send_file(int fd, int file, off64_t *position, size_t size)
 			send_piece(fd, file, position, &piece, done ? MSG_NOSIGNAL : 0);
 
 		if (sent < 0 && done)
-			tcp_defer_error(fd, (int)sent);
+			socket_defer_error(fd, (int)sent);
 		if (sent < 0 && !done)
 			return sent;
 		done += sent > 0 ? (size_t)sent : 0;

@@ -59,6 +59,22 @@ ssize_t socket_send(int fd, const struct msghdr *message, int flags)
 	return ret;
 }
 
+void socket_defer_error(int fd, int ret)
+{
+	struct tcp_socket *tcp = tcp_socket_get(fd);
+	struct direct_socket *direct = direct_get(fd);
+
+	if (tcp) {
+		tcp_defer_error(tcp, ret);
+		object_put(&tcp->object);
+	}
+	if (direct) {
+		if (direct->type == SOCK_STREAM && is_connection_error(ret))
+			direct->deferred_error = ret;
+		direct_put(direct);
+	}
+}
+
 /* struct iovec and struct msghdr serve both directions, so they lack the const. */
 static void *unconst(const void *pointer)
 {
@@ -322,6 +338,15 @@ static size_t length_of(const struct msghdr *message)
 	return length;
 }
 
+/* The result of sendmmsg() or recvmmsg() when the message after `done` others has failed. */
+static int finish_batch(int fd, unsigned int done)
+{
+	if (!done)
+		return -1;
+	socket_defer_error(fd, -errno);
+	return (int)done;
+}
+
 API int sendmmsg(int fd, struct mmsghdr *vmessages, unsigned int vlen, int flags)
 {
 	const unsigned int count = vmessages ? MIN(vlen, IOV_MAX) : 0;
@@ -337,7 +362,7 @@ API int sendmmsg(int fd, struct mmsghdr *vmessages, unsigned int vlen, int flags
 		const ssize_t sent = sendmsg(fd, &next->msg_hdr, flags);
 
 		if (sent < 0)
-			return done ? (int)done : -1;
+			return finish_batch(fd, done);
 		next->msg_len = (unsigned int)sent;
 		done++;
 		if ((size_t)sent < length_of(&next->msg_hdr))
@@ -361,7 +386,7 @@ API int recvmmsg(int fd, struct mmsghdr *vmessages, unsigned int vlen, int flags
 		const ssize_t got = recvmsg(fd, &vmessages[done].msg_hdr, flags & ~MSG_WAITFORONE);
 
 		if (got < 0)
-			return done ? (int)done : -1;
+			return finish_batch(fd, done);
 		vmessages[done++].msg_len = (unsigned int)got;
 		flags |= flags & MSG_WAITFORONE ? MSG_DONTWAIT : 0;
 		if (tmo)

@@ -11,7 +11,7 @@
 #include "preload/wrappers/io.h"
 #include "preload/wrappers/process.h"
 
-static const char goes_round[] = "the program uses it through syscall()";
+static const char bypasses[] = "the program uses it through syscall()";
 
 /* Returns false if the system call is not one that is redirected to a wrapper. */
 static bool call_wrapper(long number, const long *words, long *result)
@@ -56,22 +56,22 @@ static void prepare_for_socket_call(long number, const long *words)
 	case SYS_pwritev2:
 	case SYS_sendfile:
 	case SYS_shutdown:
-		tcp_keep_on_tcp((int)words[0], goes_round);
+		tcp_keep_on_tcp((int)words[0], bypasses);
 		break;
 	case SYS_sendmsg:
-		tcp_keep_on_tcp((int)words[0], goes_round);
+		tcp_keep_on_tcp((int)words[0], bypasses);
 		prepare_passed_descriptors((const struct msghdr *)words[1]);
 		break;
 	case SYS_splice:
-		tcp_keep_on_tcp((int)words[0], goes_round);
-		tcp_keep_on_tcp((int)words[2], goes_round);
+		tcp_keep_on_tcp((int)words[0], bypasses);
+		tcp_keep_on_tcp((int)words[2], bypasses);
 		break;
 	case SYS_epoll_ctl:
-		tcp_keep_on_tcp((int)words[2], goes_round);
+		tcp_keep_on_tcp((int)words[2], bypasses);
 		break;
 	case SYS_fcntl:
 		if (words[1] == F_DUPFD || words[1] == F_DUPFD_CLOEXEC)
-			tcp_keep_on_tcp((int)words[0], goes_round);
+			tcp_keep_on_tcp((int)words[0], bypasses);
 		break;
 	default:
 		break;

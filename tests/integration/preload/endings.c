@@ -106,6 +106,34 @@ START_TEST(closing_with_input_unread_gives_a_reset)
 }
 END_TEST
 
+static void answer_and_abort(int fd, int control)
+{
+	(void)control;
+	put_text(fd, "answer");
+	await_input(fd);
+	/* Closing with input unread sends a reset. */
+	assert_ok(close(fd));
+}
+
+START_TEST(a_reset_outlasts_the_recvmmsg_that_it_ends)
+{
+	const struct peer peer = start_peer(answer_and_abort);
+	char text[16];
+	struct iovec iov = { text, sizeof(text) };
+	struct mmsghdr messages[2] = { { .msg_hdr = { .msg_iov = &iov, .msg_iovlen = 1 } } };
+	int got;
+
+	messages[1] = messages[0];
+	await_input(peer.fd);
+	put_text(peer.fd, "request");
+	got = recvmmsg(peer.fd, messages, 2, 0, NULL);
+	/* The kernel's recvmmsg() reports a reset that has already come ahead of the data. */
+	require(got == 1 || (got < 0 && errno == ECONNRESET), "recvmmsg gave %d: %m", got);
+	if (got == 1)
+		expect_reset(peer.fd);
+}
+END_TEST
+
 START_TEST(the_linger_option_is_the_programs_own)
 {
 	const struct link link = new_link();
@@ -244,6 +272,7 @@ static void add_common_tests(TCase *tests)
 	tcase_add_test(tests, a_killed_writer_cuts_nothing_short_in_silence);
 	tcase_add_test(tests, a_peer_that_is_killed_with_a_request_unread_gives_a_reset);
 	tcase_add_test(tests, closing_with_input_unread_gives_a_reset);
+	tcase_add_test(tests, a_reset_outlasts_the_recvmmsg_that_it_ends);
 	tcase_add_test(tests, the_linger_option_is_the_programs_own);
 }
 
