@@ -66,10 +66,13 @@ static void deliver(struct rdma_cm_event *event)
 			 sock->ids_retired == ids_retired;
 		if (wanted)
 			sock->ops->on_cm_event(sock, &copy);
-		rsock_leave(sock);
+		rsock_unlock(sock);
 	}
 	if (!wanted && copy.type == RDMA_CM_EVENT_CONNECT_REQUEST)
 		rdma_destroy_id(copy.id);
+	/* The last socket's last reference destroys the channel, so it must outlast the id. */
+	if (is_alive)
+		entry_put(&sock->entry);
 }
 
 /*

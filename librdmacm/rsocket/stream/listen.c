@@ -275,24 +275,39 @@ struct stream *stream_take_connection(struct stream *listener)
 	return stream;
 }
 
-static void abort_all(struct stream_queue *queue, int64_t deadline)
+static void take_all(struct stream_queue *queue, struct list *streams)
 {
 	while (queue->count) {
 		struct stream *stream = first_of(queue);
 
-		rsock_lock(&stream->sock);
-		stream->sock.options.linger = (struct linger){ .l_onoff = 1 };
-		stream->close_by = deadline;
-		rsock_unlock(&stream->sock);
-		drop(stream);
+		move(stream, NULL);
+		list_append(streams, &stream->in_queue);
 	}
+}
+
+static void abort_stream(struct stream *stream, int64_t deadline)
+{
+	rsock_lock(&stream->sock);
+	stream->sock.options.linger = (struct linger){ .l_onoff = 1 };
+	stream->close_by = deadline;
+	rsock_unlock(&stream->sock);
+	rsock_discard(&stream->sock);
 }
 
 void stream_stop_listening(struct stream *listener, int64_t deadline)
 {
+	struct list streams = { 0 };
+
 	listener->state = STREAM_LISTEN_SHUT;
-	abort_all(&listener->backlog.waiting, deadline);
-	abort_all(&listener->backlog.answered, deadline);
-	abort_all(&listener->backlog.complete, deadline);
+	take_all(&listener->backlog.waiting, &streams);
+	take_all(&listener->backlog.answered, &streams);
+	take_all(&listener->backlog.complete, &streams);
 	rsock_mark_changed(&listener->sock, UINT32_MAX);
+	if (list_is_empty(&streams))
+		return;
+	/* An abort waits for the peer, and the CM thread must not wait for the lock meanwhile. */
+	rsock_unlock(&listener->sock);
+	while (!list_is_empty(&streams))
+		abort_stream(list_entry(list_pop(&streams), struct stream, in_queue), deadline);
+	rsock_lock(&listener->sock);
 }

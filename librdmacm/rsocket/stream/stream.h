@@ -185,7 +185,7 @@ void stream_on_request_event(struct stream *stream, const struct cm_event *event
 int stream_await_connection(struct stream *listener);
 struct stream *stream_take_connection(struct stream *listener);
 
-/* Aborts the connections that have not been accepted, all by this deadline. */
+/* Aborts the unaccepted connections, all by this deadline. Releases the lock meanwhile. */
 void stream_stop_listening(struct stream *listener, int64_t deadline);
 
 /* io.c: moving a stream's bytes. */

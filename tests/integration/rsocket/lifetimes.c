@@ -2,9 +2,11 @@
 /*
  * What rsockets leave in the process: threads and descriptors, also after forks and cancellation.
  */
+#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common.h"
@@ -52,6 +54,94 @@ START_TEST(a_socket_can_be_closed_at_any_point_of_its_connect)
 	assert_ok(rclose(listener));
 	await_single_thread();
 	ck_assert_int_eq(count_descriptors(""), descriptors);
+}
+END_TEST
+
+static struct {
+	const char *call;
+	atomic_bool has_paused;
+	sem_t paused;
+	sem_t resumed;
+	atomic_int destroyed_ids;
+} tracing;
+
+static void on_trace(void *context, enum rdma_log_level level, const void *id, const char *message)
+{
+	(void)context, (void)level, (void)id;
+	if (gettid() == getpid())
+		return;
+	tracing.destroyed_ids += strstr(message, "rdma_destroy_id") && strstr(message, ": ok");
+	if (strncmp(message, tracing.call, strlen(tracing.call)) != 0 ||
+	    atomic_exchange(&tracing.has_paused, true))
+		return;
+	sem_post(&tracing.paused);
+	sem_wait(&tracing.resumed);
+}
+
+/* The first thread other than the main one that makes this call stops after it. */
+static void pause_a_thread_after(const char *call)
+{
+	tracing.call = call;
+	sem_init(&tracing.paused, 0, 0);
+	sem_init(&tracing.resumed, 0, 0);
+	rdma_set_log_callback(RDMA_LOG_INFO, on_trace, NULL);
+}
+
+static _Noreturn void connect_and_exit(int address_pipe)
+{
+	union address address;
+	bool is_refused;
+
+	is_refused = read(address_pipe, &address, sizeof(address)) == sizeof(address) &&
+		     rconnect(rsocket(AF_INET, SOCK_STREAM, 0), &address.sa, sizeof(address.sin));
+	_exit(is_refused ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+START_TEST(the_last_socket_can_be_closed_while_a_request_is_delivered)
+{
+	union address address;
+	int addresses[2], listener, status;
+	pid_t client;
+
+	assert_ok(pipe(addresses));
+	client = fork();
+	if (!client)
+		connect_and_exit(addresses[0]);
+	pause_a_thread_after("rdma_ack_cm_event");
+	listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	address = local_address(listener);
+	ck_assert_int_eq(write(addresses[1], &address, sizeof(address)), sizeof(address));
+	assert_ok(sem_wait(&tracing.paused));
+	assert_ok(rclose(listener));
+	assert_ok(sem_post(&tracing.resumed));
+	await_single_thread();
+	ck_assert_int_eq(tracing.destroyed_ids, 1);
+	ck_assert_int_eq(waitpid(client, &status, 0), client);
+	ck_assert_int_eq(status, 0);
+}
+END_TEST
+
+static int shut_down(void *fd)
+{
+	return rshutdown(*(int *)fd, SHUT_RDWR);
+}
+
+/* The CM thread takes a listener's lock for each request, and other ids wait for that thread. */
+START_TEST(a_listener_is_unlocked_while_it_aborts_its_backlog)
+{
+	int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const int waiting = connect_to(local_address(listener));
+	struct background job;
+
+	await_events(listener, POLLIN);
+	pause_a_thread_after("rdma_disconnect");
+	background_start(&job, shut_down, &listener);
+	assert_ok(sem_wait(&tracing.paused));
+	ck_assert_int_eq(get_number(listener, SOL_SOCKET, SO_ACCEPTCONN), 0);
+	assert_ok(sem_post(&tracing.resumed));
+	assert_ok(background_finish(&job));
+	assert_ok(rclose(waiting));
+	assert_ok(rclose(listener));
 }
 END_TEST
 
@@ -184,6 +274,8 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, everything_goes_with_the_last_socket);
 	tcase_add_test(tests, a_socket_can_be_closed_at_any_point_of_its_connect);
+	tcase_add_test(tests, the_last_socket_can_be_closed_while_a_request_is_delivered);
+	tcase_add_test(tests, a_listener_is_unlocked_while_it_aborts_its_backlog);
 	tcase_add_test(tests, a_cancelled_wait_hands_over_and_leaves_nothing);
 	/* ASan does not survive a fork while other threads run. */
 	if (!is_instrumented())
