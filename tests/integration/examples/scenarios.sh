@@ -63,12 +63,15 @@ connected_pairs() {
 }
 
 connected_scenarios() {
+	local turned_away='REJECTED|refused|disconnected'
+	# Soft-iWARP reports -EINVAL when the listener closes between the MPA request and its reply.
+	[[ $RDMA_TEST_FABRIC != iwarp ]] || turned_away+='|CONNECT_ERROR, status -22'
 	connected_pairs
 	scenario 'rping with no listener' fails "rping -c -a $addr" "$refused"
 	scenario 'rdma_client with no listener' fails "rdma_client -s $addr" "$refused"
 	scenario 'rping when the server dies' server_dies
 	scenario 'ucmatose with more connections than the server takes' \
-		both_fail ucmatose "ucmatose -s $addr -c 2" '^ucmatose: ' 'REJECTED|refused|disconnected'
+		both_fail ucmatose "ucmatose -s $addr -c 2" '^ucmatose: ' "$turned_away"
 	scenario 'persistent rping under a burst' burst 8 1
 	scenario 'rping when the device is removed' device_removal
 }
