@@ -65,9 +65,23 @@ static int note_copy(int fd, int copy)
 	return ret ? api_errno(ret) : copy;
 }
 
+/* The lowest free number must not be one that the background thread has opened but not hidden. */
+static int copy_to_lowest(int fd, int command, int least)
+{
+	const bool may_race = loop_id() && !preload_is_calling;
+	int copy;
+
+	if (may_race)
+		hidden_fd_begin_closing(-1);
+	copy = REAL(fcntl)(fd, command, least);
+	if (may_race)
+		hidden_fd_end_closing(NULL);
+	return note_copy(fd, copy);
+}
+
 API int dup(int fd)
 {
-	return note_copy(fd, REAL(dup)(fd));
+	return loop_id() ? copy_to_lowest(fd, F_DUPFD, 0) : note_copy(fd, REAL(dup)(fd));
 }
 
 /* A hidden descriptor in use cannot be renumbered, so the process gives up RDMA permanently. */
@@ -162,8 +176,6 @@ static void note_flags(int fd)
 
 static int note_control(int fd, int command, int result)
 {
-	if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
-		return note_copy(fd, result);
 	if (command == F_SETFL && result >= 0 && object_exists(fd))
 		note_flags(fd);
 	return result;
@@ -178,6 +190,8 @@ API int fcntl(int fd, int cmd, ...)
 	va_start(arguments, cmd);
 	argument = va_arg(arguments, void *);
 	va_end(arguments);
+	if (cmd == F_DUPFD || cmd == F_DUPFD_CLOEXEC)
+		return copy_to_lowest(fd, cmd, (int)(intptr_t)argument);
 	return note_control(fd, cmd, REAL(fcntl)(fd, cmd, argument));
 }
 
@@ -189,6 +203,8 @@ API int fcntl64(int fd, int cmd, ...)
 	va_start(arguments, cmd);
 	argument = va_arg(arguments, void *);
 	va_end(arguments);
+	if (cmd == F_DUPFD || cmd == F_DUPFD_CLOEXEC)
+		return copy_to_lowest(fd, cmd, (int)(intptr_t)argument);
 	return note_control(fd, cmd, REAL(fcntl64)(fd, cmd, argument));
 }
 
