@@ -14,7 +14,7 @@ static const char help[] =
 	"       rcopy SOURCE SERVER[:DESTINATION] [OPTION]...  (client)\n"
 	"Copy a file to a server. DESTINATION is SOURCE unless given. Put an IPv6 address or a\n"
 	"GID in brackets. The server runs until it is stopped, and lets anyone write to its "
-	"folder.\n"
+	"directory.\n"
 	"\n"
 	"  -p PORT     the server's port (default 7427)\n"
 	"  -b ADDRESS  local address to bind to\n" FORMAT_HELP

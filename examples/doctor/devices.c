@@ -52,15 +52,16 @@ static void explain_node(struct report *report, const char *path, struct line nu
 				  number.text),
 			    how_to_create(path, number));
 	else
-		add_finding(report, SEVERITY_WARNING, "node-unreadable", path,
-			    textf("user %u cannot open it: %s", geteuid(), strerror(error)),
-			    error == EACCES
-				    ? textf("run chmod 666 %s, as rdma-core's udev rules do, and "
-					    "check that its folder is open and not mounted nodev",
-					    path)
-				    : textf("allow the device %s in the container's or the "
-					    "service's rules, as --device=%s does",
-					    number.text, path));
+		add_finding(
+			report, SEVERITY_WARNING, "node-unreadable", path,
+			textf("user %u cannot open it: %s", geteuid(), strerror(error)),
+			error == EACCES
+				? textf("run chmod 666 %s, as rdma-core's udev rules do, and "
+					"check that its directory is open and not mounted nodev",
+					path)
+				: textf("allow the device %s in the container's or the "
+					"service's rules, as --device=%s does",
+					number.text, path));
 }
 
 /* @directory is the device's sysfs directory, whose last component is the node's name. */

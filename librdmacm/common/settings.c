@@ -31,7 +31,7 @@ int settings_read_file(const char *directory, const char *name, char *text, size
 		return -ENAMETOOLONG;
 	length = file_read_text(path, text, size);
 	if (length < 0)
-		return length == -ENOTDIR ? -ENOENT : length;
+		return length;
 	if ((size_t)length == size - 1)
 		return -EFBIG;
 	return strlen(text) == (size_t)length ? 0 : -EILSEQ;

@@ -36,7 +36,7 @@ static struct rules read_rules(void)
 	const char *directory = settings_rsocket_dir();
 	const int ret = settings_read_file(directory, "preload_config", text, sizeof(text));
 
-	if (ret == -ENOENT)
+	if (ret == -ENOENT || ret == -ENOTDIR)
 		return (struct rules){ 0 };
 	if (!ret)
 		return rules_parse(text, program_invocation_short_name, directory);

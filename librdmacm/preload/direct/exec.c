@@ -35,16 +35,16 @@ static bool is_marked(int fd)
 __attribute__((constructor)) static void report_marked(void)
 {
 	const int error = errno;
-	DIR *folder = secure_getenv("RDMACM_LOG") ? opendir("/proc/self/fd") : NULL;
+	DIR *directory = secure_getenv("RDMACM_LOG") ? opendir("/proc/self/fd") : NULL;
 
-	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+	for (const struct dirent *entry; directory && (entry = readdir(directory));)
 		if (entry->d_name[0] != '.' && is_marked((int)strtol(entry->d_name, NULL, 10)))
 			trace_error(
 				NULL,
 				"preload: fd %s was on RDMA, which does not survive exec; leave "
 				"the program that starts %s out, with preload_config",
 				entry->d_name, program_invocation_short_name);
-	if (folder)
-		closedir(folder);
+	if (directory)
+		closedir(directory);
 	errno = error;
 }
