@@ -48,6 +48,16 @@ static inline bool fd_map_has(struct fd_map *map, int fd)
 	return fd_map_peek(map, fd);
 }
 
+/* Adds a reference to an object's count. Returns false if the object is already being freed. */
+static inline bool references_try_get(atomic_uint *references)
+{
+	unsigned int count = atomic_load(references);
+
+	while (count && !atomic_compare_exchange_weak(references, &count, count + 1))
+		;
+	return count;
+}
+
 /* The index of the first request whose descriptor is in the map, or `count`. */
 nfds_t fd_map_find(struct fd_map *map, const struct pollfd *requests, nfds_t count);
 

@@ -10,15 +10,6 @@ static_assert(offsetof(struct object, references) == 0, "object_peek() is a cast
 
 struct fd_map object_map;
 
-static bool try_hold(struct object *object)
-{
-	unsigned int count = object->references;
-
-	while (count && !atomic_compare_exchange_weak(&object->references, &count, count + 1))
-		;
-	return count;
-}
-
 /*
  * fd_map_get() would deadlock: a close() in a signal handler would wait for the look-up that it
  * interrupted.
@@ -30,7 +21,7 @@ struct object *object_get(int fd, const struct object_type *type)
 
 		if (!object || (type && object->type != type))
 			return NULL;
-		if (!try_hold(object))
+		if (!references_try_get(&object->references))
 			continue;
 		if (object_is_at(object, fd))
 			return object;

@@ -2,7 +2,6 @@
 #include "preload/tcp/loop.h"
 
 #include <string.h>
-#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/un.h>
 
@@ -131,13 +130,6 @@ int loop_wake_other(uint32_t id)
 	return ret;
 }
 
-static int milliseconds_left(void)
-{
-	const int64_t left = clock_ns_until(loop.due);
-
-	return left == NEVER ? -1 : (int)MIN(howmany(left, NS_PER_MS), INT_MAX);
-}
-
 static void answer_doorbell(void)
 {
 	char byte;
@@ -149,7 +141,7 @@ static void answer_doorbell(void)
 
 void loop_run(void (*before_work)(void), void (*after_work)(void))
 {
-	int timeout_ms = milliseconds_left();
+	int timeout_ms = clock_poll_timeout(loop.due);
 
 	is_loop_thread = true;
 	do {
@@ -172,7 +164,7 @@ void loop_run(void (*before_work)(void), void (*after_work)(void))
 				answer_doorbell();
 		}
 		after_work();
-		timeout_ms = milliseconds_left();
+		timeout_ms = clock_poll_timeout(loop.due);
 	} while (timeout_ms);
 	loop.due = NEVER;
 }

@@ -140,18 +140,16 @@ static int finish_waiting(const struct waiting *waiting, int count)
 	int late = 0;
 
 	while (any_needs_us(waiting, count)) {
-		int64_t left;
+		int timeout_ms;
 
 		count = translate(waiting, count);
 		errno = error;
 		if (count || late == 2)
 			return (int)libc_result(count);
-		left = clock_ns_until(waiting->deadline);
-		late += !left;
-		count = REAL(epoll_pwait)(
-			waiting->epoll_fd, waiting->events, waiting->room,
-			left == NEVER ? -1 : (int)MIN(howmany(left, NS_PER_MS), INT_MAX),
-			waiting->mask);
+		timeout_ms = clock_poll_timeout(waiting->deadline);
+		late += !timeout_ms;
+		count = REAL(epoll_pwait)(waiting->epoll_fd, waiting->events, waiting->room,
+					  timeout_ms, waiting->mask);
 	}
 	return count;
 }

@@ -174,8 +174,13 @@ static void note_flags(int fd)
 	}
 }
 
-static int note_control(int fd, int command, int result)
+static int control(int (*real)(int fd, int command, ...), int fd, int command, void *argument)
 {
+	int result;
+
+	if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
+		return copy_to_lowest(fd, command, (int)(intptr_t)argument);
+	result = real(fd, command, argument);
 	if (command == F_SETFL && result >= 0 && object_exists(fd))
 		note_flags(fd);
 	return result;
@@ -190,9 +195,7 @@ API int fcntl(int fd, int cmd, ...)
 	va_start(arguments, cmd);
 	argument = va_arg(arguments, void *);
 	va_end(arguments);
-	if (cmd == F_DUPFD || cmd == F_DUPFD_CLOEXEC)
-		return copy_to_lowest(fd, cmd, (int)(intptr_t)argument);
-	return note_control(fd, cmd, REAL(fcntl)(fd, cmd, argument));
+	return control(REAL(fcntl), fd, cmd, argument);
 }
 
 API int fcntl64(int fd, int cmd, ...)
@@ -203,9 +206,7 @@ API int fcntl64(int fd, int cmd, ...)
 	va_start(arguments, cmd);
 	argument = va_arg(arguments, void *);
 	va_end(arguments);
-	if (cmd == F_DUPFD || cmd == F_DUPFD_CLOEXEC)
-		return copy_to_lowest(fd, cmd, (int)(intptr_t)argument);
-	return note_control(fd, cmd, REAL(fcntl64)(fd, cmd, argument));
+	return control(REAL(fcntl64), fd, cmd, argument);
 }
 
 static ssize_t count_unread(int fd)

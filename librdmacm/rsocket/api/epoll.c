@@ -260,7 +260,7 @@ static int await_events(struct waiting *waiting, int timeout_ms)
 		if (ret <= 0)
 			break;
 		if (timeout_ms > 0)
-			timeout_ms = (int)howmany(clock_ns_until(deadline), NS_PER_MS);
+			timeout_ms = clock_poll_timeout(deadline);
 	}
 	return ret < 0 ? ret : waiting->count;
 }

@@ -41,11 +41,7 @@ bool entry_is_inherited(const struct table_entry *entry)
 
 bool entry_try_get(struct table_entry *entry)
 {
-	unsigned int count = atomic_load(&entry->references);
-
-	while (count && !atomic_compare_exchange_weak(&entry->references, &count, count + 1))
-		;
-	return count;
+	return references_try_get(&entry->references);
 }
 
 void entry_put(struct table_entry *entry)
