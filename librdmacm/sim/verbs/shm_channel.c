@@ -209,7 +209,8 @@ bool shm_is_listener(int fd)
 bool shm_accept(void)
 {
 	for (int i = 0; i < MAX_READY; i++) {
-		const int fd = sim_accept(listener, NULL);
+		/* Even an accept() that fails briefly takes the program's lowest free number. */
+		const int fd = raw_is_readable(listener) ? sim_accept(listener, NULL) : -EAGAIN;
 		struct shm_channel *shm;
 
 		if (fd == -EAGAIN || is_exhaustion(fd))

@@ -7,6 +7,9 @@
 #define SIM_VERBS_SYSCALLS_H
 
 #include <errno.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,6 +42,15 @@ static inline long raw_receive(int fd, void *data, size_t size)
 static inline void raw_wake(int fd)
 {
 	raw_send(fd, "", 1, NULL, 0);
+}
+
+/* An error counts as readable, so that the caller's next call meets it. */
+static inline bool raw_is_readable(int fd)
+{
+	struct pollfd request = { fd, POLLIN, 0 };
+	int64_t no_time[2] = { 0, 0 };
+
+	return syscall(SYS_ppoll, &request, 1L, no_time, NULL, 0L);
 }
 
 static inline void raw_close(int fd)
