@@ -271,6 +271,7 @@ static void *run(void *argument)
 	/* Under the lock, since event_loop_start() stores the name only once the thread exists. */
 	lock_acquire(&lock);
 	pthread_setname_np(pthread_self(), loop->name);
+	preload_adopt_thread();
 	lock_release(&lock);
 	do {
 		count = epoll_wait(loop->epoll_fd, events, BATCH, -1);

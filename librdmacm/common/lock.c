@@ -5,7 +5,7 @@
 
 atomic_bool locks_block_signals;
 
-static _Thread_local unsigned int depth;
+_Thread_local unsigned int signal_block_depth;
 static _Thread_local sigset_t before;
 
 void signals_block(void)
@@ -14,18 +14,18 @@ void signals_block(void)
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP };
 	sigset_t blocked;
 
-	if (!depth) {
+	if (!signal_block_depth) {
 		sigfillset(&blocked);
 		for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
 			sigdelset(&blocked, faults[i]);
 		pthread_sigmask(SIG_BLOCK, &blocked, &before);
 	}
-	depth++;
+	signal_block_depth++;
 }
 
 void signals_unblock(void)
 {
 	/* The depth is 0 if the lock was taken before locks_block_signals was set. */
-	if (depth && !--depth)
+	if (signal_block_depth && !--signal_block_depth)
 		pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -33,6 +33,7 @@ extern atomic_bool locks_block_signals;
 /* Block and unblock all signals but faults, for this thread. The calls nest. */
 void signals_block(void);
 void signals_unblock(void);
+extern _Thread_local unsigned int signal_block_depth;
 
 static inline bool signal_blocking_is_on(void)
 {

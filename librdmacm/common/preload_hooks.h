@@ -12,6 +12,7 @@
 
 PRELOAD_HOOK int rspreload_hide_fd(int fd);
 PRELOAD_HOOK bool rspreload_is_caller(void);
+PRELOAD_HOOK void rspreload_adopt_thread(void);
 
 /*
  * For a new close-on-exec descriptor that outlives the call. A preloaded program does not know of
@@ -27,6 +28,16 @@ static inline int fd_hide(int fd)
 static inline bool preload_is_caller(void)
 {
 	return rspreload_is_caller && rspreload_is_caller();
+}
+
+/*
+ * For a new thread that a signal handler may wait for. The preload then keeps the thread out of
+ * the program's malloc(), whose lock the interrupted code may hold.
+ */
+static inline void preload_adopt_thread(void)
+{
+	if (rspreload_adopt_thread)
+		rspreload_adopt_thread();
 }
 
 #endif

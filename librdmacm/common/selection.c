@@ -107,7 +107,7 @@ static int await_and_free(struct selection *selection, int64_t deadline)
 {
 	int ret;
 
-	pthread_cleanup_push(free, selection->fds);
+	pthread_cleanup_push(selection->release, selection->fds);
 	ret = await_ready(selection, deadline);
 	pthread_cleanup_pop(1);
 	return ret;
@@ -127,7 +127,7 @@ int selection_await(struct selection *selection, int64_t deadline)
 		return ret;
 	}
 	selection->fds = NULL;
-	many = calloc(count, sizeof(*many));
+	many = selection->allocate(count, sizeof(*many));
 	if (!many)
 		return -ENOMEM;
 	make_requests(selection, many, count);

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/select.h>
 
 enum {
@@ -21,6 +22,9 @@ struct selection {
 	unsigned long *sets[SELECTION_KINDS];
 	poll_function *poll;
 	const sigset_t *mask;
+	/* Memory for many requests. The defaults are calloc() and free(). */
+	void *(*allocate)(size_t count, size_t size);
+	void (*release)(void *memory);
 	struct pollfd *fds;
 	nfds_t count;
 };
@@ -30,7 +34,9 @@ static inline struct selection selection_of(int end, fd_set *read, fd_set *write
 {
 	return (struct selection){ .end = end,
 				   .sets = { (void *)read, (void *)write, (void *)except },
-				   .poll = function };
+				   .poll = function,
+				   .allocate = calloc,
+				   .release = free };
 }
 
 /* Call this first. If the sets hold no special descriptor, the kernel's select() will do. */

@@ -1,9 +1,11 @@
 preload_sources = files(
+  '../common/lock.c', # again, for this library's TLS model
   '../rsocket/core/config.c',
   '../rsocket/proto/address.c',
   '../rsocket/proto/wire.c',
   'base/caller.c',
   'base/epoll_set.c',
+  'base/heap.c',
   'base/hidden_fd.c',
   'base/object.c',
   'base/policy.c',
@@ -54,6 +56,7 @@ preload_sources = files(
   'wrappers/fd.c',
   'wrappers/file.c',
   'wrappers/io.c',
+  'wrappers/malloc.c',
   'wrappers/mmap.c',
   'wrappers/options.c',
   'wrappers/poll.c',
@@ -69,8 +72,13 @@ preload_script = meson.current_source_dir() / 'preload.map'
 preload_lib = shared_module(
   'rspreload',
   preload_sources,
-  # Either of these would rename or inline the functions that it defines.
-  c_args: rdmacm_c_args + ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE'],
+  c_args: [
+    rdmacm_c_args,
+    # Any of these would rename or inline the functions that it defines.
+    ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE'],
+    # The default model may call malloc(), whose wrapper reads thread-local variables.
+    '-ftls-model=initial-exec',
+  ],
   include_directories: rdmacm_includes,
   link_with: common_lib,
   link_args: ['-Wl,--version-script=' + preload_script, '-Wl,-z,nodelete,-z,now,-Bsymbolic-functions'],

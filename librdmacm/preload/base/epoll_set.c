@@ -2,11 +2,11 @@
 #include "preload/base/epoll_set.h"
 
 #include <assert.h>
-#include <rdma/rsocket.h>
 
 #include "common/fork.h"
 #include "preload/base/pool.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 
 static_assert(offsetof(struct epoll_set, object) == 0, "epoll_set_get() is a cast");
 

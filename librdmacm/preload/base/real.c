@@ -11,8 +11,12 @@ void *real_look_up(enum real_function function)
 {
 	static const char *const names[] = { REAL_FUNCTIONS(REAL_NAME) };
 	const int error = errno;
-	void *found = dlsym(RTLD_NEXT, names[function]);
+	void *found;
 
+	/* dlsym() frees the message of an earlier failure, so it cannot find free() after one. */
+	if (!real_functions[REAL_free])
+		real_functions[REAL_free] = dlsym(RTLD_NEXT, "free");
+	found = dlsym(RTLD_NEXT, names[function]);
 	real_functions[function] = found;
 	errno = error;
 	return found;

@@ -7,6 +7,7 @@
 #include <execinfo.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -38,6 +39,8 @@ __attribute__((format(printf, 3, 0))) API int __vdprintf_chk(int fd, int flag, c
 
 /* clang-format off */
 #define REAL_FUNCTIONS(X) \
+	X(free) X(malloc) X(calloc) X(realloc) X(malloc_usable_size) X(memalign) X(aligned_alloc) \
+	X(posix_memalign) \
 	X(accept) X(accept4) X(bind) X(close) X(closefrom) X(connect) X(dup) X(dup2) \
 	X(dup3) X(epoll_create) X(epoll_create1) X(epoll_ctl) X(epoll_pwait) X(epoll_pwait2) \
 	X(epoll_wait) X(fcntl) X(fcntl64) X(getpeername) X(getsockname) X(getsockopt) \

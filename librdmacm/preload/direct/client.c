@@ -2,11 +2,11 @@
 #include "preload/direct/client.h"
 
 #include <netinet/tcp.h>
-#include <rdma/rsocket.h>
 
 #include "common/fork.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 #include "preload/base/silent_hosts.h"
 
 enum {

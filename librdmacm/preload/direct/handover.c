@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/direct/handover.h"
 
-#include <rdma/rsocket.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/fork.h"
+#include "common/preload_hooks.h"
 #include "common/thread.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 
 enum {
 	/* The wait is bounded, since the process that created the listener may be stopped. */
@@ -29,6 +30,7 @@ static void *answer(void *argument)
 	char request;
 
 	pthread_setname_np(pthread_self(), "rdmacm-handover");
+	preload_adopt_thread();
 	if (REAL(read)(fd, &request, 1) != 1)
 		return NULL;
 	lock_acquire(&listener->lock);
@@ -42,11 +44,11 @@ static void *answer(void *argument)
 
 static void offer(struct direct_socket *listener)
 {
-	struct handover *handover = malloc(sizeof(*handover));
+	struct handover *handover = heap_alloc(sizeof(*handover));
 	int ends[2];
 
 	if (!handover || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
-		free(handover);
+		heap_free(handover);
 		return;
 	}
 	*handover = (struct handover){ .creator_fd = fd_hide(ends[0]),
@@ -104,7 +106,9 @@ void handover_prepare(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
+	signals_block();
 	pthread_once(&once, add_handlers);
+	signals_unblock();
 }
 
 void handover_request(struct direct_socket *listener)
@@ -124,7 +128,7 @@ void handover_stop(struct direct_socket *sock)
 	if (!handover || handover->creator_fd < 0)
 		return;
 	REAL(shutdown)(handover->creator_fd, SHUT_RD);
-	pthread_join(handover->thread, NULL);
+	ON_PRIVATE_HEAP(pthread_join(handover->thread, NULL));
 }
 
 void handover_free(struct direct_socket *sock)
@@ -136,6 +140,6 @@ void handover_free(struct direct_socket *sock)
 	if (handover->creator_fd >= 0)
 		hidden_fd_close(handover->creator_fd);
 	hidden_fd_close(handover->descendant_fd);
-	free(handover);
+	heap_free(handover);
 	sock->handover = NULL;
 }

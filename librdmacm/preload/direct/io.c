@@ -2,9 +2,9 @@
 #include "preload/direct/io.h"
 
 #include <limits.h>
-#include <rdma/rsocket.h>
 
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 #include "preload/direct/client.h"
 #include "preload/direct/transport.h"
 

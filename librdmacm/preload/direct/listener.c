@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/direct/listener.h"
 
-#include <rdma/rsocket.h>
-
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/fork.h"
@@ -11,6 +9,7 @@
 #include "preload/base/cleanup.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 #include "preload/direct/exec.h"
 #include "preload/direct/handover.h"
 #include "preload/direct/registration.h"

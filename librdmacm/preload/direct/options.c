@@ -2,11 +2,11 @@
 #include "preload/direct/options.h"
 
 #include <netinet/tcp.h>
-#include <rdma/rsocket.h>
 #include <string.h>
 
 #include "common/fd.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 #include "preload/direct/client.h"
 
 /*

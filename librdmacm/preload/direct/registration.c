@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/direct/registration.h"
 
-#include <rdma/rsocket.h>
-
 #include "common/fork.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 #include "preload/direct/shadow.h"
 
 /* Returns the rsocket if it belongs in the shadow set, or else -1. */

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/direct/shadow.h"
 
-#include <rdma/rsocket.h>
-
 #include "preload/base/caller.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 
 static int create(struct epoll_set *set)
 {

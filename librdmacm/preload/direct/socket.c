@@ -2,7 +2,6 @@
 #include "preload/direct/socket.h"
 
 #include <assert.h>
-#include <rdma/rsocket.h>
 #include <stdlib.h>
 
 #include "common/fork.h"
@@ -12,6 +11,7 @@
 #include "preload/base/policy.h"
 #include "preload/base/pool.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 #include "preload/direct/exec.h"
 #include "preload/direct/handover.h"
 #include "preload/direct/registration.h"
@@ -62,7 +62,7 @@ static void free_socket(struct object *object)
 	direct_close_rsocket(sock);
 	handover_free(sock);
 	while (!list_is_empty(&sock->options))
-		free(list_entry(list_pop(&sock->options), struct recorded_option, node));
+		heap_free(list_entry(list_pop(&sock->options), struct recorded_option, node));
 	direct_sockets--;
 	pool_put(&sockets, sock);
 }
@@ -117,7 +117,7 @@ int direct_record(struct direct_socket *sock, int level, int name, const void *v
 
 	if (!value || size > MAX_OPTION_SIZE)
 		return -EINVAL;
-	option = malloc(sizeof(*option) + size);
+	option = heap_alloc(sizeof(*option) + size);
 	if (!option)
 		return -ENOMEM;
 	*option = (struct recorded_option){ .level = level, .name = name, .size = size };
@@ -128,7 +128,7 @@ int direct_record(struct direct_socket *sock, int level, int name, const void *v
 	list_insert_after(&sock->options, old ? &old->node : sock->options.last, &option->node);
 	if (old)
 		list_remove(&sock->options, &old->node);
-	free(old);
+	heap_free(old);
 	return 0;
 }
 

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/direct/wait.h"
 
-#include <rdma/rsocket.h>
-
 #include "common/clock.h"
 #include "preload/base/cleanup.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 #include "preload/direct/client.h"
 #include "preload/direct/listener.h"
 #include "preload/direct/registration.h"
@@ -127,11 +126,11 @@ int direct_poll(struct pollfd *fds, nfds_t count, int64_t deadline, const sigset
 
 	if (count <= ON_STACK)
 		return await_any(&requests, deadline, mask);
-	requests.fds = calloc(count, 2 * sizeof(*fds) + sizeof(bool));
+	requests.fds = heap_alloc_array(count, 2 * sizeof(*fds) + sizeof(bool));
 	if (!requests.fds)
 		return -ENOMEM;
 	requests.is_trying = (bool *)(requests.fds + 2 * count);
-	cleanup_push(&cleanup, free, requests.fds);
+	cleanup_push(&cleanup, heap_free, requests.fds);
 	ret = await_any(&requests, deadline, mask);
 	cleanup_run(&cleanup);
 	return ret;

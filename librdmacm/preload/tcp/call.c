@@ -168,8 +168,9 @@ static bool may_be_in_handler(void)
 }
 
 /*
- * Starting a thread calls malloc(), which a signal handler must not do. Some threads always block
- * signals, so the start is put off at most MOST_DOUBTS times.
+ * A handler had better not start a thread: it may have interrupted pthread_create(), or an
+ * allocator that bypasses the private heap. Some threads always block signals, so the start is put
+ * off at most MOST_DOUBTS times.
  */
 static bool should_leave_start_to_next_call(void)
 {

@@ -6,6 +6,7 @@
 #include "common/selection.h"
 #include "preload/base/caller.h"
 #include "preload/base/cleanup.h"
+#include "preload/base/heap.h"
 #include "preload/base/real.h"
 #include "preload/direct/wait.h"
 #include "preload/tcp/call.h"
@@ -169,8 +170,7 @@ static void finish(void *argument)
 	end_entries(polling);
 	if (polling->wakeup >= 0)
 		wakeup_give_back(polling->wakeup);
-	if (polling->allocated)
-		free(polling->allocated);
+	heap_free(polling->allocated);
 }
 
 static int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline, const sigset_t *mask)
@@ -184,7 +184,7 @@ static int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline, const 
 
 	if (count > ON_STACK) {
 		polling.allocated =
-			reallocarray(NULL, count + 1, sizeof(*entries) + sizeof(*requests));
+			heap_alloc_array(count + 1, sizeof(*entries) + sizeof(*requests));
 		if (!polling.allocated)
 			return -ENOMEM;
 		polling.entries = polling.allocated;
@@ -273,10 +273,19 @@ int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout
 				   : ppoll_for_program(fds, count, timeout, mask);
 }
 
+static struct selection selection_for(int end, fd_set *read, fd_set *write, fd_set *except)
+{
+	struct selection selection = selection_of(end, read, write, except, poll_until);
+
+	selection.allocate = heap_alloc_array;
+	selection.release = heap_free;
+	return selection;
+}
+
 API int select(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
 	       struct timeval *timeout)
 {
-	struct selection selection = selection_of(nfds, readfds, writefds, exceptfds, poll_until);
+	struct selection selection = selection_for(nfds, readfds, writefds, exceptfds);
 
 	if (!selection_has(&selection, needs_us, object_map.end))
 		return REAL(select)(nfds, readfds, writefds, exceptfds, timeout);
@@ -286,7 +295,7 @@ API int select(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
 API int pselect(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
 		const struct timespec *timeout, const sigset_t *sigmask)
 {
-	struct selection selection = selection_of(nfds, readfds, writefds, exceptfds, poll_until);
+	struct selection selection = selection_for(nfds, readfds, writefds, exceptfds);
 
 	if ((timeout && !clock_is_duration(timeout)) ||
 	    !selection_has(&selection, needs_us, object_map.end))

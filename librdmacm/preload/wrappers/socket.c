@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that create, connect and shut down sockets. */
-#include <rdma/rsocket.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "preload/base/caller.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
+#include "preload/base/rsocket_calls.h"
 #include "preload/direct/client.h"
 #include "preload/direct/io.h"
 #include "preload/direct/listener.h"
@@ -324,7 +324,7 @@ static int ask_for_name(int fd, struct sockaddr *addr, socklen_t *size,
 	int ret = rsocket_of(sock, fd);
 
 	if (ret >= 0)
-		ret = (int)negative_errno(ask(ret, addr, size));
+		ret = (int)negative_errno(ON_PRIVATE_HEAP(ask(ret, addr, size)));
 	if (sock)
 		direct_put(sock);
 	return ret;

@@ -7,6 +7,7 @@
 #include "preload/direct/wait.h"
 #include "preload/tcp/tracking.h"
 #include "preload/wrappers/fd.h"
+#include "preload/wrappers/malloc.h"
 
 __attribute__((format(printf, 3, 4))) API int __dprintf_chk(int fd, int flag, const char *format,
 							    ...);
@@ -131,7 +132,7 @@ __attribute__((format(printf, 2, 0))) static int print_directly(int fd, const ch
 	if (length < 0)
 		return -1;
 	sent = write_cookie((void *)(intptr_t)fd, text, (size_t)length);
-	free(text);
+	free_as_program(text);
 	return sent == length ? length : -1;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/fork.h"
+#include "common/preload_hooks.h"
 #include "common/thread.h"
 #include "sim/libc/session.h"
 #include "sim/verbs/poller.h"
@@ -160,6 +161,7 @@ static void *run(void *argument)
 	bool is_busy = false;
 
 	pthread_setname_np(pthread_self(), "rdma-sim");
+	preload_adopt_thread();
 	for (;;) {
 		int ready[MAX_READY];
 		const int count = poller_wait(&own->poller, !is_busy, ready);

@@ -2,7 +2,7 @@
 #include "sim/verbs/event_queue.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -11,6 +11,16 @@
 #include "common/preload_hooks.h"
 #include "sim/libc/session.h"
 #include "sim/verbs/syscalls.h"
+
+enum {
+	EVENTS_PER_MAPPING = 1024
+};
+
+/*
+ * Posting and polling raise events. A provider does not call malloc() there, so a signal handler
+ * may rely on that.
+ */
+static struct list spare_events;
 
 static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
 
@@ -85,7 +95,7 @@ int event_queue_open(struct event_queue *queue, const uint32_t *device_index)
 static void drop(struct event_queue *queue, struct event *event)
 {
 	list_remove(&queue->events, &event->node);
-	free(event);
+	list_prepend(&spare_events, &event->node);
 }
 
 /* Only follows the list forwards, since a forked child may inherit it in mid-update. */
@@ -94,7 +104,7 @@ static void drop_all(struct event_queue *queue)
 	struct event *event, *next;
 
 	list_for_each_safe(event, next, &queue->events, node)
-		free(event);
+		list_prepend(&spare_events, &event->node);
 	queue->events = (struct list){ 0 };
 }
 
@@ -130,11 +140,23 @@ int event_queue_adopt(struct event_queue *queue)
 	return 0;
 }
 
+static void add_spare_events(void)
+{
+	struct event *events = mmap(NULL, EVENTS_PER_MAPPING * sizeof(*events),
+				    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (int i = 0; events != MAP_FAILED && i < EVENTS_PER_MAPPING; i++)
+		list_append(&spare_events, &events[i].node);
+}
+
 static void append(struct event_queue *queue, struct ibv_async_event what,
 		   struct unacked_events *unacked)
 {
-	struct event *event = malloc(sizeof(*event));
+	struct event *event;
 
+	if (list_is_empty(&spare_events))
+		add_spare_events();
+	event = list_entry(list_pop(&spare_events), struct event, node);
 	if (!event) {
 		verbs_trace("an event is lost for want of memory");
 		return;
@@ -277,6 +299,7 @@ void event_acknowledge(struct unacked_events *unacked, unsigned int count)
 
 void event_queues_forget(void)
 {
+	spare_events = (struct list){ 0 };
 	defers_token = false;
 	deferred_fd = -1;
 	pthread_mutex_init(&token_lock.mutex, NULL);

@@ -59,7 +59,7 @@ static void free_channel(struct shm_channel *shm)
 {
 	if (shm->memory)
 		munmap(shm->memory, sizeof(*shm->memory));
-	free(shm);
+	munmap(shm, sizeof(*shm));
 }
 
 void shm_forget_all(void)
@@ -88,11 +88,14 @@ void shm_close(struct shm_channel *shm)
 /* Takes ownership of `fd`, even on failure. */
 static struct shm_channel *add_channel(int fd, bool is_outbound)
 {
-	struct shm_channel *shm = calloc(1, sizeof(*shm));
+	/* Posting and polling open channels, and a provider does not call malloc() there. */
+	struct shm_channel *shm = mmap(NULL, sizeof(*shm), PROT_READ | PROT_WRITE,
+				       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (!shm || poller_add(poller, fd, false)) {
+	if (shm == MAP_FAILED || poller_add(poller, fd, false)) {
 		raw_close(fd);
-		free(shm);
+		if (shm != MAP_FAILED)
+			free_channel(shm);
 		return NULL;
 	}
 	shm->fd = fd;

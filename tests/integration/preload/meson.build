@@ -7,9 +7,11 @@ preload_helpers_dep = declare_dependency(
 
 preload_answer = executable('answer', 'answer.c')
 preload_first_calls = executable('first-calls', 'first_calls.c')
+preload_allocator = shared_library('watched-allocator', 'watched_allocator.c')
 preload_tests = executable(
   'preload-tests',
   files(
+    'allocator.c',
     'children.c',
     'descriptors.c',
     'direct_basics.c',
@@ -39,10 +41,12 @@ preload_tests = executable(
   ),
   c_args: [
     '-DANSWER="@0@"'.format(preload_answer.full_path()),
+    '-DWATCHED_ALLOCATOR="@0@"'.format(preload_allocator.full_path()),
     '-DFIRST_CALLS="@0@"'.format(preload_first_calls.full_path()),
   ],
   include_directories: rdmacm_includes,
   dependencies: [test_support_dep, rdmacm_dep, preload_helpers_dep],
+  link_with: preload_allocator,
   override_options: ['optimization=0'],
 )
 

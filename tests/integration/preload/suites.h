@@ -16,4 +16,7 @@ extern const struct test_suite direct_basics_suite, direct_transfers_suite, dire
 	direct_numbers_suite, direct_kernel_paths_suite, direct_endings_suite,
 	direct_processes_suite, settings_suite;
 
+/* Handlers that have interrupted malloc(). */
+extern const struct test_suite allocator_suite, allocator_io_suite, direct_allocator_suite;
+
 #endif
