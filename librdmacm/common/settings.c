@@ -140,6 +140,11 @@ int settings_preload_connect_ms(void)
 	return get_number("RDMACM_PRELOAD_CONNECT_MS", PRELOAD_CONNECT_MS, INT_MAX);
 }
 
+int settings_preload_routers(void)
+{
+	return get_number("RDMACM_PRELOAD_ROUTERS", 0, MOST_PRELOAD_ROUTERS);
+}
+
 bool settings_local_paths(void)
 {
 	return is_on("RDMACM_LOOPBACK_PROT", "local", "none");

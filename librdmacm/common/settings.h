@@ -49,6 +49,13 @@ int settings_preload_after_bytes(void);
 /* RDMACM_PRELOAD_CONNECT_MS: how long RDMA is tried after TCP has refused. 0 means no limit. */
 int settings_preload_connect_ms(void);
 
+enum {
+	MOST_PRELOAD_ROUTERS = 15
+};
+
+/* RDMACM_PRELOAD_ROUTERS: how many routers may lie between a server and a client that moves. */
+int settings_preload_routers(void);
+
 /* RDMACM_LOOPBACK_PROT: whether a port's path to itself is built from the port's own data. */
 bool settings_local_paths(void);
 

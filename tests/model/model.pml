@@ -100,7 +100,7 @@ inline receive()
 	:: !uses_ring(m.diverts_input) && len(tcp[e]) > 0 ->
 		kernel_receive(value);
 		if
-		/* A stranger with the invitation and the digest can draw the server's token. */
+		/* Only the client's own user can get the invitation, and so the token. */
 		:: value == TOKEN && STRANGER_AT_SERVER && stranger_has_guessed
 		:: else ->
 			forbid(wrong_byte, value != prog.got + 1);

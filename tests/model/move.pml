@@ -369,6 +369,9 @@ inline return_output()
 	fi
 }
 
+#define tcp_input_is_in_doubt \
+	(!m.peer_has_stopped && !m.has_no_reader && move_is_proven && kernel_unread > 0)
+
 inline return_input()
 {
 	if
@@ -378,6 +381,8 @@ inline return_input()
 	if
 	:: m.input == INPUT_AWAITING_TOKEN && !(m.has_no_reader && m.has_fault) &&
 	   !TOKEN_NOT_AWAITED
+	:: tcp_input_is_in_doubt && !m.has_fault && !sees_reset
+	:: tcp_input_is_in_doubt && rings_unread > 0 -> move_reset()
 	:: else ->
 		m.input = INPUT_RETURNED;
 		m.diverts_input = false
@@ -395,7 +400,7 @@ inline return_advance()
 	:: else
 	fi;
 	if
-	:: m.output != OUTPUT_RETURNED -> return_output()
+	:: m.phase == RETURNING && m.output != OUTPUT_RETURNED -> return_output()
 	:: else
 	fi;
 	if

@@ -44,7 +44,7 @@ test(
   sim_run,
   args: [
     [sim_options, '--', 'env', 'RDMA_TEST_KERNEL_TCP=1', preload_tests],
-    ['descriptors', 'endings', 'epoll', 'exec', 'forks', 'kernel_paths', 'limits', 'numbers'],
+    ['bypass', 'descriptors', 'endings', 'epoll', 'exec', 'forks', 'kernel_paths', 'limits', 'numbers'],
     ['servers', 'signals', 'transfers', 'waits'],
   ],
   depends: [sim_lib, preload_answer],

@@ -54,6 +54,7 @@ static void read_policy(void)
 		.listen = settings_preload_listen(),
 		.after_bytes = (uint32_t)settings_preload_after_bytes(),
 		.connect_ms = settings_preload_connect_ms(),
+		.routers = settings_preload_routers(),
 		.sizes = { [RDMA_SQSIZE] = get_number("RS_SQ_SIZE"),
 			   [RDMA_RQSIZE] = get_number("RS_RQ_SIZE"),
 			   [RDMA_INLINE] = get_number("RS_INLINE") },

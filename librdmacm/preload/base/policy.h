@@ -14,6 +14,7 @@ struct policy {
 	enum listen_mode listen;
 	uint32_t after_bytes;
 	int connect_ms;
+	int routers;
 	uint32_t sizes[RDMA_INLINE + 1]; /* by SOL_RDMA option; 0 for the default */
 };
 

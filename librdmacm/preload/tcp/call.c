@@ -6,6 +6,7 @@
 #include "preload/base/caller.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
+#include "preload/tcp/client_port.h"
 #include "preload/tcp/engine.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/progress.h"
@@ -182,6 +183,16 @@ static bool should_leave_start_to_next_call(void)
 	return doubts;
 }
 
+static void start_move(struct tcp_socket *sock, int fd)
+{
+	const char *obstacle = client_port_check(sock, fd);
+
+	if (obstacle)
+		tcp_socket_keep_on_tcp(sock, fd, obstacle);
+	else
+		engine_submit(sock, fd);
+}
+
 void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 {
 	const uint32_t threshold = policy_get()->after_bytes;
@@ -195,7 +206,7 @@ void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 	if (now < sock->next_attempt || !is_busy(sock, threshold, now)) {
 		tcp_socket_restart_count(sock);
 	} else if (!should_leave_start_to_next_call()) {
-		engine_submit(sock, fd);
+		start_move(sock, fd);
 		if (!sock->move)
 			tcp_socket_restart_count(sock);
 	}

@@ -8,9 +8,9 @@
 #include "preload/base/pool.h"
 #include "preload/tcp/channels.h"
 #include "preload/tcp/futex.h"
-#include "preload/tcp/last_thread.h"
 #include "preload/tcp/progress.h"
 #include "preload/tcp/setup.h"
+#include "preload/tcp/threads.h"
 #include "preload/tcp/wakeup.h"
 
 /* How long the thread stays after the last move, in case another follows. */

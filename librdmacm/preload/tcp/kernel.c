@@ -115,12 +115,14 @@ bool kernel_has_sent(int fd, uint64_t bytes)
 {
 	for (;;) {
 		const struct tcp_info info = info_of(fd);
-		const uint64_t taken = info.tcpi_bytes_acked + queue_length(fd, SIOCOUTQ);
+		const bool is_idle = !info.tcpi_unacked && !info.tcpi_notsent_bytes;
+		const uint64_t taken =
+			info.tcpi_bytes_acked + (is_idle ? 0 : queue_length(fd, SIOCOUTQ));
 
 		/* A reset connection has lost its counters, and can send nothing more anyway. */
 		if (info.tcpi_state == STATE_CLOSE)
 			return true;
-		if (info_of(fd).tcpi_bytes_acked != info.tcpi_bytes_acked)
+		if (!is_idle && info_of(fd).tcpi_bytes_acked != info.tcpi_bytes_acked)
 			continue;
 		return taken == bytes && (info.tcpi_state == STATE_ESTABLISHED ||
 					  info.tcpi_state == STATE_CLOSE_WAIT);

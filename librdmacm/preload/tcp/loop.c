@@ -96,6 +96,11 @@ uint32_t loop_id(void)
 	return loop.generation == fork_generation() ? loop.id : 0;
 }
 
+bool loop_is_this_thread(void)
+{
+	return is_loop_thread;
+}
+
 int loop_watch(int fd, uint32_t events, struct watch *watch)
 {
 	struct epoll_event event = { events, { .ptr = watch } };

@@ -10,6 +10,7 @@
 #define PRELOAD_TCP_LOOP_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct watch {
@@ -21,6 +22,7 @@ void loop_close(void);
 
 /* Returns the id of this process's loop, or 0 if it has none. A parent's loop does not count. */
 uint32_t loop_id(void);
+bool loop_is_this_thread(void);
 
 int loop_watch(int fd, uint32_t events, struct watch *watch);
 void loop_unwatch(int fd);

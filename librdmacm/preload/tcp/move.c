@@ -27,6 +27,7 @@ enum {
 	TCP_ALLOWANCE = 256 * 1024,
 };
 
+const char move_bypasses_libc[] = "the program uses it without libc";
 atomic_uint moves_active;
 
 void move_start(struct move *move, struct tcp_socket *sock, int fd)
@@ -133,6 +134,17 @@ void move_divert(struct move *move, unsigned int directions, bool diverted)
 		publish(move, EVERY_EDGE);
 }
 
+void move_hide_token(struct move *move, bool hides)
+{
+	const int above_token = sizeof(struct move_token) + 1;
+
+	/* The program may have set its own value in the meantime. */
+	if (hides || (move->hides_token &&
+		      kernel_option(move->fd, SOL_SOCKET, SO_RCVLOWAT, 0) == above_token))
+		kernel_set_option(move->fd, SOL_SOCKET, SO_RCVLOWAT, hides ? above_token : 1);
+	move->hides_token = hides;
+}
+
 bool move_has_seen_every_send(const struct move *move)
 {
 	const struct tcp_socket *sock = move->sock;
@@ -145,6 +157,8 @@ int move_resend(struct move *move, bool is_urgent)
 {
 	struct rings *rings = &move->rings;
 
+	if (rings->acked < rings->written && !move_has_seen_every_send(move))
+		return -EILSEQ;
 	while (rings->acked < rings->written) {
 		const uint8_t *bytes;
 		const uint32_t size = rings_unacked(rings, &bytes);
@@ -202,6 +216,7 @@ static void release_kernel_socket(struct move *move)
 	if (!move_check_fd(move))
 		return;
 	loop_unwatch(move->fd);
+	move_hide_token(move, false);
 	if (move->shuts_input)
 		REAL(shutdown)(move->fd, SHUT_RD);
 	if (move->shuts_output)
@@ -270,11 +285,32 @@ void move_reset(struct move *move, const char *reason)
 }
 
 /*
- * False if a send that bypassed libc has put bytes on TCP, in unknown order with the ring's bytes.
+ * A send that bypassed the wrappers has put bytes on TCP which belong after the ring's. So none of
+ * the ring's can be resent, and the peer has to read them all first. Returns true once it has, and
+ * resets the connection if it will not.
  */
-static bool is_in_order(struct move *move)
+static bool drain_ring(struct move *move)
 {
-	return !move_accepts_sends(move) || (move_check_fd(move) && move_has_seen_every_send(move));
+	int64_t deadline;
+
+	if (!move->drain_deadline)
+		move->drain_deadline = clock_ns_after(LONGEST_RETURN);
+	move->sock->shared.state->stays_on_tcp = true;
+	if (move->fd >= 0 && move->rings.acked == move->rings.written)
+		return true;
+	deadline = MIN(move->drain_deadline, move->reset_at);
+	if (move->fd < 0 || move->phase != ON_RDMA || move->peer_has_stopped || move->rings.fault ||
+	    !clock_ns_until(deadline))
+		move_reset(move, "the program has used it without libc while it was on RDMA");
+	else
+		move_schedule(move, deadline);
+	return false;
+}
+
+static bool is_bypassed(struct move *move)
+{
+	return move->drain_deadline || (move_accepts_sends(move) &&
+					!(move_check_fd(move) && move_has_seen_every_send(move)));
 }
 
 static void send_stop(struct move *move)
@@ -298,10 +334,8 @@ void move_stop(struct move *move, const char *reason)
 	}
 	if (move->phase > ON_RDMA)
 		return;
-	if (!is_in_order(move)) {
-		move_reset(move, "the program has used it without libc while it was on RDMA");
+	if (is_bypassed(move) && !drain_ring(move))
 		return;
-	}
 	/*
 	 * Wait for the bytes that poll() or a peek has promised, as far as SO_RCVBUF surely holds
 	 * them.
@@ -309,7 +343,7 @@ void move_stop(struct move *move, const char *reason)
 	move->awaited_bytes = MIN(move_unread(move),
 				  (uint32_t)kernel_option(move->fd, SOL_SOCKET, SO_RCVBUF, 0) / 8);
 	move->phase = RETURNING;
-	move->reason = reason;
+	move->reason = move->drain_deadline ? move_bypasses_libc : reason;
 	move->deadline = clock_ns_after(RETURN_GRACE);
 	move->has_changed = true;
 	move_schedule(move, move->deadline);

@@ -96,6 +96,7 @@ struct move {
 	bool has_had_token; /* the peer has proved that it writes the TCP stream */
 	bool challenge_was_sent;
 	bool token_was_sent;
+	bool hides_token; /* SO_RCVLOWAT is raised; see move_hide_token() */
 	int64_t echo_deadline;
 	int64_t sleepers_deadline;
 	struct move_message peer_pause;
@@ -109,6 +110,9 @@ struct move {
 	int64_t next_tick;
 	uint64_t weight_mark;
 
+	/* Not 0 once a send has bypassed the wrappers: the peer must read the ring by then. */
+	int64_t drain_deadline;
+	bool has_input_on_tcp; /* bytes have come by TCP, which belong after the ring's */
 	bool peer_requests_stop;
 	bool peer_has_stopped;
 	bool peer_sent_no_token;
@@ -123,6 +127,8 @@ struct move {
 	bool has_changed;
 };
 
+extern const char move_bypasses_libc[];
+
 /* The number of moves that have not ended. Also a futex, which is woken when it reaches 0. */
 extern atomic_uint moves_active;
 
@@ -134,12 +140,17 @@ bool move_claim(struct move *move);
 void move_schedule(struct move *move, int64_t time);
 void move_divert(struct move *move, unsigned int directions, bool diverted);
 
+/* Keeps the kernel from reporting the peer's token as input, to a wait that bypasses the wrappers.
+ */
+void move_hide_token(struct move *move, bool hides);
+
 /* Tells waiting threads and epoll sets what is ready now. */
 void move_publish(struct move *move);
 
 static inline bool move_accepts_sends(const struct move *move)
 {
-	return move->output >= OUTPUT_PAUSED && move->output <= OUTPUT_PROVEN;
+	return move->output >= OUTPUT_PAUSED && move->output <= OUTPUT_PROVEN &&
+	       !move->drain_deadline;
 }
 
 /*
@@ -167,14 +178,17 @@ bool move_has_seen_every_send(const struct move *move);
 
 /*
  * Resends the send ring's bytes from `acked` on by TCP. Returns 0 once TCP has accepted them all,
- * or a negative errno.
+ * -EILSEQ if a send has bypassed the wrappers, or another negative errno.
  */
 int move_resend(struct move *move, bool is_urgent);
 
 /* Ends the diversion of sends, once the send ring is empty. */
 void move_restore_output(struct move *move);
 
-/* Begins the return to TCP. A move that has not touched the stream yet ends at once. */
+/*
+ * Begins the return to TCP. A move that has not touched the stream yet ends at once. After a send
+ * that bypassed the wrappers, the return begins only once the peer has read the ring.
+ */
 void move_stop(struct move *move, const char *reason);
 
 /* As move_stop(), and no process moves the connection again. */

@@ -14,6 +14,7 @@
 
 enum {
 	STALL_TICKS = 2,
+	UNREAD_TICKS = 8,
 	IDLE_TICKS = 20,
 	MOST_IGNORED_MOVES = 3,
 	/* A connection that gains more weight than this in IDLE_TICKS is never idle. */
@@ -63,6 +64,8 @@ static void check_for_stop(struct move *move)
 	} else if (move->sock->shared.state->return_wanted) {
 		move->reset_at = MIN(move->reset_at, clock_ns_after(LONGEST_RETURN));
 		move_stop(move, "another process uses it");
+	} else if (move->drain_deadline) {
+		move_stop(move, move_bypasses_libc);
 	}
 }
 
@@ -97,13 +100,21 @@ static enum arming wanted_arming(const struct move *move)
 	return ARMED_SOLICITED;
 }
 
+/* A peer that has sent by TCP too waits to learn that the ring is read. */
+static bool has_just_drained(const struct move *move)
+{
+	const struct rings *rings = &move->rings;
+
+	return move->has_input_on_tcp && !rings_unread(rings) && rings->consumed != rings->reported;
+}
+
 /* Returns true if the CQ has just been armed, and must be polled again. */
 static bool flush(struct move *move)
 {
 	if (move_posts_sends(move))
 		rings_send_data(&move->rings);
 	if (move->phase == ON_RDMA || move->phase == PROVING)
-		rings_send_ack(&move->rings, false);
+		rings_send_ack(&move->rings, has_just_drained(move));
 	if (move->phase == DRAINING && !move_unread(move))
 		move_end(move, NULL, 0);
 	move_publish(move);
@@ -170,11 +181,25 @@ static void check_tcp(struct move *move)
 		move_stop_for_good(move, "it is closing");
 }
 
+/* The rings stay in use until the peer answers, so a stopped peer blocks no call. */
+static void request_stop(struct move *move, const char *reason)
+{
+	if (move->reason)
+		return;
+	move->reason = reason;
+	rings_send_message(&move->rings, (struct move_message){ .type = MOVE_REQUEST_STOP });
+}
+
 void move_on_tcp_event(struct move *move)
 {
 	if (move->phase <= ON_RDMA)
 		check_tcp(move);
 	move_progress(move);
+	if (move->phase == ON_RDMA && kernel_unread(move->fd)) {
+		move->has_input_on_tcp = true;
+		request_stop(move, "the peer sends by TCP");
+		move_flush(move);
+	}
 }
 
 static bool has_stalled(struct move *move, uint64_t mark, bool is_waiting)
@@ -197,7 +222,7 @@ static void tick_while_proving(struct move *move)
 				move->sock->shared.state->sent.bytes > sizeof(struct move_token);
 
 	if (move->input <= INPUT_PAUSE_ANNOUNCED && !proof_counts_agree(move))
-		move_stop_for_good(move, "the program uses it without libc");
+		move_stop_for_good(move, move_bypasses_libc);
 	else if (!epoll_keys_are_complete(move->sock) && move->ticks > IDLE_TICKS / 4)
 		move_stop(move, "a one-shot epoll registration has not been armed again");
 	else if (has_stalled(move, mark, is_waiting))
@@ -205,15 +230,6 @@ static void tick_while_proving(struct move *move)
 	else if (is_draining && received != move->reported_mark)
 		rings_send_ack(&move->rings, true);
 	move->reported_mark = received;
-}
-
-/* The rings stay in use until the peer answers, so a stopped peer blocks no call. */
-static void request_stop(struct move *move, const char *reason)
-{
-	if (move->reason)
-		return;
-	move->reason = reason;
-	rings_send_message(&move->rings, (struct move_message){ .type = MOVE_REQUEST_STOP });
 }
 
 static void check_idleness(struct move *move)
@@ -224,25 +240,28 @@ static void check_idleness(struct move *move)
 	if (threshold && weight - move->weight_mark <= MIN(threshold / 16, MOST_IDLE_WEIGHT))
 		request_stop(move, "it is idle");
 	else if (!move_check_fd(move) || !move_has_seen_every_send(move))
-		move_stop_for_good(move, "the program uses it without libc");
+		move_stop_for_good(move, move_bypasses_libc);
 	else
 		check_tcp(move);
 	move->weight_mark = weight;
 }
 
-/* A program that reads through libc, but waits without it, is woken only by data on TCP. */
+/*
+ * A wait or a receive that bypasses the wrappers gets only data on TCP. A program that has shown
+ * that it waits through them is given longer to read.
+ */
 static void check_for_missed_data(struct move *move)
 {
 	struct tcp_socket *sock = move->sock;
-	const bool is_ignored = !move->was_awaited && list_is_empty(&sock->registrations) &&
-				move_unread(move) && move->rings.consumed < move->rings.size &&
-				move->rings.consumed == move->consumed_mark;
+	const bool is_trusted = move->was_awaited || !list_is_empty(&sock->registrations) ||
+				move->rings.consumed >= move->rings.size;
+	const bool is_ignored = move_unread(move) && move->rings.consumed == move->consumed_mark;
 
 	move->consumed_mark = move->rings.consumed;
 	move->ignored_ticks = is_ignored ? move->ignored_ticks + 1 : 0;
-	if (move->ignored_ticks != STALL_TICKS)
+	if (move->ignored_ticks != (is_trusted ? UNREAD_TICKS : STALL_TICKS))
 		return;
-	if (++sock->ignored_moves == MOST_IGNORED_MOVES)
+	if (!is_trusted && ++sock->ignored_moves == MOST_IGNORED_MOVES)
 		sock->shared.state->stays_on_tcp = true;
 	request_stop(move, "the program does not notice its data; it may wait without libc");
 }

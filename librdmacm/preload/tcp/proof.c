@@ -9,12 +9,13 @@
 #include "preload/tcp/counts.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/kernel.h"
+#include "preload/tcp/threads.h"
 
 /* How long the token is left in place for the threads that it has to wake. */
-#define LONGEST_WAKING (NS_PER_S / 2)
+#define LONGEST_WAKING	    (NS_PER_S / 2)
+#define TOKEN_POLL_INTERVAL NS_PER_MS
 
 static const char knows_other_stream[] = "the RDMA peer does not know the TCP stream";
-static const char bypasses_libc[] = "the program uses it without libc";
 
 bool nonce_draw(struct nonce *nonce)
 {
@@ -118,7 +119,7 @@ static void pause_output(struct move *move)
 		return;
 	}
 	if (!move_has_seen_every_send(move)) {
-		move_stop_for_good(move, bypasses_libc);
+		move_stop_for_good(move, move_bypasses_libc);
 		return;
 	}
 	/* If this process dies with bytes in its rings, the kernel must send a reset, not a FIN. */
@@ -159,6 +160,8 @@ static void send_token(struct move *move)
 	move->token_was_sent = true;
 	move->output = OUTPUT_TOKEN_SENT;
 	move->echo_deadline = clock_ns_after(LONGEST_RETURN);
+	/* A hidden token wakes no one. */
+	rings_send_ack(&move->rings, true);
 }
 
 static bool has_reached_pause(const struct move *move)
@@ -178,8 +181,9 @@ static void challenge(struct move *move)
 		stream_count_digest(&state->received, state->received.bytes,
 				    move->peer_pause.flags & PAUSE_HAS_READ ? &state->sent : NULL);
 
-	if (!kernel_has_delivered(move->fd, state->received.bytes)) {
-		move_stop_for_good(move, bypasses_libc);
+	if (thread_is_receiving(move->inode) ||
+	    !kernel_has_delivered(move->fd, state->received.bytes)) {
+		move_stop_for_good(move, move_bypasses_libc);
 	} else if (be16toh(move->peer_pause.digest) != digest >> 48) {
 		move_stop_for_good(move, knows_other_stream);
 	} else if (!nonce_draw(&move->challenge)) {
@@ -187,6 +191,7 @@ static void challenge(struct move *move)
 	} else {
 		move->input = INPUT_AWAITING_TOKEN;
 		move->challenge_was_sent = true;
+		move_hide_token(move, !state->sleepers);
 		rings_send_message(&move->rings,
 				   (struct move_message){ .type = MOVE_CHALLENGE,
 							  .offset = htobe64((uint32_t)digest),
@@ -206,6 +211,10 @@ static void challenge_at_pause(struct move *move)
 	}
 	if (!has_reached_pause(move))
 		return;
+	if (!loop_is_this_thread()) {
+		move_schedule(move, 0);
+		return;
+	}
 	/* A read that starts from now on sees the diversion. */
 	move_divert(move, INPUT, true);
 	if (has_reached_pause(move))
@@ -217,6 +226,7 @@ static void challenge_at_pause(struct move *move)
 static void expect_no_token(struct move *move, const char *reason)
 {
 	move->input = INPUT_RETURNED;
+	move_hide_token(move, false);
 	move_divert(move, INPUT, false);
 	move_stop(move, reason);
 }
@@ -274,6 +284,7 @@ void proof_take_token(struct move *move)
 	if (!sleepers_are_awake(move))
 		return;
 	REAL(recv)(move->fd, &token, sizeof(token), MSG_DONTWAIT);
+	move_hide_token(move, false);
 	move->sock->shared.state->received.bytes += sizeof(token);
 	move->input = INPUT_PROVEN;
 	move->has_had_token = true;
@@ -318,6 +329,8 @@ void proof_advance(struct move *move)
 		challenge_at_pause(move);
 	else if (move->input == INPUT_AWAITING_TOKEN)
 		proof_take_token(move);
+	if (move->phase == PROVING && move->hides_token)
+		move_schedule(move, clock_ns_after(TOKEN_POLL_INTERVAL));
 	if (move->phase == PROVING && blocks_clients_proof(move))
 		resume_output(move);
 	if (move->phase == PROVING && proof_may_pause(move))

@@ -48,11 +48,29 @@ static void return_output(struct move *move, bool is_reset)
 	ret = move_resend(move, move->reset_at != NEVER);
 	if (!ret || ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EPIPE)
 		move_restore_output(move);
+	else if (ret == -EILSEQ)
+		move_reset(move, move_bypasses_libc);
 	else if (ret != -EAGAIN)
 		move_reset(move, "TCP does not take the bytes that the peer has not read");
 }
 
-static void return_input(struct move *move, bool is_impatient)
+/*
+ * Only MOVE_STOP says that the bytes on TCP continue the stream where the program stopped reading.
+ * Without it they may come from a send that bypassed the peer's wrappers.
+ */
+static bool tcp_input_is_in_order(struct move *move, bool is_reset)
+{
+	if (move->peer_has_stopped || move->has_no_reader || !move_is_proven(move) ||
+	    !kernel_unread(move->fd))
+		return true;
+	if (!is_reset && !move->rings.fault)
+		return false;
+	if (rings_unread(&move->rings))
+		move_reset(move, "the peer has not confirmed the return to TCP");
+	return move->phase == RETURNING;
+}
+
+static void return_input(struct move *move, bool is_reset, bool is_impatient)
 {
 	if (move->input == INPUT_AWAITING_TOKEN)
 		proof_take_token(move);
@@ -64,7 +82,10 @@ static void return_input(struct move *move, bool is_impatient)
 	if (!is_impatient && move->awaited_bytes && kernel_unread(move->fd) < move->awaited_bytes &&
 	    !kernel_events(move->fd, POLLRDHUP))
 		return;
+	if (!tcp_input_is_in_order(move, is_reset))
+		return;
 	move->input = INPUT_RETURNED;
+	move_hide_token(move, false);
 	if (!move->shuts_input)
 		move_divert(move, INPUT, false);
 }
@@ -85,7 +106,7 @@ void return_advance(struct move *move)
 	const bool is_impatient = is_reset || !clock_ns_until(move->deadline);
 
 	if (move->input != INPUT_RETURNED)
-		return_input(move, is_impatient);
+		return_input(move, is_reset, is_impatient);
 	if (move->phase == RETURNING && move->output != OUTPUT_RETURNED)
 		return_output(move, is_reset);
 	if (move->phase != RETURNING)

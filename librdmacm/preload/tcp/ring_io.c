@@ -97,6 +97,12 @@ static ssize_t send_locked(struct transfer *transfer, struct tcp_socket *sock)
 		return -EPIPE;
 	if (!has_room(move, transfer->cursor.left) || is_others_turn(sock))
 		return await_change(transfer);
+	/* The peer would read these bytes before those that have gone by TCP. */
+	if (!move_has_seen_every_send(move)) {
+		move_stop(move, move_bypasses_libc);
+		move_progress(move);
+		return TRY_AGAIN;
+	}
 	ret = rings_write(&move->rings, &transfer->cursor);
 	if (transfer->cursor.left && !sock->has_sender) {
 		sock->has_sender = transfer->call->is_sender = true;

@@ -16,7 +16,7 @@
 
 #define FIRST_RETRY_PAUSE NS_PER_MS
 /*
- * At this back-off the peer probably has no preload. The server goes on trying only if its own
+ * At this back-off the client is probably out of reach. The server goes on trying only if its own
  * address has RDMA.
  */
 #define SLOW_RETRY_PAUSE (256 * NS_PER_MS)
@@ -411,7 +411,7 @@ static void examine(struct move *move)
 	if (!move_check_fd(move) || !kernel_is_established(move->fd) || load_addresses(move))
 		move_stop_for_good(move, "it is closing");
 	else if (!proof_counts_agree(move))
-		move_stop_for_good(move, "the program uses it without libc");
+		move_stop_for_good(move, move_bypasses_libc);
 	move->setup.ring_size = choose_ring_size(move->sock);
 	move_schedule(move, move->deadline);
 }

@@ -26,6 +26,17 @@ enum tcp_role {
 	ROLE_SERVER,
 };
 
+/* See client_port.h. */
+struct client_port {
+	atomic_bool is_reserved;
+	atomic_bool has_own_ttl;
+	atomic_bool had_reuse_addr; /* the program has set SO_REUSEADDR at some time */
+	atomic_bool has_reuse_addr; /* the program's value, while the port is reserved */
+	int ttl_level;
+	int ttl_name;
+	int default_ttl;
+};
+
 struct tcp_socket {
 	struct object object;
 	struct shared_slot shared;
@@ -39,6 +50,7 @@ struct tcp_socket {
 	atomic_bool seems_nonblocking; /* a wrong value costs only speed */
 	atomic_bool has_tcp_only_option;
 	atomic_bool has_own_reuse_port; /* the program has set SO_REUSEPORT, or cleared it */
+	struct client_port port;
 	union sockaddr_any destination;
 	/* SOL_RDMA values, in case it becomes a direct socket. */
 	uint32_t rdma_options[RDMA_IOMAPSIZE + 1];

@@ -14,6 +14,8 @@
 #define MOVE_MAGIC UINT64_C(0x72646d616d760001)
 
 enum {
+	/* A client's TTL. It is far from the usual initial values: 64, 128 and 255. */
+	MOVE_TTL = 171,
 	NONCE_SIZE = 16,
 	/* A ring's size is one of these two. */
 	SMALL_RING = 32 * 1024,

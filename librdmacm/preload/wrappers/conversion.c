@@ -7,6 +7,7 @@
 #include "preload/direct/options.h"
 #include "preload/direct/registration.h"
 #include "preload/tcp/call.h"
+#include "preload/tcp/client_port.h"
 #include "preload/tcp/kernel.h"
 #include "preload/tcp/tracking.h"
 
@@ -101,6 +102,7 @@ static bool settle(struct tcp_socket *tcp, int fd)
 		tcp_note_connected(tcp, fd);
 	if (state != CONNECT_REFUSED || !tcp_socket_set_connecting(tcp, false))
 		return false;
+	client_port_release(tcp, fd);
 	tcp->role = ROLE_NONE;
 	sock = start_trying(tcp, fd);
 	if (!sock)

@@ -7,6 +7,7 @@
 #include "preload/direct/options.h"
 #include "preload/direct/transport.h"
 #include "preload/tcp/call.h"
+#include "preload/tcp/client_port.h"
 #include "preload/tcp/kernel.h"
 #include "preload/tcp/tracking.h"
 #include "preload/wrappers/conversion.h"
@@ -64,6 +65,8 @@ static int set_on_tcp(struct tcp_call *call, int level, int name, const void *va
 
 	if (level == SOL_RDMA)
 		return set_rdma_option(sock, name, value, size);
+	if (client_port_set_option(sock, level, name, value, size))
+		return 0;
 	if (is_borrowed(level, name))
 		hold_on_tcp(call);
 	ret = set_in_kernel(sock, call->fd, level, name, value, size);
@@ -123,10 +126,32 @@ static int get_rdma_option(struct tcp_socket *sock, int fd, int name, void *valu
 	return ret;
 }
 
+/* Returns true, and the value that the program expects, if the kernel's may differ from it. */
+static bool get_own_value(struct tcp_socket *sock, int level, int name, int *value)
+{
+	if (client_port_get_option(sock, level, name, value))
+		return true;
+	if (level != SOL_SOCKET)
+		return false;
+	switch (name) {
+	case SO_ERROR:
+		*value = atomic_exchange(&sock->shared.state->error, 0);
+		return *value;
+	case SO_REUSEPORT:
+		*value = 0;
+		return !sock->has_own_reuse_port && sock->role == ROLE_CLIENT;
+	case SO_RCVLOWAT:
+		*value = 1;
+		return sock->shared.state->owner;
+	default:
+		return false;
+	}
+}
+
 static int get_on_tcp(struct tcp_call *call, int level, int name, void *value, socklen_t *size)
 {
 	struct tcp_socket *sock = call->sock;
-	int answer = 0;
+	int answer;
 
 	if (level == SOL_RDMA)
 		return get_rdma_option(sock, call->fd, name, value, size);
@@ -134,13 +159,13 @@ static int get_on_tcp(struct tcp_call *call, int level, int name, void *value, s
 		hold_on_tcp(call);
 	if (REAL(getsockopt)(call->fd, level, name, value, size))
 		return last_error();
-	if (level != SOL_SOCKET)
+	if (!get_own_value(sock, level, name, &answer))
 		return 0;
-	if (name == SO_ERROR && sock->shared.state->error)
-		answer = atomic_exchange(&sock->shared.state->error, 0);
-	else if (name != SO_REUSEPORT || sock->has_own_reuse_port || sock->role != ROLE_CLIENT)
-		return 0;
-	memcpy(value, &answer, *size);
+	/* IPv4 answers in one byte if the buffer is shorter than an int. */
+	if (level == IPPROTO_IP && *size == 1)
+		*(uint8_t *)value = (uint8_t)answer;
+	else
+		memcpy(value, &answer, *size);
 	return 0;
 }
 

@@ -12,6 +12,7 @@
 #include "preload/direct/listener.h"
 #include "preload/direct/transport.h"
 #include "preload/tcp/call.h"
+#include "preload/tcp/client_port.h"
 #include "preload/tcp/engine.h"
 #include "preload/tcp/kernel.h"
 #include "preload/tcp/loop.h"
@@ -118,6 +119,16 @@ static int rsocket_of(struct direct_socket *sock, int fd)
 	return sock ? direct_transport_to_ask(sock, fd) : BY_KERNEL;
 }
 
+static int bind_by_kernel(const struct tcp_socket *tcp, int fd, const struct sockaddr *addr,
+			  socklen_t size)
+{
+	const int ret = (int)negative_errno(REAL(bind)(fd, addr, size));
+
+	if (ret != -EADDRINUSE || !tcp || !client_port_share(fd, addr))
+		return ret;
+	return (int)negative_errno(REAL(bind)(fd, addr, size));
+}
+
 API int bind(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
 	struct tcp_socket *tcp = tcp_socket_get(fd);
@@ -127,7 +138,7 @@ API int bind(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 	if (ret >= 0)
 		ret = (int)negative_errno(rbind(ret, addr.__sockaddr__, len));
 	else if (ret == BY_KERNEL)
-		ret = (int)negative_errno(REAL(bind)(fd, addr, len));
+		ret = bind_by_kernel(tcp, fd, addr.__sockaddr__, len);
 	if (tcp) {
 		tcp->is_bound |= !ret;
 		object_put(&tcp->object);
@@ -149,28 +160,41 @@ static void become_client(struct tcp_socket *sock, int fd)
 	sock->role = ROLE_CLIENT;
 }
 
+static int dissolve(struct tcp_socket *sock, int fd, const struct sockaddr *addr, socklen_t size)
+{
+	int ret;
+
+	if (sock->role >= ROLE_CLIENT && !sock->is_connecting)
+		tcp_socket_keep_on_tcp(sock, fd, "the program disconnects it");
+	ret = (int)negative_errno(REAL(connect)(fd, addr, size));
+	tcp_socket_set_connecting(sock, false);
+	client_port_release(sock, fd);
+	sock->role = ROLE_NONE;
+	return ret;
+}
+
 static int connect_by_tcp(struct tcp_socket *sock, int fd, const struct sockaddr *addr,
 			  socklen_t size)
 {
-	const bool dissolves = addr && size >= sizeof(sa_family_t) && addr->sa_family == AF_UNSPEC;
+	bool is_under_way;
 	int ret;
 
-	if (dissolves && sock->role >= ROLE_CLIENT && !sock->is_connecting)
-		tcp_socket_keep_on_tcp(sock, fd, "the program disconnects it");
+	if (addr && size >= sizeof(sa_family_t) && addr->sa_family == AF_UNSPEC)
+		return dissolve(sock, fd, addr, size);
+	if (!addr || sock->role != ROLE_NONE)
+		return BY_KERNEL;
+	client_port_reserve(sock, fd, addr, size);
 	ret = (int)negative_errno(REAL(connect)(fd, addr, size));
-	if (dissolves) {
-		tcp_socket_set_connecting(sock, false);
-		sock->role = ROLE_NONE;
-		return ret;
-	}
-	if (!addr || sock->role != ROLE_NONE ||
-	    (ret && ret != -EINPROGRESS && ret != -EINTR && ret != -ECONNREFUSED))
+	is_under_way = ret == -EINPROGRESS || ret == -EINTR;
+	if (ret && !is_under_way)
+		client_port_release(sock, fd);
+	if (ret && !is_under_way && ret != -ECONNREFUSED)
 		return ret;
 	memcpy(&sock->destination, addr, MIN(size, sizeof(sock->destination)));
 	if (ret == -ECONNREFUSED)
 		return convert_refused(sock, fd) ? 0 : ret;
 	become_client(sock, fd);
-	if (ret)
+	if (is_under_way)
 		tcp_socket_set_connecting(sock, true);
 	else
 		tcp_note_connected(sock, fd);

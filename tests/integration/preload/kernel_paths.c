@@ -3,7 +3,6 @@
  * Calls that only the kernel's socket can serve. A moved connection returns for them, and a direct
  * one gives an error.
  */
-#include <dlfcn.h>
 #include <sys/ioctl.h>
 
 #include "passing.h"
@@ -147,83 +146,6 @@ START_TEST(syscall_reads_and_writes_in_order)
 END_TEST
 
 /* libc's own function is as invisible to the preload as an inline system call. */
-static void *unwrapped(const char *name)
-{
-	void *function = dlsym(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD), name);
-
-	require(function, "libc has no %s", name);
-	return function;
-}
-
-/* As either end, reading or writing, and with a threshold of 0 or the default. */
-START_TEST(a_program_that_goes_round_the_wrappers_stays_on_tcp)
-{
-	ssize_t (*const raw_write)(int, const void *, size_t) = unwrapped("write");
-	ssize_t (*const raw_read)(int, void *, size_t) = unwrapped("read");
-	struct link link;
-	char byte;
-	int peer;
-	int fd;
-
-	if (_i / 4)
-		unsetenv("RDMACM_PRELOAD_AFTER_BYTES");
-	link = link_at(first_address());
-	fd = _i % 2 ? link.client : link.server;
-	peer = _i % 2 ? link.server : link.client;
-	for (int round = 0; round < 2; round++) {
-		if (_i / 2 % 2) {
-			ck_assert_int_eq(raw_write(fd, "x", 1), 1);
-			expect_text(peer, "x");
-		} else {
-			put_text(peer, "x");
-			ck_assert_int_eq(raw_read(fd, &byte, 1), 1);
-			ck_assert_int_eq(byte, 'x');
-		}
-		assert_talk_by_tcp(fd, peer);
-	}
-}
-END_TEST
-
-/* The order of the bytes is then unknown, and only a reset can say so. */
-START_TEST(a_first_send_round_the_wrappers_gives_the_right_order_or_a_reset)
-{
-	ssize_t (*const raw_write)(int, const void *, size_t) = unwrapped("write");
-	const struct link link = new_link();
-	const int fd = _i ? link.client : link.server;
-	char text[8] = "";
-	ssize_t got;
-
-	signal(SIGPIPE, SIG_IGN);
-	put_text(fd, "A");
-	ck_assert_int_eq(raw_write(fd, "B", 1), 1);
-	require(write(fd, "C", 1) == 1 || errno == ECONNRESET, "write: %m");
-	assert_ok(close(fd));
-	do
-		got = read(_i ? link.server : link.client, text + strlen(text), 1);
-	while (got > 0 && strlen(text) < sizeof(text) - 1);
-	require(got < 0 ? errno == ECONNRESET : !strcmp(text, "ABC"), "got \"%s\": %m", text);
-}
-END_TEST
-
-/* The byte counts agree, so the connection moves, and has to come back. */
-START_TEST(a_wait_round_the_wrappers_hears_of_every_request)
-{
-	int (*const raw_poll)(struct pollfd *, nfds_t, int) = unwrapped("poll");
-	const struct link link = link_at(first_address());
-
-	for (int round = 0; round < 200; round++) {
-		put_text(link.client, "?");
-		ck_assert_int_eq(
-			raw_poll(&(struct pollfd){ link.server, POLLIN, 0 }, 1, WAIT_LIMIT_MS), 1);
-		ck_assert_int_eq(read(link.server, &(char){ 0 }, 1), 1);
-		put_text(link.server, "!");
-		expect_text(link.client, "!");
-		usleep(1000);
-	}
-	assert_traced("fd %d uses RDMA", link.server);
-}
-END_TEST
-
 START_TEST(splice_is_refused_with_a_reason)
 {
 	const struct link link = new_link();
@@ -329,10 +251,6 @@ static void add_moved_tests(TCase *tests)
 	tcase_add_test(tests, a_low_water_mark_holds_input_back);
 	tcase_add_loop_test(tests, input_raises_sigio, 0, 2);
 	tcase_add_test(tests, syscall_reads_and_writes_in_order);
-	tcase_add_loop_test(tests, a_program_that_goes_round_the_wrappers_stays_on_tcp, 0, 8);
-	tcase_add_loop_test(tests, a_first_send_round_the_wrappers_gives_the_right_order_or_a_reset,
-			    0, 2);
-	tcase_add_test(tests, a_wait_round_the_wrappers_hears_of_every_request);
 }
 
 const struct test_suite direct_kernel_paths_suite = { "direct_kernel_paths", FABRIC_DEVICES,

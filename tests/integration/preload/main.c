@@ -17,6 +17,7 @@ int main(int argc, char **argv)
 		&ordinary_suite,
 		&numbers_suite,
 		&kernel_paths_suite,
+		&bypass_suite,
 		&endings_suite,
 		&limits_suite,
 		&forks_suite,

@@ -12,6 +12,7 @@ preload_tests = executable(
   'preload-tests',
   files(
     'allocator.c',
+    'bypass.c',
     'children.c',
     'descriptors.c',
     'direct_basics.c',

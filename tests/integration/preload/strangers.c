@@ -17,14 +17,18 @@ static struct move_message echo_of(struct nonce secret)
 	return (struct move_message){ .type = MOVE_ECHO, .nonce = secret };
 }
 
-/* The client is plain, and lets others listen on its port, as SO_REUSEADDR does. */
-static struct link link_with_open_client_port(int *side_listener)
+/*
+ * The client is plain, and lets others listen on its port, as SO_REUSEADDR does. With MOVE_TTL it
+ * claims the opposite, which gives the mock what only the client's own user could have.
+ */
+static struct link link_with_open_port(int *side_listener, int ttl)
 {
 	struct link link = { .listener = new_listener(first_address()) };
 	const union address server = name_of(link.listener);
 
 	link.client = plain_socket(SOCK_STREAM, first_address());
 	set_option(link.client, SOL_SOCKET, SO_REUSEADDR, 1);
+	set_option(link.client, IPPROTO_IP, IP_TTL, ttl);
 	assert_ok((int)syscall(SYS_connect, link.client, &server.sa, sizeof(server.sin)));
 	*side_listener = plain_listener(name_of(link.client));
 	link.server = accept_next(link.listener);
@@ -60,7 +64,7 @@ static void assert_undisturbed(struct link link, const struct mock_peer *mock)
 static struct link prove_both_ways(struct mock_peer *mock, __be16 port_error)
 {
 	int side_listener;
-	const struct link link = link_with_open_client_port(&side_listener);
+	const struct link link = link_with_open_port(&side_listener, MOVE_TTL);
 	const struct move_invitation invitation = take_invitation(side_listener);
 	struct move_token token;
 
@@ -113,7 +117,7 @@ START_TEST(a_request_without_the_invitations_secret_is_rejected)
 	struct move_invitation invitation;
 	struct move_invitation guess;
 
-	link_with_open_client_port(&side_listener);
+	link_with_open_port(&side_listener, MOVE_TTL);
 	guess = invitation = take_invitation(side_listener);
 	guess.secret.bytes[NONCE_SIZE - 1] ^= 1;
 	ck_assert(!mock_connect(stranger, guess));
@@ -167,7 +171,7 @@ START_TEST(a_stranger_on_the_clients_port_neither_reads_nor_adds_a_byte)
 {
 	struct mock_peer *mock = mock_create();
 	int side_listener;
-	const struct link link = link_with_open_client_port(&side_listener);
+	const struct link link = link_with_open_port(&side_listener, MOVE_TTL);
 
 	ck_assert(mock_connect(mock, take_invitation(side_listener)));
 	assert_ok(close(side_listener));
@@ -203,6 +207,107 @@ START_TEST(an_invitation_for_another_connection_is_ignored)
 }
 END_TEST
 
+/* The usual initial TTLs, one above the library's, and a client with the library behind a router.
+ */
+static const int other_ttls[] = { 64, 128, 255, MOVE_TTL + 1, MOVE_TTL - 1 };
+
+START_TEST(a_server_never_calls_a_port_that_is_not_reserved)
+{
+	int side_listener;
+	const struct link link = link_with_open_port(&side_listener, other_ttls[_i]);
+
+	assert_talk_by_tcp(link.client, link.server);
+	ck_assert_int_eq(poll(&(struct pollfd){ side_listener, POLLIN, 0 }, 1, 0), 0);
+	assert_traced("fd %d uses TCP: %s", link.server,
+		      other_ttls[_i] == MOVE_TTL - 1 ? "more routers"
+						     : "the client has no preload");
+}
+END_TEST
+
+START_TEST(a_setting_lets_a_server_call_across_routers)
+{
+	int side_listener;
+
+	setenv("RDMACM_PRELOAD_ROUTERS", "2", 1);
+	link_with_open_port(&side_listener, MOVE_TTL - 2);
+	ck_assert_uint_eq(be64toh(take_invitation(side_listener).magic), MOVE_MAGIC);
+}
+END_TEST
+
+enum reuse {
+	NO_REUSE,
+	REUSE_BEFORE_CONNECT,
+	REUSE_AFTER_CONNECT,
+	REUSES,
+};
+
+static struct link link_with(enum reuse reuse)
+{
+	const int client = new_socket(AF_INET, SOCK_STREAM);
+	struct link link;
+
+	if (reuse == REUSE_BEFORE_CONNECT)
+		set_option(client, SOL_SOCKET, SO_REUSEADDR, 1);
+	link = join(client, new_listener(first_address()));
+	if (reuse == REUSE_AFTER_CONNECT)
+		set_option(client, SOL_SOCKET, SO_REUSEADDR, 1);
+	return link;
+}
+
+START_TEST(a_client_sees_its_own_options_and_moves)
+{
+	const int ttl = get_option(new_socket(AF_INET, SOCK_STREAM), IPPROTO_IP, IP_TTL);
+	const struct link link = link_with(_i);
+
+	ck_assert_int_eq(get_option(link.client, SOL_SOCKET, SO_REUSEPORT), 0);
+	ck_assert_int_eq(get_option(link.client, SOL_SOCKET, SO_REUSEADDR), _i != NO_REUSE);
+	ck_assert_int_eq(get_option(link.client, IPPROTO_IP, IP_TTL), ttl);
+	assert_talk_by_rdma(link.client, link.server);
+}
+END_TEST
+
+START_TEST(a_program_can_share_its_clients_port_as_over_tcp)
+{
+	const union address address = name_of(link_with(_i).client);
+	const int fd = new_socket(AF_INET, SOCK_STREAM);
+
+	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	if (_i == NO_REUSE) {
+		assert_fails(bind(fd, &address.sa, sizeof(address.sin)), EADDRINUSE);
+	} else {
+		assert_ok(bind(fd, &address.sa, sizeof(address.sin)));
+		assert_ok(listen(fd, 1));
+	}
+}
+END_TEST
+
+START_TEST(a_client_that_is_bound_to_a_shared_port_stays_on_tcp)
+{
+	const union address address = first_address();
+	const int client = new_socket(AF_INET, SOCK_STREAM);
+	struct link link;
+
+	set_option(client, SOL_SOCKET, SO_REUSEADDR, 1);
+	assert_ok(bind(client, &address.sa, sizeof(address.sin)));
+	link = join(client, new_listener(address));
+	assert_talk_by_tcp(link.client, link.server);
+	assert_traced("fd %d uses TCP: it was bound with SO_REUSEADDR", client);
+	assert_traced("fd %d uses TCP: the client has no preload", link.server);
+}
+END_TEST
+
+START_TEST(a_client_keeps_the_ttl_that_it_has_chosen)
+{
+	const int client = new_socket(AF_INET, SOCK_STREAM);
+	struct link link;
+
+	set_option(client, IPPROTO_IP, IP_TTL, 100);
+	link = join(client, new_listener(first_address()));
+	ck_assert_int_eq(get_option(link.server, IPPROTO_IP, IP_MULTICAST_TTL), 100);
+	assert_talk_by_tcp(link.client, link.server);
+}
+END_TEST
+
 static void fail_to_take_port(int client)
 {
 	const union address address = name_of(client);
@@ -217,9 +322,8 @@ static void fail_to_take_port(int client)
 
 START_TEST(another_user_cannot_take_a_clients_port)
 {
-	const struct link link = link_at(first_address());
+	const struct link link = link_with(_i);
 
-	ck_assert_int_eq(get_option(link.client, SOL_SOCKET, SO_REUSEPORT), 0);
 	await_success(start_child(fail_to_take_port, link.client));
 	assert_talk_by_rdma(link.client, link.server);
 }
@@ -244,9 +348,16 @@ static void add_tests(TCase *tests)
 			    TRICKS);
 	tcase_add_test(tests, an_invitation_from_another_host_is_ignored);
 	tcase_add_test(tests, an_invitation_for_another_connection_is_ignored);
+	tcase_add_loop_test(tests, a_server_never_calls_a_port_that_is_not_reserved, 0,
+			    ARRAY_SIZE(other_ttls));
+	tcase_add_test(tests, a_setting_lets_a_server_call_across_routers);
+	tcase_add_loop_test(tests, a_client_sees_its_own_options_and_moves, 0, REUSES);
+	tcase_add_loop_test(tests, a_program_can_share_its_clients_port_as_over_tcp, 0, REUSES);
+	tcase_add_test(tests, a_client_that_is_bound_to_a_shared_port_stays_on_tcp);
+	tcase_add_test(tests, a_client_keeps_the_ttl_that_it_has_chosen);
 	/* The simulator's namespace has only one user. */
 	if (!on_simulator())
-		tcase_add_test(tests, another_user_cannot_take_a_clients_port);
+		tcase_add_loop_test(tests, another_user_cannot_take_a_clients_port, 0, REUSES);
 }
 
 const struct test_suite strangers_suite = { "strangers", FABRIC_INFINIBAND, add_tests, true };

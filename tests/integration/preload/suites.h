@@ -8,7 +8,7 @@
 extern const struct test_suite moves_suite, transfers_suite, waits_suite, epoll_suite,
 	signals_suite, descriptors_suite, ordinary_suite, numbers_suite, kernel_paths_suite,
 	endings_suite, limits_suite, forks_suite, exec_suite, servers_suite, rsocket_peers_suite,
-	strangers_suite;
+	strangers_suite, bypass_suite;
 
 /* RDMACM_PRELOAD_FALLBACK=none. */
 extern const struct test_suite direct_basics_suite, direct_transfers_suite, direct_waits_suite,

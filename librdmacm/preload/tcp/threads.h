@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What /proc says about this process's threads. Only the background thread may ask. */
+#ifndef PRELOAD_TCP_THREADS_H
+#define PRELOAD_TCP_THREADS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * A process whose main thread has called pthread_exit() ends with its last thread. The background
+ * thread must not keep it alive, least of all with every signal blocked.
+ */
+extern atomic_bool main_thread_has_exited;
+
+bool only_library_threads_remain(void);
+
+/* True if a thread is blocked in a system call that would consume input from the socket. */
+bool thread_is_receiving(uint64_t inode);
+
+#endif
