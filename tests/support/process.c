@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -29,7 +30,8 @@ bool read_text_file(const char *path, char *text, size_t size)
 	return true;
 }
 
-static int count_matching(const char *path_prefix, int excluded_flags)
+/* Also prints a line for each descriptor to `list`, unless that is NULL. */
+static int count_matching(const char *path_prefix, int excluded_flags, FILE *list)
 {
 	DIR *directory = opendir("/proc/self/fd");
 	const struct dirent *entry;
@@ -51,9 +53,12 @@ static int count_matching(const char *path_prefix, int excluded_flags)
 		if (path && !*path && !excluded_flags)
 			continue;
 		flags = fcntl(fd, F_GETFD);
-		if (flags >= 0 && !(flags & excluded_flags) &&
-		    strncmp(path ? path : link, path_prefix, strlen(path_prefix)) == 0)
-			count++;
+		if (flags < 0 || flags & excluded_flags ||
+		    strncmp(path ? path : link, path_prefix, strlen(path_prefix)) != 0)
+			continue;
+		count++;
+		if (list && fd != dirfd(directory))
+			fprintf(list, "fd %d is %s\n", fd, path ? path : link);
 	}
 	closedir(directory);
 	return count;
@@ -61,12 +66,39 @@ static int count_matching(const char *path_prefix, int excluded_flags)
 
 int count_descriptors(const char *path_prefix)
 {
-	return count_matching(path_prefix, 0);
+	return count_matching(path_prefix, 0, NULL);
 }
 
 int count_inheritable_descriptors(void)
 {
-	return count_matching("", FD_CLOEXEC);
+	return count_matching("", FD_CLOEXEC, NULL);
+}
+
+struct descriptor_list list_descriptors(void)
+{
+	struct descriptor_list list = { 0 };
+	FILE *text = fmemopen(list.text, sizeof(list.text) - 1, "w");
+
+	require(text, "fmemopen: %s", strerror(errno));
+	list.count = count_matching("", 0, text);
+	fclose(text);
+	return list;
+}
+
+struct descriptor_list descriptors_opened_since(const struct descriptor_list *earlier)
+{
+	const struct descriptor_list now = list_descriptors();
+	struct descriptor_list opened = { 0 };
+
+	for (const char *line = now.text, *end; (end = strchr(line, '\n')); line = end + 1) {
+		const size_t length = (size_t)(end + 1 - line);
+
+		if (memmem(earlier->text, strlen(earlier->text), line, length))
+			continue;
+		strncat(opened.text, line, length);
+		opened.count++;
+	}
+	return opened;
 }
 
 int count_threads(void)

@@ -18,6 +18,16 @@ bool read_text_file(const char *path, char *text, size_t size);
 int count_descriptors(const char *path_prefix);
 /* Counts those that an exec would leave open. */
 int count_inheritable_descriptors(void);
+
+struct descriptor_list {
+	int count;
+	char text[4096]; /* a line for each descriptor, as far as they fit */
+};
+
+/* Lists what count_descriptors("") counts, so that a failure can name the leak. */
+struct descriptor_list list_descriptors(void);
+struct descriptor_list descriptors_opened_since(const struct descriptor_list *earlier);
+
 int count_threads(void);
 void await_single_thread(void);
 /* Each command to the kernel's connection manager is one write. Check's assertions write too. */

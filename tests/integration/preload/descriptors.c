@@ -141,27 +141,51 @@ START_TEST(fionread_counts_and_fstat_shows_a_socket)
 }
 END_TEST
 
+static int await_input_on(void *fd)
+{
+	await_input(*(int *)fd);
+	return 0;
+}
+
+/*
+ * Once poll() has slept on a moved socket, the process keeps a wake-up fd. Once it has been asked
+ * about many direct sockets, the thread keeps a watcher. A poll() with a short time-out may end
+ * before it sleeps, so the first of these needs a second thread.
+ */
+static void open_descriptors_that_poll_keeps(struct link link)
+{
+	struct background sleeper;
+	struct pollfd many[64];
+
+	background_start(&sleeper, await_input_on, &link.server);
+	background_await_sleep(&sleeper, SYS_ppoll);
+	put_text(link.client, "x");
+	background_finish(&sleeper);
+	expect_text(link.server, "x");
+
+	for (size_t i = 0; i < ARRAY_SIZE(many); i++)
+		many[i] = (struct pollfd){ link.server, POLLIN, 0 };
+	assert_ok(poll(many, ARRAY_SIZE(many), 0));
+}
+
 START_TEST(closing_gives_every_descriptor_back)
 {
 	const struct link first = new_link();
-	struct pollfd many[64];
+	struct descriptor_list before;
 	struct link link;
-	int before;
 	int set;
 
-	/* A thread keeps two descriptors once it has slept in poll(), or asked about many. */
-	for (size_t i = 0; i < ARRAY_SIZE(many); i++)
-		many[i] = (struct pollfd){ first.server, POLLIN, 0 };
-	assert_ok(poll(many, ARRAY_SIZE(many), 1));
-	before = count_descriptors("");
+	open_descriptors_that_poll_keeps(first);
+	before = list_descriptors();
 	link = join(new_socket(AF_INET, SOCK_STREAM), first.listener);
 	set = new_set_with(link.client, EPOLLIN);
 	assert_talk_by_rdma(link.client, link.server);
 	assert_ok(close(link.client));
 	assert_ok(close(link.server));
 	assert_ok(close(set));
-	for (int waited_ms = 0; count_descriptors("") > before; waited_ms += 10) {
-		require(waited_ms < WAIT_LIMIT_MS, "a descriptor has leaked");
+	for (int waited_ms = 0; count_descriptors("") > before.count; waited_ms += 10) {
+		require(waited_ms < WAIT_LIMIT_MS, "a descriptor has leaked:\n%s",
+			descriptors_opened_since(&before).text);
 		usleep(10000);
 	}
 }
