@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash
 # Wire compatibility: the rsocket programs and cmtime, between any two kinds that `launch` knows.
+# The script that sources this sets `shims` to the build directory of the modules here.
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/pairs.sh"
 
@@ -19,6 +20,11 @@ stream_pair() {
 	# Debian's server hangs up at once. On Debian's library, a polling client takes that for a
 	# failure even if it still has data to read.
 	[[ $passive != hybrid* || $active != debian* ]] || options=${options/async/blocking}
+	# Without the shim, one in eight of Debian's requests to a GID is rejected.
+	if [[ $family == GID && $active == debian* ]]; then
+		# shellcheck disable=SC2154
+		local -x LD_PRELOAD="$shims/clear_ip_version.so ${LD_PRELOAD-}"
+	fi
 	outcome client "$active $options -T v -s $host" 0 '^custom ' &&
 		ends server 0 && said server '^custom '
 }

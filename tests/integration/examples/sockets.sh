@@ -5,7 +5,8 @@
 set -u
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE[0]%/*}/socket_pairs.sh"
-raw_peer=$1/../tests/integration/examples/raw_peer
+shims=$1/../tests/integration/examples
+raw_peer=$shims/raw_peer
 
 attempt() {
 	scenario "$@"

@@ -27,7 +27,7 @@ test(
   'sim-programs',
   find_program('programs/all'),
   args: meson.project_build_root(),
-  depends: [rdma_sim, sim_lib, rdmacm_lib, examples, rping_with_asan],
+  depends: [rdma_sim, sim_lib, rdmacm_lib, examples, example_shims, rping_with_asan],
   protocol: 'tap',
   suite: 'sim',
   timeout: 900,
