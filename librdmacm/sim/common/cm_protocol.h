@@ -21,8 +21,6 @@
 #define SIM_CM_SOCKET "cm/"
 
 enum {
-	/* No ordinary socket has this mode, which spares the fstat() wrapper a getsockname(). */
-	SIM_CM_MODE = 0666,
 	SIM_CM_MAX_OPTION = 64 * sizeof(struct ibv_path_data),
 	SIM_CM_CAUSE_SIZE = 200,
 };

@@ -23,6 +23,8 @@ enum {
 	SIM_MAX_PAYLOAD = 8192,
 	SIM_QPS_PER_BLOCK = 256,
 	SIM_QP_BLOCKS = 0xffff, /* one more block would contain the multicast QP number */
+	/* Marks the sockets that stand for device nodes. No ordinary socket has this mode. */
+	SIM_NODE_MODE = 0666,
 };
 
 enum sim_call {

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/api.h"
@@ -114,8 +115,16 @@ API int socket(int domain, int type, int protocol)
 	return NEXT(socket)(domain, type, protocol);
 }
 
+/* A context's cmd_fd is the socket that feeds its async_fd, where an empty message would stay. */
+static bool is_empty_command(int fd, size_t size)
+{
+	struct stat status;
+
+	return !size && !fstat(fd, &status) && status.st_mode == (S_IFSOCK | SIM_NODE_MODE);
+}
+
 /* A real write to a channel always fails, so other descriptors pay nothing for this wrapper. */
-API ssize_t write(int fd, const void *data, size_t size)
+static ssize_t write_or_command(int fd, const void *data, size_t size)
 {
 	const int error = errno;
 	const ssize_t written = NEXT(write)(fd, data, size);
@@ -128,4 +137,9 @@ API ssize_t write(int fd, const void *data, size_t size)
 	ret = cm_device_write(fd, channel, data, size);
 	errno = error;
 	return ret ? fail(ret) : (ssize_t)size;
+}
+
+API ssize_t write(int fd, const void *data, size_t size)
+{
+	return is_empty_command(fd, size) ? fail(-EINVAL) : write_or_command(fd, data, size);
 }

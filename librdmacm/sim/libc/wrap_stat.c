@@ -4,7 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "common/api.h"
-#include "sim/common/cm_protocol.h"
+#include "sim/common/protocol.h"
 #include "sim/libc/wrappers.h"
 
 enum {
@@ -16,9 +16,9 @@ static void disguise(int fd, mode_t *mode, dev_t *device)
 {
 	uint32_t channel;
 
-	if (*mode != (S_IFSOCK | SIM_CM_MODE) || !cm_device_identify(fd, &channel))
+	if (*mode != (S_IFSOCK | SIM_NODE_MODE) || !cm_device_identify(fd, &channel))
 		return;
-	*mode = S_IFCHR | SIM_CM_MODE;
+	*mode = S_IFCHR | SIM_NODE_MODE;
 	*device = makedev(MISC_MAJOR, NODE_MINOR);
 }
 

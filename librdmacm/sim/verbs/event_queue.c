@@ -72,8 +72,7 @@ int event_queue_watch(int fds[2], uint32_t device_index)
 		return last_error();
 	fds[0] = fd_hide(fds[0]);
 	fds[1] = fd_hide(fds[1]);
-	/* A device node's mode, by which a context's descriptor can be recognized. */
-	fchmod(fds[1], 0666);
+	fchmod(fds[1], SIM_NODE_MODE);
 	ret = session_call(SIM_CALL_WATCH_DEVICE, &exchange);
 	if (ret)
 		close_both(fds[0], fds[1]);

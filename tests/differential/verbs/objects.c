@@ -2,6 +2,7 @@
 /* Creating, querying and destroying objects. */
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "scenario.h"
 
@@ -36,6 +37,7 @@ static void queries(int variant UNUSED)
 	EXPECT_TRUE(fcntl(sender.channel->fd, F_GETFD) == FD_CLOEXEC);
 	EXPECT_TRUE(fcntl(sender.context->async_fd, F_GETFD) == FD_CLOEXEC);
 	REQUIRE(fcntl(sender.context->async_fd, F_SETFL, O_NONBLOCK) == 0);
+	EXPECT_CALL((int)write(sender.context->cmd_fd, "", 0), "EINVAL");
 	expect_events(&sender, "none");
 	EXPECT_CALL(ibv_get_async_event(sender.context, &event), "EAGAIN");
 }

@@ -96,7 +96,7 @@ static int connect_ends(struct cm_channel *channel, const char *fabric)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return errno == EMFILE ? -ENFILE : last_error();
 	channel->source.fd = ends[0];
-	if (name_socket(ends[1], fabric, channel->number) || fchmod(ends[1], SIM_CM_MODE) ||
+	if (name_socket(ends[1], fabric, channel->number) || fchmod(ends[1], SIM_NODE_MODE) ||
 	    block_writing(ends[1], ends[0]))
 		ret = last_error();
 	else
