@@ -9,7 +9,8 @@
  *   the programs' bytes on TCP, as at the start.
  * - Threads and wake-ups. A call, or a pass under the socket's lock, is one step, and a pass may
  *   run at any time. So there are no readers, writers or sleepers to count, and no poll or epoll.
- * - Time. A timer may expire at any step. The wait for awaited_bytes only delays, and is gone.
+ * - Time. A timer may expire at any step. The waits for awaited_bytes and for the STOP of a peer
+ *   that is not proven only delay, and are gone.
  * - Sizes. A call moves one byte, a token arrives whole, an urgent send always fits, and credits
  *   never run out.
  * - Values. A digest or a secret is right or wrong, and no program's bytes look like a token. A

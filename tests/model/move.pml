@@ -361,7 +361,7 @@ inline return_output()
 		fi
 	:: else ->
 		m.output = OUTPUT_RESENDING;
-		move_resend((m.has_reset_at && !NO_URGENT_SEND));
+		move_resend(!NO_URGENT_SEND);
 		if
 		:: m.acked == m.written || is_reset -> move_restore_output()
 		:: else

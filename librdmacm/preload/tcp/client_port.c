@@ -60,6 +60,8 @@ void client_port_release(struct tcp_socket *sock, int fd)
 {
 	struct client_port *port = &sock->port;
 
+	if (sock->role == ROLE_CLIENT && !sock->has_own_reuse_port)
+		kernel_set_option(fd, SOL_SOCKET, SO_REUSEPORT, 0);
 	if (!atomic_exchange(&port->is_reserved, false))
 		return;
 	if (!port->has_own_ttl)
@@ -103,13 +105,27 @@ bool client_port_set_option(struct tcp_socket *sock, int level, int name, const 
 	struct client_port *port = &sock->port;
 	int is_on;
 
-	port->has_own_ttl |= is_ttl(level, name);
 	if (!is_reuse_addr(level, name) || !value || size < sizeof(is_on))
 		return false;
 	memcpy(&is_on, value, sizeof(is_on));
 	port->has_reuse_addr = is_on;
 	port->had_reuse_addr |= is_on != 0;
 	return port->is_reserved;
+}
+
+void client_port_note_option(struct tcp_socket *sock, int level, int name)
+{
+	struct client_port *port = &sock->port;
+
+	port->has_own_ttl |=
+		is_ttl(level, name) && (!port->is_reserved || level == port->ttl_level);
+}
+
+void client_port_close(const struct tcp_socket *sock, int fd)
+{
+	if (sock->port.is_reserved && sock->port.has_reuse_addr &&
+	    !shared_was_forked(&sock->shared))
+		kernel_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 }
 
 bool client_port_get_option(const struct tcp_socket *sock, int level, int name, int *value)

@@ -29,6 +29,12 @@ const char *client_port_check(const struct tcp_socket *sock, int fd);
 bool client_port_set_option(struct tcp_socket *sock, int level, int name, const void *value,
 			    socklen_t size);
 
+/* Call after the kernel has accepted an option. */
+void client_port_note_option(struct tcp_socket *sock, int level, int name);
+
+/* Call before the last close, so that the program can bind the port during TIME_WAIT. */
+void client_port_close(const struct tcp_socket *sock, int fd);
+
 /* Returns true, and the program's own value, for an option that the reservation has changed. */
 bool client_port_get_option(const struct tcp_socket *sock, int level, int name, int *value);
 

@@ -99,17 +99,27 @@ static ssize_t sleep_for_input(struct transfer *transfer)
 	return ret < 0 ? ret : TRY_AGAIN;
 }
 
+/* A read that reaches the peer's pause diverts the input, before any later byte is delivered. */
+static size_t before_pause(const struct tcp_socket *sock)
+{
+	const uint64_t limit = sock->input_limit;
+	const uint64_t received = sock->shared.state->received.bytes;
+
+	return limit > received ? (size_t)MIN(limit - received, SSIZE_MAX) : SSIZE_MAX;
+}
+
 static ssize_t receive_from_kernel(struct transfer *transfer)
 {
 	struct tcp_call *call = transfer->call;
 	struct tcp_socket *sock = call->sock;
 	const int whole_peek = MSG_PEEK | MSG_WAITALL;
+	const size_t most = transfer->flags & MSG_PEEK ? SSIZE_MAX : before_pause(sock);
 	const bool sleeps_apart = !(transfer->flags & MSG_DONTWAIT) && !sock->seems_nonblocking &&
 				  (transfer->flags & whole_peek) != whole_peek;
 	const int flags = transfer->flags | (sleeps_apart ? MSG_DONTWAIT : 0);
 	struct iovec single;
 	size_t size;
-	struct msghdr piece = piece_of(&transfer->cursor, &single, SSIZE_MAX, &size);
+	struct msghdr piece = piece_of(&transfer->cursor, &single, most, &size);
 	const ssize_t ret = negative_errno(
 		piece.msg_iovlen == 1 ? REAL(recv)(call->fd, single.iov_base, size, flags)
 				      : REAL(recvmsg)(call->fd, &piece, flags));
@@ -169,6 +179,8 @@ ssize_t tcp_receive(struct tcp_call *call, struct msghdr *message, int flags)
 		tcp_return(call->sock, call->fd, "the program receives 0 bytes");
 		return BY_KERNEL;
 	}
+	if (!call->sock->is_read_through_libc)
+		call->sock->is_read_through_libc = true;
 	tcp_note_use(call->sock);
 	do {
 		ret = receive_some(&transfer);

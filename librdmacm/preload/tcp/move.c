@@ -153,7 +153,7 @@ bool move_has_seen_every_send(const struct move *move)
 			       sock->shared.state->sent.bytes + (sock->role == ROLE_CLIENT));
 }
 
-int move_resend(struct move *move, bool is_urgent)
+int move_resend(struct move *move)
 {
 	struct rings *rings = &move->rings;
 
@@ -167,7 +167,8 @@ int move_resend(struct move *move, bool is_urgent)
 		ssize_t sent = negative_errno(
 			REAL(send)(move->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL));
 
-		if (sent == -EAGAIN && is_urgent)
+		/* The peer may not read until the program's call has returned. */
+		if (sent == -EAGAIN)
 			sent = kernel_send_urgently(move->fd, bytes, size);
 		if (sent == -ECONNRESET || sent == -ETIMEDOUT)
 			move->sock->shared.state->error = (int)-sent;
@@ -243,6 +244,7 @@ static void end(struct move *move)
 	if (move->phase != MEETING) {
 		release_kernel_socket(move);
 		sock->diverted = 0;
+		sock->input_limit = 0;
 		sock->ready = 0;
 		epoll_keys_stop(sock);
 		release_ownership(sock->shared.state);
@@ -284,6 +286,13 @@ void move_reset(struct move *move, const char *reason)
 	move_divert(move, OUTPUT, false);
 }
 
+static void note_bypass(struct move *move)
+{
+	if (!move->drain_deadline)
+		move->drain_deadline = clock_ns_after(LONGEST_RETURN);
+	move->sock->shared.state->stays_on_tcp = true;
+}
+
 /*
  * A send that bypassed the wrappers has put bytes on TCP which belong after the ring's. So none of
  * the ring's can be resent, and the peer has to read them all first. Returns true once it has, and
@@ -293,9 +302,7 @@ static bool drain_ring(struct move *move)
 {
 	int64_t deadline;
 
-	if (!move->drain_deadline)
-		move->drain_deadline = clock_ns_after(LONGEST_RETURN);
-	move->sock->shared.state->stays_on_tcp = true;
+	note_bypass(move);
 	if (move->fd >= 0 && move->rings.acked == move->rings.written)
 		return true;
 	deadline = MIN(move->drain_deadline, move->reset_at);
@@ -348,6 +355,12 @@ void move_stop(struct move *move, const char *reason)
 	move->has_changed = true;
 	move_schedule(move, move->deadline);
 	send_stop(move);
+}
+
+void move_stop_for_bypass(struct move *move)
+{
+	note_bypass(move);
+	move_stop(move, move_bypasses_libc);
 }
 
 void move_stop_for_good(struct move *move, const char *reason)

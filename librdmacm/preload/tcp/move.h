@@ -180,7 +180,7 @@ bool move_has_seen_every_send(const struct move *move);
  * Resends the send ring's bytes from `acked` on by TCP. Returns 0 once TCP has accepted them all,
  * -EILSEQ if a send has bypassed the wrappers, or another negative errno.
  */
-int move_resend(struct move *move, bool is_urgent);
+int move_resend(struct move *move);
 
 /* Ends the diversion of sends, once the send ring is empty. */
 void move_restore_output(struct move *move);
@@ -190,6 +190,9 @@ void move_restore_output(struct move *move);
  * that bypassed the wrappers, the return begins only once the peer has read the ring.
  */
 void move_stop(struct move *move, const char *reason);
+
+/* As move_stop(), for a move whose program has sent round the wrappers. */
+void move_stop_for_bypass(struct move *move);
 
 /* As move_stop(), and no process moves the connection again. */
 void move_stop_for_good(struct move *move, const char *reason);

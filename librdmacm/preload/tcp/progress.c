@@ -184,8 +184,13 @@ static void check_tcp(struct move *move)
 /* The rings stay in use until the peer answers, so a stopped peer blocks no call. */
 static void request_stop(struct move *move, const char *reason)
 {
-	if (move->reason)
+	if (move->reason || move->phase != ON_RDMA)
 		return;
+	/* The peer would stop with bytes unread, which could not be sent again in their place. */
+	if (move_check_fd(move) && !move_has_seen_every_send(move)) {
+		move_stop_for_bypass(move);
+		return;
+	}
 	move->reason = reason;
 	rings_send_message(&move->rings, (struct move_message){ .type = MOVE_REQUEST_STOP });
 }
@@ -278,7 +283,7 @@ static void tick_on_rdma(struct move *move)
 		request_stop(move, "the peer is not reading");
 	}
 	check_for_missed_data(move);
-	if (move->ticks % IDLE_TICKS == 0)
+	if (move->phase == ON_RDMA && move->ticks % IDLE_TICKS == 0)
 		check_idleness(move);
 }
 

@@ -80,6 +80,7 @@ void proof_take_message(struct move *move, const struct move_message *message)
 	if (message->type == MOVE_PAUSE && move->input == INPUT_ON_TCP) {
 		move->peer_pause = *message;
 		move->input = INPUT_PAUSE_ANNOUNCED;
+		move->sock->input_limit = be64toh(message->offset);
 	} else if (message->type == MOVE_CHALLENGE && move->output == OUTPUT_PAUSED) {
 		take_challenge(move, message);
 	} else if (message->type == MOVE_ECHO && move->output == OUTPUT_TOKEN_SENT) {
@@ -173,6 +174,18 @@ static bool has_reached_pause(const struct move *move)
 	       (!(move->peer_pause.flags & PAUSE_HAS_READ) || state->sent.bytes >= FIRST_BYTES);
 }
 
+/* After setuid(), /proc does not show a process its own system calls. */
+static bool may_have_raw_reader(const struct move *move)
+{
+	const struct tcp_socket *sock = move->sock;
+	const int ret = thread_is_receiving(move->inode);
+
+	if (ret >= 0)
+		return ret;
+	return !sock->is_read_through_libc && !sock->shared.state->sleepers &&
+	       list_is_empty(&sock->registrations);
+}
+
 /* Each end reveals so few bits of the digest that an unauthorised peer learns almost nothing. */
 static void challenge(struct move *move)
 {
@@ -181,8 +194,7 @@ static void challenge(struct move *move)
 		stream_count_digest(&state->received, state->received.bytes,
 				    move->peer_pause.flags & PAUSE_HAS_READ ? &state->sent : NULL);
 
-	if (thread_is_receiving(move->inode) ||
-	    !kernel_has_delivered(move->fd, state->received.bytes)) {
+	if (may_have_raw_reader(move) || !kernel_has_delivered(move->fd, state->received.bytes)) {
 		move_stop_for_good(move, move_bypasses_libc);
 	} else if (be16toh(move->peer_pause.digest) != digest >> 48) {
 		move_stop_for_good(move, knows_other_stream);
@@ -211,23 +223,20 @@ static void challenge_at_pause(struct move *move)
 	}
 	if (!has_reached_pause(move))
 		return;
-	if (!loop_is_this_thread()) {
-		move_schedule(move, 0);
-		return;
-	}
 	/* A read that starts from now on sees the diversion. */
 	move_divert(move, INPUT, true);
-	if (has_reached_pause(move))
+	if (!has_reached_pause(move))
+		move_divert(move, INPUT, false);
+	else if (loop_is_this_thread())
 		challenge(move);
 	else
-		move_divert(move, INPUT, false);
+		move_schedule(move, 0);
 }
 
 static void expect_no_token(struct move *move, const char *reason)
 {
-	move->input = INPUT_RETURNED;
+	move->input = INPUT_PAUSE_ANNOUNCED;
 	move_hide_token(move, false);
-	move_divert(move, INPUT, false);
 	move_stop(move, reason);
 }
 
@@ -311,7 +320,7 @@ static bool blocks_clients_proof(const struct move *move)
 
 static void resume_output(struct move *move)
 {
-	if (move_resend(move, true)) {
+	if (move_resend(move)) {
 		move_stop(move, "TCP does not take what was held back");
 		return;
 	}

@@ -41,11 +41,7 @@ static void return_output(struct move *move, bool is_reset)
 		return;
 	}
 	move->output = OUTPUT_RESENDING;
-	/*
-	 * If the program waits for the return, enlarge the buffer: the peer may not read until
-	 * then.
-	 */
-	ret = move_resend(move, move->reset_at != NEVER);
+	ret = move_resend(move);
 	if (!ret || ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -EPIPE)
 		move_restore_output(move);
 	else if (ret == -EILSEQ)
@@ -54,20 +50,34 @@ static void return_output(struct move *move, bool is_reset)
 		move_reset(move, "TCP does not take the bytes that the peer has not read");
 }
 
-/*
- * Only MOVE_STOP says that the bytes on TCP continue the stream where the program stopped reading.
- * Without it they may come from a send that bypassed the peer's wrappers.
- */
-static bool tcp_input_is_in_order(struct move *move, bool is_reset)
+static bool has_input_beyond_pause(const struct move *move)
 {
-	if (move->peer_has_stopped || move->has_no_reader || !move_is_proven(move) ||
-	    !kernel_unread(move->fd))
+	const uint64_t arrived = move->sock->shared.state->received.bytes + kernel_unread(move->fd);
+
+	if (move->input == INPUT_PROVEN)
+		return kernel_unread(move->fd);
+	return move->input != INPUT_ON_TCP && arrived > be64toh(move->peer_pause.offset);
+}
+
+/*
+ * Only MOVE_STOP says that bytes beyond the peer's pause continue the stream. Without it they may
+ * come from a send that bypassed the peer's wrappers. A peer that is not proven may be a stranger,
+ * and must not be able to stop or reset the connection.
+ */
+static bool tcp_input_is_in_order(struct move *move, bool is_reset, bool is_impatient)
+{
+	const bool is_proven = move_is_proven(move);
+
+	if (move->peer_has_stopped || move->has_no_reader || !has_input_beyond_pause(move))
 		return true;
-	if (!is_reset && !move->rings.fault)
-		return false;
-	if (rings_unread(&move->rings))
+	if (is_proven ? (is_reset || move->rings.fault) && rings_unread(&move->rings) : is_reset) {
 		move_reset(move, "the peer has not confirmed the return to TCP");
-	return move->phase == RETURNING;
+		return false;
+	}
+	if (is_reset || move->rings.fault || (!is_proven && is_impatient))
+		return true;
+	move_divert(move, INPUT, true);
+	return false;
 }
 
 static void return_input(struct move *move, bool is_reset, bool is_impatient)
@@ -82,7 +92,7 @@ static void return_input(struct move *move, bool is_reset, bool is_impatient)
 	if (!is_impatient && move->awaited_bytes && kernel_unread(move->fd) < move->awaited_bytes &&
 	    !kernel_events(move->fd, POLLRDHUP))
 		return;
-	if (!tcp_input_is_in_order(move, is_reset))
+	if (!tcp_input_is_in_order(move, is_reset, is_impatient))
 		return;
 	move->input = INPUT_RETURNED;
 	move_hide_token(move, false);

@@ -99,7 +99,7 @@ static ssize_t send_locked(struct transfer *transfer, struct tcp_socket *sock)
 		return await_change(transfer);
 	/* The peer would read these bytes before those that have gone by TCP. */
 	if (!move_has_seen_every_send(move)) {
-		move_stop(move, move_bypasses_libc);
+		move_stop_for_bypass(move);
 		move_progress(move);
 		return TRY_AGAIN;
 	}

@@ -61,6 +61,7 @@ struct tcp_socket {
 	_Atomic uint64_t bytes_before;
 	_Atomic int64_t counted_since;
 	_Atomic int64_t next_attempt;
+	atomic_bool is_read_through_libc; /* a wrapper has seen a receive */
 	atomic_bool is_used_through_libc; /* a wrapper has seen a send or a receive */
 	unsigned int ignored_moves; /* moves that ended because the program missed their data */
 	atomic_uint failures;	    /* consecutive moves that failed */
@@ -68,9 +69,10 @@ struct tcp_socket {
 	/* The remaining fields change only under the lock. */
 	struct lock lock;
 	struct move *_Atomic move;
-	atomic_uint diverted; /* the directions in which calls must not reach the kernel */
-	uint32_t ready;	      /* the poll() events of those directions */
-	atomic_uint changes;  /* a futex for threads that wait in a send or a receive */
+	atomic_uint diverted;	      /* the directions in which calls must not reach the kernel */
+	_Atomic uint64_t input_limit; /* where the peer has paused its TCP stream, or 0 */
+	uint32_t ready;		      /* the poll() events of those directions */
+	atomic_uint changes;	      /* a futex for threads that wait in a send or a receive */
 	bool has_waiters;
 	bool has_sender; /* `sender` has put only a part of its send into the ring */
 	pthread_t sender;

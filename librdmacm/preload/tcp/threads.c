@@ -19,13 +19,19 @@ atomic_bool main_thread_has_exited;
 /* `text` is the start of one thread's file. */
 typedef bool thread_test(const char *text, uint64_t argument);
 
-static bool passes(const char *id, const char *file, thread_test *test, uint64_t argument)
+static int apply(const char *id, const char *file, thread_test *test, uint64_t argument)
 {
 	char path[sizeof("/proc/self/task//syscall") + NAME_MAX];
 	char text[128];
+	int ret;
 
+	if (id[0] == '.')
+		return 0;
 	snprintf(path, sizeof(path), "/proc/self/task/%s/%s", id, file);
-	return id[0] != '.' && file_read_text(path, text, sizeof(text)) > 0 && test(text, argument);
+	ret = file_read_text(path, text, sizeof(text));
+	if (ret == -ENOENT || ret == -ESRCH)
+		return 0;
+	return ret > 0 ? test(text, argument) : ret;
 }
 
 /*
@@ -35,7 +41,7 @@ static bool passes(const char *id, const char *file, thread_test *test, uint64_t
 static int find_thread(const char *file, thread_test *test, uint64_t argument)
 {
 	alignas(struct dirent64) char entries[2048];
-	bool found = false;
+	int found = 0;
 	long size;
 	int fd;
 
@@ -46,7 +52,7 @@ static int find_thread(const char *file, thread_test *test, uint64_t argument)
 		for (long offset = 0; offset < size && !found;) {
 			const struct dirent64 *entry = (const void *)(entries + offset);
 
-			found = passes(entry->d_name, file, test, argument);
+			found = apply(entry->d_name, file, test, argument);
 			offset += entry->d_reclen;
 		}
 	}
@@ -96,7 +102,7 @@ static bool receives_from(const char *call, uint64_t inode)
 	}
 }
 
-bool thread_is_receiving(uint64_t inode)
+int thread_is_receiving(uint64_t inode)
 {
-	return find_thread("syscall", receives_from, inode) > 0;
+	return find_thread("syscall", receives_from, inode);
 }

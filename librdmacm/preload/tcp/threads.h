@@ -15,7 +15,10 @@ extern atomic_bool main_thread_has_exited;
 
 bool only_library_threads_remain(void);
 
-/* True if a thread is blocked in a system call that would consume input from the socket. */
-bool thread_is_receiving(uint64_t inode);
+/*
+ * Returns 1 if a thread is blocked in a system call that would consume input from the socket, 0 if
+ * none is, or a negative errno.
+ */
+int thread_is_receiving(uint64_t inode);
 
 #endif

@@ -7,6 +7,7 @@
 #include "preload/base/caller.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/policy.h"
+#include "preload/tcp/client_port.h"
 #include "preload/tcp/engine.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/futex.h"
@@ -220,6 +221,8 @@ static void forget_descriptor(struct object *object, int fd)
 	/* A child has nothing to clean up for an inherited socket that it has never used. */
 	if (sock->generation != fork_generation())
 		return;
+	if (!object->descriptors)
+		client_port_close(sock, fd);
 	if (!sock->move && (!object->descriptors || list_is_empty(&sock->registrations)))
 		return;
 	lock_acquire(&sock->lock);

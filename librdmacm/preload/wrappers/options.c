@@ -72,6 +72,7 @@ static int set_on_tcp(struct tcp_call *call, int level, int name, const void *va
 	ret = set_in_kernel(sock, call->fd, level, name, value, size);
 	if (ret)
 		return ret;
+	client_port_note_option(sock, level, name);
 	sock->has_own_reuse_port |= level == SOL_SOCKET && name == SO_REUSEPORT;
 	if (kernel_option_needs_tcp(call->fd, level, name)) {
 		sock->has_tcp_only_option = true;

@@ -6,6 +6,10 @@
 #include "sockets.h"
 #include "suites.h"
 
+enum {
+	MOST_OF_A_RING = 100000
+};
+
 static void *unwrapped(const char *name)
 {
 	void *function = dlsym(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD), name);
@@ -42,6 +46,16 @@ START_TEST(a_program_that_goes_round_the_wrappers_stays_on_tcp)
 	}
 }
 END_TEST
+
+/* A pause makes the close abortive. */
+static bool is_paused(int fd)
+{
+	struct linger linger = { 0 };
+
+	assert_ok((int)syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_LINGER, &linger,
+			       &(socklen_t){ sizeof(linger) }));
+	return linger.l_onoff || checks_expectations();
+}
 
 static void send_a_by_rdma_and_b_by_tcp(int sender)
 {
@@ -89,6 +103,56 @@ START_TEST(a_return_that_would_reorder_the_bytes_is_a_reset)
 	send_a_by_rdma_and_b_by_tcp(link.client);
 	assert_ok(dup2(link.server, STDIN_FILENO));
 	expect_reset(STDIN_FILENO);
+}
+END_TEST
+
+static void send_most_of_a_ring_and_more(int fd, int control)
+{
+	ssize_t (*const raw_write)(int, const void *, size_t) = unwrapped("write");
+
+	put_pattern(fd, 0, MOST_OF_A_RING);
+	ck_assert_int_eq(raw_write(fd, "B", 1), 1);
+	put_text(control, ".");
+	put_text(fd, "C");
+}
+
+/* A ring that stays half full for 0.5 s is normally returned, which would need a reset here. */
+START_TEST(a_reader_that_pauses_loses_nothing)
+{
+	const struct peer peer = start_peer(send_most_of_a_ring_and_more);
+
+	expect_text(peer.control, ".");
+	usleep(1200 * 1000);
+	expect_pattern(peer.fd, 0, MOST_OF_A_RING);
+	expect_text(peer.fd, "BC");
+}
+END_TEST
+
+/* The client has not read, so the server's pause lasts, and holds "B" back while "C" goes by TCP.
+ */
+START_TEST(a_send_round_the_wrappers_during_the_move_overtakes_nothing)
+{
+	ssize_t (*const raw_write)(int, const void *, size_t) = unwrapped("write");
+	char text[4] = "";
+	struct link link;
+	ssize_t got;
+
+	setenv("RDMACM_PRELOAD_AFTER_BYTES", "1", 1);
+	link = link_at(first_address());
+	put_text(link.server, "A");
+	put_text(link.client, "?");
+	for (int waited_ms = 0; !is_paused(link.server); waited_ms++) {
+		require(waited_ms < WAIT_LIMIT_MS, "the server does not pause");
+		usleep(1000);
+	}
+	put_text(link.server, "B");
+	usleep(100 * 1000);
+	ck_assert_int_eq(raw_write(link.server, "C", 1), 1);
+	do
+		got = read(link.client, text + strlen(text), 3 - strlen(text));
+	while (got > 0 && strlen(text) < 3);
+	require(!strncmp(text, "ABC", strlen(text)) && (got > 0 || errno == ECONNRESET),
+		"got \"%s\": %m", text);
 }
 END_TEST
 
@@ -188,6 +252,8 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_program_that_goes_round_the_wrappers_stays_on_tcp, 0, 8);
 	tcase_add_test(tests, a_later_send_round_the_wrappers_keeps_its_place);
 	tcase_add_loop_test(tests, a_send_round_the_wrappers_arrives_with_no_further_call, 0, 2);
+	tcase_add_test(tests, a_reader_that_pauses_loses_nothing);
+	tcase_add_test(tests, a_send_round_the_wrappers_during_the_move_overtakes_nothing);
 	if (!checks_expectations())
 		tcase_add_test(tests, a_return_that_would_reorder_the_bytes_is_a_reset);
 	tcase_add_loop_test(tests, a_reader_round_the_wrappers_gets_no_token, 0, 4);

@@ -261,6 +261,8 @@ START_TEST(a_client_sees_its_own_options_and_moves)
 
 	ck_assert_int_eq(get_option(link.client, SOL_SOCKET, SO_REUSEPORT), 0);
 	ck_assert_int_eq(get_option(link.client, SOL_SOCKET, SO_REUSEADDR), _i != NO_REUSE);
+	assert_fails(setsockopt(link.client, IPPROTO_IP, IP_TTL, &(int){ 999 }, sizeof(int)),
+		     EINVAL);
 	ck_assert_int_eq(get_option(link.client, IPPROTO_IP, IP_TTL), ttl);
 	assert_talk_by_rdma(link.client, link.server);
 }
@@ -278,6 +280,18 @@ START_TEST(a_program_can_share_its_clients_port_as_over_tcp)
 		assert_ok(bind(fd, &address.sa, sizeof(address.sin)));
 		assert_ok(listen(fd, 1));
 	}
+}
+END_TEST
+
+START_TEST(a_closed_clients_port_is_free_as_over_tcp)
+{
+	const struct link link = link_with(REUSE_BEFORE_CONNECT);
+	const union address address = name_of(link.client);
+	const int fd = new_socket(AF_INET, SOCK_STREAM);
+
+	assert_ok(close(link.client));
+	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	assert_ok(bind(fd, &address.sa, sizeof(address.sin)));
 }
 END_TEST
 
@@ -354,6 +368,7 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_client_sees_its_own_options_and_moves, 0, REUSES);
 	tcase_add_loop_test(tests, a_program_can_share_its_clients_port_as_over_tcp, 0, REUSES);
 	tcase_add_test(tests, a_client_that_is_bound_to_a_shared_port_stays_on_tcp);
+	tcase_add_test(tests, a_closed_clients_port_is_free_as_over_tcp);
 	tcase_add_test(tests, a_client_keeps_the_ttl_that_it_has_chosen);
 	/* The simulator's namespace has only one user. */
 	if (!on_simulator())
