@@ -56,6 +56,23 @@ static int connect_to_daemon(const char *directory)
 	return fd;
 }
 
+/*
+ * The daemon dies of SIGPIPE if it answers on a Unix socket that the client has closed. So a daemon
+ * that may be stopped gets no request until it has hung up on an empty connection.
+ */
+static int connect_once_reading(const char *directory)
+{
+	const int fd = connect_to_daemon(directory);
+	struct sockaddr own = { 0 };
+
+	attempt_check(getsockname(fd, &own, &(socklen_t){ sizeof(own) }));
+	if (own.sa_family != AF_UNIX)
+		return fd;
+	attempt_check(shutdown(fd, SHUT_WR));
+	attempt_check(recv(fd, &(char){ 0 }, 1, 0) < 0);
+	return connect_to_daemon(directory);
+}
+
 static void ask_daemon(void *directory)
 {
 	struct header message = {
@@ -67,7 +84,7 @@ static void ask_daemon(void *directory)
 	int fd;
 
 	attempt_step("connect to it");
-	fd = connect_to_daemon(*(const char **)directory);
+	fd = connect_once_reading(*(const char **)directory);
 	attempt_step("get an answer");
 	attempt_check(send(fd, &message, sizeof(message), MSG_NOSIGNAL) < 0);
 	size = recv(fd, &message, sizeof(message), MSG_WAITALL);

@@ -1,6 +1,7 @@
 cm_sources = files(
   'acm/acm.c',
   'acm/acm_job.c',
+  'acm/acm_pool.c',
   'acm/acm_socket.c',
   'acm/path_cache.c',
   'api/addrinfo.c',

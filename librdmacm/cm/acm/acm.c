@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cm/acm/acm.h"
 
-#include <stdatomic.h>
+#include <semaphore.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "common/fd.h"
 #include "common/lock.h"
 #include "common/macros.h"
 #include "common/settings.h"
 #include "common/trace.h"
 
-/* A Unix socket cannot be polled for room in the listener's queue. */
-#define RECONNECT_INTERVAL (10 * NS_PER_MS)
+/*
+ * A process that is killed, or calls _exit() or exec(), cannot withdraw its request. So a request
+ * that a stalled daemon leaves unread for this long is withdrawn, and repeated when it reads again.
+ */
+#define UNREAD_LIMIT (500 * NS_PER_MS)
 
 static atomic_bool was_absent;
 
@@ -32,36 +34,27 @@ int acm_begin(struct acm_lookup *lookup, const struct acm_question *question, in
 
 void acm_abandon(struct acm_lookup *lookup)
 {
-	if (lookup->fd >= 0)
-		fd_close(lookup->fd);
-	lookup->fd = -1;
-	lookup->sent = false;
+	acm_pool_leave(lookup, false);
 	lookup->received = 0;
-}
-
-static int open_connection(struct acm_lookup *lookup)
-{
-	int fd = lookup->reused ? -1 : acm_socket_reuse();
-
-	lookup->reused = fd >= 0;
-	if (fd < 0)
-		fd = acm_socket_connect();
-	if (fd < 0)
-		return fd;
-	lookup->fd = fd;
-	return 0;
 }
 
 static int send_request(struct acm_lookup *lookup)
 {
-	const size_t size = lookup->request.header.length;
-	const ssize_t sent = send(lookup->fd, &lookup->request, size, MSG_NOSIGNAL);
+	const int ret = acm_pool_send(lookup);
 
-	if (sent < 0)
-		return last_error();
-	lookup->sent = true;
-	/* The daemon reads each request in one piece, so the rest cannot follow. */
-	return (size_t)sent == size ? 0 : -EIO;
+	if (!ret)
+		lookup->due = clock_ns_after(UNREAD_LIMIT);
+	return ret;
+}
+
+static void withdraw_if_unread(struct acm_lookup *lookup)
+{
+	lookup->due = NEVER;
+	if (!acm_socket_is_unread(lookup->fd))
+		return;
+	trace_debug(NULL, "ibacm is not reading, so the request is withdrawn until it does");
+	acm_pool_withdraw(lookup);
+	lookup->may_repeat = true;
 }
 
 static int receive_reply(struct acm_lookup *lookup)
@@ -81,23 +74,20 @@ static int receive_reply(struct acm_lookup *lookup)
 
 static int exchange(struct acm_lookup *lookup, struct acm_answer *answer)
 {
-	int ret = lookup->fd < 0 ? open_connection(lookup) : 0;
+	int ret = lookup->fd < 0 ? send_request(lookup) : 0;
 
 	if (ret)
 		return ret;
-	ret = lookup->sent ? 0 : send_request(lookup);
-	if (ret)
-		return ret;
 	ret = receive_reply(lookup);
+	if (ret == -EAGAIN && !clock_ns_until(lookup->due))
+		withdraw_if_unread(lookup);
 	if (ret)
 		return ret;
 
 	ret = acm_decode(&lookup->reply, lookup->received, lookup->request.header.transaction,
 			 answer);
-	if (ret != -EPROTO) {
-		acm_socket_keep(lookup->fd);
-		lookup->fd = -1;
-	}
+	if (ret != -EPROTO)
+		acm_pool_leave(lookup, true);
 	return ret;
 }
 
@@ -131,13 +121,15 @@ int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer)
 	const int state = cancel_disable();
 	int ret = exchange(lookup, answer);
 
-	/* The daemon may have been restarted since the reused connection was made. */
-	if (ret != -EAGAIN && lookup->fd >= 0 && lookup->reused) {
+	/* The daemon may have been restarted since an old connection was made. */
+	if (ret != -EAGAIN && lookup->fd >= 0 && lookup->may_repeat) {
 		acm_abandon(lookup);
+		lookup->is_repeated = true;
 		ret = exchange(lookup, answer);
 	}
 	if (ret == -EAGAIN)
 		ret = clock_ns_until(lookup->deadline) ? -EINPROGRESS : -ETIMEDOUT;
+	lookup->due = MIN(lookup->due, lookup->deadline);
 	if (ret != -EINPROGRESS) {
 		atomic_store(&was_absent, means_absent(ret));
 		report(lookup, ret);
@@ -147,12 +139,14 @@ int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer)
 	return ret;
 }
 
-int64_t acm_interest(const struct acm_lookup *lookup, struct pollfd *interest)
+struct waiter {
+	struct acm_lookup lookup;
+	sem_t woken;
+};
+
+static void wake_waiter(struct acm_lookup *lookup)
 {
-	*interest = (struct pollfd){ .fd = lookup->fd, .events = lookup->sent ? POLLIN : POLLOUT };
-	if (lookup->fd >= 0)
-		return lookup->deadline;
-	return MIN(lookup->deadline, clock_ns_after(RECONNECT_INTERVAL));
+	sem_post(&container_of(lookup, struct waiter, lookup)->woken);
 }
 
 static void abandon_on_cancel(void *lookup)
@@ -160,25 +154,33 @@ static void abandon_on_cancel(void *lookup)
 	acm_abandon(lookup);
 }
 
-static int advance_to_end(struct acm_lookup *lookup, struct acm_answer *answer)
+static int advance_to_end(struct waiter *waiter, struct acm_answer *answer)
 {
+	struct acm_lookup *lookup = &waiter->lookup;
 	int ret;
 
 	while ((ret = acm_advance(lookup, answer)) == -EINPROGRESS) {
-		struct pollfd interest;
-		const int64_t due = acm_interest(lookup, &interest);
+		struct pollfd reply = { .fd = lookup->fd, .events = POLLIN };
+		const struct timespec due = clock_timespec(lookup->due);
 
-		poll(&interest, 1, clock_poll_timeout(due));
+		if (lookup->fd >= 0)
+			poll(&reply, 1, clock_poll_timeout(lookup->due));
+		else
+			sem_clockwait(&waiter->woken, CLOCK_MONOTONIC, &due);
 	}
 	return ret;
 }
 
-int acm_await(struct acm_lookup *lookup, struct acm_answer *answer)
+int acm_await(const struct acm_lookup *lookup, struct acm_answer *answer)
 {
+	struct waiter waiter = { .lookup = *lookup };
 	int ret;
 
-	pthread_cleanup_push(abandon_on_cancel, lookup);
-	ret = advance_to_end(lookup, answer);
+	sem_init(&waiter.woken, 0, 0);
+	waiter.lookup.wake = wake_waiter;
+	pthread_cleanup_push(abandon_on_cancel, &waiter.lookup);
+	ret = advance_to_end(&waiter, answer);
 	pthread_cleanup_pop(0);
+	sem_destroy(&waiter.woken);
 	return ret;
 }

@@ -1,42 +1,25 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cm/acm/acm.h"
 
-#include <limits.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <sys/ioctl.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "common/fd.h"
-#include "common/fork.h"
 #include "common/macros.h"
 #include "common/preload_hooks.h"
 #include "common/settings.h"
 #include "common/text.h"
 #include "common/trace.h"
 
-struct idle {
-	int fd;
-	pid_t process;
-	dev_t device;
-	ino_t inode;
-};
-
-/* Only one idle connection is kept: ibacm takes about a thousand for the whole machine. */
-static struct idle spare = { .fd = -1 };
-static struct lock lock = LOCK_INITIALIZER;
-
-FORK_GUARD(.lock = &lock)
-
 static int connect_to(const void *addr, socklen_t size, int family)
 {
 	const int fd = fd_hide(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-	const int state = cancel_disable();
 	const bool started = fd >= 0 && (!connect(fd, addr, size) || errno == EINPROGRESS);
 	const int ret = started ? fd : last_error();
 
-	cancel_restore(state);
 	if (!started && fd >= 0)
 		fd_close(fd);
 	return ret;
@@ -70,39 +53,92 @@ int acm_socket_connect(void)
 	return connect_to(&local, sizeof(local), AF_UNIX);
 }
 
-/* Puts `replacement` aside. Returns the connection that was there if it is still ours, or -1. */
-static int swap_spare(struct idle replacement)
+bool acm_socket_is_connected(int fd)
 {
-	struct stat status;
-	struct idle old;
+	struct pollfd request = { .fd = fd, .events = POLLOUT };
 
-	lock_acquire(&lock);
-	old = spare;
-	spare = replacement;
-	lock_release(&lock);
-
-	/* A program that daemonizes closes every descriptor, and the number is then another's. */
-	if (old.fd < 0 || fstat(old.fd, &status) || status.st_dev != old.device ||
-	    status.st_ino != old.inode)
-		return -1;
-	if (old.process == getpid())
-		return old.fd;
-	/* The parent goes on using this connection. */
-	fd_close(old.fd);
-	return -1;
+	return poll(&request, 1, 0) > 0;
 }
 
-int acm_socket_reuse(void)
+static bool is_tcp(int fd)
 {
-	return swap_spare((struct idle){ .fd = -1 });
+	int family = AF_UNIX;
+
+	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){ sizeof(family) });
+	return family == AF_INET;
 }
 
-void acm_socket_keep(int fd)
+/* The memory that unread messages occupy. */
+static int queued_size(int fd)
 {
-	struct stat status;
+	int size = 0;
 
-	if (!fstat(fd, &status))
-		fd = swap_spare((struct idle){ fd, getpid(), status.st_dev, status.st_ino });
-	if (fd >= 0)
-		fd_close(fd);
+	ioctl(fd, SIOCOUTQ, &size);
+	return size;
+}
+
+bool acm_socket_is_unread(int fd)
+{
+	return queued_size(fd) && !is_tcp(fd);
+}
+
+/* The socket stays open, whatever becomes of this process, until the daemon has read the byte. */
+static void send_byte_with_socket(int fd)
+{
+	union {
+		char bytes[CMSG_SPACE(sizeof(fd))];
+		struct cmsghdr header;
+	} control = { .bytes = { 0 } };
+	struct iovec byte = { &(char){ 0 }, 1 };
+	const struct msghdr message = { .msg_iov = &byte,
+					.msg_iovlen = 1,
+					.msg_control = &control,
+					.msg_controllen = sizeof(control) };
+
+	control.header.cmsg_len = CMSG_LEN(sizeof(fd));
+	control.header.cmsg_level = SOL_SOCKET;
+	control.header.cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+	sendmsg(fd, &message, MSG_NOSIGNAL);
+}
+
+/*
+ * The daemon dies of SIGPIPE if it answers on a Unix socket that the client has closed. It drops a
+ * client without an answer when a read does not yield exactly one request. So one more byte
+ * cancels a request that is still unread.
+ */
+static void withdraw_from_unix_socket(int fd)
+{
+	const int before = queued_size(fd);
+
+	if (send(fd, "", 1, MSG_NOSIGNAL) < 0 || (before && queued_size(fd) > before))
+		return;
+	/*
+	 * The daemon has the request, and may answer until it has dropped the client. A read ends
+	 * at the first descriptor, so the second one lasts until the daemon closes its end.
+	 */
+	send_byte_with_socket(fd);
+	send_byte_with_socket(fd);
+}
+
+void acm_socket_withdraw(int fd)
+{
+	/*
+	 * TCP accepts one answer after a close. The client must close first, because the daemon
+	 * cannot be restarted while its port is in TIME_WAIT.
+	 */
+	if (is_tcp(fd))
+		shutdown(fd, SHUT_WR);
+	else
+		withdraw_from_unix_socket(fd);
+}
+
+bool acm_socket_drain(int fd)
+{
+	struct acm_message late;
+	ssize_t size = recv(fd, &late, sizeof(late), 0);
+
+	if (size > 0)
+		size = recv(fd, &late, sizeof(late), 0);
+	return !size || (size < 0 && errno != EAGAIN);
 }

@@ -213,7 +213,8 @@ START_TEST(a_lookup_can_be_cancelled_while_ibacm_is_silent)
 	struct rdma_cm_id *id = create_id(NULL, RDMA_PS_TCP);
 
 	cancel_in(SYS_poll, look_up, NULL);
-	cancel_in(SYS_poll, look_up_on_id, id);
+	/* The first request is still unread, so this lookup waits for its turn. */
+	cancel_in(SYS_futex, look_up_on_id, id);
 	stop_silent_acm(acm);
 	assert_ok(look_up_on_id(id));
 	destroy_id(id);

@@ -110,9 +110,14 @@ int start_silent_acm(void)
 
 void stop_silent_acm(int socket)
 {
+	struct rdma_addrinfo *info;
+
+	assert_ok(unlink(ACM_DIR "/ibacm.sock"));
+	assert_ok(close(socket));
+	/* The library keeps a withdrawn connection until a later lookup finds it closed. */
+	assert_ok(rdma_getaddrinfo(fabric_address_text(FIRST_DEVICE, AF_INET), NULL, NULL, &info));
+	rdma_freeaddrinfo(info);
 	unsetenv("RDMACM_ACM_DIR");
 	unsetenv("RDMACM_ACM_TIMEOUT_MS");
 	unsetenv("RDMACM_LOOPBACK_PROT");
-	assert_ok(unlink(ACM_DIR "/ibacm.sock"));
-	assert_ok(close(socket));
 }

@@ -62,13 +62,14 @@ END_TEST
 
 START_TEST(a_late_answer_is_not_taken_for_the_next)
 {
-	struct message request;
+	struct lookup lookup;
+	struct message reply;
 
 	mock_start(_i);
 	set_acm_timeout(SHORT_MS);
-	assert_gives_up_after(SHORT_MS);
-	request = mock_take();
-	mock_answer(&request, numbered_path(0));
+	reply = start_lookup(&lookup);
+	expect_no_route(lookup_finish(&lookup));
+	mock_send(&reply);
 	assert_lookup_works();
 }
 END_TEST
@@ -135,7 +136,7 @@ START_TEST(a_full_queue_is_waited_out_within_the_limit)
 
 	set_acm_timeout(LONG_TIMEOUT_MS);
 	lookup_start(&lookup);
-	background_await_sleep(&lookup.job, SYS_poll);
+	background_await_sleep(&lookup.job, SYS_futex);
 	request = mock_take();
 	mock_answer(&request, numbered_path(0));
 	expect_route(lookup_finish(&lookup), numbered_path(0));

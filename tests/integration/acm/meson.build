@@ -5,11 +5,13 @@ acm_test_sources = files(
   'entries.c',
   'faults.c',
   'helpers.c',
+  'load.c',
   'local.c',
   'main.c',
   'mock.c',
   'refusal.c',
   'routes.c',
+  'unanswered.c',
   'unasked.c',
 )
 acm_tests = executable('acm-tests', acm_test_sources, dependencies: [test_support_dep, rdmacm_dep])

@@ -22,6 +22,7 @@ static struct {
 	/* The listener, then each connection; -1 once closed. */
 	struct pollfd sockets[MAX_SOCKETS];
 	int count;
+	int withdrawals;
 	union address address;
 	socklen_t address_size;
 } mock;
@@ -85,6 +86,7 @@ void mock_start(enum transport transport)
 
 	unlink(PORT_FILE);
 	unlink(SOCKET_FILE);
+	mock.withdrawals = 0;
 	mock.address = parse_address("127.0.0.1", 0);
 	mock.address_size = sizeof(mock.address.sin);
 	if (transport == UNIX_SOCKET) {
@@ -130,17 +132,38 @@ int mock_connections(void)
 	return mock.count - 1;
 }
 
+int mock_withdrawals(void)
+{
+	return mock.withdrawals;
+}
+
+void mock_stall_until_withdrawal(void)
+{
+	const int64_t deadline = now_ms() + WAIT_LIMIT_MS;
+	struct message request = { 0 };
+
+	require(is_readable(mock.sockets[0].fd, WAIT_LIMIT_MS), "nobody connects");
+	watch(accept4(mock.sockets[0].fd, NULL, NULL, SOCK_CLOEXEC));
+	while (recv(mock.sockets[mock.count - 1].fd, &request, sizeof(request), MSG_PEEK) <=
+	       request.length) {
+		require(now_ms() < deadline, "the request is not withdrawn");
+		usleep(10000);
+	}
+}
+
 bool mock_is_idle(void)
 {
 	return poll(mock.sockets, mock.count, 0) == 0;
 }
 
-/* Like ibacm, the mock requires the whole request in one read. */
+/* Like ibacm, the mock drops a client unless one read yields exactly one request. */
 static bool read_request(struct pollfd *socket, struct message *request)
 {
 	const ssize_t size = recv(socket->fd, request, offsetof(struct message, fd), 0);
+	const bool is_withdrawn = size > 0 && (size <= 2 || size == request->length + 1);
 
-	if (size <= 0) {
+	mock.withdrawals += is_withdrawn;
+	if (size <= 0 || is_withdrawn) {
 		drop(socket);
 		return false;
 	}

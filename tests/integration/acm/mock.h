@@ -66,6 +66,10 @@ void mock_write_port_file(const char *text);
 void mock_fill_queue(void);
 /* The connections accepted since mock_start(). */
 int mock_connections(void);
+/* The connections dropped since mock_start() because a stray byte followed the request. */
+int mock_withdrawals(void);
+/* Accepts a connection, and reads nothing until a byte follows its request. */
+void mock_stall_until_withdrawal(void);
 /* Nobody has connected or sent anything that is not taken yet. */
 bool mock_is_idle(void);
 

@@ -11,7 +11,7 @@
 
 #define FROM_KERNEL 0
 #define FROM_MOCK   0x5c
-#define AT_A_TIME   32
+#define AT_A_TIME   8
 #define MANY	    100
 /* The kernel gets the caller's time-out too, and has to succeed within it. */
 #define CALLER_MS 1500
@@ -262,7 +262,6 @@ START_TEST(many_lookups_share_one_thread_and_take_turns)
 	start_many(channel, ids, MANY);
 	for (int i = 0; i < AT_A_TIME; i++)
 		held[i] = mock_take();
-	ck_assert(mock_is_idle());
 	ck_assert_int_eq(count_threads(), 2);
 	assert_no_event(channel);
 
@@ -274,6 +273,7 @@ START_TEST(many_lookups_share_one_thread_and_take_turns)
 	for (int i = 0; i < AT_A_TIME; i++)
 		mock_answer(&held[i], path_to_peer());
 	finish_many(channel, MANY, FROM_MOCK);
+	ck_assert_int_eq(mock_connections() - mock_withdrawals(), AT_A_TIME);
 }
 END_TEST
 

@@ -9,8 +9,10 @@ extern const struct test_suite connections_suite;
 extern const struct test_suite daemon_suite;
 extern const struct test_suite entries_suite;
 extern const struct test_suite faults_suite;
+extern const struct test_suite load_suite;
 extern const struct test_suite local_suite;
 extern const struct test_suite routes_suite;
+extern const struct test_suite unanswered_suite;
 extern const struct test_suite unasked_suite;
 
 #endif

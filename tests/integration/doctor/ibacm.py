@@ -10,16 +10,18 @@ DAEMON = "$(cat /run/ibacm.process)"
 
 
 @on("ib")
-def ibacm_answers_then_falls_silent_then_dies():
+def ibacm_answers_then_falls_silent_then_recovers_then_dies():
     with after("fabric acm start", "fabric acm stop"):
         report = diagnose("ok", [])
         same((report["ibacm"], report["findings"]), ("answering", []))
         stop = f"kill -STOP {DAEMON}; until grep -q stopped /proc/{DAEMON}/status; do :; done"
-        with after(stop, f"kill -KILL {DAEMON}; while [ -e /proc/{DAEMON} ]; do sleep 0.1; done"):
+        with after(stop, f"kill -CONT {DAEMON}"):
             report = diagnose("warning", [("ibacm-silent", "ibacm", "restart ibacm")],
                               RDMACM_ACM_TIMEOUT_MS="300")
             same(report["ibacm"], "silent")
             same(diagnose("ok", [], RDMACM_ACM_TIMEOUT_MS="0")["ibacm"], "disabled")
+        with after("true", f"kill -KILL {DAEMON}; while [ -e /proc/{DAEMON} ]; do sleep 0.1; done"):
+            same(diagnose("ok", [])["ibacm"], "answering")
         # Its socket is still there.
         same(finding(diagnose("ok", []), "ibacm-absent")["severity"], "note")
 
