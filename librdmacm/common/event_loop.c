@@ -9,12 +9,13 @@
 #include "common/fd.h"
 #include "common/fd_map.h"
 #include "common/fork.h"
+#include "common/last_thread.h"
 #include "common/macros.h"
 #include "common/preload_hooks.h"
 #include "common/thread.h"
 
 enum {
-	BATCH = 16
+	BATCH = 64
 };
 
 struct event_loop {
@@ -22,12 +23,15 @@ struct event_loop {
 	int timer_fd;
 	unsigned int references;
 	struct timer_heap timers;
+	int64_t wake_at; /* the timerfd's setting, which is no later than the first timer */
+	bool is_broken;	 /* the program has closed a descriptor, and may have reused its number */
 	const void *running; /* the timer or the watch whose callback runs */
 	pthread_cond_t has_returned;
 
 	const char *name; /* NULL until the thread has started */
 	pthread_t thread;
-	bool frees_itself; /* the thread has dropped the last reference */
+	bool is_running;   /* the thread has started, and has not found the loop broken */
+	bool frees_itself; /* nobody joins the thread */
 };
 
 /* Guards every field of a loop. A loop stops being current when it loses its last reference. */
@@ -37,8 +41,12 @@ static struct event_loop *current;
 /* Events name descriptors and not watches, so a late event for a freed watch is harmless. */
 static struct fd_map watches;
 
+static _Thread_local bool runs_loop;
+
 static void close_descriptors(const struct event_loop *loop)
 {
+	if (loop->is_broken)
+		return;
 	if (loop->timer_fd >= 0)
 		fd_close(loop->timer_fd);
 	if (loop->epoll_fd >= 0)
@@ -50,6 +58,7 @@ static void forget_in_child(void)
 	if (current)
 		close_descriptors(current);
 	current = NULL;
+	runs_loop = false;
 }
 
 /* This guard is added first and so locked last: the loop's lock may be taken under the others. */
@@ -81,7 +90,8 @@ static int create(void)
 	if (!loop)
 		return -ENOMEM;
 	*loop = (struct event_loop){ .epoll_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC)),
-				     .timer_fd = -1 };
+				     .timer_fd = -1,
+				     .wake_at = NEVER };
 	pthread_cond_init(&loop->has_returned, NULL);
 	if (loop->epoll_fd >= 0)
 		loop->timer_fd = fd_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
@@ -106,12 +116,14 @@ int event_loop_get(void)
 	return ret;
 }
 
-/* A `due` of 0 stops the timerfd. Any setting also clears its readiness. */
-static void set_timer_fd(const struct event_loop *loop, int64_t due)
+/* Any setting also clears the timerfd's readiness. */
+static void set_timer_fd(struct event_loop *loop, int64_t due)
 {
-	const struct itimerspec setting = { .it_value = clock_timespec(due) };
+	const struct itimerspec setting = { .it_value = clock_timespec(due == NEVER ? 0 : due) };
 
-	timerfd_settime(loop->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+	loop->wake_at = due;
+	if (!loop->is_broken && timerfd_settime(loop->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL))
+		loop->is_broken = true;
 }
 
 static bool is_loop_thread(const struct event_loop *loop)
@@ -128,8 +140,14 @@ static struct event_loop *drop_reference(void)
 		return NULL;
 	current = NULL;
 	set_timer_fd(loop, 1);
-	loop->frees_itself = is_loop_thread(loop);
+	/* Nothing can wake the thread of a broken loop. */
+	loop->frees_itself = is_loop_thread(loop) || (loop->is_broken && loop->is_running);
 	return loop->frees_itself ? NULL : loop;
+}
+
+bool event_loop_is_this_thread(void)
+{
+	return runs_loop;
 }
 
 void event_loop_put(void)
@@ -187,7 +205,7 @@ void event_loop_set_timer(struct timer *timer, int64_t due)
 		timer_heap_remove(&current->timers, timer);
 	else
 		timer_heap_add(&current->timers, timer, due > 0 ? due : 1);
-	if (current->timers.first == timer)
+	if (due != NEVER && timer->due < current->wake_at)
 		set_timer_fd(current, timer->due);
 	lock_release(&lock);
 }
@@ -217,22 +235,23 @@ static void end_callback(struct event_loop *loop)
 	pthread_cond_broadcast(&loop->has_returned);
 }
 
-/* Runs one timer, so that descriptors get a turn. The timerfd stays readable while more are due. */
-static void run_first_timer(struct event_loop *loop)
+/* Runs a batch at most, so that descriptors get a turn. The timerfd then stays readable. */
+static void run_timers(struct event_loop *loop)
 {
-	struct timer *first = loop->timers.first;
+	const int64_t now = clock_now_ns();
 
-	if (!first || first->due > clock_now_ns()) {
-		set_timer_fd(loop, first ? first->due : 0);
-		return;
+	for (int i = 0; i < BATCH && loop == current; i++) {
+		struct timer *first = loop->timers.first;
+
+		if (!first || first->due > now) {
+			set_timer_fd(loop, first ? first->due : NEVER);
+			return;
+		}
+		timer_heap_remove(&loop->timers, first);
+		begin_callback(loop, first);
+		first->expired(first);
+		end_callback(loop);
 	}
-	timer_heap_remove(&loop->timers, first);
-	begin_callback(loop, first);
-	first->expired(first);
-	end_callback(loop);
-	/* The callback may have set the timerfd for a later timer than the next. */
-	if (loop == current && loop->timers.first)
-		set_timer_fd(loop, loop->timers.first->due);
 }
 
 static void run_watch(struct event_loop *loop, int fd)
@@ -246,43 +265,82 @@ static void run_watch(struct event_loop *loop, int fd)
 	end_callback(loop);
 }
 
-/* Returns false once the loop has lost its last reference. */
-static bool dispatch(struct event_loop *loop, const struct epoll_event *events, int count)
+/* The only place at which the thread can be cancelled. */
+static int await_events(struct event_loop *loop, struct epoll_event *events)
 {
-	bool is_current;
+	int count;
 
-	lock_acquire(&lock);
-	for (int i = 0; i < count && loop == current; i++)
-		if ((int)events[i].data.u64 == loop->timer_fd)
-			run_first_timer(loop);
-		else
-			run_watch(loop, (int)events[i].data.u64);
-	is_current = loop == current;
 	lock_release(&lock);
-	return is_current;
+	cancel_restore(PTHREAD_CANCEL_ENABLE);
+	count = epoll_wait(loop->epoll_fd, events, BATCH, -1);
+	count = count < 0 ? last_error() : count;
+	cancel_disable();
+	lock_acquire(&lock);
+	loop->is_broken |= count < 0 && count != -EINTR;
+	return count;
+}
+
+static void dispatch(void *argument)
+{
+	struct event_loop *loop = argument;
+	struct epoll_event events[BATCH];
+	bool frees_itself;
+
+	cancel_disable();
+	lock_acquire(&lock);
+	while (loop == current && !loop->is_broken) {
+		const int count = await_events(loop, events);
+
+		for (int i = 0; i < count && loop == current; i++)
+			if ((int)events[i].data.u64 == loop->timer_fd)
+				run_timers(loop);
+			else
+				run_watch(loop, (int)events[i].data.u64);
+	}
+	loop->is_running = false;
+	frees_itself = loop->frees_itself;
+	lock_release(&lock);
+	if (frees_itself) {
+		pthread_detach(pthread_self());
+		destroy(loop);
+	}
+}
+
+static void *run(void *argument);
+
+/* Needs the lock. */
+static int start_thread(const char *name)
+{
+	const int ret = thread_start_joinable(&current->thread, run, current);
+
+	current->name = ret ? NULL : name;
+	current->is_running = !ret;
+	return ret;
+}
+
+/* Exit handlers may use the library, and the last sends need the thread. */
+static void restart_at_exit(void)
+{
+	lock_acquire(&lock);
+	if (current && current->is_running) {
+		pthread_detach(current->thread);
+		start_thread(current->name);
+	}
+	lock_release(&lock);
 }
 
 static void *run(void *argument)
 {
 	struct event_loop *loop = argument;
-	struct epoll_event events[BATCH];
-	int count;
+	const char *name;
 
-	/* Under the lock, since event_loop_start() stores the name only once the thread exists. */
-	lock_acquire(&lock);
-	pthread_setname_np(pthread_self(), loop->name);
 	preload_adopt_thread();
+	runs_loop = true;
+	/* Under the lock, since start_thread() stores the name only once the thread exists. */
+	lock_acquire(&lock);
+	name = loop->name;
 	lock_release(&lock);
-	do {
-		count = epoll_wait(loop->epoll_fd, events, BATCH, -1);
-		/* The program has closed descriptors that are not its own. */
-		if (count < 0 && errno != EINTR)
-			return NULL;
-	} while (dispatch(loop, events, count));
-	if (loop->frees_itself) {
-		pthread_detach(pthread_self());
-		destroy(loop);
-	}
+	run_until_program_ends(name, dispatch, loop, restart_at_exit);
 	return NULL;
 }
 
@@ -291,10 +349,10 @@ int event_loop_start(const char *name)
 	int ret = 0;
 
 	lock_acquire(&lock);
-	if (!current->name)
-		ret = thread_start_joinable(&current->thread, run, current);
-	if (!current->name && !ret)
-		current->name = name;
+	if (current->is_broken)
+		ret = -EBADF;
+	else if (!current->name)
+		ret = start_thread(name);
 	lock_release(&lock);
 	return ret;
 }

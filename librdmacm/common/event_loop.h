@@ -2,7 +2,7 @@
 /*
  * The library's one background thread, which watches descriptors and runs timers. It exists only
  * while someone holds a reference to the loop. Callbacks run one at a time with no lock held, and
- * should not block. A child of fork() starts with no loop, and must not drop its parent's
+ * must not block. A child of fork() starts with no loop, and must not drop its parent's
  * references.
  */
 #ifndef COMMON_EVENT_LOOP_H
@@ -23,6 +23,8 @@ int event_loop_get(void);
 /* The last reference ends the thread and waits for it, so hold no lock that fork() waits for. */
 void event_loop_put(void);
 
+bool event_loop_is_this_thread(void);
+
 /* The remaining functions need a reference. */
 
 /* Starts the thread under this name, unless it is running. Until then no callback runs. */
@@ -32,7 +34,10 @@ int event_loop_start(const char *name);
 int event_loop_watch(struct fd_watch *watch, int fd, uint32_t events);
 void event_loop_unwatch(struct fd_watch *watch);
 
-/* Runs the timer once, at this time of clock_now_ns(). NEVER stops it. */
+/*
+ * Runs the timer once, at this time of clock_now_ns(). NEVER stops it. Makes a system call only if
+ * the thread would otherwise wake too late.
+ */
 void event_loop_set_timer(struct timer *timer, int64_t due);
 
 /* Waits until the callback of a stopped timer or a removed watch has returned, for freeing it. */

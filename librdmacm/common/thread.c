@@ -19,10 +19,10 @@ int thread_start_joinable(pthread_t *thread, void *(*run)(void *), void *argumen
 	return error ? creation_error() : 0;
 }
 
-int thread_start(void *(*run)(void *))
+int thread_start(void *(*run)(void *), void *argument)
 {
 	pthread_t thread;
-	const int ret = thread_start_joinable(&thread, run, NULL);
+	const int ret = thread_start_joinable(&thread, run, argument);
 
 	if (!ret)
 		pthread_detach(thread);

@@ -1,63 +1,99 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include <errno.h>
+#include "common/worker.h"
+
+#include <limits.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 
 #include "common/fork.h"
+#include "common/last_thread.h"
+#include "common/preload_hooks.h"
 #include "common/thread.h"
 
 enum {
-	MAX_THREADS = 16
+	/* Lookups may use this fraction of the descriptor limit, within the next two bounds. */
+	DESCRIPTOR_DIVISOR = 8,
+	MIN_LOOKUPS = 16,
+	MAX_LOOKUPS = 1024,
 };
 
-static struct {
-	struct lock lock;
+struct pool {
+	const char *name;
 	struct list tasks;
 	unsigned int threads;
-} pool = { .lock = LOCK_INITIALIZER };
+};
+
+static struct lock lock = LOCK_INITIALIZER;
+static struct pool pools[] = {
+	[TASK_LOOKUP] = { .name = "rdmacm-lookup" },
+	[TASK_CONNECTION] = { .name = "rdmacm-connect" },
+};
 
 /* A child has none of the threads, and no use for its parent's tasks. */
 static void forget_in_child(void)
 {
-	pool.tasks = (struct list){ 0 };
-	pool.threads = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(pools); i++)
+		pools[i] = (struct pool){ .name = pools[i].name };
 }
 
-FORK_GUARD(.lock = &pool.lock, .in_child = forget_in_child)
+FORK_GUARD(.lock = &lock, .in_child = forget_in_child)
 
 /* Returns the next task. If there is none, the calling thread no longer counts and must exit. */
-static struct task *take(void)
+static struct task *take(struct pool *pool)
 {
 	struct task *task;
 
-	lock_acquire(&pool.lock);
-	task = list_entry(list_pop(&pool.tasks), struct task, node);
+	lock_acquire(&lock);
+	task = list_entry(list_pop(&pool->tasks), struct task, node);
 	if (!task)
-		pool.threads--;
-	lock_release(&pool.lock);
+		pool->threads--;
+	lock_release(&lock);
 	return task;
 }
 
-static void *work(void *unused)
+static void run_tasks(void *pool)
 {
-	pthread_setname_np(pthread_self(), "rdmacm-lookup");
-	for (struct task *task = take(); task; task = take())
+	for (struct task *task = take(pool); task; task = take(pool))
 		task->run(task);
-	return unused;
 }
 
-int worker_submit(struct task *task)
+static void *work(void *argument)
 {
+	struct pool *pool = argument;
+
+	if (pool == &pools[TASK_CONNECTION])
+		preload_adopt_thread();
+	run_until_program_ends(pool->name, run_tasks, pool, NULL);
+	return NULL;
+}
+
+static unsigned int thread_limit(enum task_kind kind)
+{
+	struct rlimit descriptors = { 0 };
+
+	if (kind != TASK_LOOKUP)
+		return UINT_MAX;
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	return (unsigned int)MIN(MAX(descriptors.rlim_cur / DESCRIPTOR_DIVISOR, MIN_LOOKUPS),
+				 MAX_LOOKUPS);
+}
+
+int worker_submit(enum task_kind kind, struct task *task)
+{
+	const unsigned int limit = thread_limit(kind);
+	struct pool *pool = &pools[kind];
 	int ret = -EAGAIN;
 
-	lock_acquire(&pool.lock);
-	if (pool.threads < MAX_THREADS)
-		ret = thread_start(work);
+	lock_acquire(&lock);
+	if (pool->threads < limit)
+		ret = thread_start(work, pool);
 	if (!ret)
-		pool.threads++;
+		pool->threads++;
 	/* A thread that is running already will get to the task. */
-	if (pool.threads) {
-		list_append(&pool.tasks, &task->node);
+	if (pool->threads) {
+		list_append(&pool->tasks, &task->node);
 		ret = 0;
 	}
-	lock_release(&pool.lock);
+	lock_release(&lock);
 	return ret;
 }

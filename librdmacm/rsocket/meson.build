@@ -30,6 +30,7 @@ rsocket_sources = files(
   'stream/ops.c',
   'stream/qp.c',
   'stream/qp_io.c',
+  'stream/request.c',
   'stream/stream.c',
   'stream/wait.c',
 )

@@ -11,6 +11,7 @@ static const struct {
 	{ "acm_wire", add_acm_wire_tests },
 	{ "conn_param", add_conn_param_tests },
 	{ "conversion", add_conversion_tests },
+	{ "event_loop", add_event_loop_tests },
 	{ "ip_header", add_ip_header_tests },
 	{ "no_device", add_no_device_tests },
 	{ "path", add_path_tests },

@@ -5,6 +5,7 @@ unit_tests = executable(
     'acm_wire.c',
     'conn_param.c',
     'conversion.c',
+    'event_loop.c',
     'fake_qp.c',
     'ip_header.c',
     'main.c',

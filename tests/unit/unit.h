@@ -29,6 +29,7 @@ static inline uint8_t pattern_at(uint64_t position)
 void add_acm_wire_tests(TCase *tests);
 void add_conn_param_tests(TCase *tests);
 void add_conversion_tests(TCase *tests);
+void add_event_loop_tests(TCase *tests);
 void add_ip_header_tests(TCase *tests);
 void add_no_device_tests(TCase *tests);
 void add_path_tests(TCase *tests);

@@ -6,7 +6,7 @@
 #include "cm/event/event.h"
 #include "cm/id/parts.h"
 #include "cm/wire/wire.h"
-#include "common/thread.h"
+#include "common/worker.h"
 
 /* An asynchronous id's name lookup, with copies of the caller's arguments. */
 struct query {
@@ -89,7 +89,7 @@ static int ask_in_background(struct id *id, const struct question *question)
 	if (!ret && question->hints)
 		ret = addrinfo_copy_hints(question->hints, &query->hints);
 	if (!ret)
-		ret = worker_submit(&query->task);
+		ret = worker_submit(TASK_LOOKUP, &query->task);
 	if (ret) {
 		free_query(query);
 		return ret;

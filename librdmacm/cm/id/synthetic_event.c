@@ -5,6 +5,7 @@
 #include <net/if.h>
 #include <stdlib.h>
 
+#include "common/event_loop.h"
 #include "common/fd.h"
 
 enum {
@@ -106,7 +107,9 @@ int synthetic_event_post(struct id *id, struct event_payload payload)
 	}
 	id_get(id);
 	list_append(&id->synthetic_events, &event->node);
-	await_worker(id);
+	/* No call returns from the event loop, so there the event may come a moment later. */
+	if (!event_loop_is_this_thread())
+		await_worker(id);
 	return 0;
 }
 

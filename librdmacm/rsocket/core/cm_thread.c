@@ -16,6 +16,7 @@
 struct cm_channel {
 	struct rdma_event_channel *channel;
 	struct fd_watch watch;
+	struct timer retry;   /* resumes the watch after a failed read */
 	unsigned int sockets; /* under `lock` */
 };
 
@@ -101,10 +102,27 @@ static void abandon_channel(struct cm_channel *shared)
 	}
 }
 
+static void resume_reading(struct timer *timer)
+{
+	struct cm_channel *shared = container_of(timer, struct cm_channel, retry);
+
+	event_loop_watch(&shared->watch, shared->watch.fd, EPOLLIN);
+}
+
+/* The channel may stay readable while memory is short, and the loop would spin. */
+static void pause_reading(struct cm_channel *shared)
+{
+	lock_acquire(&lock);
+	if (shared->sockets) {
+		event_loop_watch(&shared->watch, shared->watch.fd, EPOLLONESHOT);
+		event_loop_set_timer(&shared->retry, clock_ns_after(RETRY_PAUSE));
+	}
+	lock_release(&lock);
+}
+
 static void read_channel(struct fd_watch *watch)
 {
 	struct cm_channel *shared = container_of(watch, struct cm_channel, watch);
-	const struct timespec pause = clock_timespec(RETRY_PAUSE);
 	struct rdma_cm_event *event;
 
 	if (!rdma_get_cm_event(shared->channel, &event))
@@ -112,11 +130,13 @@ static void read_channel(struct fd_watch *watch)
 	else if (errno == EACCES)
 		abandon_channel(shared);
 	else if (errno != EAGAIN)
-		nanosleep(&pause, NULL);
+		pause_reading(shared);
 }
 
 static void destroy(struct cm_channel *shared)
 {
+	event_loop_set_timer(&shared->retry, NEVER);
+	event_loop_await(&shared->retry);
 	event_loop_unwatch(&shared->watch);
 	event_loop_await(&shared->watch);
 	if (shared->channel)
@@ -161,6 +181,7 @@ static int join_new(struct rsock *sock)
 		return ret;
 	}
 	created->watch.ready = read_channel;
+	created->retry.expired = resume_reading;
 	ret = open_channel(created);
 	if (!ret)
 		sock->cm_channel = join_current(created);

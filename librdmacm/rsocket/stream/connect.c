@@ -4,14 +4,12 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
-#include "common/thread.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/proto/address.h"
 
 enum {
 	RESOLVE_TIMEOUT_MS = 8000,
-	MAX_RETRIES = 7,
 	PORT_TRIES = 32,
 };
 
@@ -110,7 +108,7 @@ int stream_autobind(struct stream *stream)
 	union sockaddr_any addr = stream->bound;
 
 	if (stream->id)
-		return stream->worker_has_id ? -EALREADY : 0;
+		return 0;
 	if (!addr.sa.sa_family)
 		addr = address_wildcard(stream->sock.family, 0);
 	return bind_new_id(stream, addr);
@@ -162,13 +160,19 @@ void stream_cancel_connect(struct stream *stream)
 	stream->sock.sizes_fixed = false;
 }
 
+/* An abandoned request keeps its port until it is answered. */
+static bool awaits_own_port(const struct stream *stream)
+{
+	return stream->abandoned_requests && stream->bound.sa.sa_family;
+}
+
 /* An IPv6 socket on the wildcard can connect to either family, but an id only to its own. */
 static int prepare_id(struct stream *stream, int family)
 {
 	const union sockaddr_any *bound = &stream->bound;
 	union sockaddr_any wildcard;
 
-	if (stream->worker_has_id)
+	if (awaits_own_port(stream))
 		return refuse(stream->id, EALREADY, "the last attempt has not ended yet");
 	/* Drop an id that is left from an attempt on the other family. */
 	if (stream->sock.local.sa.sa_family != bound->sa.sa_family)
@@ -249,8 +253,7 @@ static int connect_to(struct stream *stream, const union sockaddr_any *addr)
 	int ret = 0;
 	bool fresh;
 
-	/* The worker of a cancelled attempt may still have the id. */
-	while (!ret && stream->state == STREAM_IDLE && stream->worker_has_id)
+	while (!ret && stream->state == STREAM_IDLE && awaits_own_port(stream))
 		ret = rsock_await(sock, &deadline);
 	if (ret && ret != -EAGAIN)
 		return ret;
@@ -300,83 +303,6 @@ static int find_route(struct stream *stream)
 	return failed ? last_error() : 0;
 }
 
-struct request {
-	struct task task;
-	struct stream *stream;
-	struct rdma_conn_param param;
-	/* On AF_IB the caller supplies the IP header's bytes, and rsockets leave them zero. */
-	uint8_t private_data[RDMA_IP_HEADER_SIZE + sizeof(struct wire_hello)];
-};
-
-static void fill_request(struct request *request, struct stream *stream)
-{
-	const struct wire_hello hello = wire_hello_build(&stream->flow.own);
-	const size_t skip = stream->sock.family == AF_IB ? RDMA_IP_HEADER_SIZE : 0;
-
-	*request = (struct request){
-		.stream = stream,
-		.param = { .private_data = request->private_data,
-			   .private_data_len = (uint8_t)(skip + sizeof(hello)),
-			   .initiator_depth = stream->qp.iwarp,
-			   .flow_control = 1,
-			   .retry_count = MAX_RETRIES,
-			   .rnr_retry_count = MAX_RETRIES },
-	};
-	memcpy(request->private_data + skip, &hello, sizeof(hello));
-}
-
-static void connect_in_worker(struct task *task)
-{
-	struct request *request = container_of(task, struct request, task);
-	struct stream *stream = request->stream;
-	int ret = rdma_connect(stream->id, &request->param) ? last_error() : 0;
-
-	free(request);
-	rsock_lock(&stream->sock);
-	stream->worker_has_id = false;
-	if (!ret)
-		ret = stream->deferred_error;
-	stream->deferred_error = 0;
-	if (ret && stream->state == STREAM_CONNECTING)
-		stream_fail(stream, -ret);
-	else if (stream->state != STREAM_CONNECTING && stream->state != STREAM_CONNECTED)
-		stream_release(stream);
-	rsock_mark_changed(&stream->sock, 0);
-	rsock_leave(&stream->sock);
-}
-
-/* Soft-iWARP makes its TCP connection inside rdma_connect(), which would stall the CM thread. */
-static int submit_connect(struct stream *stream)
-{
-	struct request *request = malloc(sizeof(*request));
-
-	if (!request)
-		return -ENOMEM;
-	fill_request(request, stream);
-	request->task.run = connect_in_worker;
-	if (worker_submit(&request->task)) {
-		free(request);
-		return -ENOBUFS;
-	}
-	/* This reference is not too late, since the worker needs the lock to finish. */
-	entry_get(&stream->sock.entry);
-	stream->worker_has_id = true;
-	return 0;
-}
-
-static int send_request(struct stream *stream)
-{
-	const int ret = stream_open_qp(stream);
-	struct request request;
-
-	if (ret)
-		return ret;
-	if (stream->qp.iwarp)
-		return submit_connect(stream);
-	fill_request(&request, stream);
-	return rdma_connect(stream->id, &request.param) ? last_error() : 0;
-}
-
 static int take_reply(struct stream *stream, const struct rdma_conn_param *reply)
 {
 	struct hello peer;
@@ -395,7 +321,7 @@ static int advance(struct stream *stream, const struct cm_event *event)
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		return find_route(stream);
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		return send_request(stream);
+		return stream_send_request(stream);
 	case RDMA_CM_EVENT_ESTABLISHED:
 		return take_reply(stream, &event->conn);
 	case RDMA_CM_EVENT_REJECTED:
@@ -419,14 +345,11 @@ static int advance(struct stream *stream, const struct cm_event *event)
 
 void stream_on_connect_event(struct stream *stream, const struct cm_event *event)
 {
-	int ret = stream->deferred_error ? 0 : advance(stream, event);
+	int ret = advance(stream, event);
 
 	/* A port with no subnet manager gives EAGAIN, which to a socket's user means "wait". */
 	if (ret == -EAGAIN)
 		ret = -ENETUNREACH;
-	/* An application that sees the error may retry, so wait until the worker is done. */
-	if (ret && stream->worker_has_id)
-		stream->deferred_error = ret;
-	else if (ret)
+	if (ret)
 		stream_fail(stream, -ret);
 }

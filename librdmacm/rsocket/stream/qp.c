@@ -5,9 +5,9 @@
 #include <sys/param.h>
 
 #include "common/macros.h"
-#include "common/thread.h"
 #include "common/trace.h"
 #include "common/verbs.h"
+#include "common/worker.h"
 
 static int fit_device(struct stream_qp *qp, struct ibv_context *verbs)
 {
@@ -136,7 +136,7 @@ static void destroy_cq_in_worker(struct ibv_cq *cq)
 	if (!disposal)
 		return;
 	*disposal = (struct disposal){ { .run = dispose }, cq };
-	if (worker_submit(&disposal->task))
+	if (worker_submit(TASK_CONNECTION, &disposal->task))
 		free(disposal);
 }
 

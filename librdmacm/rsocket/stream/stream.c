@@ -73,7 +73,9 @@ void stream_release(struct stream *stream)
 {
 	/* Once rclose() has returned, the peer must not reach the application's memory. */
 	iomaps_clear(&stream->iomaps);
-	if (!stream->id || stream->worker_has_id || stream->has_reader)
+	if (stream->request)
+		stream_abandon_request(stream);
+	if (!stream->id || stream->has_reader)
 		return;
 	rsock_clear_wake_fd(&stream->sock);
 	stream_qp_close(&stream->qp, stream->id);

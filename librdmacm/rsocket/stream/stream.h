@@ -63,8 +63,8 @@ struct stream {
 	struct ibv_path_data *route;
 	size_t route_size;
 	bool connect_unreported;
-	bool worker_has_id; /* a worker is in rdma_connect() */
-	int deferred_error; /* a negative errno that came during that call */
+	struct request *request; /* iWARP: the unanswered request, which borrows `id` */
+	unsigned int abandoned_requests;
 
 	struct backlog backlog;
 	/* A reference, until the request is established or fails. The listener is locked first. */
@@ -169,6 +169,13 @@ void stream_fail(struct stream *stream, int error);
 
 /* Ends an attempt at the application's wish, and leaves the socket as it was before. */
 void stream_cancel_connect(struct stream *stream);
+
+/* request.c: sending the connection request. */
+
+int stream_send_request(struct stream *stream);
+
+/* Leaves the id and the QP to stream->request. */
+void stream_abandon_request(struct stream *stream);
 
 /* listen.c: requests are accepted as they arrive, so a connect does not wait for raccept(). */
 

@@ -2,6 +2,8 @@
 /* rdma_resolve_addrinfo() on the real kernel, with a resolver that is as slow as a test wants. */
 #include <netdb.h>
 #include <semaphore.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "interposer.h"
 #include "suites.h"
@@ -82,11 +84,54 @@ START_TEST(a_slow_lookup_holds_up_neither_its_caller_nor_other_lookups)
 }
 END_TEST
 
+static void limit_descriptors(rlim_t count)
+{
+	struct rlimit limit;
+
+	assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+	limit.rlim_cur = count;
+	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+START_TEST(many_slow_lookups_do_not_hold_up_a_quick_one)
+{
+	struct rdma_cm_id *quick = open_id(RDMA_PS_TCP);
+	struct rdma_cm_id *slow[20];
+
+	limit_descriptors(1024);
+	for (size_t i = 0; i < ARRAY_SIZE(slow); i++) {
+		slow[i] = create_id(quick->channel, RDMA_PS_TCP);
+		start_slow_lookup(slow[i]);
+	}
+	assert_ok(rdma_resolve_addrinfo(quick, UNKNOWN_NAME, NULL, NULL));
+	expect_status(quick, RDMA_CM_EVENT_ADDRINFO_ERROR, -ENOENT);
+	for (size_t i = 0; i < ARRAY_SIZE(slow); i++) {
+		destroy_id(slow[i]);
+		sem_post(&may_answer);
+	}
+	close_id(quick);
+	await_single_thread();
+}
+END_TEST
+
+START_TEST(a_pending_lookup_does_not_keep_the_process_alive)
+{
+	const pid_t child = fork();
+
+	if (!child) {
+		start_slow_lookup(open_id(RDMA_PS_TCP));
+		pthread_exit(NULL);
+	}
+	await_clean_exit(child);
+}
+END_TEST
+
 START_TEST(lookups_beyond_the_threads_wait_their_turn_with_copies_of_their_arguments)
 {
 	struct rdma_event_channel *channel = open_channel();
 	struct rdma_cm_id *ids[18];
 
+	limit_descriptors(16 * 8);
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
 		char node[] = SLOW_NAME;
 		char service[] = PORT_TEXT;
@@ -111,6 +156,7 @@ START_TEST(lookups_beyond_the_threads_wait_their_turn_with_copies_of_their_argum
 		destroy_id(id);
 	}
 	rdma_destroy_event_channel(channel);
+	limit_descriptors(1024);
 }
 END_TEST
 
@@ -225,6 +271,9 @@ static void add_tests(TCase *tests)
 {
 	add_injection_fixture(tests);
 	tcase_add_checked_fixture(tests, set_up, await_single_thread);
+	tcase_add_test(tests, many_slow_lookups_do_not_hold_up_a_quick_one);
+	if (!is_instrumented())
+		tcase_add_test(tests, a_pending_lookup_does_not_keep_the_process_alive);
 	tcase_add_test(tests, a_slow_lookup_holds_up_neither_its_caller_nor_other_lookups);
 	tcase_add_test(tests,
 		       lookups_beyond_the_threads_wait_their_turn_with_copies_of_their_arguments);

@@ -1,4 +1,5 @@
 rsocket_test_sources = files(
+  'cm_thread.c',
   'common.c',
   'datagrams.c',
   'idle.c',
