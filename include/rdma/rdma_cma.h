@@ -298,8 +298,11 @@ enum {
 	 */
 	RDMA_OPTION_ID_QKEY = 0x100,
 	/*
-	 * int: the milliseconds for which a synchronous call waits; 0 is for ever. A listener's new
-	 * ids inherit it. Until it is set, RDMACM_TIMEOUT_MS holds for all but rdma_get_request().
+	 * int: the milliseconds that an operation may take; 0 is for ever. A synchronous call then
+	 * fails with ETIMEDOUT. An asynchronous id gets ADDR_ERROR, ROUTE_ERROR, UNREACHABLE,
+	 * DISCONNECTED or MULTICAST_ERROR with the status -ETIMEDOUT, and no later outcome of that
+	 * operation. A listener's new ids inherit the option. Until it is set, RDMACM_TIMEOUT_MS
+	 * holds for all but rdma_get_request().
 	 */
 	RDMA_OPTION_ID_TIMEOUT = 0x101,
 };

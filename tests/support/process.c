@@ -101,13 +101,39 @@ struct descriptor_list descriptors_opened_since(const struct descriptor_list *ea
 	return opened;
 }
 
+int count_threads_named(const char *name)
+{
+	DIR *tasks = opendir("/proc/self/task");
+	int count = 0;
+
+	require(tasks, "cannot list the threads: %s", strerror(errno));
+	for (const struct dirent *task; (task = readdir(tasks));) {
+		char path[PATH_MAX];
+		char text[32];
+
+		snprintf(path, sizeof(path), "/proc/self/task/%s/comm", task->d_name);
+		if (task->d_name[0] != '.' && read_text_file(path, text, sizeof(text)))
+			count += strcmp(strtok(text, "\n"), name) == 0;
+	}
+	closedir(tasks);
+	return count;
+}
+
+void await_no_thread_named(const char *name)
+{
+	for (int waited_ms = 0; count_threads_named(name); waited_ms++) {
+		require(waited_ms < WAIT_LIMIT_MS, "the thread %s lives on", name);
+		usleep(1000);
+	}
+}
+
 int count_threads(void)
 {
 	struct stat status;
 
 	/* A directory has two links, and one for each directory in it. */
 	assert_ok(stat("/proc/self/task", &status));
-	return (int)status.st_nlink - 2;
+	return (int)status.st_nlink - 2 - count_threads_named(WATCH_THREAD);
 }
 
 void await_single_thread(void)

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define CHANNEL_NODE "/dev/infiniband/rdma_cm"
+#define WATCH_THREAD "rdmacm-devices"
 #define VERBS_NODES  "/dev/infiniband/uverbs"
 
 /* Reads as much as fits, and ends it with a NUL. False if the file cannot be read. */
@@ -28,7 +29,10 @@ struct descriptor_list {
 struct descriptor_list list_descriptors(void);
 struct descriptor_list descriptors_opened_since(const struct descriptor_list *earlier);
 
+/* Leaves out the thread that watches idle devices, which lasts as long as they do. */
 int count_threads(void);
+int count_threads_named(const char *name);
+void await_no_thread_named(const char *name);
 void await_single_thread(void);
 /* Each command to the kernel's connection manager is one write. Check's assertions write too. */
 long count_writes(void);

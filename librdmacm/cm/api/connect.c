@@ -70,10 +70,12 @@ static int send_request(struct id *id, const struct rdma_conn_param *given)
 
 static int connect_id(struct id *id, const struct rdma_conn_param *given)
 {
-	const struct operation op = operation_of(OPERATION_CONNECT, NULL);
-	const int ret = operation_is_resumable(id, &op) ? 0 : send_request(id, given);
+	struct operation op = operation_of(OPERATION_CONNECT, NULL);
+	int ret = operation_prepare(id, &op);
 
-	return ret ? ret : operation_await(id, &op);
+	if (!ret && !operation_is_resumable(id, &op))
+		ret = send_request(id, given);
+	return operation_finish(id, &op, ret);
 }
 
 API int rdma_connect(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param)
@@ -134,13 +136,13 @@ static int send_reply(struct id *id, const struct rdma_conn_param *given)
 
 static int accept_request(struct id *id, const struct rdma_conn_param *given)
 {
-	const struct operation op = operation_of(OPERATION_ACCEPT, NULL);
-	const int ret = operation_is_resumable(id, &op) ? 0 : send_reply(id, given);
+	struct operation op = operation_of(OPERATION_ACCEPT, NULL);
+	int ret = id_is_datagram(id) ? 0 : operation_prepare(id, &op);
 
-	if (ret)
-		return ret;
-	if (!id_is_datagram(id))
-		return operation_await(id, &op);
+	if (!ret && !operation_is_resumable(id, &op))
+		ret = send_reply(id, given);
+	if (ret || !id_is_datagram(id))
+		return operation_finish(id, &op, ret);
 	/* Nothing follows the answer to a datagram lookup. */
 	id_drop_current_event(id);
 	return 0;
@@ -168,9 +170,11 @@ static int send_rejection(struct id *id, enum ucma_reject_reason reason, const v
 	if (ret)
 		return ret;
 	ret = ucma_reject(id_handle(id), reason, data, size);
-	if (!ret)
-		id_set_state(id, ID_CLOSED);
-	return ret;
+	if (ret)
+		return ret;
+	id_set_state(id, ID_CLOSED);
+	deadlines_end(id, NULL);
+	return 0;
 }
 
 API int rdma_reject(struct rdma_cm_id *pub, const void *private_data, uint8_t private_data_len)
@@ -214,13 +218,15 @@ static int send_disconnect(const struct id *id)
 
 static int disconnect(struct id *id)
 {
-	const struct operation op = operation_of(OPERATION_DISCONNECT, NULL);
-	const int ret = operation_is_resumable(id, &op) ? 0 : send_disconnect(id);
-
 	/* The command also succeeds in states in which no event will follow. */
-	if (ret || (id->state != ID_CONNECTED && id->state != ID_ACCEPTED) || id_is_datagram(id))
-		return ret;
-	return operation_await(id, &op);
+	const bool has_event =
+		(id->state == ID_CONNECTED || id->state == ID_ACCEPTED) && !id_is_datagram(id);
+	struct operation op = operation_of(OPERATION_DISCONNECT, NULL);
+	int ret = has_event ? operation_prepare(id, &op) : 0;
+
+	if (!ret && !operation_is_resumable(id, &op))
+		ret = send_disconnect(id);
+	return has_event ? operation_finish(id, &op, ret) : ret;
 }
 
 API int rdma_disconnect(struct rdma_cm_id *pub)

@@ -3,6 +3,7 @@
 #include "cm/id/id.h"
 #include "cm/api/private.h"
 #include "cm/wire/wire.h"
+#include "common/preload_hooks.h"
 
 API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		       enum rdma_port_space ps)
@@ -12,9 +13,13 @@ API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **i
 
 	devices_note_shown();
 	ret = id ? id_create(channel, context, ps, id_default_qp_type(ps), &created) : -EINVAL;
-	if (!ret)
-		*id = &created->pub;
-	return api_result(created, ret);
+	if (ret)
+		return api_result(NULL, ret);
+	/* The preload library keeps its own time, as rsockets do. */
+	if (preload_is_caller())
+		created->timeout = 0;
+	*id = &created->pub;
+	return api_result(created, 0);
 }
 
 int cm_create_private_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
@@ -23,9 +28,11 @@ int cm_create_private_id(struct rdma_event_channel *channel, struct rdma_cm_id *
 	struct id *created;
 	const int ret = id_create(channel, context, ps, id_default_qp_type(ps), &created);
 
-	if (!ret)
-		*id = &created->pub;
-	return ret;
+	if (ret)
+		return ret;
+	created->timeout = 0;
+	*id = &created->pub;
+	return 0;
 }
 
 struct ibv_path_data cm_export_path(const struct rdma_cm_id *id)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Moving an id between channels. */
+#include "cm/event/event.h"
 #include "cm/id/parts.h"
 #include "common/fd.h"
 
@@ -47,6 +48,19 @@ static int move_to(struct id *id, struct rdma_event_channel *channel, bool synch
 	return 0;
 }
 
+static int move_to_program(struct id *id, struct rdma_event_channel *channel)
+{
+	struct deadline *deadline = NULL;
+	int ret = operation_prepare_migration(id, &deadline);
+
+	if (ret)
+		return ret;
+	ret = move_to(id, channel, false);
+	if (ret)
+		deadline_end(deadline);
+	return ret;
+}
+
 static int migrate(struct id *id, struct rdma_event_channel *channel)
 {
 	int ret;
@@ -56,7 +70,7 @@ static int migrate(struct id *id, struct rdma_event_channel *channel)
 	if (id->sleepers)
 		return refuse(id, EBUSY, "another thread is waiting in a call on the id");
 	if (channel)
-		return move_to(id, channel, false);
+		return move_to_program(id, channel);
 
 	ret = channel_open(&channel);
 	if (ret)

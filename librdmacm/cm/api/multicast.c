@@ -42,11 +42,12 @@ static int start_joining(struct id *id, const struct sockaddr *addr,
 static int join(struct id *id, const struct sockaddr *addr, enum rdma_cm_mc_join_flags kind,
 		void *context)
 {
-	const struct operation op = operation_of(OPERATION_JOIN, addr);
-	const int ret =
-		operation_is_resumable(id, &op) ? 0 : start_joining(id, addr, kind, context);
+	struct operation op = operation_of(OPERATION_JOIN, addr);
+	int ret = operation_prepare(id, &op);
 
-	return ret ? ret : operation_await(id, &op);
+	if (!ret && !operation_is_resumable(id, &op))
+		ret = start_joining(id, addr, kind, context);
+	return operation_finish(id, &op, ret);
 }
 
 API int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, void *context)
@@ -118,6 +119,7 @@ static int leave(struct id *id, const struct sockaddr *addr)
 		return ret;
 
 	operation_abandon(id, &joining);
+	deadlines_end(id, membership);
 	/* The membership stays listed, to be freed with the id if this thread is cancelled. */
 	membership->leaving = true;
 	membership->joined = false;

@@ -7,7 +7,8 @@
 
 /*
  * As rdma_create_id(), for an id whose device context the program never sees, so that a child of
- * fork() can open contexts of its own. Returns 0 or a negative errno.
+ * fork() can open contexts of its own. RDMACM_TIMEOUT_MS does not apply to the id. Returns 0 or a
+ * negative errno.
  */
 int cm_create_private_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 			 enum rdma_port_space ps);

@@ -62,16 +62,18 @@ static int start_addr(struct id *id, const struct sockaddr *src_addr,
 int resolve_addr(struct id *id, const struct sockaddr *src, const struct sockaddr *dst,
 		 int timeout_ms)
 {
-	const struct operation op = operation_of(OPERATION_ADDR, dst);
-	int ret;
+	struct operation op = operation_of(OPERATION_ADDR, dst);
+	int ret = operation_prepare(id, &op);
 
+	if (ret)
+		return ret;
 	if (operation_is_resumable(id, &op))
 		ret = 0;
 	else if (operation_is_unfinished(id, &op))
 		ret = post_event(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 	else
 		ret = start_addr(id, src, dst, timeout_ms);
-	return ret ? ret : operation_await(id, &op);
+	return operation_finish(id, &op, ret);
 }
 
 API int rdma_bind_addr(struct rdma_cm_id *pub, struct sockaddr *addr)

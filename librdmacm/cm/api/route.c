@@ -120,10 +120,10 @@ static int ask_and_wait(struct id *id, struct acm_lookup *lookup, int timeout_ms
 /* The kernel reads a negative time-out as a very long one. */
 static int64_t acm_time_limit(const struct id *id, int timeout_ms)
 {
-	const int64_t call_timeout = id->synchronous ? wait_timeout(id) : 0;
+	const int64_t call_timeout = id_timeout(id);
 	const int64_t limit = timeout_ms < 0 ? NEVER : timeout_ms * NS_PER_MS;
 
-	/* The kernel gets the other half of a synchronous call's time. */
+	/* The kernel gets the other half of the time until the id's deadline. */
 	return call_timeout ? MIN(call_timeout / 2, limit) : limit;
 }
 
@@ -164,10 +164,12 @@ static int start(struct id *id, const struct operation *op, int timeout_ms)
 
 int route_resolve(struct id *id, int timeout_ms)
 {
-	const struct operation op = operation_of(OPERATION_ROUTE, NULL);
-	const int ret = operation_is_resumable(id, &op) ? 0 : start(id, &op, timeout_ms);
+	struct operation op = operation_of(OPERATION_ROUTE, NULL);
+	int ret = operation_prepare(id, &op);
 
-	return ret ? ret : operation_await(id, &op);
+	if (!ret && !operation_is_resumable(id, &op))
+		ret = start(id, &op, timeout_ms);
+	return operation_finish(id, &op, ret);
 }
 
 int route_install(struct id *id, const void *paths, size_t size)

@@ -106,7 +106,7 @@ static int admit(struct event *event, struct id *id, struct membership *membersh
 
 	decode(event, id, membership, raw);
 	id_add_event(id, event, is_synthetic);
-	ret = handle_event(id, event, raw);
+	ret = expiry_handle_event(id, event, raw);
 	if (trace_enabled(TRACE_ERROR))
 		trace_event(&event->pub, !ret);
 	if (ret) {

@@ -29,6 +29,20 @@ int handle_event(struct id *id, struct event *event, const struct ucma_abi_event
 int handle_service_records(struct id *id);
 
 /*
+ * expiry.c: gives an asynchronous operation exactly one outcome: the kernel's event or its
+ * deadline's, whichever is read first. The kernel goes on with an operation that is overdue.
+ */
+
+/* As handle_event(), which it calls unless the event is a deadline's or comes too late. */
+int expiry_handle_event(struct id *id, struct event *event, const struct ucma_abi_event_resp *raw);
+
+/* Whether the kernel is still busy with an overdue resolution of this kind. */
+bool expiry_is_resumable(const struct id *id, enum operation_kind kind);
+
+/* Lets the event of such a resolution through again, because the program has repeated its call. */
+void expiry_resume(struct id *id, enum operation_kind kind);
+
+/*
  * request.c: turns a connection request into a new id. Reads only the private data of `param`,
  * which a UD event has in the same place. On failure the peer has been rejected.
  */
@@ -56,14 +70,15 @@ int service_collect(struct id *id);
 
 struct operation {
 	enum operation_kind kind;
-	union sockaddr_any addr; /* tells two operations of one kind apart */
-	int64_t began_at;	 /* a deadline counts from this time */
+	union sockaddr_any addr;   /* tells two operations of one kind apart */
+	int64_t began_at;	   /* a deadline counts from this time */
+	struct deadline *deadline; /* set by operation_prepare() */
 };
 
 /* `addr` may be NULL. */
 static inline struct operation operation_of(enum operation_kind kind, const struct sockaddr *addr)
 {
-	return (struct operation){ kind, sockaddr_load(addr), clock_now_ns() };
+	return (struct operation){ kind, sockaddr_load(addr), clock_now_ns(), NULL };
 }
 
 /* Whether the id has started this operation already, and has stopped waiting for its event. */
@@ -74,6 +89,15 @@ bool operation_is_unfinished(const struct id *id, const struct operation *op);
 
 /* Records an operation that has begun. A synchronous id awaits the event, in pub.event. */
 int operation_await(struct id *id, const struct operation *op);
+
+/* Starts an asynchronous id's deadline. Call it before the command, which cannot be undone. */
+int operation_prepare(struct id *id, struct operation *op);
+
+/* As operation_await(), after operation_prepare() and a command whose result is `ret`. */
+int operation_finish(struct id *id, const struct operation *op, int ret);
+
+/* Starts the deadline of a synchronous id's pending operation, before the id migrates. */
+int operation_prepare_migration(struct id *id, struct deadline **deadline);
 
 /* Records an operation that has no event. `ret` is the result of the library's share of it. */
 int operation_record(struct id *id, const struct operation *op, int ret);
@@ -89,9 +113,6 @@ void operation_set_unfinished(struct id *id, bool is_unfinished);
 
 /* Gives the lock up while it waits for the id's next event. A time-out of 0 means no limit. */
 int wait_for_event(struct id *id, int64_t began_at, int64_t timeout, struct event **result);
-
-/* The longest that an operation on the id may wait, or 0 for no limit. */
-int64_t wait_timeout(const struct id *id);
 
 /* The negative errno that a synchronous call gives for this event, or 0. */
 int wait_error(const struct rdma_cm_event *event);

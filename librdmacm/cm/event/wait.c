@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 #include "cm/event/event.h"
-#include "common/settings.h"
+#include "cm/id/parts.h"
 
 struct reading {
 	struct id *id;
@@ -20,7 +20,10 @@ static bool is_latest(const struct id *id, const struct operation *op)
 
 bool operation_is_resumable(const struct id *id, const struct operation *op)
 {
-	return id->wait.is_pending && id->synchronous && !id->sleepers && is_latest(id, op);
+	const bool is_pending =
+		(id->wait.is_pending && id->synchronous) || expiry_is_resumable(id, op->kind);
+
+	return is_pending && !id->sleepers && is_latest(id, op);
 }
 
 void operation_abandon(struct id *id, const struct operation *op)
@@ -50,11 +53,6 @@ void operation_note_event(struct id *id)
 void operation_set_unfinished(struct id *id, bool is_unfinished)
 {
 	id->wait.is_unfinished = is_unfinished;
-}
-
-int64_t wait_timeout(const struct id *id)
-{
-	return id->timeout < 0 ? settings_timeout() : id->timeout;
 }
 
 int wait_error(const struct rdma_cm_event *event)
@@ -152,17 +150,54 @@ int operation_await(struct id *id, const struct operation *op)
 	struct event *event;
 	int ret;
 
-	if (!operation_is_resumable(id, op))
+	if (operation_is_resumable(id, op))
+		expiry_resume(id, op->kind);
+	else
 		id->wait.was_interrupted = false;
 	operation_record(id, op, 0);
 	id->wait.is_pending = id->synchronous;
 	if (!id->synchronous)
 		return 0;
 
-	ret = wait_for_event(id, op->began_at, wait_timeout(id), &event);
+	ret = wait_for_event(id, op->began_at, id_timeout(id), &event);
 	if (ret)
 		return ret;
 	id_drop_current_event(id);
 	id->pub.event = &event->pub;
 	return wait_error(&event->pub);
+}
+
+int operation_prepare(struct id *id, struct operation *op)
+{
+	return id->synchronous ? 0 : deadline_start(id, op->kind, &op->deadline);
+}
+
+/* The id's newest membership is the one that its latest join has made. */
+static void name_membership(struct id *id, struct deadline *deadline)
+{
+	if (deadline && deadline->kind == OPERATION_JOIN)
+		deadline->membership = list_entry(id->memberships.first, struct membership, node);
+}
+
+int operation_finish(struct id *id, const struct operation *op, int ret)
+{
+	if (ret) {
+		deadline_end(op->deadline);
+		return ret;
+	}
+	name_membership(id, op->deadline);
+	return operation_await(id, op);
+}
+
+int operation_prepare_migration(struct id *id, struct deadline **deadline)
+{
+	const enum operation_kind kind = id->wait.kind;
+	int ret;
+
+	if (!id->synchronous || !id->wait.is_pending || kind < OPERATION_ADDR ||
+	    kind > OPERATION_JOIN)
+		return 0;
+	ret = deadline_start(id, kind, deadline);
+	name_membership(id, *deadline);
+	return ret;
 }

@@ -351,6 +351,7 @@ int id_destroy(struct id *id)
 		return ret;
 
 	id_set_state(id, ID_DESTROYING);
+	deadlines_end(id, NULL);
 	synthetic_events_cancel(id);
 	if (id->synchronous && id->sleepers)
 		synthetic_event_post(id, wake_up_call);

@@ -159,6 +159,7 @@ struct id {
 	bool synchronous; /* the id owns pub.channel */
 	bool has_cookie;  /* the kernel can name the id in events */
 	bool device_removed;
+	uint8_t overdue; /* event/expiry.c: the operation_kind whose late event is to be hidden */
 	struct device *device;
 	int64_t timeout; /* RDMA_OPTION_ID_TIMEOUT, or -1 until it is set */
 
@@ -174,6 +175,7 @@ struct id {
 	struct id_qkey qkey;
 	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS]; /* query.c: behind pub.route.path_rec */
 	struct list synthetic_events;		      /* synthetic_event.c: oldest first */
+	struct list deadlines;			      /* deadline.c: those that have not ended */
 	struct list memberships;		      /* api/multicast.c: newest first */
 	struct list former_channels;		      /* channel.c: newest first */
 	struct ibv_qp_init_attr *child_qp_attr;	      /* api/endpoint.c: for a listener's new ids */
@@ -188,7 +190,8 @@ struct membership {
 	uint32_t events_acked;
 	bool send_only;
 	bool leaving;
-	bool joined; /* gid and lid are known */
+	bool is_overdue; /* the program has heard that the join timed out */
+	bool joined;	 /* gid and lid are known */
 	union ibv_gid gid;
 	uint16_t lid;
 };

@@ -4,6 +4,7 @@
 #define CM_ID_PARTS_H
 
 #include "cm/id/id.h"
+#include "common/timer_heap.h"
 
 /* channel.c: event channels, each of which is one open file of the kernel's device. */
 
@@ -66,6 +67,35 @@ void synthetic_events_migrate(struct id *id);
 
 /* Drops the unread events. One that another thread has just read stays until it is taken. */
 void synthetic_events_cancel(struct id *id);
+
+/* Drops the unread event of type RDMA_CM_EVENT_INTERNAL that has this argument, if there is one. */
+void synthetic_event_withdraw(struct id *id, uint64_t arg);
+
+/*
+ * deadline.c: the timers that limit an asynchronous id's operations. One that expires queues a
+ * synthetic event whose argument is the deadline's address.
+ */
+
+struct deadline {
+	struct list_node node;
+	struct timer timer;
+	struct id *id;		       /* a reference */
+	struct membership *membership; /* of a join; its caller sets this */
+	enum operation_kind kind;
+	bool has_ended;
+};
+
+/* The longest that an operation on the id may take, or 0 for no limit. */
+int64_t id_timeout(const struct id *id);
+
+/* Does nothing if the id has no time-out. */
+int deadline_start(struct id *id, enum operation_kind kind, struct deadline **started);
+
+/* Withdraws the deadline's event too. Ignores NULL. */
+void deadline_end(struct deadline *deadline);
+
+/* Ends the deadline of one membership, or all of the id's deadlines if `only` is NULL. */
+void deadlines_end(struct id *id, const struct membership *only);
 
 /* post.c: queues an event that does not come from the network, by a command or synthetically. */
 

@@ -190,3 +190,12 @@ void synthetic_events_cancel(struct id *id)
 		retire(event);
 	}
 }
+
+void synthetic_event_withdraw(struct id *id, uint64_t arg)
+{
+	struct synthetic_event *event, *next;
+
+	list_for_each_safe(event, next, &id->synthetic_events, node)
+		if (event->payload.type == RDMA_CM_EVENT_INTERNAL && event->payload.arg == arg)
+			retire(event);
+}

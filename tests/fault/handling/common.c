@@ -16,11 +16,15 @@ static void note_descriptors(void)
 	descriptors = count_all_descriptors();
 }
 
+/* The event loop closes its descriptors a moment after the last deadline has ended. */
 static void check_descriptors(void)
 {
-	const int left = count_all_descriptors();
-
-	require(left == descriptors, "%d descriptors are open, not %d", left, descriptors);
+	for (int waited_ms = 0, left; (left = count_all_descriptors()) != descriptors;
+	     waited_ms++) {
+		require(waited_ms < WAIT_LIMIT_MS, "%d descriptors are open, not %d", left,
+			descriptors);
+		usleep(1000);
+	}
 }
 
 void add_descriptor_check(TCase *tests)

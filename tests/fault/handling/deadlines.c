@@ -60,6 +60,7 @@ START_TEST(the_environment_gives_the_default_and_the_option_overrides_it)
 	assert_times_out(&stall);
 	set_deadline(stall.id, 0);
 	stall_start(&stall, SYS_write);
+	unsetenv(VARIABLE); /* the peer is in no hurry */
 	stall_complete(&stall);
 	stall_close(&stall);
 }
@@ -72,6 +73,7 @@ START_TEST(the_environment_spares_an_idle_listener)
 	stall_prepare(&stall, STALL_GET_REQUEST, FIRST_DEVICE);
 	setenv(VARIABLE, SHORT_TEXT, 1);
 	stall_start(&stall, SYS_write);
+	unsetenv(VARIABLE); /* the peer is in no hurry */
 	stall_complete(&stall);
 	stall_close(&stall);
 }

@@ -1,4 +1,5 @@
 fault_handling_sources = files(
+  'async_deadlines.c',
   'cancellation.c',
   'common.c',
   'deadlines.c',

@@ -81,9 +81,12 @@ void stall_start(struct stall *stall, long system_call)
 	await_request(stall);
 }
 
-static void give_silent_host_a_voice(void)
+void let_silent_host_answer(bool answers)
 {
-	if (on_simulator())
+	if (!answers)
+		shell(on_simulator() ? "fabric control address remove 3 " SILENT_HOST
+				     : "ip neighbour delete " SILENT_HOST " dev $RDMA_TEST_NETDEV");
+	else if (on_simulator())
 		shell("fabric control address add 3 " SILENT_HOST "/32");
 	else
 		shell("read -r link </sys/class/net/$RDMA_TEST_OTHER_NETDEV/address\n"
@@ -107,7 +110,7 @@ static enum rdma_cm_event_type answer(struct stall *stall)
 		assert_ok(rdma_disconnect(pair->server));
 		return RDMA_CM_EVENT_DISCONNECTED;
 	case STALL_RESOLVE_ADDR:
-		give_silent_host_a_voice();
+		let_silent_host_answer(true);
 		return RDMA_CM_EVENT_ADDR_RESOLVED;
 	default:
 		pair->server = take_request(pair->listener);
@@ -128,8 +131,7 @@ void stall_complete(struct stall *stall)
 	if (stall->kind == STALL_CONNECT || stall->kind == STALL_ACCEPT)
 		assert_message_passes(stall->pair.client, stall->pair.server);
 	if (stall->kind == STALL_RESOLVE_ADDR)
-		shell(on_simulator() ? "fabric control address remove 3 " SILENT_HOST
-				     : "ip neighbour delete " SILENT_HOST " dev $RDMA_TEST_NETDEV");
+		let_silent_host_answer(false);
 	/* TIMEWAIT_EXIT may follow a disconnection at any time. */
 	if (stall->kind != STALL_DISCONNECT) {
 		assert_no_event(stall->id->channel);

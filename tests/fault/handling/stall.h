@@ -44,5 +44,7 @@ void stall_close(struct stall *stall);
 
 /* An address on the device's link that no host has. */
 union address silent_address(enum fabric_device device);
+/* Makes the first device's silent address resolve, or silences it again. */
+void let_silent_host_answer(bool answers);
 
 #endif

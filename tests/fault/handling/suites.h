@@ -4,7 +4,7 @@
 
 #include "cm_helpers.h"
 
-extern const struct test_suite cancellation_suite, deadlines_suite, fork_suite, lifetimes_suite,
-	model_suite, peers_suite, removal_suite, signals_suite;
+extern const struct test_suite async_deadlines_suite, cancellation_suite, deadlines_suite,
+	fork_suite, lifetimes_suite, model_suite, peers_suite, removal_suite, signals_suite;
 
 #endif
