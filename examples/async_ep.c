@@ -226,6 +226,7 @@ int ep_prepare_qp(struct async_ep *ep, uint32_t depth, uint32_t message_size,
 	ep->completions = ibv_create_comp_channel(device);
 	if (!ep->completions)
 		return fail_call("ibv_create_comp_channel", errno);
+	errno = 0; /* not every provider sets it */
 	ep->send_cq = ibv_create_cq(device, (int)depth, NULL, ep->completions, 0);
 	if (ep->send_cq)
 		ep->recv_cq = ibv_create_cq(device, (int)depth, NULL, ep->completions, 0);
@@ -266,7 +267,7 @@ int ep_post_receives(struct async_ep *ep, uint32_t count)
 		int error = ibv_post_recv(ep->qp, &request, &bad);
 
 		if (error)
-			return fail_call("ibv_post_recv", abs(error));
+			return fail_call("ibv_post_recv", error);
 	}
 	return 0;
 }
@@ -276,7 +277,7 @@ int ep_post(struct async_ep *ep, struct ibv_send_wr *request)
 	struct ibv_send_wr *bad;
 	int error = ibv_post_send(ep->qp, request, &bad);
 
-	return error ? fail_call("ibv_post_send", abs(error)) : 0;
+	return error ? fail_call("ibv_post_send", error) : 0;
 }
 
 int ep_post_send(struct async_ep *ep)
@@ -325,7 +326,7 @@ static int poll_or_arm(struct ibv_cq *cq, struct ibv_wc *completion)
 		int error = ibv_req_notify_cq(cq, 0);
 
 		if (error)
-			return fail_call("ibv_req_notify_cq", abs(error));
+			return fail_call("ibv_req_notify_cq", error);
 		/* A completion that came just before the arming raises no event. */
 		count = ibv_poll_cq(cq, 1, completion);
 	}

@@ -212,7 +212,10 @@ int fail(const char *format, ...)
 
 int fail_call(const char *call, int error)
 {
-	return fail("%s: %s", call, error_text(error));
+	/* A provider may also return -1 and set errno, negate the code, or give no code at all. */
+	if (error == -1)
+		error = errno;
+	return fail("%s: %s", call, error_text(error ? abs(error) : EIO));
 }
 
 static const char *event_cause(const struct rdma_cm_event *event)

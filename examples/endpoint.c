@@ -2,7 +2,6 @@
 #include "endpoint.h"
 
 #include <err.h>
-#include <errno.h>
 #include <getopt.h>
 #include <infiniband/ib.h>
 #include <poll.h>
@@ -113,8 +112,7 @@ int inline_flag(struct rdma_cm_id *id)
 	struct ibv_qp_init_attr granted;
 	struct ibv_qp_attr attr;
 
-	errno = ibv_query_qp(id->qp, &attr, IBV_QP_CAP, &granted);
-	check(errno, "ibv_query_qp");
+	check(rdma_seterrno(ibv_query_qp(id->qp, &attr, IBV_QP_CAP, &granted)), "ibv_query_qp");
 	return granted.cap.max_inline_data >= MESSAGE_SIZE ? IBV_SEND_INLINE : 0;
 }
 
@@ -142,15 +140,14 @@ uint32_t await_receive(struct rdma_cm_id *id)
 	int count;
 
 	/* rdma_get_recv_comp() would wait for ever if the peer left, so watch for events too. */
-	errno = ibv_req_notify_cq(id->recv_cq, 0);
-	check(errno, "ibv_req_notify_cq");
+	check(rdma_seterrno(ibv_req_notify_cq(id->recv_cq, 0)), "ibv_req_notify_cq");
 	count = ibv_poll_cq(id->recv_cq, 1, &completion);
 	if (!count) {
 		check(poll(fds, 2, -1) < 0, "poll");
 		count = fds[0].revents ? rdma_get_recv_comp(id, &completion)
 				       : ibv_poll_cq(id->recv_cq, 1, &completion);
 	}
-	check(count < 0, "polling for a message");
+	check(count < 0 && rdma_seterrno(count), "polling for a message");
 	if (!count || completion.status == IBV_WC_WR_FLUSH_ERR)
 		errx(EXIT_FAILURE, "the connection ended before a message came");
 	check_completion(&completion, "receive");

@@ -2,7 +2,6 @@
 /* Sends one message over RC or XRC. An XRC sender names the receiver's shared queue (SRQ). */
 #include <endian.h>
 #include <err.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,8 +52,7 @@ int main(int argc, char **argv)
 		request.qp_type.xrc.remote_srqn = remote_srq_number(&id->event->param.conn);
 	request.send_flags = inline_flag(id);
 	sge.lkey = mr->lkey;
-	errno = ibv_post_send(id->qp, &request, &bad);
-	check(errno, "ibv_post_send");
+	check(rdma_seterrno(ibv_post_send(id->qp, &request, &bad)), "ibv_post_send");
 	await_send(id);
 	printf("sent %zu bytes\n", sizeof(message));
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Receives one message over RC or XRC. An XRC receiver has no queue but a shared one (SRQ). */
 #include <endian.h>
-#include <errno.h>
 #include <stdio.h>
 
 #include "endpoint.h"
@@ -17,8 +16,7 @@ static __be32 create_srq(struct rdma_cm_id *id)
 	uint32_t number = 0;
 
 	check(rdma_create_srq(id, NULL, &attr), "rdma_create_srq");
-	errno = ibv_get_srq_num(id->srq, &number);
-	check(errno, "ibv_get_srq_num");
+	check(rdma_seterrno(ibv_get_srq_num(id->srq, &number)), "ibv_get_srq_num");
 	return htobe32(number);
 }
 

@@ -90,6 +90,7 @@ static int create_own_qp(struct async_ep *ep)
 
 	if (ep_prepare_qp(ep, 1, sizeof(struct advert), &attr))
 		return -1;
+	errno = 0; /* not every provider sets it */
 	ep->qp = ibv_create_qp(ep->id->pd, &attr);
 	return ep->qp ? advance_qp(ep, IBV_QPS_INIT) : fail_call("ibv_create_qp", errno);
 }

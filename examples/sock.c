@@ -105,7 +105,8 @@ static struct addrinfo *find_host(const char *host, uint16_t port, const struct 
 	snprintf(service, sizeof(service), "%u", port);
 	error = getaddrinfo(host, service, hints, &list);
 	if (error)
-		fail("cannot resolve '%s': %s", host ? host : "*", gai_strerror(error));
+		fail("cannot resolve '%s': %s", host ? host : "*",
+		     error == EAI_SYSTEM ? strerror(errno) : gai_strerror(error));
 	return list;
 }
 

@@ -37,7 +37,7 @@ static union address look_up_name(const struct state *state)
 	}
 	code = getaddrinfo(state->found.name, NULL, &hints, &list);
 	if (code)
-		attempt_fail(ENOENT, gai_strerror(code));
+		attempt_fail(ENOENT, code == EAI_SYSTEM ? strerror(errno) : gai_strerror(code));
 	memcpy(&address, list->ai_addr, list->ai_addrlen);
 	freeaddrinfo(list);
 	return address;

@@ -96,8 +96,10 @@ static struct ibv_device *find_device(struct ibv_device **list, const char *name
 static void check_provider(struct report *report, struct ibv_device **list, const char *name)
 {
 	struct ibv_device *device = find_device(list, name);
-	struct ibv_context *context = device ? ibv_open_device(device) : NULL;
+	struct ibv_context *context;
 
+	errno = EIO; /* not every provider sets it */
+	context = device ? ibv_open_device(device) : NULL;
 	if (context)
 		ibv_close_device(context);
 	else if (device)

@@ -101,7 +101,8 @@ static void await_completion(struct ibv_cq *cq)
 
 	while (!(count = ibv_poll_cq(cq, 1, &completion)))
 		usleep(POLL_PAUSE_US);
-	attempt_check(count < 0);
+	if (count < 0)
+		attempt_fail(EIO, "the completion queue cannot be polled");
 	if (completion.status != IBV_WC_SUCCESS)
 		attempt_fail(EIO, ibv_wc_status_str(completion.status));
 }

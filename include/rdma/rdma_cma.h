@@ -584,12 +584,13 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
  * With RAI_SA, @node is NULL and @service is looked up as in rdma_resolve_addrinfo(), on each
  * active InfiniBand port in turn until one knows it.
  *
- * Return: 0; a code for gai_strerror(3), such as EAI_NONAME, if the system's resolver failed; or -1
- * with errno set.
+ * Return: 0; a code for gai_strerror(3), such as EAI_NONAME, if the system's resolver failed; or
+ * -1. Every failure also sets errno.
  * Errors: as for starting up; exhaustion.
  * EINVAL: @res is NULL; @node, @service and @hints are all NULL; a hinted address has an impossible
- *   length; or RAI_SA has no service.
- * ENOENT: No port knows the RAI_SA service.
+ *   length; the resolver refuses the hints; or RAI_SA has no service.
+ * ENOENT: The name or the service is unknown, or no port knows the RAI_SA service.
+ * EAGAIN: The name server did not answer.
  * EOPNOTSUPP: RAI_SA was given with a node, with RAI_DNS, or before Linux 6.18.
  * Types: RAI_PASSIVE
  * See: rdma_freeaddrinfo(), getaddrinfo(3), rdma_addrinfo(1)
@@ -1095,6 +1096,7 @@ int rdma_get_remote_ece(struct rdma_cm_id *id, struct ibv_ece *ece);
  * DOC: errors of joining
  * EINVAL: The id is not a UD id, has no device, has its route resolved, or has a qkey of its own;
  *   or the group's family is unknown.
+ * EOPNOTSUPP: The group is an IPv6 one, and the port is RoCE v2.
  */
 
 /**

@@ -62,32 +62,57 @@ void rdma_destroy_srq(struct rdma_cm_id *id);
 
 /**
  * rdma_seterrno() - convert the result of a verbs call
- * @ret: 0, or an errno value
+ * @ret: 0, an errno value of either sign, or -1
  *
- * Most verbs return an errno value, where this library's calls return -1 and set errno.
+ * Most verbs return an errno value, where this library's calls return -1 and set errno. Some
+ * providers return a negative errno value instead, or return -1 and set errno themselves. For -1,
+ * errno is kept, or becomes EIO if it is 0.
  *
- * Return: 0, or -1 with errno set to @ret.
+ * Return: 0, or -1 with errno set to the cause.
  * See: rdma_post_send()
  */
 static inline int rdma_seterrno(int ret)
 {
 	if (ret == 0)
 		return 0;
-	errno = ret;
+	if (ret == -1)
+		ret = errno == 0 || errno == -1 ? EIO : errno;
+	errno = ret < 0 ? -ret : ret;
 	return -1;
 }
 
 /* Names that start with rdma_inline_ are this header's own. */
 
+/* A provider may fail without setting errno, and an old value must not pass for the cause. */
+static inline int rdma_inline_begin(void)
+{
+	const int old_errno = errno;
+
+	errno = 0;
+	return old_errno;
+}
+
+static inline int rdma_inline_end(int ret, int old_errno)
+{
+	if (ret == 0)
+		errno = old_errno;
+	return rdma_seterrno(ret);
+}
+
 static inline struct ibv_mr *rdma_inline_reg(struct rdma_cm_id *id, void *addr, size_t length,
 					     unsigned int remote_access)
 {
+	const int old_errno = rdma_inline_begin();
+	struct ibv_mr *mr;
+
 	if (!id || !id->pd) {
 		errno = EINVAL;
 		return NULL;
 	}
 	/* Bypasses the macro of this name, which is for flags that are never passed here. */
-	return (ibv_reg_mr)(id->pd, addr, length, (int)(IBV_ACCESS_LOCAL_WRITE | remote_access));
+	mr = (ibv_reg_mr)(id->pd, addr, length, (int)(IBV_ACCESS_LOCAL_WRITE | remote_access));
+	rdma_inline_end(mr ? 0 : -1, old_errno);
+	return mr;
 }
 
 static inline int rdma_inline_sge(struct ibv_sge *sge, void *addr, size_t length,
@@ -112,11 +137,12 @@ static inline void rdma_inline_wr(struct ibv_send_wr *wr, enum ibv_wr_opcode opc
 
 static inline int rdma_inline_post(struct rdma_cm_id *id, struct ibv_send_wr *wr)
 {
+	const int old_errno = rdma_inline_begin();
 	struct ibv_send_wr *refused;
 
 	if (!id || !id->qp || (wr->num_sge && !wr->sg_list))
 		return rdma_seterrno(EINVAL);
-	return rdma_seterrno(ibv_post_send(id->qp, wr, &refused));
+	return rdma_inline_end(ibv_post_send(id->qp, wr, &refused), old_errno);
 }
 
 static inline int rdma_inline_post_rdma(struct rdma_cm_id *id, enum ibv_wr_opcode opcode,
@@ -141,23 +167,28 @@ static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *c
 
 	/* Poll again after arming: a completion that came in between raises no event. */
 	for (;; armed = !armed) {
-		const int found = ibv_poll_cq(cq, 1, wc);
+		const int old_errno = rdma_inline_begin();
+		int ret = ibv_poll_cq(cq, 1, wc);
 		struct ibv_cq *woken;
 		void *woken_context;
 
-		if (found > 0)
-			return found;
-		if (found < 0)
-			return rdma_seterrno(found == -1 ? EIO : -found);
+		/* Several providers give -2 for any failure, and do not mean ENOENT. */
+		if (ret < 0)
+			return rdma_seterrno(ret == -2 ? -1 : ret);
+		if (ret > 0) {
+			errno = old_errno;
+			return ret;
+		}
 
 		if (!armed) {
-			if (rdma_seterrno(ibv_req_notify_cq(cq, 0)))
-				return -1;
+			ret = ibv_req_notify_cq(cq, 0);
 		} else {
-			if (ibv_get_cq_event(channel, &woken, &woken_context))
-				return -1;
-			ibv_ack_cq_events(woken, 1);
+			ret = ibv_get_cq_event(channel, &woken, &woken_context);
+			if (ret == 0)
+				ibv_ack_cq_events(woken, 1);
 		}
+		if (rdma_inline_end(ret, old_errno))
+			return -1;
 	}
 }
 
@@ -253,7 +284,9 @@ static inline struct ibv_mr *rdma_reg_write(struct rdma_cm_id *id, void *addr, s
  */
 static inline int rdma_dereg_mr(struct ibv_mr *mr)
 {
-	return rdma_seterrno(mr ? ibv_dereg_mr(mr) : EINVAL);
+	const int old_errno = rdma_inline_begin();
+
+	return rdma_inline_end(mr ? ibv_dereg_mr(mr) : EINVAL, old_errno);
 }
 
 /**
@@ -272,14 +305,15 @@ static inline int rdma_dereg_mr(struct ibv_mr *mr)
 static inline int rdma_post_recvv(struct rdma_cm_id *id, void *context, struct ibv_sge *sgl,
 				  int nsge)
 {
+	const int old_errno = rdma_inline_begin();
 	struct ibv_recv_wr wr = { (uintptr_t)context, NULL, sgl, nsge };
 	struct ibv_recv_wr *refused;
 
 	if (!id || (nsge && !sgl))
 		return rdma_seterrno(EINVAL);
 	if (id->srq)
-		return rdma_seterrno(ibv_post_srq_recv(id->srq, &wr, &refused));
-	return rdma_seterrno(id->qp ? ibv_post_recv(id->qp, &wr, &refused) : EINVAL);
+		return rdma_inline_end(ibv_post_srq_recv(id->srq, &wr, &refused), old_errno);
+	return rdma_inline_end(id->qp ? ibv_post_recv(id->qp, &wr, &refused) : EINVAL, old_errno);
 }
 
 /**

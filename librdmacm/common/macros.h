@@ -14,12 +14,23 @@
 #define container_of(pointer, type, member) \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* The negative errno of a call that has just failed. Not every verbs provider sets errno. */
+/* Some drivers let this private code of the kernel out, and libc has no name for it. */
+#define KERNEL_ENOTSUPP 524
+
+/* The negative errno for a failure's code of either sign. 0 and -1 name no cause. */
+static inline int error_from_code(int code)
+{
+	const int error = code < 0 ? code : -code;
+
+	if (!code || code == -1)
+		return -EIO;
+	return error == -KERNEL_ENOTSUPP ? -EOPNOTSUPP : error;
+}
+
+/* The negative errno of a call that has just failed. */
 static inline int last_error(void)
 {
-	const int error = errno;
-
-	return error > 0 ? -error : -EIO;
+	return error_from_code(errno);
 }
 
 /*
@@ -31,13 +42,36 @@ static inline int creation_error(void)
 	return errno == EAGAIN ? -ENOMEM : last_error();
 }
 
-/* The negative errno for the result of a verbs call: 0, an errno, or -1 with errno set. */
-static inline int verbs_error(int result)
+/* Clears errno, and returns its old value. */
+static inline int errno_take(void)
 {
-	if (result == -1)
-		return last_error();
-	return result > 0 ? -result : result;
+	const int error = errno;
+
+	errno = 0;
+	return error;
 }
+
+static inline int verbs_outcome(int result, int old_errno)
+{
+	if (result)
+		return result == -1 ? last_error() : error_from_code(result);
+	errno = old_errno;
+	return 0;
+}
+
+/*
+ * Makes a verbs call, and gives 0 or a negative errno. A provider may fail with an errno of either
+ * sign, or with -1 and perhaps errno. So errno is cleared first, or an old value would be reported.
+ */
+#define verbs_error(call)                           \
+	__extension__({                             \
+		const int old_errno = errno_take(); \
+                                                    \
+		verbs_outcome(call, old_errno);     \
+	})
+
+/* Makes a verbs call that returns an object. After NULL, creation_error() gives the cause. */
+#define verbs_new(call) (errno = 0, call)
 
 static inline bool is_exhaustion(int ret)
 {

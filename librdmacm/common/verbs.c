@@ -113,7 +113,7 @@ struct ibv_srq *verbs_create_srq(struct ibv_context *verbs, struct ibv_srq_init_
 
 struct ibv_comp_channel *comp_channel_create(struct ibv_context *verbs)
 {
-	struct ibv_comp_channel *channel = ibv_create_comp_channel(verbs);
+	struct ibv_comp_channel *channel = verbs_new(ibv_create_comp_channel(verbs));
 
 	if (channel)
 		channel->fd = fd_hide(channel->fd);

@@ -5,6 +5,8 @@
 
 #include <infiniband/verbs.h>
 
+#include "common/macros.h"
+
 enum {
 	SIW_VENDOR_ID = 0x626d74
 };
@@ -17,5 +19,17 @@ struct ibv_srq *verbs_create_srq(struct ibv_context *verbs, struct ibv_srq_init_
 
 /* Creates a completion channel whose descriptor is hidden from a preloaded program. */
 struct ibv_comp_channel *comp_channel_create(struct ibv_context *verbs);
+
+/* As ibv_poll_cq(), but a failure is a negative errno. Several providers give -2 for any. */
+static inline int verbs_poll(struct ibv_cq *cq, int most, struct ibv_wc *completions)
+{
+	const int old_errno = errno_take();
+	const int count = ibv_poll_cq(cq, most, completions);
+
+	if (count < 0)
+		return count < -2 ? error_from_code(count) : last_error();
+	errno = old_errno;
+	return count;
+}
 
 #endif

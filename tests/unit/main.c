@@ -27,6 +27,7 @@ static const struct {
 	{ "settings", add_settings_tests },
 	{ "sockaddr", add_sockaddr_tests },
 	{ "timer_heap", add_timer_heap_tests },
+	{ "verbs_errors", add_verbs_errors_tests },
 };
 
 int main(void)

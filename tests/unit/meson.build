@@ -24,6 +24,7 @@ unit_tests = executable(
     'sockaddr.c',
     'stream_end.c',
     'timer_heap.c',
+    'verbs_errors.c',
   ),
   include_directories: rdmacm_includes,
   link_with: rdmacm_internal,

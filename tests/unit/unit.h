@@ -45,5 +45,6 @@ void add_rsocket_wire_tests(TCase *tests);
 void add_settings_tests(TCase *tests);
 void add_sockaddr_tests(TCase *tests);
 void add_timer_heap_tests(TCase *tests);
+void add_verbs_errors_tests(TCase *tests);
 
 #endif

@@ -135,7 +135,7 @@ static int add_route(struct rdma_addrinfo **list, const struct rdma_addrinfo *hi
 	return ret;
 }
 
-/* The nearest errno, for callers that have only an event's status to report in. */
+/* The nearest errno, for an event's status and for perror(). */
 static int error_for(int code)
 {
 	switch (code) {
@@ -168,11 +168,12 @@ int addrinfo_resolve(const char *node, const char *service, const struct rdma_ad
 
 	*code = node || service ? getaddrinfo(node, service, hints ? &request : NULL, &answer) : 0;
 	if (*code) {
+		ret = error_for(*code);
 		trace_error(
 			NULL,
 			"cannot resolve host '%.255s', service '%.64s': %s; check their spelling",
 			node ? node : "", service ? service : "", gai_strerror(*code));
-		return error_for(*code);
+		return ret;
 	}
 	ret = build_entry(given, answer, &list);
 	if (answer)

@@ -309,9 +309,12 @@ API int rdma_getaddrinfo(const char *node, const char *service, const struct rdm
 		ret = addrinfo_resolve(node, service, hints, &question.answer, &code);
 	if (!ret)
 		*res = question.answer;
-	if (code)
-		trace_error(NULL, "%s: %s", __func__, gai_strerror(code));
-	return code ? code : api_result(NULL, ret);
+	if (!code)
+		return api_result(NULL, ret);
+	trace_error(NULL, "%s: %s", __func__, gai_strerror(code));
+	/* Many programs call perror() after any failure. */
+	errno = -ret;
+	return code;
 }
 
 API void rdma_freeaddrinfo(struct rdma_addrinfo *res)

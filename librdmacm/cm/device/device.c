@@ -367,7 +367,7 @@ static int open_entry(struct entry *entry)
 	if (entry->device.verbs)
 		return 0;
 
-	verbs = ibv_open_device(entry->ibv);
+	verbs = verbs_new(ibv_open_device(entry->ibv));
 	ret = verbs ? describe(verbs, is_iwarp, &device) : creation_error();
 	if (verbs && !ret) {
 		verbs->cmd_fd = fd_hide(verbs->cmd_fd);
@@ -411,7 +411,7 @@ static int get_locked(__be64 guid, uint32_t index, struct device **device)
 
 	/* The PD outlasts its ids, which halves the cost of creating a lone id. */
 	if (!entry->device.pd)
-		entry->device.pd = ibv_alloc_pd(entry->device.verbs);
+		entry->device.pd = verbs_new(ibv_alloc_pd(entry->device.verbs));
 	if (!entry->device.pd)
 		return last_error();
 
@@ -480,7 +480,7 @@ int device_get_xrcd(struct device *device, struct ibv_xrcd **xrcd)
 
 	lock_acquire(&devices.lock);
 	if (!entry->xrcd)
-		entry->xrcd = ibv_open_xrcd(device->verbs, &attr);
+		entry->xrcd = verbs_new(ibv_open_xrcd(device->verbs, &attr));
 	ret = entry->xrcd ? 0 : last_error();
 	*xrcd = entry->xrcd;
 	lock_release(&devices.lock);

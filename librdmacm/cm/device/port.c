@@ -81,10 +81,12 @@ int port_ib_address(const struct port *port, union sockaddr_any *addr)
 {
 	union ibv_gid gid;
 	__be16 pkey;
+	int ret = verbs_error(ibv_query_gid(port->verbs, port->number, 0, &gid));
 
-	if (ibv_query_gid(port->verbs, port->number, 0, &gid) ||
-	    ibv_query_pkey(port->verbs, port->number, 0, &pkey))
-		return last_error();
+	if (!ret)
+		ret = verbs_error(ibv_query_pkey(port->verbs, port->number, 0, &pkey));
+	if (ret)
+		return ret;
 	*addr = sockaddr_from_host(AF_IB, &gid);
 	addr->ib.sib_pkey = pkey;
 	return 0;

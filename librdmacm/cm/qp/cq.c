@@ -14,7 +14,7 @@ static int create_one(struct id *id, uint32_t size, struct cq *made)
 	if (size > INT_MAX)
 		return refuse(id, EINVAL, "no CQ holds %u entries", size);
 
-	made->channel = ibv_create_comp_channel(id->pub.verbs);
+	made->channel = verbs_new(ibv_create_comp_channel(id->pub.verbs));
 	if (made->channel)
 		made->cq = verbs_create_cq(id->pub.verbs, (int)size, &id->pub, made->channel);
 	if (made->cq)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "common/macros.h"
+#include "common/verbs.h"
 
 enum {
 	BATCH = 16,
@@ -89,12 +90,12 @@ bool rings_poll(struct rings *rings, message_handler *handler, void *context)
 
 	/* The loop is bounded: a peer that respects its credits cannot cause more completions. */
 	for (int left = SEND_QUEUE + MOVE_CREDITS; count == BATCH && left > 0; left -= BATCH) {
-		count = ibv_poll_cq(rings->cq, BATCH, completions);
+		count = verbs_poll(rings->cq, BATCH, completions);
 		found |= count > 0;
 		/* A provider that polls through the kernel may lack memory for a moment. */
-		if (count < 0 && errno != ENOMEM && errno != EACCES)
+		if (count < 0 && count != -ENOMEM && count != -EACCES)
 			fail(rings, "the CQ has failed");
-		rings->was_refused |= count < 0 && errno == EACCES;
+		rings->was_refused |= count == -EACCES;
 		for (const struct ibv_wc *wc = completions; wc < completions + MAX(count, 0); wc++)
 			if (wc->status == IBV_WC_RETRY_EXC_ERR)
 				fail(rings, "the peer does not answer by RDMA; the link is lost, "

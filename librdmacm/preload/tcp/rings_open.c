@@ -39,12 +39,13 @@ static int open_memory(struct rings *rings)
 	rings->received_messages = (void *)(rings->send_ring + rings->size);
 	rings->sent_messages = rings->received_messages + MOVE_CREDITS;
 
-	rings->remote_mr = (ibv_reg_mr)(rings->pd, rings->receive_ring, rings->size,
-					IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+	rings->remote_mr =
+		verbs_new((ibv_reg_mr)(rings->pd, rings->receive_ring, rings->size,
+				       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
 	if (!rings->remote_mr)
 		return creation_error();
-	rings->local_mr = (ibv_reg_mr)(rings->pd, rings->send_ring, local_size(rings),
-				       IBV_ACCESS_LOCAL_WRITE);
+	rings->local_mr = verbs_new((ibv_reg_mr)(rings->pd, rings->send_ring, local_size(rings),
+						 IBV_ACCESS_LOCAL_WRITE));
 	return rings->local_mr ? 0 : creation_error();
 }
 
@@ -82,7 +83,7 @@ int rings_open(struct rings *rings, struct rdma_cm_id *id, struct ibv_comp_chann
 
 	rings->size = size;
 	rings->is_iwarp = id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
-	rings->pd = ibv_alloc_pd(id->verbs);
+	rings->pd = verbs_new(ibv_alloc_pd(id->verbs));
 	if (!rings->pd)
 		return creation_error();
 	ret = open_memory(rings);

@@ -11,7 +11,7 @@ int region_register(struct ibv_pd *pd, void *bytes, size_t size, unsigned int ac
 {
 	int ret;
 
-	*mr = (ibv_reg_mr)(pd, bytes, size, (int)access);
+	*mr = verbs_new((ibv_reg_mr)(pd, bytes, size, (int)access));
 	if (*mr)
 		return 0;
 	ret = creation_error();

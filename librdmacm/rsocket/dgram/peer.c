@@ -201,7 +201,7 @@ static int use_route(struct dgram_peer *peer)
 	if (ret)
 		return ret;
 	forget_route(peer);
-	peer->ah = ibv_create_ah(own->pd, &attr);
+	peer->ah = verbs_new(ibv_create_ah(own->pd, &attr));
 	peer->mtu = (size_t)128 << (id->route.path_rec->mtu & 7);
 	return peer->ah ? 0 : last_error();
 }

@@ -61,8 +61,8 @@ static int create_queues(struct dgram_qp *qp)
 
 	qp->channel = comp_channel_create(qp->id->verbs);
 	if (qp->channel)
-		qp->cq = ibv_create_cq(qp->id->verbs, (int)(qp->sends + qp->receives), NULL,
-				       qp->channel, 0);
+		qp->cq = verbs_create_cq(qp->id->verbs, (int)(qp->sends + qp->receives), NULL,
+					 qp->channel);
 	attr.send_cq = attr.recv_cq = qp->cq;
 	if (!qp->cq || rdma_create_qp(qp->id, NULL, &attr))
 		return creation_error();

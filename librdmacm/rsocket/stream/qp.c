@@ -88,7 +88,7 @@ int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct siz
 	ret = fit_device(qp, id->verbs);
 	if (ret)
 		return ret;
-	qp->pd = ibv_alloc_pd(id->verbs);
+	qp->pd = verbs_new(ibv_alloc_pd(id->verbs));
 	if (!qp->pd)
 		return creation_error();
 	qp->channel = comp_channel_create(id->verbs);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Unreliable datagrams: service look-ups and multicast. */
 #include <rdma/rdma_verbs.h>
+#include <string.h>
 
 #include "scenario.h"
 
@@ -133,6 +134,8 @@ static void multicast_refused(int variant UNUSED)
 	CALL(rdma_join_multicast(new_id(RDMA_PS_UDP), address(GROUP, 0), NULL));
 	CALL(rdma_join_multicast(bound_id(RDMA_PS_TCP), address(GROUP, 0), NULL));
 	CALL(rdma_join_multicast(routed_id(RDMA_PS_UDP, own_host(0)), address(GROUP, 0), NULL));
+	if (!strcmp(setting("RDMA_TEST_FABRIC"), "roce"))
+		differs("kernel-errno", "-1 EOPNOTSUPP");
 	CALL(rdma_join_multicast(id, address("ff0e::1:2", 0), NULL));
 }
 

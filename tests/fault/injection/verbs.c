@@ -64,6 +64,12 @@ static struct ibv_qp *fail_without_errno(struct ibv_pd *pd, struct ibv_qp_init_a
 	return NULL;
 }
 
+static struct ibv_comp_channel *fail_to_create_channel(struct ibv_context *context)
+{
+	(void)context;
+	return NULL;
+}
+
 START_TEST(a_provider_that_breaks_the_conventions_still_gives_an_errno)
 {
 	struct ibv_qp_init_attr attr = qp_attributes(IBV_QPT_RC);
@@ -73,6 +79,8 @@ START_TEST(a_provider_that_breaks_the_conventions_still_gives_an_errno)
 	assert_fails(rdma_create_qp(id, NULL, &attr), ODD_ERROR);
 	injected_verbs.create_qp = fail_without_errno;
 	assert_fails(rdma_create_qp(id, NULL, &attr), EIO);
+	injected_verbs.create_comp_channel = fail_to_create_channel;
+	assert_fails((errno = EBUSY, rdma_create_qp(id, NULL, &attr)), EIO);
 	close_id(id);
 }
 END_TEST

@@ -100,18 +100,29 @@ START_TEST(the_type_and_port_space_complete_each_other)
 }
 END_TEST
 
-START_TEST(resolver_failures_keep_their_codes)
+static void assert_resolver_fails(const char *node, const char *service,
+				  const struct rdma_addrinfo *hints, int code, int error)
+{
+	struct rdma_addrinfo *info;
+	int result, cause;
+
+	errno = 0;
+	result = rdma_getaddrinfo(node, service, hints, &info);
+	cause = errno;
+	ck_assert_int_eq(result, code);
+	ck_assert_int_eq(cause, error);
+}
+
+START_TEST(resolver_failures_keep_their_codes_and_set_errno)
 {
 	struct rdma_addrinfo numeric = { .ai_flags = RAI_NUMERICHOST };
 	struct rdma_addrinfo ipv4 = { .ai_flags = RAI_NUMERICHOST, .ai_family = AF_INET };
 	struct rdma_addrinfo clash = { .ai_qp_type = IBV_QPT_UD, .ai_port_space = RDMA_PS_TCP };
-	struct rdma_addrinfo *info;
 
-	ck_assert_int_eq(rdma_getaddrinfo("localhost", SERVICE, &numeric, &info), EAI_NONAME);
-	ck_assert_int_eq(rdma_getaddrinfo(host(AF_INET), "no-such-service", NULL, &info),
-			 EAI_SERVICE);
-	ck_assert_int_eq(rdma_getaddrinfo(host(AF_INET6), SERVICE, &ipv4, &info), EAI_ADDRFAMILY);
-	ck_assert_int_eq(rdma_getaddrinfo(host(AF_INET), SERVICE, &clash, &info), EAI_SOCKTYPE);
+	assert_resolver_fails("localhost", SERVICE, &numeric, EAI_NONAME, ENOENT);
+	assert_resolver_fails(host(AF_INET), "no-such-service", NULL, EAI_SERVICE, ENOENT);
+	assert_resolver_fails(host(AF_INET6), SERVICE, &ipv4, EAI_ADDRFAMILY, ENOENT);
+	assert_resolver_fails(host(AF_INET), SERVICE, &clash, EAI_SOCKTYPE, EINVAL);
 }
 END_TEST
 
@@ -195,7 +206,7 @@ static void add_tests(TCase *tests)
 	add_for_each_family(tests, no_hints_give_one_reliable_destination);
 	add_for_each_family(tests, a_passive_result_has_only_a_source);
 	tcase_add_test(tests, the_type_and_port_space_complete_each_other);
-	tcase_add_test(tests, resolver_failures_keep_their_codes);
+	tcase_add_test(tests, resolver_failures_keep_their_codes_and_set_errno);
 	tcase_add_test(tests, a_host_name_is_looked_up);
 	tcase_add_test(tests, a_hinted_source_is_copied_and_no_route_is_added);
 	tcase_add_test(tests, with_neither_node_nor_service_the_hints_are_copied);

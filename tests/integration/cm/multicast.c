@@ -261,10 +261,9 @@ END_TEST
 
 START_TEST(roce_has_no_ipv6_groups)
 {
-	const int kernel_enotsupp = 524;
 	struct rdma_cm_id *id = open_bound(RDMA_PS_UDP, fabric_address(FIRST_DEVICE, AF_INET6));
 
-	assert_fails(join(id, "ff15::1"), kernel_enotsupp);
+	assert_fails(join(id, "ff15::1"), EOPNOTSUPP);
 	close_id(id);
 }
 END_TEST

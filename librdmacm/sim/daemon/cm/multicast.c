@@ -5,12 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/macros.h"
 #include "sim/daemon/cm/channel.h"
 
 enum {
 	MULTICAST_QP_NUM = 0xffffff,
-	/* The kernel's internal ENOTSUPP, which it leaks to user space here. */
-	KERNEL_ENOTSUPP = 524,
 };
 
 struct membership {
