@@ -8,10 +8,19 @@ atomic_bool locks_block_signals;
 _Thread_local unsigned int signal_block_depth;
 static _Thread_local sigset_t before;
 
+/* A blocked fault would kill the program instead of reaching its handler. */
+static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP };
+
+bool signal_is_fault(int number)
+{
+	for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
+		if (faults[i] == number)
+			return true;
+	return false;
+}
+
 void signals_block(void)
 {
-	/* A blocked fault would kill the program instead of reaching its handler. */
-	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP };
 	sigset_t blocked;
 
 	if (!signal_block_depth) {

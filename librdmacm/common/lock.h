@@ -30,6 +30,8 @@ struct lock {
 /* Once this is set, a lock blocks its holder's signals, so that handlers can take the lock too. */
 extern atomic_bool locks_block_signals;
 
+bool signal_is_fault(int number);
+
 /* Block and unblock all signals but faults, for this thread. The calls nest. */
 void signals_block(void);
 void signals_unblock(void);

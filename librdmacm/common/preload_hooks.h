@@ -13,6 +13,7 @@
 PRELOAD_HOOK int rspreload_hide_fd(int fd);
 PRELOAD_HOOK bool rspreload_is_caller(void);
 PRELOAD_HOOK void rspreload_adopt_thread(void);
+PRELOAD_HOOK bool rspreload_take_interruption(bool obeys_restart);
 
 /*
  * For a new close-on-exec descriptor that outlives the call. A preloaded program does not know of
@@ -38,6 +39,15 @@ static inline void preload_adopt_thread(void)
 {
 	if (rspreload_adopt_thread)
 		rspreload_adopt_thread();
+}
+
+/*
+ * Call before a sleep. Returns true, once, if a handler has run during the preloaded program's
+ * call, so that the sleep must give EINTR.
+ */
+static inline bool preload_take_interruption(bool obeys_restart)
+{
+	return rspreload_take_interruption && rspreload_take_interruption(obeys_restart);
 }
 
 #endif

@@ -54,6 +54,7 @@ __attribute__((format(printf, 3, 0))) API int __vdprintf_chk(int fd, int flag, c
 	X(setresuid) X(setreuid) X(setuid) X(setns) X(unshare) X(prctl) \
 	X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) X(popen) X(posix_spawn) \
 	X(posix_spawnp) X(posix_spawn_file_actions_adddup2) X(system) X(wordexp) \
+	X(sigaction) X(siginterrupt) X(signal) X(sigset) X(sysv_signal) \
 	X(clone) X(_Fork) X(daemon) X(_exit) X(pthread_exit) X(mmap) X(syscall)
 /* clang-format on */
 

@@ -7,6 +7,7 @@
 #include "common/macros.h"
 #include "common/sockaddr.h"
 #include "preload/base/cleanup.h"
+#include "preload/base/handlers.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/base/rsocket_calls.h"
@@ -277,6 +278,7 @@ static int accept_either(struct direct_socket *listener, int fd, struct sockaddr
 		if (ready < 0) {
 			ret = last_error();
 			ret = ret == -EINTR && timeout < 0 && handlers_restart() ? -EAGAIN : ret;
+			interruption_clear();
 		} else if (sources[0].revents && (!sources[1].revents || turn++ % 2)) {
 			ret = accept_rsocket(listener, addr, size, flags);
 		} else {

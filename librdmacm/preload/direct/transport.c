@@ -4,15 +4,18 @@
 #include <rdma/rsocket.h>
 
 #include "common/fork.h"
+#include "preload/base/handlers.h"
 #include "preload/base/real.h"
 #include "preload/direct/client.h"
 
 bool direct_call_begin(struct direct_call *call, int fd)
 {
 	call->sock = direct_get(fd);
-	if (call->sock)
-		cleanup_push(&call->cleanup, direct_put, call->sock);
-	return call->sock;
+	if (!call->sock)
+		return false;
+	interruption_clear();
+	cleanup_push(&call->cleanup, direct_put, call->sock);
+	return true;
 }
 
 void direct_call_end(struct direct_call *call)

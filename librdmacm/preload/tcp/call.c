@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "preload/base/caller.h"
+#include "preload/base/handlers.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/tcp/client_port.h"
@@ -21,7 +22,6 @@ enum {
 	MOST_BUSY_WEIGHT = 1024 * 1024,
 	/* TCP spends about as much on a call as on this many bytes. */
 	LEAST_WEIGHT = 8 * 1024,
-	MOST_DOUBTS = 16,
 };
 
 static void let_others_send(struct tcp_socket *sock)
@@ -53,6 +53,7 @@ void tcp_call_begin_with(struct tcp_call *call, struct tcp_socket *sock, int fd)
 	call->fd = fd;
 	call->count = NULL;
 	call->is_sender = false;
+	interruption_clear();
 	cleanup_push(&call->cleanup, release, call);
 }
 
@@ -152,35 +153,13 @@ static bool is_busy(const struct tcp_socket *sock, uint32_t threshold, int64_t n
 	return sock->weight / periods >= MIN(threshold, MOST_BUSY_WEIGHT);
 }
 
-/* A running signal handler has its signal blocked, unless it was installed with SA_NODEFER. */
-static bool may_be_in_handler(void)
-{
-	sigset_t blocked;
-
-	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-	for (int number = 1; number < NSIG; number++) {
-		struct sigaction action;
-
-		if (sigismember(&blocked, number) == 1 && !sigaction(number, NULL, &action) &&
-		    action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
-			return true;
-	}
-	return false;
-}
-
 /*
- * A handler had better not start a thread: it may have interrupted pthread_create(), or an
- * allocator that bypasses the private heap. Some threads always block signals, so the start is put
- * off at most MOST_DOUBTS times.
+ * A handler does not start the thread. It may have interrupted pthread_create(), or an allocator
+ * that bypasses the private heap.
  */
 static bool should_leave_start_to_next_call(void)
 {
-	static THREAD_LOCAL unsigned int doubts;
-
-	if (loop_id() || doubts == MOST_DOUBTS)
-		return false;
-	doubts = may_be_in_handler() ? doubts + 1 : 0;
-	return doubts;
+	return !loop_id() && handler_is_running();
 }
 
 static void start_move(struct tcp_socket *sock, int fd)

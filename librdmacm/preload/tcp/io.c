@@ -55,7 +55,7 @@ void tcp_defer_error(struct tcp_socket *sock, int ret)
  */
 static bool kernel_can_wait(struct transfer *transfer)
 {
-	return !transfer->done &&
+	return !transfer->done && !transfer_is_interrupted(transfer) &&
 	       (!transfer->waiting_since || transfer_deadline(transfer) == NEVER);
 }
 
@@ -64,8 +64,13 @@ static ssize_t poll_kernel(struct transfer *transfer)
 	struct pollfd request = { transfer->call->fd,
 				  transfer->direction == INPUT ? POLLIN : POLLOUT, 0 };
 	const struct timespec left = clock_timespec(clock_ns_until(transfer_deadline(transfer)));
-	const int ready = left.tv_sec || left.tv_nsec ? REAL(ppoll)(&request, 1, &left, NULL) : 0;
+	int ready;
 
+	if (!left.tv_sec && !left.tv_nsec)
+		return -EAGAIN;
+	if (transfer_is_interrupted(transfer))
+		return -EINTR;
+	ready = REAL(ppoll)(&request, 1, &left, NULL);
 	return ready ? negative_errno(ready) : -EAGAIN;
 }
 

@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "preload/base/handlers.h"
 #include "preload/base/real.h"
 #include "preload/tcp/progress.h"
 #include "preload/tcp/setup.h"
@@ -15,6 +16,7 @@
 static ssize_t await_change(struct transfer *transfer)
 {
 	struct tcp_socket *sock = transfer->call->sock;
+	int ret;
 
 	if (!clock_ns_until(transfer_deadline(transfer)))
 		return -EAGAIN;
@@ -29,7 +31,12 @@ static ssize_t await_change(struct transfer *transfer)
 	move_arm(sock->move);
 	if (!sock->has_waiters)
 		return TRY_AGAIN;
-	return tcp_socket_sleep(sock, transfer_end_of_sleep(transfer)) ? -EINTR : TRY_AGAIN;
+	if (transfer_is_interrupted(transfer))
+		return -EINTR;
+	interruption_arm(&sock->changes);
+	ret = tcp_socket_sleep(sock, transfer_end_of_sleep(transfer));
+	interruption_arm(NULL);
+	return ret ? -EINTR : TRY_AGAIN;
 }
 
 static ssize_t receive_locked(struct transfer *transfer, struct tcp_socket *sock)

@@ -2,6 +2,7 @@
 #include "preload/tcp/transfer.h"
 
 #include "common/clock.h"
+#include "preload/base/handlers.h"
 #include "preload/base/real.h"
 
 /* The kernel is asked in each call, since another process may change the flags and options. */
@@ -38,4 +39,9 @@ int64_t transfer_end_of_sleep(struct transfer *transfer)
 	const int64_t deadline = transfer_deadline(transfer);
 
 	return deadline == NEVER && transfer->done ? NEVER - 1 : deadline;
+}
+
+bool transfer_is_interrupted(struct transfer *transfer)
+{
+	return interruption && interruption_ends_call(transfer_deadline(transfer) == NEVER);
 }

@@ -33,4 +33,7 @@ int64_t transfer_deadline(struct transfer *transfer);
  */
 int64_t transfer_end_of_sleep(struct transfer *transfer);
 
+/* Whether a handler has run while the call was awake, so that it must give EINTR and not sleep. */
+bool transfer_is_interrupted(struct transfer *transfer);
+
 #endif

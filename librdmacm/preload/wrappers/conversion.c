@@ -2,6 +2,7 @@
 #include "preload/wrappers/conversion.h"
 
 #include "preload/base/caller.h"
+#include "preload/base/handlers.h"
 #include "preload/base/real.h"
 #include "preload/direct/client.h"
 #include "preload/direct/options.h"
@@ -78,9 +79,12 @@ bool convert_refused(struct tcp_socket *tcp, int fd)
 {
 	const int state = cancel_disable();
 	struct direct_socket *sock = start_trying(tcp, fd);
-	const bool is_connected =
-		sock && !client_await_outcome(sock, fd, true) && sock->state == DIRECT_ON_RDMA;
+	bool is_connected;
 
+	/* A signal that did not end TCP's attempt does not end this one. */
+	interruption_clear();
+	is_connected =
+		sock && !client_await_outcome(sock, fd, true) && sock->state == DIRECT_ON_RDMA;
 	if (is_connected) {
 		/* This call reports the success, so the program's next connect() gives EISCONN. */
 		client_connect(sock, fd, &sock->destination.sa,

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "preload/base/caller.h"
+#include "preload/base/handlers.h"
 #include "preload/base/real.h"
 #include "preload/direct/shadow.h"
 #include "preload/direct/wait.h"
@@ -139,6 +140,7 @@ static int finish_waiting(const struct waiting *waiting, int count)
 	 */
 	int late = 0;
 
+	interruption_clear();
 	while (any_needs_us(waiting, count)) {
 		int timeout_ms;
 
@@ -147,6 +149,8 @@ static int finish_waiting(const struct waiting *waiting, int count)
 		if (count || late == 2)
 			return (int)libc_result(count);
 		timeout_ms = clock_poll_timeout(waiting->deadline);
+		if (timeout_ms && interruption_ends_call(false))
+			return (int)libc_result(-EINTR);
 		late += !timeout_ms;
 		count = REAL(epoll_pwait)(waiting->epoll_fd, waiting->events, waiting->room,
 					  timeout_ms, waiting->mask);

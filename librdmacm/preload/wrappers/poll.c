@@ -6,6 +6,7 @@
 #include "common/selection.h"
 #include "preload/base/caller.h"
 #include "preload/base/cleanup.h"
+#include "preload/base/handlers.h"
 #include "preload/base/heap.h"
 #include "preload/base/real.h"
 #include "preload/direct/wait.h"
@@ -75,21 +76,26 @@ static void end_entries(struct polling *polling)
 
 static int ask_kernel(struct polling *polling, struct findings found, int64_t deadline)
 {
-	const struct timespec left = clock_timespec(deadline ? clock_ns_until(deadline) : 0);
 	const sigset_t *mask = found.has_ready ? NULL : polling->mask;
 	struct pollfd *last = &polling->requests[polling->count];
 	const nfds_t count = polling->count + (polling->wakeup >= 0);
+	struct timespec left;
 	int ret;
 
 	if (!found.has_kernel && !deadline && !mask)
 		return 0;
 	*last = (struct pollfd){ polling->wakeup < 0 ? -1 : wakeup_fd(polling->wakeup), POLLIN, 0 };
+	interruption_arm(&last->fd);
+	if (interruption_ends_call(false))
+		deadline = 0;
+	left = clock_timespec(deadline ? clock_ns_until(deadline) : 0);
 	if (found.has_direct)
 		ret = direct_poll(polling->requests, count, deadline, mask);
 	else
 		ret = (int)negative_errno(REAL(ppoll)(polling->requests, count,
 						      deadline == NEVER ? NULL : &left, mask));
-	if (last->revents)
+	interruption_arm(NULL);
+	if (last->revents & POLLIN)
 		wakeup_clear(polling->wakeup);
 	/* poll() reports a signal only if nothing is ready. */
 	return ret == -EINTR && found.has_ready ? 0 : ret;
@@ -158,6 +164,8 @@ static int await_any(struct polling *polling, int64_t deadline)
 		end_entries(polling);
 		if (ret || (!is_stale && !clock_ns_until(deadline)))
 			return ret;
+		if (!is_stale && interruption_ends_call(false))
+			return -EINTR;
 		if (!can_sleep)
 			prepare_to_sleep(polling, &spin_until);
 	}
@@ -167,6 +175,7 @@ static void finish(void *argument)
 {
 	struct polling *polling = argument;
 
+	interruption_arm(NULL);
 	end_entries(polling);
 	if (polling->wakeup >= 0)
 		wakeup_give_back(polling->wakeup);
@@ -190,6 +199,7 @@ static int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline, const 
 		polling.entries = polling.allocated;
 		polling.requests = (void *)(polling.entries + count);
 	}
+	interruption_clear();
 	cleanup_push(&cleanup, finish, &polling);
 	ret = await_any(&polling, deadline);
 	cleanup_run(&cleanup);

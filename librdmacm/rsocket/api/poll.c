@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "common/preload_hooks.h"
 #include "common/selection.h"
 #include "rsocket/api/call.h"
 #include "rsocket/poll/watcher.h"
@@ -189,6 +190,8 @@ static int poll_plain(struct polling *polling, int64_t timeout, bool *woken)
 	int ready = 0;
 
 	*last = (struct pollfd){ polling->watcher ? polling->watcher->epoll_fd : -1, POLLIN, 0 };
+	if (timeout && preload_take_interruption(false))
+		return -EINTR;
 	if (count)
 		ready = ppoll(polling->plain, count, timeout == NEVER ? NULL : &limit,
 			      timeout ? polling->mask : NULL);

@@ -241,9 +241,12 @@ static void wake_up_on_cancel(void *argument)
 static int await_wakeup(sem_t *wakeup, int64_t deadline)
 {
 	const struct timespec limit = clock_timespec(deadline);
-	const int failed = deadline == NEVER ? sem_wait(wakeup)
-					     : sem_clockwait(wakeup, CLOCK_MONOTONIC, &limit);
+	int failed;
 
+	if (preload_take_interruption(deadline >= NEVER - 1))
+		return -EINTR;
+	failed = deadline == NEVER ? sem_wait(wakeup)
+				   : sem_clockwait(wakeup, CLOCK_MONOTONIC, &limit);
 	return failed && errno == EINTR ? -EINTR : 0;
 }
 

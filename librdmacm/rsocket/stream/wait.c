@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include "common/preload_hooks.h"
 #include "rsocket/stream/stream.h"
 
 #include <poll.h>
@@ -71,6 +72,8 @@ static int block(struct ibv_comp_channel *channel, int64_t deadline)
 	struct pollfd request = { .fd = channel->fd, .events = POLLIN };
 	struct timespec left;
 
+	if (preload_take_interruption(deadline >= NEVER - 1))
+		return -EINTR;
 	if (deadline == NEVER)
 		return read_event(channel);
 	left = clock_timespec(clock_ns_until(deadline));

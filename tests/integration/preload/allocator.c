@@ -109,6 +109,21 @@ START_TEST(a_handler_transfers_and_waits)
 }
 END_TEST
 
+static void talk_by_tcp(void)
+{
+	for (int i = 0; i < 10 * MANY; i++)
+		require(!exchange_avoids_tcp(), "the connection has moved");
+}
+
+START_TEST(a_handler_leaves_the_first_move_to_a_later_call)
+{
+	unsetenv("RDMACM_PRELOAD_AFTER_BYTES");
+	shared = link_at(first_address());
+	run_inside_allocator(talk_by_tcp);
+	assert_talk_by_rdma(shared.client, shared.server);
+}
+END_TEST
+
 static void close_both(void)
 {
 	require(!close(shared.client), "close: %m");
@@ -149,9 +164,14 @@ static void listen_connect_and_close(void)
 	close_both();
 }
 
-/* The handler loads the providers, opens the device and starts the threads. */
-START_TEST(a_handler_makes_the_first_connection)
+/*
+ * For a direct connection, the handler loads the providers, opens the device and starts the
+ * threads. A move needs the background thread, which another connection starts.
+ */
+START_TEST(a_handler_makes_a_connection)
 {
+	if (!uses_direct_connections())
+		new_link();
 	address = first_address();
 	run_inside_allocator(listen_connect_and_close);
 }
@@ -299,7 +319,7 @@ static void add_common_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, share_one_arena, NULL);
 	tcase_add_test(tests, a_handler_closes_a_connection);
-	tcase_add_test(tests, a_handler_makes_the_first_connection);
+	tcase_add_test(tests, a_handler_makes_a_connection);
 	tcase_add_test(tests, a_handler_is_refused);
 }
 
@@ -315,6 +335,7 @@ static void add_default_tests(TCase *tests)
 static void add_io_tests(TCase *tests)
 {
 	use_moved_connections(tests);
+	tcase_add_test(tests, a_handler_leaves_the_first_move_to_a_later_call);
 	tcase_add_test(tests, a_handler_transfers_and_waits);
 }
 

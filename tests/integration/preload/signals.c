@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A signal handler uses the very sockets that the interrupted code is using. */
+#include <limits.h>
 #include <setjmp.h>
 #include <sys/ioctl.h>
 #include <sys/time.h>
@@ -264,6 +265,11 @@ static void count_interruption(int number)
 	interruptions++;
 }
 
+static void ignore_signal(int number)
+{
+	(void)number;
+}
+
 START_TEST(writing_after_shutdown_raises_sigpipe)
 {
 	struct iovec piece = { "x", 1 };
@@ -296,12 +302,114 @@ START_TEST(writing_to_a_closed_peer_raises_sigpipe)
 }
 END_TEST
 
+/* Calls then poll for long enough that the timer's only signal comes before they sleep. */
+static void open_with_long_polling(void)
+{
+	char path[PATH_MAX];
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/polling_time", getenv("RDMACM_RSOCKET_DIR"));
+	fd = creat(path, 0644);
+	put_text(fd, "300000");
+	assert_ok(close(fd));
+	shared = new_link();
+}
+
+static void interrupt_soon(int flags)
+{
+	const struct sigaction action = { .sa_handler = count_interruption, .sa_flags = flags };
+
+	assert_ok(sigaction(SIGALRM, &action, NULL));
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 150000 }, NULL);
+}
+
+START_TEST(a_signal_interrupts_a_call_that_is_still_polling)
+{
+	const struct timeval limit = { .tv_sec = WAIT_LIMIT_MS / 1000 };
+	char byte;
+
+	open_with_long_polling();
+	interrupt_soon(0);
+	assert_fails((int)read(shared.server, &byte, 1), EINTR);
+	for (int i = 0; i < WAITERS; i++) {
+		interrupt_soon(SA_RESTART);
+		assert_fails(waiters[i](shared.server, POLLIN, WAIT_LIMIT_MS, NULL), EINTR);
+	}
+	assert_ok(setsockopt(shared.server, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)));
+	interrupt_soon(SA_RESTART);
+	assert_fails((int)read(shared.server, &byte, 1), EINTR);
+}
+END_TEST
+
+static void answer_after_polling(int number)
+{
+	(void)number;
+	if (interruptions++)
+		faults += write(shared.client, "x", 1) != 1;
+	else
+		alarm(1);
+}
+
+START_TEST(a_restarting_or_earlier_signal_does_not_interrupt_a_polling_call)
+{
+	char byte;
+
+	open_with_long_polling();
+	assert_ok(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = ignore_signal }, NULL));
+	raise(SIGUSR1);
+	ck_assert_int_eq(poll(&(struct pollfd){ shared.server, POLLIN, 0 }, 1, 400), 0);
+	raise(SIGUSR1);
+	signal(SIGALRM, answer_after_polling);
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 150000 }, NULL);
+	ck_assert_int_eq(read(shared.server, &byte, 1), 1);
+}
+END_TEST
+
+static void note_value(int number, siginfo_t *info, void *context)
+{
+	interruptions = number == SIGUSR1 && context ? info->si_value.sival_int : -1;
+}
+
+START_TEST(the_program_sees_its_own_handlers)
+{
+	struct sigaction action = { .sa_sigaction = note_value, .sa_flags = SA_SIGINFO };
+	struct sigaction old;
+
+	ck_assert(signal(SIGUSR1, ignore_signal) == SIG_DFL);
+	ck_assert(sysv_signal(SIGUSR1, count_interruption) == ignore_signal);
+	assert_ok(sigaction(SIGUSR1, &action, &old));
+	ck_assert(old.sa_handler == count_interruption && !(old.sa_flags & SA_SIGINFO));
+	assert_ok(sigqueue(getpid(), SIGUSR1, (union sigval){ .sival_int = 42 }));
+	ck_assert_int_eq(interruptions, 42);
+	assert_ok(sigaction(SIGUSR1, &old, &action));
+	ck_assert(action.sa_sigaction == note_value && action.sa_flags & SA_SIGINFO);
+	raise(SIGUSR1);
+	ck_assert_int_eq(interruptions, 43);
+	/* sysv_signal() has asked for SA_RESETHAND. */
+	ck_assert(signal(SIGUSR1, SIG_IGN) == SIG_DFL);
+	assert_fails(sigaction(SIGKILL, &old, NULL), EINVAL);
+	assert_fails(sigaction(NSIG, &old, NULL), EINVAL);
+	ck_assert(signal(-1, ignore_signal) == SIG_ERR);
+}
+END_TEST
+
+START_TEST(a_connection_moves_after_a_jump_out_of_a_handler)
+{
+	signal(SIGUSR1, jump_back);
+	if (!sigsetjmp(before_read, true))
+		raise(SIGUSR1);
+	shared = new_link();
+}
+END_TEST
+
 static void add_common_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_handler_interrupts_the_same_calls);
 	tcase_add_test(tests, a_handler_interrupts_a_blocked_send);
 	tcase_add_test(tests, a_blocked_read_restarts_only_if_asked);
 	tcase_add_test(tests, a_signal_ends_a_wait_for_all_that_has_got_some);
+	tcase_add_test(tests, a_signal_interrupts_a_call_that_is_still_polling);
+	tcase_add_test(tests, a_restarting_or_earlier_signal_does_not_interrupt_a_polling_call);
 	tcase_add_test(tests, a_handler_ends_a_blocked_read);
 	tcase_add_test(tests, a_handler_closes_the_socket_that_is_being_read);
 	tcase_add_test(tests, writing_after_shutdown_raises_sigpipe);
@@ -319,6 +427,8 @@ static void add_moved_tests(TCase *tests)
 	use_moved_connections(tests);
 	add_common_tests(tests);
 	tcase_add_test(tests, a_handler_jumps_out_of_a_blocked_read);
+	tcase_add_test(tests, a_connection_moves_after_a_jump_out_of_a_handler);
+	tcase_add_test(tests, the_program_sees_its_own_handlers);
 }
 
 const struct test_suite direct_signals_suite = { "direct_signals", FABRIC_DEVICES, add_direct_tests,

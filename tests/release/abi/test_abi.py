@@ -129,7 +129,8 @@ class Preload(unittest.TestCase):
     def test_exports_only_calls_of_libc_and_its_hooks(self):
         libc = output(*CC, "-print-file-name=libc.so.6").strip()
         known = {text.split()[1].split("@")[0] for text in exports(libc)}
-        hooks = {"rspreload_adopt_thread", "rspreload_hide_fd", "rspreload_is_caller"}
+        hooks = {"rspreload_adopt_thread", "rspreload_hide_fd", "rspreload_is_caller",
+                 "rspreload_take_interruption"}
         self.assertEqual({text.split()[1] for text in exports(PRELOAD)} - known, hooks)
 
 
