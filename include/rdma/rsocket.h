@@ -88,11 +88,11 @@ int rbind(int socket, const struct sockaddr *addr, socklen_t addrlen);
  * @backlog: how many connections are completed ahead of raccept(); cut to 4096
  *
  * As listen(2). Beyond the backlog, 4096 more requests wait unanswered, and further ones are
- * refused. A listener has its address to itself, whatever SO_REUSEADDR and SO_REUSEPORT say.
+ * refused. Listeners of one process can share an address with SO_REUSEPORT.
  *
  * Return: 0, or -1 with errno set.
  * Errors: as for any rsocket; exhaustion.
- * EADDRINUSE: Another rsocket is bound to the address.
+ * EADDRINUSE: Another rsocket is bound to the address, and does not share it.
  * EINVAL: The stream has been connected.
  * EOPNOTSUPP: The rsocket is not a stream.
  * See: raccept(), rbind()
@@ -123,7 +123,7 @@ int raccept(int socket, struct sockaddr *addr, socklen_t *addrlen);
 /**
  * rconnect() - connect a stream, or choose a datagram socket's peer
  * @socket: the rsocket
- * @addr: the peer; AF_UNSPEC ends a stream's attempt, or forgets a datagram socket's peer
+ * @addr: the peer; AF_UNSPEC ends an attempt or a listener, or forgets a datagram socket's peer
  * @addrlen: the address's size
  *
  * As connect(2). A non-blocking stream goes on connecting in the background: wait for POLLOUT with

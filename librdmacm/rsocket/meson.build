@@ -22,6 +22,7 @@ rsocket_sources = files(
   'proto/dgram_wire.c',
   'proto/flow.c',
   'proto/wire.c',
+  'stream/bind.c',
   'stream/close.c',
   'stream/connect.c',
   'stream/io.c',
@@ -31,6 +32,7 @@ rsocket_sources = files(
   'stream/qp.c',
   'stream/qp_io.c',
   'stream/request.c',
+  'stream/shared_port.c',
   'stream/stream.c',
   'stream/wait.c',
 )

@@ -173,6 +173,9 @@ static void cache_option(struct rsock *sock, int level, int name, const void *va
 	case OPTION(SOL_SOCKET, SO_REUSEADDR):
 		options->reuse_address = read_int(sock, level, name);
 		break;
+	case OPTION(SOL_SOCKET, SO_REUSEPORT):
+		options->reuse_port = read_int(sock, level, name);
+		break;
 	case OPTION(IPPROTO_TCP, TCP_USER_TIMEOUT):
 		options->user_timeout = read_int(sock, level, name) * NS_PER_MS;
 		break;
@@ -212,8 +215,8 @@ static int check_ordinary_option(struct rsock *sock, int level, int name)
 	/* Corking and segmenting would separate a datagram from its header. */
 	if (level == IPPROTO_UDP || OPTION(level, name) == OPTION(SOL_SOCKET, SO_PEEK_OFF))
 		return -ENOPROTOOPT;
-	if (stream && stream->id && OPTION(level, name) == OPTION(IPPROTO_IPV6, IPV6_V6ONLY) &&
-	    sock->family == AF_INET6)
+	if (stream && (stream->id || stream->port) &&
+	    OPTION(level, name) == OPTION(IPPROTO_IPV6, IPV6_V6ONLY) && sock->family == AF_INET6)
 		return refuse(stream->id, EINVAL, "IPV6_V6ONLY must be set before rbind");
 	return 0;
 }

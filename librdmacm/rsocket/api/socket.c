@@ -134,7 +134,7 @@ API int rlisten(int socket, int backlog)
 	return rsock_result(socket, ret);
 }
 
-/* Returns the new descriptor. If none can be opened, the connection stays in the backlog. */
+/* Returns the new descriptor. After a failure the connection stays in the backlog. */
 static int take_connection(struct rsock *listener, struct rsock **result)
 {
 	struct rsock *sock;
@@ -148,6 +148,11 @@ static int take_connection(struct rsock *listener, struct rsock **result)
 	fd = open_kernel_socket(listener->family, SOCK_STREAM, listener->for_preload);
 	if (fd < 0)
 		return fd;
+	ret = table_reserve(fd);
+	if (ret) {
+		fd_close(fd);
+		return ret;
+	}
 	options_pass_on(listener, fd);
 	sock = &stream_take_connection(stream_of(listener))->sock;
 	rsock_lock(sock);

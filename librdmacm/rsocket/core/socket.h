@@ -77,6 +77,7 @@ struct socket_options {
 	int64_t keepalive_idle;
 	int64_t user_timeout; /* TCP_USER_TIMEOUT, which limits rconnect(); or 0 */
 	int reuse_address;
+	int reuse_port;
 	int v6_only; /* -1 for the system's default */
 	int tos;
 };

@@ -72,13 +72,20 @@ static bool replace(int fd, struct table_entry *entry)
 	return true;
 }
 
-int table_insert(struct table_entry *entry)
+int table_reserve(int fd)
 {
-	const int fd = entry->fd;
 	const int ret = fd_map_reserve(&map, fd);
 
 	if (ret == -EMFILE)
 		trace_error(NULL, "an rsocket's descriptor must be below %d", FD_MAP_LIMIT);
+	return ret;
+}
+
+int table_insert(struct table_entry *entry)
+{
+	const int fd = entry->fd;
+	const int ret = table_reserve(fd);
+
 	if (!ret && replace(fd, entry))
 		trace_error(NULL, "the last rsocket with fd %d was given to close, not rclose", fd);
 	return ret;

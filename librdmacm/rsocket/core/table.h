@@ -42,6 +42,8 @@ static inline void entry_get(struct table_entry *entry)
 bool entry_try_get(struct table_entry *entry);
 void entry_put(struct table_entry *entry);
 
+/* After this, table_insert() cannot fail for the descriptor. */
+int table_reserve(int fd);
 int table_insert(struct table_entry *entry);
 
 bool table_has(int fd);

@@ -19,12 +19,17 @@ enum {
 };
 
 #define FLUSH_TIMEOUT NS_PER_S
+/* How often a sender looks whether a peer has closed its QP. */
+#define UDP_READ_INTERVAL NS_PER_MS
+/* How often a blocked call polls if the CM thread cannot watch for it. */
+#define POLL_INTERVAL (10 * NS_PER_MS)
 
 struct dgram {
 	struct rsock sock;
 	struct dgram_peers peers;
 	bool read_shut;
 	bool write_shut;
+	int64_t udp_read_at; /* by a send */
 	bool udp_full;
 	bool answered_last; /* the last UDP send was an answer, so ICMP errors are ignored */
 
@@ -68,6 +73,17 @@ static void read_local_address(struct rsock *sock)
 	sock->sizes_fixed = true;
 }
 
+static int send_packet(const struct dgram *dgram, const union sockaddr_any *to, const void *packet,
+		       size_t size)
+{
+	const union sockaddr_any shown = address_map(dgram->sock.family, to);
+
+	if (sendto(dgram->sock.entry.fd, packet, size, MSG_DONTWAIT | MSG_NOSIGNAL, &shown.sa,
+		   sockaddr_size(&shown.sa)) < 0)
+		return last_error();
+	return 0;
+}
+
 static int send_by_udp(const struct dgram *dgram, const union sockaddr_any *to,
 		       const struct dgram_peer *peer, enum udp_operation operation,
 		       struct cursor data)
@@ -76,16 +92,12 @@ static int send_by_udp(const struct dgram *dgram, const union sockaddr_any *to,
 		peer ? peer->via->addr : address_wildcard(to->sa.sa_family, 0);
 	const struct udp_header header =
 		udp_header_build(&from, operation, dgram_qp_number(peer ? peer->via : NULL));
-	const union sockaddr_any shown = address_map(dgram->sock.family, to);
 	const size_t size = header.length + data.left;
 	uint8_t packet[sizeof(dgram->packet)];
 
 	memcpy(packet, &header, header.length);
 	cursor_gather(&data, packet + header.length, data.left);
-	if (sendto(dgram->sock.entry.fd, packet, size, MSG_DONTWAIT | MSG_NOSIGNAL, &shown.sa,
-		   sockaddr_size(&shown.sa)) < 0)
-		return last_error();
-	return 0;
+	return send_packet(dgram, to, packet, size);
 }
 
 static void take_udp_packet(struct dgram *dgram, const union sockaddr_any *from, size_t size)
@@ -182,9 +194,14 @@ static void on_wake(struct rsock *sock)
 
 static int sleep_until(struct rsock *sock, int64_t deadline)
 {
-	const int ret = cm_thread_watch_wake_fd(sock);
+	int ret;
 
-	return ret ? ret : rsock_sleep(sock, deadline);
+	if (!cm_thread_watch_wake_fd(sock))
+		return rsock_sleep(sock, deadline);
+	ret = rsock_sleep(sock, MIN(deadline, clock_ns_after(POLL_INTERVAL)));
+	if (!sock->closed)
+		on_wake(sock);
+	return ret;
 }
 
 static uint32_t readiness(const struct rsock *sock)
@@ -293,7 +310,9 @@ static int try_send(struct dgram *dgram, const union sockaddr_any *to, struct cu
 
 	/* progress() may evict the peer to make room for others, so it is looked up again. */
 	if (peer && peer->via->usable &&
-	    (dgram_peer_is_stale(peer) || dgram_qp_is_full(peer->via))) {
+	    (dgram_peer_is_stale(peer) || dgram_qp_is_full(peer->via) ||
+	     peer->used - dgram->udp_read_at >= UDP_READ_INTERVAL)) {
+		dgram->udp_read_at = peer->used;
 		progress(sock);
 		peer = dgram_peers_find_or_add(&dgram->peers, sock, to);
 	}
@@ -375,12 +394,29 @@ static void on_cm_event(struct rsock *sock, const struct cm_event *event)
 	rsock_mark_changed(sock, 0);
 }
 
+/* Sends the peers back to UDP, where they reach the port's next socket or get ECONNREFUSED. */
+static void announce_close(struct dgram *dgram)
+{
+	const int64_t now = clock_now_ns();
+	const struct dgram_peer *peer;
+
+	list_for_each(peer, &dgram->peers.by_use, by_use) {
+		struct udp_header header =
+			udp_header_build(&peer->via->addr, UDP_ANSWER, dgram_qp_number(peer->via));
+
+		header.qp_is_closed = 1;
+		if (dgram_peer_may_use_qp(peer, now))
+			send_packet(dgram, &peer->addr, &header, header.length);
+	}
+}
+
 /* Destroying a QP drops the sends that have not completed, so wait for them. */
 static void flush(struct rsock *sock, int64_t since)
 {
 	const struct dgram_peers *peers = &dgram_of(sock)->peers;
 	struct dgram_qp *qp;
 
+	announce_close(dgram_of(sock));
 	for (int64_t pause = 0;
 	     !dgram_peers_confirm(peers) && clock_ns_until(since + FLUSH_TIMEOUT);
 	     pause = NS_PER_MS) {

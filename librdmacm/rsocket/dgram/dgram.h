@@ -116,6 +116,9 @@ void dgram_peer_refresh(struct dgram_peer *peer, uint32_t qp_num);
 /* True if an unread UDP answer could change what dgram_peer_choose_qp() decides. */
 bool dgram_peer_is_stale(const struct dgram_peer *peer);
 
+/* True if the peer may be sending to this socket's QP. */
+bool dgram_peer_may_use_qp(const struct dgram_peer *peer, int64_t now);
+
 /* Whether a packet of this size goes by the QP now. May start resolving the route. */
 bool dgram_peer_choose_qp(struct dgram_peer *peer, struct rsock *sock, size_t size);
 

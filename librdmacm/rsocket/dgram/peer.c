@@ -19,7 +19,7 @@ enum {
 };
 
 /*
- * Nothing tells a sender that a QP is gone. So once a peer has been silent for ASK_AFTER, one
+ * Nothing tells a sender that a peer was killed. So once a peer has been silent for ASK_AFTER, one
  * datagram goes by UDP, which the peer answers. After FORGET_AFTER they all go by UDP.
  */
 #define ASK_AFTER    (2 * NS_PER_S)
@@ -268,6 +268,11 @@ void dgram_peer_refresh(struct dgram_peer *peer, uint32_t qp_num)
 bool dgram_peer_is_stale(const struct dgram_peer *peer)
 {
 	return !peer->ah || !peer->qp_num || peer->used - peer->heard >= ASK_AFTER;
+}
+
+bool dgram_peer_may_use_qp(const struct dgram_peer *peer, int64_t now)
+{
+	return peer->via->usable && now - peer->used < 2 * FORGET_AFTER;
 }
 
 static void start_resolving(struct dgram_peer *peer, struct rsock *sock)

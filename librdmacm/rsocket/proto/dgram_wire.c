@@ -86,7 +86,7 @@ int udp_header_parse(const void *packet, size_t size, int family, enum udp_opera
 	    (header.operation != UDP_DATA && header.operation != UDP_ANSWER))
 		return -EPROTO;
 	*operation = header.operation;
-	*qp_num = be32toh(header.qp_num) & QP_NUM_MASK;
+	*qp_num = header.qp_is_closed == 1 ? 0 : be32toh(header.qp_num) & QP_NUM_MASK;
 	return header.length;
 }
 

@@ -22,8 +22,8 @@ struct udp_header {
 	uint8_t ip_version;
 	uint8_t operation;
 	uint8_t length;
-	uint8_t reserved;
-	__be32 qp_num; /* 0 from a sender that has no QP */
+	uint8_t qp_is_closed; /* 1 in a socket's last UDP_ANSWER; reserved to upstream */
+	__be32 qp_num;	      /* 0 from a sender that has no QP */
 	uint8_t host[16];
 };
 
@@ -48,7 +48,7 @@ struct udp_header udp_header_build(const union sockaddr_any *src, enum udp_opera
 				   uint32_t qp_num);
 struct ud_header ud_header_build(const union sockaddr_any *src);
 
-/* Both return the length of the header, or -EPROTO. */
+/* Both return the length of the header, or -EPROTO. A QP that is closed has the number 0. */
 int udp_header_parse(const void *packet, size_t size, int family, enum udp_operation *operation,
 		     uint32_t *qp_num);
 int ud_header_parse(const void *packet, size_t size, union sockaddr_any *src);

@@ -1,146 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "rsocket/stream/stream.h"
 
-#include <stdlib.h>
-
 #include "common/clock.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/proto/address.h"
 
 enum {
-	RESOLVE_TIMEOUT_MS = 8000,
-	PORT_TRIES = 32,
+	RESOLVE_TIMEOUT_MS = 8000
 };
-
-static int set_option(struct rdma_cm_id *id, int name, void *value, size_t size)
-{
-	return rdma_set_option(id, RDMA_OPTION_ID, name, value, size) ? last_error() : 0;
-}
-
-static int create_id(struct stream *stream, const union sockaddr_any *addr, struct rdma_cm_id **id)
-{
-	struct socket_options options = stream->sock.options;
-	uint8_t tos = (uint8_t)options.tos;
-	int ret = cm_thread_create_id(&stream->sock, RDMA_PS_TCP, id);
-
-	if (ret)
-		return ret;
-	/* Only the IPv6 wildcard stands for both families. */
-	if (addr->sa.sa_family != AF_IB &&
-	    (addr->sa.sa_family == AF_INET || !sockaddr_is_wildcard(addr)))
-		options.v6_only = 1;
-	if (options.reuse_address)
-		ret = set_option(*id, RDMA_OPTION_ID_REUSEADDR, &options.reuse_address,
-				 sizeof(int));
-	if (ret)
-		return ret;
-	if (options.v6_only >= 0)
-		ret = set_option(*id, RDMA_OPTION_ID_AFONLY, &options.v6_only, sizeof(int));
-	if (ret)
-		return ret;
-	return tos ? set_option(*id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos)) : 0;
-}
-
-/* The connection manager gives EADDRNOTAVAIL also for a clash in which one side is a wildcard. */
-static int explain_bind_error(union sockaddr_any addr, int ret)
-{
-	if (ret != -EADDRNOTAVAIL || !sockaddr_port(&addr.sa))
-		return ret;
-	sockaddr_set_port(&addr, 0);
-	return sockaddr_is_wildcard(&addr) || !host_try_bind(&addr) ? -EADDRINUSE : ret;
-}
-
-static int try_new_id(struct stream *stream, union sockaddr_any addr)
-{
-	int ret = create_id(stream, &addr, &stream->id);
-
-	if (!ret && rdma_bind_addr(stream->id, &addr.sa))
-		ret = explain_bind_error(addr, last_error());
-	if (ret) {
-		stream_release(stream);
-		return ret;
-	}
-	stream->sock.local = sockaddr_load(rdma_get_local_addr(stream->id));
-	return 0;
-}
-
-/* Soft-iWARP needs the same TCP port, which the connection manager does not check. */
-static bool clashes_with_tcp(const struct stream *stream)
-{
-	const struct ibv_context *verbs = stream->id->verbs;
-
-	return stream->sock.family != AF_IB &&
-	       (!verbs || verbs->device->transport_type == IBV_TRANSPORT_IWARP) &&
-	       host_try_bind(&stream->sock.local) == -EADDRINUSE;
-}
-
-static int bind_new_id(struct stream *stream, union sockaddr_any addr)
-{
-	int tries = sockaddr_port(&addr.sa) ? 1 : PORT_TRIES;
-	int ret = try_new_id(stream, addr);
-
-	while (!ret && --tries && clashes_with_tcp(stream)) {
-		stream_release(stream);
-		ret = try_new_id(stream, addr);
-	}
-	return ret;
-}
-
-int stream_bind(struct rsock *sock, const union sockaddr_any *addr)
-{
-	struct stream *stream = stream_of(sock);
-	int ret;
-
-	if (stream->state != STREAM_IDLE || stream->id || stream->bound.sa.sa_family)
-		return refuse(stream->id, EINVAL, "the socket has an address already");
-	if (addr->sa.sa_family != sock->family && sock->options.v6_only > 0)
-		return refuse(NULL, EINVAL, "IPV6_V6ONLY rules out a mapped address");
-	ret = bind_new_id(stream, *addr);
-	if (ret)
-		return ret;
-	stream->bound = sock->local;
-	return 0;
-}
-
-int stream_autobind(struct stream *stream)
-{
-	union sockaddr_any addr = stream->bound;
-
-	if (stream->id)
-		return 0;
-	if (!addr.sa.sa_family)
-		addr = address_wildcard(stream->sock.family, 0);
-	return bind_new_id(stream, addr);
-}
-
-static bool is_dual_stack(const struct rsock *sock)
-{
-	socklen_t size = sizeof(int);
-	int v6_only = 1;
-
-	if (sock->local.sa.sa_family == AF_INET6 && sockaddr_is_wildcard(&sock->local))
-		getsockopt(sock->entry.fd, IPPROTO_IPV6, IPV6_V6ONLY, &v6_only, &size);
-	return !v6_only;
-}
-
-/* On iWARP an IPv4 request reaches an IPv6 id with mapped addresses, which the kernel refuses. */
-int stream_split_families(struct stream *stream)
-{
-	union sockaddr_any addr = address_wildcard(AF_INET, sockaddr_port(&stream->sock.local.sa));
-	int yes = 1;
-	int ret;
-
-	if (!is_dual_stack(&stream->sock))
-		return 0;
-	ret = set_option(stream->id, RDMA_OPTION_ID_AFONLY, &yes, sizeof(yes));
-	if (ret)
-		return ret;
-	ret = create_id(stream, &addr, &stream->ipv4_id);
-	if (ret)
-		return ret;
-	return rdma_bind_addr(stream->ipv4_id, &addr.sa) ? last_error() : 0;
-}
 
 void stream_fail(struct stream *stream, int error)
 {
@@ -166,28 +34,6 @@ static bool awaits_own_port(const struct stream *stream)
 	return stream->abandoned_requests && stream->bound.sa.sa_family;
 }
 
-/* An IPv6 socket on the wildcard can connect to either family, but an id only to its own. */
-static int prepare_id(struct stream *stream, int family)
-{
-	const union sockaddr_any *bound = &stream->bound;
-	union sockaddr_any wildcard;
-
-	if (awaits_own_port(stream))
-		return refuse(stream->id, EALREADY, "the last attempt has not ended yet");
-	/* Drop an id that is left from an attempt on the other family. */
-	if (stream->sock.local.sa.sa_family != bound->sa.sa_family)
-		stream_release(stream);
-	if (bound->sa.sa_family == family)
-		return stream_autobind(stream);
-	if (bound->sa.sa_family && !sockaddr_is_wildcard(bound))
-		return refuse(stream->id, family == AF_INET ? ENETUNREACH : EAFNOSUPPORT,
-			      "the socket is bound to the other family");
-	stream_release(stream);
-	wildcard = address_wildcard(family, sockaddr_port(&bound->sa));
-	return family == AF_IB ? create_id(stream, &wildcard, &stream->id)
-			       : bind_new_id(stream, wildcard);
-}
-
 /* A connecting socket must show its address at once, but the id has one only once resolved. */
 static void predict_local_address(struct rsock *sock)
 {
@@ -204,7 +50,9 @@ static int resolve_address(struct stream *stream, union sockaddr_any *addr)
 
 	if (ret)
 		return ret;
-	ret = prepare_id(stream, addr->sa.sa_family);
+	if (awaits_own_port(stream))
+		return refuse(NULL, EALREADY, "the last attempt has not ended yet");
+	ret = stream_bind_client(stream, addr->sa.sa_family);
 	if (ret)
 		return ret;
 	return rdma_resolve_addr(stream->id, NULL, &addr->sa, RESOLVE_TIMEOUT_MS) ? last_error()
@@ -221,10 +69,7 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	address_wildcard_to_loopback(&addr);
 	ret = resolve_address(stream, &addr);
 	if (ret) {
-		if (!stream->bound.sa.sa_family) {
-			stream_release(stream);
-			sock->local = address_wildcard(sock->family, 0);
-		}
+		stream_undo_autobind(stream);
 		return ret;
 	}
 	cm_thread_set_timer(sock, sock->options.user_timeout
@@ -238,11 +83,13 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	return 0;
 }
 
-/* Connecting to AF_UNSPEC cancels an attempt that is under way. */
+/* Connecting to AF_UNSPEC cancels an attempt that is under way, or stops a listener. */
 static int connect_unspec(struct stream *stream)
 {
 	if (stream->state == STREAM_CONNECTING)
 		stream_cancel_connect(stream);
+	else if (stream->state == STREAM_LISTENING || stream->state == STREAM_LISTEN_SHUT)
+		stream_dissolve_listener(stream);
 	return stream->state == STREAM_IDLE ? 0 : -EISCONN;
 }
 

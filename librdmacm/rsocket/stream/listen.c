@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "common/clock.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/proto/address.h"
@@ -14,6 +15,10 @@ enum {
 	/* For the requests that the CM thread has not read yet. */
 	KERNEL_BACKLOG = 1024,
 };
+
+/* A request outlasts a shortage of this length, which is less than any client's time-out. */
+#define SHORTAGE_LIMIT (3 * NS_PER_S)
+#define RETRY_INTERVAL (50 * NS_PER_MS)
 
 int stream_create(const struct rsock_ops *ops, int family, struct stream **result)
 {
@@ -58,9 +63,9 @@ static void drop(struct stream *stream)
 }
 
 /* Only the application can fix an exhaustion, so the next raccept() reports it. */
-static void report_rejection(struct stream *listener, int ret)
+static void report(struct stream *listener, const char *outcome, int ret)
 {
-	trace_error(listener->id, "a connection request is rejected: %s", trace_result(ret));
+	trace_error(listener->id, "a connection request %s: %s", outcome, trace_result(ret));
 	if (!is_exhaustion(ret))
 		return;
 	listener->sock.error = -ret;
@@ -70,7 +75,6 @@ static void report_rejection(struct stream *listener, int ret)
 static int accept_request(struct stream *stream)
 {
 	const struct hello peer = stream->flow.peer;
-	const int ret = stream_open_qp(stream);
 	struct wire_hello hello;
 	struct rdma_conn_param param = {
 		.private_data = &hello,
@@ -81,11 +85,62 @@ static int accept_request(struct stream *stream)
 		.rnr_retry_count = 7,
 	};
 
-	if (ret)
-		return ret;
 	stream_start_flow(stream, &peer);
 	hello = wire_hello_build(&stream->flow.own);
 	return rdma_accept(stream->id, &param) ? last_error() : 0;
+}
+
+/* Frees what a failure leaves, since the request may go on waiting. */
+static int open_qp(struct stream *stream)
+{
+	const int ret = stream_open_qp(stream);
+
+	if (ret)
+		stream_qp_close(&stream->qp, stream->id);
+	return ret;
+}
+
+/* Returns false once the shortage has lasted too long. */
+static bool retry_later(struct stream *listener, int ret)
+{
+	struct backlog *backlog = &listener->backlog;
+
+	if (!backlog->retry_until) {
+		backlog->retry_until = clock_ns_after(SHORTAGE_LIMIT);
+		report(listener, "has to wait", ret);
+	}
+	if (!clock_ns_until(backlog->retry_until))
+		return false;
+	cm_thread_set_timer(&listener->sock, clock_ns_after(RETRY_INTERVAL));
+	return true;
+}
+
+/* Returns false if the first waiting request has to go on waiting. */
+static bool answer_first(struct stream *listener)
+{
+	struct backlog *backlog = &listener->backlog;
+	struct stream *stream = first_of(&backlog->waiting);
+	bool can_retry;
+	int ret;
+
+	rsock_lock(&stream->sock);
+	ret = open_qp(stream);
+	can_retry = is_exhaustion(ret);
+	if (!ret)
+		ret = accept_request(stream);
+	rsock_unlock(&stream->sock);
+	if (can_retry && retry_later(listener, ret))
+		return false;
+	if (ret) {
+		report(listener, "is rejected", ret);
+		drop(stream);
+		return true;
+	}
+	move(stream, &backlog->answered);
+	if (backlog->retry_until)
+		listener->sock.error = 0;
+	backlog->retry_until = 0;
+	return true;
 }
 
 /* As on Linux, the backlog admits one connection more than its limit. */
@@ -94,19 +149,25 @@ static void admit(struct stream *listener)
 	struct backlog *backlog = &listener->backlog;
 
 	while (backlog->waiting.count &&
-	       backlog->answered.count + backlog->complete.count <= backlog->limit) {
-		struct stream *stream = first_of(&backlog->waiting);
-		int ret;
+	       backlog->answered.count + backlog->complete.count <= backlog->limit)
+		if (!answer_first(listener))
+			return;
+	backlog->retry_until = 0;
+}
 
-		move(stream, &backlog->answered);
-		rsock_lock(&stream->sock);
-		ret = accept_request(stream);
-		rsock_unlock(&stream->sock);
-		if (ret) {
-			report_rejection(listener, ret);
-			drop(stream);
-		}
-	}
+void stream_on_listener_timer(struct stream *listener)
+{
+	admit(listener);
+}
+
+static int listen_on_ids(struct stream *stream)
+{
+	if (stream->port)
+		return shared_port_listen(stream->port);
+	if (rdma_listen(stream->id, KERNEL_BACKLOG) ||
+	    (stream->ipv4_id && rdma_listen(stream->ipv4_id, KERNEL_BACKLOG)))
+		return last_error();
+	return 0;
 }
 
 static int start_listening(struct stream *stream)
@@ -115,16 +176,15 @@ static int start_listening(struct stream *stream)
 
 	if (ret)
 		return ret;
-	ret = stream_autobind(stream);
-	if (ret)
-		return ret;
-	ret = stream_split_families(stream);
-	if (!ret && (rdma_listen(stream->id, KERNEL_BACKLOG) ||
-		     (stream->ipv4_id && rdma_listen(stream->ipv4_id, KERNEL_BACKLOG))))
-		ret = last_error();
+	ret = stream_bind_listener(stream);
+	if (!ret)
+		ret = listen_on_ids(stream);
+	if (!ret)
+		return 0;
 	/* An id cannot stop listening, so the next try needs new ids. */
-	if (ret && stream->ipv4_id)
+	if (stream->ipv4_id)
 		stream_release(stream);
+	stream_undo_autobind(stream);
 	return ret == -EADDRNOTAVAIL ? -EADDRINUSE : ret;
 }
 
@@ -203,7 +263,7 @@ void stream_on_listener_event(struct stream *listener, const struct cm_event *ev
 	} else if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
 		ret = take_request(listener, event);
 		if (ret) {
-			report_rejection(listener, ret);
+			report(listener, "is rejected", ret);
 			rdma_destroy_id(event->id);
 		}
 	}
@@ -299,6 +359,7 @@ void stream_stop_listening(struct stream *listener, int64_t deadline)
 	struct list streams = { 0 };
 
 	listener->state = STREAM_LISTEN_SHUT;
+	listener->backlog.retry_until = 0;
 	take_all(&listener->backlog.waiting, &streams);
 	take_all(&listener->backlog.answered, &streams);
 	take_all(&listener->backlog.complete, &streams);
@@ -310,4 +371,18 @@ void stream_stop_listening(struct stream *listener, int64_t deadline)
 	while (!list_is_empty(&streams))
 		abort_stream(list_entry(list_pop(&streams), struct stream, in_queue), deadline);
 	rsock_lock(&listener->sock);
+}
+
+void stream_dissolve_listener(struct stream *listener)
+{
+	stream_stop_listening(listener, clock_ns_after(NS_PER_S));
+	/* Another thread may have closed the socket, or made it listen again. */
+	if (listener->sock.closed || listener->state != STREAM_LISTEN_SHUT)
+		return;
+	listener->state = STREAM_IDLE;
+	stream_release(listener);
+	/* An id cannot stop listening, so a new one keeps the address. */
+	if (listener->bound.sa.sa_family && !listener->port)
+		stream_autobind(listener);
+	stream_undo_autobind(listener);
 }

@@ -57,6 +57,8 @@ static void on_timer(struct rsock *sock)
 		stream_fail(stream, ETIMEDOUT);
 	else if (stream->state == STREAM_CONNECTED)
 		stream_on_timer(sock);
+	else if (stream->state == STREAM_LISTENING)
+		stream_on_listener_timer(stream);
 }
 
 static void on_option(struct rsock *sock)
@@ -72,6 +74,12 @@ static bool has_peer(const struct rsock *sock)
 	const struct stream *stream = const_stream_of(sock);
 
 	return stream->state == STREAM_CONNECTED && !stream_is_over(stream);
+}
+
+static void close_stream(struct rsock *sock)
+{
+	shared_port_leave(stream_of(sock));
+	stream_close(sock);
 }
 
 static void free_stream(struct rsock *sock)
@@ -100,6 +108,6 @@ const struct rsock_ops stream_ops = {
 	.receive = stream_receive,
 	.has_peer = has_peer,
 	.flush = stream_flush,
-	.close = stream_close,
+	.close = close_stream,
 	.free = free_stream,
 };

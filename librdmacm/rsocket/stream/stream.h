@@ -39,6 +39,7 @@ struct backlog {
 	struct stream_queue waiting;  /* for room in the other two queues */
 	struct stream_queue answered; /* accepted, but not yet established */
 	struct stream_queue complete;
+	int64_t retry_until; /* while the first waiting request lacks resources; otherwise 0 */
 };
 
 /* Tracks the use of the send ring, so that an idle stream can give most of it back. */
@@ -60,6 +61,8 @@ struct stream {
 	struct rdma_cm_id *id;
 	struct rdma_cm_id *ipv4_id; /* a dual-stack listener's second */
 	union sockaddr_any bound;   /* by rbind(), or AF_UNSPEC */
+	struct shared_port *port;   /* has the ids instead, for SO_REUSEPORT */
+	struct list_node in_port;   /* under the port's lock */
 	struct ibv_path_data *route;
 	size_t route_size;
 	bool connect_unreported;
@@ -151,15 +154,37 @@ uint32_t stream_low_water(const struct stream *stream);
 
 uint32_t stream_readiness(const struct rsock *sock);
 
-/* connect.c: binding a stream, and connecting it. */
+/* bind.c: giving a stream its address and its ids. */
 
 int stream_bind(struct rsock *sock, const union sockaddr_any *addr);
 
 /* Gives the stream an id on the address that it was bound to, or else on its family's wildcard. */
 int stream_autobind(struct stream *stream);
 
-/* If the stream is bound to the wildcard of both families, moves IPv4 to `ipv4_id`. */
-int stream_split_families(struct stream *stream);
+/* As stream_autobind(), but may also set `ipv4_id`, or `port` instead of any id. */
+int stream_bind_listener(struct stream *stream);
+
+/* Gives the stream an id that can connect to an address of this family. */
+int stream_bind_client(struct stream *stream, int family);
+
+/* Takes the address away again, unless rbind() gave it. */
+void stream_undo_autobind(struct stream *stream);
+
+/* Whether this address stands for both IP families on this socket. */
+bool stream_is_dual_stack(const struct rsock *sock, const union sockaddr_any *addr);
+
+/* shared_port.c: the streams of this process that are bound to one address with SO_REUSEPORT. */
+
+int shared_port_join(struct stream *stream, const union sockaddr_any *addr);
+int shared_port_listen(struct shared_port *port);
+
+/* Lets a member bind an id of its own to the address. */
+int shared_port_admit_client(struct shared_port *port);
+
+/* Does nothing to a stream that is no member. */
+void shared_port_leave(struct stream *stream);
+
+/* connect.c: connecting a stream. */
 
 int stream_connect(struct rsock *sock, const union sockaddr_any *addr);
 void stream_on_connect_event(struct stream *stream, const struct cm_event *event);
@@ -183,6 +208,7 @@ void stream_abandon_request(struct stream *stream);
 int stream_create(const struct rsock_ops *ops, int family, struct stream **stream);
 
 int stream_listen(struct stream *stream, int backlog);
+void stream_on_listener_timer(struct stream *listener);
 void stream_on_listener_event(struct stream *listener, const struct cm_event *event);
 
 /* For a stream in STREAM_REQUESTED. Releases the stream's lock for a while. */
@@ -194,6 +220,9 @@ struct stream *stream_take_connection(struct stream *listener);
 
 /* Aborts the unaccepted connections, all by this deadline. Releases the lock meanwhile. */
 void stream_stop_listening(struct stream *listener, int64_t deadline);
+
+/* Turns a listener back into an idle socket. Releases the lock meanwhile. */
+void stream_dissolve_listener(struct stream *listener);
 
 /* io.c: moving a stream's bytes. */
 

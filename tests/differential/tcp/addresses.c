@@ -235,17 +235,43 @@ SCENARIO(chosen_ports_avoid_tcp)
 		close(taken[i]);
 }
 
+static int sharing_socket(void)
+{
+	const int fd = open_socket(AF_INET, SOCK_STREAM);
+
+	assert_ok(set_number(fd, SOL_SOCKET, SO_REUSEPORT, 1));
+	return fd;
+}
+
 SCENARIO(shared_port)
 {
-	const int first = open_socket(AF_INET, SOCK_STREAM);
-	const int second = open_socket(AF_INET, SOCK_STREAM);
+	const int first = sharing_socket();
+	const int second = sharing_socket();
+	const int plain = listen_on(device_address());
 
-	see(set_number(first, SOL_SOCKET, SO_REUSEPORT, 1));
-	see(set_number(second, SOL_SOCKET, SO_REUSEPORT, 1));
 	see(bind_to(first, device_address()));
-	see(net->listen(first, 1));
-	expect_difference(SHARED_PORT);
 	see(bind_to(second, local_address(first)));
+	see(bind_to(second, local_address(first)));
+	see(net->listen(first, 1));
+	see(net->listen(second, 1));
+	see(bind_to(open_socket(AF_INET, SOCK_STREAM), local_address(first)));
+	see(bind_to(sharing_socket(), local_address(plain)));
+	expect_difference(SHARED_WILDCARD);
+	see(bind_to(sharing_socket(), at_port_of(named("0.0.0.0"), first)));
+	drop(first);
+	connect_through(second);
+}
+
+SCENARIO(clients_share_a_port)
+{
+	const int clients[] = { sharing_socket(), sharing_socket(), sharing_socket() };
+
+	see(bind_to(clients[0], device_address()));
+	see(bind_to(clients[1], local_address(clients[0])));
+	see(connect_to(clients[0], local_address(listen_on(device_address()))));
+	see(connect_to(clients[1], local_address(listen_on(device_address()))));
+	see(bind_to(clients[2], local_address(clients[0])));
+	see(connect_to(clients[2], local_address(listen_on(device_address()))));
 }
 
 static void add_tests(TCase *tests)
@@ -260,6 +286,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, server_restarts_beside_its_old_connection);
 	tcase_add_test(tests, chosen_ports_avoid_tcp);
 	tcase_add_test(tests, shared_port);
+	tcase_add_test(tests, clients_share_a_port);
 }
 
 const struct test_suite addresses_suite = { .name = "addresses",

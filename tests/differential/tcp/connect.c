@@ -210,6 +210,27 @@ SCENARIO(connect_to_no_family_dissolves)
 	see(net->connect(connect_ends().client, &nothing, sizeof(nothing)));
 }
 
+SCENARIO(connect_to_no_family_stops_a_listener)
+{
+	const struct sockaddr nothing = { .sa_family = AF_UNSPEC };
+	const union address host = device_address();
+	const int listener = open_socket(AF_INET, SOCK_STREAM);
+	int queued;
+
+	/* Linux keeps only a port that the program has chosen. */
+	see(set_number(listener, SOL_SOCKET, SO_REUSEADDR, 1));
+	see(bind_to(listener, with_port(&host.sa, net->rdma ? 9001 : 9002)));
+	see(net->listen(listener, 1));
+	queued = client_of(local_address(listener));
+	await_events(listener, POLLIN);
+	see(net->connect(listener, &nothing, sizeof(nothing)));
+	see_option(listener, SOL_SOCKET, SO_ACCEPTCONN);
+	see_recv(queued, 1, 0);
+	see(connect_to(open_socket(AF_INET, SOCK_STREAM), local_address(listener)));
+	see(net->listen(listener, 1));
+	connect_through(listener);
+}
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, unconnected_socket);
@@ -224,6 +245,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, connect_heeds_the_send_timeout);
 	tcase_add_test(tests, shutdown_ends_an_attempt);
 	tcase_add_test(tests, connect_to_no_family_dissolves);
+	tcase_add_test(tests, connect_to_no_family_stops_a_listener);
 }
 
 const struct test_suite connect_suite = { .name = "connect",

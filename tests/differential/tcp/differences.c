@@ -26,9 +26,9 @@ const struct difference differences[] = {
 	[OTHER_FAMILIES] = { "0", "EAFNOSUPPORT" },
 	/* As upstream has it, any descriptor but an rsocket's is a bad one. */
 	[NOT_A_SOCKET] = { "ENOTSOCK", "EBADF" },
-	/* The connection manager allows one listener for an address, even with SO_REUSEPORT. */
-	[SHARED_PORT] = { "0", "EADDRINUSE" },
-	/* Nor may any other socket be bound there, even with SO_REUSEADDR. */
+	/* The connection manager allows no listener on the wildcard beside one on an address, */
+	[SHARED_WILDCARD] = { "0", "EADDRINUSE" },
+	/* and no other socket at a listener's address, even with SO_REUSEADDR. */
 	[LISTENER_ON_A_REUSED_PORT] = { "0", "EADDRINUSE" },
 	/* A loopback address stands for a port's own, which a listener on the wildcard sees, */
 	[LOOPBACK_PEER] = { "1", "0" },

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Which way datagrams travel. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "common.h"
@@ -100,8 +101,27 @@ START_TEST(a_close_loses_no_datagram)
 }
 END_TEST
 
-/* Upstream sends to the old QP for ever. */
-START_TEST(a_restarted_peer_is_reached_again)
+/* A sender looks for news of its peers once in a millisecond. Upstream keeps the old QP for ever.
+ */
+START_TEST(a_restarted_peer_misses_no_datagram)
+{
+	const struct verb_counts *counts = count_verbs();
+	const int sender = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	int receiver = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const union address address = local_address(receiver);
+
+	pass_until_on_rdma(sender, receiver, counts);
+	assert_ok(rclose(receiver));
+	receiver = open_on(address);
+	usleep(2000);
+	pass_datagram(sender, receiver, 1);
+	pass_until_on_rdma(sender, receiver, counts);
+	assert_ok(rclose(sender));
+	assert_ok(rclose(receiver));
+}
+END_TEST
+
+START_TEST(a_peer_that_ended_unannounced_is_reached_again)
 {
 	const struct verb_counts *counts = count_verbs();
 	const int sender = open_on(fabric_address(FIRST_DEVICE, AF_INET));
@@ -110,6 +130,8 @@ START_TEST(a_restarted_peer_is_reached_again)
 	char byte;
 
 	pass_until_on_rdma(sender, receiver, counts);
+	/* Without its UDP socket the receiver says nothing more, as if it had been killed. */
+	assert_ok(dup2(STDIN_FILENO, receiver) - receiver);
 	assert_ok(rclose(receiver));
 	receiver = open_on(address);
 	for (int tries = 0; rpoll(&(struct pollfd){ receiver, POLLIN, 0 }, 1, 100) == 0; tries++) {
@@ -120,6 +142,41 @@ START_TEST(a_restarted_peer_is_reached_again)
 	pass_until_on_rdma(sender, receiver, counts);
 	assert_ok(rclose(sender));
 	assert_ok(rclose(receiver));
+}
+END_TEST
+
+static int open_sharing(union address address)
+{
+	const int fd = open_socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK);
+
+	set_number(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+	assert_ok(rbind(fd, &address.sa, sizeof(address.sin)));
+	return fd;
+}
+
+/* The kernel chooses a receiver for each sender, and RDMA keeps to that choice. */
+START_TEST(sockets_can_share_a_port)
+{
+	const struct verb_counts *counts = count_verbs();
+	const int sender = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const int first = open_sharing(fabric_address(FIRST_DEVICE, AF_INET));
+	struct pollfd both[] = { { first, POLLIN, 0 },
+				 { open_sharing(local_address(first)), POLLIN, 0 } };
+	int chosen;
+
+	send_datagram(sender, local_address(first), 1);
+	ck_assert_int_eq(rpoll(both, 2, WAIT_LIMIT_MS), 1);
+	chosen = both[1].revents != 0;
+	ck_assert_int_eq(rrecv(both[chosen].fd, &(char){ 0 }, 1, 0), 1);
+	for (int i = 0; i < 2; i++) {
+		const int receiver = both[chosen ^ i].fd;
+
+		assert_ok(rfcntl(receiver, F_SETFL, 0));
+		pass_until_on_rdma(sender, receiver, counts);
+		assert_ok(rclose(receiver));
+		usleep(2000);
+	}
+	assert_ok(rclose(sender));
 }
 END_TEST
 
@@ -165,7 +222,9 @@ static void add_tests(TCase *tests)
 	if (fabric_has(FABRIC_IB_CM)) {
 		tcase_add_loop_test(tests, datagrams_move_to_rdma, 0, 2);
 		tcase_add_test(tests, a_close_loses_no_datagram);
-		tcase_add_test(tests, a_restarted_peer_is_reached_again);
+		tcase_add_test(tests, a_restarted_peer_misses_no_datagram);
+		tcase_add_test(tests, a_peer_that_ended_unannounced_is_reached_again);
+		tcase_add_test(tests, sockets_can_share_a_port);
 	}
 	tcase_add_test(tests, without_a_ud_qp_they_stay_on_udp);
 	tcase_add_test(tests, packets_from_plain_udp_are_dropped);

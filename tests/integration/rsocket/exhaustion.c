@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Each allocation, kernel command, verb and descriptor of a connection fails in turn. */
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "allocator.h"
 #include "common.h"
 #include "injection.h"
+#include "kernel_objects.h"
 
 /*
  * Returns the error that ended the attempt, or 0. A listener that cannot take a request rejects it.
@@ -107,22 +109,123 @@ START_TEST(exhaustion_is_reported_and_leaves_nothing)
 }
 END_TEST
 
-START_TEST(a_listener_hears_of_a_request_that_it_could_not_take)
+static atomic_bool is_short;
+
+static void begin_shortage(struct command *command)
+{
+	(void)command;
+	is_short = true;
+}
+
+static struct ibv_comp_channel *create_channel_unless_short(struct ibv_context *context)
+{
+	errno = EMFILE;
+	return is_short ? NULL : real_verbs.create_comp_channel(context);
+}
+
+/* The shortage begins once the client has its own resources. */
+static int connect_into_shortage(int listener)
+{
+	const union address address = local_address(listener);
+	const int client = open_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
+
+	injected_verbs.create_comp_channel = create_channel_unless_short;
+	inject_before(UCMA_CMD_CONNECT, begin_shortage);
+	assert_fails(rconnect(client, &address.sa, sizeof(address.sin)), EINPROGRESS);
+	ck_assert_int_eq(await_events(listener, POLLIN), POLLIN);
+	assert_fails(raccept(listener, NULL, NULL), EMFILE);
+	assert_ok(rfcntl(client, F_SETFL, 0));
+	return client;
+}
+
+START_TEST(a_request_outlasts_a_brief_shortage)
 {
 	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
-	const union address address = local_address(listener);
-	const int client = open_socket(AF_INET, SOCK_STREAM);
-	struct ends ends;
+	struct ends ends = { .client = connect_into_shortage(listener) };
 
-	/* The first QP is the client's. */
-	inject_failure(VERB_create_qp, 2, ENOMEM);
-	assert_fails(rconnect(client, &address.sa, sizeof(address.sin)), ECONNREFUSED);
-	ck_assert_int_eq(await_events(listener, POLLIN), POLLIN);
-	assert_fails(raccept(listener, NULL, NULL), ENOMEM);
-	ends = connect_ends(client, listener);
+	is_short = false;
+	ends.server = raccept(listener, NULL, NULL);
 	assert_ends_work(ends);
 	close_ends(ends);
 	assert_ok(rclose(listener));
+}
+END_TEST
+
+START_TEST(a_request_is_refused_if_the_shortage_lasts)
+{
+	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const int client = connect_into_shortage(listener);
+
+	await_events(client, POLLOUT);
+	ck_assert_int_eq(get_number(client, SOL_SOCKET, SO_ERROR), ECONNREFUSED);
+	assert_fails(raccept(listener, NULL, NULL), EMFILE);
+	inject_reset();
+	assert_ok(rclose(client));
+	close_ends(connect_ends(open_socket(AF_INET, SOCK_STREAM), listener));
+	assert_ok(rclose(listener));
+}
+END_TEST
+
+START_TEST(an_accept_with_no_free_descriptor_leaves_the_connection_queued)
+{
+	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	struct ends ends = { .client = connect_to(local_address(listener)) };
+
+	await_events(listener, POLLIN);
+	plan_descriptor(1);
+	assert_fails(raccept(listener, NULL, NULL), EMFILE);
+	plan_descriptor(0);
+	ends.server = raccept(listener, NULL, NULL);
+	assert_ends_work(ends);
+	close_ends(ends);
+	assert_ok(rclose(listener));
+}
+END_TEST
+
+START_TEST(a_failed_listen_leaves_the_socket_unbound)
+{
+	const int fd = open_socket(AF_INET6, SOCK_STREAM);
+	bool has_failed = true;
+
+	set_number(fd, SOL_SOCKET, SO_REUSEPORT, _i);
+	for (long nth = 1; has_failed; nth++) {
+		union address address;
+
+		plan_command(nth);
+		has_failed = rlisten(fd, 1);
+		plan_command(0);
+		address = local_address(fd);
+		ck_assert_int_eq(address_port(&address.sa) == 0, has_failed);
+		ck_assert_int_eq(count_kernel_ids() == 0, has_failed);
+	}
+	assert_ok(rclose(fd));
+}
+END_TEST
+
+/* With no descriptor there is no QP, and with no memory no thread. */
+START_TEST(bound_datagram_sockets_work_through_a_shortage)
+{
+	union address address = fabric_address(FIRST_DEVICE, AF_INET);
+	const int receiver = open_socket(AF_INET, SOCK_DGRAM);
+	const int sender = open_socket(AF_INET, SOCK_DGRAM);
+	struct timeval limit = { .tv_usec = 1000 };
+
+	assert_ok(rbind(sender, &address.sa, sizeof(address.sin)));
+	assert_ok(rbind(receiver, &address.sa, sizeof(address.sin)));
+	assert_ok(rsetsockopt(receiver, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)));
+	address = local_address(receiver);
+	for (long nth = 1; nth < 4; nth++) {
+		resources[_i].plan(nth);
+		assert_fails(rrecv(receiver, &(char){ 0 }, 1, 0), EAGAIN);
+		resources[_i].plan(nth);
+		require(rsendto(sender, "x", 1, 0, &address.sa, sizeof(address.sin)) == 1,
+			"rsendto: %s", strerror(errno));
+		resources[_i].plan(0);
+		await_events(receiver, POLLIN);
+		ck_assert_int_eq(rrecv(receiver, &(char){ 0 }, 1, 0), 1);
+	}
+	assert_ok(rclose(sender));
+	assert_ok(rclose(receiver));
 }
 END_TEST
 
@@ -149,7 +252,12 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, exhaustion_is_reported_and_leaves_nothing, simulators_too,
 			    ARRAY_SIZE(resources));
 	tcase_add_test(tests, a_wildcard_socket_that_failed_on_ipv4_can_still_use_ipv6);
-	tcase_add_test(tests, a_listener_hears_of_a_request_that_it_could_not_take);
+	tcase_add_test(tests, a_request_outlasts_a_brief_shortage);
+	tcase_add_test(tests, a_request_is_refused_if_the_shortage_lasts);
+	tcase_add_test(tests, an_accept_with_no_free_descriptor_leaves_the_connection_queued);
+	tcase_add_loop_test(tests, a_failed_listen_leaves_the_socket_unbound, 0, 2);
+	tcase_add_loop_test(tests, bound_datagram_sockets_work_through_a_shortage, simulators_too,
+			    ARRAY_SIZE(resources));
 }
 
 /* The library's code is the same on each fabric, and this one is the quickest. */

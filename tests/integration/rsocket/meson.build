@@ -11,6 +11,7 @@ rsocket_test_sources = files(
   'native.c',
   'rogue.c',
   'scale.c',
+  'shared_port.c',
   'sizes.c',
   'threads.c',
   'waits.c',
