@@ -34,6 +34,7 @@ cm_sources = files(
   'id/post.c',
   'id/qkey.c',
   'id/query.c',
+  'id/returned_event.c',
   'id/synthetic_event.c',
   'kernel/ucma.c',
   'kernel/ucma_layout.c',

@@ -123,6 +123,7 @@ static int leave(struct id *id, const struct sockaddr *addr)
 	/* The membership stays listed, to be freed with the id if this thread is cancelled. */
 	membership->leaving = true;
 	membership->joined = false;
+	returned_events_drop(id, membership);
 	if (id->pub.event && event_of(id->pub.event)->membership == membership)
 		id_count_ack(id, event_of(id->pub.event));
 	id_await_acks(id, &membership->events_acked, events_read);

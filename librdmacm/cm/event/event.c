@@ -11,6 +11,7 @@
 struct reader {
 	struct event *event;
 	struct ucma_abi_event_resp raw;
+	bool is_cancelled;
 };
 
 static const void *keep_private_data(struct event *event, const uint8_t *data, uint8_t size)
@@ -117,26 +118,42 @@ static int admit(struct event *event, struct id *id, struct membership *membersh
 	return 0;
 }
 
-static int admit_synthetic(struct event *event, struct id *id, struct synthetic_event *synthetic)
+/* Needs the id's lock. A cancelled reader leaves the event for the next. */
+static int admit_in_order(struct reader *reader, struct id *id, bool is_synthetic)
 {
-	struct ucma_abi_event_resp raw = { .event = synthetic->payload.type,
-					   .status = (uint32_t)synthetic->payload.status };
+	struct ucma_abi_event_resp *raw = &reader->raw;
+	const struct membership *membership = membership_named_by(raw);
+	const bool is_wanted = !id_is_destroyed(id) && !(membership && membership->leaving);
 
-	memcpy(raw.param.arg32, &synthetic->payload.arg, sizeof(raw.param.arg32));
+	if (is_wanted && reader->is_cancelled && !returned_event_add(id, raw, is_synthetic))
+		return EVENT_HIDDEN;
+	if (is_wanted && returned_event_exchange(id, raw, is_synthetic))
+		is_synthetic = true;
+	return admit(reader->event, id, membership_named_by(raw), raw, is_synthetic);
+}
+
+static int admit_synthetic(struct reader *reader, struct id *id, struct synthetic_event *synthetic)
+{
+	struct ucma_abi_event_resp *raw = &reader->raw;
+
+	*raw = (struct ucma_abi_event_resp){ .event = synthetic->payload.type,
+					     .status = (uint32_t)synthetic->payload.status };
+	memcpy(raw->param.arg32, &synthetic->payload.arg, sizeof(raw->param.arg32));
 	if (!synthetic_event_take(synthetic))
 		return EVENT_HIDDEN;
 	/* The only synthetic event that a destroyed id gets is the one that wakes its sleepers. */
 	if (id_is_destroyed(id))
 		return -ECANCELED;
-	return admit(event, id, NULL, &raw, true);
+	return admit_in_order(reader, id, true);
 }
 
-static int process(struct event *event, const struct ucma_abi_event_resp *raw)
+static int process(struct reader *reader)
 {
+	const struct ucma_abi_event_resp *raw = &reader->raw;
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is our pointer */
 	void *cookie = (void *)(uintptr_t)raw->uid;
 	struct synthetic_event *synthetic = synthetic_event_from_cookie(raw->uid);
-	struct membership *membership = NULL;
+	const struct membership *membership = membership_named_by(raw);
 	struct id *id = synthetic ? synthetic->owner : cookie;
 	int ret;
 
@@ -144,14 +161,11 @@ static int process(struct event *event, const struct ucma_abi_event_resp *raw)
 		trace_error(NULL, "dropped %s, which has no owner", rdma_event_str(raw->event));
 		return EVENT_HIDDEN;
 	}
-	if (raw->event == RDMA_CM_EVENT_MULTICAST_JOIN ||
-	    raw->event == RDMA_CM_EVENT_MULTICAST_ERROR) {
-		membership = cookie;
+	if (membership)
 		id = membership->id;
-	}
 	id_lock(id);
-	ret = synthetic ? admit_synthetic(event, id, synthetic)
-			: admit(event, id, membership, raw, false);
+	ret = synthetic ? admit_synthetic(reader, id, synthetic)
+			: admit_in_order(reader, id, false);
 	id_unlock(id);
 	return ret;
 }
@@ -163,12 +177,13 @@ void event_discard(struct event *event)
 	free(event);
 }
 
-/* An event that the kernel has just handed over still has to be counted. */
+/* An event that the kernel has just handed over is lost only if resources have run out. */
 static void finish_on_cancel(void *argument)
 {
 	struct reader *reader = argument;
 
-	if (!reader->raw.uid || process(reader->event, &reader->raw)) {
+	reader->is_cancelled = true;
+	if (!reader->raw.uid || process(reader)) {
 		free(reader->event);
 		return;
 	}
@@ -199,7 +214,7 @@ static int read_visible(int fd, int64_t deadline, struct reader *reader)
 			return ret;
 
 		state = cancel_disable();
-		ret = process(reader->event, &reader->raw);
+		ret = process(reader);
 		reader->raw.uid = 0;
 		cancel_restore(state);
 	} while (ret == EVENT_HIDDEN);
@@ -212,6 +227,7 @@ int event_read(int fd, int64_t deadline, struct event **result)
 	int ret;
 
 	reader.raw.uid = 0; /* ucma_get_event() clears the other fields */
+	reader.is_cancelled = false;
 	/* Allocated first, so that no event is lost for want of memory. */
 	reader.event = malloc(sizeof(struct event));
 	if (!reader.event)

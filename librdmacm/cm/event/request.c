@@ -24,21 +24,6 @@ static int fetch_from_former_channel(const struct id *listener, uint32_t number)
 	return 0;
 }
 
-/* Destroying the new id rejects the peer. The id may still be on a former channel. */
-static void reject_request(const struct id *listener, struct ucma_handle handle)
-{
-	const struct former_channel *former;
-	uint32_t events_read;
-
-	if (!ucma_destroy_id(handle, &events_read))
-		return;
-	list_for_each(former, &listener->former_channels, node) {
-		handle.fd = former->fd;
-		if (!ucma_destroy_id(handle, &events_read))
-			return;
-	}
-}
-
 /* `gid` starts as the listener's GID. A request with an IP header may have reached another port. */
 static void find_receiving_gid(const struct id *child, union ibv_gid *gid)
 {
@@ -150,7 +135,7 @@ int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 		return 0;
 
 	trace_error(listener, "a connection request is rejected: %s", trace_result(ret));
-	reject_request(listener, handle);
+	listener_reject(listener, handle);
 	if (*child)
 		id_put(*child);
 	return ret;

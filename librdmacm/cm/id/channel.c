@@ -64,6 +64,20 @@ void former_channels_close(struct id *id, const struct former_channel *kept)
 	}
 }
 
+void listener_reject(const struct id *listener, struct ucma_handle handle)
+{
+	const struct former_channel *former;
+	uint32_t events_read;
+
+	if (!ucma_destroy_id(handle, &events_read))
+		return;
+	list_for_each(former, &listener->former_channels, node) {
+		handle.fd = former->fd;
+		if (!ucma_destroy_id(handle, &events_read))
+			return;
+	}
+}
+
 API struct rdma_event_channel *rdma_create_event_channel(void)
 {
 	struct rdma_event_channel *channel = NULL;

@@ -91,6 +91,7 @@ void deadline_end(struct deadline *deadline)
 	deadline->has_ended = true;
 	list_remove(&deadline->id->deadlines, &deadline->node);
 	synthetic_event_withdraw(deadline->id, (uintptr_t)deadline);
+	returned_events_drop(deadline->id, deadline);
 	event_loop_set_timer(&deadline->timer, clock_ns_after(LOCK_RETRY_INTERVAL));
 }
 

@@ -352,6 +352,7 @@ int id_destroy(struct id *id)
 
 	id_set_state(id, ID_DESTROYING);
 	deadlines_end(id, NULL);
+	returned_events_drop(id, NULL);
 	synthetic_events_cancel(id);
 	if (id->synchronous && id->sleepers)
 		synthetic_event_post(id, wake_up_call);

@@ -175,6 +175,7 @@ struct id {
 	struct id_qkey qkey;
 	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS]; /* query.c: behind pub.route.path_rec */
 	struct list synthetic_events;		      /* synthetic_event.c: oldest first */
+	struct list returned_events;		      /* returned_event.c: oldest first */
 	struct list deadlines;			      /* deadline.c: those that have not ended */
 	struct list memberships;		      /* api/multicast.c: newest first */
 	struct list former_channels;		      /* channel.c: newest first */
@@ -214,6 +215,16 @@ static inline struct id *id_of(struct rdma_cm_id *pub)
 static inline struct event *event_of(struct rdma_cm_event *pub)
 {
 	return (struct event *)(void *)pub;
+}
+
+/* The kernel's cookie is a membership in a multicast event, and otherwise an id. */
+static inline struct membership *membership_named_by(const struct ucma_abi_event_resp *raw)
+{
+	if (raw->event != RDMA_CM_EVENT_MULTICAST_JOIN &&
+	    raw->event != RDMA_CM_EVENT_MULTICAST_ERROR)
+		return NULL;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is our pointer */
+	return (struct membership *)(uintptr_t)raw->uid;
 }
 
 static inline bool id_is_destroyed(const struct id *id)

@@ -26,6 +26,9 @@ void former_channel_close(struct id *id, struct former_channel *former);
 /* Closes all of the id's former channels but `kept`, which may be NULL. */
 void former_channels_close(struct id *id, const struct former_channel *kept);
 
+/* Rejects a request by destroying its new id, which may still be on a former channel. */
+void listener_reject(const struct id *listener, struct ucma_handle handle);
+
 /*
  * synthetic_event.c: events that the library raises where the kernel has no command for that. Only
  * the kernel can make a channel readable, so a hidden id resolves an address, and the reader swaps
@@ -109,6 +112,23 @@ bool post_can_be_retried(int ret);
 
 /* For a worker thread, which has no caller to fail: retries, unlocked, while resources lack. */
 void post_event_with_retries(struct id *id, enum rdma_cm_event_type type, int status);
+
+/*
+ * returned_event.c: events that a thread had taken from the kernel when it was cancelled. The id
+ * keeps them unhandled, and a hidden placeholder for each keeps the channel readable. `raw` is an
+ * event of the id that has just been read, and that id_add_event() has not seen.
+ */
+
+int returned_event_add(struct id *id, const struct ucma_abi_event_resp *raw, bool is_synthetic);
+
+/*
+ * Keeps the id's events in order: if any has been returned, puts the oldest in `raw` and returns
+ * true. That event counts as synthetic.
+ */
+bool returned_event_exchange(struct id *id, struct ucma_abi_event_resp *raw, bool is_synthetic);
+
+/* Drops the returned events of one membership or deadline, or all if `subject` is NULL. */
+void returned_events_drop(struct id *id, const void *subject);
 
 /* query.c: copies what the kernel knows of an id into the id's public fields. */
 

@@ -1,4 +1,5 @@
 injection_test_sources = files(
+  'cancellation.c',
   'commands.c',
   'devices.c',
   'ece.c',

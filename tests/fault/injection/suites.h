@@ -5,8 +5,8 @@
 #include "cm_helpers.h"
 #include "injection.h"
 
-extern const struct test_suite commands_suite, devices_suite, ece_suite, events_suite, names_suite,
-	node_suite, services_suite, verbs_suite, xrc_suite;
+extern const struct test_suite cancellation_suite, commands_suite, devices_suite, ece_suite,
+	events_suite, names_suite, node_suite, services_suite, verbs_suite, xrc_suite;
 
 /* An errno that neither the library nor the kernel would give by itself. */
 #define ODD_ERROR EDQUOT
