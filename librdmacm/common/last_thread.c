@@ -36,7 +36,8 @@ static sigset_t loader_signal_mask;
 static bool has_monitor;
 static void (*restart_at_exit)(void);
 
-/* The preload's and the simulator's threads count as the library's. A doubt means the program's. */
+/* A doubt means the program's. So does the preload's thread, which ends by itself and needs ours.
+ */
 static bool is_programs_thread(const char *id)
 {
 	char path[sizeof(TASKS "//status") + NAME_MAX];
@@ -46,6 +47,8 @@ static bool is_programs_thread(const char *id)
 	file_read_text(path, status, sizeof(status));
 	if (strstr(status, "\nState:\tZ"))
 		return false;
+	if (strstr(status, "Name:\trdmacm-preload\n"))
+		return true;
 	if (!strstr(status, "Name:\trdmacm-") && !strstr(status, "Name:\trdma-sim\n"))
 		return true;
 	/* A program may have such a name too, but hardly blocks every real-time signal as well. */

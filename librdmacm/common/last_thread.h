@@ -7,7 +7,7 @@
 #define COMMON_LAST_THREAD_H
 
 /*
- * Names the calling thread, and runs `body` in it. The name must start with "rdmacm-". After a
+ * Names the calling thread, and runs `body` in it. The name is "rdmacm-*" or "rdma-sim". After a
  * cancellation `restart`, unless it is NULL, runs ahead of the program's exit handlers.
  */
 void run_until_program_ends(const char *name, void (*body)(void *argument), void *argument,

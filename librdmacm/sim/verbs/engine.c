@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/fork.h"
+#include "common/last_thread.h"
 #include "common/preload_hooks.h"
 #include "common/thread.h"
 #include "sim/libc/session.h"
@@ -155,16 +156,26 @@ static bool work(bool was_woken)
 	return traffic_progress();
 }
 
-static void *run(void *argument)
+/* The wait is a raw system call, and so no cancellation point. */
+static int wait_cancellably(const struct engine *own, bool blocks, int ready[MAX_READY])
+{
+	int count;
+
+	/* NOLINTNEXTLINE(cert-pos47-c): the wait holds nothing */
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+	count = poller_wait(&own->poller, blocks, ready);
+	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, NULL);
+	return count;
+}
+
+static void serve(void *argument)
 {
 	const struct engine *own = argument;
 	bool is_busy = false;
 
-	pthread_setname_np(pthread_self(), "rdma-sim");
-	preload_adopt_thread();
 	for (;;) {
 		int ready[MAX_READY];
-		const int count = poller_wait(&own->poller, !is_busy, ready);
+		const int count = wait_cancellably(own, !is_busy, ready);
 
 		verbs_enter();
 		if (engine != own || count < 0)
@@ -177,6 +188,26 @@ static void *run(void *argument)
 	if (engine == own)
 		verbs_trace("the program has closed the simulator's descriptors");
 	verbs_leave(0);
+}
+
+static void *run(void *argument);
+
+static void restart_at_exit(void)
+{
+	pthread_t thread;
+
+	verbs_enter();
+	if (engine && !thread_start_joinable(&thread, run, engine)) {
+		pthread_detach(engine->thread);
+		engine->thread = thread;
+	}
+	verbs_leave(0);
+}
+
+static void *run(void *argument)
+{
+	preload_adopt_thread();
+	run_until_program_ends("rdma-sim", serve, argument, restart_at_exit);
 	return NULL;
 }
 

@@ -14,14 +14,13 @@ enum {
 	STUCK = 20
 };
 
-static int open_tcp_listener(union address *address, int backlog)
+static int open_tcp_listener(union address *address)
 {
 	const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	socklen_t size = sizeof(address->sin);
 
-	*address = fabric_address(FIRST_DEVICE, AF_INET);
 	assert_ok(bind(fd, &address->sa, size));
-	assert_ok(listen(fd, backlog));
+	assert_ok(listen(fd, 8));
 	assert_ok(getsockname(fd, &address->sa, &size));
 	return fd;
 }
@@ -52,8 +51,8 @@ START_TEST(nothing_waits_for_a_silent_iwarp_peer)
 	const int descriptors = count_all_descriptors();
 	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
 	const int limited = open_socket(AF_INET, SOCK_STREAM);
-	union address silent;
-	const int tcp_listener = open_tcp_listener(&silent, 8);
+	union address silent = fabric_address(FIRST_DEVICE, AF_INET);
+	const int tcp_listener = open_tcp_listener(&silent);
 	const int closed = start_connecting(silent);
 	const int peer = take_without_answer(tcp_listener);
 
@@ -70,6 +69,26 @@ START_TEST(nothing_waits_for_a_silent_iwarp_peer)
 	await_single_thread();
 	ck_assert_int_eq(count_descriptors(""), descriptors);
 	ck_assert_int_eq(count_kernel_ids(), 0);
+}
+END_TEST
+
+START_TEST(a_removed_device_ends_an_unanswered_iwarp_request)
+{
+	union address silent = fabric_address(OTHER_DEVICE, AF_INET);
+	const int tcp_listener = open_tcp_listener(&silent);
+	const int fd = start_connecting(silent);
+	const int peer = take_without_answer(tcp_listener);
+	const pid_t removal = fabric_command_start("remove-device");
+
+	await_events(fd, POLLOUT);
+	ck_assert_int_eq(get_number(fd, SOL_SOCKET, SO_ERROR), ENODEV);
+	assert_ok(rclose(fd));
+	assert_ok(close(peer));
+	assert_ok(close(tcp_listener));
+	await_single_thread();
+	rdma_free_devices(rdma_get_devices(NULL));
+	await_clean_exit(removal);
+	fabric_command("add-device");
 }
 END_TEST
 
@@ -119,6 +138,7 @@ START_TEST(the_channel_is_read_again_after_a_failure)
 END_TEST
 
 static int lasting_listener;
+static struct ends lasting;
 static int report[2];
 
 static void connect_and_report(void)
@@ -130,6 +150,8 @@ static void connect_and_report(void)
 static void connect_close_and_report(void)
 {
 	connect_and_report();
+	assert_ends_work(lasting);
+	close_ends(lasting);
 	assert_ok(rclose(lasting_listener));
 	assert_ok(write(report[1], "", 1) - 1);
 }
@@ -161,6 +183,7 @@ static pid_t listen_and_end_main_thread(void (*at_exit)(void), void *(*other_thr
 	}
 	signal(SIGTERM, SIG_DFL);
 	lasting_listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	lasting = connect_ends(open_socket(AF_INET, SOCK_STREAM), lasting_listener);
 	if (at_exit)
 		assert_ok(atexit(at_exit));
 	if (other_thread)
@@ -209,6 +232,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, the_channel_is_read_again_after_a_failure);
 	if (fabric_has(FABRIC_IWARP)) {
 		tcase_add_test(tests, nothing_waits_for_a_silent_iwarp_peer);
+		tcase_add_test(tests, a_removed_device_ends_an_unanswered_iwarp_request);
 		tcase_add_test(tests, iwarp_connects_that_are_stuck_do_not_hold_up_another);
 	}
 	/* LeakSanitizer needs the main thread. */

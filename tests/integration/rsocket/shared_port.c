@@ -109,10 +109,32 @@ START_TEST(another_process_is_refused_at_its_bind)
 }
 END_TEST
 
+START_TEST(every_listener_hears_of_a_removed_device)
+{
+	const int first = listen_sharing(fabric_address(OTHER_DEVICE, AF_INET));
+	const int listeners[] = { first, listen_sharing(local_address(first)) };
+	const pid_t removal = fabric_command_start("remove-device");
+
+	for (size_t i = 0; i < ARRAY_SIZE(listeners); i++) {
+		await_events(listeners[i], POLLIN);
+		assert_fails(raccept(listeners[i], NULL, NULL), ENODEV);
+		assert_ok(rclose(listeners[i]));
+	}
+	await_single_thread();
+	do
+		rdma_free_devices(rdma_get_devices(NULL));
+	while (count_descriptors(VERBS_NODES) > 1 && !usleep(10000));
+	await_clean_exit(removal);
+	fabric_command("add-device");
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, listeners_take_turns_and_can_come_and_go, 0, 2);
 	tcase_add_test(tests, a_listener_that_never_bound_shares_its_port_too);
+	if (fabric_has(FABRIC_INFINIBAND))
+		tcase_add_test(tests, every_listener_hears_of_a_removed_device);
 	/* ASan does not survive a fork while other threads run. */
 	if (!is_instrumented())
 		tcase_add_test(tests, another_process_is_refused_at_its_bind);
