@@ -242,8 +242,7 @@ ssize_t rreadv(int socket, const struct iovec *iov, int iovcnt);
  * @msg: the buffers and the destination
  *
  * As send(2), but SIGPIPE is never raised. The data is copied before the call returns, and is never
- * held back to be merged with more. A stream waits for room in the peer's ring, for at most
- * SO_SNDTIMEO.
+ * delayed to be merged with more. A stream waits for room at the peer, for at most SO_SNDTIMEO.
  *
  * A datagram holds at most 2040 bytes on IPv4, and 2024 on IPv6. Upstream's library receives only
  * 2032 and 2020 of those that come by UDP.

@@ -54,6 +54,7 @@ static uint8_t ring[2 * FUZZ_HALF];
 static struct remote_sge slots[WIRE_SLOTS];
 static struct wire_iomap table[FUZZ_IOMAPS];
 static struct wire_iomap regions[FUZZ_IOMAPS];
+static const struct wire_summary summary;
 
 static void check_message(const struct flow *flow, struct control_message message)
 {
@@ -81,9 +82,11 @@ static void read_some(struct flow *flow, uint32_t wanted)
 
 static void send_updates(struct flow *flow)
 {
-	for (int count = 0; flow_update_is_due(flow); count++) {
-		assert(count < WIRE_SLOTS);
-		check_message(flow, flow_make_update(flow));
+	const uint32_t most = WIRE_SLOTS + flow->given_up;
+
+	for (uint32_t count = 0; flow_update_is_due(flow); count++) {
+		assert(count < most);
+		check_message(flow, flow_make_update(flow, UINT32_MAX));
 	}
 }
 
@@ -140,7 +143,8 @@ static void converse(const struct hello *peer, const uint8_t *data, size_t size)
 	memset(slots, 0, sizeof(slots));
 	memset(table, 0, sizeof(table));
 	memset(regions, 0, sizeof(regions));
-	flow_start(&flow, &own, peer, (struct flow_memory){ ring, slots, table }, regions);
+	flow_start(&flow, &own, peer, (struct flow_memory){ ring, &summary, slots, table },
+		   regions);
 	for (; size >= sizeof(step); data += sizeof(step), size -= sizeof(step)) {
 		const struct flow before = flow;
 

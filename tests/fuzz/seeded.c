@@ -58,7 +58,7 @@ static uint32_t make_word(uint32_t any)
 	case 0:
 		return any;
 	case 1:
-		return wire_word(WIRE_CONTROL, below(3));
+		return wire_word(WIRE_CONTROL, below(2) ? below(3) : WIRE_WITHDRAW + below(3));
 	case 2:
 	case 3:
 		return wire_word(WIRE_IOMAP, below(FUZZ_IOMAPS + 1));
@@ -85,6 +85,7 @@ static size_t make_conversation(struct conversation *conversation)
 {
 	struct hello hello = { .credits = 8, .table.length = WIRE_SLOTS, .buffer.length = 10 };
 
+	hello.is_extended = below(2);
 	hello.iomaps = below(300);
 	hello.table.addr = make_address();
 	hello.buffer.addr = make_address();

@@ -34,7 +34,7 @@ static uint32_t polled;
 
 static void *registered(const struct ibv_sge *sge)
 {
-	const struct region *regions[] = { &fake.qp.send_ring, &fake.qp.receive_words,
+	const struct region *regions[] = { &fake.qp.large_send_ring, &fake.qp.receive_words,
 					   &fake.qp.bounce };
 	const struct region *region;
 
@@ -175,7 +175,7 @@ void fake_qp_deliver(uint32_t word)
 static struct region make_region(uint32_t key, size_t size)
 {
 	static struct ibv_mr mrs[4];
-	const struct region region = { calloc(1, size), size, &mrs[key] };
+	const struct region region = { .bytes = calloc(1, size), .size = size, .mr = &mrs[key] };
 
 	require(region.bytes);
 	mrs[key].lkey = key;
@@ -192,7 +192,7 @@ void fake_qp_open(struct sizes sizes, bool iwarp)
 	struct stream_qp *qp = &fake.qp;
 
 	*qp = (struct stream_qp){ .ibv_qp = &verbs_qp, .cq = &cq, .sizes = sizes, .iwarp = iwarp };
-	qp->send_ring = make_region(1, sizes.send_buffer);
+	qp->large_send_ring = make_region(1, sizes.send_buffer);
 	if (iwarp)
 		qp->receive_words =
 			make_region(2, stream_qp_receive_entries(qp) * sizeof(uint32_t));

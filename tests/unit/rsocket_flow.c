@@ -15,6 +15,7 @@ static uint8_t ring[200];
 static struct remote_sge slots[WIRE_SLOTS];
 static struct wire_iomap table[2];
 static struct wire_iomap regions[2];
+static struct wire_summary summary;
 static struct flow flow;
 
 static void start(void)
@@ -24,7 +25,8 @@ static void start(void)
 		.credits = 8, .iomaps = 4, .table = { 0x2000, 2, 3 }, .buffer = { 0x3000, 3, 50 }
 	};
 
-	flow_start(&flow, &own, &peer, (struct flow_memory){ ring, slots, table }, regions);
+	flow_start(&flow, &own, &peer, (struct flow_memory){ ring, &summary, slots, table },
+		   regions);
 }
 
 /* The last word of each breaks the rule. */
@@ -65,7 +67,7 @@ END_TEST
 
 START_TEST(a_message_cannot_span_two_buffers)
 {
-	flow_make_update(&flow);
+	flow_make_update(&flow, 0);
 	flow_receive(&flow, DATA(60));
 	flow_receive(&flow, DATA(41));
 	ck_assert_ptr_nonnull(flow.fault);
@@ -132,7 +134,7 @@ START_TEST(the_halves_go_round_all_of_the_peers_slots)
 		struct control_message update;
 
 		ck_assert(flow_update_is_due(&flow));
-		update = flow_make_update(&flow);
+		update = flow_make_update(&flow, 0);
 		ck_assert(!flow_update_is_due(&flow));
 		ck_assert_uint_eq(update.word, CREDIT(3 + turn));
 		ck_assert_uint_eq(update.addr, 0x2000 + 16 * (turn % 3));
@@ -173,6 +175,68 @@ START_TEST(spared_credits_stay_unused_and_still_earn_a_grant)
 }
 END_TEST
 
+#define CONTROL(what) (0xe0000000 + (what))
+
+START_TEST(only_an_extended_peer_gets_or_gives_a_window)
+{
+	flow.peer.is_extended = _i;
+	/* The offer of the second half counts against the window. */
+	ck_assert_uint_eq(flow_make_update(&flow, 3 * 1024 + 99).word, CREDIT(_i ? 0x20004 : 4));
+	ck_assert_uint_eq(flow_make_update(&flow, UINT32_MAX).word, CREDIT(_i ? 0x1fff0004 : 4));
+	flow_receive(&flow, CREDIT(0x50008));
+	ck_assert_uint_eq(flow_send_window(&flow), _i ? 5 * 1024 + 50 : 0);
+}
+END_TEST
+
+START_TEST(a_withdrawn_ring_is_in_use_until_it_is_given_up_and_read)
+{
+	static uint8_t other[20];
+	const uint8_t *bytes;
+
+	flow.peer.is_extended = true;
+	flow_make_update(&flow, 0);
+	flow_withdraw_ring(&flow, (struct flow_ring){ other, { 0x9000, 9, 10 } });
+	ck_assert_uint_eq(flow_make_update(&flow, 0).word, CONTROL(0x1001));
+	flow_receive(&flow, DATA(30));
+	flow_receive(&flow, CONTROL(0x1003));
+	ck_assert(flow_is_full(&flow) && flow_uses(&flow, ring, sizeof(ring)));
+	flow_consume(&flow, 30);
+	ck_assert(!flow_uses(&flow, ring, sizeof(ring)));
+	ck_assert_uint_eq(flow_make_update(&flow, 0).payload.sge.addr, 0x9000);
+	ck_assert_uint_eq(flow_make_update(&flow, 0).payload.sge.addr, 0x9000 + 10);
+	flow_receive(&flow, DATA(10));
+	flow_receive(&flow, DATA(4));
+	ck_assert(flow_peek(&flow, 10, &bytes) == 4 && bytes == other + 10);
+	flow_receive(&flow, CONTROL(0x1003));
+	ck_assert(flow.fault && strstr(flow.fault, "did not have"));
+}
+END_TEST
+
+START_TEST(a_sender_gives_up_its_buffers_but_not_its_window)
+{
+	flow.peer.is_extended = true;
+	flow_make_data(&flow, 20);
+	flow_receive(&flow, CONTROL(0x1001));
+	ck_assert(!flow_send_room(&flow) && flow_send_window(&flow) == 30);
+	ck_assert(flow_update_is_due(&flow));
+	ck_assert_uint_eq(flow_make_update(&flow, 0).word, CONTROL(0x1002));
+}
+END_TEST
+
+START_TEST(a_summary_lies_below_the_slots)
+{
+	const struct control_message message = flow_make_summary(&flow, 0x102, true);
+
+	ck_assert(message.is_silent && message.addr == 0x2000 - 16 && message.size == 16);
+	ck_assert_mem_eq(&message.payload, "\0\0\0\0\0\0\1\2\1\0\0\0\0\0\0", 16);
+	ck_assert(flow_peer_has_read_all(&flow) && !flow_peer_is_streaming(&flow));
+	flow_make_data(&flow, 20);
+	ck_assert(!flow_peer_has_read_all(&flow));
+	summary = flow_make_summary(&flow, 20, true).payload.summary;
+	ck_assert(flow_peer_has_read_all(&flow) && flow_peer_is_streaming(&flow));
+}
+END_TEST
+
 void add_rsocket_flow_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, start, NULL);
@@ -184,6 +248,10 @@ void add_rsocket_flow_tests(TCase *tests)
 	tcase_add_test(tests, what_upstream_ignores_is_ignored);
 	tcase_add_test(tests, spared_credits_stay_unused_and_still_earn_a_grant);
 	tcase_add_test(tests, an_abort_is_no_end_of_file);
+	tcase_add_loop_test(tests, only_an_extended_peer_gets_or_gives_a_window, 0, 2);
+	tcase_add_test(tests, a_withdrawn_ring_is_in_use_until_it_is_given_up_and_read);
+	tcase_add_test(tests, a_sender_gives_up_its_buffers_but_not_its_window);
+	tcase_add_test(tests, a_summary_lies_below_the_slots);
 	tcase_add_test(tests, the_halves_go_round_all_of_the_peers_slots);
 	tcase_add_test(tests, a_region_counts_only_as_it_was_announced);
 }

@@ -47,8 +47,8 @@ static uint32_t write_some(uint32_t wanted, bool announced)
 	if (!to.length)
 		return 0;
 	require(to.length <= MAX_WRITE && !cursor_start(&cursor, &iov, 1, false));
-	require(!stream_qp_prepare_write(tested, to.length));
-	stream_qp_write(tested, &cursor, to, announced, false);
+	require(!stream_qp_grow_send_ring(tested, to.length));
+	stream_qp_write(tested, &cursor, to, announced ? 0 : POST_SILENT);
 	require(!cursor.left && !memcmp(&fake.to, &to, sizeof(to)));
 	require(!memcmp(fake.bytes, iov.iov_base, to.length));
 	require(fake.requests - requests == 1U + (announced && tested->iwarp));
@@ -63,7 +63,7 @@ static void notify(uint32_t size)
 
 	message.word = 0x80000000 + random_below(1 << 29);
 	memcpy(&message.payload, pattern + random_below(PATTERN_STARTS), size);
-	stream_qp_send_control(tested, &message, false);
+	stream_qp_send_control(tested, &message, 0);
 	require(fake.requests - requests == 1U + (size && tested->iwarp));
 	require(fake.word == message.word);
 	require(!size || (fake.to.addr == message.addr && fake.to.key == message.key &&
@@ -159,13 +159,26 @@ START_TEST(few_small_sends_are_signalled)
 }
 END_TEST
 
+START_TEST(a_long_write_on_iwarp_is_always_signalled)
+{
+	open_variant(1);
+	write_some(4095, true);
+	ck_assert_uint_eq(fake.signals, 0);
+	write_some(4096, true);
+	fake_qp_execute(3);
+	stream_qp_poll(tested, &flow);
+	ck_assert(tested->completed.requests == 3 && tested->completed.bytes == 4095 + 4096);
+}
+END_TEST
+
 START_TEST(a_send_ring_that_the_device_may_read_is_not_shrunk)
 {
 	open_variant(_i);
 	write_some(100, true);
 	drain();
-	stream_qp_shrink(tested);
-	ck_assert(!tested->shrunk && tested->send_ring.size == tested->sizes.send_buffer);
+	ck_assert(stream_qp_shrink_send_ring(tested) && tested->large_send_ring.bytes);
+	/* A probe fetches the completion for the next check. */
+	ck_assert_uint_eq(fake.signals, 1);
 }
 END_TEST
 
@@ -241,6 +254,7 @@ void add_rsocket_qp_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_long_send_is_never_cut_into_tiny_pieces, 0, VARIANTS);
 	tcase_add_loop_test(tests, few_small_sends_are_signalled, 0, 2);
 	tcase_add_loop_test(tests, a_send_ring_that_the_device_may_read_is_not_shrunk, 0, 2);
+	tcase_add_test(tests, a_long_write_on_iwarp_is_always_signalled);
 	tcase_add_loop_test(tests, a_mark_is_confirmed_whatever_follows_it, 0, 2);
 	tcase_add_loop_test(tests, each_message_arrives_and_its_receive_comes_back, 0, 4);
 	tcase_add_loop_test(tests, a_send_that_is_no_message_is_a_fault, 0, 2);

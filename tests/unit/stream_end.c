@@ -5,7 +5,8 @@
 
 static void our_start(struct end *end)
 {
-	const struct flow_memory memory = { end->ring, end->tables.slots, end->tables.iomaps };
+	const struct flow_memory memory = { end->ring, NULL, end->tables.slots,
+					    end->tables.iomaps };
 
 	flow_start(&end->flow, &end->own, &end->peer, memory, end->regions);
 }
@@ -47,7 +48,7 @@ static bool our_make_update(struct end *end, struct control_message *update)
 {
 	if (!flow_update_is_due(&end->flow))
 		return false;
-	*update = flow_make_update(&end->flow);
+	*update = flow_make_update(&end->flow, 0);
 	return true;
 }
 

@@ -117,7 +117,7 @@ static int64_t read_timeout(const struct rsock *sock, int name, bool negative)
 }
 
 /* Doubles the size as the kernel does, but ignores its limit. Existing rings keep their size. */
-static void set_buffer(struct rsock *sock, uint32_t *buffer, const void *value)
+static void set_buffer(struct rsock *sock, uint32_t *buffer, bool *is_own, const void *value)
 {
 	uint32_t wanted;
 
@@ -125,8 +125,10 @@ static void set_buffer(struct rsock *sock, uint32_t *buffer, const void *value)
 		return;
 	memcpy(&wanted, value, sizeof(wanted));
 	/* The kernel reads a negative size as the largest, which here would pin a gigabyte. */
-	if (wanted <= INT_MAX)
-		*buffer = 2 * wanted;
+	if (wanted > INT_MAX)
+		return;
+	*buffer = 2 * wanted;
+	*is_own = true;
 	sizes_clamp(&sock->sizes);
 }
 
@@ -149,11 +151,12 @@ static void cache_option(struct rsock *sock, int level, int name, const void *va
 	switch (OPTION(level, name)) {
 	case OPTION(SOL_SOCKET, SO_RCVBUF):
 	case OPTION(SOL_SOCKET, SO_RCVBUFFORCE):
-		set_buffer(sock, &sock->sizes.receive_buffer, value);
+		set_buffer(sock, &sock->sizes.receive_buffer, &sock->sizes.has_own_receive_buffer,
+			   value);
 		break;
 	case OPTION(SOL_SOCKET, SO_SNDBUF):
 	case OPTION(SOL_SOCKET, SO_SNDBUFFORCE):
-		set_buffer(sock, &sock->sizes.send_buffer, value);
+		set_buffer(sock, &sock->sizes.send_buffer, &sock->sizes.has_own_send_buffer, value);
 		break;
 	case OPTION(SOL_SOCKET, SO_RCVTIMEO_OLD):
 	case OPTION(SOL_SOCKET, SO_RCVTIMEO_NEW):

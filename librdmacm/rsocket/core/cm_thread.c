@@ -208,7 +208,7 @@ static void run_timer(struct timer *timer)
 
 	if (!enter_from_loop(sock))
 		return;
-	if (!sock->closed)
+	if (!sock->closed || sock->is_orphan)
 		sock->ops->on_timer(sock);
 	rsock_leave(sock);
 }
@@ -219,8 +219,8 @@ static void run_wake(struct fd_watch *watch)
 
 	if (!enter_from_loop(sock))
 		return;
-	if (!sock->closed)
-		sock->ops->on_wake(sock);
+	if (!sock->closed || sock->is_orphan)
+		sock->ops->on_background_wake(sock);
 	rsock_mark_changed(sock, 0);
 	rsock_leave(sock);
 }
@@ -276,4 +276,9 @@ int cm_thread_watch_wake_fd(struct rsock *sock)
 	if (ret)
 		return ret;
 	return event_loop_watch(&sock->wake_watch, sock->wake_fd, EPOLLIN | EPOLLONESHOT);
+}
+
+void cm_thread_unwatch_wake_fd(struct rsock *sock)
+{
+	event_loop_unwatch(&sock->wake_watch);
 }

@@ -3,6 +3,7 @@
 #ifndef RSOCKET_CORE_CONFIG_H
 #define RSOCKET_CORE_CONFIG_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -20,6 +21,8 @@ struct sizes {
 	uint32_t receive_buffer;
 	uint32_t inline_data;
 	uint32_t iomaps;
+	bool has_own_send_buffer; /* the application has set SO_SNDBUF */
+	bool has_own_receive_buffer;
 };
 
 struct config {

@@ -2,9 +2,23 @@
 #include "rsocket/core/region.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include "common/fork.h"
 #include "common/macros.h"
 #include "common/trace.h"
+
+static struct lock lock = LOCK_INITIALIZER;
+static size_t optional_bytes;
+
+/* A child of fork() has none of its parent's pinned memory. */
+static void forget_in_child(void)
+{
+	optional_bytes = 0;
+}
+
+FORK_GUARD(.lock = &lock, .in_child = forget_in_child)
 
 int region_register(struct ibv_pd *pd, void *bytes, size_t size, unsigned int access,
 		    struct ibv_mr **mr)
@@ -37,10 +51,53 @@ int region_open(struct region *region, struct ibv_pd *pd, size_t size, unsigned 
 	return 0;
 }
 
+/* Root normally has CAP_IPC_LOCK, which lifts the limit. */
+static rlim_t optional_limit(void)
+{
+	struct rlimit limit;
+
+	return !geteuid() || getrlimit(RLIMIT_MEMLOCK, &limit) ? RLIM_INFINITY : limit.rlim_cur / 4;
+}
+
+static bool reserve(size_t size, rlim_t limit)
+{
+	bool fits;
+
+	lock_acquire(&lock);
+	fits = optional_bytes + size <= limit;
+	optional_bytes += fits ? size : 0;
+	lock_release(&lock);
+	return fits;
+}
+
+static void unreserve(size_t size)
+{
+	lock_acquire(&lock);
+	optional_bytes -= size;
+	lock_release(&lock);
+}
+
+bool region_open_optional(struct region *region, struct ibv_pd *pd, size_t size, size_t least,
+			  unsigned int access)
+{
+	const rlim_t limit = optional_limit();
+
+	for (; size > least && !region->is_optional; size /= 2) {
+		if (!reserve(size, limit))
+			continue;
+		region->is_optional = !region_open(region, pd, size, access);
+		if (!region->is_optional)
+			unreserve(size);
+	}
+	return region->is_optional;
+}
+
 void region_close(struct region *region)
 {
 	if (!region->bytes)
 		return;
+	if (region->is_optional)
+		unreserve(region->size);
 	ibv_dereg_mr(region->mr);
 	munmap(region->bytes, region->size);
 	*region = (struct region){ 0 };

@@ -4,11 +4,13 @@
 #define RSOCKET_CORE_REGION_H
 
 #include <infiniband/verbs.h>
+#include <stdbool.h>
 
 struct region {
 	uint8_t *bytes; /* NULL if the region is not open */
 	size_t size;
 	struct ibv_mr *mr;
+	bool is_optional;
 };
 
 /*
@@ -16,7 +18,25 @@ struct region {
  * it is pinned.
  */
 int region_open(struct region *region, struct ibv_pd *pd, size_t size, unsigned int access);
+
+/*
+ * Opens a region that a socket could do without, of `size` bytes or of a half, a quarter and so on,
+ * but of more than `least`. Such regions take no more than a quarter of RLIMIT_MEMLOCK, which
+ * leaves the rest for new connections.
+ */
+bool region_open_optional(struct region *region, struct ibv_pd *pd, size_t size, size_t least,
+			  unsigned int access);
 void region_close(struct region *region);
+
+/* Splits the first `size` bytes off. Neither part may be closed. */
+static inline struct region region_split(struct region *rest, size_t size)
+{
+	const struct region part = { .bytes = rest->bytes, .size = size, .mr = rest->mr };
+
+	rest->bytes += size;
+	rest->size -= size;
+	return part;
+}
 
 static inline struct ibv_sge region_sge(const struct region *region, size_t offset, uint32_t size)
 {

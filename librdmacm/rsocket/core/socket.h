@@ -46,6 +46,8 @@ struct rsock_ops {
 	void (*arm)(struct rsock *sock);
 	/* Runs when wake_fd is readable. */
 	void (*on_wake)(struct rsock *sock);
+	/* Runs instead of on_wake() in the CM thread. */
+	void (*on_background_wake)(struct rsock *sock);
 	void (*on_cm_event)(struct rsock *sock, const struct cm_event *event);
 	void (*on_timer)(struct rsock *sock);
 	void (*on_option)(struct rsock *sock);
@@ -114,9 +116,11 @@ struct rsock {
 
 	struct lock lock;
 	bool closed;
+	bool is_orphan; /* closed, but still sending; see rsock_add_orphan() */
+	struct list_node in_orphans;
 	bool nonblocking;
 	bool sizes_fixed;
-	bool for_preload; /* the preload hides the descriptor, and closes it even at _exit() */
+	bool for_preload; /* the preload hides the descriptor */
 	int error;	  /* for SO_ERROR; positive */
 	union sockaddr_any local;
 	union sockaddr_any peer;
@@ -210,6 +214,13 @@ int rsock_await(struct rsock *sock, struct deadline *deadline);
 
 /* Releases the lock until another thread changes the socket. Also returns 0 at the deadline. */
 int rsock_sleep(struct rsock *sock, int64_t deadline);
+
+/*
+ * Keeps a closed socket and its timer alive until it has sent its data, and lets exit() wait for
+ * it. Both need the socket's lock, and the caller of the second must have a reference of its own.
+ */
+void rsock_add_orphan(struct rsock *sock);
+void rsock_remove_orphan(struct rsock *sock);
 
 /* Queries to the host's IP stack. Each uses a temporary socket, and sends nothing. */
 

@@ -444,6 +444,7 @@ static void free_dgram(struct rsock *sock)
 static const struct rsock_ops dgram_ops = {
 	.progress = progress,
 	.on_wake = on_wake,
+	.on_background_wake = on_wake,
 	.on_cm_event = on_cm_event,
 	.sleep = sleep_until,
 	.readiness = readiness,

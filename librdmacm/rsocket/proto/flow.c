@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "rsocket/proto/flow.h"
 
+#include <endian.h>
 #include <sys/param.h>
 
 void flow_start(struct flow *flow, const struct hello *own, const struct hello *peer,
@@ -14,8 +15,12 @@ void flow_start(struct flow *flow, const struct hello *own, const struct hello *
 		.limit = peer->credits,
 		.target = peer->buffer,
 		.next_slot = 1,
+		.window = peer->window,
 		.granted = own->credits,
 		.offered = own->buffer.length,
+		.ring = { memory.ring, own->buffer },
+		.buffers[1] = { memory.ring, 0, own->buffer.length },
+		.offers_second_half = true,
 		.next_peer_slot = 1,
 	};
 }
@@ -73,29 +78,37 @@ static const char *spend_credit(struct flow *flow)
 	return NULL;
 }
 
+/* The buffer that holds this position, or else the newer one. */
+static const struct flow_buffer *buffer_at(const struct flow *flow, uint64_t position)
+{
+	return &flow->buffers[position >= flow->buffers[0].end];
+}
+
 static const char *receive_data(struct flow *flow, uint32_t size)
 {
-	const uint32_t half = flow->own.buffer.length;
-	const uint64_t offered = flow->offered - flow->received;
+	const struct flow_buffer *buffer = buffer_at(flow, flow->received);
 	const char *fault = spend_credit(flow);
 
 	if (fault)
 		return fault;
 	/* Of two buffers on offer, a message can only use the first. */
-	if (size > (offered > half ? offered - half : offered))
+	if (size > buffer->end - flow->received)
 		return "it announced more bytes than the buffer holds";
 	flow->received += size;
+	flow->limits_peer |= flow->received == flow->offered || size == buffer->end - buffer->start;
 	return NULL;
 }
 
-static const char *receive_credit(struct flow *flow, uint16_t limit)
+static const char *receive_credit(struct flow *flow, uint32_t value)
 {
+	const uint16_t limit = (uint16_t)value;
 	const uint16_t before = (uint16_t)(flow->limit - flow->sent);
 	const uint16_t after = (uint16_t)(limit - flow->sent);
 
 	if (after < before || after > flow->peer.credits)
 		return "it took credits back, or granted more than it has";
 	flow->limit = limit;
+	flow->window = (value >> 16) * WIRE_WINDOW_UNIT;
 	take_offer(flow, &flow->target);
 	if (flow->target.length)
 		take_offer(flow, &flow->next_target);
@@ -121,8 +134,40 @@ static const char *receive_iomap(struct flow *flow, uint32_t index)
 	return NULL;
 }
 
+/* The window takes the buffers' place, so that what the peer has promised does not shrink. */
+static void give_buffers_up(struct flow *flow)
+{
+	flow->given_up += !!flow->target.length + !!flow->next_target.length;
+	flow->window = (uint32_t)MIN(flow_send_window(flow), WIRE_MAX_WINDOW);
+	flow->target.length = flow->next_target.length = 0;
+}
+
+/* Ends the first buffer that is not full at its last byte. Returns false if there is none. */
+static bool cut_buffer(struct flow *flow)
+{
+	const bool is_older = flow->received < flow->buffers[0].end;
+	const uint64_t cut = flow->buffers[!is_older].end - flow->received;
+
+	flow->buffers[0].end -= is_older ? cut : 0;
+	flow->buffers[1].start -= is_older ? cut : 0;
+	flow->buffers[1].end -= cut;
+	flow->offered -= cut;
+	return cut;
+}
+
+static const char *receive_extension(struct flow *flow, uint32_t value)
+{
+	if (value == WIRE_WITHDRAW)
+		give_buffers_up(flow);
+	if (value != WIRE_GAVE_UP_ONE && value != WIRE_GAVE_UP_TWO)
+		return NULL;
+	if (!cut_buffer(flow) || (value == WIRE_GAVE_UP_TWO && !cut_buffer(flow)))
+		return "it gave up a buffer that it did not have";
+	return NULL;
+}
+
 /* Unknown values are left for later versions. */
-static void receive_control(struct flow *flow, uint32_t value)
+static const char *receive_control(struct flow *flow, uint32_t value)
 {
 	if (value == WIRE_RESET && !flow->closed)
 		flow->aborted = true;
@@ -130,6 +175,7 @@ static void receive_control(struct flow *flow, uint32_t value)
 		flow->closed = true;
 	if (value == WIRE_SHUTDOWN || (value == WIRE_DISCONNECT && !flow->aborted))
 		flow->finished = true;
+	return flow->peer.is_extended ? receive_extension(flow, value) : NULL;
 }
 
 void flow_receive(struct flow *flow, uint32_t word)
@@ -143,13 +189,13 @@ void flow_receive(struct flow *flow, uint32_t word)
 		flow->fault = receive_data(flow, value);
 		break;
 	case WIRE_CREDIT:
-		flow->fault = receive_credit(flow, (uint16_t)value);
+		flow->fault = receive_credit(flow, value);
 		break;
 	case WIRE_IOMAP:
 		flow->fault = receive_iomap(flow, value);
 		break;
 	case WIRE_CONTROL:
-		receive_control(flow, value);
+		flow->fault = receive_control(flow, value);
 		break;
 	default:
 		/* Upstream ignores type 2, and would count the odd types as data. */
@@ -158,49 +204,120 @@ void flow_receive(struct flow *flow, uint32_t word)
 	}
 }
 
-static uint32_t ring_size(const struct flow *flow)
-{
-	return 2 * flow->own.buffer.length;
-}
-
 uint32_t flow_peek(const struct flow *flow, uint32_t skip, const uint8_t **bytes)
 {
-	const uint32_t start = (uint32_t)((flow->consumed + skip) % ring_size(flow));
+	const uint64_t position = flow->consumed + skip;
+	const struct flow_buffer *buffer = buffer_at(flow, position);
 
-	*bytes = flow->memory.ring + start;
-	return MIN(flow_unread(flow) - skip, ring_size(flow) - start);
+	*bytes = buffer->bytes + (position - buffer->start);
+	return (uint32_t)(MIN(flow->received, buffer->end) - position);
 }
 
 static bool can_offer(const struct flow *flow)
 {
-	return flow->offered - flow->consumed <= flow->own.buffer.length;
+	return flow->consumed >= flow->buffers[0].end;
 }
 
 bool flow_update_is_due(const struct flow *flow)
 {
 	const uint16_t left = (uint16_t)(flow->granted - flow->taken);
 
-	return !flow->finished && (can_offer(flow) || left <= flow->own.credits / 2);
+	return flow->given_up || (!flow->finished && (flow->withdrawal_is_due || can_offer(flow) ||
+						      left <= flow->own.credits / 2));
 }
 
-struct control_message flow_make_update(struct flow *flow)
+static struct control_message make_urgent(enum wire_control value)
 {
-	struct control_message message = { 0 };
-	struct remote_sge half = flow->own.buffer;
+	return (struct control_message){ .word = wire_word(WIRE_CONTROL, value),
+					 .is_urgent = true };
+}
 
-	flow->granted = (uint16_t)(flow->taken + flow->own.credits);
-	message.word = wire_word(WIRE_CREDIT, flow->granted);
-	if (!can_offer(flow))
-		return message;
+static void offer_half(struct flow *flow, struct control_message *message)
+{
+	struct remote_sge half = flow->ring.half;
+	const uint32_t offset = flow->offers_second_half ? half.length : 0;
 
-	half.addr += flow->offered % ring_size(flow);
-	message.payload.sge = remote_sge_for(&flow->peer, half);
-	message.size = sizeof(half);
-	message.addr = flow->peer.table.addr + (uint64_t)flow->next_peer_slot * sizeof(half);
-	message.key = flow->peer.table.key;
+	half.addr += offset;
+	message->payload.sge = remote_sge_for(&flow->peer, half);
+	message->size = sizeof(half);
+	message->addr = flow->peer.table.addr + (uint64_t)flow->next_peer_slot * sizeof(half);
+	message->key = flow->peer.table.key;
+	flow->buffers[0] = flow->buffers[1];
+	flow->buffers[1] = (struct flow_buffer){ flow->ring.bytes + offset, flow->offered,
+						 flow->offered + half.length };
 	flow->offered += half.length;
+	flow->offers_second_half = !flow->offers_second_half;
 	flow->next_peer_slot = (flow->next_peer_slot + 1) % flow->peer.table.length;
+}
+
+struct control_message flow_make_update(struct flow *flow, uint32_t window)
+{
+	const uint32_t given_up = MIN(flow->given_up, 2);
+	struct control_message message = { 0 };
+
+	if (given_up) {
+		flow->given_up -= given_up;
+		return make_urgent(given_up == 1 ? WIRE_GAVE_UP_ONE : WIRE_GAVE_UP_TWO);
+	}
+	if (flow->withdrawal_is_due) {
+		flow->withdrawal_is_due = false;
+		return make_urgent(WIRE_WITHDRAW);
+	}
+	if (can_offer(flow)) {
+		offer_half(flow, &message);
+		window -= MIN(window, flow->ring.half.length);
+	}
+	window = flow->peer.is_extended ? MIN(window, WIRE_MAX_WINDOW) / WIRE_WINDOW_UNIT : 0;
+	flow->granted = (uint16_t)(flow->taken + flow->own.credits);
+	message.word = wire_word(WIRE_CREDIT, window << 16 | flow->granted);
 	return message;
+}
+
+void flow_withdraw_ring(struct flow *flow, struct flow_ring ring)
+{
+	flow->ring = ring;
+	flow->withdrawal_is_due = flow->peer.is_extended;
+}
+
+static bool lies_in(const uint8_t *place, const uint8_t *bytes, size_t size)
+{
+	return (uintptr_t)place - (uintptr_t)bytes < size;
+}
+
+bool flow_uses(const struct flow *flow, const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < 2; i++) {
+		const struct flow_buffer *buffer = &flow->buffers[i];
+		const uint64_t end =
+			flow->finished ? MIN(buffer->end, flow->received) : buffer->end;
+
+		if (end > MAX(flow->consumed, buffer->start) && lies_in(buffer->bytes, bytes, size))
+			return true;
+	}
+	return lies_in(flow->ring.bytes, bytes, size);
+}
+
+struct control_message flow_make_summary(const struct flow *flow, uint64_t read_position,
+					 bool is_streaming)
+{
+	return (struct control_message){
+		.is_silent = true,
+		.size = sizeof(struct wire_summary),
+		.addr = flow->peer.table.addr - sizeof(struct wire_summary),
+		.key = flow->peer.table.key,
+		.payload.summary = { .read_position = htobe64(read_position),
+				     .is_streaming = is_streaming },
+	};
+}
+
+bool flow_peer_is_streaming(const struct flow *flow)
+{
+	return flow->memory.summary->is_streaming;
+}
+
+bool flow_peer_has_read_all(const struct flow *flow)
+{
+	return be64toh(flow->memory.summary->read_position) == flow->bytes_sent;
 }
 
 struct remote_sge flow_make_data(struct flow *flow, uint32_t size)
@@ -208,6 +325,7 @@ struct remote_sge flow_make_data(struct flow *flow, uint32_t size)
 	const struct remote_sge sge = { flow->target.addr, flow->target.key, size };
 
 	flow->sent++;
+	flow->bytes_sent += size;
 	flow->target.addr += size;
 	flow->target.length -= size;
 	if (!flow->target.length) {

@@ -5,16 +5,29 @@
  *
  * The receiver offers the two halves of its receive ring in turn, by writing a remote SGE for each
  * into one of the sender's slots. Each message also uses one of the receiver's posted receives,
- * which the receiver grants as credits.
+ * which the receiver grants as credits. The receiver may change to another ring at any offer.
  */
 #ifndef RSOCKET_PROTO_FLOW_H
 #define RSOCKET_PROTO_FLOW_H
 
 #include "rsocket/proto/wire.h"
 
-/* The memory that the peer writes to. */
+struct flow_ring {
+	const uint8_t *bytes;
+	struct remote_sge half; /* the first one */
+};
+
+/* A half of a ring that has been offered. The positions count bytes from the stream's start. */
+struct flow_buffer {
+	const uint8_t *bytes;
+	uint64_t start;
+	uint64_t end;
+};
+
+/* The memory that the peer writes to at the start. */
 struct flow_memory {
 	const uint8_t *ring;
+	const struct wire_summary *summary;
 	struct remote_sge *slots;	/* WIRE_SLOTS of them */
 	const struct wire_iomap *table; /* follows the slots */
 };
@@ -32,6 +45,9 @@ struct flow {
 	struct remote_sge target;
 	struct remote_sge next_target;
 	uint32_t next_slot;
+	uint64_t bytes_sent;
+	uint32_t window;	    /* see struct hello */
+	uint32_t given_up;	    /* buffers, of which the peer has not been told yet */
 	struct wire_iomap *regions; /* the checked copy of the iomap table: own.iomaps entries */
 
 	/* Receiving. The positions count bytes from the start of the stream. */
@@ -40,7 +56,12 @@ struct flow {
 	uint64_t consumed;
 	uint64_t received;
 	uint64_t offered;
+	struct flow_ring ring;	       /* for the next offers */
+	struct flow_buffer buffers[2]; /* the last two offers, the older one first */
+	bool offers_second_half;
 	uint32_t next_peer_slot;
+	bool limits_peer; /* set when the peer has filled a buffer at once, or the whole ring */
+	bool withdrawal_is_due;
 
 	/* What the peer has said. */
 	bool finished; /* the peer sends no more */
@@ -51,12 +72,15 @@ struct flow {
 /* A message word and, if `size` is not 0, the bytes to write to the peer's tables with it. */
 struct control_message {
 	uint32_t word;
+	bool is_silent; /* there is no word */
+	bool is_urgent; /* the peer must act even if its application is busy */
 	uint32_t size;
 	uint64_t addr;
 	uint32_t key;
 	union {
 		struct remote_sge sge;
 		struct wire_iomap iomap;
+		struct wire_summary summary;
 	} payload;
 };
 
@@ -83,8 +107,7 @@ static inline uint32_t flow_unread(const struct flow *flow)
 /* True if nothing more can arrive until something is consumed. */
 static inline bool flow_is_full(const struct flow *flow)
 {
-	return flow->received == flow->offered &&
-	       flow->offered - flow->consumed > flow->own.buffer.length;
+	return flow->received == flow->offered && flow->consumed < flow->buffers[0].end;
 }
 
 /* Points at the contiguous unread bytes from `skip` on, and returns their number. */
@@ -97,8 +120,23 @@ static inline void flow_consume(struct flow *flow, uint32_t size)
 
 bool flow_update_is_due(const struct flow *flow);
 
-/* Grants credits for every message taken, so their receives must have been posted again. */
-struct control_message flow_make_update(struct flow *flow);
+/*
+ * Grants credits for every message taken, so their receives must have been posted again. `window`
+ * is what this end would take beyond the buffers that it had offered before the call.
+ */
+struct control_message flow_make_update(struct flow *flow, uint32_t window);
+
+/* Changes to this ring, and asks an extended peer to give up what it was offered of the old one. */
+void flow_withdraw_ring(struct flow *flow, struct flow_ring ring);
+
+/* False once the peer can write no more to that memory, and none of it is unread. */
+bool flow_uses(const struct flow *flow, const uint8_t *bytes, size_t size);
+
+/* The next three are for an extended peer alone. */
+struct control_message flow_make_summary(const struct flow *flow, uint64_t read_position,
+					 bool is_streaming);
+bool flow_peer_is_streaming(const struct flow *flow);
+bool flow_peer_has_read_all(const struct flow *flow);
 
 static inline bool flow_has_credit(const struct flow *flow)
 {
@@ -109,6 +147,14 @@ static inline bool flow_has_credit(const struct flow *flow)
 static inline uint32_t flow_send_room(const struct flow *flow)
 {
 	return flow_has_credit(flow) ? flow->target.length : 0;
+}
+
+/* The bytes that the peer will take without its application's help, whatever the credits. */
+static inline uint64_t flow_send_window(const struct flow *flow)
+{
+	return flow->peer.is_extended
+		       ? (uint64_t)flow->target.length + flow->next_target.length + flow->window
+		       : 0;
 }
 
 /* Accounts for a data message, and returns where its bytes go. */

@@ -6,10 +6,12 @@
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 static_assert(sizeof(struct wire_hello) == 40, "wire layout");
 static_assert(offsetof(struct wire_hello, table_addr) == 8, "wire layout");
 static_assert(offsetof(struct wire_hello, buffer_addr) == 24, "wire layout");
+static_assert(sizeof(struct wire_summary) == 16, "wire layout");
 static_assert(sizeof(struct remote_sge) == 16, "wire layout");
 static_assert(sizeof(struct wire_iomap) == 24, "wire layout");
 
@@ -17,7 +19,7 @@ enum {
 	VERSION = 1,
 	FLAG_BIG_ENDIAN = 1,
 	FLAG_IOMAP = 2,
-	FLAG_ALWAYS_CLOSES = 0x80, /* this library's extension; upstream ignores it */
+	FLAG_EXTENDED = 0x40, /* upstream ignores it */
 	OWN_ORDER = __BYTE_ORDER == __BIG_ENDIAN ? FLAG_BIG_ENDIAN : 0,
 	/* Table sizes beyond EXACT_IOMAPS are sent in units of IOMAP_UNIT. */
 	EXACT_IOMAPS = 128,
@@ -46,8 +48,10 @@ struct wire_hello wire_hello_build(const struct hello *hello)
 {
 	return (struct wire_hello){
 		.version = VERSION,
-		.flags = FLAG_IOMAP | OWN_ORDER | (hello->always_closes ? FLAG_ALWAYS_CLOSES : 0),
+		.flags = FLAG_IOMAP | OWN_ORDER | (hello->is_extended ? FLAG_EXTENDED : 0),
 		.credits = htobe16(hello->credits),
+		.window =
+			htobe16((uint16_t)(MIN(hello->window, WIRE_MAX_WINDOW) / WIRE_WINDOW_UNIT)),
 		.iomaps = encode_iomaps(hello->iomaps),
 		.table_addr = htobe64(hello->table.addr),
 		.table_key = htobe32(hello->table.key),
@@ -63,6 +67,8 @@ static bool tables_are_valid(const struct hello *hello)
 	const uint64_t size = (uint64_t)hello->table.length * sizeof(struct remote_sge) +
 			      (uint64_t)hello->iomaps * sizeof(struct wire_iomap);
 
+	if (hello->is_extended && hello->table.addr < sizeof(struct wire_summary))
+		return false;
 	return hello->table.length >= WIRE_SLOTS && hello->table.addr <= UINT64_MAX - size;
 }
 
@@ -78,7 +84,8 @@ int wire_hello_parse(const void *data, size_t size, struct hello *hello)
 
 	*hello = (struct hello){
 		.swapped = (wire.flags & FLAG_BIG_ENDIAN) != OWN_ORDER,
-		.always_closes = wire.flags & FLAG_ALWAYS_CLOSES,
+		.is_extended = wire.flags & FLAG_EXTENDED,
+		.window = wire.flags & FLAG_EXTENDED ? be16toh(wire.window) * WIRE_WINDOW_UNIT : 0,
 		.credits = be16toh(wire.credits),
 		.iomaps = wire.flags & FLAG_IOMAP ? decode_iomaps(wire.iomaps) : 0,
 		.table = { be64toh(wire.table_addr), be32toh(wire.table_key),

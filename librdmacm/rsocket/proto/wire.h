@@ -14,6 +14,9 @@ enum {
 	 */
 	WIRE_SLOTS = 2,
 	WIRE_MAX_IOMAPS = 32512,
+	/* A window is sent in these units, in the 13 bits above a WIRE_CREDIT's limit. */
+	WIRE_WINDOW_UNIT = 1024,
+	WIRE_MAX_WINDOW = 8191 * WIRE_WINDOW_UNIT,
 };
 
 /* A message is one word: three bits of type, and a value. */
@@ -27,8 +30,11 @@ enum wire_type {
 enum wire_control {
 	WIRE_DISCONNECT = 0,
 	WIRE_SHUTDOWN = 2,
-	/* This library's extension: the next disconnect is an abort. Upstream ignores it. */
-	WIRE_RESET = 0x1000,
+	/* The rest are this library's extensions, which upstream ignores. */
+	WIRE_RESET = 0x1000,	/* the next disconnect is an abort */
+	WIRE_WITHDRAW = 0x1001, /* asks the peer to give up the buffers that it has been offered */
+	WIRE_GAVE_UP_ONE = 0x1002,
+	WIRE_GAVE_UP_TWO = 0x1003,
 };
 
 static inline uint32_t wire_word(enum wire_type type, uint32_t value)
@@ -58,12 +64,20 @@ struct wire_iomap {
 	struct remote_sge sge;
 };
 
+/* An extended peer writes this just below the slots, with no message. See stream/summary.c. */
+struct wire_summary {
+	__be64 read_position;
+	uint8_t is_streaming;
+	uint8_t reserved[7];
+};
+
 /* The private data of both the request and the reply. */
 struct wire_hello {
 	uint8_t version;
 	uint8_t flags;
 	__be16 credits;
-	uint8_t reserved[3];
+	__be16 window; /* zero from upstream */
+	uint8_t reserved;
 	uint8_t iomaps;
 	__be64 table_addr;
 	__be32 table_key;
@@ -74,11 +88,10 @@ struct wire_hello {
 };
 
 struct hello {
-	bool swapped; /* the sender's byte order is not ours */
-	/*
-	 * The sender closes the stream even at exit, so an end without a close may have lost data.
-	 */
-	bool always_closes;
+	bool swapped;	  /* the sender's byte order is not ours */
+	bool is_extended; /* the sender has summaries, windows and WIRE_WITHDRAW */
+	/* What the sender will take beyond the buffers on offer, without its application's help. */
+	uint32_t window;
 	uint16_t credits;
 	uint32_t iomaps;
 	struct remote_sge table; /* the length counts slots; the iomap table follows them */

@@ -7,6 +7,11 @@
 /* How long a close waits for its data to complete, and an abort for its reset message. */
 #define CLOSE_TIMEOUT (10 * NS_PER_S)
 #define ABORT_TIMEOUT NS_PER_S
+/* Queued data needs the peer's process to run, so rclose() soon leaves it to the CM thread. */
+#define QUEUE_TIMEOUT  (NS_PER_S / 4)
+#define ORPHAN_TIMEOUT (15 * 60 * NS_PER_S)
+/* How long exit() waits if only a summary is at stake. */
+#define SUMMARY_TIMEOUT (NS_PER_S / 4)
 
 static int shut_connection(struct stream *stream, int how)
 {
@@ -20,6 +25,8 @@ static int shut_connection(struct stream *stream, int how)
 	if (stream->has_reader && !stream->awaits_first_message)
 		stream_qp_probe(&stream->qp);
 	rsock_mark_changed(&stream->sock, UINT32_MAX);
+	if (how != SHUT_RD)
+		stream_confirm_shutdown(stream, stream->sock.nonblocking ? 0 : NEVER);
 	return was_over ? -ENOTCONN : 0;
 }
 
@@ -53,10 +60,46 @@ static void await_flush(struct stream *stream, int64_t deadline)
 {
 	while (!is_flushed(stream) && clock_ns_until(deadline))
 		stream_sleep(&stream->sock, deadline);
+}
+
+static void finish_connection(struct stream *stream)
+{
 	if (!is_flushed(stream) && stream->unconfirmed)
 		trace_error(stream->id,
 			    "%s has not confirmed the last data in time; check the link",
 			    sockaddr_format(&stream->sock.peer.sa).text);
+	stream_disconnect(stream);
+}
+
+static void abort_on_close(struct stream *stream)
+{
+	if (stream->close_sent & CLOSE_DISCONNECT)
+		return;
+	stream->close_due |= CLOSE_RESET;
+	byte_queue_clear(&stream->unsent);
+}
+
+bool stream_finish_orphan(struct stream *stream)
+{
+	if (stream_unread(stream)) {
+		abort_on_close(stream);
+		stream_send_control(stream);
+	}
+	if (!is_flushed(stream) && clock_ns_until(stream->close_by))
+		return false;
+	finish_connection(stream);
+	stream_release(stream);
+	rsock_remove_orphan(&stream->sock);
+	return true;
+}
+
+static void leave_to_cm_thread(struct stream *stream)
+{
+	stream->close_by = clock_ns_after(ORPHAN_TIMEOUT);
+	iomaps_clear(&stream->iomaps);
+	rsock_add_orphan(&stream->sock);
+	stream->tick_at = 0;
+	stream_schedule_tick(stream);
 }
 
 static void close_connection(struct stream *stream)
@@ -69,14 +112,21 @@ static void close_connection(struct stream *stream)
 		timeout = clock_ns_of((uint32_t)linger->l_linger, 0);
 	stream_progress(stream);
 	/* The stream has sent no data, so only the disconnect message is at stake. */
-	if (stream->awaits_first_message)
+	if (stream->awaits_first_message && !stream->unsent.size)
 		timeout = ABORT_TIMEOUT;
-	if (!(stream->close_sent & CLOSE_DISCONNECT) && (abortive || flow_unread(&stream->flow)))
-		stream->close_due |= CLOSE_RESET;
+	if (abortive || stream_unread(stream))
+		abort_on_close(stream);
 	stream->close_due |= CLOSE_DISCONNECT;
 	stream_send_control(stream);
+	if (stream->unsent.size && !linger->l_onoff) {
+		await_flush(stream, clock_ns_after(QUEUE_TIMEOUT));
+		if (!is_flushed(stream)) {
+			leave_to_cm_thread(stream);
+			return;
+		}
+	}
 	await_flush(stream, stream->close_by ? stream->close_by : clock_ns_after(timeout));
-	stream_disconnect(stream);
+	finish_connection(stream);
 }
 
 void stream_close(struct rsock *sock)
@@ -90,19 +140,37 @@ void stream_close(struct rsock *sock)
 	if (stream->listener)
 		entry_put(&stream->listener->sock.entry);
 	stream->listener = NULL;
-	stream_release(stream);
+	if (!sock->is_orphan)
+		stream_release(stream);
+}
+
+/* The channel's reader may be this very thread, so the CQ is polled. */
+static void poll_later(struct stream *stream)
+{
+	rsock_sleep(&stream->sock, clock_ns_after(NS_PER_MS));
+	stream_progress(stream);
 }
 
 /* Waits only for earlier requests. A later one, such as a credit update, may never complete. */
 void stream_flush(struct rsock *sock, int64_t since)
 {
 	struct stream *stream = stream_of(sock);
-	const struct qp_mark last = stream->qp.posted;
+	struct qp_mark last;
 
-	while (stream->unconfirmed && !is_flushed(stream) &&
-	       !stream_qp_confirm(&stream->qp, last) && clock_ns_until(since + CLOSE_TIMEOUT)) {
-		/* The channel's reader may be this very thread, so the CQ is polled. */
-		rsock_sleep(sock, clock_ns_after(NS_PER_MS));
-		stream_progress(stream);
+	stream_progress(stream);
+	while (stream->unsent.size && !is_flushed(stream) &&
+	       clock_ns_until(since + CLOSE_TIMEOUT)) {
+		const uint64_t sent = stream->flow.bytes_sent;
+
+		poll_later(stream);
+		if (stream->flow.bytes_sent != sent)
+			since = clock_now_ns();
 	}
+	if (stream->state != STREAM_CONNECTED || !stream->id)
+		return;
+	stream_update_summary(stream);
+	last = stream->awaited;
+	while (stream->id && !stream_is_confirmed(stream, last) &&
+	       clock_ns_until(since + (stream->unconfirmed ? CLOSE_TIMEOUT : SUMMARY_TIMEOUT)))
+		poll_later(stream);
 }

@@ -86,7 +86,7 @@ static void announce(const struct mapping *mapping, struct stream_qp *qp, struct
 	};
 	const struct control_message message = flow_make_iomap(flow, mapping->index, entry);
 
-	stream_qp_send_control(qp, &message, false);
+	stream_qp_send_control(qp, &message, flow_send_room(flow) ? 0 : POST_SOLICITED);
 }
 
 bool iomaps_announce(struct iomaps *maps, struct stream_qp *qp, struct flow *flow)

@@ -13,7 +13,7 @@ static void progress(struct rsock *sock)
 
 static void arm(struct rsock *sock)
 {
-	stream_arm(stream_of(sock));
+	stream_arm(stream_of(sock), CQ_ARMED);
 }
 
 static void on_connection_event(struct stream *stream, const struct cm_event *event)
@@ -96,6 +96,7 @@ const struct rsock_ops stream_ops = {
 	.progress = progress,
 	.arm = arm,
 	.on_wake = stream_on_wake,
+	.on_background_wake = stream_on_background_wake,
 	.on_cm_event = on_cm_event,
 	.on_timer = on_timer,
 	.on_option = on_option,

@@ -9,6 +9,10 @@
 #include "common/verbs.h"
 #include "common/worker.h"
 
+enum {
+	CACHE_LINE = 64
+};
+
 static int fit_device(struct stream_qp *qp, struct ibv_context *verbs)
 {
 	struct sizes *sizes = &qp->sizes;
@@ -54,29 +58,34 @@ static int create_qp(struct stream_qp *qp, struct rdma_cm_id *id)
 	return 0;
 }
 
-/* The tables follow the ring, on a cache line of their own. */
-static size_t tables_offset(const struct stream_qp *qp)
+/*
+ * The peer can write to the whole region. That lets it spoil only what it sends or receives itself,
+ * and saves a registration.
+ */
+static int open_memory(struct stream_qp *qp)
 {
-	return roundup((size_t)qp->sizes.receive_buffer, 64);
-}
-
-static int open_regions(struct stream_qp *qp)
-{
-	const size_t receive_ring = tables_offset(qp) + WIRE_SLOTS * sizeof(struct remote_sge) +
-				    qp->sizes.iomaps * sizeof(struct wire_iomap);
-	int ret = region_open(&qp->receive_ring, qp->pd, receive_ring,
-			      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+	const size_t ring = MIN(qp->sizes.receive_buffer, SMALL_RECEIVE_RING);
+	const size_t tables = sizeof(struct wire_summary) + WIRE_SLOTS * sizeof(struct remote_sge) +
+			      qp->sizes.iomaps * sizeof(struct wire_iomap);
+	const size_t words = qp->iwarp ? stream_qp_receive_entries(qp) * sizeof(uint32_t) : 0;
+	const size_t bounce = qp->sizes.inline_data < MAX_CONTROL_SIZE
+				      ? (size_t)stream_qp_send_entries(qp) * MAX_CONTROL_SIZE
+				      : 0;
+	const int ret = region_open(&qp->memory, qp->pd,
+				    SMALL_SEND_RING + roundup(ring, CACHE_LINE) +
+					    roundup(tables, CACHE_LINE) + words + bounce,
+				    IBV_ACCESS_REMOTE_WRITE);
+	struct region rest = qp->memory;
 
 	if (ret)
 		return ret;
-	if (qp->iwarp)
-		ret = region_open(&qp->receive_words, qp->pd,
-				  stream_qp_receive_entries(qp) * sizeof(uint32_t),
-				  IBV_ACCESS_LOCAL_WRITE);
-	if (ret || qp->sizes.inline_data >= MAX_CONTROL_SIZE)
-		return ret;
-	return region_open(&qp->bounce, qp->pd,
-			   (size_t)stream_qp_send_entries(qp) * MAX_CONTROL_SIZE, 0);
+	qp->small_send_ring = region_split(&rest, SMALL_SEND_RING);
+	qp->small_receive_ring = region_split(&rest, ring);
+	region_split(&rest, roundup(ring, CACHE_LINE) - ring);
+	qp->tables = region_split(&rest, roundup(tables, CACHE_LINE));
+	qp->receive_words = region_split(&rest, words);
+	qp->bounce = region_split(&rest, bounce);
+	return 0;
 }
 
 int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct sizes *sizes)
@@ -99,7 +108,7 @@ int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct siz
 	ret = qp->cq ? create_qp(qp, id) : creation_error();
 	if (ret)
 		return ret;
-	ret = open_regions(qp);
+	ret = open_memory(qp);
 	if (ret)
 		return ret;
 	qp->receives_owed = stream_qp_receive_entries(qp);
@@ -144,10 +153,9 @@ void stream_qp_close(struct stream_qp *qp, struct rdma_cm_id *id)
 {
 	if (qp->ibv_qp)
 		rdma_destroy_qp(id);
-	region_close(&qp->receive_ring);
-	region_close(&qp->send_ring);
-	region_close(&qp->receive_words);
-	region_close(&qp->bounce);
+	region_close(&qp->memory);
+	region_close(&qp->large_receive_ring);
+	region_close(&qp->large_send_ring);
 	if (qp->cq && qp->event_lost)
 		destroy_cq_in_worker(qp->cq);
 	else if (qp->cq)
@@ -161,20 +169,39 @@ void stream_qp_close(struct stream_qp *qp, struct rdma_cm_id *id)
 
 struct flow_memory stream_qp_memory(const struct stream_qp *qp)
 {
-	struct remote_sge *slots = (void *)(qp->receive_ring.bytes + tables_offset(qp));
+	struct wire_summary *summary = (void *)qp->tables.bytes;
+	struct remote_sge *slots = (void *)(summary + 1);
 
-	return (struct flow_memory){ qp->receive_ring.bytes, slots, (void *)(slots + WIRE_SLOTS) };
+	return (struct flow_memory){ qp->small_receive_ring.bytes, summary, slots,
+				     (void *)(slots + WIRE_SLOTS) };
+}
+
+struct flow_ring stream_qp_receive_ring(const struct stream_qp *qp, bool is_large)
+{
+	const struct region *ring = is_large ? &qp->large_receive_ring : &qp->small_receive_ring;
+
+	return (struct flow_ring){
+		ring->bytes, { (uintptr_t)ring->bytes, ring->mr->rkey, (uint32_t)ring->size / 2 }
+	};
 }
 
 struct hello stream_qp_hello(const struct stream_qp *qp)
 {
-	const struct flow_memory memory = stream_qp_memory(qp);
-	const uint32_t key = qp->receive_ring.mr->rkey;
-
 	return (struct hello){
+		.is_extended = true,
 		.credits = (uint16_t)qp->sizes.receive_queue,
 		.iomaps = qp->sizes.iomaps,
-		.table = { (uintptr_t)memory.slots, key, WIRE_SLOTS },
-		.buffer = { (uintptr_t)memory.ring, key, qp->sizes.receive_buffer / 2 },
+		.table = { (uintptr_t)stream_qp_memory(qp).slots, qp->memory.mr->rkey, WIRE_SLOTS },
+		.buffer = stream_qp_receive_ring(qp, false).half,
 	};
+}
+
+bool stream_qp_grow_receive_ring(struct stream_qp *qp)
+{
+	if (!qp->large_receive_ring.bytes && !qp->growth_was_denied &&
+	    qp->sizes.receive_buffer > SMALL_RECEIVE_RING)
+		qp->growth_was_denied = !region_open_optional(
+			&qp->large_receive_ring, qp->pd, qp->sizes.receive_buffer,
+			SMALL_RECEIVE_RING, IBV_ACCESS_REMOTE_WRITE);
+	return qp->large_receive_ring.bytes;
 }

@@ -11,11 +11,20 @@
 #include "rsocket/proto/flow.h"
 
 enum {
-	/* Queue entries for messages that take no credit. At most six are ever due at once. */
+	/* Queue entries for messages that take no credit. See flow_spare_credits(). */
 	SPARE_SENDS = 12,
 	SPARE_RECEIVES = 16,
 	/* The longest payload of a control message. */
 	MAX_CONTROL_SIZE = sizeof(struct wire_iomap),
+	/* Each connection keeps these two rings. With its tables they take three pages. */
+	SMALL_RECEIVE_RING = 8192 - 256,
+	SMALL_SEND_RING = MIN_BUFFER,
+};
+
+enum post_flag {
+	POST_SIGNALLED = 1 << 0,
+	POST_SOLICITED = 1 << 1,
+	POST_SILENT = 1 << 2, /* a write with no message */
 };
 
 /* A position in the sends: counts of work requests and of send ring bytes. Both wrap. */
@@ -33,17 +42,28 @@ struct stream_qp {
 	struct sizes sizes;
 	bool iwarp;
 
-	/* The ring, then the slots and the iomap table: all that the peer can write to. */
-	struct region receive_ring;
-	struct region send_ring;     /* opened by the first send too long to go inline */
+	/*
+	 * All that a connection needs is one region, which the next five fields divide. It is
+	 * registered before the connection is granted, so no later shortage stops a send.
+	 */
+	struct region memory;
+	struct region small_receive_ring;
+	struct region tables; /* the peer's summary, the slots and the iomap table */
+	struct region small_send_ring;
 	struct region receive_words; /* iWARP only: one message word for each receive */
 	struct region bounce; /* a slot for each send, if control messages cannot go inline */
+
+	/* These two are open while the stream is busy, if there is memory to spare. */
+	struct region large_receive_ring;
+	struct region large_send_ring;
+	bool growth_was_denied; /* until the next idle check */
+	uint32_t sent_at_check; /* posted.bytes */
 
 	struct qp_mark posted;
 	struct qp_mark signalled;
 	struct qp_mark completed;
+	uint32_t writes; /* counts those of data, and wraps */
 	uint32_t next_byte;
-	bool shrunk; /* the send ring has its smallest size, until a write needs it */
 	uint32_t next_bounce;
 	uint32_t next_receive;
 	uint32_t receives_owed;
@@ -69,6 +89,10 @@ void stream_qp_close(struct stream_qp *qp, struct rdma_cm_id *id);
 
 struct hello stream_qp_hello(const struct stream_qp *qp);
 struct flow_memory stream_qp_memory(const struct stream_qp *qp);
+struct flow_ring stream_qp_receive_ring(const struct stream_qp *qp, bool is_large);
+
+/* Returns true if the large receive ring is open. */
+bool stream_qp_grow_receive_ring(struct stream_qp *qp);
 
 /* Posts the receives that have been used. */
 void stream_qp_replenish(struct stream_qp *qp);
@@ -85,20 +109,26 @@ static inline bool stream_qp_is_idle(const struct stream_qp *qp)
 	return qp->completed.requests == qp->posted.requests;
 }
 
-/* Call this before stream_qp_write(). It can lessen stream_qp_write_room(), but not to 0. */
-int stream_qp_prepare_write(struct stream_qp *qp, uint32_t size);
+/*
+ * Call this before writing `size` bytes. Returns true if it has tried to open the large send ring,
+ * in which case an idle check must follow.
+ */
+bool stream_qp_grow_send_ring(struct stream_qp *qp, uint32_t size);
 
 /*
- * Replaces the send ring with the smallest one, unless the device may still read it. A small ring
- * is kept so that no later send fails for lack of memory.
+ * The idle check. Closes the large send ring if little was sent since the last check, and the
+ * device has finished with it. Returns true if it is still open.
  */
-void stream_qp_shrink(struct stream_qp *qp);
+bool stream_qp_shrink_send_ring(struct stream_qp *qp);
 
-/* A request that cannot be posted sets `failure`, as one that fails later does. */
+/*
+ * `flags` are enum post_flag bits. A request that cannot be posted sets `failure`, as one that
+ * fails later does.
+ */
 void stream_qp_write(struct stream_qp *qp, struct cursor *cursor, struct remote_sge to,
-		     bool announced, bool signalled);
+		     unsigned int flags);
 void stream_qp_send_control(struct stream_qp *qp, const struct control_message *message,
-			    bool signalled);
+			    unsigned int flags);
 
 /* Posts a zero-length write, which the peer never sees. It always leads to a completion. */
 void stream_qp_probe(struct stream_qp *qp);

@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "common/verbs.h"
 #include "rsocket/stream/qp.h"
 
 enum {
@@ -11,6 +12,13 @@ enum {
 	MAX_WRITE = 64 * 1024,
 	/* The send ring counts as full with less room than this. */
 	MIN_ROOM = 2048,
+	/*
+	 * Soft-iWARP lends TCP the pages of an unsignalled write from this size up, and a later
+	 * completion does not mean that TCP has finished with them.
+	 */
+	SHORTEST_ZERO_COPY = 4096,
+	/* Steady traffic in the small ring would need a completion for every few sends. */
+	MOST_IN_SMALL_RING = 4 * SMALL_SEND_RING,
 };
 
 static void fail(struct stream_qp *qp, enum ibv_wc_status status)
@@ -76,11 +84,11 @@ static void take_completion(struct stream_qp *qp, struct flow *flow, const struc
 static int poll_with_retry(struct ibv_cq *cq, struct ibv_wc completions[BATCH])
 {
 	const struct timespec pause = clock_timespec(NS_PER_MS);
-	int count = ibv_poll_cq(cq, BATCH, completions);
+	int count = verbs_poll(cq, BATCH, completions);
 
-	for (int tries = 0; count < 0 && errno == ENOMEM && tries < POLL_TRIES; tries++) {
+	for (int tries = 0; count == -ENOMEM && tries < POLL_TRIES; tries++) {
 		nanosleep(&pause, NULL);
-		count = ibv_poll_cq(cq, BATCH, completions);
+		count = verbs_poll(cq, BATCH, completions);
 	}
 	return count;
 }
@@ -118,10 +126,14 @@ bool stream_qp_has_control_room(const struct stream_qp *qp)
 	return has_room(qp, stream_qp_send_entries(qp));
 }
 
+static const struct region *send_ring(const struct stream_qp *qp)
+{
+	return qp->large_send_ring.bytes ? &qp->large_send_ring : &qp->small_send_ring;
+}
+
 static uint32_t send_ring_size(const struct stream_qp *qp)
 {
-	return qp->send_ring.bytes && !qp->shrunk ? (uint32_t)qp->send_ring.size
-						  : qp->sizes.send_buffer;
+	return (uint32_t)send_ring(qp)->size;
 }
 
 uint32_t stream_qp_write_room(const struct stream_qp *qp)
@@ -134,39 +146,35 @@ uint32_t stream_qp_write_room(const struct stream_qp *qp)
 	return MIN(MIN(size - used, size - qp->next_byte), MAX_WRITE);
 }
 
-/* A failure leaves the old ring in place. */
-static int replace_send_ring(struct stream_qp *qp, uint32_t size)
+bool stream_qp_grow_send_ring(struct stream_qp *qp, uint32_t size)
 {
-	struct region fresh;
-	int ret;
-
-	if (qp->send_ring.size == size)
-		return 0;
-	ret = region_open(&fresh, qp->pd, size, 0);
-	if (ret)
-		return ret;
-	region_close(&qp->send_ring);
-	qp->send_ring = fresh;
-	return 0;
+	if (size <= qp->sizes.inline_data || qp->large_send_ring.bytes || qp->growth_was_denied ||
+	    qp->sizes.send_buffer == SMALL_SEND_RING)
+		return false;
+	if (size <= SMALL_SEND_RING && qp->posted.bytes - qp->sent_at_check < MOST_IN_SMALL_RING)
+		return false;
+	if (region_open_optional(&qp->large_send_ring, qp->pd, qp->sizes.send_buffer,
+				 SMALL_SEND_RING, 0))
+		qp->next_byte = 0;
+	else
+		qp->growth_was_denied = true;
+	return true;
 }
 
-int stream_qp_prepare_write(struct stream_qp *qp, uint32_t size)
+bool stream_qp_shrink_send_ring(struct stream_qp *qp)
 {
-	int ret;
+	const bool is_idle = qp->posted.bytes - qp->sent_at_check < SMALL_SEND_RING;
 
-	if (size <= qp->sizes.inline_data || (qp->send_ring.bytes && !qp->shrunk))
-		return 0;
-	qp->shrunk = false;
-	ret = replace_send_ring(qp, qp->sizes.send_buffer);
-	return qp->send_ring.bytes ? 0 : ret;
-}
-
-void stream_qp_shrink(struct stream_qp *qp)
-{
-	if (qp->completed.bytes != qp->posted.bytes || replace_send_ring(qp, MIN_BUFFER))
-		return;
-	qp->shrunk = true;
+	qp->sent_at_check = qp->posted.bytes;
+	if (!qp->large_send_ring.bytes || !is_idle)
+		return qp->large_send_ring.bytes;
+	if (qp->completed.bytes != qp->posted.bytes) {
+		stream_qp_confirm(qp, qp->posted);
+		return true;
+	}
+	region_close(&qp->large_send_ring);
 	qp->next_byte = 0;
+	return false;
 }
 
 /*
@@ -197,9 +205,16 @@ static void attach_short_payload(struct stream_qp *qp, struct ibv_send_wr *reque
 	qp->next_bounce = (qp->next_bounce + 1) % stream_qp_send_entries(qp);
 }
 
+static void signal_request(struct stream_qp *qp, struct ibv_send_wr *request)
+{
+	qp->signalled = qp->posted;
+	request->send_flags |= IBV_SEND_SIGNALED;
+	request->wr_id = (uint64_t)qp->posted.bytes << 32 | qp->posted.requests;
+}
+
 /* iWARP has no immediate data, so there the message word follows in a send, in host byte order. */
 static void post(struct stream_qp *qp, struct ibv_send_wr *write, const uint32_t *word,
-		 bool signalled)
+		 unsigned int flags)
 {
 	struct ibv_send_wr send = { .opcode = IBV_WR_SEND };
 	struct ibv_send_wr *first = write;
@@ -217,12 +232,14 @@ static void post(struct stream_qp *qp, struct ibv_send_wr *write, const uint32_t
 		write->imm_data = htobe32(*word);
 	}
 
-	qp->posted.requests += first == last ? 1 : 2;
-	if (signalled || needs_signal(qp)) {
-		qp->signalled = qp->posted;
-		last->send_flags |= IBV_SEND_SIGNALED;
-		last->wr_id = (uint64_t)qp->posted.bytes << 32 | qp->posted.requests;
-	}
+	qp->posted.requests++;
+	if (qp->iwarp && write->num_sge && write->sg_list->length >= SHORTEST_ZERO_COPY)
+		signal_request(qp, write);
+	qp->posted.requests += first != last;
+	if (word && flags & POST_SOLICITED)
+		last->send_flags |= IBV_SEND_SOLICITED;
+	if (flags & POST_SIGNALLED || needs_signal(qp))
+		signal_request(qp, last);
 	if (ibv_post_send(qp->ibv_qp, first, &refused))
 		fail(qp, IBV_WC_WR_FLUSH_ERR);
 	write->next = NULL;
@@ -244,7 +261,7 @@ static void advance_send_ring(struct stream_qp *qp, uint32_t size)
 }
 
 void stream_qp_write(struct stream_qp *qp, struct cursor *cursor, struct remote_sge to,
-		     bool announced, bool signalled)
+		     unsigned int flags)
 {
 	const uint32_t word = wire_word(WIRE_DATA, to.length);
 	struct ibv_send_wr write = write_to(to.addr, to.key);
@@ -255,23 +272,25 @@ void stream_qp_write(struct stream_qp *qp, struct cursor *cursor, struct remote_
 		cursor_gather(cursor, gathered, to.length);
 		attach_short_payload(qp, &write, &sge, gathered, to.length);
 	} else {
-		cursor_gather(cursor, qp->send_ring.bytes + qp->next_byte, to.length);
-		sge = region_sge(&qp->send_ring, qp->next_byte, to.length);
+		cursor_gather(cursor, send_ring(qp)->bytes + qp->next_byte, to.length);
+		sge = region_sge(send_ring(qp), qp->next_byte, to.length);
 		write.sg_list = &sge;
 		write.num_sge = 1;
 		advance_send_ring(qp, to.length);
 	}
-	post(qp, &write, announced ? &word : NULL, signalled);
+	qp->writes++;
+	post(qp, &write, flags & POST_SILENT ? NULL : &word, flags);
 }
 
 void stream_qp_send_control(struct stream_qp *qp, const struct control_message *message,
-			    bool signalled)
+			    unsigned int flags)
 {
 	struct ibv_send_wr write = write_to(message->addr, message->key);
 	struct ibv_sge sge;
 
 	attach_short_payload(qp, &write, &sge, &message->payload, message->size);
-	post(qp, &write, &message->word, signalled);
+	post(qp, &write, message->is_silent ? NULL : &message->word,
+	     flags | (message->is_urgent ? POST_SOLICITED : 0));
 }
 
 void stream_qp_probe(struct stream_qp *qp)
@@ -280,17 +299,18 @@ void stream_qp_probe(struct stream_qp *qp)
 
 	/* A full queue needs no probe, since it has a signalled request in it. */
 	if (stream_qp_has_control_room(qp))
-		post(qp, &write, NULL, true);
+		post(qp, &write, NULL, POST_SIGNALLED);
 }
 
-static bool has_reached(struct qp_mark count, struct qp_mark mark)
+/* Distances back from the last request stay right when the counts wrap. */
+static bool has_reached(const struct stream_qp *qp, struct qp_mark count, struct qp_mark mark)
 {
-	return (int32_t)(count.requests - mark.requests) >= 0;
+	return qp->posted.requests - count.requests <= qp->posted.requests - mark.requests;
 }
 
 bool stream_qp_confirm(struct stream_qp *qp, struct qp_mark mark)
 {
-	if (!has_reached(qp->signalled, mark))
+	if (!has_reached(qp, qp->signalled, mark))
 		stream_qp_probe(qp);
-	return has_reached(qp->completed, mark);
+	return has_reached(qp, qp->completed, mark);
 }

@@ -5,29 +5,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
 
 static_assert(offsetof(struct stream, sock) == 0, "stream_of() is a cast");
-
-/*
- * On iWARP the connecting end must send first: earlier data can be taken for part of the reply.
- * This library sends at once, but upstream's only when its application next calls, so the accepting
- * end waits only this long.
- */
-#define FIRST_MESSAGE_TIMEOUT NS_PER_S
-
-/* A send ring that is unused from one check to the next is shrunk. */
-#define IDLE_CHECK_INTERVAL (NS_PER_S / 2)
-
-enum {
-	/* A stream that often resumes should not register memory for each message. */
-	MAX_DOUBLINGS = 7,
-	/* A completion costs little next to a send of this size. */
-	LONG_SEND = 16 * 1024,
-	SIGNALS_PER_CHECK = 8,
-};
 
 int stream_open_qp(struct stream *stream)
 {
@@ -39,7 +20,8 @@ int stream_open_qp(struct stream *stream)
 	stream->sock.sizes = stream->qp.sizes;
 	stream->channel_blocks = true;
 	stream->flow.own = stream_qp_hello(&stream->qp);
-	stream->flow.own.always_closes = stream->sock.for_preload;
+	stream->flow.offered = stream->flow.own.buffer.length;
+	stream->flow.own.window = stream_window(stream);
 	stream->flow.regions = iomaps ? calloc(iomaps, sizeof(struct wire_iomap)) : NULL;
 	return iomaps && !stream->flow.regions ? -ENOMEM : 0;
 }
@@ -51,6 +33,7 @@ void stream_start_flow(struct stream *stream, const struct hello *peer)
 	flow_start(&stream->flow, &own, peer, stream_qp_memory(&stream->qp), stream->flow.regions);
 	if (stream->qp.iwarp)
 		flow_spare_credits(&stream->flow);
+	stream_start_receive_ring(stream);
 }
 
 void stream_establish(struct stream *stream)
@@ -64,6 +47,7 @@ void stream_establish(struct stream *stream)
 	if (ret)
 		stream_reset(stream, -ret);
 	stream_progress(stream);
+	stream_watch_in_background(stream);
 	if (stream->awaits_first_message || stream->sock.options.keepalive ||
 	    stream->sock.options.user_timeout)
 		stream_set_timer(stream);
@@ -77,7 +61,10 @@ void stream_release(struct stream *stream)
 		stream_abandon_request(stream);
 	if (!stream->id || stream->has_reader)
 		return;
+	cm_thread_unwatch_wake_fd(&stream->sock);
 	rsock_clear_wake_fd(&stream->sock);
+	byte_queue_clear(&stream->overflow);
+	byte_queue_clear(&stream->unsent);
 	stream_qp_close(&stream->qp, stream->id);
 	free(stream->flow.regions);
 	stream->flow = (struct flow){ 0 };
@@ -107,6 +94,7 @@ void stream_reset(struct stream *stream, int error)
 	if (!stream_is_over(stream))
 		stream->sock.error = error;
 	stream->reset = true;
+	byte_queue_clear(&stream->unsent);
 	stream_disconnect(stream);
 	rsock_mark_changed(&stream->sock, UINT32_MAX);
 }
@@ -118,16 +106,43 @@ static void reset_for(struct stream *stream, int error, const char *cause, const
 	stream_reset(stream, error);
 }
 
+static void end_without_close(struct stream *stream, int status)
+{
+	const char *loss = stream_find_loss(stream, status);
+
+	if (loss)
+		reset_for(stream, ECONNRESET, "the peer is gone, and ", loss);
+	else
+		stream->flow.finished = stream->flow.closed = true;
+	rsock_mark_changed(&stream->sock, READABLE);
+}
+
+/*
+ * The kernel can free a dead process's memory before it disconnects. A living peer with this
+ * library revokes no key that the stream uses, apart from those of riomap().
+ */
+static bool shows_peers_death(const struct stream *stream)
+{
+	return stream->qp.failure == IBV_WC_REM_ACCESS_ERR && stream->flow.peer.is_extended &&
+	       !stream->unconfirmed_iomap && !stream->disconnected && !stream->flow.closed;
+}
+
 static void reset_on_failure(struct stream *stream)
 {
 	const enum ibv_wc_status failure = stream->qp.failure;
 
+	if (shows_peers_death(stream) && !stream->flow.fault && !stream->flow.aborted) {
+		stream_disconnect(stream);
+		end_without_close(stream, 0);
+	}
 	if (stream->reset)
 		return;
 	if (stream->flow.fault)
 		reset_for(stream, ECONNRESET, "the peer broke the protocol: ", stream->flow.fault);
 	else if (stream->flow.aborted)
 		reset_for(stream, ECONNRESET, "the peer aborted it, or left data unread", "");
+	else if (stream->flow.closed && stream->unsent.size)
+		reset_for(stream, ECONNRESET, "the peer closed it before all data had arrived", "");
 	else if (!failure || stream->disconnected || stream->flow.closed)
 		return;
 	else if (failure == IBV_WC_RETRY_EXC_ERR)
@@ -151,19 +166,33 @@ static void send_close_message(struct stream *stream, enum close_message close_m
 
 	if (!(stream->close_due & ~stream->close_sent & close_message) || !can_send_control(stream))
 		return;
-	stream_qp_send_control(&stream->qp, &message, true);
+	stream_qp_send_control(&stream->qp, &message, POST_SIGNALLED);
 	stream->close_sent |= close_message;
+	stream->awaited = stream->qp.posted;
 }
 
 void stream_send_control(struct stream *stream)
 {
-	while (flow_update_is_due(&stream->flow) && can_send_control(stream)) {
-		const struct control_message update = flow_make_update(&stream->flow);
+	struct flow *flow = &stream->flow;
+
+	if (stream->state != STREAM_CONNECTED || !stream->id)
+		return;
+	if (flow->limits_peer || flow_is_full(flow))
+		stream_make_room(stream);
+	while (flow_update_is_due(flow) && !flow->closed && can_send_control(stream)) {
+		const struct control_message update = flow_make_update(flow, stream_window(stream));
 
 		stream_qp_replenish(&stream->qp);
-		stream_qp_send_control(&stream->qp, &update, false);
+		stream_qp_send_control(&stream->qp, &update, 0);
 	}
-	if (stream->close_due && !stream->flow.closed) {
+	if (flow->ring.bytes != stream->qp.large_receive_ring.bytes)
+		stream_free_large_ring(stream);
+	stream->summary.is_due &= !flow->closed && !(stream->close_sent & CLOSE_DISCONNECT);
+	if (stream->summary.is_due && can_send_control(stream))
+		stream_send_summary(stream);
+	if (stream->unsent.size && !stream->disconnected && !flow->closed)
+		stream_post_unsent(stream);
+	if (stream->close_due && !stream->unsent.size && !flow->closed) {
 		send_close_message(stream, CLOSE_FIN, WIRE_SHUTDOWN);
 		send_close_message(stream, CLOSE_RESET, WIRE_RESET);
 		send_close_message(stream, CLOSE_DISCONNECT, WIRE_DISCONNECT);
@@ -187,7 +216,8 @@ bool stream_progress(struct stream *stream)
 	found = stream_qp_poll(&stream->qp, &stream->flow);
 	if (found) {
 		stream->awaits_first_message &= !stream->qp.has_received;
-		stream->unconfirmed &= !stream_qp_is_idle(&stream->qp);
+		stream->unconfirmed &= !stream_qp_is_idle(&stream->qp) || stream->unsent.size;
+		stream->unconfirmed_iomap &= stream->unconfirmed;
 		rsock_mark_changed(&stream->sock,
 				   count_arrivals(&stream->flow) == arrived ? 0 : READABLE);
 		reset_on_failure(stream);
@@ -196,12 +226,12 @@ bool stream_progress(struct stream *stream)
 	return found;
 }
 
-bool stream_arm(struct stream *stream)
+bool stream_arm(struct stream *stream, enum cq_arming arming)
 {
-	if (stream->armed || stream->sock.wake_fd < 0)
+	if (stream->arming >= arming || stream->sock.wake_fd < 0)
 		return false;
-	stream->armed = true;
-	if (ibv_req_notify_cq(stream->qp.cq, 0) && !stream->qp.failure) {
+	stream->arming = arming;
+	if (ibv_req_notify_cq(stream->qp.cq, arming == CQ_ARMED_SOLICITED) && !stream->qp.failure) {
 		stream->qp.failure = IBV_WC_FATAL_ERR;
 		reset_on_failure(stream);
 		return true;
@@ -215,110 +245,8 @@ void stream_on_disconnect(struct stream *stream, int status)
 	/* Disconnect first, or stream_progress() could send to a peer that is gone, and fail. */
 	stream_disconnect(stream);
 	stream_progress(stream);
-	if (stream->flow.closed || stream->reset)
-		return;
-	/*
-	 * The peer's process has ended without rclose(). TCP makes that an end of file unless data
-	 * was left unread, which here shows only if it has filled the peer's buffer.
-	 */
-	if (status || !flow_send_room(&stream->flow))
-		reset_for(stream, ECONNRESET, "the peer is gone, and left data unread", "");
-	else if (stream->flow.peer.always_closes && !stream->flow.finished)
-		reset_for(stream, ECONNRESET, "the peer was killed, and data may be missing", "");
-	else
-		stream->flow.finished = stream->flow.closed = true;
-	rsock_mark_changed(&stream->sock, READABLE);
-}
-
-static void schedule(struct stream *stream)
-{
-	const int64_t probe_at = stream->probe_at ? stream->probe_at : NEVER;
-	const int64_t check_at = stream->shrink.check_at ? stream->shrink.check_at : NEVER;
-
-	cm_thread_set_timer(&stream->sock, MIN(probe_at, check_at));
-}
-
-void stream_set_timer(struct stream *stream)
-{
-	const struct socket_options *options = &stream->sock.options;
-
-	if (stream->awaits_first_message)
-		stream->probe_at = clock_ns_after(FIRST_MESSAGE_TIMEOUT);
-	else if (options->keepalive && !stream->disconnected)
-		stream->probe_at = clock_ns_after(options->keepalive_idle);
-	else
-		stream->probe_at = 0;
-	schedule(stream);
-}
-
-/*
- * Only a completion shows that the send ring is free. A probe could fetch one later, but would end
- * an idle connection whose link is down. A rapid run of short sends is not signalled, to save the
- * cost, and so may leave the ring at full size until the next send.
- */
-bool stream_wants_completion(struct stream *stream, size_t size)
-{
-	if (size >= LONG_SEND)
-		return true;
-	if (stream->shrink.signals == SIGNALS_PER_CHECK)
-		return false;
-	stream->shrink.signals++;
-	return true;
-}
-
-void stream_schedule_shrink(struct stream *stream)
-{
-	struct idle_shrink *shrink = &stream->shrink;
-
-	if (shrink->check_at)
-		return;
-	shrink->bytes = stream->qp.posted.bytes;
-	shrink->check_at = clock_ns_after(IDLE_CHECK_INTERVAL << shrink->count);
-	schedule(stream);
-}
-
-static void shrink_if_idle(struct stream *stream)
-{
-	struct idle_shrink *shrink = &stream->shrink;
-	struct stream_qp *qp = &stream->qp;
-
-	shrink->check_at = 0;
-	shrink->signals = 0;
-	if (shrink->bytes != qp->posted.bytes) {
-		stream_schedule_shrink(stream);
-		return;
-	}
-	if (qp->completed.bytes != qp->posted.bytes)
-		stream_progress(stream);
-	stream_qp_shrink(qp);
-	if (qp->shrunk && shrink->count < MAX_DOUBLINGS)
-		shrink->count++;
-}
-
-static void probe(struct stream *stream)
-{
-	const bool was_waiting = stream->awaits_first_message;
-
-	stream->awaits_first_message = false;
-	stream_progress(stream);
-	rsock_mark_changed(&stream->sock, 0);
-	if (!stream->disconnected &&
-	    (stream->sock.options.keepalive || (was_waiting && stream->has_reader)))
-		stream_qp_probe(&stream->qp);
-	stream_set_timer(stream);
-}
-
-void stream_on_timer(struct rsock *sock)
-{
-	struct stream *stream = stream_of(sock);
-	const int64_t now = clock_now_ns();
-
-	if (stream->shrink.check_at && stream->shrink.check_at <= now)
-		shrink_if_idle(stream);
-	if (stream->probe_at && stream->probe_at <= now)
-		probe(stream);
-	else
-		schedule(stream);
+	if (!stream->flow.closed && !stream->reset)
+		end_without_close(stream, status);
 }
 
 uint32_t stream_low_water(const struct stream *stream)
@@ -336,10 +264,10 @@ static uint32_t connection_readiness(const struct stream *stream)
 
 	if (stream_at_eof(stream))
 		ready |= READABLE | EPOLLRDHUP | (cannot_send ? EPOLLHUP : 0);
-	if (flow_unread(flow) >= stream_low_water(stream))
+	if (stream_unread(stream) >= stream_low_water(stream))
 		ready |= READABLE;
 	if (cannot_send || flow->closed ||
-	    (!stream->awaits_first_message && flow_send_room(flow) &&
+	    (!stream->awaits_first_message && !stream->unsent.size && flow_send_room(flow) &&
 	     stream_qp_write_room(&stream->qp)))
 		ready |= WRITABLE;
 	return ready;

@@ -2,14 +2,27 @@
 /*
  * A stream socket's state, and the functions of the files that implement it.
  *
- * A send accepts only what it can post at once. So accepted data needs nothing more from either
- * application to reach the peer's memory, and no thread has to push it there.
+ * Accepted data needs nothing more from either application to reach the peer's memory. A send
+ * accepts what it has posted. Rather than fail or wait long, it also queues what the peer's library
+ * has promised room for, and the CM thread posts that.
  */
 #ifndef RSOCKET_STREAM_STREAM_H
 #define RSOCKET_STREAM_STREAM_H
 
+#include "common/clock.h"
+#include "rsocket/core/byte_queue.h"
 #include "rsocket/core/socket.h"
 #include "rsocket/stream/qp.h"
+
+/* How often the CM thread looks after an active stream. */
+#define STREAM_TICK (20 * NS_PER_MS)
+
+enum {
+	/* What each direction buffers in unlocked memory, unless the application has set a size. */
+	DEFAULT_BUFFERING = 4 * 1024 * 1024,
+	/* A result that is not an errno: a send or receive is over, and returns what it has. */
+	CALL_FINISHED = 1,
+};
 
 enum stream_state {
 	STREAM_IDLE, /* bound or not */
@@ -42,12 +55,27 @@ struct backlog {
 	int64_t retry_until; /* while the first waiting request lacks resources; otherwise 0 */
 };
 
-/* Tracks the use of the send ring, so that an idle stream can give most of it back. */
-struct idle_shrink {
-	int64_t check_at;   /* the next idle check, or 0 if none is due */
-	uint32_t bytes;	    /* posted through the send ring at the last check */
-	uint32_t signals;   /* short sends that were signalled since the last check */
-	unsigned int count; /* of shrinks; each doubles the interval, up to a limit */
+enum cq_arming {
+	CQ_UNARMED,
+	CQ_ARMED_SOLICITED,
+	CQ_ARMED,
+};
+
+/* A run of calls with less than a tick between them. */
+struct burst {
+	unsigned int calls;
+	int64_t last_call;
+};
+
+/* What this end tells the peer in case it dies. See summary.c. */
+struct summary {
+	uint64_t position; /* how far the application has read, as last told */
+	bool is_streaming;
+	bool is_due;
+	bool skips_confirmation; /* the peer knows that this end is streaming */
+	struct burst sends;
+	struct burst receives;
+	uint32_t sent_at_tick; /* qp.writes */
 };
 
 struct iomaps {
@@ -79,11 +107,25 @@ struct stream {
 	struct stream_qp qp;
 	struct flow flow;
 	struct iomaps iomaps;
-	struct idle_shrink shrink;
-	int64_t probe_at;    /* the next keepalive or first-message time-out; or 0 */
-	bool armed;	     /* a CQ event is requested, or lies in the channel */
-	bool channel_blocks; /* the completion channel's descriptor is blocking */
-	bool has_reader;     /* a thread sleeps on the channel, and alone may read it */
+	struct byte_queue overflow; /* unread bytes that come before the ring's */
+	struct byte_queue unsent;
+	uint32_t queued_in_burst; /* bytes that have gone through `unsent` */
+	struct summary summary;
+	struct qp_mark awaited; /* the last data, summary or close message */
+
+	/* A time of 0 means that the timer is stopped. */
+	int64_t tick_at;
+	int64_t idle_check_at;
+	int64_t probe_at; /* the next keepalive or first-message time-out */
+	uint64_t read_at_tick;
+	uint64_t received_at_check;
+
+	enum cq_arming arming; /* a CQ event is requested, or lies in the channel */
+	bool is_watched;       /* the CM thread waits for the next CQ event */
+	bool is_attended;      /* the application has made a transfer since then */
+	bool event_was_left;   /* the CM thread has left an event to a watcher, so far in vain */
+	bool channel_blocks;   /* the completion channel's descriptor is blocking */
+	bool has_reader;       /* a thread sleeps on the channel, and alone may read it */
 
 	bool awaits_first_message; /* iWARP: the accepting end may not send yet */
 	bool read_shut;
@@ -92,8 +134,9 @@ struct stream {
 	bool disconnected;	/* rdma_disconnect() has been called */
 	unsigned int close_due; /* enum close_message bits, as is close_sent */
 	unsigned int close_sent;
-	bool unconfirmed; /* data may still be on its way */
-	int64_t close_by; /* the deadline of rclose(), or 0 for the default */
+	bool unconfirmed;	/* data may still be on its way */
+	bool unconfirmed_iomap; /* and some of it is from riowrite() */
+	int64_t close_by;	/* the deadline of rclose(), or 0 for the default */
 };
 
 static inline struct stream *stream_of(struct rsock *sock)
@@ -118,9 +161,9 @@ void stream_release(struct stream *stream);
 
 /* These two return false if the CQ was empty. */
 bool stream_progress(struct stream *stream);
-bool stream_arm(struct stream *stream);
+bool stream_arm(struct stream *stream, enum cq_arming arming);
 
-/* Sends the credit updates and close messages that are due. */
+/* Makes room for the peer, and posts the queued data and control messages that are due. */
 void stream_send_control(struct stream *stream);
 
 void stream_disconnect(struct stream *stream);
@@ -129,14 +172,16 @@ void stream_disconnect(struct stream *stream);
 void stream_reset(struct stream *stream, int error);
 
 void stream_on_disconnect(struct stream *stream, int status);
-void stream_set_timer(struct stream *stream);
-void stream_on_timer(struct rsock *sock);
 
-/* Whether to signal the last write of a send of this size that went through the send ring. */
-bool stream_wants_completion(struct stream *stream, size_t size);
+static inline uint32_t stream_unread(const struct stream *stream)
+{
+	return stream->overflow.size + flow_unread(&stream->flow);
+}
 
-/* Call this after writing through the send ring. */
-void stream_schedule_shrink(struct stream *stream);
+static inline uint64_t stream_read_position(const struct stream *stream)
+{
+	return stream->flow.consumed - stream->overflow.size;
+}
 
 static inline bool stream_at_eof(const struct stream *stream)
 {
@@ -224,13 +269,66 @@ void stream_stop_listening(struct stream *listener, int64_t deadline);
 /* Turns a listener back into an idle socket. Releases the lock meanwhile. */
 void stream_dissolve_listener(struct stream *listener);
 
-/* io.c: moving a stream's bytes. */
+/* timer.c. The last two do nothing if their timer is running. */
+
+void stream_on_timer(struct rsock *sock);
+void stream_set_timer(struct stream *stream);
+void stream_schedule_tick(struct stream *stream);
+void stream_schedule_idle_check(struct stream *stream);
+
+/* receive_ring.c: room for incoming bytes. */
+
+void stream_start_receive_ring(struct stream *stream);
+
+/* What this end would take beyond the buffers on offer, if its application never read again. */
+uint32_t stream_window(const struct stream *stream);
+
+/* True if nothing more can arrive until the application reads. */
+bool stream_is_full(const struct stream *stream);
+
+/* Grows the ring, or moves its bytes to the overflow queue, if the peer is short of room. */
+void stream_make_room(struct stream *stream);
+
+/* The idle check. Returns true if another must follow. */
+bool stream_shrink_receive_ring(struct stream *stream);
+/* Does nothing until a shrink has taken effect. */
+void stream_free_large_ring(struct stream *stream);
+
+/* summary.c: letting the peer tell an orderly death from one that loses data. */
+
+static inline bool stream_confirms_sends(const struct stream *stream)
+{
+	return stream->flow.peer.is_extended && !stream->summary.skips_confirmation;
+}
+
+/* Each may release the lock for a round trip. `timeout` is that of the application's call. */
+void stream_confirm_send(struct stream *stream, int64_t timeout);
+void stream_confirm_shutdown(struct stream *stream, int64_t timeout);
+
+/* True if no summary is due, and the requests up to the mark are complete or never will be. */
+bool stream_is_confirmed(struct stream *stream, struct qp_mark mark);
+
+void stream_note_receive(struct stream *stream);
+void stream_send_summary(struct stream *stream);
+
+/* Ends any burst, and tells the peer. */
+void stream_update_summary(struct stream *stream);
+
+/* Returns true if another tick must follow. */
+bool stream_tick_summary(struct stream *stream, bool has_read);
+
+/* For a peer that has disconnected without a close. Returns what was lost, or NULL. */
+const char *stream_find_loss(const struct stream *stream, int status);
+
+/* receive.c and send.c: moving a stream's bytes. */
 
 ssize_t stream_receive(struct rsock *sock, struct transfer *transfer);
 ssize_t stream_send(struct rsock *sock, struct transfer *transfer);
 
 /* As stream_send(), but into the regions that the peer has mapped. */
 ssize_t stream_write_at(struct stream *stream, struct transfer *transfer, uint64_t offset);
+
+void stream_post_unsent(struct stream *stream);
 
 /* iomap.c: the application's buffers that the peer may write to. */
 
@@ -253,11 +351,21 @@ bool iomaps_announce(struct iomaps *maps, struct stream_qp *qp, struct flow *flo
 int stream_sleep(struct rsock *sock, int64_t deadline);
 void stream_on_wake(struct rsock *sock);
 
+/*
+ * Has the CM thread wait for what cannot wait for the application's next call: a peer that is out
+ * of room, or room for queued data.
+ */
+void stream_watch_in_background(struct stream *stream);
+void stream_on_background_wake(struct rsock *sock);
+
 /* close.c: ending a stream. */
 
 int stream_shutdown(struct rsock *sock, int how);
 void stream_flush(struct rsock *sock, int64_t since);
 void stream_close(struct rsock *sock);
+
+/* Ends an orphan once it has sent its data, or never will. Returns true if it has ended it. */
+bool stream_finish_orphan(struct stream *stream);
 
 /* ops.c: the stream's implementation of struct rsock_ops. */
 extern const struct rsock_ops stream_ops;

@@ -20,8 +20,7 @@ const struct difference differences[] = {
 	[PEEK_OFFSET] = { "0", "ENOPROTOOPT" },
 	/* rclose() ends the calls of other threads, where close() leaves them waiting. */
 	[CLOSE_UNDER_A_CALL] = { "0", "EBADF" },
-	/* A dead process's device does not tell whether data was left unread. */
-	[UNREAD_AT_DEATH] = { "ECONNRESET", "0" },
+
 	/* Only IP and InfiniBand addresses lead to an RDMA device. */
 	[OTHER_FAMILIES] = { "0", "EAFNOSUPPORT" },
 	/* As upstream has it, any descriptor but an rsocket's is a bad one. */
@@ -38,8 +37,7 @@ const struct difference differences[] = {
 	[DISSOLVED_CONNECTION] = { "0", "EISCONN" },
 	/* No message may follow that of SHUT_RDWR, so a close cannot tell of unread data. */
 	[RESET_AFTER_SHUTDOWN] = { "EPIPE", "0" },
-	/* Each send takes one of the peer's RDMA_RQSIZE receives until that makes a call. */
-	[MANY_SMALL_SENDS] = { "1", "EAGAIN" },
+
 	/* A datagram is one packet of 2048 bytes, with its header. */
 	[LONG_DATAGRAM] = { "0", "EMSGSIZE" },
 };

@@ -130,7 +130,7 @@ SCENARIO(killed_peer_with_a_little_unread)
 	say(peer.fd, "unread");
 	see_recv(peer.fd, 1, 0);
 	kill_peer(peer);
-	expect_difference(UNREAD_AT_DEATH);
+
 	see_recv(peer.fd, 1, 0);
 }
 

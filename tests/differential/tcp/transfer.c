@@ -129,18 +129,15 @@ SCENARIO(full_connection_drains)
 	see_recv(ends.server, 8, MSG_DONTWAIT);
 }
 
-/* The default receive queue has 384 entries, of which iWARP spares a few. */
+/* The default receive queue has 384 entries. */
 SCENARIO(small_sends_need_no_reader)
 {
 	const struct ends ends = connect_ends();
 	size_t sent = 0;
 
-	while (sent < 400 &&
-	       net->send(ends.server, pattern() + sent, 1, sent < 360 ? 0 : MSG_DONTWAIT) == 1)
+	while (sent < 400 && net->send(ends.server, pattern() + sent, 1, MSG_DONTWAIT) == 1)
 		sent++;
-	expect_difference(MANY_SMALL_SENDS);
-	see(sent < 400 ? -1 : 1);
-	see_true(sent >= 360);
+	see_true(sent == 400);
 	receive_pattern(ends.client, sent);
 	see(net->send(ends.server, "x", 1, 0));
 }
@@ -148,7 +145,7 @@ SCENARIO(small_sends_need_no_reader)
 SCENARIO(both_ends_write_before_they_read)
 {
 	const struct ends ends = connect_ends();
-	const size_t size = 50000;
+	const size_t size = 200 * 1024;
 
 	see(net->send(ends.client, pattern(), size, 0));
 	see(net->send(ends.server, pattern(), size, 0));

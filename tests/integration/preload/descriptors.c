@@ -158,7 +158,8 @@ static void open_descriptors_that_poll_keeps(struct link link)
 	struct pollfd many[64];
 
 	background_start(&sleeper, await_input_on, &link.server);
-	background_await_sleep(&sleeper, SYS_ppoll);
+	if (!checks_expectations())
+		background_await_sleep(&sleeper, SYS_ppoll);
 	put_text(link.client, "x");
 	background_finish(&sleeper);
 	expect_text(link.server, "x");

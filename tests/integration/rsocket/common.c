@@ -127,15 +127,6 @@ void expect_pattern(int fd, uint64_t position, uint64_t size)
 	free(bytes);
 }
 
-size_t fill_peer(int fd)
-{
-	const size_t room = get_number(fd, SOL_SOCKET, SO_RCVBUF);
-
-	send_pattern(fd, 0, room, 8192);
-	assert_fails(rsend(fd, "x", 1, MSG_DONTWAIT), EAGAIN);
-	return room;
-}
-
 struct transfer {
 	int fd;
 	uint64_t size;

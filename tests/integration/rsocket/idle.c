@@ -1,29 +1,42 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What an idle stream keeps registered. */
+/* What a stream keeps registered: little at first, more while it is busy, and little again later.
+ */
 #include <dlfcn.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common.h"
 
 enum {
-	NEVER_INLINE = 1025,
-	SMALLEST_RING = 4096,
-	DEFAULT_RING = 128 * 1024,
-	SHRINK_LIMIT_MS = 20000,
+	KIB = 1024,
+	/* Both ends of a connection. */
+	MOST_WHEN_SMALL = 2 * 16 * KIB,
+	LARGE_RING = 128 * KIB,
+	NOBODY = 65534,
 };
 
-static atomic_size_t last_size;
+static atomic_size_t registered;
 static atomic_bool is_short_of_memory;
 
-/* Interposes on libibverbs's ibv_reg_mr(), for the whole program. */
+/* These interpose on libibverbs's functions, for the whole program. */
 #undef ibv_reg_mr
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
 	__typeof__(ibv_reg_mr) *const real = dlsym(RTLD_NEXT, "ibv_reg_mr");
+	struct ibv_mr *mr;
 
-	last_size = length;
 	errno = ENOMEM;
-	return is_short_of_memory ? NULL : real(pd, addr, length, access);
+	mr = is_short_of_memory ? NULL : real(pd, addr, length, access);
+	registered += mr ? length : 0;
+	return mr;
+}
+
+int ibv_dereg_mr(struct ibv_mr *mr)
+{
+	__typeof__(ibv_dereg_mr) *const real = dlsym(RTLD_NEXT, "ibv_dereg_mr");
+
+	registered -= mr->length;
+	return real(mr);
 }
 
 static void pass(struct ends ends, size_t size)
@@ -31,67 +44,110 @@ static void pass(struct ends ends, size_t size)
 	assert_pattern_passes(ends.client, ends.server, size, size);
 }
 
-/* Returns a connection whose client sent this much, and then idled until its send ring shrank. */
-static struct ends open_trimmed(size_t size)
+static void await_small_rings(void)
+{
+	for (int waited_ms = 0; registered > MOST_WHEN_SMALL; waited_ms += 10) {
+		require(waited_ms < 2 * WAIT_LIMIT_MS, "%zu bytes are still registered",
+			(size_t)registered);
+		usleep(10 * 1000);
+	}
+}
+
+START_TEST(small_messages_need_no_large_ring)
 {
 	const struct ends ends = open_ends();
 
-	pass(ends, size);
-	for (int waited = 0; last_size != SMALLEST_RING; waited += 10) {
-		require(waited < SHRINK_LIMIT_MS, "the send ring is still whole");
-		usleep(10 * 1000);
-	}
-	/* rgetsockopt() takes the socket's lock, and so waits until the ring has shrunk. */
-	ck_assert_int_eq(get_number(ends.client, SOL_SOCKET, SO_SNDBUF), DEFAULT_RING);
-	return ends;
+	assert_ends_work(ends);
+	ck_assert_uint_le(registered, MOST_WHEN_SMALL);
+	close_ends(ends);
+	ck_assert_uint_eq(registered, 0);
 }
+END_TEST
 
-/* The last size ends with a piece that is sent inline. */
-static const size_t sizes[] = { NEVER_INLINE, 20000, 65536 + 1 };
+/* The second size ends with a piece that is sent inline. */
+static const size_t sizes[] = { 40000, 65536 + 1 };
 
-START_TEST(an_idle_stream_gives_up_its_send_ring_until_it_is_needed)
+START_TEST(rings_grow_for_each_busy_spell_and_shrink_after_it)
 {
-	const struct ends ends = open_trimmed(sizes[_i]);
+	const struct ends ends = open_ends();
 
-	pass(ends, 64);
-	ck_assert_uint_eq(last_size, SMALLEST_RING);
-	send_pattern(ends.client, 0, 20000, 20000);
-	ck_assert_uint_eq(last_size, DEFAULT_RING);
-	expect_pattern(ends.server, 0, 20000);
+	for (int spell = 0; spell < 2; spell++) {
+		pass(ends, sizes[_i]);
+		pass(ends, LARGE_RING);
+		ck_assert_uint_gt(registered, LARGE_RING);
+		await_small_rings();
+		assert_ends_work(ends);
+	}
 	close_ends(ends);
 }
 END_TEST
 
-START_TEST(a_stream_that_cannot_have_its_ring_back_still_sends)
+START_TEST(a_half_closed_stream_gives_its_ring_up)
 {
-	const struct ends ends = open_trimmed(NEVER_INLINE);
+	const struct ends ends = open_ends();
+
+	pass(ends, LARGE_RING);
+	assert_ok(rshutdown(ends.client, SHUT_WR));
+	ck_assert_int_eq(rrecv(ends.server, &(char){ 0 }, 1, 0), 0);
+	await_small_rings();
+	close_ends(ends);
+}
+END_TEST
+
+START_TEST(a_stream_that_cannot_grow_still_sends_and_buffers)
+{
+	const struct ends ends = open_ends();
 
 	is_short_of_memory = true;
-	pass(ends, 60000);
-	is_short_of_memory = false;
+	send_pattern(ends.client, 0, 300 * KIB, 60000);
+	expect_pattern(ends.server, 0, 300 * KIB);
+	ck_assert_uint_le(registered, MOST_WHEN_SMALL);
 	close_ends(ends);
 }
 END_TEST
 
-/* A work request would end an idle connection whose link is down. */
-START_TEST(trimming_sends_nothing)
+/* This process has both ends of each, so it has room for twice as many connections to others. */
+START_TEST(the_usual_limit_allows_250_working_connections_beside_busy_ones)
 {
-	const struct verb_counts *counts = count_verbs();
-	const long before = counts->sends;
-	const struct ends ends = open_trimmed(NEVER_INLINE);
+	static struct ends ends[250];
+	/* The other fabrics are slow, and get a tenth of the limit. iWARP needs a fourth page. */
+	const size_t share = fabric_has(FABRIC_INFINIBAND) ? 1 : 10;
+	const size_t count = ARRAY_SIZE(ends) / share * (fabric_has(FABRIC_IWARP) ? 3 : 4) / 4;
+	const size_t busy = count / 10 + 1;
+	const rlim_t limit = (rlim_t)8 * KIB * KIB / share;
+	int listener;
 
-	/* The three sends are each end's offer of its second buffer, and the data. */
-	ck_assert_int_eq(counts->sends - before, 3);
-	close_ends(ends);
+	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4096, 4096 }));
+	assert_ok(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit, limit }));
+	assert_ok(setuid(NOBODY));
+	listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	for (size_t i = 0; i < count; i++) {
+		ends[i] = connect_ends(open_socket(AF_INET, SOCK_STREAM), listener);
+		if (i < busy)
+			pass(ends[i], 20000);
+	}
+	for (size_t i = 0; i < count; i++) {
+		assert_ends_work(ends[i]);
+		if (i < busy)
+			pass(ends[i], 20000);
+	}
+	for (size_t i = 0; i < count; i++)
+		close_ends(ends[i]);
+	assert_ok(rclose(listener));
 }
 END_TEST
 
 static void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, an_idle_stream_gives_up_its_send_ring_until_it_is_needed, 0,
+	tcase_add_test(tests, small_messages_need_no_large_ring);
+	tcase_add_loop_test(tests, rings_grow_for_each_busy_spell_and_shrink_after_it, 0,
 			    ARRAY_SIZE(sizes));
-	tcase_add_test(tests, a_stream_that_cannot_have_its_ring_back_still_sends);
-	tcase_add_test(tests, trimming_sends_nothing);
+	tcase_add_test(tests, a_half_closed_stream_gives_its_ring_up);
+	tcase_add_test(tests, a_stream_that_cannot_grow_still_sends_and_buffers);
+	/* The simulator pins nothing, and its namespace has only one user. */
+	if (!on_simulator())
+		tcase_add_test(tests,
+			       the_usual_limit_allows_250_working_connections_beside_busy_ones);
 }
 
 const struct test_suite idle_suite = { "idle", FABRIC_DEVICES, add_tests, true };

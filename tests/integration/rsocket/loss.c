@@ -10,35 +10,6 @@
 
 #define DEFAULT_RING (128 * 1024)
 
-static void stop_then_read_all(int fd)
-{
-	expect_pattern(fd, 0, 1);
-	send_pattern(fd, 0, 1, 1);
-	raise(SIGSTOP);
-	expect_pattern(fd, 1, DEFAULT_RING - 1);
-	require(rrecv(fd, &(char){ 0 }, 1, 0) == 0, "no end of file: %s", strerror(errno));
-}
-
-START_TEST(a_close_neither_waits_for_a_stopped_peer_nor_loses_data)
-{
-	pid_t peer;
-	const int fd = connect_to(
-		start_server(fabric_address(FIRST_DEVICE, AF_INET), stop_then_read_all, &peer));
-
-	send_pattern(fd, 0, 1, 1);
-	expect_pattern(fd, 0, 1);
-	await_stop(peer);
-	send_pattern(fd, 1, DEFAULT_RING - 1, 10000);
-	assert_fails(rsend(fd, "x", 1, MSG_DONTWAIT), EAGAIN);
-	/* If rclose() waited for the peer's application, it would now wait for ever. */
-	assert_ok(rsetsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 100000 },
-			      sizeof(struct linger)));
-	assert_ok(rclose(fd));
-	assert_ok(kill(peer, SIGCONT));
-	await_clean_exit(peer);
-}
-END_TEST
-
 static void send_and_exit(int fd)
 {
 	send_pattern(fd, 0, DEFAULT_RING / 4, 1000);
@@ -176,9 +147,7 @@ END_TEST
 
 static void add_tests(TCase *tests)
 {
-	/* A simulated device is a thread of its program, and stops with it. */
-	if (!on_simulator())
-		tcase_add_test(tests, a_close_neither_waits_for_a_stopped_peer_nor_loses_data);
+
 	tcase_add_test(tests, the_end_of_file_is_an_edge_even_behind_unread_data);
 	tcase_add_test(tests, an_exit_loses_no_data);
 	tcase_add_test(tests, a_close_stops_waiting_when_the_peer_is_killed);

@@ -6,9 +6,10 @@
 int main(int argc, char **argv)
 {
 	static const struct test_suite *const suites[] = {
-		&datagrams_suite,  &iomap_suite, &lifetimes_suite, &native_suite,      &rogue_suite,
-		&scale_suite,	   &sizes_suite, &threads_suite,   &long_suite,	       &loss_suite,
-		&waits_suite,	   &idle_suite,	 &cm_thread_suite, &shared_port_suite,
+		&datagrams_suite,  &iomap_suite,  &lifetimes_suite, &native_suite,
+		&rogue_suite,	   &scale_suite,  &sizes_suite,	    &threads_suite,
+		&long_suite,	   &loss_suite,	  &waits_suite,	    &idle_suite,
+		&buffering_suite,  &deaths_suite, &cm_thread_suite, &shared_port_suite,
 #ifndef __SANITIZE_ADDRESS__ /* that suite's malloc() makes the loader's blocks look leaked */
 		&exhaustion_suite,
 #endif

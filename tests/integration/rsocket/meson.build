@@ -1,7 +1,9 @@
 rsocket_test_sources = files(
+  'buffering.c',
   'cm_thread.c',
   'common.c',
   'datagrams.c',
+  'deaths.c',
   'idle.c',
   'iomap.c',
   'lifetimes.c',

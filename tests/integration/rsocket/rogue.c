@@ -14,7 +14,8 @@ struct hello {
 	uint8_t version;
 	uint8_t flags;
 	__be16 credits;
-	uint8_t reserved[3];
+	__be16 window;
+	uint8_t reserved;
 	uint8_t iomaps;
 	__be64 table_addr;
 	__be32 table_key;
@@ -169,12 +170,6 @@ static void too_many_bytes(struct rogue *rogue)
 	say(rogue, DATA(be32toh(rogue->victim.buffer_length) + 1));
 }
 
-static void more_messages_than_credits(struct rogue *rogue)
-{
-	for (int i = 0; i <= be16toh(rogue->victim.credits); i++)
-		say(rogue, DATA(0));
-}
-
 static void credits_beyond_its_queue(struct rogue *rogue)
 {
 	say(rogue, CREDIT(17));
@@ -215,11 +210,8 @@ static void send_of_nothing(struct rogue *rogue)
 }
 
 static void (*const offences[])(struct rogue *rogue) = {
-	too_many_bytes,		  more_messages_than_credits,
-	credits_beyond_its_queue, credits_taken_back,
-	index_beyond_the_table,	  region_that_wraps,
-	buffer_that_wraps,	  unknown_type,
-	send_of_nothing,
+	too_many_bytes,	   credits_beyond_its_queue, credits_taken_back, index_beyond_the_table,
+	region_that_wraps, buffer_that_wraps,	     unknown_type,	 send_of_nothing,
 };
 
 START_TEST(an_offence_resets_only_that_connection)
@@ -247,7 +239,7 @@ START_TEST(unknown_control_messages_are_skipped)
 	char text[8];
 
 	join(&rogue);
-	ck_assert_mem_eq(rogue.victim.reserved, "\0\0\0", 3);
+	ck_assert_uint_eq(rogue.victim.reserved, 0);
 	say(&rogue, CONTROL(1));
 	say(&rogue, CONTROL(12345));
 	say(&rogue, 0x40000004);

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Room for incoming bytes. The ring starts small, grows while it limits the peer, and shrinks when
+ * the stream is idle. What the application leaves in a full ring moves to the overflow queue.
+ */
+#include "rsocket/stream/stream.h"
+
+#include <sys/param.h>
+
+/* A ring that the application has sized, or that upstream's library writes to, never shrinks. */
+static bool keeps_large_ring(const struct stream *stream)
+{
+	return stream->qp.sizes.has_own_receive_buffer || !stream->flow.peer.is_extended;
+}
+
+/* The most bytes that the ring and the overflow queue hold together. */
+static uint32_t capacity_of(const struct stream *stream)
+{
+	const struct sizes *sizes = &stream->qp.sizes;
+
+	return sizes->has_own_receive_buffer ? sizes->receive_buffer
+					     : 2 * sizes->receive_buffer + DEFAULT_BUFFERING;
+}
+
+/*
+ * One ring is deducted because only a whole ring is offered, and another because the peer may find
+ * an offer in its slot before the message that lowers the window.
+ */
+uint32_t stream_window(const struct stream *stream)
+{
+	const uint64_t used = stream->flow.offered - stream_read_position(stream) +
+			      2 * (uint64_t)stream->qp.sizes.receive_buffer;
+
+	return used < capacity_of(stream) ? (uint32_t)(capacity_of(stream) - used) : 0;
+}
+
+static bool offers_large_ring(const struct stream *stream)
+{
+	return stream->flow.ring.bytes == stream->qp.large_receive_ring.bytes;
+}
+
+static void grow(struct stream *stream)
+{
+	stream->flow.limits_peer = false;
+	if (offers_large_ring(stream))
+		return;
+	if (stream_qp_grow_receive_ring(&stream->qp))
+		stream->flow.ring = stream_qp_receive_ring(&stream->qp, true);
+	if (!keeps_large_ring(stream) || !offers_large_ring(stream))
+		stream_schedule_idle_check(stream);
+}
+
+void stream_start_receive_ring(struct stream *stream)
+{
+	stream->flow.limits_peer = keeps_large_ring(stream);
+}
+
+static bool overflow_has_room(const struct stream *stream)
+{
+	return (uint64_t)stream_unread(stream) + 2 * (uint64_t)stream->flow.ring.half.length <=
+	       capacity_of(stream);
+}
+
+bool stream_is_full(const struct stream *stream)
+{
+	return flow_is_full(&stream->flow) && !overflow_has_room(stream);
+}
+
+static void empty_ring(struct stream *stream)
+{
+	struct flow *flow = &stream->flow;
+	uint32_t moved = 1;
+
+	while (moved && flow_unread(flow)) {
+		const uint8_t *bytes;
+		const uint32_t size = flow_peek(flow, 0, &bytes);
+		const struct iovec iov = { (void *)(uintptr_t)bytes, size };
+
+		moved = byte_queue_append(&stream->overflow, &(struct cursor){ &iov, 0, size },
+					  size);
+		flow_consume(flow, moved);
+	}
+}
+
+void stream_make_room(struct stream *stream)
+{
+	struct flow *flow = &stream->flow;
+
+	if (flow->finished || stream->disconnected)
+		return;
+	if (flow->limits_peer)
+		grow(stream);
+	if (!flow_is_full(flow) || !overflow_has_room(stream))
+		return;
+	/* An application that is reading frees the ring itself, which saves a copy. */
+	if (stream_read_position(stream) == stream->read_at_tick)
+		empty_ring(stream);
+	if (flow_is_full(flow))
+		stream_schedule_tick(stream);
+}
+
+bool stream_shrink_receive_ring(struct stream *stream)
+{
+	struct stream_qp *qp = &stream->qp;
+	struct flow *flow = &stream->flow;
+	const bool is_idle = flow->received - stream->received_at_check < SMALL_RECEIVE_RING;
+
+	stream->received_at_check = flow->received;
+	if (!qp->large_receive_ring.bytes)
+		return false;
+	if (!offers_large_ring(stream))
+		return true;
+	if (keeps_large_ring(stream) && !flow->finished)
+		return false;
+	if (is_idle && !flow_unread(flow))
+		flow_withdraw_ring(flow, stream_qp_receive_ring(qp, false));
+	return true;
+}
+
+void stream_free_large_ring(struct stream *stream)
+{
+	struct region *large = &stream->qp.large_receive_ring;
+
+	if (large->bytes && !flow_uses(&stream->flow, large->bytes, large->size))
+		region_close(large);
+}

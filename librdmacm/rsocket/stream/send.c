@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "rsocket/stream/stream.h"
+
+#include <sys/param.h>
+
+#include "common/trace.h"
+
+#define LONGEST_WAIT_FOR_ROOM (NS_PER_S / 4)
+
+/* The state of one send, or of one riowrite() if `is_iomap` is set. */
+struct sending {
+	struct stream *stream;
+	struct cursor *cursor;
+	struct deadline deadline;
+	struct deadline grace; /* see await_room() */
+	bool is_iomap;
+	uint64_t offset;
+	size_t done;
+};
+
+/*
+ * TCP accepts one write to a peer that has closed, and learns of the close from the answer. A
+ * sender that was blocked gets a reset instead, since the peer left data unread.
+ */
+static int write_to_closed_peer(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+
+	stream_reset(stream, EPIPE);
+	if (sending->deadline.waited)
+		stream->sock.error = ECONNRESET;
+	else if (!sending->done)
+		sending->done = MIN(sending->cursor->left, stream->sock.sizes.send_buffer);
+	return sending->done ? CALL_FINISHED : rsock_take_error(&stream->sock);
+}
+
+/* Returns 0 if the stream can take more data, now or later. */
+static int check_sendable(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+
+	if (stream->sock.error && stream->state != STREAM_LISTENING)
+		return sending->done ? CALL_FINISHED : rsock_take_error(&stream->sock);
+	if (stream->state == STREAM_CONNECTING)
+		return 0;
+	if (stream->state != STREAM_CONNECTED || stream->write_shut || stream->reset)
+		return -EPIPE;
+	if (!sending->cursor->left)
+		return CALL_FINISHED;
+	return stream->flow.closed ? write_to_closed_peer(sending) : 0;
+}
+
+/*
+ * Posts one write of the cursor's next bytes, to a mapped region or, if `region` is NULL, to the
+ * peer's ring. Returns its size, which is 0 if there is no room. `is_awaited` says that the caller
+ * will wait for the last byte's confirmation.
+ */
+static uint32_t post_piece(struct stream *stream, struct cursor *cursor,
+			   const struct remote_sge *region, bool is_awaited)
+{
+	struct stream_qp *qp = &stream->qp;
+	struct flow *flow = &stream->flow;
+	uint32_t size = (uint32_t)MIN(cursor->left, region ? region->length : flow_send_room(flow));
+	unsigned int flags = 0;
+	struct remote_sge to;
+
+	if (stream->awaits_first_message)
+		return 0;
+	if (stream_qp_grow_send_ring(qp, size))
+		stream_schedule_idle_check(stream);
+	size = MIN(size, stream_qp_write_room(qp));
+	if (!size)
+		return 0;
+	if (region) {
+		to = (struct remote_sge){ region->addr, region->key, size };
+		flags |= POST_SILENT;
+		stream->unconfirmed_iomap = true;
+	} else {
+		to = flow_make_data(flow, size);
+		flags |= flow_send_room(flow) ? 0 : POST_SOLICITED;
+	}
+	if (is_awaited && size == cursor->left)
+		flags |= POST_SIGNALLED;
+	stream_qp_write(qp, cursor, to, flags);
+	stream->awaited = qp->posted;
+	stream->unconfirmed = true;
+	return size;
+}
+
+void stream_post_unsent(struct stream *stream)
+{
+	uint32_t size = 1;
+
+	while (size && stream->unsent.size) {
+		const struct iovec iov = byte_queue_front(&stream->unsent);
+
+		size = post_piece(stream, &(struct cursor){ &iov, 0, iov.iov_len }, NULL, false);
+		byte_queue_drop(&stream->unsent, size);
+	}
+}
+
+static void count_done(struct sending *sending, uint32_t size)
+{
+	sending->done += size;
+	sending->deadline.has_result = true;
+	sending->grace.waited = false;
+}
+
+/* Returns -EAGAIN if there is no room, and -ENXIO if nothing is mapped at the offset. */
+static int write_piece(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+	struct remote_sge region;
+	uint32_t size;
+
+	if (stream->state != STREAM_CONNECTED || stream->awaits_first_message ||
+	    stream->unsent.size)
+		return -EAGAIN;
+	if (stream->iomaps.unannounced)
+		return iomaps_announce(&stream->iomaps, &stream->qp, &stream->flow) ? 0 : -EAGAIN;
+	if (sending->is_iomap) {
+		region = flow_find_region(&stream->flow, sending->offset + sending->done);
+		if (!region.length)
+			return -ENXIO;
+	}
+	size = post_piece(stream, sending->cursor, sending->is_iomap ? &region : NULL,
+			  stream_confirms_sends(stream));
+	if (!size)
+		return -EAGAIN;
+	count_done(sending, size);
+	if (stream->qp.failure || stream->flow.fault)
+		stream_progress(stream);
+	return 0;
+}
+
+/*
+ * A call may queue what the peer's library has promised to take. A long burst stops queueing, since
+ * that costs it a copy for nothing.
+ */
+static uint32_t queue_room(const struct sending *sending)
+{
+	const struct stream *stream = sending->stream;
+	const struct sizes *sizes = &stream->qp.sizes;
+	const uint32_t limit = sizes->has_own_send_buffer ? sizes->send_buffer : DEFAULT_BUFFERING;
+	const uint64_t window = flow_send_window(&stream->flow);
+
+	if (stream->state != STREAM_CONNECTED || sending->is_iomap || stream->iomaps.unannounced ||
+	    stream->qp.failure || window <= stream->unsent.size)
+		return 0;
+	return (uint32_t)MIN(limit - stream->queued_in_burst, window - stream->unsent.size);
+}
+
+/* Returns false if nothing can be queued. */
+static bool queue_rest(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+	const uint32_t room = (uint32_t)MIN(sending->cursor->left, queue_room(sending));
+	const uint32_t size = byte_queue_append(&stream->unsent, sending->cursor, room);
+
+	if (!size)
+		return false;
+	stream->queued_in_burst += size;
+	stream->unconfirmed = true;
+	count_done(sending, size);
+	if (stream->unsent.size == size)
+		stream_watch_in_background(stream);
+	return true;
+}
+
+/*
+ * Queued bytes die with the process, so a blocking call first gives the peer's library time to make
+ * room. TCP would not have blocked yet, so a signal there still lets the call queue its bytes.
+ */
+static int await_room(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+	struct deadline *grace = &sending->grace;
+	int ret;
+
+	if (!stream->unsent.size && grace->timeout && queue_room(sending)) {
+		ret = rsock_await(&stream->sock, grace);
+		grace->timeout = ret ? 0 : grace->timeout;
+		if (ret == -EINTR)
+			queue_rest(sending);
+		return ret == -EAGAIN ? 0 : ret;
+	}
+	return queue_rest(sending) ? 0 : rsock_await(&stream->sock, &sending->deadline);
+}
+
+static ssize_t send_all(struct sending *sending, int flags)
+{
+	struct stream *stream = sending->stream;
+	int ret = 0;
+
+	if (flags & MSG_OOB)
+		return refuse(stream->id, EOPNOTSUPP, "rsockets have no urgent data");
+	sending->deadline = rsock_deadline(&stream->sock, flags, stream->sock.options.send_timeout);
+	sending->grace.timeout = MIN(sending->deadline.timeout, LONGEST_WAIT_FOR_ROOM);
+	while (!ret) {
+		ret = check_sendable(sending);
+		if (!ret)
+			ret = write_piece(sending);
+		if ((ret == -EAGAIN || ret == -ENXIO) && stream_progress(stream))
+			ret = 0;
+		else if (ret == -EAGAIN)
+			ret = await_room(sending);
+	}
+	stream->is_attended = true;
+	if (sending->done)
+		stream_confirm_send(stream, sending->deadline.timeout);
+	if (ret == -ENXIO)
+		trace_error(stream->id, "the peer has mapped nothing at offset %llu",
+			    (unsigned long long)sending->offset + sending->done);
+	return sending->done || ret >= 0 || ret == -ENXIO ? (ssize_t)sending->done : ret;
+}
+
+ssize_t stream_send(struct rsock *sock, struct transfer *transfer)
+{
+	struct sending sending = { .stream = stream_of(sock), .cursor = &transfer->cursor };
+
+	return send_all(&sending, transfer->flags);
+}
+
+ssize_t stream_write_at(struct stream *stream, struct transfer *transfer, uint64_t offset)
+{
+	struct sending sending = {
+		.stream = stream, .cursor = &transfer->cursor, .is_iomap = true, .offset = offset
+	};
+
+	return send_all(&sending, transfer->flags);
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * When a process dies, the kernel disconnects its streams and drops the requests that the device
+ * has not carried out. The survivor must then choose between an end of file and a reset. So each
+ * end keeps a summary in the other's memory: how far it has read, and whether it is streaming.
+ *
+ * An end that is not streaming returns from a send only once the device has confirmed the data, so
+ * its death loses nothing. Waiting would slow a long run of sends down. So after BURST of them the
+ * end says that it is streaming, and takes that back once it has paused for a tick.
+ */
+#include "rsocket/stream/stream.h"
+
+#include "common/clock.h"
+
+/* A confirmation takes one round trip, so these limits are met only if the link has stalled. */
+#define LONGEST_CONFIRMATION		 (NS_PER_S / 4)
+#define LONGEST_NONBLOCKING_CONFIRMATION (10 * NS_PER_MS)
+
+enum {
+	BURST = 16
+};
+
+/* Counts a call, and returns true if it belongs to a burst. Only a tick ends a burst. */
+static bool continues_burst(struct burst *burst)
+{
+	int64_t now;
+
+	if (burst->calls == BURST)
+		return true;
+	now = clock_now_ns();
+	burst->calls = now - burst->last_call < STREAM_TICK ? burst->calls + 1 : 1;
+	burst->last_call = now;
+	return false;
+}
+
+static void set_streaming(struct stream *stream, bool is_streaming)
+{
+	struct summary *summary = &stream->summary;
+
+	summary->is_due |= summary->is_streaming != is_streaming;
+	summary->is_streaming = is_streaming;
+	if (is_streaming) {
+		stream_schedule_tick(stream);
+	} else {
+		summary->skips_confirmation = false;
+		summary->sends.calls = 0;
+		stream->queued_in_burst = 0;
+	}
+}
+
+/* While bytes are unread, the old position says as much as the new one. */
+static void note_position(struct stream *stream)
+{
+	stream->summary.is_due |=
+		!stream_unread(stream) && stream->summary.position != stream->flow.consumed;
+}
+
+void stream_send_summary(struct stream *stream)
+{
+	struct summary *summary = &stream->summary;
+	struct control_message message;
+
+	summary->is_due = false;
+	summary->position = stream_read_position(stream);
+	message = flow_make_summary(&stream->flow, summary->position, summary->is_streaming);
+	stream_qp_send_control(&stream->qp, &message, 0);
+	stream->awaited = stream->qp.posted;
+}
+
+void stream_note_receive(struct stream *stream)
+{
+	if (!stream->flow.peer.is_extended || stream_unread(stream))
+		return;
+	if (continues_burst(&stream->summary.receives) && !stream->flow.finished)
+		stream_schedule_tick(stream);
+	else
+		note_position(stream);
+}
+
+bool stream_is_confirmed(struct stream *stream, struct qp_mark mark)
+{
+	if (stream->disconnected || stream->flow.closed || stream->qp.failure)
+		return true;
+	if (stream->awaits_first_message)
+		return !stream->summary.is_due;
+	return !stream->summary.is_due && stream_qp_confirm(&stream->qp, mark);
+}
+
+/* Neither a signal nor a cancellation ends the wait, since the call has its result already. */
+static bool await_confirmation(struct stream *stream, int64_t timeout)
+{
+	struct rsock *sock = &stream->sock;
+	struct deadline deadline = { .timeout = timeout < LONGEST_CONFIRMATION
+							? LONGEST_NONBLOCKING_CONFIRMATION
+							: LONGEST_CONFIRMATION };
+	const int cancel_state = sock->lock.cancel_state;
+	int ret = 0;
+
+	sock->lock.cancel_state = PTHREAD_CANCEL_DISABLE;
+	stream_send_control(stream);
+	while ((!ret || ret == -EINTR) && !stream_is_confirmed(stream, stream->awaited))
+		ret = rsock_await(sock, &deadline);
+	sock->lock.cancel_state = cancel_state;
+	return ret != -EAGAIN;
+}
+
+void stream_confirm_send(struct stream *stream, int64_t timeout)
+{
+	struct summary *summary = &stream->summary;
+
+	if (!stream_confirms_sends(stream))
+		return;
+	if (stream->unsent.size || continues_burst(&summary->sends))
+		set_streaming(stream, true);
+	note_position(stream);
+	if (!await_confirmation(stream, timeout)) {
+		set_streaming(stream, true);
+		stream_send_control(stream);
+	}
+	summary->sends.last_call = clock_now_ns();
+	summary->skips_confirmation = summary->is_streaming;
+}
+
+void stream_update_summary(struct stream *stream)
+{
+	if (!stream->flow.peer.is_extended)
+		return;
+	if (!stream->unsent.size)
+		set_streaming(stream, false);
+	note_position(stream);
+	stream_send_control(stream);
+}
+
+void stream_confirm_shutdown(struct stream *stream, int64_t timeout)
+{
+	if (!stream->flow.peer.is_extended || !stream->summary.is_streaming)
+		return;
+	stream_update_summary(stream);
+	await_confirmation(stream, timeout);
+}
+
+/* While a signalled request is outstanding, every send would wait in vain for its confirmation. */
+static bool has_paused(const struct stream *stream)
+{
+	const struct stream_qp *qp = &stream->qp;
+
+	return stream->summary.sent_at_tick == qp->writes && !stream->unsent.size &&
+	       qp->completed.requests == qp->signalled.requests;
+}
+
+bool stream_tick_summary(struct stream *stream, bool has_read)
+{
+	struct summary *summary = &stream->summary;
+
+	if (!stream->flow.peer.is_extended)
+		return false;
+	if (summary->is_streaming && has_paused(stream))
+		set_streaming(stream, false);
+	summary->sent_at_tick = stream->qp.writes;
+	if (!has_read)
+		summary->receives.calls = 0;
+	if (!has_read || summary->is_due)
+		note_position(stream);
+	return summary->is_streaming || summary->receives.calls == BURST;
+}
+
+const char *stream_find_loss(const struct stream *stream, int status)
+{
+	const struct flow *flow = &stream->flow;
+
+	/* Upstream's library leaves no summary, so only a full buffer shows unread data. */
+	if (!flow->peer.is_extended)
+		return status || !flow_send_room(flow) ? "left data unread" : NULL;
+	if (!flow->finished && (status || flow_peer_is_streaming(flow)))
+		return "its last sends may be missing";
+	return stream->unsent.size || !flow_peer_has_read_all(flow) ? "left data unread" : NULL;
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * A connected stream's timers, which share the socket's one: the tick while it is active, the idle
+ * check while it has a large ring, and the probe for keepalives. An idle stream has only the last.
+ */
+#include "rsocket/stream/stream.h"
+
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "rsocket/core/cm_thread.h"
+
+/*
+ * On iWARP the connecting end must send first: earlier data can be taken for part of the reply.
+ * This library sends at once, but upstream's only when its application next calls, so the accepting
+ * end waits only this long.
+ */
+#define FIRST_MESSAGE_TIMEOUT NS_PER_S
+
+#define IDLE_CHECK_INTERVAL (NS_PER_S / 2)
+
+static int64_t or_never(int64_t time)
+{
+	return time ? time : NEVER;
+}
+
+static void schedule(struct stream *stream)
+{
+	const int64_t first = MIN(or_never(stream->tick_at), or_never(stream->idle_check_at));
+
+	cm_thread_set_timer(&stream->sock, MIN(first, or_never(stream->probe_at)));
+}
+
+/* Times fall on multiples of the tick, so that one wake-up serves many streams. */
+static void start(struct stream *stream, int64_t *time, int64_t delay)
+{
+	if (*time || stream->disconnected)
+		return;
+	*time = (clock_ns_after(delay) / STREAM_TICK + 1) * STREAM_TICK;
+	schedule(stream);
+}
+
+void stream_schedule_tick(struct stream *stream)
+{
+	start(stream, &stream->tick_at, 0);
+}
+
+void stream_schedule_idle_check(struct stream *stream)
+{
+	start(stream, &stream->idle_check_at, IDLE_CHECK_INTERVAL);
+}
+
+void stream_set_timer(struct stream *stream)
+{
+	const struct socket_options *options = &stream->sock.options;
+
+	if (stream->awaits_first_message)
+		stream->probe_at = clock_ns_after(FIRST_MESSAGE_TIMEOUT);
+	else if (options->keepalive && !stream->disconnected)
+		stream->probe_at = clock_ns_after(options->keepalive_idle);
+	else
+		stream->probe_at = 0;
+	schedule(stream);
+}
+
+static void tick(struct stream *stream)
+{
+	const bool has_read = stream->read_at_tick != stream_read_position(stream);
+
+	stream->tick_at = 0;
+	stream->read_at_tick = stream_read_position(stream);
+	stream_progress(stream);
+	if (stream_tick_summary(stream, has_read))
+		stream_schedule_tick(stream);
+	stream_send_control(stream);
+	stream_watch_in_background(stream);
+}
+
+static void check_for_idleness(struct stream *stream)
+{
+	bool has_large_ring;
+
+	stream->idle_check_at = 0;
+	stream_progress(stream);
+	stream->qp.growth_was_denied = false;
+	has_large_ring = stream_qp_shrink_send_ring(&stream->qp);
+	has_large_ring |= stream_shrink_receive_ring(stream);
+	stream_send_control(stream);
+	if (has_large_ring)
+		stream_schedule_idle_check(stream);
+}
+
+static void probe(struct stream *stream)
+{
+	const bool was_waiting = stream->awaits_first_message;
+
+	stream->awaits_first_message = false;
+	stream_progress(stream);
+	rsock_mark_changed(&stream->sock, 0);
+	if (!stream->disconnected &&
+	    (stream->sock.options.keepalive || (was_waiting && stream->has_reader)))
+		stream_qp_probe(&stream->qp);
+	stream_set_timer(stream);
+}
+
+void stream_on_timer(struct rsock *sock)
+{
+	struct stream *stream = stream_of(sock);
+	const int64_t now = clock_now_ns();
+
+	if (or_never(stream->tick_at) <= now)
+		tick(stream);
+	if (or_never(stream->idle_check_at) <= now)
+		check_for_idleness(stream);
+	if (or_never(stream->probe_at) <= now)
+		probe(stream);
+	if (sock->is_orphan && !stream_finish_orphan(stream) && !stream->tick_at)
+		stream->tick_at = clock_ns_after(STREAM_TICK);
+	schedule(stream);
+}
