@@ -323,7 +323,8 @@ enum {
  *
  * Looks afresh for devices on each call, and lists those that can be opened in the kernel's
  * order. The contexts are the very ones that appear in id->verbs. They belong to the library and
- * stay open after the list is freed, for as long as their devices exist.
+ * stay open after the list is freed, for as long as their devices exist. A removed device is
+ * closed once no list or id refers to it. Its context's memory stays, and verbs on it then fail.
  *
  * Return: a NULL-terminated array for rdma_free_devices(), or NULL with errno set.
  * Errors: as for starting up; exhaustion.

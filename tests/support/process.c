@@ -101,6 +101,15 @@ struct descriptor_list descriptors_opened_since(const struct descriptor_list *ea
 	return opened;
 }
 
+void await_descriptors(const char *path_prefix, int count)
+{
+	for (int waited_ms = 0, now; (now = count_descriptors(path_prefix)) != count;
+	     waited_ms += 10) {
+		require(waited_ms < WAIT_LIMIT_MS, "%d descriptors are open, not %d", now, count);
+		usleep(10000);
+	}
+}
+
 int count_threads_named(const char *name)
 {
 	DIR *tasks = opendir("/proc/self/task");
@@ -130,10 +139,14 @@ void await_no_thread_named(const char *name)
 int count_threads(void)
 {
 	struct stat status;
+	int watchers;
 
 	/* A directory has two links, and one for each directory in it. */
-	assert_ok(stat("/proc/self/task", &status));
-	return (int)status.st_nlink - 2 - count_threads_named(WATCH_THREAD);
+	do {
+		watchers = count_threads_named(WATCH_THREAD);
+		assert_ok(stat("/proc/self/task", &status));
+	} while (watchers != count_threads_named(WATCH_THREAD));
+	return (int)status.st_nlink - 2 - watchers;
 }
 
 void await_single_thread(void)

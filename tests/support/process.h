@@ -17,6 +17,7 @@ bool read_text_file(const char *path, char *text, size_t size);
 
 /* Counts the open descriptors whose path starts with this; "" counts all. */
 int count_descriptors(const char *path_prefix);
+void await_descriptors(const char *path_prefix, int count);
 /* Counts those that an exec would leave open. */
 int count_inheritable_descriptors(void);
 

@@ -3,10 +3,13 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
+#include "cm/device/context.h"
 #include "cm/kernel/ucma.h"
 #include "common/api.h"
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/fork.h"
 #include "common/list.h"
@@ -16,6 +19,12 @@
 
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
 #define SIW_MAX_PRIVATE_DATA (UINT8_MAX - 4)
+
+/* How often an idle device whose driver would wait for it is checked for removal. */
+#define CHECK_INTERVAL NS_PER_S
+/* How long a removed device stays open after its last id, for the program's own verbs objects. */
+#define GRACE_TIME	     (2 * NS_PER_S)
+#define GRACE_CHECK_INTERVAL (20 * NS_PER_MS)
 
 /* The memory that libibverbs needs for a scan, netlink's buffers above all. */
 enum {
@@ -29,13 +38,20 @@ enum {
 struct entry {
 	struct device device;
 	struct list_node node;
-	struct ibv_device *ibv; /* valid while listed, and for ever once opened */
+	struct ibv_device *ibv;	    /* valid while listed or open */
+	struct ibv_device *scanned; /* the latest scan's, which can be another */
+	struct context context;
 	struct ibv_xrcd *xrcd;
 	__be64 guid;
 	_Atomic uint32_t index;
 	atomic_size_t references; /* leaves or reaches 0 only under the lock */
 	bool listed;		  /* found by the latest scan */
-	bool given_up;		  /* not listed, and to be retired after its last user */
+	bool removed;		  /* known to be gone for good */
+	bool given_up; /* not listed, and to be retired as soon as it has no references */
+	bool was_opened;
+	bool must_unmap;   /* retired, but its pages still delay the removal */
+	atomic_bool shown; /* the program may hold the context */
+	int64_t retire_at; /* the end of GRACE_TIME, or 0 before its start */
 };
 
 static struct {
@@ -43,10 +59,11 @@ static struct {
 	struct list entries;	  /* in the kernel's order */
 	struct list retired;	  /* entries whose contexts the program may still hold */
 	struct ibv_device **scan; /* keeps the ibv_device of unopened entries alive */
-	/* Listed entries by index, read without the lock. They are open, and so never freed. */
+	/* Listed entries by index, read without the lock. One that was opened is never freed. */
 	struct entry *_Atomic shortcuts[SHORTCUTS];
 	atomic_bool ready;
-	atomic_bool shown;
+	atomic_bool is_new_child; /* the thread that watched the parent's devices is missing */
+	atomic_bool shown;	  /* the program makes ids of its own */
 } devices = { .lock = LOCK_INITIALIZER };
 
 static struct entry *first_entry(void)
@@ -74,17 +91,6 @@ static void unlock_contexts(void)
 			pthread_mutex_unlock(&entry->device.verbs->mutex);
 }
 
-static void close_descriptors(struct ibv_context *verbs)
-{
-	const int fds[] = { verbs->cmd_fd, verbs->async_fd };
-
-	verbs->cmd_fd = -1;
-	verbs->async_fd = -1;
-	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
-		if (fds[i] >= 0)
-			fd_close(fds[i]);
-}
-
 static void forget_shortcuts(void)
 {
 	for (size_t i = 0; i < SHORTCUTS; i++)
@@ -95,32 +101,38 @@ static void forget_shortcuts(void)
 static void abandon(struct entry *entry)
 {
 	forget_shortcuts();
-	close_descriptors(entry->device.verbs);
+	context_close_descriptors(&entry->context, entry->device.verbs);
 	list_remove(&devices.entries, &entry->node);
 	list_append(&devices.retired, &entry->node);
 }
 
 /*
- * Some drivers take sends only from the process that opened the context. So a child opens its own,
- * unless the program may hold one of the parent's.
+ * A child opens contexts of its own, so that its verbs objects end with it. It shares those that
+ * the program may hold.
  */
 static void forget_unshown_in_child(void)
 {
-	for (struct entry *entry = first_entry(), *next; entry && !devices.shown; entry = next) {
+	for (struct entry *entry = first_entry(), *next; entry; entry = next) {
 		next = next_entry(entry);
-		if (entry->device.verbs)
+		if (entry->device.verbs && !entry->shown)
 			abandon(entry);
 	}
+	watch_forget_in_child();
+	devices.is_new_child = true;
 }
 
-/* A change of user makes contexts unusable too. The kernel says so even for an empty command. */
+/*
+ * Before Linux 5.0 every verb is a write(), so a change of user makes a context unusable. The
+ * kernel says so even for an empty command.
+ */
 static void forget_unshown_of_former_user(void)
 {
-	for (struct entry *entry = first_entry(), *next; entry && !devices.shown; entry = next) {
+	for (struct entry *entry = first_entry(), *next; entry; entry = next) {
 		const struct ibv_context *verbs = entry->device.verbs;
 
 		next = next_entry(entry);
-		if (verbs && !entry->references && write(verbs->cmd_fd, "", 0) && errno == EACCES)
+		if (verbs && !entry->context.driver && !entry->shown && !entry->references &&
+		    write(verbs->cmd_fd, "", 0) && errno == EACCES)
 			abandon(entry);
 	}
 }
@@ -151,48 +163,176 @@ static void insert_listed(struct entry *entry, struct ibv_device *ibv)
 			  &entry->node);
 }
 
+/* Takes back the closed entry of a device that a scan had overlooked, if there is one. */
+static struct entry *revive(struct ibv_device *ibv)
+{
+	struct entry *entry;
+
+	list_for_each(entry, &devices.retired, node)
+		if (!entry->device.verbs && entry->guid == ibv_get_device_guid(ibv) &&
+		    entry->index == (uint32_t)ibv_get_device_index(ibv)) {
+			list_remove(&devices.retired, &entry->node);
+			entry->given_up = false;
+			break;
+		}
+	return entry;
+}
+
 static int add_entry(struct ibv_device *ibv)
 {
-	struct entry *entry = calloc(1, sizeof(*entry));
+	struct entry *entry = revive(ibv);
 
+	if (!entry && (entry = calloc(1, sizeof(*entry))))
+		entry->guid = ibv_get_device_guid(ibv);
 	if (!entry)
 		return -ENOMEM;
 	entry->ibv = ibv;
-	entry->guid = ibv_get_device_guid(ibv);
+	entry->scanned = ibv;
 	insert_listed(entry, ibv);
 	return 0;
 }
 
-/*
- * Lets go of a vanished device. Some drivers cannot finish a removal while a descriptor is open,
- * yet the program may hold the context pointer for ever. So the descriptors are closed and the
- * memory stays: a late verbs call fails with EBADF and does not crash.
- */
-static void retire(struct entry *entry)
+static void free_defaults(struct entry *entry)
 {
-	struct ibv_context *verbs = entry->device.verbs;
-
-	list_remove(&devices.entries, &entry->node);
-	if (!verbs) {
-		free(entry);
-		return;
-	}
-	trace_info(NULL, "%s is gone", ibv_get_device_name(entry->ibv));
 	if (entry->xrcd)
 		ibv_close_xrcd(entry->xrcd);
 	if (entry->device.pd)
 		ibv_dealloc_pd(entry->device.pd);
-	close_descriptors(verbs);
-	list_append(&devices.retired, &entry->node);
+	entry->xrcd = NULL;
+	entry->device.pd = NULL;
 }
 
-static void retire_unused(void)
+/* Lets go of a vanished device. The program may hold the context pointer for ever. */
+static void retire(struct entry *entry)
 {
-	for (struct entry *entry = first_entry(), *next; entry; entry = next) {
-		next = next_entry(entry);
-		if (entry->given_up && !entry->references)
-			retire(entry);
+	list_remove(&devices.entries, &entry->node);
+	if (!entry->was_opened) {
+		free(entry);
+		return;
 	}
+	list_append(&devices.retired, &entry->node);
+	if (!entry->device.verbs)
+		return;
+	trace_info(NULL, "%s is gone", ibv_get_device_name(entry->ibv));
+	free_defaults(entry);
+	context_close_descriptors(&entry->context, entry->device.verbs);
+	entry->must_unmap =
+		!context_unmap(&entry->context) && context_delays_removal(&entry->context);
+}
+
+static void close_entry(struct entry *entry)
+{
+	free_defaults(entry);
+	ibv_close_device(entry->device.verbs);
+	entry->device.verbs = NULL;
+	entry->ibv = entry->scanned;
+}
+
+static int count_objects(const struct entry *entry, enum uverbs_object type)
+{
+	return uverbs_count(entry->device.verbs, entry->context.driver, type);
+}
+
+/* Every other kind of object, a QP for one, needs one of these. A doubt counts as an object. */
+static bool has_only_defaults(const struct entry *entry)
+{
+	static const enum uverbs_object others[] = {
+		OBJECT_COMP_CHANNEL, OBJECT_CQ, OBJECT_MR, OBJECT_SRQ,
+		OBJECT_AH,	     OBJECT_MW, OBJECT_DM
+	};
+
+	if (count_objects(entry, OBJECT_PD) != (entry->device.pd != NULL))
+		return false;
+	/* The kernel does not know the kinds of object that the driver lacks. */
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (count_objects(entry, others[i]) > 0)
+			return false;
+	return count_objects(entry, OBJECT_XRCD) <= (entry->xrcd != NULL);
+}
+
+/* Whether the program has had its chance to free the verbs objects of a removed device. */
+static bool has_waited_enough(struct entry *entry, int64_t now)
+{
+	if (context_delays_removal(&entry->context) ? has_only_defaults(entry) : !entry->shown)
+		return true;
+	if (!entry->retire_at)
+		entry->retire_at = now + GRACE_TIME;
+	/* An open completion channel delays the removal anyway, and could never be closed later. */
+	return now >= entry->retire_at && count_objects(entry, OBJECT_COMP_CHANNEL) <= 0;
+}
+
+/* Closes or retires an entry without references, if it can. Returns when to try again. */
+static int64_t release(struct entry *entry, int64_t now)
+{
+	if (!entry->device.verbs) {
+		if (!entry->listed)
+			retire(entry);
+		return NEVER;
+	}
+	if (entry->given_up || (entry->removed && has_waited_enough(entry, now))) {
+		retire(entry);
+		return NEVER;
+	}
+	if (entry->removed)
+		return now + (now < entry->retire_at ? GRACE_CHECK_INTERVAL : CHECK_INTERVAL);
+	if (!context_delays_removal(&entry->context))
+		return NEVER;
+	if (entry->shown || !entry->listed || !has_only_defaults(entry))
+		return entry->context.has_sysfs ? now + CHECK_INTERVAL : NEVER;
+	close_entry(entry);
+	return NEVER;
+}
+
+static int64_t release_all(void)
+{
+	const int64_t now = clock_now_ns();
+	struct entry *entry, *next;
+	int64_t due = NEVER;
+
+	list_for_each_safe(entry, next, &devices.entries, node) {
+		const int64_t again = entry->references ? NEVER : release(entry, now);
+
+		due = MIN(due, again);
+	}
+	list_for_each(entry, &devices.retired, node)
+		if (entry->must_unmap)
+			due = MIN(due, now + CHECK_INTERVAL);
+	return due;
+}
+
+static void mark_removed(struct entry *entry)
+{
+	forget_shortcuts();
+	entry->listed = false;
+	entry->removed = true;
+}
+
+/* A driver that waits for a context tells the context nothing, so sysfs is polled. */
+static int64_t check_idle_entries(void)
+{
+	struct entry *entry;
+
+	list_for_each(entry, &devices.entries, node)
+		if (entry->device.verbs && !entry->references &&
+		    context_is_removed(&entry->context, entry->device.verbs))
+			mark_removed(entry);
+	list_for_each(entry, &devices.retired, node)
+		entry->must_unmap = entry->must_unmap && !context_unmap(&entry->context);
+	return release_all();
+}
+
+/* Ends each stretch under the lock that may have left an entry without references. */
+static void release_and_unlock(void)
+{
+	watch_by(release_all(), &devices.lock, check_idle_entries);
+	lock_release(&devices.lock);
+}
+
+void device_note_removal(struct device *device)
+{
+	lock_acquire(&devices.lock);
+	mark_removed(container_of(device, struct entry, device));
+	lock_release(&devices.lock);
 }
 
 /* libibverbs keeps a device's address, unless one of its scans has overlooked the device. */
@@ -200,6 +340,8 @@ static bool is_same_device(const struct entry *entry, struct ibv_device *ibv)
 {
 	const uint32_t index = (uint32_t)ibv_get_device_index(ibv);
 
+	if (entry->removed)
+		return false;
 	if (entry->ibv == ibv)
 		return true;
 	if (!entry->device.verbs || index == UCMA_NO_DEVICE_INDEX ||
@@ -268,6 +410,8 @@ static int mark_listed(struct ibv_device *ibv)
 	if (!entry)
 		return add_entry(ibv);
 	entry->listed = true;
+	entry->given_up = false;
+	entry->scanned = ibv;
 	/* The list is sorted by index, so a new index moves the entry. */
 	if (entry->index != (uint32_t)ibv_get_device_index(ibv)) {
 		list_remove(&devices.entries, &entry->node);
@@ -276,9 +420,18 @@ static int mark_listed(struct ibv_device *ibv)
 	return 0;
 }
 
+/* A scan can overlook a device, so sysfs has the last word wherever it has one. */
+static void mark_missing(struct entry *entry, bool give_up)
+{
+	if (entry->device.verbs &&
+	    (!entry->context.has_sysfs || context_is_removed(&entry->context, entry->device.verbs)))
+		entry->removed = true;
+	entry->given_up |= give_up;
+}
+
 /*
- * A scan that the library makes for its own purposes leaves a vanished device open, because the
- * program may be about to free its verbs objects there.
+ * A scan that the library makes for its own purposes does not give a vanished device up, because
+ * the program may be about to free its verbs objects there.
  */
 static int rescan(bool give_up)
 {
@@ -293,10 +446,14 @@ static int rescan(bool give_up)
 	for (size_t i = 0; scan[i]; i++)
 		if (mark_listed(scan[i]))
 			ret = -ENOMEM;
-	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
-		entry->given_up =
-			!entry->listed && (entry->given_up || give_up || !entry->device.verbs);
-	retire_unused();
+	for (struct entry *entry = first_entry(), *next; entry; entry = next) {
+		next = next_entry(entry);
+		if (entry->listed)
+			continue;
+		mark_missing(entry, give_up);
+		if (!entry->references)
+			release(entry, clock_now_ns());
+	}
 
 	if (devices.scan)
 		ibv_free_device_list(devices.scan);
@@ -308,7 +465,7 @@ int devices_init(void)
 {
 	int ret;
 
-	if (atomic_load(&devices.ready))
+	if (atomic_load(&devices.ready) && !atomic_load(&devices.is_new_child))
 		return 0;
 	ret = ucma_node_find();
 	if (ret)
@@ -319,7 +476,8 @@ int devices_init(void)
 		ret = rescan(true);
 		atomic_store(&devices.ready, !ret);
 	}
-	lock_release(&devices.lock);
+	devices.is_new_child = false;
+	release_and_unlock();
 	return ret;
 }
 
@@ -372,7 +530,10 @@ static int open_entry(struct entry *entry)
 	if (verbs && !ret) {
 		verbs->cmd_fd = fd_hide(verbs->cmd_fd);
 		verbs->async_fd = fd_hide(verbs->async_fd);
+		context_examine(&entry->context, verbs);
+		doorbell_wrap(verbs, entry->context.driver);
 		entry->device = device;
+		entry->was_opened = true;
 		return 0;
 	}
 	trace_error(NULL, "cannot open %s: %s", ibv_get_device_name(entry->ibv), trace_result(ret));
@@ -390,6 +551,12 @@ static struct entry *find_entry(__be64 guid, uint32_t index)
 		     index == UCMA_NO_DEVICE_INDEX))
 			return entry;
 	return NULL;
+}
+
+static void note_use(struct entry *entry)
+{
+	if (!entry->shown && devices.shown)
+		entry->shown = true;
 }
 
 static int get_locked(__be64 guid, uint32_t index, struct device **device)
@@ -416,6 +583,7 @@ static int get_locked(__be64 guid, uint32_t index, struct device **device)
 		return last_error();
 
 	entry->references++;
+	note_use(entry);
 	atomic_store(&devices.shortcuts[index % SHORTCUTS], entry);
 	*device = &entry->device;
 	return 0;
@@ -441,20 +609,15 @@ int device_get(__be64 guid, uint32_t index, struct device **device)
 	if (!guid)
 		return refuse(NULL, ENODEV, "the kernel names no device, or one whose GUID is 0");
 	if (known && known->guid == guid && known->index == index && share(known, 1)) {
+		note_use(known);
 		*device = &known->device;
 		return 0;
 	}
 	lock_acquire(&devices.lock);
 	forget_unshown_of_former_user();
 	ret = get_locked(guid, index, device);
-	lock_release(&devices.lock);
+	release_and_unlock();
 	return ret;
-}
-
-static void put_locked(struct entry *entry)
-{
-	if (!--entry->references && entry->given_up)
-		retire_unused();
 }
 
 void device_put(struct device *device)
@@ -464,8 +627,8 @@ void device_put(struct device *device)
 	if (share(entry, -1))
 		return;
 	lock_acquire(&devices.lock);
-	put_locked(entry);
-	lock_release(&devices.lock);
+	entry->references--;
+	release_and_unlock();
 }
 
 int device_get_xrcd(struct device *device, struct ibv_xrcd **xrcd)
@@ -488,13 +651,13 @@ int device_get_xrcd(struct device *device, struct ibv_xrcd **xrcd)
 }
 
 /* Returns the length of the list, or a negative errno. */
-static int list_locked(bool give_up, struct ibv_context ***result)
+static int list_locked(bool for_program, struct ibv_context ***result)
 {
 	struct ibv_context **list;
 	size_t room = 1;
 	int count = 0;
 	int exhaustion = 0;
-	int ret = rescan(give_up);
+	int ret = rescan(for_program);
 
 	if (ret)
 		return ret;
@@ -524,21 +687,23 @@ static int list_locked(bool give_up, struct ibv_context ***result)
 		return exhaustion ? exhaustion : -ENODEV;
 	}
 	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
-		if (entry->listed && entry->device.verbs)
+		if (entry->listed && entry->device.verbs) {
 			entry->references++;
+			entry->shown = entry->shown || for_program;
+		}
 	*result = list;
 	return count;
 }
 
-static int get_list(bool give_up, struct ibv_context ***list)
+static int get_list(bool for_program, struct ibv_context ***list)
 {
 	int ret = ucma_node_find();
 
 	if (ret)
 		return ret;
 	lock_acquire(&devices.lock);
-	ret = list_locked(give_up, list);
-	lock_release(&devices.lock);
+	ret = list_locked(for_program, list);
+	release_and_unlock();
 	return ret;
 }
 
@@ -556,19 +721,17 @@ void device_list_put(struct ibv_context **list)
 		while (entry && entry->device.verbs != list[i])
 			entry = next_entry(entry);
 		if (entry)
-			put_locked(entry);
+			entry->references--;
 	}
-	lock_release(&devices.lock);
+	release_and_unlock();
 	free(list);
 }
 
 API struct ibv_context **rdma_get_devices(int *num_devices)
 {
 	struct ibv_context **list = NULL;
-	int ret;
+	const int ret = get_list(true, &list);
 
-	devices_note_shown();
-	ret = get_list(true, &list);
 	if (num_devices)
 		*num_devices = list ? ret : 0;
 	api_result(NULL, list ? 0 : ret);

@@ -25,12 +25,15 @@ struct device {
 /* Starts the library up. While there is no device, each call scans again and fails with -ENODEV. */
 int devices_init(void);
 
-/* Call before the program can see a context. A forked child then keeps its parent's contexts. */
+/* Call before making an id for the program. The contexts of ids then stay open while idle. */
 void devices_note_shown(void);
 
 /* Takes a reference to the device that the kernel named, opening it if need be. */
 int device_get(__be64 guid, uint32_t index, struct device **device);
 void device_put(struct device *device);
+
+/* Notes that the kernel has announced the device's removal. Needs a reference. */
+void device_note_removal(struct device *device);
 
 int device_get_xrcd(struct device *device, struct ibv_xrcd **xrcd);
 

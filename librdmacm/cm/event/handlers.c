@@ -111,6 +111,8 @@ int handle_event(struct id *id, struct event *event, const struct ucma_abi_event
 {
 	if (event->pub.event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return on_request(id, event, raw);
+	if (event->pub.event == RDMA_CM_EVENT_DEVICE_REMOVAL && id->device)
+		device_note_removal(id->device);
 	/* A thread that is destroying the id, or leaving the group, awaits this event's ack. */
 	if (id_is_destroyed(id) || (event->membership && event->membership->leaving))
 		return EVENT_HIDDEN;

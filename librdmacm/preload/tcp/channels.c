@@ -17,7 +17,8 @@ enum {
 struct device_channel {
 	struct list_node node;
 	struct watch watch;
-	struct ibv_comp_channel *channel;
+	struct ibv_comp_channel
+		*channel; /* NULL in a spare, which the loop's events may still name */
 };
 
 static struct {
@@ -91,7 +92,7 @@ static void read_cq_events(struct watch *watch)
 {
 	const struct device_channel *device = container_of(watch, struct device_channel, watch);
 
-	for (int i = 0; i < MOST_EVENTS_AT_ONCE; i++) {
+	for (int i = 0; device->channel && i < MOST_EVENTS_AT_ONCE; i++) {
 		struct move *move;
 		struct ibv_cq *cq;
 		void *context;
@@ -110,40 +111,64 @@ static void read_cq_events(struct watch *watch)
 	}
 }
 
-static int add_device(struct ibv_context *verbs, struct ibv_comp_channel **channel)
+/* NULL finds a spare. */
+static struct device_channel *find_device(const struct ibv_context *verbs)
 {
-	struct device_channel *device = malloc(sizeof(*device));
-	int ret;
+	struct device_channel *device;
 
-	if (!device)
-		return -ENOMEM;
-	hidden_fd_begin_opening();
-	*device = (struct device_channel){ .watch = { read_cq_events },
-					   .channel = comp_channel_create(verbs) };
-	hidden_fd_end_opening();
-	ret = device->channel ? watch_channel(device->channel->fd, &device->watch)
-			      : creation_error();
-	if (!ret) {
+	list_for_each(device, &devices, node)
+		if ((device->channel ? device->channel->context : NULL) == verbs)
+			break;
+	return device;
+}
+
+static struct device_channel *provide_spare(void)
+{
+	struct device_channel *device = find_device(NULL);
+
+	if (!device && (device = malloc(sizeof(*device)))) {
+		*device = (struct device_channel){ .watch = { read_cq_events } };
 		list_append(&devices, &device->node);
-		*channel = device->channel;
-		return 0;
 	}
-	if (device->channel)
-		ibv_destroy_comp_channel(device->channel);
-	free(device);
-	return ret;
+	return device;
+}
+
+static int open_device_channel(struct device_channel *device, struct ibv_context *verbs)
+{
+	hidden_fd_begin_opening();
+	device->channel = comp_channel_create(verbs);
+	hidden_fd_end_opening();
+	return device->channel ? watch_channel(device->channel->fd, &device->watch)
+			       : creation_error();
 }
 
 int channels_for_device(struct ibv_context *verbs, struct ibv_comp_channel **channel)
 {
-	const struct device_channel *device;
+	struct device_channel *device = find_device(verbs);
+	int ret = 0;
 
-	list_for_each(device, &devices, node)
-		if (device->channel->context == verbs) {
-			*channel = device->channel;
-			return 0;
-		}
-	return add_device(verbs, channel);
+	if (!device) {
+		device = provide_spare();
+		ret = device ? open_device_channel(device, verbs) : -ENOMEM;
+	}
+	if (ret)
+		channels_close_unused();
+	else
+		*channel = device->channel;
+	return ret;
+}
+
+void channels_close_unused(void)
+{
+	struct device_channel *device;
+
+	list_for_each(device, &devices, node) {
+		if (!device->channel || device->channel->refcnt)
+			continue;
+		loop_unwatch(device->channel->fd);
+		ibv_destroy_comp_channel(device->channel);
+		device->channel = NULL;
+	}
 }
 
 static struct device_channel *pop_device(void)
@@ -153,10 +178,9 @@ static struct device_channel *pop_device(void)
 
 void channels_close(void)
 {
-	for (struct device_channel *device; (device = pop_device());) {
-		ibv_destroy_comp_channel(device->channel);
+	channels_close_unused();
+	for (struct device_channel *device; (device = pop_device());)
 		free(device);
-	}
 	if (cm.channel)
 		rdma_destroy_event_channel(cm.channel);
 	cm.channel = NULL;
@@ -165,7 +189,8 @@ void channels_close(void)
 void channels_close_in_child(void)
 {
 	for (const struct device_channel *device; (device = pop_device());)
-		hidden_fd_close(device->channel->fd);
+		if (device->channel)
+			hidden_fd_close(device->channel->fd);
 	if (cm.channel)
 		hidden_fd_close(cm.channel->fd);
 	cm.channel = NULL;

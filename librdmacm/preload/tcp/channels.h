@@ -24,6 +24,9 @@ typedef void cm_event_handler(struct move *move, const struct cm_event *event);
 int channels_create_id(struct move *move, cm_event_handler *handler, struct rdma_cm_id **id);
 int channels_for_device(struct ibv_context *verbs, struct ibv_comp_channel **channel);
 
+/* Destroys the completion channels that have no CQ, since each keeps its device open. */
+void channels_close_unused(void);
+
 /* Destroys all channels. Call it only when no move is left. */
 void channels_close(void);
 

@@ -484,6 +484,7 @@ void setup_release(struct move *move)
 	if (move->is_connected)
 		rdma_disconnect(setup->id);
 	rings_close(&move->rings, setup->id);
+	channels_close_unused();
 	destroy_id(&setup->id);
 	destroy_id(&setup->listen_id);
 }

@@ -35,7 +35,7 @@ static bool is_swept(int call)
 {
 	return call != ANY_COMMAND && call != ANY_VERB && call != VERB_destroy_qp &&
 	       call != VERB_destroy_srq && call != VERB_destroy_cq &&
-	       call != VERB_destroy_comp_channel;
+	       call != VERB_destroy_comp_channel && call != VERB_close_device;
 }
 
 static void count_usual_calls(void)

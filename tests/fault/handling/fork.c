@@ -68,25 +68,12 @@ START_TEST(a_child_works_whatever_other_threads_were_doing)
 }
 END_TEST
 
-/* The providers rxe and siw send by write(), which the kernel refuses on an inherited context. */
-static void assert_usable_in_child(const struct pair *pair)
-{
-	struct ibv_send_wr send = { .opcode = IBV_WR_SEND }, *bad;
-
-	ck_assert_int_eq(query_qp(pair->client->qp).qp_state, IBV_QPS_RTS);
-	if (fabric_has(FABRIC_INFINIBAND) || on_simulator())
-		assert_message_passes(pair->client, pair->server);
-	else
-		require(ibv_post_send(pair->client->qp, &send, &bad) && errno == EACCES,
-			"a child can send here now; update docs/fault-handling.md");
-}
-
 static void connect_and_disconnect(void *unused)
 {
 	struct pair pair = pair_connect(AF_INET);
 
 	(void)unused;
-	assert_usable_in_child(&pair);
+	assert_message_passes(pair.client, pair.server);
 	pair_disconnect(&pair);
 	pair_close(&pair);
 }
@@ -100,6 +87,64 @@ START_TEST(a_child_connects_while_its_parent_waits_in_a_call)
 	in_child(connect_and_disconnect, NULL);
 	stall_complete(&stall);
 	stall_close(&stall);
+}
+END_TEST
+
+START_TEST(a_child_sends_after_its_parent_has_listed_or_used_the_device)
+{
+	if (_i)
+		connect_and_disconnect(NULL);
+	else
+		rdma_free_devices(rdma_get_devices(NULL));
+	in_child(connect_and_disconnect, NULL);
+	connect_and_disconnect(NULL);
+}
+END_TEST
+
+static void send_by_work_request_calls(void *unused)
+{
+	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
+	struct ibv_qp_init_attr_ex attributes = {
+		.cap = qp_attributes(IBV_QPT_RC).cap,
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+		.comp_mask = IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.send_ops_flags = IBV_QP_EX_WITH_SEND,
+	};
+	struct ibv_recv_wr receive = { 0 }, *bad;
+	struct ibv_qp_ex *qp;
+
+	(void)unused;
+	rdma_destroy_qp(pair.client);
+	assert_ok(rdma_create_qp_ex(pair.client, &attributes));
+	pair_request(&pair, NULL);
+	pair_accept(&pair, NULL);
+	assert_ok(ibv_post_recv(pair.server->qp, &receive, &bad));
+	qp = ibv_qp_to_qp_ex(pair.client->qp);
+	ibv_wr_start(qp);
+	ibv_wr_send(qp);
+	ibv_wr_set_sge_list(qp, 0, NULL);
+	assert_ok(ibv_wr_complete(qp));
+	ck_assert_int_eq(take_completion(pair.server->recv_cq).status, IBV_WC_SUCCESS);
+	pair_close(&pair);
+}
+
+START_TEST(a_child_sends_by_the_work_request_calls)
+{
+	require(listed_context(FIRST_DEVICE), "the device is not listed");
+	in_child(send_by_work_request_calls, NULL);
+}
+END_TEST
+
+START_TEST(an_idle_device_does_not_keep_a_process_alive)
+{
+	const pid_t child = fork();
+
+	if (!child) {
+		rdma_free_devices(rdma_get_devices(NULL));
+		pthread_exit(NULL);
+	}
+	await_clean_exit(child);
 }
 END_TEST
 
@@ -147,7 +192,7 @@ static void connect_as_daemon(struct ibv_pd *pd)
 	pair.server = take_request(pair.listener);
 	assert_ok(rdma_create_qp(pair.server, pd, &attributes));
 	pair_accept(&pair, NULL);
-	assert_usable_in_child(&pair);
+	assert_message_passes(pair.client, pair.server);
 	pair_close(&pair);
 }
 
@@ -181,6 +226,11 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_child_works_whatever_other_threads_were_doing);
 	tcase_add_test(tests, a_child_connects_while_its_parent_waits_in_a_call);
+	tcase_add_loop_test(tests, a_child_sends_after_its_parent_has_listed_or_used_the_device, 0,
+			    2);
+	if (fabric_has(FABRIC_ROCE) && !on_simulator())
+		tcase_add_test(tests, a_child_sends_by_the_work_request_calls);
+	tcase_add_test(tests, an_idle_device_does_not_keep_a_process_alive);
 	tcase_add_test(tests, a_child_cannot_harm_its_parents_connection);
 	tcase_add_test(tests, a_program_lists_the_devices_and_then_daemonizes);
 }

@@ -5,14 +5,11 @@
 
 #include "stall.h"
 
-/* A software device is only gone once a scan has made the library let go of it. */
+/* The library lets go by itself: nothing here calls it. */
 static void finish_removal(pid_t removal)
 {
-	for (int waited_ms = 0; listed_context(OTHER_DEVICE); waited_ms += 20) {
-		require(waited_ms < WAIT_LIMIT_MS, "the removed device is still listed");
-		usleep(20000);
-	}
 	await_clean_exit(removal);
+	await_descriptors(VERBS_NODES, 1);
 }
 
 /*
@@ -145,11 +142,10 @@ static void set_disassociation(bool on)
 START_TEST(an_idle_program_uses_a_device_that_was_replaced_behind_its_back)
 {
 	struct rdma_cm_id *wildcard = open_listener(RDMA_PS_TCP, wildcard_address(AF_INET));
-	pid_t removal = fabric_command_start("remove-device");
 	struct ibv_context *stale;
 	struct rdma_cm_id *old;
 
-	finish_removal(removal);
+	fabric_command("remove-device");
 	set_disassociation(true);
 	fabric_command("add-device");
 	old = client_on_other_device(wildcard);
@@ -184,10 +180,6 @@ START_TEST(a_wildcard_listener_can_be_destroyed_when_no_device_is_left)
 	background_start(&job, get_and_destroy_request, listener);
 	background_await_sleep(&job, SYS_write);
 	background_start(&unplugging, unplug_all, NULL);
-	while (!unplugging.returned) {
-		rdma_free_devices(rdma_get_devices(NULL));
-		usleep(20000);
-	}
 	assert_ok(background_finish(&unplugging));
 	assert_fails_null(rdma_get_devices(NULL), ENODEV);
 

@@ -88,6 +88,27 @@ START_TEST(a_loopback_connection_moves_and_keeps_its_addresses)
 }
 END_TEST
 
+/* The connection on the first device keeps the background thread, and its channels, in use. */
+START_TEST(a_device_can_be_removed_once_its_connections_are_closed)
+{
+	const struct link staying = new_link();
+	const struct link link = link_at(fabric_address(OTHER_DEVICE, AF_INET));
+
+	assert_talk_by_rdma(link.client, link.server);
+	assert_ok(close(link.client));
+	expect_end(link.server);
+	assert_ok(close(link.server));
+	assert_ok(close(link.listener));
+	/* A connection that the command inherited would return to TCP. */
+	assert_ok(fcntl(staying.client, F_SETFD, FD_CLOEXEC));
+	assert_ok(fcntl(staying.server, F_SETFD, FD_CLOEXEC));
+	fabric_command("remove-device");
+	assert_talk_by_rdma(staying.client, staying.server);
+	ck_assert_int_eq(count_threads_named(WATCH_THREAD), 0);
+	fabric_command("add-device");
+}
+END_TEST
+
 static long pinned_kib(void)
 {
 	char text[4096];
@@ -258,6 +279,7 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_busy_connection_moves, 0, 2);
 	tcase_add_test(tests, many_small_messages_move);
 	tcase_add_loop_test(tests, a_loopback_connection_moves_and_keeps_its_addresses, 0, 4);
+	tcase_add_test(tests, a_device_can_be_removed_once_its_connections_are_closed);
 	tcase_add_test(tests, short_and_idle_connections_cost_no_rdma);
 	tcase_add_test(tests, a_variable_sets_the_threshold);
 	/* It has to sit through the idle time, so one fabric is enough. */

@@ -136,11 +136,22 @@ START_TEST(a_removed_device_fails_its_sockets)
 	expect_pattern(ends.server, 0, 10);
 	close_ends(ends);
 	assert_ok(rclose(listener));
-	/* A software device is removed only after a device scan has made the library close it. */
-	do
-		rdma_free_devices(rdma_get_devices(NULL));
-	while (count_descriptors(VERBS_NODES) > 1 && !usleep(10000));
 	await_clean_exit(removal);
+	await_descriptors(VERBS_NODES, 0);
+	fabric_command("add-device");
+}
+END_TEST
+
+START_TEST(a_device_can_be_removed_once_its_sockets_are_closed)
+{
+	const int listener = listen_on(fabric_address(OTHER_DEVICE, AF_INET));
+	const struct ends ends = connect_ends(open_socket(AF_INET, SOCK_STREAM), listener);
+
+	assert_ends_work(ends);
+	close_ends(ends);
+	assert_ok(rclose(listener));
+	fabric_command("remove-device");
+	ck_assert_int_eq(count_threads_named(WATCH_THREAD), 0);
 	fabric_command("add-device");
 }
 END_TEST
@@ -155,6 +166,7 @@ static void add_tests(TCase *tests)
 	if (fabric_has(FABRIC_INFINIBAND))
 		tcase_add_test(tests, a_lost_link_ends_every_wait);
 	tcase_add_test(tests, a_removed_device_fails_its_sockets);
+	tcase_add_test(tests, a_device_can_be_removed_once_its_sockets_are_closed);
 }
 
 const struct test_suite loss_suite = { "loss", FABRIC_DEVICES, add_tests, true };
