@@ -2,6 +2,7 @@
 #include "common/verbs.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/siw-abi.h>
 #include <unistd.h>
@@ -118,4 +119,49 @@ struct ibv_comp_channel *comp_channel_create(struct ibv_context *verbs)
 	if (channel)
 		channel->fd = fd_hide(channel->fd);
 	return channel;
+}
+
+/* `argument` is what the kernel wrote, if anything. Mellanox's providers count events to arm a CQ.
+ */
+static void finish_event(void *argument)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is libibverbs's pointer */
+	struct ibv_cq *cq =
+		(void *)(uintptr_t)((struct ib_uverbs_comp_event_desc *)argument)->cq_handle;
+	void (*tell_provider)(struct ibv_cq * cq);
+
+	if (!cq)
+		return;
+	memcpy(&tell_provider, &cq->context->ops._compat_cq_event, sizeof(tell_provider));
+	tell_provider(cq);
+	ibv_ack_cq_events(cq, 1);
+}
+
+/*
+ * Before glibc 2.41, a cancellation can come after read() has taken the event. ibv_get_cq_event()
+ * would lose it, and ibv_destroy_cq() then waits for ever. So this does the same work itself.
+ */
+static int read_event(int fd)
+{
+	struct ib_uverbs_comp_event_desc event = { 0 };
+	int ret;
+
+	pthread_cleanup_push(finish_event, &event);
+	ret = read(fd, &event, sizeof(event)) == sizeof(event) ? 0 : last_error();
+	pthread_cleanup_pop(1);
+	return ret;
+}
+
+int comp_channel_take_event(struct ibv_comp_channel *channel)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	/* libibverbs sets this for every provider. The simulator does not, and loses no event. */
+	if (channel->context->ops._compat_cq_event)
+		return read_event(channel->fd);
+	if (ibv_get_cq_event(channel, &cq, &context))
+		return last_error();
+	ibv_ack_cq_events(cq, 1);
+	return 0;
 }

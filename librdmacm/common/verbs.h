@@ -20,6 +20,9 @@ struct ibv_srq *verbs_create_srq(struct ibv_context *verbs, struct ibv_srq_init_
 /* Creates a completion channel whose descriptor is hidden from a preloaded program. */
 struct ibv_comp_channel *comp_channel_create(struct ibv_context *verbs);
 
+/* Takes a CQ event and acknowledges it. A thread that is cancelled meanwhile leaves none owed. */
+int comp_channel_take_event(struct ibv_comp_channel *channel);
+
 /* As ibv_poll_cq(), but a failure is a negative errno. Several providers give -2 for any. */
 static inline int verbs_poll(struct ibv_cq *cq, int most, struct ibv_wc *completions)
 {

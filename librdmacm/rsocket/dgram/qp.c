@@ -165,13 +165,7 @@ uint32_t dgram_qp_number(const struct dgram_qp *qp)
 
 void dgram_qp_rearm(struct dgram_qp *qp)
 {
-	struct ibv_cq *cq;
-	void *context;
-
-	if (ibv_get_cq_event(qp->channel, &cq, &context))
-		return;
-	ibv_ack_cq_events(cq, 1);
-	if (ibv_req_notify_cq(cq, 0))
+	if (!comp_channel_take_event(qp->channel) && ibv_req_notify_cq(qp->cq, 0))
 		fall_back_to_udp(qp, "the CQ refuses to notify");
 }
 

@@ -7,7 +7,6 @@
 #include "common/macros.h"
 #include "common/trace.h"
 #include "common/verbs.h"
-#include "common/worker.h"
 
 enum {
 	CACHE_LINE = 64
@@ -116,39 +115,6 @@ int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct siz
 	return qp->failure ? refuse(id, EIO, "the QP refuses receives") : 0;
 }
 
-struct disposal {
-	struct task task;
-	struct ibv_cq *cq;
-};
-
-static void destroy_cq(struct ibv_cq *cq)
-{
-	struct ibv_comp_channel *channel = cq->channel;
-
-	ibv_destroy_cq(cq);
-	ibv_destroy_comp_channel(channel);
-}
-
-static void dispose(struct task *task)
-{
-	struct disposal *disposal = container_of(task, struct disposal, task);
-
-	destroy_cq(disposal->cq);
-	free(disposal);
-}
-
-/* If a CQ event really was lost, ibv_destroy_cq() waits for its acknowledgement for ever. */
-static void destroy_cq_in_worker(struct ibv_cq *cq)
-{
-	struct disposal *disposal = malloc(sizeof(*disposal));
-
-	if (!disposal)
-		return;
-	*disposal = (struct disposal){ { .run = dispose }, cq };
-	if (worker_submit(TASK_CONNECTION, &disposal->task))
-		free(disposal);
-}
-
 void stream_qp_close(struct stream_qp *qp, struct rdma_cm_id *id)
 {
 	if (qp->ibv_qp)
@@ -156,11 +122,9 @@ void stream_qp_close(struct stream_qp *qp, struct rdma_cm_id *id)
 	region_close(&qp->memory);
 	region_close(&qp->large_receive_ring);
 	region_close(&qp->large_send_ring);
-	if (qp->cq && qp->event_lost)
-		destroy_cq_in_worker(qp->cq);
-	else if (qp->cq)
-		destroy_cq(qp->cq);
-	else if (qp->channel)
+	if (qp->cq)
+		ibv_destroy_cq(qp->cq);
+	if (qp->channel)
 		ibv_destroy_comp_channel(qp->channel);
 	if (qp->pd)
 		ibv_dealloc_pd(qp->pd);

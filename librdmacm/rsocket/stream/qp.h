@@ -70,7 +70,6 @@ struct stream_qp {
 
 	bool has_received;	    /* a message has arrived */
 	enum ibv_wc_status failure; /* the first error, after which the QP is useless */
-	bool event_lost;	    /* a cancelled thread may have taken a CQ event */
 };
 
 static inline uint32_t stream_qp_send_entries(const struct stream_qp *qp)

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/verbs.h"
 #include "rsocket/core/cm_thread.h"
 
 static void set_blocking(struct stream *stream, bool blocks)
@@ -13,17 +14,6 @@ static void set_blocking(struct stream *stream, bool blocks)
 	if (stream->channel_blocks != blocks)
 		fd_set_nonblocking(stream->qp.channel->fd, !blocks);
 	stream->channel_blocks = blocks;
-}
-
-static int read_event(struct ibv_comp_channel *channel)
-{
-	struct ibv_cq *cq;
-	void *context;
-
-	if (ibv_get_cq_event(channel, &cq, &context))
-		return last_error();
-	ibv_ack_cq_events(cq, 1);
-	return 0;
 }
 
 static void handle_read(struct stream *stream, int ret)
@@ -66,7 +56,7 @@ void stream_on_wake(struct rsock *sock)
 	struct stream *stream = stream_of(sock);
 
 	if (can_read_channel(stream))
-		after_read(stream, read_event(stream->qp.channel));
+		after_read(stream, comp_channel_take_event(stream->qp.channel));
 }
 
 /*
@@ -110,7 +100,7 @@ void stream_on_background_wake(struct rsock *sock)
 	}
 	if (!can_read_channel(stream))
 		return;
-	handle_read(stream, read_event(stream->qp.channel));
+	handle_read(stream, comp_channel_take_event(stream->qp.channel));
 	if (stream->is_attended && !stream->unsent.size) {
 		stream->event_was_left = false;
 		stream_schedule_tick(stream);
@@ -131,7 +121,6 @@ static void stop_reading_on_cancel(void *argument)
 	struct stream *stream = argument;
 
 	stop_reading(stream);
-	stream->qp.event_lost |= stream->channel_blocks;
 	stream->arming = CQ_UNARMED;
 	stream_on_wake(&stream->sock);
 	stream_arm(stream, CQ_ARMED);
@@ -147,7 +136,7 @@ static int block(struct ibv_comp_channel *channel, int64_t deadline)
 	if (preload_take_interruption(deadline >= NEVER - 1))
 		return -EINTR;
 	if (deadline == NEVER)
-		return read_event(channel);
+		return comp_channel_take_event(channel);
 	left = clock_timespec(clock_ns_until(deadline));
 	return ppoll(&request, 1, &left, NULL) < 0 && errno == EINTR ? -EINTR : -EAGAIN;
 }

@@ -6,12 +6,12 @@
 int main(int argc, char **argv)
 {
 	static const struct test_suite *const suites[] = {
-		&datagrams_suite,  &iomap_suite,  &lifetimes_suite, &native_suite,
-		&rogue_suite,	   &scale_suite,  &sizes_suite,	    &threads_suite,
-		&long_suite,	   &loss_suite,	  &waits_suite,	    &idle_suite,
-		&buffering_suite,  &deaths_suite, &cm_thread_suite, &shared_port_suite,
-#ifndef __SANITIZE_ADDRESS__ /* that suite's malloc() makes the loader's blocks look leaked */
-		&exhaustion_suite,
+		&datagrams_suite,  &iomap_suite,       &lifetimes_suite, &native_suite,
+		&rogue_suite,	   &scale_suite,       &sizes_suite,	 &threads_suite,
+		&long_suite,	   &loss_suite,	       &waits_suite,	 &idle_suite,
+		&buffering_suite,  &deaths_suite,      &cm_thread_suite, &shared_port_suite,
+#ifndef __SANITIZE_ADDRESS__ /* these suites replace malloc() and read(), as ASan does */
+		&exhaustion_suite, &late_cancel_suite,
 #endif
 	};
 

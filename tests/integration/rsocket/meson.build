@@ -20,7 +20,7 @@ rsocket_test_sources = files(
 )
 rsocket_tests = executable(
   'rsocket-tests',
-  [rsocket_test_sources, failing_allocator, 'exhaustion.c'],
+  [rsocket_test_sources, failing_allocator, 'exhaustion.c', 'late_cancel.c'],
   dependencies: [injection_dep, test_support_dep, rdmacm_dep],
 )
 rsocket_tests_sanitized = executable(
