@@ -15,6 +15,7 @@ rsocket_sources = files(
   'core/table.c',
   'core/watch.c',
   'dgram/dgram.c',
+  'dgram/overflow.c',
   'dgram/peer.c',
   'dgram/qp.c',
   'poll/thread_watcher.c',

@@ -21,12 +21,16 @@ enum {
 #define FLUSH_TIMEOUT NS_PER_S
 /* How often a sender looks whether a peer has closed its QP. */
 #define UDP_READ_INTERVAL NS_PER_MS
-/* How often a blocked call polls if the CM thread cannot watch for it. */
-#define POLL_INTERVAL (10 * NS_PER_MS)
+/* How often the CM thread looks after a socket that is in use, or one that it cannot watch. */
+#define TICK (5 * NS_PER_MS)
 
 struct dgram {
 	struct rsock sock;
 	struct dgram_peers peers;
+	struct dgram_overflow overflow;
+	bool has_qp;
+	bool is_in_use; /* the application has sent or received since the last tick */
+	bool has_tick;
 	bool read_shut;
 	bool write_shut;
 	int64_t udp_read_at; /* by a send */
@@ -84,7 +88,9 @@ static int send_packet(const struct dgram *dgram, const union sockaddr_any *to, 
 	return 0;
 }
 
-static int send_by_udp(const struct dgram *dgram, const union sockaddr_any *to,
+static void watch_in_background(struct dgram *dgram);
+
+static int send_by_udp(struct dgram *dgram, const union sockaddr_any *to,
 		       const struct dgram_peer *peer, enum udp_operation operation,
 		       struct cursor data)
 {
@@ -97,6 +103,11 @@ static int send_by_udp(const struct dgram *dgram, const union sockaddr_any *to,
 
 	memcpy(packet, &header, header.length);
 	cursor_gather(&data, packet + header.length, data.left);
+	/* From now on a peer may send to the QP. */
+	if (header.qp_num && !dgram->has_qp) {
+		dgram->has_qp = true;
+		watch_in_background(dgram);
+	}
 	return send_packet(dgram, to, packet, size);
 }
 
@@ -162,14 +173,23 @@ static void filter(struct rsock *sock, struct datagram *datagram)
 }
 
 /* UDP is read last and delivered first, so that a peer's first datagrams keep their place. */
+static void poll_all(struct dgram *dgram)
+{
+	struct dgram_qp *qp;
+
+	list_for_each(qp, &dgram->peers.qps, node)
+		dgram_qp_poll(qp, &dgram->sock, filter);
+	read_udp(dgram);
+}
+
 static void progress(struct rsock *sock)
 {
 	struct dgram *dgram = dgram_of(sock);
 	struct dgram_qp *qp;
 
+	poll_all(dgram);
 	list_for_each(qp, &dgram->peers.qps, node)
-		dgram_qp_poll(qp, sock, filter);
-	read_udp(dgram);
+		dgram_overflow_fill(&dgram->overflow, qp, sock->sizes.receive_buffer);
 }
 
 static void on_wake(struct rsock *sock)
@@ -192,13 +212,40 @@ static void on_wake(struct rsock *sock)
 	progress(sock);
 }
 
+/*
+ * The CM thread frees receive buffers while the application is busy elsewhere. It would wake for
+ * each datagram of a socket that is in use, so there it only looks once in a tick.
+ */
+static void watch_in_background(struct dgram *dgram)
+{
+	if (dgram->has_tick || !dgram->has_qp)
+		return;
+	dgram->has_tick = dgram->is_in_use || cm_thread_watch_wake_fd(&dgram->sock);
+	dgram->is_in_use = false;
+	if (dgram->has_tick)
+		cm_thread_set_timer(&dgram->sock, (clock_now_ns() / TICK + 1) * TICK);
+}
+
+static void on_background_wake(struct rsock *sock)
+{
+	on_wake(sock);
+	watch_in_background(dgram_of(sock));
+}
+
+static void on_timer(struct rsock *sock)
+{
+	dgram_of(sock)->has_tick = false;
+	progress(sock);
+	watch_in_background(dgram_of(sock));
+}
+
 static int sleep_until(struct rsock *sock, int64_t deadline)
 {
 	int ret;
 
 	if (!cm_thread_watch_wake_fd(sock))
 		return rsock_sleep(sock, deadline);
-	ret = rsock_sleep(sock, MIN(deadline, clock_ns_after(POLL_INTERVAL)));
+	ret = rsock_sleep(sock, MIN(deadline, clock_ns_after(TICK)));
 	if (!sock->closed)
 		on_wake(sock);
 	return ret;
@@ -215,7 +262,7 @@ static uint32_t readiness(const struct rsock *sock)
 		ready |= dgram_qp_peek(qp) ? READABLE : 0;
 		full |= dgram_qp_is_full(qp);
 	}
-	if (dgram->udp_datagram.bytes)
+	if (dgram->udp_datagram.bytes || dgram_overflow_peek(&dgram->overflow))
 		ready |= READABLE;
 	if (dgram->read_shut)
 		ready |= READABLE | EPOLLRDHUP | (dgram->write_shut ? EPOLLHUP : 0);
@@ -256,6 +303,12 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 		}
 		return size;
 	}
+	if (dgram_overflow_peek(&dgram->overflow)) {
+		size = deliver(dgram_overflow_peek(&dgram->overflow), transfer);
+		if (!peeking)
+			dgram_overflow_consume(&dgram->overflow);
+		return size;
+	}
 	list_for_each(qp, &dgram->peers.qps, node)
 		if (dgram_qp_peek(qp))
 			break;
@@ -274,9 +327,10 @@ static ssize_t receive(struct rsock *sock, struct transfer *transfer)
 		rsock_deadline(sock, transfer->flags, sock->options.receive_timeout);
 	ssize_t ret = take_datagram(dgram, transfer);
 
+	dgram->is_in_use = true;
 	if (ret != -EAGAIN)
 		return ret;
-	progress(sock);
+	poll_all(dgram);
 	while ((ret = take_datagram(dgram, transfer)) == -EAGAIN) {
 		if (dgram->read_shut && deadline.timeout)
 			return 0;
@@ -345,6 +399,7 @@ static ssize_t send_datagram(struct rsock *sock, struct transfer *transfer)
 		return refuse(NULL, EMSGSIZE, "a datagram of %zu bytes, where %zu fit", size,
 			      dgram_max_payload(to.sa.sa_family));
 	address_wildcard_to_loopback(&to);
+	dgram_of(sock)->is_in_use = true;
 	while ((ret = try_send(dgram_of(sock), &to, transfer->cursor)) == -EAGAIN) {
 		ret = rsock_await(sock, &deadline);
 		if (ret)
@@ -430,6 +485,9 @@ static void close_dgram(struct rsock *sock)
 {
 	flush(sock, clock_now_ns());
 	dgram_peers_clear(&dgram_of(sock)->peers);
+	while (dgram_overflow_peek(&dgram_of(sock)->overflow))
+		dgram_overflow_consume(&dgram_of(sock)->overflow);
+	cm_thread_unwatch_wake_fd(sock);
 	if (sock->wake_fd >= 0)
 		fd_close(sock->wake_fd);
 	sock->wake_fd = -1;
@@ -444,7 +502,8 @@ static void free_dgram(struct rsock *sock)
 static const struct rsock_ops dgram_ops = {
 	.progress = progress,
 	.on_wake = on_wake,
-	.on_background_wake = on_wake,
+	.on_background_wake = on_background_wake,
+	.on_timer = on_timer,
 	.on_cm_event = on_cm_event,
 	.sleep = sleep_until,
 	.readiness = readiness,

@@ -72,6 +72,20 @@ void dgram_qp_send(struct dgram_qp *qp, __be16 port, struct ibv_ah *ah, uint32_t
  */
 bool dgram_qp_confirm(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num);
 
+/* overflow.c: unread datagrams in unlocked memory, which come before those that the QPs hold. */
+
+struct dgram_overflow {
+	struct list copies;
+	size_t charge; /* in bytes */
+};
+
+/* Frees up to half of the QP's receive buffers, as far as `limit` bytes allow. */
+void dgram_overflow_fill(struct dgram_overflow *overflow, struct dgram_qp *qp, size_t limit);
+
+/* As dgram_qp_peek() and dgram_qp_consume(). */
+const struct datagram *dgram_overflow_peek(const struct dgram_overflow *overflow);
+void dgram_overflow_consume(struct dgram_overflow *overflow);
+
 /* peer.c: what a datagram socket knows of its peers, and whether a UD QP can reach each. */
 
 struct dgram_peer {

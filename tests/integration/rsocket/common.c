@@ -193,8 +193,12 @@ static atomic_bool swallowing;
 
 static int count_poll(struct ibv_cq *cq, int room, struct ibv_wc *completions)
 {
+	const int count = driver.poll_cq(cq, room, completions);
+
 	counts.polls++;
-	return driver.poll_cq(cq, room, completions);
+	for (int i = 0; i < count; i++)
+		counts.arrivals += completions[i].opcode == IBV_WC_RECV;
+	return count;
 }
 
 static int count_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)

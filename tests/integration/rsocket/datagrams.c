@@ -101,6 +101,39 @@ START_TEST(a_close_loses_no_datagram)
 }
 END_TEST
 
+/* A UDP socket holds about 256 short datagrams. Each batch here fits the QP's free buffers. */
+START_TEST(a_busy_receiver_holds_as_many_datagrams_as_udp)
+{
+	const struct verb_counts *counts = count_verbs();
+	const int sender = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const int receiver = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const size_t count = 320;
+	uint64_t sum = 0;
+	ssize_t size;
+
+	pass_until_on_rdma(sender, receiver, counts);
+	for (size_t sent = 0; sent < count;) {
+		const long arrivals = counts->arrivals;
+		const long sends = counts->sends;
+
+		for (int i = 0; i < 16; i++)
+			send_datagram(sender, local_address(receiver), sent++ % 64);
+		for (int ms = 0; counts->arrivals - arrivals < counts->sends - sends; ms++) {
+			require(ms < WAIT_LIMIT_MS, "datagrams are lost after %zu", sent);
+			usleep(1000);
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		size = rrecv(receiver, (char[64]){ 0 }, 64, MSG_DONTWAIT);
+		require(size >= 0, "only %zu datagrams were kept", i);
+		sum += (uint64_t)size;
+	}
+	ck_assert_uint_eq(sum, count * 63 / 2);
+	assert_ok(rclose(sender));
+	assert_ok(rclose(receiver));
+}
+END_TEST
+
 /* A sender looks for news of its peers once in a millisecond. Upstream keeps the old QP for ever.
  */
 START_TEST(a_restarted_peer_misses_no_datagram)
@@ -222,6 +255,7 @@ static void add_tests(TCase *tests)
 	if (fabric_has(FABRIC_IB_CM)) {
 		tcase_add_loop_test(tests, datagrams_move_to_rdma, 0, 2);
 		tcase_add_test(tests, a_close_loses_no_datagram);
+		tcase_add_test(tests, a_busy_receiver_holds_as_many_datagrams_as_udp);
 		tcase_add_test(tests, a_restarted_peer_misses_no_datagram);
 		tcase_add_test(tests, a_peer_that_ended_unannounced_is_reached_again);
 		tcase_add_test(tests, sockets_can_share_a_port);
