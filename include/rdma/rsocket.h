@@ -123,7 +123,7 @@ int raccept(int socket, struct sockaddr *addr, socklen_t *addrlen);
 /**
  * rconnect() - connect a stream, or choose a datagram socket's peer
  * @socket: the rsocket
- * @addr: the peer; AF_UNSPEC ends an attempt or a listener, or forgets a datagram socket's peer
+ * @addr: the peer; AF_UNSPEC resets a stream to idle, or forgets a datagram socket's peer
  * @addrlen: the address's size
  *
  * As connect(2). A non-blocking stream goes on connecting in the background: wait for POLLOUT with

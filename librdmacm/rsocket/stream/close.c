@@ -129,6 +129,55 @@ static void close_connection(struct stream *stream)
 	finish_connection(stream);
 }
 
+static bool has_waiters(const struct stream *stream)
+{
+	return stream->has_reader || !list_is_empty(&stream->sock.sleepers);
+}
+
+/* The reset ends other threads' calls, which must see it before the connection is forgotten. */
+static int abort_connection(struct stream *stream)
+{
+	struct rsock *sock = &stream->sock;
+	const int64_t deadline = clock_ns_after(2 * ABORT_TIMEOUT);
+
+	stream->close_by = clock_ns_after(ABORT_TIMEOUT);
+	abort_on_close(stream);
+	stream->close_due |= CLOSE_DISCONNECT;
+	stream_send_control(stream);
+	await_flush(stream, stream->close_by);
+	if (!sock->closed)
+		stream_reset(stream, ECONNRESET);
+	while (!sock->closed && has_waiters(stream) && clock_ns_until(deadline))
+		rsock_sleep(sock, clock_ns_after(NS_PER_MS));
+	if (sock->closed)
+		return -EBADF;
+	stream->close_by = 0;
+	return stream->has_reader ? -EBUSY : 0;
+}
+
+int stream_dissolve(struct stream *stream)
+{
+	struct rsock *sock = &stream->sock;
+	const int cancel_state = sock->lock.cancel_state;
+	int ret;
+
+	if (stream->close_by)
+		return -EALREADY;
+	sock->lock.cancel_state = PTHREAD_CANCEL_DISABLE;
+	ret = abort_connection(stream);
+	sock->lock.cancel_state = cancel_state;
+	if (ret)
+		return ret;
+	stream_release(stream);
+	memset(&stream->qp, 0, sizeof(*stream) - offsetof(struct stream, qp));
+	stream->state = STREAM_IDLE;
+	stream->connect_unreported = false;
+	sock->sizes_fixed = false;
+	stream_undo_autobind(stream);
+	rsock_mark_changed(sock, UINT32_MAX);
+	return 0;
+}
+
 void stream_close(struct rsock *sock)
 {
 	struct stream *stream = stream_of(sock);

@@ -83,14 +83,25 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	return 0;
 }
 
-/* Connecting to AF_UNSPEC cancels an attempt that is under way, or stops a listener. */
+/* Connecting to AF_UNSPEC ends whatever the socket is doing. */
 static int connect_unspec(struct stream *stream)
 {
-	if (stream->state == STREAM_CONNECTING)
+	switch (stream->state) {
+	case STREAM_CONNECTED:
+		return stream_dissolve(stream);
+	case STREAM_CONNECTING:
 		stream_cancel_connect(stream);
-	else if (stream->state == STREAM_LISTENING || stream->state == STREAM_LISTEN_SHUT)
+		return 0;
+	case STREAM_LISTENING:
+	case STREAM_LISTEN_SHUT:
 		stream_dissolve_listener(stream);
-	return stream->state == STREAM_IDLE ? 0 : -EISCONN;
+		return 0;
+	default:
+		stream->state = STREAM_IDLE;
+		stream->connect_unreported = false;
+		stream->sock.sizes_fixed = false;
+		return 0;
+	}
 }
 
 static int connect_to(struct stream *stream, const union sockaddr_any *addr)

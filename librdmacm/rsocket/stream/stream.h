@@ -31,7 +31,7 @@ enum stream_state {
 	STREAM_CONNECTING,
 	STREAM_FAILED,	  /* the attempt to connect has failed */
 	STREAM_REQUESTED, /* in a backlog, and not yet established */
-	STREAM_CONNECTED, /* final, whatever becomes of the connection */
+	STREAM_CONNECTED, /* even once the connection has ended */
 };
 
 /* The control messages that end a stream, in the order in which they are sent. */
@@ -104,6 +104,7 @@ struct stream {
 	struct stream_queue *queue;
 	struct list_node in_queue;
 
+	/* From here on the fields describe one connection, and start as zeros. */
 	struct stream_qp qp;
 	struct flow flow;
 	struct iomaps iomaps;
@@ -363,6 +364,9 @@ void stream_on_background_wake(struct rsock *sock);
 int stream_shutdown(struct rsock *sock, int how);
 void stream_flush(struct rsock *sock, int64_t since);
 void stream_close(struct rsock *sock);
+
+/* Resets the connection, and leaves the socket idle. Releases the lock meanwhile. */
+int stream_dissolve(struct stream *stream);
 
 /* Ends an orphan once it has sent its data, or never will. Returns true if it has ended it. */
 bool stream_finish_orphan(struct stream *stream);

@@ -79,7 +79,7 @@ void stream_note_receive(struct stream *stream)
 
 bool stream_is_confirmed(struct stream *stream, struct qp_mark mark)
 {
-	if (stream->disconnected || stream->flow.closed || stream->qp.failure)
+	if (!stream->id || stream->disconnected || stream->flow.closed || stream->qp.failure)
 		return true;
 	if (stream->awaits_first_message)
 		return !stream->summary.is_due;

@@ -206,8 +206,35 @@ SCENARIO(connect_to_no_family_dissolves)
 	see(connect_to(fd, local_address(full_listener())));
 	see(net->connect(fd, &nothing, sizeof(nothing)));
 	see_unconnected(fd);
-	expect_difference(DISSOLVED_CONNECTION);
-	see(net->connect(connect_ends().client, &nothing, sizeof(nothing)));
+	see(connect_to(fd, deaf_address()));
+	await_events(fd, POLLERR);
+	see(net->connect(fd, &nothing, sizeof(nothing)));
+	see_unconnected(fd);
+}
+
+SCENARIO(connect_to_no_family_resets_a_connection)
+{
+	const struct sockaddr nothing = { .sa_family = AF_UNSPEC };
+	const int listener = listen_on(device_address());
+	const struct ends ends = connect_through(listener);
+	const int fd = variant ? ends.server : ends.client;
+	const int peer = variant ? ends.client : ends.server;
+	const int other = listen_on(device_address());
+	int server;
+
+	deliver(peer, fd, "old");
+	see(net->connect(fd, &nothing, sizeof(nothing)));
+	see_recv(peer, 10, 0);
+	see_state(fd);
+	see_error(fd);
+	see_peer(fd);
+	see_recv(fd, 10, 0);
+	see(connect_to(fd, local_address(other)));
+	server = accept_from(other);
+	deliver(server, fd, "new");
+	see_recv(fd, 10, 0);
+	deliver(fd, server, "back");
+	see_recv(server, 10, 0);
 }
 
 SCENARIO(connect_to_no_family_stops_a_listener)
@@ -245,6 +272,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, connect_heeds_the_send_timeout);
 	tcase_add_test(tests, shutdown_ends_an_attempt);
 	tcase_add_test(tests, connect_to_no_family_dissolves);
+	tcase_add_loop_test(tests, connect_to_no_family_resets_a_connection, 0, 2);
 	tcase_add_test(tests, connect_to_no_family_stops_a_listener);
 }
 

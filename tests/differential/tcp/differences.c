@@ -33,8 +33,6 @@ const struct difference differences[] = {
 	[LOOPBACK_PEER] = { "1", "0" },
 	/* and so a client on this host can use either to reach a listener on the other. */
 	[LOOPBACK_REACH] = { "ECONNREFUSED", "0" },
-	/* A socket has one connection in its life; AF_UNSPEC only ends an attempt. */
-	[DISSOLVED_CONNECTION] = { "0", "EISCONN" },
 	/* No message may follow that of SHUT_RDWR, so a close cannot tell of unread data. */
 	[RESET_AFTER_SHUTDOWN] = { "EPIPE", "0" },
 

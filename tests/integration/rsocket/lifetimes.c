@@ -192,6 +192,25 @@ START_TEST(a_cancelled_wait_hands_over_and_leaves_nothing)
 }
 END_TEST
 
+START_TEST(a_connect_to_no_family_ends_the_calls_of_other_threads)
+{
+	struct ends ends = open_ends();
+	struct background jobs[2];
+
+	assert_ends_work(ends);
+	background_start(&jobs[0], receive_byte, &ends);
+	background_await_sleep(&jobs[0], SYS_read);
+	background_start(&jobs[1], receive_byte, &ends);
+	background_await_sleep(&jobs[1], SYS_futex);
+	assert_ok(rconnect(ends.server, &(struct sockaddr){ .sa_family = AF_UNSPEC },
+			   sizeof(struct sockaddr)));
+	/* As after any reset, one call gets the error and the other an end of file. */
+	ck_assert_int_eq(background_finish(&jobs[0]) + background_finish(&jobs[1]), -1);
+	assert_fails(rrecv(ends.client, &(char){ 0 }, 1, 0), ECONNRESET);
+	close_ends(ends);
+}
+END_TEST
+
 static void live_beside_parent(struct ends parents, const uint8_t *heap)
 {
 	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
@@ -277,6 +296,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, the_last_socket_can_be_closed_while_a_request_is_delivered);
 	tcase_add_test(tests, a_listener_is_unlocked_while_it_aborts_its_backlog);
 	tcase_add_test(tests, a_cancelled_wait_hands_over_and_leaves_nothing);
+	tcase_add_test(tests, a_connect_to_no_family_ends_the_calls_of_other_threads);
 	/* ASan does not survive a fork while other threads run. */
 	if (!is_instrumented())
 		tcase_add_test(tests, a_child_leaves_the_parents_sockets_alone);
