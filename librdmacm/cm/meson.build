@@ -20,6 +20,7 @@ cm_sources = files(
   'device/doorbell.c',
   'device/local_path.c',
   'device/port.c',
+  'device/release.c',
   'device/uverbs.c',
   'device/watch.c',
   'event/event.c',

@@ -2,6 +2,7 @@
 #include "cm/device/context.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -63,11 +64,13 @@ static bool is_node(const struct context *context, dev_t device, ino_t inode)
 	return device == context->node_device && inode == context->node_inode;
 }
 
-static bool refers_to_node(const struct context *context, int fd)
+/* An empty `name` stands for the descriptor itself. */
+static bool refers_to_node(const struct context *context, int fd, const char *name)
 {
 	struct stat status;
 
-	return !fstat(fd, &status) && is_node(context, status.st_dev, status.st_ino);
+	return !fstatat(fd, name, &status, AT_EMPTY_PATH) &&
+	       is_node(context, status.st_dev, status.st_ino);
 }
 
 void context_close_descriptors(const struct context *context, struct ibv_context *verbs)
@@ -77,7 +80,7 @@ void context_close_descriptors(const struct context *context, struct ibv_context
 	verbs->cmd_fd = -1;
 	verbs->async_fd = -1;
 	/* A daemon may have closed all descriptors, and used their numbers again. */
-	if (context->node_inode && !refers_to_node(context, fds[0]))
+	if (context->node_inode && !refers_to_node(context, fds[0], ""))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		if (fds[i] >= 0)
@@ -93,8 +96,7 @@ static bool node_may_be_open(const struct context *context)
 	if (!fds)
 		return is_exhaustion(last_error());
 	while ((entry = readdir(fds)))
-		if (entry->d_name[0] != '.' &&
-		    refers_to_node(context, (int)strtol(entry->d_name, NULL, 10)))
+		if (refers_to_node(context, dirfd(fds), entry->d_name))
 			break;
 	closedir(fds);
 	return entry;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What device.c needs to know and do about a verbs context, beyond what libibverbs offers. */
+/* What the device list needs to know and do about a verbs context, beyond what libibverbs offers.
+ */
 #ifndef CM_DEVICE_CONTEXT_H
 #define CM_DEVICE_CONTEXT_H
 

@@ -3,16 +3,12 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/param.h>
-#include <unistd.h>
 
-#include "cm/device/context.h"
+#include "cm/device/entry.h"
 #include "cm/kernel/ucma.h"
 #include "common/api.h"
 #include "common/clock.h"
 #include "common/fd.h"
-#include "common/fork.h"
-#include "common/list.h"
 #include "common/macros.h"
 #include "common/preload_hooks.h"
 #include "common/verbs.h"
@@ -20,125 +16,12 @@
 /* Soft-iWARP adds 4 bytes to the private data, and sends garbage if the sum passes 255. */
 #define SIW_MAX_PRIVATE_DATA (UINT8_MAX - 4)
 
-/* How often an idle device whose driver would wait for it is checked for removal. */
-#define CHECK_INTERVAL NS_PER_S
-/* How long a removed device stays open after its last id, for the program's own verbs objects. */
-#define GRACE_TIME	     (2 * NS_PER_S)
-#define GRACE_CHECK_INTERVAL (20 * NS_PER_MS)
-
 /* The memory that libibverbs needs for a scan, netlink's buffers above all. */
 enum {
 	SCAN_MEMORY = 64 * 1024
 };
 
-enum {
-	SHORTCUTS = 16
-};
-
-struct entry {
-	struct device device;
-	struct list_node node;
-	struct ibv_device *ibv;	    /* valid while listed or open */
-	struct ibv_device *scanned; /* the latest scan's, which can be another */
-	struct context context;
-	struct ibv_xrcd *xrcd;
-	__be64 guid;
-	_Atomic uint32_t index;
-	atomic_size_t references; /* leaves or reaches 0 only under the lock */
-	bool listed;		  /* found by the latest scan */
-	bool removed;		  /* known to be gone for good */
-	bool given_up; /* not listed, and to be retired as soon as it has no references */
-	bool was_opened;
-	bool must_unmap;   /* retired, but its pages still delay the removal */
-	atomic_bool shown; /* the program may hold the context */
-	int64_t retire_at; /* the end of GRACE_TIME, or 0 before its start */
-};
-
-static struct {
-	struct lock lock;
-	struct list entries;	  /* in the kernel's order */
-	struct list retired;	  /* entries whose contexts the program may still hold */
-	struct ibv_device **scan; /* keeps the ibv_device of unopened entries alive */
-	/* Listed entries by index, read without the lock. One that was opened is never freed. */
-	struct entry *_Atomic shortcuts[SHORTCUTS];
-	atomic_bool ready;
-	atomic_bool is_new_child; /* the thread that watched the parent's devices is missing */
-	atomic_bool shown;	  /* the program makes ids of its own */
-} devices = { .lock = LOCK_INITIALIZER };
-
-static struct entry *first_entry(void)
-{
-	return list_entry(devices.entries.first, struct entry, node);
-}
-
-static struct entry *next_entry(const struct entry *entry)
-{
-	return list_entry(entry->node.next, struct entry, node);
-}
-
-/* A child inherits the contexts, whose mutexes libibverbs takes whenever a CQ comes or goes. */
-static void lock_contexts(void)
-{
-	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
-		if (entry->device.verbs)
-			pthread_mutex_lock(&entry->device.verbs->mutex);
-}
-
-static void unlock_contexts(void)
-{
-	for (struct entry *entry = first_entry(); entry; entry = next_entry(entry))
-		if (entry->device.verbs)
-			pthread_mutex_unlock(&entry->device.verbs->mutex);
-}
-
-static void forget_shortcuts(void)
-{
-	for (size_t i = 0; i < SHORTCUTS; i++)
-		atomic_store(&devices.shortcuts[i], NULL);
-}
-
-/* Takes an open entry off the list, so that the next scan makes a new one for its device. */
-static void abandon(struct entry *entry)
-{
-	forget_shortcuts();
-	context_close_descriptors(&entry->context, entry->device.verbs);
-	list_remove(&devices.entries, &entry->node);
-	list_append(&devices.retired, &entry->node);
-}
-
-/*
- * A child opens contexts of its own, so that its verbs objects end with it. It shares those that
- * the program may hold.
- */
-static void forget_unshown_in_child(void)
-{
-	for (struct entry *entry = first_entry(), *next; entry; entry = next) {
-		next = next_entry(entry);
-		if (entry->device.verbs && !entry->shown)
-			abandon(entry);
-	}
-	watch_forget_in_child();
-	devices.is_new_child = true;
-}
-
-/*
- * Before Linux 5.0 every verb is a write(), so a change of user makes a context unusable. The
- * kernel says so even for an empty command.
- */
-static void forget_unshown_of_former_user(void)
-{
-	for (struct entry *entry = first_entry(), *next; entry; entry = next) {
-		const struct ibv_context *verbs = entry->device.verbs;
-
-		next = next_entry(entry);
-		if (verbs && !entry->context.driver && !entry->shown && !entry->references &&
-		    write(verbs->cmd_fd, "", 0) && errno == EACCES)
-			abandon(entry);
-	}
-}
-
-FORK_GUARD(.lock = &devices.lock, .before = lock_contexts, .after = unlock_contexts,
-	   .in_child = forget_unshown_in_child)
+struct devices devices = { .lock = LOCK_INITIALIZER };
 
 void devices_note_shown(void)
 {
@@ -190,149 +73,6 @@ static int add_entry(struct ibv_device *ibv)
 	entry->scanned = ibv;
 	insert_listed(entry, ibv);
 	return 0;
-}
-
-static void free_defaults(struct entry *entry)
-{
-	if (entry->xrcd)
-		ibv_close_xrcd(entry->xrcd);
-	if (entry->device.pd)
-		ibv_dealloc_pd(entry->device.pd);
-	entry->xrcd = NULL;
-	entry->device.pd = NULL;
-}
-
-/* Lets go of a vanished device. The program may hold the context pointer for ever. */
-static void retire(struct entry *entry)
-{
-	list_remove(&devices.entries, &entry->node);
-	if (!entry->was_opened) {
-		free(entry);
-		return;
-	}
-	list_append(&devices.retired, &entry->node);
-	if (!entry->device.verbs)
-		return;
-	trace_info(NULL, "%s is gone", ibv_get_device_name(entry->ibv));
-	free_defaults(entry);
-	context_close_descriptors(&entry->context, entry->device.verbs);
-	entry->must_unmap =
-		!context_unmap(&entry->context) && context_delays_removal(&entry->context);
-}
-
-static void close_entry(struct entry *entry)
-{
-	free_defaults(entry);
-	ibv_close_device(entry->device.verbs);
-	entry->device.verbs = NULL;
-	entry->ibv = entry->scanned;
-}
-
-static int count_objects(const struct entry *entry, enum uverbs_object type)
-{
-	return uverbs_count(entry->device.verbs, entry->context.driver, type);
-}
-
-/* Every other kind of object, a QP for one, needs one of these. A doubt counts as an object. */
-static bool has_only_defaults(const struct entry *entry)
-{
-	static const enum uverbs_object others[] = {
-		OBJECT_COMP_CHANNEL, OBJECT_CQ, OBJECT_MR, OBJECT_SRQ,
-		OBJECT_AH,	     OBJECT_MW, OBJECT_DM
-	};
-
-	if (count_objects(entry, OBJECT_PD) != (entry->device.pd != NULL))
-		return false;
-	/* The kernel does not know the kinds of object that the driver lacks. */
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		if (count_objects(entry, others[i]) > 0)
-			return false;
-	return count_objects(entry, OBJECT_XRCD) <= (entry->xrcd != NULL);
-}
-
-/* Whether the program has had its chance to free the verbs objects of a removed device. */
-static bool has_waited_enough(struct entry *entry, int64_t now)
-{
-	if (context_delays_removal(&entry->context) ? has_only_defaults(entry) : !entry->shown)
-		return true;
-	if (!entry->retire_at)
-		entry->retire_at = now + GRACE_TIME;
-	/* An open completion channel delays the removal anyway, and could never be closed later. */
-	return now >= entry->retire_at && count_objects(entry, OBJECT_COMP_CHANNEL) <= 0;
-}
-
-/* Closes or retires an entry without references, if it can. Returns when to try again. */
-static int64_t release(struct entry *entry, int64_t now)
-{
-	if (!entry->device.verbs) {
-		if (!entry->listed)
-			retire(entry);
-		return NEVER;
-	}
-	if (entry->given_up || (entry->removed && has_waited_enough(entry, now))) {
-		retire(entry);
-		return NEVER;
-	}
-	if (entry->removed)
-		return now + (now < entry->retire_at ? GRACE_CHECK_INTERVAL : CHECK_INTERVAL);
-	if (!context_delays_removal(&entry->context))
-		return NEVER;
-	if (entry->shown || !entry->listed || !has_only_defaults(entry))
-		return entry->context.has_sysfs ? now + CHECK_INTERVAL : NEVER;
-	close_entry(entry);
-	return NEVER;
-}
-
-static int64_t release_all(void)
-{
-	const int64_t now = clock_now_ns();
-	struct entry *entry, *next;
-	int64_t due = NEVER;
-
-	list_for_each_safe(entry, next, &devices.entries, node) {
-		const int64_t again = entry->references ? NEVER : release(entry, now);
-
-		due = MIN(due, again);
-	}
-	list_for_each(entry, &devices.retired, node)
-		if (entry->must_unmap)
-			due = MIN(due, now + CHECK_INTERVAL);
-	return due;
-}
-
-static void mark_removed(struct entry *entry)
-{
-	forget_shortcuts();
-	entry->listed = false;
-	entry->removed = true;
-}
-
-/* A driver that waits for a context tells the context nothing, so sysfs is polled. */
-static int64_t check_idle_entries(void)
-{
-	struct entry *entry;
-
-	list_for_each(entry, &devices.entries, node)
-		if (entry->device.verbs && !entry->references &&
-		    context_is_removed(&entry->context, entry->device.verbs))
-			mark_removed(entry);
-	list_for_each(entry, &devices.retired, node)
-		entry->must_unmap = entry->must_unmap && !context_unmap(&entry->context);
-	return release_all();
-}
-
-/* Ends each stretch under the lock that may have left an entry without references. */
-static void release_and_unlock(void)
-{
-	watch_by(release_all(), &devices.lock, check_idle_entries);
-	lock_release(&devices.lock);
-}
-
-void device_note_removal(struct device *device)
-{
-	lock_acquire(&devices.lock);
-	mark_removed(container_of(device, struct entry, device));
-	lock_release(&devices.lock);
 }
 
 /* libibverbs keeps a device's address, unless one of its scans has overlooked the device. */
@@ -452,7 +192,7 @@ static int rescan(bool give_up)
 			continue;
 		mark_missing(entry, give_up);
 		if (!entry->references)
-			release(entry, clock_now_ns());
+			entry_release(entry, clock_now_ns());
 	}
 
 	if (devices.scan)
@@ -477,7 +217,7 @@ int devices_init(void)
 		atomic_store(&devices.ready, !ret);
 	}
 	devices.is_new_child = false;
-	release_and_unlock();
+	devices_release_and_unlock();
 	return ret;
 }
 
@@ -614,9 +354,9 @@ int device_get(__be64 guid, uint32_t index, struct device **device)
 		return 0;
 	}
 	lock_acquire(&devices.lock);
-	forget_unshown_of_former_user();
+	devices_forget_former_users();
 	ret = get_locked(guid, index, device);
-	release_and_unlock();
+	devices_release_and_unlock();
 	return ret;
 }
 
@@ -628,7 +368,7 @@ void device_put(struct device *device)
 		return;
 	lock_acquire(&devices.lock);
 	entry->references--;
-	release_and_unlock();
+	devices_release_and_unlock();
 }
 
 int device_get_xrcd(struct device *device, struct ibv_xrcd **xrcd)
@@ -703,7 +443,7 @@ static int get_list(bool for_program, struct ibv_context ***list)
 		return ret;
 	lock_acquire(&devices.lock);
 	ret = list_locked(for_program, list);
-	release_and_unlock();
+	devices_release_and_unlock();
 	return ret;
 }
 
@@ -723,7 +463,7 @@ void device_list_put(struct ibv_context **list)
 		if (entry)
 			entry->references--;
 	}
-	release_and_unlock();
+	devices_release_and_unlock();
 	free(list);
 }
 
