@@ -41,6 +41,7 @@ cm_sources = files(
   'id/query.c',
   'id/returned_event.c',
   'id/synthetic_event.c',
+  'kernel/timed_write.c',
   'kernel/ucma.c',
   'kernel/ucma_layout.c',
   'kernel/ucma_node.c',

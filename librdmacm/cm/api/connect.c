@@ -38,17 +38,26 @@ static int connect_undisturbed(const struct id *id, const struct ucma_abi_conn_p
 	int ret;
 
 	if (!id->device->is_iwarp)
-		return ucma_connect(id_handle(id), param, ece_for_request(id));
+		return ucma_connect(id_handle(id), param, ece_for_request(id), NEVER);
 	sigfillset(&blocked);
 	for (size_t i = 0; i < ARRAY_SIZE(ending); i++)
 		sigdelset(&blocked, ending[i]);
 	pthread_sigmask(SIG_BLOCK, &blocked, &before);
-	ret = ucma_connect(id_handle(id), param, ece_for_request(id));
+	ret = ucma_connect(id_handle(id), param, ece_for_request(id), NEVER);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return ret;
 }
 
-static int send_request(struct id *id, const struct rdma_conn_param *given)
+/* The deadline's event reports a TCP connect that was cut short, like any other overdue one. */
+static int connect_until(const struct id *id, const struct ucma_abi_conn_param *param, int64_t due)
+{
+	const int ret = ucma_connect(id_handle(id), param, ece_for_request(id), due);
+
+	return ret == -ECANCELED ? 0 : ret;
+}
+
+static int send_request(struct id *id, const struct rdma_conn_param *given,
+			const struct operation *op)
 {
 	struct ucma_abi_conn_param param;
 	int ret = id_need_device(id);
@@ -58,7 +67,10 @@ static int send_request(struct id *id, const struct rdma_conn_param *given)
 	ret = conn_param_for_connect(id, given, &param);
 	if (ret)
 		return ret;
-	ret = connect_undisturbed(id, &param);
+	if (op->deadline && id->device->is_iwarp)
+		ret = connect_until(id, &param, op->began_at + id_timeout(id));
+	else
+		ret = connect_undisturbed(id, &param);
 	if (ret)
 		return ret;
 
@@ -74,7 +86,7 @@ static int connect_id(struct id *id, const struct rdma_conn_param *given)
 	int ret = operation_prepare(id, &op);
 
 	if (!ret && !operation_is_resumable(id, &op))
-		ret = send_request(id, given);
+		ret = send_request(id, given, &op);
 	return operation_finish(id, &op, ret);
 }
 

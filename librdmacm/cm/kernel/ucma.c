@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/lock.h"
 #include "common/macros.h"
 #include "common/sockaddr.h"
@@ -39,10 +40,11 @@ static int write_command(int fd, const void *command, size_t size)
 }
 
 static int run_command(const char *name, struct ucma_handle handle, const void *command,
-		       size_t size)
+		       size_t size, int64_t deadline)
 {
 	const int state = cancel_disable();
-	const int ret = write_command(handle.fd, command, size);
+	const int ret = deadline == NEVER ? write_command(handle.fd, command, size)
+					  : ucma_write_until(handle.fd, command, size, deadline);
 
 	cancel_restore(state);
 	trace_debug(handle.label, "%s(fd %d, handle %d)%s: %s", name, handle.fd, (int)handle.number,
@@ -50,7 +52,7 @@ static int run_command(const char *name, struct ucma_handle handle, const void *
 	return ret;
 }
 
-#define run(handle, command) run_command(__func__, handle, &(command), sizeof(command))
+#define run(handle, command) run_command(__func__, handle, &(command), sizeof(command), NEVER)
 
 static uint16_t store_addr(struct sockaddr_storage *to, const struct sockaddr *from)
 {
@@ -157,7 +159,7 @@ static int query_addresses(const char *name, struct ucma_handle id, uint32_t opt
 						.id = id.number, .option = option };
 
 	*response = (struct ucma_abi_query_addr_resp){ .ibdev_index = UCMA_NO_DEVICE_INDEX };
-	return run_command(name, id, &command, sizeof(command));
+	return run_command(name, id, &command, sizeof(command), NEVER);
 }
 
 int ucma_query_addr(struct ucma_handle id, struct ucma_abi_query_addr_resp *response)
@@ -217,13 +219,13 @@ int ucma_listen(struct ucma_handle id, int backlog)
 }
 
 int ucma_connect(struct ucma_handle id, const struct ucma_abi_conn_param *param,
-		 struct ucma_abi_ece ece)
+		 struct ucma_abi_ece ece, int64_t deadline)
 {
 	struct ucma_abi_connect command = { HEADER(command, CONNECT), .id = id.number,
 					    .conn_param = *param, .ece = ece };
 
 	command.conn_param.valid = 1;
-	return run(id, command);
+	return run_command(__func__, id, &command, sizeof(command), deadline);
 }
 
 int ucma_accept(struct ucma_handle id, const void *owner, const struct ucma_abi_conn_param *param,

@@ -65,8 +65,9 @@ int ucma_init_qp_attr(struct ucma_handle id, enum ibv_qp_state state,
 		      struct ib_uverbs_qp_attr *response);
 
 int ucma_listen(struct ucma_handle id, int backlog);
+/* The deadline may be NEVER, and is otherwise as for ucma_write_until(). */
 int ucma_connect(struct ucma_handle id, const struct ucma_abi_conn_param *param,
-		 struct ucma_abi_ece ece);
+		 struct ucma_abi_ece ece, int64_t deadline);
 int ucma_accept(struct ucma_handle id, const void *owner, const struct ucma_abi_conn_param *param,
 		struct ucma_abi_ece ece);
 /* The active side's form of the accept command, which confirms the peer's reply. */
@@ -92,5 +93,11 @@ int ucma_write_event(struct ucma_handle id, enum rdma_cm_event_type type, int st
 
 /* A thread can be cancelled just after taking an event; the uid in `response` is then not 0. */
 int ucma_get_event(int fd, struct ucma_abi_event_resp *response);
+
+/*
+ * timed_write.c: issues a command that may sleep, and interrupts it at the deadline. The result is
+ * then -ECANCELED, even if the command has just succeeded.
+ */
+int ucma_write_until(int fd, const void *command, size_t size, int64_t deadline);
 
 #endif

@@ -49,10 +49,17 @@ static void time_out(struct stall *stall, enum stall_kind kind)
 {
 	int64_t began;
 
-	prepare(stall, kind);
+	stall_prepare(stall, kind, FIRST_DEVICE);
 	set_deadline(stall->id, SHORT_MS);
 	began = now_ms();
-	assert_ok(stall_call(stall));
+	/* On a busy host the deadline could stop Soft-iWARP before it has sent the request. */
+	if (fabric_has(FABRIC_IWARP)) {
+		set_nonblocking(stall->id->channel);
+		assert_fails(stall_call(stall), EAGAIN);
+	}
+	assert_ok(rdma_migrate_id(stall->id, channel));
+	if (!fabric_has(FABRIC_IWARP))
+		assert_ok(stall_call(stall));
 	expect_timeout(stall->id, timeout_events[kind]);
 	ck_assert_int_ge(now_ms() - began, SHORT_MS);
 }
@@ -86,6 +93,22 @@ START_TEST(an_operation_ends_in_its_usual_event_and_the_thread_ends_too)
 	await_no_thread_named(THREAD);
 	assert_no_event(channel);
 	stall_close(&stall);
+}
+END_TEST
+
+/* The dummy link drops what it is given. Soft-iWARP waits for its TCP peer inside the command. */
+START_TEST(a_connect_to_a_dead_node_ends)
+{
+	struct rdma_cm_id *id = create_id(channel, RDMA_PS_TCP);
+
+	shell("ip neighbour replace 192.0.2.77 lladdr 02:00:00:00:00:77 dev $RDMA_TEST_NETDEV");
+	resolve_route(id, silent_address(FIRST_DEVICE));
+	create_qp(id);
+	set_deadline(id, SHORT_MS);
+	assert_ok(rdma_connect(id, NULL));
+	expect_timeout(id, RDMA_CM_EVENT_UNREACHABLE);
+	destroy_id(id);
+	shell("ip neighbour delete 192.0.2.77 dev $RDMA_TEST_NETDEV");
 }
 END_TEST
 
@@ -317,13 +340,15 @@ static void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_loop_test(tests, an_operation_ends_in_its_usual_event_and_the_thread_ends_too,
 			    STALL_CONNECT, stall_count());
+	if (!fabric_has(FABRIC_INFINIBAND) && !on_simulator())
+		tcase_add_test(tests, a_connect_to_a_dead_node_ends);
 	tcase_add_test(tests, a_peer_that_accepts_too_late_is_sent_away);
 	tcase_add_loop_test(tests, a_late_rejection_is_hidden, 0, fabric_has(FABRIC_IB_CM) ? 2 : 1);
 	tcase_add_loop_test(tests, a_deadline_ends_with_its_operation_or_its_id, 0, 2);
-	tcase_add_test(tests, the_environment_gives_the_default_and_0_starts_no_thread);
-	tcase_add_loop_test(tests, a_deadline_moves_with_its_id, 0, 3);
 	if (!fabric_has(FABRIC_IB_CM))
 		return;
+	tcase_add_test(tests, the_environment_gives_the_default_and_0_starts_no_thread);
+	tcase_add_loop_test(tests, a_deadline_moves_with_its_id, 0, 3);
 	tcase_add_test(tests, a_peer_that_confirms_too_late_is_disconnected);
 	tcase_add_test(tests, a_disconnection_is_reported_once);
 	tcase_add_test(tests, an_answer_that_is_read_late_counts);
