@@ -283,7 +283,6 @@ START_TEST(an_overdue_resolution_can_be_repeated)
 }
 END_TEST
 
-/* A port without a LID cannot reach the subnet administrator. */
 START_TEST(a_silent_administrator_ends_a_route_and_each_join)
 {
 	union address groups[] = { parse_address("239.1.2.3", 0), parse_address("239.1.2.4", 0),
@@ -294,7 +293,7 @@ START_TEST(a_silent_administrator_ends_a_route_and_each_join)
 
 	assert_ok(rdma_bind_addr(member, &own.sa));
 	resolve_address(id, own);
-	fabric_command("set-lid 3 0");
+	shell("echo 1 >/sys/devices/memib/sa_silent");
 	setenv(VARIABLE, SHORT_TEXT, 1);
 	setenv("RDMACM_LOOPBACK_PROT", "none", 1);
 	assert_ok(rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
@@ -316,7 +315,7 @@ START_TEST(a_silent_administrator_ends_a_route_and_each_join)
 	assert_no_event(channel);
 	close_id(id);
 	destroy_id(member);
-	fabric_command("set-lid 3 4");
+	shell("echo 0 >/sys/devices/memib/sa_silent");
 }
 END_TEST
 

@@ -88,11 +88,13 @@ static int set_plugged(unsigned int device, unsigned int plugged)
 
 enum {
 	MULTICAST_LOOP,
+	SA_SILENT,
 	DISASSOCIATE
 };
 
 static bool *const switches[] = {
 	[MULTICAST_LOOP] = &memib_multicast_loop,
+	[SA_SILENT] = &memib_sa_silent,
 	[DISASSOCIATE] = &disassociate,
 };
 
@@ -130,6 +132,7 @@ static unsigned long get_counter(unsigned int counter)
 static const struct attribute_group *directories[] = {
 	DIRECTORY(NULL, SETTING(plugged, plugged, REMOVABLE_DEVICE, 1),
 		  SETTING(disassociate, switch, DISASSOCIATE, 1),
+		  SETTING(sa_silent, switch, SA_SILENT, 1),
 		  SETTING(multicast_loop, switch, MULTICAST_LOOP, 1)),
 	PORT_DIRECTORY(1),
 	PORT_DIRECTORY(2),

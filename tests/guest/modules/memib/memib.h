@@ -201,4 +201,7 @@ bool memib_is_plugged(unsigned int index);
 void memib_set_port_up(struct memib_port *port, bool up);
 int memib_set_port_lid(struct memib_port *port, u16 lid);
 
+/* While this is set, the subnet administrator drops every request. */
+extern bool memib_sa_silent;
+
 #endif

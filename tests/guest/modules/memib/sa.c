@@ -6,6 +6,8 @@
 #define SUPPORTS_SEND_ONLY_FULL_JOIN BIT(12) /* in the second capability mask */
 #define ATTRIBUTE_OFFSET_UNIT	     8
 
+bool memib_sa_silent;
+
 static enum sa_status describe_class(struct sa_mad *mad)
 {
 	memset(mad->bytes, 0, sizeof(mad->bytes));
@@ -57,6 +59,8 @@ bool memib_sa_answer(struct sa_mad *mad, struct memib_port *asker)
 {
 	struct ib_mad_hdr *header = &mad->header;
 
+	if (READ_ONCE(memib_sa_silent))
+		return false;
 	/* The RMPP types after DATA acknowledge or abort a table. */
 	if (header->mgmt_class != IB_MGMT_CLASS_SUBN_ADM ||
 	    (header->method & IB_MGMT_METHOD_RESP) || mad->rmpp.rmpp_type > IB_MGMT_RMPP_TYPE_DATA)
