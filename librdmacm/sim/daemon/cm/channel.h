@@ -68,17 +68,12 @@ __attribute__((format(printf, 1, 2))) void cause_set(const char *format, ...);
 
 /* handles.c */
 
-struct handle_slot {
-	void *object;
-	uint32_t next_vacant;
-};
-
 /* All zeros is an empty table. */
 struct handles {
-	struct handle_slot *slots;
+	void **objects; /* NULL for a vacant handle */
 	uint32_t room;
 	uint32_t limit;	       /* every handle is below this */
-	uint32_t first_vacant; /* equal to `limit` if no slot is vacant */
+	uint32_t first_vacant; /* no handle below this is vacant */
 };
 
 int handles_add(struct handles *table, void *object, uint32_t *handle);
