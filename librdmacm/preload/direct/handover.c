@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/fork.h"
+#include "common/last_thread.h"
 #include "common/preload_hooks.h"
 #include "common/thread.h"
 #include "preload/base/hidden_fd.h"
@@ -23,22 +24,26 @@ struct handover {
 	pthread_t thread;
 };
 
-static void *answer(void *argument)
+static void answer(void *argument)
 {
 	struct direct_socket *listener = argument;
 	const int fd = listener->handover->creator_fd;
 	char request;
 
-	pthread_setname_np(pthread_self(), "rdmacm-handover");
-	preload_adopt_thread();
 	if (REAL(read)(fd, &request, 1) != 1)
-		return NULL;
+		return;
 	lock_acquire(&listener->lock);
 	if (!listener->in_use && listener->rsocket >= 0)
 		rclose(atomic_exchange(&listener->rsocket, -1));
 	lock_release(&listener->lock);
 	/* The end of file answers this request and all later ones. */
 	REAL(shutdown)(fd, SHUT_RDWR);
+}
+
+static void *run(void *listener)
+{
+	preload_adopt_thread();
+	run_until_program_ends("rdmacm-handover", answer, listener, NULL);
 	return NULL;
 }
 
@@ -54,7 +59,7 @@ static void offer(struct direct_socket *listener)
 	*handover = (struct handover){ .creator_fd = fd_hide(ends[0]),
 				       .descendant_fd = fd_hide(ends[1]) };
 	listener->handover = handover;
-	if (thread_start_joinable(&handover->thread, answer, listener))
+	if (thread_start_joinable(&handover->thread, run, listener))
 		handover_free(listener);
 }
 

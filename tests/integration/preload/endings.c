@@ -243,6 +243,22 @@ START_TEST(a_process_ends_with_its_last_thread)
 }
 END_TEST
 
+/* The fork starts a thread that would hand the listener over. */
+static void listen_fork_and_end_thread(int unused)
+{
+	(void)unused;
+	new_listener(first_address());
+	if (!fork())
+		_exit(EXIT_SUCCESS);
+	pthread_exit(NULL);
+}
+
+START_TEST(a_forked_listener_keeps_no_process_alive)
+{
+	await_success(start_child(listen_fork_and_end_thread, -1));
+}
+END_TEST
+
 static void restore_link(void)
 {
 	fabric_command(fabric_has(FABRIC_INFINIBAND) ? "port-up 3" : "port-up 2");
@@ -281,6 +297,7 @@ static void add_direct_tests(TCase *tests)
 	use_direct_connections(tests);
 	add_common_tests(tests);
 	tcase_add_loop_test(tests, an_exit_cuts_nothing_short_in_silence, 0, 2);
+	tcase_add_test(tests, a_forked_listener_keeps_no_process_alive);
 	tcase_add_test(tests, a_change_of_user_cuts_nothing_short_in_silence);
 }
 
