@@ -194,7 +194,8 @@ START_TEST(a_mark_is_confirmed_whatever_follows_it)
 	ck_assert_uint_eq(fake.unexecuted, 1);
 	notify(0);
 	drain();
-	ck_assert(stream_qp_confirm(tested, mark) && !stream_qp_is_idle(tested));
+	ck_assert(stream_qp_confirm(tested, mark) &&
+		  !stream_qp_is_confirmed(tested, tested->posted));
 }
 END_TEST
 

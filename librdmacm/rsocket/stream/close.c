@@ -49,10 +49,11 @@ int stream_shutdown(struct rsock *sock, int how)
 	}
 }
 
-static bool is_flushed(const struct stream *stream)
+static bool is_flushed(struct stream *stream)
 {
 	return !stream->id || stream->disconnected || stream->flow.closed || stream->qp.failure ||
-	       (stream_qp_is_idle(&stream->qp) && stream->close_sent == stream->close_due);
+	       (stream->close_sent == stream->close_due && !stream->unsent.size &&
+		stream_qp_confirm(&stream->qp, stream->awaited));
 }
 
 /* Signals do not cut the wait short, since data would be lost. */

@@ -79,8 +79,9 @@ static int accept_request(struct stream *stream)
 	struct rdma_conn_param param = {
 		.private_data = &hello,
 		.private_data_len = sizeof(hello),
-		/* An iWARP adapter may open the connection with a zero-length read. */
+		/* An iWARP adapter may also open the connection with a zero-length read. */
 		.responder_resources = stream->qp.iwarp,
+		.initiator_depth = stream->qp.iwarp && peer.is_extended,
 		.flow_control = 1,
 		.rnr_retry_count = 7,
 	};

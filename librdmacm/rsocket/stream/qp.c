@@ -58,8 +58,8 @@ static int create_qp(struct stream_qp *qp, struct rdma_cm_id *id)
 }
 
 /*
- * The peer can write to the whole region. That lets it spoil only what it sends or receives itself,
- * and saves a registration.
+ * The peer can reach the whole region. That lets it see or spoil only what it sends or receives
+ * itself, and saves a registration.
  */
 static int open_memory(struct stream_qp *qp)
 {
@@ -70,10 +70,11 @@ static int open_memory(struct stream_qp *qp)
 	const size_t bounce = qp->sizes.inline_data < MAX_CONTROL_SIZE
 				      ? (size_t)stream_qp_send_entries(qp) * MAX_CONTROL_SIZE
 				      : 0;
-	const int ret = region_open(&qp->memory, qp->pd,
-				    SMALL_SEND_RING + roundup(ring, CACHE_LINE) +
-					    roundup(tables, CACHE_LINE) + words + bounce,
-				    IBV_ACCESS_REMOTE_WRITE);
+	const int ret =
+		region_open(&qp->memory, qp->pd,
+			    SMALL_SEND_RING + roundup(ring, CACHE_LINE) +
+				    roundup(tables, CACHE_LINE) + words + bounce,
+			    IBV_ACCESS_REMOTE_WRITE | (qp->iwarp ? IBV_ACCESS_REMOTE_READ : 0));
 	struct region rest = qp->memory;
 
 	if (ret)

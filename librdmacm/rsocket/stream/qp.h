@@ -62,6 +62,14 @@ struct stream_qp {
 	struct qp_mark posted;
 	struct qp_mark signalled;
 	struct qp_mark completed;
+	/*
+	 * On iWARP a write completes before it has arrived, and is lost if the peer's next message
+	 * finds the TCP socket closed. Only an RDMA read that follows it shows that it has arrived.
+	 */
+	bool confirms_by_read;
+	struct remote_sge peer_table;
+	struct qp_mark read_posted;
+	struct qp_mark read_completed;
 	uint32_t writes; /* counts those of data, and wraps */
 	uint32_t next_byte;
 	uint32_t next_bounce;
@@ -103,11 +111,6 @@ bool stream_qp_poll(struct stream_qp *qp, struct flow *flow);
 uint32_t stream_qp_write_room(const struct stream_qp *qp);
 bool stream_qp_has_control_room(const struct stream_qp *qp);
 
-static inline bool stream_qp_is_idle(const struct stream_qp *qp)
-{
-	return qp->completed.requests == qp->posted.requests;
-}
-
 /*
  * Call this before writing `size` bytes. Returns true if it has tried to open the large send ring,
  * in which case an idle check must follow.
@@ -132,7 +135,10 @@ void stream_qp_send_control(struct stream_qp *qp, const struct control_message *
 /* Posts a zero-length write, which the peer never sees. It always leads to a completion. */
 void stream_qp_probe(struct stream_qp *qp);
 
-/* True if all that was posted up to the mark is complete. If not, a completion is on its way. */
+/* True if all that was posted up to the mark has arrived. */
+bool stream_qp_is_confirmed(const struct stream_qp *qp, struct qp_mark mark);
+
+/* The same, and if it is false, a completion is on its way. */
 bool stream_qp_confirm(struct stream_qp *qp, struct qp_mark mark);
 
 #endif

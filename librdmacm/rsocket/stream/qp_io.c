@@ -78,6 +78,8 @@ static void take_completion(struct stream_qp *qp, struct flow *flow, const struc
 		take_message(qp, flow, wc);
 	else
 		qp->completed = (struct qp_mark){ (uint32_t)wc->wr_id, wc->wr_id >> 32 };
+	if (!wc->status && wc->opcode == IBV_WC_RDMA_READ)
+		qp->read_completed = qp->completed;
 }
 
 /* Providers that poll through the kernel allocate. A brief ENOMEM should not end a stream. */
@@ -308,9 +310,34 @@ static bool has_reached(const struct stream_qp *qp, struct qp_mark count, struct
 	return qp->posted.requests - count.requests <= qp->posted.requests - mark.requests;
 }
 
+/* Reads one byte into padding, because Soft-iWARP fails an empty read if it has to queue it. */
+static void post_read(struct stream_qp *qp)
+{
+	struct ibv_sge padding =
+		region_sge(&qp->tables, offsetof(struct wire_summary, reserved), 1);
+	struct ibv_send_wr read = { .opcode = IBV_WR_RDMA_READ,
+				    .sg_list = &padding,
+				    .num_sge = 1,
+				    .wr.rdma = { qp->peer_table.addr, qp->peer_table.key } };
+
+	/* A second read would stop the send queue until the first is complete. */
+	if (qp->read_completed.requests != qp->read_posted.requests ||
+	    !stream_qp_has_control_room(qp))
+		return;
+	post(qp, &read, NULL, POST_SIGNALLED);
+	qp->read_posted = qp->posted;
+}
+
+bool stream_qp_is_confirmed(const struct stream_qp *qp, struct qp_mark mark)
+{
+	return has_reached(qp, qp->confirms_by_read ? qp->read_completed : qp->completed, mark);
+}
+
 bool stream_qp_confirm(struct stream_qp *qp, struct qp_mark mark)
 {
-	if (!has_reached(qp, qp->signalled, mark))
+	if (qp->confirms_by_read && !has_reached(qp, qp->read_posted, mark))
+		post_read(qp);
+	else if (!has_reached(qp, qp->signalled, mark))
 		stream_qp_probe(qp);
-	return has_reached(qp, qp->completed, mark);
+	return stream_qp_is_confirmed(qp, mark);
 }

@@ -51,6 +51,7 @@ static void fill_message(struct request_message *message, const struct stream *s
 	*message = (struct request_message){
 		.param = { .private_data = message->private_data,
 			   .private_data_len = (uint8_t)(skip + sizeof(hello)),
+			   .responder_resources = stream->qp.iwarp,
 			   .initiator_depth = stream->qp.iwarp,
 			   .flow_control = 1,
 			   .retry_count = MAX_RETRIES,

@@ -79,7 +79,8 @@ static uint32_t post_piece(struct stream *stream, struct cursor *cursor,
 		to = flow_make_data(flow, size);
 		flags |= flow_send_room(flow) ? 0 : POST_SOLICITED;
 	}
-	if (is_awaited && size == cursor->left)
+	if (is_awaited && size == cursor->left && !stream->summary.is_in_long_send &&
+	    !qp->confirms_by_read)
 		flags |= POST_SIGNALLED;
 	stream_qp_write(qp, cursor, to, flags);
 	stream->awaited = qp->posted;
@@ -123,6 +124,9 @@ static int write_piece(struct sending *sending)
 		if (!region.length)
 			return -ENXIO;
 	}
+	if (!sending->done && (sending->is_iomap || flow_send_room(&stream->flow)) &&
+	    stream_qp_write_room(&stream->qp))
+		stream_begin_send(stream, sending->cursor->left);
 	size = post_piece(stream, sending->cursor, sending->is_iomap ? &region : NULL,
 			  stream_confirms_sends(stream));
 	if (!size)
@@ -206,7 +210,7 @@ static ssize_t send_all(struct sending *sending, int flags)
 			ret = await_room(sending);
 	}
 	stream->is_attended = true;
-	if (sending->done)
+	if (sending->done || stream->summary.is_in_long_send)
 		stream_confirm_send(stream, sending->deadline.timeout);
 	if (ret == -ENXIO)
 		trace_error(stream->id, "the peer has mapped nothing at offset %llu",

@@ -33,6 +33,8 @@ void stream_start_flow(struct stream *stream, const struct hello *peer)
 	flow_start(&stream->flow, &own, peer, stream_qp_memory(&stream->qp), stream->flow.regions);
 	if (stream->qp.iwarp)
 		flow_spare_credits(&stream->flow);
+	stream->qp.confirms_by_read = stream->qp.iwarp && peer->is_extended;
+	stream->qp.peer_table = peer->table;
 	stream_start_receive_ring(stream);
 }
 
@@ -216,7 +218,8 @@ bool stream_progress(struct stream *stream)
 	found = stream_qp_poll(&stream->qp, &stream->flow);
 	if (found) {
 		stream->awaits_first_message &= !stream->qp.has_received;
-		stream->unconfirmed &= !stream_qp_is_idle(&stream->qp) || stream->unsent.size;
+		stream->unconfirmed &= !stream_qp_is_confirmed(&stream->qp, stream->awaited) ||
+				       stream->unsent.size;
 		stream->unconfirmed_iomap &= stream->unconfirmed;
 		rsock_mark_changed(&stream->sock,
 				   count_arrivals(&stream->flow) == arrived ? 0 : READABLE);

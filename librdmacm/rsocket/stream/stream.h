@@ -71,7 +71,9 @@ struct burst {
 struct summary {
 	uint64_t position; /* how far the application has read, as last told */
 	bool is_streaming;
+	bool is_in_long_send; /* which the peer cannot tell from streaming */
 	bool is_due;
+	bool is_awaited;	 /* a call will wait for the completion of the next summary */
 	bool skips_confirmation; /* the peer knows that this end is streaming */
 	struct burst sends;
 	struct burst receives;
@@ -301,6 +303,9 @@ static inline bool stream_confirms_sends(const struct stream *stream)
 {
 	return stream->flow.peer.is_extended && !stream->summary.skips_confirmation;
 }
+
+/* Call this before a send's first write. */
+void stream_begin_send(struct stream *stream, size_t size);
 
 /* Each may release the lock for a round trip. `timeout` is that of the application's call. */
 void stream_confirm_send(struct stream *stream, int64_t timeout);

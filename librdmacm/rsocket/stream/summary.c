@@ -17,7 +17,9 @@
 #define LONGEST_NONBLOCKING_CONFIRMATION (10 * NS_PER_MS)
 
 enum {
-	BURST = 16
+	BURST = 16,
+	/* A slow link may deliver only a part of a longer send within those limits. */
+	LONGEST_SHORT_SEND = 4096,
 };
 
 /* Counts a call, and returns true if it belongs to a burst. Only a tick ends a burst. */
@@ -62,8 +64,9 @@ void stream_send_summary(struct stream *stream)
 
 	summary->is_due = false;
 	summary->position = stream_read_position(stream);
-	message = flow_make_summary(&stream->flow, summary->position, summary->is_streaming);
-	stream_qp_send_control(&stream->qp, &message, 0);
+	message = flow_make_summary(&stream->flow, summary->position,
+				    summary->is_streaming || summary->is_in_long_send);
+	stream_qp_send_control(&stream->qp, &message, summary->is_awaited ? POST_SIGNALLED : 0);
 	stream->awaited = stream->qp.posted;
 }
 
@@ -97,16 +100,34 @@ static bool await_confirmation(struct stream *stream, int64_t timeout)
 	int ret = 0;
 
 	sock->lock.cancel_state = PTHREAD_CANCEL_DISABLE;
+	stream->summary.is_awaited = !stream->qp.confirms_by_read;
 	stream_send_control(stream);
+	stream->summary.is_awaited = false;
 	while ((!ret || ret == -EINTR) && !stream_is_confirmed(stream, stream->awaited))
 		ret = rsock_await(sock, &deadline);
 	sock->lock.cancel_state = cancel_state;
 	return ret != -EAGAIN;
 }
 
+static void set_long_send(struct summary *summary, bool is_under_way)
+{
+	summary->is_due |= summary->is_in_long_send != is_under_way;
+	summary->is_in_long_send = is_under_way;
+}
+
+void stream_begin_send(struct stream *stream, size_t size)
+{
+	if (size <= LONGEST_SHORT_SEND || !stream_confirms_sends(stream))
+		return;
+	set_long_send(&stream->summary, true);
+	stream_send_control(stream);
+}
+
 void stream_confirm_send(struct stream *stream, int64_t timeout)
 {
 	struct summary *summary = &stream->summary;
+
+	set_long_send(summary, false);
 
 	if (!stream_confirms_sends(stream))
 		return;
@@ -125,6 +146,7 @@ void stream_update_summary(struct stream *stream)
 {
 	if (!stream->flow.peer.is_extended)
 		return;
+	set_long_send(&stream->summary, false);
 	if (!stream->unsent.size)
 		set_streaming(stream, false);
 	note_position(stream);

@@ -23,6 +23,7 @@ static void be_killed(int unused)
 static void (*const endings[])(int status) = { exit, _exit, be_killed };
 static void (*end)(int status);
 static pid_t peer;
+static int served;
 
 static int connect_to_mortal(void (*serve)(int fd), int ending)
 {
@@ -183,6 +184,34 @@ START_TEST(a_peer_that_is_killed_while_idle_gives_an_end_of_file)
 }
 END_TEST
 
+static void close_and_end(int unused)
+{
+	(void)unused;
+	assert_ok(rclose(served));
+	_exit(EXIT_SUCCESS);
+}
+
+static void send_slowly(int fd)
+{
+	served = fd;
+	send_pattern(fd, 0, 134000, 134000);
+	end(EXIT_SUCCESS);
+}
+
+/* The reader frees a buffer, and says so, while the sender's TCP socket still has the rest. */
+START_TEST(a_slow_link_cuts_nothing_short)
+{
+	int fd;
+
+	fabric_command("slow-loopback on");
+	end = _i ? exit : close_and_end;
+	fd = connect_to(start_server(fabric_address(FIRST_DEVICE, AF_INET), send_slowly, &peer));
+	expect_pattern(fd, 0, 134000);
+	expect_end_of_file(fd);
+	fabric_command("slow-loopback off");
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	const int count = ARRAY_SIZE(endings);
@@ -194,6 +223,9 @@ static void add_tests(TCase *tests)
 	/* exit() would wait for the send. */
 	tcase_add_loop_test(tests, a_send_that_never_left_gives_no_end_of_file, 1, count);
 	tcase_add_test(tests, a_peer_that_is_killed_while_idle_gives_an_end_of_file);
+	/* Only Soft-iWARP's traffic within a host passes the loopback interface. */
+	if (fabric_has(FABRIC_IWARP))
+		tcase_add_loop_test(tests, a_slow_link_cuts_nothing_short, 0, 2);
 }
 
 const struct test_suite deaths_suite = { "deaths", FABRIC_DEVICES, add_tests, true };

@@ -142,7 +142,8 @@ START_TEST(a_send_of_64_kib_is_one_work_request_for_each_buffer)
 			fewest = counts->sends - before;
 		expect_pattern(ends.server, 0, 65536);
 	}
-	ck_assert_int_le(fewest, 2);
+	/* Two summaries enclose the send, and on iWARP a read follows. */
+	ck_assert_int_le(fewest, 2 + 2 + fabric_has(FABRIC_IWARP));
 	close_ends(ends);
 }
 END_TEST
