@@ -22,6 +22,10 @@ static void add_for_each_scenario(TCase *tests, const TTest *test)
 
 START_TEST(any_allocation_may_fail)
 {
+#ifdef __SANITIZE_ADDRESS__
+	/* libibverbs leaks a device that it fails to open, so a listing keeps them all open. */
+	rdma_free_devices(rdma_get_devices(NULL));
+#endif
 	ck_assert_int_gt(sweep(&failed_allocation, scenarios[_i]), 0);
 }
 END_TEST
