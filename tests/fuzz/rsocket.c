@@ -28,7 +28,8 @@ static void try_udp(const uint8_t *data, size_t size, int family)
 	assert(length == rebuilt.length && (size_t)length <= size);
 	assert(size - length <= dgram_max_payload(family) && qp_num < 1 << 24);
 	assert(operation == UDP_DATA || operation == UDP_ANSWER);
-	assert(!memcmp(&rebuilt, data, 7) && !memcmp((uint8_t *)&rebuilt + 9, data + 9, 3));
+	assert(!memcmp(&rebuilt, data, 7));
+	assert(data[7] == 1 ? !qp_num : !memcmp((uint8_t *)&rebuilt + 9, data + 9, 3));
 }
 
 static void try_ud(const uint8_t *data, size_t size)

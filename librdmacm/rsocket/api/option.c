@@ -278,7 +278,7 @@ static int copy_number(uint32_t number, void *value, socklen_t *size)
 /* NULL unless the stream is connected over InfiniBand or RoCE. */
 static const struct ibv_sa_path_rec *path_of(const struct stream *stream)
 {
-	if (stream->state != STREAM_CONNECTED || !stream->id->route.num_paths)
+	if (stream->state != STREAM_CONNECTED || !stream->id || !stream->id->route.num_paths)
 		return NULL;
 	return stream->id->route.path_rec;
 }

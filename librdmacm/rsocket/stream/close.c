@@ -13,6 +13,12 @@
 /* How long exit() waits if only a summary is at stake. */
 #define SUMMARY_TIMEOUT (NS_PER_S / 4)
 
+static void wake_reader(struct stream *stream)
+{
+	if (stream->has_reader && !stream->awaits_first_message)
+		stream_qp_probe(&stream->qp);
+}
+
 static int shut_connection(struct stream *stream, int how)
 {
 	const bool was_over = stream_is_over(stream);
@@ -22,8 +28,7 @@ static int shut_connection(struct stream *stream, int how)
 	if (stream->write_shut)
 		stream->close_due |= stream->read_shut ? CLOSE_DISCONNECT : CLOSE_FIN;
 	stream_send_control(stream);
-	if (stream->has_reader && !stream->awaits_first_message)
-		stream_qp_probe(&stream->qp);
+	wake_reader(stream);
 	rsock_mark_changed(&stream->sock, UINT32_MAX);
 	if (how != SHUT_RD)
 		stream_confirm_shutdown(stream, stream->sock.nonblocking ? 0 : NEVER);
@@ -76,22 +81,23 @@ static void abort_on_close(struct stream *stream)
 {
 	if (stream->close_sent & CLOSE_DISCONNECT)
 		return;
-	stream->close_due |= CLOSE_RESET;
+	/* A FIN that is still waiting behind queued data would claim that nothing is missing. */
+	stream->close_due =
+		stream->close_sent | CLOSE_RESET | (stream->close_due & CLOSE_DISCONNECT);
 	byte_queue_clear(&stream->unsent);
 }
 
-bool stream_finish_orphan(struct stream *stream)
+void stream_finish_orphan(struct stream *stream)
 {
 	if (stream_unread(stream)) {
 		abort_on_close(stream);
 		stream_send_control(stream);
 	}
 	if (!is_flushed(stream) && clock_ns_until(stream->close_by))
-		return false;
+		return;
 	finish_connection(stream);
 	stream_release(stream);
 	rsock_remove_orphan(&stream->sock);
-	return true;
 }
 
 static void leave_to_cm_thread(struct stream *stream)
@@ -119,8 +125,9 @@ static void close_connection(struct stream *stream)
 		abort_on_close(stream);
 	stream->close_due |= CLOSE_DISCONNECT;
 	stream_send_control(stream);
-	if (stream->unsent.size && !linger->l_onoff) {
-		await_flush(stream, clock_ns_after(QUEUE_TIMEOUT));
+	if (stream->unsent.size) {
+		wake_reader(stream);
+		await_flush(stream, clock_ns_after(linger->l_onoff ? timeout : QUEUE_TIMEOUT));
 		if (!is_flushed(stream)) {
 			leave_to_cm_thread(stream);
 			return;

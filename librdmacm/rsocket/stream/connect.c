@@ -72,9 +72,9 @@ static int start(struct stream *stream, union sockaddr_any addr)
 		stream_undo_autobind(stream);
 		return ret;
 	}
-	cm_thread_set_timer(sock, sock->options.user_timeout
-					  ? clock_ns_after(sock->options.user_timeout)
-					  : NEVER);
+	stream->connect_by =
+		sock->options.user_timeout ? clock_ns_after(sock->options.user_timeout) : NEVER;
+	cm_thread_set_timer(sock, stream->connect_by);
 	stream->state = STREAM_CONNECTING;
 	stream->connect_unreported = true;
 	sock->peer = addr;

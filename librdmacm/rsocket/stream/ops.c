@@ -53,7 +53,8 @@ static void on_timer(struct rsock *sock)
 {
 	struct stream *stream = stream_of(sock);
 
-	if (stream->state == STREAM_CONNECTING)
+	/* A timer of the previous connection may have expired just before it was replaced. */
+	if (stream->state == STREAM_CONNECTING && !clock_ns_until(stream->connect_by))
 		stream_fail(stream, ETIMEDOUT);
 	else if (stream->state == STREAM_CONNECTED)
 		stream_on_timer(sock);

@@ -66,7 +66,7 @@ bool stream_is_full(const struct stream *stream)
 	return flow_is_full(&stream->flow) && !overflow_has_room(stream);
 }
 
-static void empty_ring(struct stream *stream)
+void stream_empty_ring(struct stream *stream)
 {
 	struct flow *flow = &stream->flow;
 	uint32_t moved = 1;
@@ -94,7 +94,7 @@ void stream_make_room(struct stream *stream)
 		return;
 	/* An application that is reading frees the ring itself, which saves a copy. */
 	if (stream_read_position(stream) == stream->read_at_tick)
-		empty_ring(stream);
+		stream_empty_ring(stream);
 	if (flow_is_full(flow))
 		stream_schedule_tick(stream);
 }

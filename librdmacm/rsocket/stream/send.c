@@ -98,6 +98,8 @@ void stream_post_unsent(struct stream *stream)
 		size = post_piece(stream, &(struct cursor){ &iov, 0, iov.iov_len }, NULL, false);
 		byte_queue_drop(&stream->unsent, size);
 	}
+	if (!stream->unsent.size)
+		stream_note_drained(stream);
 }
 
 static void count_done(struct sending *sending, uint32_t size)

@@ -61,11 +61,11 @@ void stream_release(struct stream *stream)
 	iomaps_clear(&stream->iomaps);
 	if (stream->request)
 		stream_abandon_request(stream);
+	byte_queue_clear(&stream->overflow);
 	if (!stream->id || stream->has_reader)
 		return;
 	cm_thread_unwatch_wake_fd(&stream->sock);
 	rsock_clear_wake_fd(&stream->sock);
-	byte_queue_clear(&stream->overflow);
 	byte_queue_clear(&stream->unsent);
 	stream_qp_close(&stream->qp, stream->id);
 	free(stream->flow.regions);
@@ -108,6 +108,36 @@ static void reset_for(struct stream *stream, int error, const char *cause, const
 	stream_reset(stream, error);
 }
 
+/*
+ * The kernel repeats a disconnect until the link is back, and the peer would then take the loss for
+ * an end of file. It sends only one for an id that is destroyed. So the peer hears nothing, as
+ * after a time-out of TCP.
+ */
+static void abandon(struct stream *stream)
+{
+	stream_schedule_tick(stream);
+	stream->is_abandoned = stream->disconnected = true;
+}
+
+void stream_release_abandoned(struct stream *stream)
+{
+	struct byte_queue unread;
+
+	stream_empty_ring(stream);
+	unread = stream->overflow;
+	stream->overflow = (struct byte_queue){ 0 };
+	stream_release(stream);
+	stream->overflow = unread;
+	stream->is_abandoned = stream->id;
+}
+
+static void time_out(struct stream *stream)
+{
+	if (stream_disconnect_would_mislead(stream))
+		abandon(stream);
+	reset_for(stream, ETIMEDOUT, "the peer does not answer; check the link", "");
+}
+
 static void end_without_close(struct stream *stream, int status)
 {
 	const char *loss = stream_find_loss(stream, status);
@@ -148,7 +178,7 @@ static void reset_on_failure(struct stream *stream)
 	else if (!failure || stream->disconnected || stream->flow.closed)
 		return;
 	else if (failure == IBV_WC_RETRY_EXC_ERR)
-		reset_for(stream, ETIMEDOUT, "the peer does not answer; check the link", "");
+		time_out(stream);
 	/* iWARP flushes its queues just before it reports a disconnect. */
 	else if (failure != IBV_WC_WR_FLUSH_ERR || !stream->qp.iwarp)
 		reset_for(stream, ECONNRESET,
@@ -189,11 +219,11 @@ void stream_send_control(struct stream *stream)
 	}
 	if (flow->ring.bytes != stream->qp.large_receive_ring.bytes)
 		stream_free_large_ring(stream);
+	if (stream->unsent.size && !stream->disconnected && !flow->closed)
+		stream_post_unsent(stream);
 	stream->summary.is_due &= !flow->closed && !(stream->close_sent & CLOSE_DISCONNECT);
 	if (stream->summary.is_due && can_send_control(stream))
 		stream_send_summary(stream);
-	if (stream->unsent.size && !stream->disconnected && !flow->closed)
-		stream_post_unsent(stream);
 	if (stream->close_due && !stream->unsent.size && !flow->closed) {
 		send_close_message(stream, CLOSE_FIN, WIRE_SHUTDOWN);
 		send_close_message(stream, CLOSE_RESET, WIRE_RESET);
@@ -254,9 +284,11 @@ void stream_on_disconnect(struct stream *stream, int status)
 
 uint32_t stream_low_water(const struct stream *stream)
 {
-	/* The peer may never be able to fill more than half of the receive ring. */
+	const struct sizes *sizes = &stream->sock.sizes;
+
+	/* The peer may never be able to fill more than half of a ring that has no overflow. */
 	return MIN((uint32_t)stream->sock.options.receive_low_water,
-		   stream->sock.sizes.receive_buffer / 2);
+		   sizes->has_own_receive_buffer ? sizes->receive_buffer / 2 : DEFAULT_BUFFERING);
 }
 
 static uint32_t connection_readiness(const struct stream *stream)

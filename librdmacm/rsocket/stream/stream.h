@@ -75,6 +75,7 @@ struct summary {
 	bool is_due;
 	bool is_awaited;	 /* a call will wait for the completion of the next summary */
 	bool skips_confirmation; /* the peer knows that this end is streaming */
+	struct qp_mark posted;
 	struct burst sends;
 	struct burst receives;
 	uint32_t sent_at_tick; /* qp.writes */
@@ -96,6 +97,7 @@ struct stream {
 	struct ibv_path_data *route;
 	size_t route_size;
 	bool connect_unreported;
+	int64_t connect_by;
 	struct request *request; /* iWARP: the unanswered request, which borrows `id` */
 	unsigned int abandoned_requests;
 
@@ -134,7 +136,8 @@ struct stream {
 	bool read_shut;
 	bool write_shut;
 	bool reset;
-	bool disconnected;	/* rdma_disconnect() has been called */
+	bool disconnected;	/* rdma_disconnect() has been called, or must not be */
+	bool is_abandoned;	/* the timer is to destroy the id; see abandon() */
 	unsigned int close_due; /* enum close_message bits, as is close_sent */
 	unsigned int close_sent;
 	bool unconfirmed;	/* data may still be on its way */
@@ -170,6 +173,9 @@ bool stream_arm(struct stream *stream, enum cq_arming arming);
 void stream_send_control(struct stream *stream);
 
 void stream_disconnect(struct stream *stream);
+
+/* Frees the id and the QP of an abandoned stream, and keeps its unread data. */
+void stream_release_abandoned(struct stream *stream);
 
 /* Ends the connection with this errno, unless it has been reset already. */
 void stream_reset(struct stream *stream, int error);
@@ -292,6 +298,9 @@ bool stream_is_full(const struct stream *stream);
 /* Grows the ring, or moves its bytes to the overflow queue, if the peer is short of room. */
 void stream_make_room(struct stream *stream);
 
+/* Stops early if memory is short. */
+void stream_empty_ring(struct stream *stream);
+
 /* The idle check. Returns true if another must follow. */
 bool stream_shrink_receive_ring(struct stream *stream);
 /* Does nothing until a shrink has taken effect. */
@@ -315,6 +324,7 @@ void stream_confirm_shutdown(struct stream *stream, int64_t timeout);
 bool stream_is_confirmed(struct stream *stream, struct qp_mark mark);
 
 void stream_note_receive(struct stream *stream);
+void stream_note_drained(struct stream *stream);
 void stream_send_summary(struct stream *stream);
 
 /* Ends any burst, and tells the peer. */
@@ -322,6 +332,9 @@ void stream_update_summary(struct stream *stream);
 
 /* Returns true if another tick must follow. */
 bool stream_tick_summary(struct stream *stream, bool has_read);
+
+/* True if data may be lost, while the peer's summary says that a disconnect would be orderly. */
+bool stream_disconnect_would_mislead(const struct stream *stream);
 
 /* For a peer that has disconnected without a close. Returns what was lost, or NULL. */
 const char *stream_find_loss(const struct stream *stream, int status);
@@ -373,8 +386,8 @@ void stream_close(struct rsock *sock);
 /* Resets the connection, and leaves the socket idle. Releases the lock meanwhile. */
 int stream_dissolve(struct stream *stream);
 
-/* Ends an orphan once it has sent its data, or never will. Returns true if it has ended it. */
-bool stream_finish_orphan(struct stream *stream);
+/* Ends an orphan once it has sent its data, or never will. */
+void stream_finish_orphan(struct stream *stream);
 
 /* ops.c: the stream's implementation of struct rsock_ops. */
 extern const struct rsock_ops stream_ops;

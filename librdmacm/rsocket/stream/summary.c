@@ -41,13 +41,22 @@ static void set_streaming(struct stream *stream, bool is_streaming)
 
 	summary->is_due |= summary->is_streaming != is_streaming;
 	summary->is_streaming = is_streaming;
-	if (is_streaming) {
+	summary->skips_confirmation &= is_streaming;
+	if (is_streaming)
 		stream_schedule_tick(stream);
-	} else {
-		summary->skips_confirmation = false;
-		summary->sends.calls = 0;
-		stream->queued_in_burst = 0;
-	}
+}
+
+static void end_burst(struct stream *stream)
+{
+	set_streaming(stream, false);
+	stream->summary.sends.calls = 0;
+	stream->queued_in_burst = 0;
+}
+
+void stream_note_drained(struct stream *stream)
+{
+	if (stream->summary.sends.calls < BURST)
+		set_streaming(stream, false);
 }
 
 /* While bytes are unread, the old position says as much as the new one. */
@@ -67,7 +76,7 @@ void stream_send_summary(struct stream *stream)
 	message = flow_make_summary(&stream->flow, summary->position,
 				    summary->is_streaming || summary->is_in_long_send);
 	stream_qp_send_control(&stream->qp, &message, summary->is_awaited ? POST_SIGNALLED : 0);
-	stream->awaited = stream->qp.posted;
+	stream->awaited = summary->posted = stream->qp.posted;
 }
 
 void stream_note_receive(struct stream *stream)
@@ -90,7 +99,7 @@ bool stream_is_confirmed(struct stream *stream, struct qp_mark mark)
 }
 
 /* Neither a signal nor a cancellation ends the wait, since the call has its result already. */
-static bool await_confirmation(struct stream *stream, int64_t timeout)
+static bool await_confirmation(struct stream *stream, int64_t timeout, bool drains)
 {
 	struct rsock *sock = &stream->sock;
 	struct deadline deadline = { .timeout = timeout < LONGEST_CONFIRMATION
@@ -103,7 +112,8 @@ static bool await_confirmation(struct stream *stream, int64_t timeout)
 	stream->summary.is_awaited = !stream->qp.confirms_by_read;
 	stream_send_control(stream);
 	stream->summary.is_awaited = false;
-	while ((!ret || ret == -EINTR) && !stream_is_confirmed(stream, stream->awaited))
+	while ((!ret || ret == -EINTR) &&
+	       ((drains && stream->unsent.size) || !stream_is_confirmed(stream, stream->awaited)))
 		ret = rsock_await(sock, &deadline);
 	sock->lock.cancel_state = cancel_state;
 	return ret != -EAGAIN;
@@ -126,15 +136,19 @@ void stream_begin_send(struct stream *stream, size_t size)
 void stream_confirm_send(struct stream *stream, int64_t timeout)
 {
 	struct summary *summary = &stream->summary;
+	bool is_in_burst;
 
 	set_long_send(summary, false);
 
-	if (!stream_confirms_sends(stream))
+	if (!stream->flow.peer.is_extended)
 		return;
-	if (stream->unsent.size || continues_burst(&summary->sends))
+	is_in_burst = continues_burst(&summary->sends);
+	if (summary->skips_confirmation)
+		return;
+	if (stream->unsent.size || is_in_burst)
 		set_streaming(stream, true);
 	note_position(stream);
-	if (!await_confirmation(stream, timeout)) {
+	if (!await_confirmation(stream, timeout, false)) {
 		set_streaming(stream, true);
 		stream_send_control(stream);
 	}
@@ -148,17 +162,17 @@ void stream_update_summary(struct stream *stream)
 		return;
 	set_long_send(&stream->summary, false);
 	if (!stream->unsent.size)
-		set_streaming(stream, false);
+		end_burst(stream);
 	note_position(stream);
 	stream_send_control(stream);
 }
 
 void stream_confirm_shutdown(struct stream *stream, int64_t timeout)
 {
-	if (!stream->flow.peer.is_extended || !stream->summary.is_streaming)
+	if (!stream->flow.peer.is_extended)
 		return;
 	stream_update_summary(stream);
-	await_confirmation(stream, timeout);
+	await_confirmation(stream, timeout, true);
 }
 
 /* While a signalled request is outstanding, every send would wait in vain for its confirmation. */
@@ -176,14 +190,23 @@ bool stream_tick_summary(struct stream *stream, bool has_read)
 
 	if (!stream->flow.peer.is_extended)
 		return false;
-	if (summary->is_streaming && has_paused(stream))
-		set_streaming(stream, false);
+	if (has_paused(stream))
+		end_burst(stream);
 	summary->sent_at_tick = stream->qp.writes;
 	if (!has_read)
 		summary->receives.calls = 0;
 	if (!has_read || summary->is_due)
 		note_position(stream);
-	return summary->is_streaming || summary->receives.calls == BURST;
+	return summary->is_streaming || stream->queued_in_burst || summary->receives.calls == BURST;
+}
+
+bool stream_disconnect_would_mislead(const struct stream *stream)
+{
+	const struct summary *summary = &stream->summary;
+
+	return stream->flow.peer.is_extended && stream->unconfirmed &&
+	       !(summary->is_streaming && !summary->is_due &&
+		 stream_qp_is_confirmed(&stream->qp, summary->posted));
 }
 
 const char *stream_find_loss(const struct stream *stream, int status)

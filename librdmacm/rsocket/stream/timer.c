@@ -114,7 +114,11 @@ void stream_on_timer(struct rsock *sock)
 		check_for_idleness(stream);
 	if (or_never(stream->probe_at) <= now)
 		probe(stream);
-	if (sock->is_orphan && !stream_finish_orphan(stream) && !stream->tick_at)
+	if (stream->is_abandoned)
+		stream_release_abandoned(stream);
+	if (sock->is_orphan)
+		stream_finish_orphan(stream);
+	if ((stream->is_abandoned || sock->is_orphan) && !stream->tick_at)
 		stream->tick_at = clock_ns_after(STREAM_TICK);
 	schedule(stream);
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common.h"
@@ -104,12 +105,18 @@ static void stop_then_read_all(int fd)
 	require(rrecv(fd, bytes, 1, 0) == 0, "no end of file: %m");
 }
 
+static void set_linger(int fd, int seconds)
+{
+	assert_ok(rsetsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, seconds },
+			      sizeof(struct linger)));
+}
+
 static pid_t peer;
 
-static int connect_to_stopped_peer(void)
+static int connect_to_stopped(void (*serve)(int fd))
 {
-	const int fd = connect_to(
-		start_server(fabric_address(FIRST_DEVICE, AF_INET), stop_then_read_all, &peer));
+	const int fd =
+		connect_to(start_server(fabric_address(FIRST_DEVICE, AF_INET), serve, &peer));
 
 	send_pattern(fd, 0, 1, 1);
 	expect_pattern(fd, 0, 1);
@@ -119,8 +126,10 @@ static int connect_to_stopped_peer(void)
 
 START_TEST(neither_a_send_nor_a_close_waits_for_a_stopped_peer)
 {
-	const int fd = connect_to_stopped_peer();
+	const int fd = connect_to_stopped(stop_then_read_all);
 
+	if (_i == 2)
+		set_linger(fd, 1);
 	if (_i)
 		send_without_blocking(fd, MIB, MIB / 16);
 	else
@@ -129,6 +138,66 @@ START_TEST(neither_a_send_nor_a_close_waits_for_a_stopped_peer)
 	assert_ok(kill(peer, SIGCONT));
 	await_clean_exit(peer);
 	await_single_thread();
+}
+END_TEST
+
+static void stop_then_expect_reset(int fd)
+{
+	ssize_t got;
+
+	expect_pattern(fd, 0, 1);
+	send_pattern(fd, 0, 1, 1);
+	raise(SIGSTOP);
+	while ((got = rrecv(fd, bytes, sizeof(bytes), 0)) > 0)
+		;
+	require(got < 0 && errno == ECONNRESET, "rrecv gave %zd: %m", got);
+}
+
+START_TEST(an_abort_overtakes_a_queued_half_close)
+{
+	const int fd = connect_to_stopped(stop_then_expect_reset);
+
+	send_without_blocking(fd, MIB, MIB);
+	assert_ok(rshutdown(fd, SHUT_WR));
+	set_linger(fd, 0);
+	assert_ok(rclose(fd));
+	assert_ok(kill(peer, SIGCONT));
+	await_clean_exit(peer);
+}
+END_TEST
+
+static int receive_byte(void *fd)
+{
+	return rrecv(*(int *)fd, &(char){ 0 }, 1, 0) < 0 ? errno : 0;
+}
+
+START_TEST(a_close_wakes_a_reader_although_data_is_queued)
+{
+	int fd = connect_to_stopped(stop_then_read_all);
+	struct background reader;
+
+	send_without_blocking(fd, MIB, MIB);
+	background_start(&reader, receive_byte, &fd);
+	background_await_sleep(&reader, SYS_read);
+	assert_ok(rclose(fd));
+	ck_assert_int_eq(background_finish(&reader), EBADF);
+	assert_ok(kill(peer, SIGCONT));
+	await_clean_exit(peer);
+	await_single_thread();
+}
+END_TEST
+
+START_TEST(a_low_water_mark_may_exceed_the_ring)
+{
+	const struct ends ends = open_ends();
+
+	set_number(ends.server, SOL_SOCKET, SO_RCVLOWAT, 200000);
+	send_pattern(ends.client, 0, 199999, 50000);
+	ck_assert_int_eq(rpoll(&(struct pollfd){ ends.server, POLLIN, 0 }, 1, 50), 0);
+	send_pattern(ends.client, 199999, 1, 1);
+	await_events(ends.server, POLLIN);
+	ck_assert_int_eq(rrecv(ends.server, bytes, MIB, 0), 200000);
+	close_ends(ends);
 }
 END_TEST
 
@@ -186,7 +255,12 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, small_blocking_writes_need_no_reader);
 	tcase_add_test(tests, a_peek_sees_the_queue_and_the_ring_in_order);
 	tcase_add_test(tests, buffering_has_a_limit);
-	tcase_add_loop_test(tests, neither_a_send_nor_a_close_waits_for_a_stopped_peer, 0, 2);
+	tcase_add_loop_test(tests, neither_a_send_nor_a_close_waits_for_a_stopped_peer, 0, 3);
+	tcase_add_test(tests, an_abort_overtakes_a_queued_half_close);
+	/* A simulated device is a thread of its program, and a stopped one completes nothing. */
+	if (!on_simulator())
+		tcase_add_test(tests, a_close_wakes_a_reader_although_data_is_queued);
+	tcase_add_test(tests, a_low_water_mark_may_exceed_the_ring);
 	tcase_add_test(tests, an_exit_delivers_what_a_closed_socket_has_queued);
 }
 

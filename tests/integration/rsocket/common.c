@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "common.h"
 
+#include <sanitizer/lsan_interface.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -159,6 +160,15 @@ void assert_ends_work(struct ends ends)
 	expect_pattern(ends.client, 0, 1000);
 }
 
+static bool is_server;
+
+/* A server may end with its sockets open. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __lsan_is_turned_off(void)
+{
+	return is_server;
+}
+
 union address start_server(union address address, void (*serve)(int fd), pid_t *process)
 {
 	int report[2];
@@ -168,6 +178,7 @@ union address start_server(union address address, void (*serve)(int fd), pid_t *
 	if (*process == 0) {
 		const int listener = listen_on(address);
 
+		is_server = true;
 		address = local_address(listener);
 		require(write(report[1], &address, sizeof(address)) > 0, "cannot report");
 		serve(raccept(listener, NULL, NULL));

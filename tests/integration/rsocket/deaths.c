@@ -70,6 +70,33 @@ START_TEST(a_last_send_arrives_and_the_end_of_file_follows)
 }
 END_TEST
 
+static void send_without_blocking(int fd)
+{
+	static uint8_t bytes[65536];
+
+	fill_pattern(bytes, sizeof(bytes), 0);
+	ck_assert_int_eq(rsend(fd, bytes, sizeof(bytes), MSG_DONTWAIT), sizeof(bytes));
+	/* Only exit() waits for queued data. */
+	if (end != exit) {
+		expect_pattern(fd, 0, 1);
+		send_pattern(fd, 65536, 1, 1);
+	}
+	end(EXIT_SUCCESS);
+}
+
+START_TEST(queued_data_arrives_and_starts_no_burst)
+{
+	const int fd = connect_to_mortal(send_without_blocking, _i);
+
+	expect_pattern(fd, 0, 65536);
+	if (end != exit) {
+		send_pattern(fd, 0, 1, 1);
+		expect_pattern(fd, 65536, 1);
+	}
+	expect_end_of_file(fd);
+}
+END_TEST
+
 static size_t request_size;
 
 static void answer_request(int fd)
@@ -143,7 +170,6 @@ static void lose_the_last_send(int fd)
 {
 	static char bytes[MUCH];
 
-	/* Bytes that are queued start a burst at once. */
 	ck_assert_int_eq(rsend(fd, bytes, sizeof(bytes), MSG_DONTWAIT), sizeof(bytes));
 	swallow_sends();
 
@@ -218,6 +244,7 @@ static void add_tests(TCase *tests)
 
 	tcase_add_loop_test(tests, a_last_send_arrives_and_the_end_of_file_follows, 0, count);
 	tcase_add_loop_test(tests, an_answer_to_a_half_close_ends_in_an_end_of_file, 0, 2 * count);
+	tcase_add_loop_test(tests, queued_data_arrives_and_starts_no_burst, 0, count);
 	tcase_add_loop_test(tests, unread_data_gives_a_reset, 0, count);
 	tcase_add_loop_test(tests, a_burst_is_never_cut_short_in_silence, 0, count);
 	/* exit() would wait for the send. */

@@ -93,6 +93,11 @@ START_TEST(a_close_stops_waiting_when_the_peer_is_killed)
 }
 END_TEST
 
+static void await_failure(int fd)
+{
+	ck_assert_int_eq(rpoll(&(struct pollfd){ fd, 0, 0 }, 1, -1), 1);
+}
+
 /* One test, since each of these takes seconds and they can run side by side. */
 START_TEST(a_lost_link_ends_every_wait)
 {
@@ -100,22 +105,34 @@ START_TEST(a_lost_link_ends_every_wait)
 	const struct ends sending = open_across_link();
 	const struct ends probing = open_across_link();
 	struct background job;
+	struct ibv_path_data path;
+	socklen_t size = sizeof(path);
 	char byte;
 
 	set_number(probing.client, IPPROTO_TCP, TCP_KEEPIDLE, 1);
 	set_number(probing.client, SOL_SOCKET, SO_KEEPALIVE, 1);
 	/* Probes on a sound link are invisible. */
 	ck_assert_int_eq(rpoll(&(struct pollfd){ probing.server, POLLIN, 0 }, 1, 1200), 0);
+	send_pattern(sending.server, 0, 10, 10);
 	fabric_command("port-down 3");
 
 	send_pattern(closing.client, 0, 1000, 1000);
 	background_start(&job, close_socket, &closing.client);
 	send_pattern(sending.client, 0, 1000, 1000);
+	await_failure(sending.client);
+	/* Unread data outlasts the failure. */
+	usleep(100 * 1000);
+	expect_pattern(sending.client, 0, 10);
 	assert_fails(rrecv(sending.client, &byte, 1, 0), ETIMEDOUT);
 	assert_fails(rrecv(probing.client, &byte, 1, 0), ETIMEDOUT);
 	assert_ok(background_finish(&job));
 
+	/* The id is gone, so no repeat of its disconnect can pass the loss off as an end of file.
+	 */
+	ck_assert_int_eq(rgetsockopt(sending.client, SOL_RDMA, RDMA_ROUTE, &path, &size), 0);
+	ck_assert_uint_eq(size, 0);
 	fabric_command("port-up 3");
+	assert_fails(rrecv(sending.server, &byte, 1, MSG_DONTWAIT), EAGAIN);
 	assert_ok(rclose(closing.server));
 	close_ends(sending);
 	close_ends(probing);

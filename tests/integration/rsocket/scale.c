@@ -25,6 +25,19 @@ static void raise_limit(void)
 		assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
 }
 
+/* The CM thread looks after a stream for a few ticks after its last call, and then never again. */
+static void await_quiet(const struct verb_counts *counts)
+{
+	long before;
+	int rounds = 0;
+
+	do {
+		require(rounds++ < 100, "idle sockets are polled");
+		before = counts->polls;
+		usleep(60 * 1000);
+	} while (counts->polls != before);
+}
+
 /* Each wake-up polls the CQ of the one socket, a few times, and no other. */
 static void assert_cheap(const struct verb_counts *counts, long before)
 {
@@ -41,9 +54,11 @@ static void check_repoll(int count, const struct verb_counts *counts)
 				     &(struct epoll_event){ EPOLLIN, { .u64 = i } }));
 	ck_assert_int_eq(repoll_wait(set, events, 8, 0), 0);
 	for (int i = 0; i < count; i += count / 5) {
-		const long before = counts->polls;
+		long before;
 
 		send_pattern(all[i].client, 0, 1, 1);
+		await_quiet(counts);
+		before = counts->polls;
 		ck_assert_int_eq(repoll_wait(set, events, 8, WAIT_LIMIT_MS), 1);
 		ck_assert_int_eq(events[0].data.u64, i);
 		expect_pattern(all[i].server, 0, 1);
@@ -60,9 +75,11 @@ static void check_rpoll(int count, const struct verb_counts *counts)
 		requests[i] = (struct pollfd){ all[i].server, POLLIN, 0 };
 	ck_assert_int_eq(rpoll(requests, count, 0), 0);
 	for (int i = 0; i < count; i += count / 5) {
-		const long before = counts->polls;
+		long before;
 
 		send_pattern(all[i].client, 0, 1, 1);
+		await_quiet(counts);
+		before = counts->polls;
 		ck_assert_int_eq(rpoll(requests, count, WAIT_LIMIT_MS), 1);
 		ck_assert_int_eq(requests[i].revents, POLLIN);
 		expect_pattern(all[i].server, 0, 1);
