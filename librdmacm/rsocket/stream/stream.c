@@ -142,7 +142,10 @@ static void end_without_close(struct stream *stream, int status)
 {
 	const char *loss = stream_find_loss(stream, status);
 
-	if (loss)
+	/* A peer disconnects in answer to our reset too. */
+	if (stream->close_due & CLOSE_RESET)
+		stream_reset(stream, ECONNRESET);
+	else if (loss)
 		reset_for(stream, ECONNRESET, "the peer is gone, and ", loss);
 	else
 		stream->flow.finished = stream->flow.closed = true;
