@@ -93,7 +93,7 @@ void stream_make_room(struct stream *stream)
 	if (!flow_is_full(flow) || !overflow_has_room(stream))
 		return;
 	/* An application that is reading frees the ring itself, which saves a copy. */
-	if (stream_read_position(stream) == stream->read_at_tick)
+	if (stream_read_position(stream) == stream->stalled_at)
 		stream_empty_ring(stream);
 	if (flow_is_full(flow))
 		stream_schedule_tick(stream);

@@ -128,7 +128,7 @@ static int write_piece(struct sending *sending)
 	}
 	if (!sending->done && (sending->is_iomap || flow_send_room(&stream->flow)) &&
 	    stream_qp_write_room(&stream->qp))
-		stream_begin_send(stream, sending->cursor->left);
+		stream_announce_send(stream, sending->cursor->left);
 	size = post_piece(stream, sending->cursor, sending->is_iomap ? &region : NULL,
 			  stream_confirms_sends(stream));
 	if (!size)
@@ -201,6 +201,7 @@ static ssize_t send_all(struct sending *sending, int flags)
 	if (flags & MSG_OOB)
 		return refuse(stream->id, EOPNOTSUPP, "rsockets have no urgent data");
 	sending->deadline = rsock_deadline(&stream->sock, flags, stream->sock.options.send_timeout);
+	stream_begin_send(stream);
 	sending->grace.timeout = MIN(sending->deadline.timeout, LONGEST_WAIT_FOR_ROOM);
 	while (!ret) {
 		ret = check_sendable(sending);
@@ -213,7 +214,7 @@ static ssize_t send_all(struct sending *sending, int flags)
 	}
 	stream->is_attended = true;
 	if (sending->done || stream->summary.is_in_long_send)
-		stream_confirm_send(stream, sending->deadline.timeout);
+		stream_confirm_send(stream, sending->done, sending->deadline.timeout);
 	if (ret == -ENXIO)
 		trace_error(stream->id, "the peer has mapped nothing at offset %llu",
 			    (unsigned long long)sending->offset + sending->done);

@@ -123,6 +123,7 @@ struct stream {
 	int64_t idle_check_at;
 	int64_t probe_at; /* the next keepalive or first-message time-out */
 	uint64_t read_at_tick;
+	uint64_t stalled_at; /* the read position at the last tick that found little progress */
 	uint64_t received_at_check;
 
 	enum cq_arming arming; /* a CQ event is requested, or lies in the channel */
@@ -313,11 +314,12 @@ static inline bool stream_confirms_sends(const struct stream *stream)
 	return stream->flow.peer.is_extended && !stream->summary.skips_confirmation;
 }
 
-/* Call this before a send's first write. */
-void stream_begin_send(struct stream *stream, size_t size);
+/* A send calls the first as it starts, and the second just before its first write. */
+void stream_begin_send(struct stream *stream);
+void stream_announce_send(struct stream *stream, size_t size);
 
 /* Each may release the lock for a round trip. `timeout` is that of the application's call. */
-void stream_confirm_send(struct stream *stream, int64_t timeout);
+void stream_confirm_send(struct stream *stream, size_t size, int64_t timeout);
 void stream_confirm_shutdown(struct stream *stream, int64_t timeout);
 
 /* True if no summary is due, and the requests up to the mark are complete or never will be. */

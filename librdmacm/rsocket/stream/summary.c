@@ -10,6 +10,8 @@
  */
 #include "rsocket/stream/stream.h"
 
+#include <sys/param.h>
+
 #include "common/clock.h"
 
 /* A confirmation takes one round trip, so these limits are met only if the link has stalled. */
@@ -18,20 +20,26 @@
 
 enum {
 	BURST = 16,
+	/* A longer send counts as several. */
+	BYTES_PER_CALL = 64 * 1024,
 	/* A slow link may deliver only a part of a longer send within those limits. */
 	LONGEST_SHORT_SEND = 4096,
 };
 
-/* Counts a call, and returns true if it belongs to a burst. Only a tick ends a burst. */
-static bool continues_burst(struct burst *burst)
+/* Only a tick ends a burst, so a call in one need not read the clock. */
+static void begin_call(struct burst *burst)
 {
-	int64_t now;
+	if (burst->calls < BURST && clock_now_ns() - burst->last_call >= STREAM_TICK)
+		burst->calls = 0;
+}
 
+/* Returns true if the calls before this one have made a burst. */
+static bool end_call(struct burst *burst, size_t weight)
+{
 	if (burst->calls == BURST)
 		return true;
-	now = clock_now_ns();
-	burst->calls = now - burst->last_call < STREAM_TICK ? burst->calls + 1 : 1;
-	burst->last_call = now;
+	burst->calls = (unsigned int)MIN(burst->calls + weight, BURST);
+	burst->last_call = clock_now_ns();
 	return false;
 }
 
@@ -83,7 +91,8 @@ void stream_note_receive(struct stream *stream)
 {
 	if (!stream->flow.peer.is_extended || stream_unread(stream))
 		return;
-	if (continues_burst(&stream->summary.receives) && !stream->flow.finished)
+	begin_call(&stream->summary.receives);
+	if (end_call(&stream->summary.receives, 1) && !stream->flow.finished)
 		stream_schedule_tick(stream);
 	else
 		note_position(stream);
@@ -125,7 +134,13 @@ static void set_long_send(struct summary *summary, bool is_under_way)
 	summary->is_in_long_send = is_under_way;
 }
 
-void stream_begin_send(struct stream *stream, size_t size)
+void stream_begin_send(struct stream *stream)
+{
+	if (stream->flow.peer.is_extended)
+		begin_call(&stream->summary.sends);
+}
+
+void stream_announce_send(struct stream *stream, size_t size)
 {
 	if (size <= LONGEST_SHORT_SEND || !stream_confirms_sends(stream))
 		return;
@@ -133,7 +148,7 @@ void stream_begin_send(struct stream *stream, size_t size)
 	stream_send_control(stream);
 }
 
-void stream_confirm_send(struct stream *stream, int64_t timeout)
+void stream_confirm_send(struct stream *stream, size_t size, int64_t timeout)
 {
 	struct summary *summary = &stream->summary;
 	bool is_in_burst;
@@ -142,7 +157,7 @@ void stream_confirm_send(struct stream *stream, int64_t timeout)
 
 	if (!stream->flow.peer.is_extended)
 		return;
-	is_in_burst = continues_burst(&summary->sends);
+	is_in_burst = end_call(&summary->sends, MAX(size / BYTES_PER_CALL, 1));
 	if (summary->skips_confirmation)
 		return;
 	if (stream->unsent.size || is_in_burst)

@@ -65,12 +65,14 @@ void stream_set_timer(struct stream *stream)
 
 static void tick(struct stream *stream)
 {
-	const bool has_read = stream->read_at_tick != stream_read_position(stream);
+	const uint64_t read = stream_read_position(stream) - stream->read_at_tick;
 
 	stream->tick_at = 0;
-	stream->read_at_tick = stream_read_position(stream);
+	stream->read_at_tick += read;
+	if (read < stream->flow.ring.half.length)
+		stream->stalled_at = stream->read_at_tick;
 	stream_progress(stream);
-	if (stream_tick_summary(stream, has_read))
+	if (stream_tick_summary(stream, read))
 		stream_schedule_tick(stream);
 	stream_send_control(stream);
 	stream_watch_in_background(stream);
