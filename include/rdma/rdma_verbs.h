@@ -162,8 +162,10 @@ static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *c
 {
 	int armed = 0;
 
-	if (!cq || !channel || !wc)
-		return rdma_seterrno(EINVAL);
+	if (!cq || !channel || !wc) {
+		errno = EINVAL;
+		return -1;
+	}
 
 	/* Poll again after arming: a completion that came in between raises no event. */
 	for (;; armed = !armed) {
@@ -173,8 +175,10 @@ static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *c
 		void *woken_context;
 
 		/* Several providers give -2 for any failure, and do not mean ENOENT. */
-		if (ret < 0)
-			return rdma_seterrno(ret == -2 ? -1 : ret);
+		if (ret < 0) {
+			rdma_seterrno(ret == -2 ? -1 : ret);
+			return -1;
+		}
 		if (ret > 0) {
 			errno = old_errno;
 			return ret;
@@ -552,7 +556,11 @@ static inline int rdma_post_ud_send(struct rdma_cm_id *id, void *context, void *
  */
 static inline int rdma_get_send_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
 {
-	return id ? rdma_inline_wait(id->send_cq, id->send_cq_channel, wc) : rdma_seterrno(EINVAL);
+	if (!id) {
+		errno = EINVAL;
+		return -1;
+	}
+	return rdma_inline_wait(id->send_cq, id->send_cq_channel, wc);
 }
 
 /**
@@ -570,7 +578,11 @@ static inline int rdma_get_send_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
  */
 static inline int rdma_get_recv_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
 {
-	return id ? rdma_inline_wait(id->recv_cq, id->recv_cq_channel, wc) : rdma_seterrno(EINVAL);
+	if (!id) {
+		errno = EINVAL;
+		return -1;
+	}
+	return rdma_inline_wait(id->recv_cq, id->recv_cq_channel, wc);
 }
 
 #ifdef __cplusplus
