@@ -102,9 +102,21 @@ static void transfer_and_wait(void)
 	wait_on_many();
 }
 
+/* The background thread frees the move's RDMA listener at its next tick, within 250 ms. */
+static void await_end_of_setup(void)
+{
+	unsigned long before;
+
+	do {
+		before = allocator_calls();
+		usleep(400 * 1000);
+	} while (allocator_calls() != before);
+}
+
 START_TEST(a_handler_transfers_and_waits)
 {
 	shared = new_link();
+	await_end_of_setup();
 	run_inside_allocator(transfer_and_wait);
 }
 END_TEST
@@ -198,19 +210,14 @@ END_TEST
 /* The preload's wrappers never see the calls, as when the executable defines malloc(). */
 START_TEST(io_needs_no_wrapper_around_the_allocator)
 {
-	const char *device = getenv("RDMA_TEST_DEVICE");
 	char libraries[3 * PATH_MAX];
 	pid_t child;
 
-	/* The guest's InfiniBand provider polls by a system call, for which libibverbs allocates.
-	 */
-	if (!on_simulator() && device && strstr(device, "memib"))
-		return;
 	snprintf(libraries, sizeof(libraries), "%s:%s", WATCHED_ALLOCATOR, getenv("LD_PRELOAD"));
 	setenv("LD_PRELOAD", libraries, 1);
 	child = fork();
 	if (!child) {
-		dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 		execl("/proc/self/exe", "preload-tests", "allocator_io", NULL);
 		_exit(127);
 	}
@@ -327,7 +334,10 @@ static void add_default_tests(TCase *tests)
 {
 	use_default_settings(tests);
 	add_common_tests(tests);
-	tcase_add_test(tests, io_needs_no_wrapper_around_the_allocator);
+	/* The guest's InfiniBand provider polls by a system call, for which libibverbs allocates.
+	 */
+	if (on_simulator() || !fabric_has(FABRIC_INFINIBAND))
+		tcase_add_test(tests, io_needs_no_wrapper_around_the_allocator);
 	tcase_add_test(tests, the_private_heap_keeps_blocks_apart);
 	tcase_add_test(tests, the_program_frees_its_blocks_that_the_library_has_dropped);
 }
