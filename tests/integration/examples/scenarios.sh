@@ -56,8 +56,14 @@ connected_pairs() {
 	[[ $RDMA_TEST_FABRIC != iwarp ]] || debian_q=
 	between ours:debian "rping -s -q $large" "rping -c $debian_q -V $large" "^server $data" ''
 	between debian:ours "rping -s -q $large" "rping -c -q -I $addr6 -V $large" '' "^$data"
-	every_way 'ucmatose -c 3 -C 5 -S 5000 -m' "ucmatose -s $addr -c 3 -C 5 -S 5000 -m -t 32" \
-		'^received 15 messages' '^sent 15 messages'
+	# ucmatose's server sends first, which iWARP forbids, so there it sends nothing.
+	if [[ $RDMA_TEST_FABRIC == iwarp ]]; then
+		every_way 'ucmatose -c 3 -S 0 -m' "ucmatose -s $addr -c 3 -S 0 -m -t 32" \
+			^disconnected ^disconnected
+	else
+		every_way 'ucmatose -c 3 -C 5 -S 5000 -m' "ucmatose -s $addr -c 3 -C 5 -S 5000 -m -t 32" \
+			'^received 15 messages' '^sent 15 messages'
+	fi
 	every_way rdma_server "rdma_client -s $addr" 'echoed 16 bytes' 'answer of 16 bytes'
 	every_way rdma_xserver "rdma_xclient -s $addr -c r" 'received 16 bytes' 'sent 16 bytes'
 }
