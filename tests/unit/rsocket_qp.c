@@ -171,6 +171,22 @@ START_TEST(a_long_write_on_iwarp_is_always_signalled)
 }
 END_TEST
 
+START_TEST(a_late_read_completion_takes_no_room_back)
+{
+	struct qp_mark completed;
+
+	open_variant(1);
+	while (write_some(1, true))
+		;
+	drain();
+	completed = tested->completed;
+	fake_qp_complete((struct ibv_wc){ .wr_id = 1, .opcode = IBV_WC_RDMA_READ });
+	stream_qp_poll(tested, &flow);
+	ck_assert_uint_eq(tested->completed.requests, completed.requests);
+	ck_assert_uint_eq(tested->read_completed.requests, 1);
+}
+END_TEST
+
 START_TEST(a_send_ring_that_the_device_may_read_is_not_shrunk)
 {
 	open_variant(_i);
@@ -255,6 +271,7 @@ void add_rsocket_qp_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_long_send_is_never_cut_into_tiny_pieces, 0, VARIANTS);
 	tcase_add_loop_test(tests, few_small_sends_are_signalled, 0, 2);
 	tcase_add_loop_test(tests, a_send_ring_that_the_device_may_read_is_not_shrunk, 0, 2);
+	tcase_add_test(tests, a_late_read_completion_takes_no_room_back);
 	tcase_add_test(tests, a_long_write_on_iwarp_is_always_signalled);
 	tcase_add_loop_test(tests, a_mark_is_confirmed_whatever_follows_it, 0, 2);
 	tcase_add_loop_test(tests, each_message_arrives_and_its_receive_comes_back, 0, 4);

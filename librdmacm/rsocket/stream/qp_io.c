@@ -70,6 +70,23 @@ static void take_message(struct stream_qp *qp, struct flow *flow, const struct i
 		flow->fault = "it sent something that is not a message";
 }
 
+/* Distances back from the last request stay right when the counts wrap. */
+static bool has_reached(const struct stream_qp *qp, struct qp_mark count, struct qp_mark mark)
+{
+	return qp->posted.requests - count.requests <= qp->posted.requests - mark.requests;
+}
+
+/* Soft-iWARP completes a read when its response comes, which can be after later requests. */
+static void take_send_completion(struct stream_qp *qp, const struct ibv_wc *wc)
+{
+	const struct qp_mark mark = { (uint32_t)wc->wr_id, wc->wr_id >> 32 };
+
+	if (wc->opcode == IBV_WC_RDMA_READ)
+		qp->read_completed = mark;
+	if (has_reached(qp, mark, qp->completed))
+		qp->completed = mark;
+}
+
 static void take_completion(struct stream_qp *qp, struct flow *flow, const struct ibv_wc *wc)
 {
 	if (wc->status)
@@ -77,9 +94,7 @@ static void take_completion(struct stream_qp *qp, struct flow *flow, const struc
 	else if (wc->opcode & IBV_WC_RECV)
 		take_message(qp, flow, wc);
 	else
-		qp->completed = (struct qp_mark){ (uint32_t)wc->wr_id, wc->wr_id >> 32 };
-	if (!wc->status && wc->opcode == IBV_WC_RDMA_READ)
-		qp->read_completed = qp->completed;
+		take_send_completion(qp, wc);
 }
 
 /* Providers that poll through the kernel allocate. A brief ENOMEM should not end a stream. */
@@ -302,12 +317,6 @@ void stream_qp_probe(struct stream_qp *qp)
 	/* A full queue needs no probe, since it has a signalled request in it. */
 	if (stream_qp_has_control_room(qp))
 		post(qp, &write, NULL, POST_SIGNALLED);
-}
-
-/* Distances back from the last request stay right when the counts wrap. */
-static bool has_reached(const struct stream_qp *qp, struct qp_mark count, struct qp_mark mark)
-{
-	return qp->posted.requests - count.requests <= qp->posted.requests - mark.requests;
 }
 
 /* Reads one byte into padding, because Soft-iWARP fails an empty read if it has to queue it. */
