@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Programs that make some of their system calls without the wrappers. */
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include "sockets.h"
 #include "suites.h"
@@ -156,39 +155,21 @@ START_TEST(a_send_round_the_wrappers_during_the_move_overtakes_nothing)
 }
 END_TEST
 
-static _Atomic pid_t reader_id;
-
-static void await_reader_in(long call)
-{
-	char path[64];
-	char text[256] = "";
-
-	for (int waited_ms = 0; !text[0] || text[0] == 'r' || strtol(text, NULL, 10) != call;
-	     waited_ms++) {
-		require(waited_ms < WAIT_LIMIT_MS, "the reader does not block");
-		usleep(1000);
-		snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", reader_id);
-		read_text_file(path, text, sizeof(text));
-	}
-}
-
-static void *read_answer(void *argument)
+static int read_answer(void *argument)
 {
 	ssize_t (*const raw_read)(int, void *, size_t) = unwrapped("read");
 	char text[64] = "";
 
-	reader_id = gettid();
 	ck_assert_int_eq(raw_read(*(int *)argument, text, sizeof(text)), strlen("answer"));
 	ck_assert_str_eq(text, "answer");
-	return NULL;
+	return 0;
 }
 
-static void *await_and_read_answer(void *argument)
+static int await_and_read_answer(void *argument)
 {
 	int (*const raw_ppoll)(struct pollfd *, nfds_t, const struct timespec *, const sigset_t *) =
 		unwrapped("ppoll");
 
-	reader_id = gettid();
 	ck_assert_int_eq(raw_ppoll(&(struct pollfd){ *(int *)argument, POLLIN, 0 }, 1, NULL, NULL),
 			 1);
 	return read_answer(argument);
@@ -201,16 +182,16 @@ START_TEST(a_reader_round_the_wrappers_gets_no_token)
 	int *const fd = _i % 2 ? &link.client : &link.server;
 	const int peer = _i % 2 ? link.server : link.client;
 	const bool polls = _i / 2;
-	pthread_t reader;
+	struct background reader;
 
-	ck_assert(!pthread_create(&reader, NULL, polls ? await_and_read_answer : read_answer, fd));
-	await_reader_in(polls ? SYS_ppoll : SYS_read);
+	background_start(&reader, polls ? await_and_read_answer : read_answer, fd);
+	background_await_sleep(&reader, polls ? SYS_ppoll : SYS_read);
 	assert_fails((int)recv(peer, &(char){ 0 }, 1, MSG_DONTWAIT), EAGAIN);
 	put_text(*fd, "question");
 	expect_text(peer, "question");
 	assert_traced("fd %d uses %s", *fd, polls ? "RDMA" : "TCP: the program uses it without");
 	put_text(peer, "answer");
-	ck_assert(!pthread_join(reader, NULL));
+	assert_ok(background_finish(&reader));
 }
 END_TEST
 
