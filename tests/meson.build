@@ -1,3 +1,6 @@
+add_test_setup('usual', exclude_suites: 'matrix', is_default: true)
+add_test_setup('matrix')
+
 # A directory may use the targets of those before it.
 subdir('guest')
 subdir('support')
