@@ -99,10 +99,11 @@ enum rdma_port_space {
 #define RDMA_UDP_QKEY 0x01234567
 
 /* Feature macros, for programs that are also built against upstream's headers. */
-#define RDMA_CMA_HAS_QKEY      1 /* rdma_conn_param.qkey and RDMA_OPTION_ID_QKEY */
-#define RDMA_CMA_HAS_IP_HEADER 1 /* rdma_parse_ip_header() */
-#define RDMA_CMA_HAS_TIMEOUT   1 /* RDMA_OPTION_ID_TIMEOUT */
-#define RDMA_CMA_HAS_LOG       1 /* rdma_set_log_callback() and rdma_event_status_str() */
+#define RDMA_CMA_HAS_QKEY	1 /* rdma_conn_param.qkey and RDMA_OPTION_ID_QKEY */
+#define RDMA_CMA_HAS_IP_HEADER	1 /* rdma_parse_ip_header() */
+#define RDMA_CMA_HAS_TIMEOUT	1 /* RDMA_OPTION_ID_TIMEOUT */
+#define RDMA_CMA_HAS_AUTO_FLUSH 1 /* RDMA_OPTION_ID_AUTO_FLUSH */
+#define RDMA_CMA_HAS_LOG	1 /* rdma_set_log_callback() and rdma_event_status_str() */
 
 /* The size of the header that the kernel puts before the private data of an IP id's request. */
 #define RDMA_IP_HEADER_SIZE 36
@@ -305,6 +306,13 @@ enum {
 	 * holds for all but rdma_get_request().
 	 */
 	RDMA_OPTION_ID_TIMEOUT = 0x101,
+	/*
+	 * No value: when the peer of this connected, synchronous id disconnects or dies, a
+	 * background thread moves id->qp to the error state, which completes its requests. The
+	 * event stays queued. Any other id is left as it is. rdma_get_send_comp() and
+	 * rdma_get_recv_comp() set this before they sleep.
+	 */
+	RDMA_OPTION_ID_AUTO_FLUSH = 0x102,
 };
 
 /* Options at level RDMA_OPTION_IB. */

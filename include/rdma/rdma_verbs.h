@@ -157,8 +157,8 @@ static inline int rdma_inline_post_rdma(struct rdma_cm_id *id, enum ibv_wr_opcod
 	return rdma_inline_post(id, &wr);
 }
 
-static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *channel,
-				   struct ibv_wc *wc)
+static inline int rdma_inline_wait(struct rdma_cm_id *id, struct ibv_cq *cq,
+				   struct ibv_comp_channel *channel, struct ibv_wc *wc)
 {
 	int armed = 0;
 
@@ -187,6 +187,9 @@ static inline int rdma_inline_wait(struct ibv_cq *cq, struct ibv_comp_channel *c
 		if (!armed) {
 			ret = ibv_req_notify_cq(cq, 0);
 		} else {
+			/* Upstream's library refuses the option, and the wait works without it. */
+			rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AUTO_FLUSH, NULL, 0);
+			errno = 0;
 			ret = ibv_get_cq_event(channel, &woken, &woken_context);
 			if (ret == 0)
 				ibv_ack_cq_events(woken, 1);
@@ -548,7 +551,7 @@ static inline int rdma_post_ud_send(struct rdma_cm_id *id, void *context, void *
  *
  * Polls id->send_cq, and sleeps on its channel while it is empty. The wr_id in @wc is the request's
  * context. No time-out applies, but rdma_disconnect() completes all requests, with
- * IBV_WC_WR_FLUSH_ERR.
+ * IBV_WC_WR_FLUSH_ERR. So does the peer's disconnect or death, if the id is synchronous.
  *
  * Return: 1, or -1 with errno set.
  * Errors: as for completions.
@@ -560,7 +563,7 @@ static inline int rdma_get_send_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
 		errno = EINVAL;
 		return -1;
 	}
-	return rdma_inline_wait(id->send_cq, id->send_cq_channel, wc);
+	return rdma_inline_wait(id, id->send_cq, id->send_cq_channel, wc);
 }
 
 /**
@@ -570,7 +573,8 @@ static inline int rdma_get_send_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
  *
  * Polls id->recv_cq, and sleeps on its channel while it is empty. The wr_id in @wc is the request's
  * context, and byte_len the message's length. No time-out applies, but rdma_disconnect() completes
- * all of a QP's requests, with IBV_WC_WR_FLUSH_ERR.
+ * all of a QP's requests, with IBV_WC_WR_FLUSH_ERR. So does the peer's disconnect or death, if the
+ * id is synchronous.
  *
  * Return: 1, or -1 with errno set.
  * Errors: as for completions.
@@ -582,7 +586,7 @@ static inline int rdma_get_recv_comp(struct rdma_cm_id *id, struct ibv_wc *wc)
 		errno = EINVAL;
 		return -1;
 	}
-	return rdma_inline_wait(id->recv_cq, id->recv_cq_channel, wc);
+	return rdma_inline_wait(id, id->recv_cq, id->recv_cq_channel, wc);
 }
 
 #ifdef __cplusplus

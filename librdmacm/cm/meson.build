@@ -48,6 +48,7 @@ cm_sources = files(
   'qp/attach.c',
   'qp/cq.c',
   'qp/ece.c',
+  'qp/peer_watch.c',
   'qp/qp.c',
   'qp/qp_state.c',
   'qp/srq.c',

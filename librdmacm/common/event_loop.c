@@ -356,3 +356,15 @@ int event_loop_start(const char *name)
 	lock_release(&lock);
 	return ret;
 }
+
+int event_loop_join(const char *name)
+{
+	int ret = event_loop_get();
+
+	if (ret)
+		return ret;
+	ret = event_loop_start(name);
+	if (ret)
+		event_loop_put();
+	return ret;
+}

@@ -20,6 +20,9 @@ struct fd_watch {
 /* Takes a reference. The first opens the loop's two descriptors. */
 int event_loop_get(void);
 
+/* Takes a reference, and starts the thread as event_loop_start() does. */
+int event_loop_join(const char *name);
+
 /* The last reference ends the thread and waits for it, so hold no lock that fork() waits for. */
 void event_loop_put(void);
 

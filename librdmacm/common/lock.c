@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "common/lock.h"
 
-#include <signal.h>
-
 atomic_bool locks_block_signals;
 
 _Thread_local unsigned int signal_block_depth;
@@ -19,16 +17,20 @@ bool signal_is_fault(int number)
 	return false;
 }
 
-void signals_block(void)
+void signals_block_all_but_faults(sigset_t *previous)
 {
 	sigset_t blocked;
 
-	if (!signal_block_depth) {
-		sigfillset(&blocked);
-		for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
-			sigdelset(&blocked, faults[i]);
-		pthread_sigmask(SIG_BLOCK, &blocked, &before);
-	}
+	sigfillset(&blocked);
+	for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_BLOCK, &blocked, previous);
+}
+
+void signals_block(void)
+{
+	if (!signal_block_depth)
+		signals_block_all_but_faults(&before);
 	signal_block_depth++;
 }
 

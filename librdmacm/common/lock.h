@@ -7,6 +7,7 @@
 #define COMMON_LOCK_H
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -31,6 +32,7 @@ struct lock {
 extern atomic_bool locks_block_signals;
 
 bool signal_is_fault(int number);
+void signals_block_all_but_faults(sigset_t *previous);
 
 /* Block and unblock all signals but faults, for this thread. The calls nest. */
 void signals_block(void);
@@ -88,6 +90,23 @@ static inline void lock_release(struct lock *lock)
 	cancel_restore(state);
 	if (signal_blocking_is_on())
 		signals_unblock();
+}
+
+/*
+ * Keeps cancellation disabled while the holder gives the lock up for a wait. Returns the state for
+ * lock_end_uncancellable().
+ */
+static inline int lock_begin_uncancellable(struct lock *lock)
+{
+	const int state = lock->cancel_state;
+
+	lock->cancel_state = PTHREAD_CANCEL_DISABLE;
+	return state;
+}
+
+static inline void lock_end_uncancellable(struct lock *lock, int state)
+{
+	lock->cancel_state = state;
 }
 
 /*

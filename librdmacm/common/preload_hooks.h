@@ -25,6 +25,11 @@ static inline int fd_hide(int fd)
 	return rspreload_hide_fd ? rspreload_hide_fd(fd) : fd;
 }
 
+static inline bool preload_is_loaded(void)
+{
+	return rspreload_is_caller;
+}
+
 /* Whether the current public call was made by the preload, and not by the program. */
 static inline bool preload_is_caller(void)
 {

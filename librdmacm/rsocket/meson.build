@@ -11,6 +11,7 @@ rsocket_sources = files(
   'core/exit.c',
   'core/host.c',
   'core/region.c',
+  'core/signals.c',
   'core/socket.c',
   'core/table.c',
   'core/watch.c',

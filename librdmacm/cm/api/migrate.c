@@ -32,6 +32,7 @@ static int move_to(struct id *id, struct rdma_event_channel *channel, bool synch
 
 	if (ret)
 		return ret;
+	id_end_peer_watch(id);
 	id->pub.channel = channel;
 	id->synchronous = synchronous;
 	synthetic_events_migrate(id);

@@ -2,6 +2,7 @@
 /* Options of an id. */
 #include "cm/event/route.h"
 #include "cm/id/parts.h"
+#include "cm/qp/qp.h"
 
 static int set_qkey(struct id *id, const void *value, size_t size)
 {
@@ -48,5 +49,14 @@ API int rdma_set_option(struct rdma_cm_id *pub, int level, int optname, void *op
 
 	if (!call_enter(id))
 		return -1;
+	/* rdma_get_recv_comp() sets this before each sleep, which would flood the trace. */
+	if (level == RDMA_OPTION_ID && optname == RDMA_OPTION_ID_AUTO_FLUSH) {
+		const int ret = qp_watch_peer(id);
+
+		if (ret)
+			return call_leave(id, ret);
+		id_unlock(id);
+		return 0;
+	}
 	return call_leave(id, set_option(id, level, optname, optval, optlen));
 }

@@ -49,18 +49,6 @@ static void on_timer(struct timer *timer)
 	event_loop_put();
 }
 
-static int join_event_loop(void)
-{
-	int ret = event_loop_get();
-
-	if (ret)
-		return ret;
-	ret = event_loop_start("rdmacm-deadline");
-	if (ret)
-		event_loop_put();
-	return ret;
-}
-
 int deadline_start(struct id *id, enum operation_kind kind, struct deadline **started)
 {
 	const int64_t timeout = id_timeout(id);
@@ -70,7 +58,7 @@ int deadline_start(struct id *id, enum operation_kind kind, struct deadline **st
 	if (!timeout)
 		return 0;
 	deadline = malloc(sizeof(*deadline));
-	ret = deadline ? join_event_loop() : -ENOMEM;
+	ret = deadline ? event_loop_join("rdmacm-deadline") : -ENOMEM;
 	if (ret) {
 		free(deadline);
 		return ret;

@@ -351,6 +351,7 @@ int id_destroy(struct id *id)
 		return ret;
 
 	id_set_state(id, ID_DESTROYING);
+	id_end_peer_watch(id);
 	deadlines_end(id, NULL);
 	returned_events_drop(id, NULL);
 	synthetic_events_cancel(id);

@@ -100,7 +100,7 @@ struct id_route {
 struct loopback_alias {
 	uint64_t port_index;
 	sa_family_t family; /* AF_UNSPEC if the id shows the real address */
-};
+} __attribute__((packed));
 
 /* Owned by loopback.c. */
 struct id_loopback {
@@ -145,6 +145,13 @@ struct id_lookup {
 	bool is_running;
 };
 
+struct id;
+
+/* The start of qp/peer_watch.c's state. The watch must end before the id's channel is closed. */
+struct id_watch {
+	void (*end)(struct id *id);
+};
+
 /* Programs hold 100,000 ids, so id.c limits the size of this struct. */
 struct id {
 	struct rdma_cm_id pub;
@@ -173,6 +180,7 @@ struct id {
 	struct qp_start qp_start;
 	struct id_ece ece;
 	struct id_qkey qkey;
+	struct id_watch *peer_watch;		      /* or NULL */
 	struct ibv_sa_path_rec paths[UCMA_MAX_PATHS]; /* query.c: behind pub.route.path_rec */
 	struct list synthetic_events;		      /* synthetic_event.c: oldest first */
 	struct list returned_events;		      /* returned_event.c: oldest first */
@@ -301,6 +309,12 @@ int call_fail_as(const char *call, struct id *id, int ret);
 /* The remaining functions need the id's lock. */
 
 void id_set_state(struct id *id, enum id_state state);
+
+static inline void id_end_peer_watch(struct id *id)
+{
+	if (id->peer_watch)
+		id->peer_watch->end(id);
+}
 
 /* Waits for the acknowledgements of the id's events, and gives the lock up meanwhile. */
 int id_destroy(struct id *id);

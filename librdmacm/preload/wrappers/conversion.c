@@ -3,6 +3,7 @@
 
 #include "preload/base/caller.h"
 #include "preload/base/handlers.h"
+#include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/direct/client.h"
 #include "preload/direct/options.h"
@@ -63,6 +64,12 @@ static struct direct_socket *start_trying(struct tcp_socket *tcp, int fd)
 	if (tcp->shared.state->stays_on_tcp || is_vfork_child() ||
 	    !client_may_try(&tcp->destination))
 		return NULL;
+	/* RDMA needs threads and providers, and the handler may have interrupted what makes those.
+	 */
+	if (handler_is_running()) {
+		trace_transport(fd, "TCP", "a signal handler does not try RDMA after a refusal", 0);
+		return NULL;
+	}
 	sock = direct_copy_of(tcp, fd);
 	if (!sock)
 		return NULL;

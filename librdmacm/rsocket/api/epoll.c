@@ -13,6 +13,7 @@
 #include "common/fd.h"
 #include "common/preload_hooks.h"
 #include "rsocket/api/call.h"
+#include "rsocket/core/signals.h"
 #include "rsocket/poll/watcher.h"
 
 struct repoll {
@@ -218,10 +219,10 @@ static int wait_in_kernel(struct waiting *waiting, int timeout_ms)
 {
 	struct epoll_event *events = waiting->events + waiting->count;
 	const int fd = waiting->set->closed ? -1 : waiting->set->entry.fd;
-	const int count = epoll_wait(fd, events, waiting->room - waiting->count, timeout_ms);
+	const int count = wait_epoll(fd, events, waiting->room - waiting->count, timeout_ms);
 
 	if (count < 0)
-		return last_error();
+		return count;
 	waiting->count += count;
 	for (int i = 0; i < count; i++)
 		if (events[i].data.u64 == watcher_key(waiting->set)) {
@@ -256,6 +257,8 @@ static int await_events(struct waiting *waiting, int timeout_ms)
 	 * epoll is asked once more even when the time is up.
 	 */
 	for (int late = 0; !waiting->count && late < 2; late += !timeout_ms) {
+		if (timeout_ms)
+			wait_hold_signals();
 		ret = wait_in_kernel(waiting, timeout_ms);
 		if (ret <= 0)
 			break;
@@ -268,6 +271,7 @@ static int await_events(struct waiting *waiting, int timeout_ms)
 static void put_set(void *set)
 {
 	entry_put(&((struct repoll *)set)->entry);
+	wait_release_signals();
 }
 
 static int await_and_put(struct waiting *waiting, int timeout_ms)

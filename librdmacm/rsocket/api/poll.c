@@ -8,6 +8,7 @@
 #include "common/preload_hooks.h"
 #include "common/selection.h"
 #include "rsocket/api/call.h"
+#include "rsocket/core/signals.h"
 #include "rsocket/poll/watcher.h"
 
 enum {
@@ -184,7 +185,6 @@ static void enable_doorbell(struct polling *polling, bool doorbell_enabled)
 /* Returns how many ordinary descriptors are ready, and sets whether the watcher's fd is. */
 static int poll_plain(struct polling *polling, int64_t timeout, bool *woken)
 {
-	const struct timespec limit = clock_timespec(timeout);
 	struct pollfd *last = &polling->plain[polling->plain_count];
 	const nfds_t count = polling->plain_count + (polling->watcher != NULL);
 	int ready = 0;
@@ -192,11 +192,15 @@ static int poll_plain(struct polling *polling, int64_t timeout, bool *woken)
 	*last = (struct pollfd){ polling->watcher ? polling->watcher->epoll_fd : -1, POLLIN, 0 };
 	if (timeout && preload_take_interruption(false))
 		return -EINTR;
-	if (count)
-		ready = ppoll(polling->plain, count, timeout == NEVER ? NULL : &limit,
-			      timeout ? polling->mask : NULL);
+	if (timeout) {
+		wait_hold_signals();
+		ready = wait_ppoll(polling->plain, count, timeout, polling->mask);
+	} else if (count) {
+		ready = poll(polling->plain, count, 0);
+		ready = ready < 0 ? last_error() : ready;
+	}
 	if (ready < 0)
-		return last_error();
+		return ready;
 	for (nfds_t i = 0; i < polling->plain_count; i++)
 		polling->fds[polling->places[i]].revents = polling->plain[i].revents;
 	*woken = last->revents;
@@ -273,6 +277,7 @@ static void finish(void *argument)
 		thread_watcher_return(polling->watcher);
 	}
 	free(polling->allocated);
+	wait_release_signals();
 }
 
 /* The kernel is left to refuse requests that cannot be read. */

@@ -8,7 +8,11 @@
 #include "common/fd.h"
 #include "common/preload_hooks.h"
 #include "common/trace.h"
+#include "rsocket/core/signals.h"
 #include "rsocket/proto/address.h"
+
+/* How long a transfer that never sleeps holds its signals. */
+#define LONGEST_HOLD NS_PER_MS
 
 static_assert(offsetof(struct rsock, entry) == 0, "rsock_of() is a cast");
 
@@ -142,10 +146,16 @@ int rsock_enter(int fd, struct rsock **result)
 	return 0;
 }
 
-void rsock_leave(struct rsock *sock)
+void rsock_unlock_and_put(struct rsock *sock)
 {
 	rsock_unlock(sock);
 	entry_put(&sock->entry);
+}
+
+void rsock_leave(struct rsock *sock)
+{
+	rsock_unlock_and_put(sock);
+	wait_release_signals();
 }
 
 int rsock_set_wake_fd(struct rsock *sock, int fd)
@@ -186,13 +196,29 @@ void rsock_detach(struct rsock *sock, struct watch *watch)
 struct deadline rsock_deadline(const struct rsock *sock, int flags, int64_t timeout)
 {
 	return (struct deadline){ .timeout =
-					  sock->nonblocking || flags & MSG_DONTWAIT ? 0 : timeout };
+					  sock->nonblocking || flags & MSG_DONTWAIT ? 0 : timeout,
+				  .is_interruptible = true };
 }
 
 /* A call with a partial result gets a finite deadline, so that SA_RESTART does not resume it. */
 static int64_t end_of_sleep(const struct deadline *deadline)
 {
 	return deadline->at == NEVER && deadline->has_result ? NEVER - 1 : deadline->at;
+}
+
+static int spin(struct rsock *sock, bool holds_signals, int64_t now)
+{
+	bool is_interrupted = false;
+
+	rsock_unlock(sock);
+	if (holds_signals) {
+		wait_hold_signals();
+		is_interrupted = wait_take_signals(now - LONGEST_HOLD);
+	}
+	rsock_lock(sock);
+	if (!sock->closed)
+		sock->ops->progress(sock);
+	return is_interrupted ? -EINTR : 0;
 }
 
 static int spin_or_sleep(struct rsock *sock, struct deadline *deadline)
@@ -206,13 +232,13 @@ static int spin_or_sleep(struct rsock *sock, struct deadline *deadline)
 	}
 	if (now >= deadline->at)
 		return -EAGAIN;
-	if (now >= deadline->spin_until || sock->wake_fd < 0)
-		return sock->ops->sleep(sock, end_of_sleep(deadline));
-	rsock_unlock(sock);
-	rsock_lock(sock);
-	if (!sock->closed)
-		sock->ops->progress(sock);
-	return 0;
+	if (now < deadline->spin_until && sock->wake_fd >= 0)
+		return spin(sock, deadline->has_result, now);
+	/* Only a connected stream sleeps in ppoll(). */
+	if (deadline->is_interruptible && end_of_sleep(deadline) != NEVER &&
+	    sock->type == SOCK_STREAM && sock->wake_fd >= 0 && wait_needs_to_hold_signals())
+		return spin(sock, true, now);
+	return sock->ops->sleep(sock, end_of_sleep(deadline));
 }
 
 int rsock_await(struct rsock *sock, struct deadline *deadline)
@@ -243,8 +269,9 @@ static int await_wakeup(sem_t *wakeup, int64_t deadline)
 	const struct timespec limit = clock_timespec(deadline);
 	int failed;
 
-	if (preload_take_interruption(deadline >= NEVER - 1))
+	if (preload_take_interruption(deadline >= NEVER - 1) || wait_take_signals(NEVER))
 		return -EINTR;
+	wait_release_signals();
 	failed = deadline == NEVER ? sem_wait(wakeup)
 				   : sem_clockwait(wakeup, CLOCK_MONOTONIC, &limit);
 	return failed && errno == EINTR ? -EINTR : 0;

@@ -138,7 +138,8 @@ struct rsock {
 
 /* How long one blocking call may still wait. `at` and `spin_until` are set by the first wait. */
 struct deadline {
-	int64_t timeout; /* ns; 0 for a call that must not block */
+	int64_t timeout;       /* ns; 0 for a call that must not block */
+	bool is_interruptible; /* the caller passes -EINTR on, and ends with rsock_leave() */
 	bool waited;
 	bool has_result; /* a partial result: any signal ends the call, even with SA_RESTART */
 	int64_t spin_until;
@@ -175,6 +176,9 @@ void rsock_unlock(struct rsock *sock);
 /* Finds the socket, and takes a reference and the lock. */
 int rsock_enter(int fd, struct rsock **sock);
 void rsock_leave(struct rsock *sock);
+
+/* As rsock_leave(), in the middle of a wait for several sockets. */
+void rsock_unlock_and_put(struct rsock *sock);
 
 /* The functions from here to rsock_sleep() need the socket's lock. */
 

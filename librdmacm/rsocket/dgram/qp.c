@@ -13,6 +13,8 @@
 enum {
 	RECEIVE_SIZE = sizeof(struct ibv_grh) + DGRAM_PACKET_SIZE,
 	BATCH = 16,
+	/* UD has no flow control, so a burst needs as many buffers as UDP holds short datagrams. */
+	BURST_RECEIVES = 256,
 };
 
 static void fall_back_to_udp(struct dgram_qp *qp, const char *cause)
@@ -33,20 +35,32 @@ static void post_receive(struct dgram_qp *qp, uint32_t index)
 		fall_back_to_udp(qp, "the QP refuses receives");
 }
 
-static int choose_sizes(struct dgram_qp *qp, const struct sizes *sizes)
+static size_t size_of_buffers(uint32_t receives, uint32_t sends)
+{
+	return (size_t)receives * RECEIVE_SIZE + (size_t)sends * DGRAM_PACKET_SIZE;
+}
+
+static int open_buffers(struct dgram_qp *qp, const struct sizes *sizes)
 {
 	struct ibv_device_attr device;
 	const int ret = verbs_error(ibv_query_device(qp->id->verbs, &device));
-	uint32_t most;
+	uint32_t most, for_burst;
+	size_t size;
 
 	if (ret)
 		return ret;
 	most = (uint32_t)MAX(MIN(device.max_qp_wr, device.max_cqe / 2), 2);
-	qp->receives =
-		MIN(MIN(sizes->receive_queue, sizes->receive_buffer / DGRAM_PACKET_SIZE), most);
 	qp->sends = MIN(MIN(sizes->send_queue, sizes->send_buffer / DGRAM_PACKET_SIZE), most);
-	qp->arrivals = calloc(qp->receives, sizeof(*qp->arrivals));
-	return qp->arrivals ? 0 : -ENOMEM;
+	most = MIN(sizes->receive_queue, most);
+	qp->receives = MIN(sizes->receive_buffer / DGRAM_PACKET_SIZE, most);
+	for_burst = sizes->has_own_receive_buffer ? 0 : MIN(BURST_RECEIVES, most);
+	size = size_of_buffers(for_burst, qp->sends);
+	if (for_burst > qp->receives &&
+	    region_open_optional(&qp->buffers, qp->id->pd, size, size - 1, 0)) {
+		qp->receives = for_burst;
+		return 0;
+	}
+	return region_open(&qp->buffers, qp->id->pd, size_of_buffers(qp->receives, qp->sends), 0);
 }
 
 static int create_queues(struct dgram_qp *qp)
@@ -66,10 +80,8 @@ static int create_queues(struct dgram_qp *qp)
 	attr.send_cq = attr.recv_cq = qp->cq;
 	if (!qp->cq || rdma_create_qp(qp->id, NULL, &attr))
 		return creation_error();
-	return region_open(&qp->buffers, qp->id->pd,
-			   (size_t)qp->receives * RECEIVE_SIZE +
-				   (size_t)qp->sends * DGRAM_PACKET_SIZE,
-			   IBV_ACCESS_LOCAL_WRITE);
+	qp->arrivals = calloc(qp->receives, sizeof(*qp->arrivals));
+	return qp->arrivals ? 0 : -ENOMEM;
 }
 
 static int bind_to_port(struct dgram_qp *qp, struct rsock *sock)
@@ -107,7 +119,7 @@ static int set_up(struct dgram_qp *qp, struct rsock *sock)
 
 	if (ret)
 		return ret;
-	ret = choose_sizes(qp, &sock->sizes);
+	ret = open_buffers(qp, &sock->sizes);
 	if (ret)
 		return ret;
 	ret = create_queues(qp);

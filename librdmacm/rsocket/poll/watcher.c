@@ -112,7 +112,7 @@ static void handle_wake(struct watcher *watcher, int fd)
 		watcher_remove(watcher, sock);
 	else if (!sock->closed)
 		sock->ops->on_wake(sock);
-	rsock_leave(sock);
+	rsock_unlock_and_put(sock);
 }
 
 void watcher_collect(struct watcher *watcher)
@@ -140,7 +140,7 @@ void watcher_remove_all(struct watcher *watcher)
 
 		if (sock) {
 			watcher_remove(watcher, sock);
-			rsock_leave(sock);
+			rsock_unlock_and_put(sock);
 		}
 	}
 }

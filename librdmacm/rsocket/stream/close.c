@@ -166,14 +166,14 @@ static int abort_connection(struct stream *stream)
 int stream_dissolve(struct stream *stream)
 {
 	struct rsock *sock = &stream->sock;
-	const int cancel_state = sock->lock.cancel_state;
+	int cancel_state;
 	int ret;
 
 	if (stream->close_by)
 		return -EALREADY;
-	sock->lock.cancel_state = PTHREAD_CANCEL_DISABLE;
+	cancel_state = lock_begin_uncancellable(&sock->lock);
 	ret = abort_connection(stream);
-	sock->lock.cancel_state = cancel_state;
+	lock_end_uncancellable(&sock->lock, cancel_state);
 	if (ret)
 		return ret;
 	stream_release(stream);

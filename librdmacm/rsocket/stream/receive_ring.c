@@ -121,6 +121,7 @@ void stream_free_large_ring(struct stream *stream)
 {
 	struct region *large = &stream->qp.large_receive_ring;
 
-	if (large->bytes && !flow_uses(&stream->flow, large->bytes, large->size))
+	if (large->bytes && !offers_large_ring(stream) &&
+	    !flow_uses(&stream->flow, large->bytes, large->size))
 		region_close(large);
 }

@@ -105,7 +105,7 @@ void stream_post_unsent(struct stream *stream)
 static void count_done(struct sending *sending, uint32_t size)
 {
 	sending->done += size;
-	sending->deadline.has_result = true;
+	sending->deadline.has_result = sending->grace.has_result = true;
 	sending->grace.waited = false;
 }
 
@@ -202,6 +202,7 @@ static ssize_t send_all(struct sending *sending, int flags)
 		return refuse(stream->id, EOPNOTSUPP, "rsockets have no urgent data");
 	sending->deadline = rsock_deadline(&stream->sock, flags, stream->sock.options.send_timeout);
 	stream_begin_send(stream);
+	sending->grace = sending->deadline;
 	sending->grace.timeout = MIN(sending->deadline.timeout, LONGEST_WAIT_FOR_ROOM);
 	while (!ret) {
 		ret = check_sendable(sending);

@@ -114,17 +114,16 @@ static bool await_confirmation(struct stream *stream, int64_t timeout, bool drai
 	struct deadline deadline = { .timeout = timeout < LONGEST_CONFIRMATION
 							? LONGEST_NONBLOCKING_CONFIRMATION
 							: LONGEST_CONFIRMATION };
-	const int cancel_state = sock->lock.cancel_state;
+	const int cancel_state = lock_begin_uncancellable(&sock->lock);
 	int ret = 0;
 
-	sock->lock.cancel_state = PTHREAD_CANCEL_DISABLE;
 	stream->summary.is_awaited = !stream->qp.confirms_by_read;
 	stream_send_control(stream);
 	stream->summary.is_awaited = false;
 	while ((!ret || ret == -EINTR) &&
 	       ((drains && stream->unsent.size) || !stream_is_confirmed(stream, stream->awaited)))
 		ret = rsock_await(sock, &deadline);
-	sock->lock.cancel_state = cancel_state;
+	lock_end_uncancellable(&sock->lock, cancel_state);
 	return ret != -EAGAIN;
 }
 

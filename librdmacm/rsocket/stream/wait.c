@@ -8,6 +8,7 @@
 #include "common/fd.h"
 #include "common/verbs.h"
 #include "rsocket/core/cm_thread.h"
+#include "rsocket/core/signals.h"
 
 static void set_blocking(struct stream *stream, bool blocks)
 {
@@ -131,14 +132,14 @@ static void stop_reading_on_cancel(void *argument)
 static int block(struct ibv_comp_channel *channel, int64_t deadline)
 {
 	struct pollfd request = { .fd = channel->fd, .events = POLLIN };
-	struct timespec left;
 
 	if (preload_take_interruption(deadline >= NEVER - 1))
 		return -EINTR;
-	if (deadline == NEVER)
+	if (deadline == NEVER) {
+		wait_release_signals();
 		return comp_channel_take_event(channel);
-	left = clock_timespec(clock_ns_until(deadline));
-	return ppoll(&request, 1, &left, NULL) < 0 && errno == EINTR ? -EINTR : -EAGAIN;
+	}
+	return wait_ppoll(&request, 1, clock_ns_until(deadline), NULL) == -EINTR ? -EINTR : -EAGAIN;
 }
 
 static int sleep_on_channel(struct stream *stream, int64_t deadline)

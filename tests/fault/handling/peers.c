@@ -130,6 +130,42 @@ START_TEST(a_connected_peer_that_is_killed_disconnects)
 }
 END_TEST
 
+static int await_flushed_receive(void *id)
+{
+	struct ibv_wc wc;
+
+	return rdma_get_recv_comp(id, &wc) == 1 && wc.status == IBV_WC_WR_FLUSH_ERR ? 0 : -1;
+}
+
+/* The peer dies during the wait, or before it. */
+START_TEST(a_wait_for_a_completion_ends_when_the_peer_is_killed)
+{
+	const struct peer peer = start_peer();
+	struct rdma_cm_id *id = connect_until_deadline(&peer);
+	char buffer[8];
+	struct ibv_mr *mr = rdma_reg_msgs(id, buffer, sizeof(buffer));
+	struct background job;
+
+	finish_connecting(id, &peer);
+	assert_ok(rdma_post_recv(id, NULL, buffer, sizeof(buffer), mr));
+	if (_i) {
+		kill_peer(&peer);
+		await_queued_event(id->channel);
+	}
+	background_start(&job, await_flushed_receive, id);
+	if (!_i) {
+		usleep(3 * SHORT_MS * 1000);
+		require(!job.returned, "the wait has ended while the peer was alive");
+		kill_peer(&peer);
+	}
+	assert_ok(background_finish(&job));
+	expect_event(id, RDMA_CM_EVENT_DISCONNECTED);
+	assert_ok(rdma_dereg_mr(mr));
+	destroy_id(id);
+	await_single_thread();
+}
+END_TEST
+
 START_TEST(a_stopped_peer_costs_only_the_deadline_and_can_go_on)
 {
 	const struct peer peer = start_peer();
@@ -211,6 +247,7 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_peer_that_is_killed_during_set_up_refuses, 0, 2);
 	tcase_add_test(tests, a_connected_peer_that_is_killed_disconnects);
+	tcase_add_loop_test(tests, a_wait_for_a_completion_ends_when_the_peer_is_killed, 0, 2);
 	tcase_add_test(tests, a_stopped_peer_costs_only_the_deadline_and_can_go_on);
 	tcase_add_test(tests, ids_outlast_a_port_that_goes_down);
 }

@@ -203,7 +203,7 @@ START_TEST(a_handler_is_refused)
 	address = name_of(plain_socket(SOCK_STREAM, first_address()));
 	run_inside_allocator(connect_in_vain);
 	if (!uses_direct_connections())
-		assert_traced("is refused by TCP, and RDMA cannot connect");
+		assert_traced("a signal handler does not try RDMA after a refusal");
 }
 END_TEST
 

@@ -201,6 +201,7 @@ int connect_to(union address address)
 static struct verb_counts counts;
 static struct ibv_context_ops driver;
 static atomic_bool swallowing;
+static void (*_Atomic after_poll)(void);
 
 static int count_poll(struct ibv_cq *cq, int room, struct ibv_wc *completions)
 {
@@ -209,6 +210,8 @@ static int count_poll(struct ibv_cq *cq, int room, struct ibv_wc *completions)
 	counts.polls++;
 	for (int i = 0; i < count; i++)
 		counts.arrivals += completions[i].opcode == IBV_WC_RECV;
+	if (after_poll)
+		after_poll();
 	return count;
 }
 
@@ -230,6 +233,12 @@ const struct verb_counts *count_verbs(void)
 	}
 	close_id(id);
 	return &counts;
+}
+
+void run_at_each_poll(void (*function)(void))
+{
+	count_verbs();
+	after_poll = function;
 }
 
 void swallow_sends(void)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Which way datagrams travel. */
 #include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common.h"
@@ -134,6 +136,52 @@ START_TEST(a_busy_receiver_holds_as_many_datagrams_as_udp)
 }
 END_TEST
 
+static void receive_burst(int receiver, int report, size_t count)
+{
+	const union address address = local_address(receiver);
+	char byte;
+
+	require(write(report, &address, sizeof(address)) == sizeof(address), "cannot report");
+	while (rrecv(receiver, &byte, 1, 0) == 1)
+		require(write(report, &byte, 1) == 1, "cannot report");
+	raise(SIGSTOP);
+	for (size_t i = 0; i < count; i++)
+		require(rrecv(receiver, &byte, 1, MSG_DONTWAIT) == 1, "only %zu were kept", i);
+}
+
+/* No thread of the receiver can free a buffer meanwhile. */
+START_TEST(a_stopped_receiver_holds_a_burst_as_udp_does)
+{
+	const size_t count = 250;
+	const struct verb_counts *counts;
+	union address address;
+	int report[2], sender;
+	pid_t process;
+	char byte;
+
+	assert_ok(pipe(report));
+	process = fork();
+	if (!process) {
+		receive_burst(open_on(fabric_address(FIRST_DEVICE, AF_INET)), report[1], count);
+		_exit(EXIT_SUCCESS);
+	}
+	require(read(report[0], &address, sizeof(address)) == sizeof(address), "no receiver");
+	counts = count_verbs();
+	sender = open_on(fabric_address(FIRST_DEVICE, AF_INET));
+	while (!counts->sends) {
+		send_datagram(sender, address, 1);
+		require(read(report[0], &byte, 1) == 1, "the receiver has ended");
+	}
+	send_datagram(sender, address, 0);
+	await_stop(process);
+	for (size_t i = 0; i < count; i++)
+		send_datagram(sender, address, 1);
+	assert_ok(rclose(sender));
+	assert_ok(kill(process, SIGCONT));
+	await_clean_exit(process);
+}
+END_TEST
+
 /* A sender looks for news of its peers once in a millisecond. Upstream keeps the old QP for ever.
  */
 START_TEST(a_restarted_peer_misses_no_datagram)
@@ -256,6 +304,7 @@ static void add_tests(TCase *tests)
 		tcase_add_loop_test(tests, datagrams_move_to_rdma, 0, 2);
 		tcase_add_test(tests, a_close_loses_no_datagram);
 		tcase_add_test(tests, a_busy_receiver_holds_as_many_datagrams_as_udp);
+		tcase_add_test(tests, a_stopped_receiver_holds_a_burst_as_udp_does);
 		tcase_add_test(tests, a_restarted_peer_misses_no_datagram);
 		tcase_add_test(tests, a_peer_that_ended_unannounced_is_reached_again);
 		tcase_add_test(tests, sockets_can_share_a_port);
@@ -264,4 +313,4 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, packets_from_plain_udp_are_dropped);
 }
 
-const struct test_suite datagrams_suite = { "datagrams", FABRIC_DEVICES, add_tests, false };
+const struct test_suite datagrams_suite = { "datagrams", FABRIC_DEVICES, add_tests, true };

@@ -278,7 +278,7 @@ START_TEST(a_wait_on_a_closed_set_takes_nothing_from_its_successor)
 	assert_ends_work(ends);
 	assert_ok(repoll_ctl(set, EPOLL_CTL_ADD, ends.server, &(struct epoll_event){ 0 }));
 	background_start(&job, wait_on_set, &set);
-	background_await_sleep(&job, SYS_epoll_wait);
+	background_await_sleep(&job, SYS_epoll_pwait);
 	assert_ok(rclose(set));
 	ck_assert_int_eq(dup2(epoll_create1(0), set), set);
 	assert_ok(epoll_ctl(set, EPOLL_CTL_ADD, ready, &(struct epoll_event){ .events = EPOLLIN }));

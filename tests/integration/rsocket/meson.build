@@ -14,6 +14,7 @@ rsocket_test_sources = files(
   'rogue.c',
   'scale.c',
   'shared_port.c',
+  'signals.c',
   'sizes.c',
   'threads.c',
   'waits.c',

@@ -56,6 +56,13 @@ int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 	return NEXT(epoll_wait)(epfd, events, maxevents, timeout);
 }
 
+int epoll_pwait(int epfd, struct epoll_event *events, int maxevents, int timeout,
+		const sigset_t *ss)
+{
+	calls.epoll_waits++;
+	return NEXT(epoll_pwait)(epfd, events, maxevents, timeout, ss);
+}
+
 int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
 {
 	calls.epoll_controls++;
@@ -224,7 +231,7 @@ END_TEST
 
 START_TEST(a_wake_up_from_repoll_takes_two_waits)
 {
-	struct waker waker = { { .task = gettid() }, SYS_epoll_wait, NULL, -1 };
+	struct waker waker = { { .task = gettid() }, SYS_epoll_pwait, NULL, -1 };
 	const int set = repoll_create(0);
 	struct epoll_event event;
 	struct background job;

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * RDMA_OPTION_ID_AUTO_FLUSH. On InfiniBand and RoCE a peer's disconnect only queues an event, and
+ * the QP's receives wait until the program has called rdma_disconnect(). Nobody reads the events of
+ * a synchronous id whose thread sleeps on a CQ. The watch leaves the event for the program too.
+ */
+#include "cm/qp/qp.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+
+#include "common/event_loop.h"
+
+/* The acknowledgement of a last send can be slower than the disconnect that follows it. */
+#define FLUSH_DELAY (100 * NS_PER_MS)
+
+struct peer_watch {
+	struct id_watch base;
+	struct id *id;
+	struct fd_watch channel;
+	struct timer timer;
+	atomic_bool is_ending;
+};
+
+static void check_soon(struct peer_watch *watch)
+{
+	if (!watch->is_ending)
+		event_loop_set_timer(&watch->timer, clock_ns_after(FLUSH_DELAY));
+}
+
+static void on_event(struct fd_watch *channel)
+{
+	check_soon(container_of(channel, struct peer_watch, channel));
+}
+
+/* The kernel has attributes for RTS only until it has received a disconnect request. */
+static bool has_lost_peer(const struct id *id)
+{
+	struct ib_uverbs_qp_attr attr;
+
+	return ucma_init_qp_attr(id_handle(id), IBV_QPS_RTS, &attr) == -EINVAL;
+}
+
+static void on_timer(struct timer *timer)
+{
+	struct peer_watch *watch = container_of(timer, struct peer_watch, timer);
+	struct id *id = watch->id;
+
+	if (!lock_try(&id->lock)) {
+		check_soon(watch);
+		return;
+	}
+	if (id->pub.qp && id->pub.qp->state != IBV_QPS_ERR && has_lost_peer(id)) {
+		trace_info(id, "the peer has disconnected, so the QP's requests are flushed");
+		qp_fail(id);
+	}
+	lock_release(&id->lock);
+}
+
+static void end_watch(struct id *id)
+{
+	struct peer_watch *watch = container_of(id->peer_watch, struct peer_watch, base);
+
+	watch->is_ending = true;
+	event_loop_unwatch(&watch->channel);
+	event_loop_await(&watch->channel);
+	event_loop_await(&watch->timer);
+	/* No callback sets the timer from here on, but one may have begun to run. */
+	event_loop_set_timer(&watch->timer, NEVER);
+	event_loop_await(&watch->timer);
+	free(watch);
+	id->peer_watch = NULL;
+	event_loop_put();
+}
+
+static bool needs_watch(const struct id *id)
+{
+	return id->synchronous && (id->state == ID_CONNECTED || id->state == ID_CLOSED) &&
+	       id->pub.qp && !id_is_datagram(id) && !id->device->is_iwarp;
+}
+
+int qp_watch_peer(struct id *id)
+{
+	struct peer_watch *watch;
+	int ret;
+
+	if (id->peer_watch || !needs_watch(id))
+		return 0;
+	watch = calloc(1, sizeof(*watch));
+	ret = watch ? event_loop_join("rdmacm-flush") : -ENOMEM;
+	if (ret) {
+		free(watch);
+		return ret;
+	}
+	watch->id = id;
+	watch->channel.ready = on_event;
+	watch->timer.expired = on_timer;
+	watch->base.end = end_watch;
+	id->peer_watch = &watch->base;
+	/* Another thread may have read the event already. */
+	check_soon(watch);
+	ret = event_loop_watch(&watch->channel, id->pub.channel->fd, EPOLLIN | EPOLLET);
+	if (ret)
+		end_watch(id);
+	return ret;
+}
