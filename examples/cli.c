@@ -29,6 +29,13 @@ enum {
 
 static int current_option;
 
+void show_version(void)
+{
+	if (printf("%s " RDMA_CM_VERSION "\n", program_invocation_short_name) < 0 || fflush(stdout))
+		err(EXIT_FAILURE, "cannot write the output");
+	exit(EXIT_SUCCESS);
+}
+
 void suggest_help(void)
 {
 	fprintf(stderr, "Try '%s --help'.\n", program_invocation_short_name);
@@ -50,17 +57,23 @@ int next_long_option(int argc, char **argv, const char *letters, const struct op
 	current_option = getopt_long(argc, argv, letters, names, NULL);
 	if (current_option == '?')
 		suggest_help();
+	if (current_option == OPTION_VERSION)
+		show_version();
 	return current_option;
 }
 
 int next_option(int argc, char **argv, const char *letters, const char *help)
 {
-	static const struct option long_options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+	static const struct option long_options[] = {
+		{ "help", no_argument, NULL, 'h' },
+		VERSION_OPTION,
+		{ 0 },
+	};
 	char with_help[64];
 
 	snprintf(with_help, sizeof(with_help), "%sh", letters);
 	if (next_long_option(argc, argv, with_help, long_options) == 'h') {
-		printf("%s  -h, --help  show this text\n", help);
+		printf("%s  -h, --help  show this text\n  --version   show the version\n", help);
 		exit(EXIT_SUCCESS);
 	}
 	if (current_option == -1) {

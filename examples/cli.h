@@ -9,10 +9,19 @@
 
 #define EXIT_USAGE 2
 
-/* getopt() plus -h and --help, which print @help. Anything unknown is a usage error. */
+/* For a table of long options. next_long_option() answers this one itself. */
+#define OPTION_VERSION 0x100
+#define VERSION_OPTION                                       \
+	{                                                    \
+		"version", no_argument, NULL, OPTION_VERSION \
+	}
+
+/* getopt() plus --version, and -h and --help, which print @help. The rest is a usage error. */
 int next_option(int argc, char **argv, const char *letters, const char *help);
 /* getopt_long(), for programs that take operands. An unknown option is a usage error. */
 int next_long_option(int argc, char **argv, const char *letters, const struct option *names);
+/* Prints the program's name and release, and exits. */
+_Noreturn void show_version(void);
 /* Both exit with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void suggest_help(void);

@@ -26,7 +26,8 @@ static const char help[] =
 	"  -t, --qp-type TYPE      rc, uc, ud, xrc-send or xrc-recv (default: suits the space)\n"
 	"  -P, --port-space SPACE  tcp, udp, ib or ipoib (default: tcp, or udp for ud)\n"
 	"  -s, --source ADDRESS    the local address to start from\n"
-	"  -h, --help              show this text\n";
+	"  -h, --help              show this text\n"
+	"  --version               show the version\n";
 
 struct query {
 	const char *node, *service, *source;
@@ -85,6 +86,8 @@ static void take_option(struct query *query, int option, const char *word)
 	case 'h':
 		fputs(help, stdout);
 		exit(EXIT_SUCCESS);
+	case OPTION_VERSION:
+		show_version();
 	case 'j':
 		query->json = true;
 		break;
@@ -141,6 +144,7 @@ static void parse_query(int argc, char **argv, struct query *query)
 		{ "port-space", required_argument, NULL, 'P' },
 		{ "source", required_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
+		VERSION_OPTION,
 		{ 0 },
 	};
 	int option;

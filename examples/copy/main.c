@@ -20,7 +20,8 @@ static const char help[] =
 	"  -b ADDRESS  local address to bind to\n" FORMAT_HELP
 	"  -d DIR      the server stores files only under this directory (default: .)\n"
 	"  -w SECONDS  the server drops a client that is silent so long (default 60; 0: never)\n"
-	"  -h, --help  show this text\n";
+	"  -h, --help  show this text\n"
+	"  --version   show the version\n";
 
 /* Cuts SERVER[:DESTINATION] in two. Returns the destination, or NULL. */
 static const char *split_target(char *target, const char **server)
@@ -44,7 +45,11 @@ static const char *split_target(char *target, const char **server)
 
 int main(int argc, char **argv)
 {
-	static const struct option names[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+	static const struct option names[] = {
+		{ "help", no_argument, NULL, 'h' },
+		VERSION_OPTION,
+		{ 0 },
+	};
 	struct address_spec spec = { .port = DEFAULT_PORT,
 				     .port_space = RDMA_PS_TCP,
 				     .qp_type = IBV_QPT_RC };

@@ -20,6 +20,7 @@ static const char help[] =
 	"  -g, --gid         ADDRESS is an InfiniBand GID\n"
 	"  -t, --timeout MS  the time for each port, and for ADDRESS (default 10000)\n"
 	"  -h, --help        show this text\n"
+	"  --version         show the version\n"
 	"\n"
 	"Exit status: 0 if all is well, 1 for errors, 2 for wrong usage, 3 for warnings only.\n";
 
@@ -36,6 +37,7 @@ static struct options parse_options(int argc, char **argv)
 		{ "gid", no_argument, NULL, 'g' },
 		{ "timeout", required_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
+		VERSION_OPTION,
 		{ 0 },
 	};
 	struct options options = { .timeout_ms = 10000 };

@@ -98,6 +98,9 @@ enum rdma_port_space {
 /* The default qkey of datagram QPs and multicast groups. */
 #define RDMA_UDP_QKEY 0x01234567
 
+/* The release of rdma-cm that these headers belong to. Upstream's do not define it. */
+#define RDMA_CM_VERSION "0.2.0"
+
 /* Feature macros, for programs that are also built against upstream's headers. */
 #define RDMA_CMA_HAS_QKEY	1 /* rdma_conn_param.qkey and RDMA_OPTION_ID_QKEY */
 #define RDMA_CMA_HAS_IP_HEADER	1 /* rdma_parse_ip_header() */
@@ -490,6 +493,17 @@ typedef void (*rdma_log_callback)(void *context, enum rdma_log_level level, cons
  * See: rdma_event_status_str()
  */
 int rdma_set_log_callback(enum rdma_log_level level, rdma_log_callback callback, void *context);
+
+/**
+ * rdma_cm_version() - the release of the library that is running
+ *
+ * It can differ from RDMA_CM_VERSION, which is the release that the program was built against.
+ * Upstream's library lacks this call.
+ *
+ * Return: a constant string of three numbers with dots between them.
+ * See: rdma_set_log_callback()
+ */
+const char *rdma_cm_version(void);
 
 /**
  * rdma_create_id() - create an id

@@ -15,6 +15,7 @@ cm_sources = files(
   'api/option.c',
   'api/resolve.c',
   'api/route.c',
+  'api/version.c',
   'device/context.c',
   'device/device.c',
   'device/doorbell.c',

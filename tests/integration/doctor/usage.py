@@ -8,8 +8,8 @@ def help_names_every_option_and_status():
     for option in "--help", "-h":
         lines = text(OK, option)
         assert lines[0].startswith("Usage: rdma_doctor "), lines
-        named = [line.split()[1] for line in lines if line.startswith("  -")]
-        same(named, ["--json", "--gid", "--timeout", "--help"])
+        named = ["--" + line.split("--")[1].split()[0] for line in lines if line.startswith("  -")]
+        same(named, ["--json", "--gid", "--timeout", "--help", "--version"])
         assert lines[-1].startswith("Exit status"), lines
 
 

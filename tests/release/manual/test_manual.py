@@ -20,7 +20,8 @@ NEWER_PAGES = ["rdma_freeaddrinfo.3", "rdma_query_addrinfo.3", "rdma_resolve_add
 FOREIGN_PAGES = {"rdma.8", "read.2", "readv.2", "recv.2", "recvfrom.2", "recvmsg.2", "rename.2",
                  "rxe.7"}
 # These set no errno, though they return something.
-INFALLIBLE = {"rdma_event_status_str.3", "rdma_event_str.3", "rdma_get_dst_port.3",
+INFALLIBLE = {"rdma_cm_version.3",
+              "rdma_event_status_str.3", "rdma_event_str.3", "rdma_get_dst_port.3",
               "rdma_get_local_addr.3", "rdma_get_peer_addr.3", "rdma_get_src_port.3",
               "rdma_seterrno.3"}
 
