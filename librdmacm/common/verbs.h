@@ -8,8 +8,24 @@
 #include "common/macros.h"
 
 enum {
-	SIW_VENDOR_ID = 0x626d74
+	SIW_VENDOR_ID = 0x626d74,
+	/*
+	 * A refused send queue that is longer than this is worth halving. mlx5's max_qp_wr may
+	 * count 64-byte blocks, of which each request takes several.
+	 */
+	SHORT_SEND_QUEUE = 1024,
+	/* Omni-Path's paths have two MTUs beyond those of enum ibv_mtu. */
+	OPA_MTU_8192 = 6,
+	OPA_MTU_10240 = 7,
 };
+
+/* The size that a path's MTU stands for, or 0 if there is no such MTU. */
+static inline uint32_t mtu_bytes(unsigned int mtu)
+{
+	if (mtu == OPA_MTU_10240)
+		return 10240;
+	return mtu >= IBV_MTU_256 && mtu <= OPA_MTU_8192 ? 128U << mtu : 0;
+}
 
 /* As the verbs of these names, but they retry if Soft-iWARP's provider refuses an mmap offset. */
 struct ibv_cq *verbs_create_cq(struct ibv_context *verbs, int entries, void *context,

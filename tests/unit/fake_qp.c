@@ -49,6 +49,8 @@ static void keep_payload(struct send *send, const struct ibv_send_wr *request)
 {
 	const struct ibv_sge *sge = request->sg_list;
 
+	/* irdma gives the adapter the first SGE even if there is to be none. */
+	require(request->num_sge || !sge || !sge->length);
 	if (!request->num_sge)
 		return;
 	require(request->num_sge == 1 && sge->length);
@@ -79,6 +81,8 @@ static void take_send(const struct ibv_send_wr *request)
 		fake.messages++;
 		return;
 	}
+	/* Adapters may treat key 0 specially, even in a write of no bytes. */
+	require(request->wr.rdma.rkey);
 	fake.to = (struct remote_sge){ request->wr.rdma.remote_addr, request->wr.rdma.rkey,
 				       send->size };
 	fake.bytes = send->copy;
@@ -107,6 +111,7 @@ static int post_recv(struct ibv_qp *verbs_qp, struct ibv_recv_wr *request,
 	for (; request; request = request->next) {
 		require(fake.receives < stream_qp_receive_entries(&fake.qp));
 		require(request->num_sge == fake.qp.iwarp);
+		require(request->num_sge || !request->sg_list);
 		receives[(received + fake.receives++) % ENTRIES] =
 			(struct receive){ request->wr_id,
 					  request->num_sge ? registered(request->sg_list) : NULL };
@@ -192,6 +197,7 @@ void fake_qp_open(struct sizes sizes, bool iwarp)
 	struct stream_qp *qp = &fake.qp;
 
 	*qp = (struct stream_qp){ .ibv_qp = &verbs_qp, .cq = &cq, .sizes = sizes, .iwarp = iwarp };
+	qp->peer_table = (struct remote_sge){ 0x1000, 5, WIRE_SLOTS };
 	qp->large_send_ring = make_region(1, sizes.send_buffer);
 	if (iwarp)
 		qp->receive_words =

@@ -58,11 +58,13 @@ static int create_qp(struct rings *rings, struct rdma_cm_id *id)
 		.cap = { SEND_QUEUE, MOVE_CREDITS, 1, 1, WANTED_INLINE },
 	};
 
-	/* No verb reports the inline limit, so try WANTED_INLINE and then 0. */
+	/* No verb reports the inline limit, which is 48 bytes on Intel's X722. */
 	while (rdma_create_qp(id, rings->pd, &attr)) {
 		if (!attr.cap.max_inline_data || errno == ENOMEM)
 			return creation_error();
-		attr.cap.max_inline_data = 0;
+		attr.cap.max_inline_data = attr.cap.max_inline_data > sizeof(struct move_message)
+						   ? sizeof(struct move_message)
+						   : 0;
 	}
 	rings->qp = id->qp;
 	rings->inline_size = attr.cap.max_inline_data;

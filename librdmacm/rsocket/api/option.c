@@ -11,6 +11,7 @@
 #include "common/clock.h"
 #include "common/macros.h"
 #include "common/trace.h"
+#include "common/verbs.h"
 #include "rsocket/stream/stream.h"
 
 enum {
@@ -285,7 +286,7 @@ static const struct ibv_sa_path_rec *path_of(const struct stream *stream)
 
 static uint32_t mtu_of(const struct stream *stream)
 {
-	return path_of(stream) ? 128U << (path_of(stream)->mtu & 7) : USUAL_MTU;
+	return path_of(stream) ? mtu_bytes(path_of(stream)->mtu) : USUAL_MTU;
 }
 
 static int get_route(const struct stream *stream, void *value, socklen_t *size)

@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/trace.h"
+#include "common/verbs.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/proto/address.h"
 
@@ -178,7 +179,8 @@ static int describe_route(const struct rdma_cm_id *id, struct ibv_ah_attr *attr)
 	if (port.link_layer != IBV_LINK_LAYER_ETHERNET) {
 		attr->dlid = be16toh(path->dlid);
 		attr->src_path_bits = (uint8_t)(be16toh(path->slid) & ((1U << port.lmc) - 1));
-		if (path->hop_limit <= 1 && !(port.flags & IBV_QPF_GRH_REQUIRED))
+		/* A hop limit of 1 is how the subnet administrator asks for a GRH. */
+		if (!path->hop_limit && !(port.flags & IBV_QPF_GRH_REQUIRED))
 			return 0;
 	}
 	ret = find_gid_index(id, &path->sgid, port.gid_tbl_len);
@@ -202,7 +204,7 @@ static int use_route(struct dgram_peer *peer)
 		return ret;
 	forget_route(peer);
 	peer->ah = verbs_new(ibv_create_ah(own->pd, &attr));
-	peer->mtu = (size_t)128 << (id->route.path_rec->mtu & 7);
+	peer->mtu = mtu_bytes(id->route.path_rec->mtu);
 	return peer->ah ? 0 : last_error();
 }
 

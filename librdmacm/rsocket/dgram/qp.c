@@ -78,8 +78,13 @@ static int create_queues(struct dgram_qp *qp)
 		qp->cq = verbs_create_cq(qp->id->verbs, (int)(qp->sends + qp->receives), NULL,
 					 qp->channel);
 	attr.send_cq = attr.recv_cq = qp->cq;
-	if (!qp->cq || rdma_create_qp(qp->id, NULL, &attr))
+	if (!qp->cq)
 		return creation_error();
+	while (rdma_create_qp(qp->id, NULL, &attr)) {
+		if (errno == ENOMEM || qp->sends <= SHORT_SEND_QUEUE)
+			return creation_error();
+		attr.cap.max_send_wr = qp->sends /= 2;
+	}
 	qp->arrivals = calloc(qp->receives, sizeof(*qp->arrivals));
 	return qp->arrivals ? 0 : -ENOMEM;
 }

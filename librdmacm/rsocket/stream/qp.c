@@ -31,6 +31,22 @@ static int fit_device(struct stream_qp *qp, struct ibv_context *verbs)
 	return 0;
 }
 
+/* No query tells how much can go inline, or how long a send queue can really be. */
+static bool ask_for_less(struct stream_qp *qp, struct ibv_qp_cap *cap)
+{
+	if (cap->max_inline_data) {
+		cap->max_inline_data =
+			cap->max_inline_data > MAX_CONTROL_SIZE ? cap->max_inline_data / 2 : 0;
+		return true;
+	}
+	if (qp->sizes.send_queue <= SHORT_SEND_QUEUE)
+		return false;
+	qp->sizes.send_queue /= 2;
+	cap->max_send_wr = stream_qp_send_entries(qp);
+	cap->max_inline_data = qp->sizes.inline_data;
+	return true;
+}
+
 static int create_qp(struct stream_qp *qp, struct rdma_cm_id *id)
 {
 	struct ibv_qp_init_attr attr = {
@@ -44,14 +60,9 @@ static int create_qp(struct stream_qp *qp, struct rdma_cm_id *id)
 			 .max_inline_data = qp->sizes.inline_data },
 	};
 
-	/* No query tells how much can go inline. */
-	while (rdma_create_qp(id, qp->pd, &attr)) {
-		if (!attr.cap.max_inline_data || errno == ENOMEM)
+	while (rdma_create_qp(id, qp->pd, &attr))
+		if (errno == ENOMEM || !ask_for_less(qp, &attr.cap))
 			return creation_error();
-		attr.cap.max_inline_data = attr.cap.max_inline_data > MAX_CONTROL_SIZE
-						   ? attr.cap.max_inline_data / 2
-						   : 0;
-	}
 	qp->ibv_qp = id->qp;
 	qp->sizes.inline_data = MIN(attr.cap.max_inline_data, MAX_INLINE);
 	return 0;

@@ -40,7 +40,8 @@ void stream_qp_replenish(struct stream_qp *qp)
 			requests[i] = (struct ibv_recv_wr){
 				.wr_id = qp->next_receive,
 				.next = i + 1 < count ? &requests[i + 1] : NULL,
-				.sg_list = &words[i],
+				/* irdma reads the first SGE of any list, whatever num_sge says. */
+				.sg_list = qp->iwarp ? &words[i] : NULL,
 				.num_sge = qp->iwarp,
 			};
 			if (qp->iwarp)
@@ -267,6 +268,12 @@ static struct ibv_send_wr write_to(uint64_t addr, uint32_t key)
 	return (struct ibv_send_wr){ .opcode = IBV_WR_RDMA_WRITE, .wr.rdma = { addr, key } };
 }
 
+/* No key should be checked in a write of no bytes, but some adapters treat key 0 specially. */
+static struct ibv_send_wr empty_write(const struct stream_qp *qp)
+{
+	return write_to(qp->peer_table.addr, qp->peer_table.key);
+}
+
 /* Skips a short tail of the ring: writes that fit there would go inline, and never get past it. */
 static void advance_send_ring(struct stream_qp *qp, uint32_t size)
 {
@@ -302,7 +309,8 @@ void stream_qp_write(struct stream_qp *qp, struct cursor *cursor, struct remote_
 void stream_qp_send_control(struct stream_qp *qp, const struct control_message *message,
 			    unsigned int flags)
 {
-	struct ibv_send_wr write = write_to(message->addr, message->key);
+	struct ibv_send_wr write =
+		message->size ? write_to(message->addr, message->key) : empty_write(qp);
 	struct ibv_sge sge;
 
 	attach_short_payload(qp, &write, &sge, &message->payload, message->size);
@@ -312,7 +320,7 @@ void stream_qp_send_control(struct stream_qp *qp, const struct control_message *
 
 void stream_qp_probe(struct stream_qp *qp)
 {
-	struct ibv_send_wr write = write_to(0, 0);
+	struct ibv_send_wr write = empty_write(qp);
 
 	/* A full queue needs no probe, since it has a signalled request in it. */
 	if (stream_qp_has_control_room(qp))
