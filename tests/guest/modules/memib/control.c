@@ -114,9 +114,11 @@ static unsigned long get_counter(unsigned int counter)
 	return READ_ONCE(memib_counters[counter]);
 }
 
-#define CONTROL(file_name, file_mode, ...)                                              \
-	(&(struct control){ { { .name = #file_name, .mode = file_mode }, show, store }, \
-			    __VA_ARGS__ }                                               \
+#define CONTROL(file_name, file_mode, ...)                                       \
+	(&(struct control){ { .attr = { .name = #file_name, .mode = file_mode }, \
+			      .show = show,                                      \
+			      .store = store },                                  \
+			    __VA_ARGS__ }                                        \
 		  .file.attr)
 #define SETTING(name, kind, index, maximum) \
 	CONTROL(name, 0644, index, maximum, get_##kind, set_##kind)
@@ -132,12 +134,13 @@ static unsigned long get_counter(unsigned int counter)
 static const struct attribute_group *directories[] = {
 	DIRECTORY(NULL, SETTING(plugged, plugged, REMOVABLE_DEVICE, 1),
 		  SETTING(disassociate, switch, DISASSOCIATE, 1),
-		  SETTING(sa_silent, switch, SA_SILENT, 1),
+		  SETTING(sa_silent, switch, SA_SILENT, 1), &memib_sa_services_file.attr,
 		  SETTING(multicast_loop, switch, MULTICAST_LOOP, 1)),
 	PORT_DIRECTORY(1),
 	PORT_DIRECTORY(2),
 	PORT_DIRECTORY(3),
 	DIRECTORY("counters", COUNTER(path_queries, MEMIB_PATH_QUERIES),
+		  COUNTER(service_queries, MEMIB_SERVICE_QUERIES),
 		  COUNTER(multicast_joins, MEMIB_MULTICAST_JOINS),
 		  COUNTER(multicast_sends, MEMIB_MULTICAST_SENDS),
 		  COUNTER(user_multicast_sends, MEMIB_USER_MULTICAST_SENDS),

@@ -13,5 +13,6 @@
 #include "sa.c"
 #include "sa_group.c"
 #include "sa_path.c"
+#include "sa_service.c"
 #include "srq.c"
 #include "ud.c"

@@ -5,6 +5,10 @@
 
 #include "memib.h"
 
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(7, 3, 0)
+#define ib_umem_get ib_umem_get_va
+#endif
+
 struct memib_mr {
 	struct ib_mr ib;
 	int access;
@@ -74,6 +78,9 @@ static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 }
 
 static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 17, 0)
+				 struct ib_dmah *dma_handle,
+#endif
 				 struct ib_udata *udata)
 {
 	struct memib_mr *mr = new_region(pd, access);

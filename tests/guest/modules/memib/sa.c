@@ -4,7 +4,6 @@
 
 #define RESPONSE_TIME		     16	     /* 4.096 us << 16 = 268 ms */
 #define SUPPORTS_SEND_ONLY_FULL_JOIN BIT(12) /* in the second capability mask */
-#define ATTRIBUTE_OFFSET_UNIT	     8
 
 bool memib_sa_silent;
 
@@ -18,20 +17,14 @@ static enum sa_status describe_class(struct sa_mad *mad)
 	return SA_OK;
 }
 
-/* A table is an RMPP transfer. With one path at most, it always fits one segment. */
+/* With one path at most, the table always fits one segment. */
 static enum sa_status list_paths(struct sa_mad *mad, struct memib_port *asker)
 {
 	enum sa_status status = memib_sa_path(&mad->path, mad->sa.comp_mask, asker);
 
-	mad->rmpp = (struct ib_rmpp_hdr){
-		.rmpp_version = IB_MGMT_RMPP_VERSION,
-		.rmpp_type = IB_MGMT_RMPP_TYPE_DATA,
-		.rmpp_rtime_flags =
-			IB_MGMT_RMPP_FLAG_ACTIVE | IB_MGMT_RMPP_FLAG_FIRST | IB_MGMT_RMPP_FLAG_LAST,
-		.seg_num = cpu_to_be32(1),
-		.paylen_newwin = cpu_to_be32(sizeof(mad->sa) + (status ? 0 : sizeof(mad->path))),
-	};
-	mad->sa.attr_offset = cpu_to_be16(sizeof(mad->path) / ATTRIBUTE_OFFSET_UNIT);
+	memib_sa_frame_segment(
+		mad, 1, IB_MGMT_RMPP_FLAG_ACTIVE | IB_MGMT_RMPP_FLAG_FIRST | IB_MGMT_RMPP_FLAG_LAST,
+		sizeof(mad->sa) + (status ? 0 : sizeof(mad->path)), sizeof(mad->path));
 	return status == SA_NO_RECORDS ? SA_OK : status;
 }
 
@@ -46,6 +39,8 @@ static enum sa_status serve(struct sa_mad *mad, struct memib_port *asker)
 		return memib_sa_path(&mad->path, mad->sa.comp_mask, asker);
 	case REQUEST(IB_SA_METHOD_GET_TABLE, IB_SA_ATTR_PATH_REC):
 		return list_paths(mad, asker);
+	case REQUEST(IB_SA_METHOD_GET_TABLE, IB_SA_ATTR_SERVICE_REC):
+		return memib_sa_list_services(mad, asker);
 	case REQUEST(IB_MGMT_METHOD_SET, IB_SA_ATTR_MC_MEMBER_REC):
 		return memib_sa_join(&mad->member, mad->sa.comp_mask, asker);
 	case REQUEST(IB_SA_METHOD_DELETE, IB_SA_ATTR_MC_MEMBER_REC):
@@ -61,10 +56,12 @@ bool memib_sa_answer(struct sa_mad *mad, struct memib_port *asker)
 
 	if (READ_ONCE(memib_sa_silent))
 		return false;
-	/* The RMPP types after DATA acknowledge or abort a table. */
-	if (header->mgmt_class != IB_MGMT_CLASS_SUBN_ADM ||
-	    (header->method & IB_MGMT_METHOD_RESP) || mad->rmpp.rmpp_type > IB_MGMT_RMPP_TYPE_DATA)
+	if (header->mgmt_class != IB_MGMT_CLASS_SUBN_ADM || (header->method & IB_MGMT_METHOD_RESP))
 		return false;
+	/* The RMPP types after DATA acknowledge or abort a table. */
+	if (mad->rmpp.rmpp_type > IB_MGMT_RMPP_TYPE_DATA)
+		return mad->rmpp.rmpp_type == IB_MGMT_RMPP_TYPE_ACK &&
+		       memib_sa_next_segment(mad, asker);
 	header->status = cpu_to_be16(serve(mad, asker));
 	if (header->method == IB_MGMT_METHOD_SET)
 		header->method = IB_MGMT_METHOD_GET;

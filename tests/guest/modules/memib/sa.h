@@ -67,6 +67,18 @@ struct sa_member {
 };
 static_assert(sizeof(struct sa_member) == 56);
 
+struct sa_service {
+	__be64 id;
+	union ib_gid gid;
+	__be16 pkey;
+	u8 reserved[2];
+	__be32 lease;
+	u8 key[16];
+	char name[64];
+	u8 data[64];
+};
+static_assert(sizeof(struct sa_service) == 176);
+
 struct sa_mad {
 	struct ib_mad_hdr header;
 	struct ib_rmpp_hdr rmpp;
@@ -75,10 +87,25 @@ struct sa_mad {
 		struct ib_class_port_info class_info;
 		struct sa_path path;
 		struct sa_member member;
+		struct sa_service service;
 		u8 bytes[IB_MGMT_SA_DATA];
 	};
 };
 static_assert(sizeof(struct sa_mad) == IB_MGMT_MAD_SIZE);
+
+/* Makes the answer a segment of a table, which travels as an RMPP transfer. */
+static inline void memib_sa_frame_segment(struct sa_mad *mad, u32 number, u8 flags, u32 payload,
+					  size_t record_size)
+{
+	mad->rmpp = (struct ib_rmpp_hdr){
+		.rmpp_version = IB_MGMT_RMPP_VERSION,
+		.rmpp_type = IB_MGMT_RMPP_TYPE_DATA,
+		.rmpp_rtime_flags = flags,
+		.seg_num = cpu_to_be32(number),
+		.paylen_newwin = cpu_to_be32(payload),
+	};
+	mad->sa.attr_offset = cpu_to_be16(record_size / sizeof(u64));
+}
 
 enum sa_status memib_sa_path(struct sa_path *path, ib_sa_comp_mask given, struct memib_port *asker);
 
@@ -88,7 +115,12 @@ enum sa_status memib_sa_leave(struct sa_member *member, const struct memib_port 
 void memib_sa_forget_port(const struct memib_port *port);
 unsigned int memib_sa_broadcast_groups(const struct memib_port *port);
 
-/* False if the datagram is not a request, and so gets no answer. */
+extern struct device_attribute memib_sa_services_file;
+enum sa_status memib_sa_list_services(struct sa_mad *mad, const struct memib_port *asker);
+/* Turns a segment or its acknowledgement into the next segment. False if none is due. */
+bool memib_sa_next_segment(struct sa_mad *mad, const struct memib_port *asker);
+
+/* False if the datagram gets no answer. */
 bool memib_sa_answer(struct sa_mad *mad, struct memib_port *asker);
 
 #endif

@@ -71,7 +71,9 @@ static void ask_administrator(struct memib_qp *qp)
 	datagram.wc.slid = MEMIB_SM_LID;
 	datagram.wc.src_qp = be32_to_cpu(IB_QP1);
 	datagram.wc.wc_flags = 0;
-	deliver(qp);
+	do
+		deliver(qp);
+	while (memib_sa_next_segment(&datagram.mad, memib_qp_port(qp)));
 }
 
 static void send_to_group(struct memib_qp *qp)
