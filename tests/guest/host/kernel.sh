@@ -2,21 +2,11 @@
 # shellcheck shell=bash disable=SC2154 # cache.sh sets guest_dir
 # The guest's kernel and initramfs.
 
-# pick_kernel default|newest: NAME=VERSION of the image package.
+# pick_kernel: NAME=VERSION of the image package that the host's Debian installs by default.
 pick_kernel() {
 	local name
-	case $1 in
-	default)
-		name=$(apt-cache depends linux-image-amd64 |
-			awk '$1 == "Depends:" && $2 ~ /^linux-image-/ { print $2 }') || true
-		;;
-	newest)
-		# The flavours (cloud, rt) put a word in front of "amd64".
-		name=$(apt-cache pkgnames linux-image- |
-			grep -E '^linux-image-[0-9]+\.[0-9]+\.[0-9]+.*[0-9]-amd64$' |
-			sort -V | tail -n 1) || true
-		;;
-	esac
+	name=$(apt-cache depends linux-image-amd64 |
+		awk '$1 == "Depends:" && $2 ~ /^linux-image-/ { print $2 }') || true
 	[[ $name ]] || die "the package lists hold no Debian kernel; try apt-get update"
 	with_versions "$name"
 }
@@ -65,7 +55,11 @@ kernel() {
 	local package
 	[[ $1 == default || $1 == newest ]] || die "no kernel '$1'; choose default or newest"
 	need_programs depmod modprobe xz
-	package=$(ask_apt pick_kernel "$1")
+	if [[ $1 == newest ]]; then
+		backport_kernel
+		return
+	fi
+	package=$(ask_apt pick_kernel)
 	cached "kernel-$(declare -f unpack unpack_kernel extract_image | digest "$package")" \
 		unpack_kernel "$package"
 }

@@ -16,6 +16,10 @@ header_packages() {
 # kernel_headers KERNEL: prints the directory that holds them.
 kernel_headers() {
 	local versions packages
+	if [[ -d $1/headers ]]; then
+		printf '%s\n' "$1/headers"
+		return
+	fi
 	versions=$(ask_apt header_packages "$(<"$1/release")" "$(<"$1/version")")
 	mapfile -t packages <<<"$versions"
 	cached "headers-$(declare -f unpack | digest "$versions")" unpack "${packages[@]}"
@@ -47,7 +51,10 @@ build_module() {
 	[[ ! ${TMPDIR-} =~ ^/[[:alnum:]/._-]+$ ]] || plain=$TMPDIR
 	scratch=$(mktemp -d -p "$plain" rdma-cm-module.XXXXXX)
 	trap 'rm -rf -- "$scratch"' EXIT
-	cp -a -- "$headers/usr" "$scratch/"
+	mkdir "$scratch/usr"
+	cp -a -- "$headers/usr/src" "$scratch/usr/"
+	# A backport's headers come with their compiler.
+	ln -s -- "$headers"/usr/{bin,lib,libexec} "$scratch/usr/"
 	sed -i "s,/usr/src/,$scratch&,g" "$scratch/usr/src/linux-headers-$release/Makefile"
 	cp -r -- "$module" "$scratch/module"
 	if [[ -f $module/kernel-source ]]; then
@@ -61,7 +68,8 @@ build_module() {
 	done
 	say "building ${module##*/} for Linux $release"
 	# A clean environment: Kbuild would obey the caller's MAKEFLAGS, ARCH and so on.
-	env -i PATH="$PATH" make -s -j "$(nproc)" -C "$scratch/usr/src/linux-headers-$release" \
+	env -i PATH="$scratch/usr/bin:$PATH" make -s -j "$(nproc)" \
+		-C "$scratch/usr/src/linux-headers-$release" \
 		M="$scratch/module" CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS=-g0 modules ||
 		die "cannot build ${module##*/}"
 	cp -- "$scratch"/module/*.ko .

@@ -12,6 +12,11 @@ export RDMA_TEST_PEER_NETNS=/proc/1/ns/net
 
 port_count=2
 
+# load_checksum MODULE: the drivers of Linux 6.1 need it. Linux 7 has no such module.
+load_checksum() {
+	modprobe -q "$1" || true
+}
+
 # link_commands NETDEV ADDR ADDR6
 link_commands() {
 	echo "link add $1 type dummy"
