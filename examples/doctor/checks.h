@@ -3,7 +3,8 @@
 #ifndef DOCTOR_CHECKS_H
 #define DOCTOR_CHECKS_H
 
-#include "attempt.h"
+#include "../attempt.h"
+#include "../files.h"
 #include "report.h"
 
 /* Whether rdma-sim stands in for the kernel, its nodes and its limits. */
@@ -25,17 +26,6 @@ void escalate_warnings(struct report *report, size_t first);
 void check_destination(struct report *report, bool is_gid, int timeout_ms);
 void check_ibacm(struct report *report);
 
-/* files.c: small files, such as those of sysfs. */
-
-struct line {
-	char text[128];
-};
-
-/* The first line of @directory/@name without its end; empty if it cannot be read. */
-struct line read_line(const char *directory, const char *name);
-/* Whether any file matches the shell pattern. */
-bool exists(const char *pattern);
-
 /* port_list.c: this host's ports, as the library sees them. */
 
 /* Adds the ports to the report, in the order that gives them their loopback addresses. */
@@ -51,7 +41,7 @@ struct route {
 /* Returns 0 or an errno value. */
 int find_route(const union address *destination, struct route *route);
 
-/* self_test.c: a real connection from a port to itself, through its loopback address, and one
+/* connection.c: a real connection from a port to itself, through its loopback address, and one
  * message on it. */
 
 struct self_test {
@@ -60,7 +50,6 @@ struct self_test {
 	bool lacks_ip_address; /* or has only a link-local one */
 };
 
-union address loopback_address(const struct port *port, int family);
 struct self_test self_test_port(const struct port *port, int timeout_ms);
 
 #endif

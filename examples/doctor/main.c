@@ -9,6 +9,7 @@
 #include "checks.h"
 
 #define EXIT_WARNINGS 3
+#define REAP_TIMEOUT_MS 1000
 
 static const char help[] =
 	"Usage: rdma_doctor [OPTION]... [ADDRESS]\n"
@@ -97,6 +98,7 @@ int main(int argc, char **argv)
 	int status;
 
 	examine(&report, &options);
+	attempt_reap(REAP_TIMEOUT_MS);
 	if (options.json)
 		print_json(&report);
 	else

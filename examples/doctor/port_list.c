@@ -22,8 +22,8 @@ static const char *state_name(const struct ibv_port_attr *attr, bool is_infiniba
 static void describe(struct port *port, struct ibv_context *verbs, uint8_t number)
 {
 	const bool is_iwarp = verbs->device->transport_type == IBV_TRANSPORT_IWARP;
-	const union address ipv4 = loopback_address(port, AF_INET);
-	const union address ipv6 = loopback_address(port, AF_INET6);
+	const union address ipv4 = loopback_address(port->index, AF_INET);
+	const union address ipv6 = loopback_address(port->index, AF_INET6);
 	struct ibv_port_attr attr = { .state = IBV_PORT_DOWN };
 	struct ibv_gid_entry entry;
 

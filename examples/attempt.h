@@ -6,17 +6,18 @@
  * Only such children may have the library open a device: Soft-RoCE and Soft-iWARP cannot send on a
  * context that was inherited.
  */
-#ifndef DOCTOR_ATTEMPT_H
-#define DOCTOR_ATTEMPT_H
+#ifndef EXAMPLES_ATTEMPT_H
+#define EXAMPLES_ATTEMPT_H
 
 #include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct attempt {
 	const char *step; /* the current or failed step: a literal that follows "cannot" */
 	int error;	  /* an errno value; ETIME if the time ran out, and 0 for success */
-	char cause[160];
+	char cause[200];
 };
 
 union address {
@@ -28,6 +29,20 @@ union address {
 
 /* Runs @job on @state, of @size bytes. What the job wrote there is kept, even if it was killed. */
 struct attempt attempt_run(void (*job)(void *state), void *state, size_t size, int timeout_ms);
+
+/* attempt_run() in two halves, for jobs that run side by side. */
+struct job {
+	pid_t process;
+	int end_fd; /* becomes readable when the job has ended */
+	struct job_memory *memory;
+	size_t size;
+};
+
+struct job attempt_start(void (*job)(void *state), const void *state, size_t size);
+/* Waits for up to @timeout_ms, kills a job that has not ended by then, and copies its @state. */
+struct attempt attempt_finish(struct job *job, void *state, int timeout_ms);
+/* Gives the finished jobs' processes this long to release what they hold in the kernel. */
+void attempt_reap(int timeout_ms);
 
 /* The functions below are for jobs. A failure in one of them ends the job. */
 void attempt_step(const char *step);
@@ -49,5 +64,9 @@ void attempt_resolve_route(struct rdma_cm_id *id, int timeout_ms);
 
 /* A GID in the default partition, with port 0. */
 union address gid_address(const struct in6_addr *gid);
+/* The loopback address of the port that has this @index among all ports, from 1. */
+union address loopback_address(uint32_t index, int family);
+void set_address_port(union address *address, enum rdma_port_space space, uint16_t port);
+socklen_t address_size(const union address *address);
 
 #endif

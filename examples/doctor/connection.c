@@ -15,26 +15,10 @@ struct state {
 	struct self_test result;
 };
 
-union address loopback_address(const struct port *port, int family)
-{
-	union address address = { .ipv6 = { .sin6_family = (sa_family_t)family } };
-
-	if (family == AF_INET) {
-		address.ipv4.sin_addr.s_addr = htobe32(INADDR_LOOPBACK + port->index);
-	} else if (family == AF_INET6) {
-		address.ipv6.sin6_addr = in6addr_loopback;
-		address.ipv6.sin6_scope_id = port->index;
-	} else {
-		address = gid_address(&in6addr_loopback);
-		address.ib.sib_scope_id = port->index;
-	}
-	return address;
-}
-
 /* The library refuses a loopback address if the port has no address of that family. */
 static bool find_own_address(struct state *state, int family)
 {
-	union address loopback = loopback_address(state->port, family);
+	union address loopback = loopback_address(state->port->index, family);
 	struct rdma_cm_id *id = attempt_open_id();
 	int failed;
 
@@ -66,19 +50,10 @@ static int choose_family(struct state *state)
 static struct rdma_cm_id *start_listener(union address *address)
 {
 	struct rdma_cm_id *listener = attempt_open_id();
-	__be16 port;
 
 	attempt_step("listen");
 	attempt_check(rdma_bind_addr(listener, &address->any) || rdma_listen(listener, 1));
-	port = rdma_get_src_port(listener);
-	if (address->any.sa_family == AF_IB) {
-		address->ib.sib_sid |= htobe64(be16toh(port));
-		address->ib.sib_sid_mask = htobe64(UINT64_MAX);
-	} else if (address->any.sa_family == AF_INET6) {
-		address->ipv6.sin6_port = port;
-	} else {
-		address->ipv4.sin_port = port;
-	}
+	set_address_port(address, RDMA_PS_TCP, be16toh(rdma_get_src_port(listener)));
 	return listener;
 }
 
@@ -132,7 +107,7 @@ static void connect_to_itself(void *argument)
 {
 	struct state *state = argument;
 	const int family = choose_family(state);
-	union address address = loopback_address(state->port, family);
+	union address address = loopback_address(state->port->index, family);
 	struct rdma_cm_id *listener, *client, *server;
 
 	if (family == AF_UNSPEC)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "checks.h"
+#include "files.h"
 
 #include <fcntl.h>
 #include <glob.h>

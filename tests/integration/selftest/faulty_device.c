@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * A preload that makes the device misbehave in the way that the variable FAULT names:
+ *
+ *   damage-send, damage-write  the last byte of each message of over 100 bytes is wrong
+ *   short-read                 a read fetches 8 bytes too few
+ *   long-write                 a write carries a byte too many
+ *   right-qkey                 datagrams get through whatever their qkey is
+ *   crash-write, hang-write    posting a write crashes, or never returns
+ *   hang-all                   creating a completion channel never returns
+ *   hang-open                  opening a device never returns
+ *   kill-parent                posting a write kills the whole program
+ */
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static int (*real_post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
+
+static bool is(const char *fault)
+{
+	const char *wanted = getenv("FAULT");
+
+	return wanted && !strcmp(wanted, fault);
+}
+
+static void hang_if(bool condition)
+{
+	while (condition)
+		pause();
+}
+
+static void spoil_write(struct ibv_sge *sge)
+{
+	hang_if(is("hang-write"));
+	if (is("long-write"))
+		sge->length++;
+	if (is("kill-parent")) {
+		kill(getppid(), SIGKILL);
+		hang_if(true);
+	}
+	if (is("crash-write")) {
+		setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+		raise(SIGSEGV);
+	}
+}
+
+static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	const bool is_write =
+		wr->opcode == IBV_WR_RDMA_WRITE || wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+	struct ibv_sge *sge = wr->num_sge ? &wr->sg_list[wr->num_sge - 1] : NULL;
+
+	if (sge && sge->length > 100 && is(is_write ? "damage-write" : "damage-send") &&
+	    wr->opcode != IBV_WR_RDMA_READ)
+		((uint8_t *)(uintptr_t)sge->addr)[sge->length - 1]++;
+	if (sge && is_write)
+		spoil_write(sge);
+	if (sge && sge->length > 100 && wr->opcode == IBV_WR_RDMA_READ && is("short-read"))
+		sge->length -= 8;
+	if (qp->qp_type == IBV_QPT_UD && is("right-qkey"))
+		wr->wr.ud.remote_qkey = 0x80000000;
+	return real_post_send(qp, wr, bad);
+}
+
+struct ibv_context *ibv_open_device(struct ibv_device *device)
+{
+	struct ibv_context *(*real)(struct ibv_device *) = dlsym(RTLD_NEXT, "ibv_open_device");
+	struct ibv_context *context;
+
+	hang_if(is("hang-open"));
+	context = real(device);
+	if (context) {
+		real_post_send = context->ops.post_send;
+		context->ops.post_send = post_send;
+	}
+	return context;
+}
+
+struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
+{
+	struct ibv_comp_channel *(*real)(struct ibv_context *) =
+		dlsym(RTLD_NEXT, "ibv_create_comp_channel");
+
+	hang_if(is("hang-all"));
+	return real(context);
+}

@@ -1,0 +1,32 @@
+selftest_shims = []
+foreach name : ['capable_device', 'faulty_device']
+  selftest_shims += shared_module(
+    name,
+    name + '.c',
+    name_prefix: '',
+    dependencies: [ibverbs_dep, cc.find_library('dl', required: false)],
+  )
+endforeach
+selftest_checks = ['python3', '-BEsS', files('main.py'), examples_dir, meson.current_build_dir()]
+
+test(
+  'selftest',
+  guest_run,
+  args: ['--time-limit', '1500', '--fabric', 'none', '--', selftest_checks, 'none', 'roce', 'iwarp', 'ib'],
+  depends: [examples, selftest_shims],
+  protocol: 'tap',
+  suite: 'guest',
+  timeout: 1800,
+)
+
+if get_option('sim')
+  test(
+    'sim-selftest',
+    find_program('../../sim/run'),
+    args: ['--simulator', rdma_sim, '--fabric', 'ib', '--', selftest_checks, 'sim'],
+    depends: [examples, selftest_shims, sim_lib],
+    protocol: 'tap',
+    suite: ['sim', 'quick'],
+    timeout: 400,
+  )
+endif
