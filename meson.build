@@ -3,7 +3,7 @@ project(
   'c',
   version: '0.2.0',
   license: 'BSD-2-Clause',
-  meson_version: '>= 1.0.0',
+  meson_version: '>= 0.56.0',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
@@ -26,7 +26,19 @@ strict_warnings = cc.get_supported_arguments(
   '-Wwrite-strings',
 )
 
-ibverbs_dep = dependency('libibverbs')
+# The minimum versions, which docs/installing.md states.
+is_glibc = cc.get_define('__GLIBC__', prefix: '#include <features.h>') != ''
+foreach need : [
+  ['clang or gcc 8', 'stdatomic.h', '__GNUC__ >= 8 || defined __clang__'],
+  ['glibc 2.28 or musl', 'features.h', is_glibc ? '__GLIBC_PREREQ(2, 28)' : '1'],
+  ['the headers of Linux 4.18', 'linux/version.h', 'LINUX_VERSION_CODE >= KERNEL_VERSION(4, 18, 0)'],
+]
+  if not cc.compiles('#include <@0@>\n#if !(@1@)\n#error\n#endif'.format(need[1], need[2]), name: need[0])
+    error('rdma-cm needs @0@, or a later version'.format(need[0]))
+  endif
+endforeach
+# That of rdma-core 33.
+ibverbs_dep = dependency('libibverbs', version: '>= 1.11.33')
 threads_dep = dependency('threads')
 
 # The way from an installed program to the libraries; relative, so that an install can be moved.
@@ -52,22 +64,22 @@ foreach name, version : { 'rdma-cm': meson.project_version(), 'librdmacm': '1.5.
     configuration: {
       'name': name,
       'version': version,
-      'prefix': get_option('prefix').replace(' ', '\\ '),
-      'libdir': ('${prefix}' / get_option('libdir')).replace(' ', '\\ '),
-      'includedir': ('${prefix}' / get_option('includedir')).replace(' ', '\\ '),
+      'prefix': '\\ '.join(get_option('prefix').split(' ')),
+      'libdir': '\\ '.join(('${prefix}' / get_option('libdir')).split(' ')),
+      'includedir': '\\ '.join(('${prefix}' / get_option('includedir')).split(' ')),
     },
     install_dir: get_option('libdir') / 'pkgconfig',
   )
-  meson.override_dependency(
-    name,
-    declare_dependency(dependencies: rdmacm_dep, version: version),
-    static: false,
-  )
-  meson.override_dependency(
-    name,
-    declare_dependency(dependencies: rdmacm_static_dep, version: version),
-    static: true,
-  )
+  shared_dep = declare_dependency(dependencies: rdmacm_dep, version: version)
+  if meson.version().version_compare('>= 0.60.0')
+    meson.override_dependency(name, shared_dep, static: false)
+    if not is_disabler(rdmacm_static_dep)
+      static_dep = declare_dependency(dependencies: rdmacm_static_dep, version: version)
+      meson.override_dependency(name, static_dep, static: true)
+    endif
+  else
+    meson.override_dependency(name, shared_dep)
+  endif
 endforeach
 
 programs = get_option('sim') ? [rdma_sim] : []
@@ -76,32 +88,37 @@ if get_option('examples')
   programs += examples
 endif
 
-subdir('docs/man')
+# RHEL 8 has an older meson, and neither lowdown nor the Python that the manual and the tests need.
+if meson.version().version_compare('>= 1.0.0')
+  subdir('docs/man')
 
-# The manual refers to these pages. They need no tools, and keep their places for the links' sake.
-if get_option('man').allowed()
-  doc_dir = get_option('datadir') / 'doc' / meson.project_name()
-  install_data('CHANGELOG.md', 'README.md', install_dir: doc_dir, install_tag: 'doc')
-  install_subdir(
-    'docs',
-    exclude_directories: ['man/__pycache__'],
-    exclude_files: [
-      'man/calls.py',
-      'man/generate.py',
-      'man/header.py',
-      'man/meson.build',
-      'man/roff.py',
-    ],
-    install_dir: doc_dir,
-    install_tag: 'doc',
-  )
-endif
+  # The manual refers to these pages. They need no tools, and keep their places for the links' sake.
+  if get_option('man').allowed()
+    doc_dir = get_option('datadir') / 'doc' / meson.project_name()
+    install_data('CHANGELOG.md', 'README.md', install_dir: doc_dir, install_tag: 'doc')
+    install_subdir(
+      'docs',
+      exclude_directories: ['man/__pycache__'],
+      exclude_files: [
+        'man/calls.py',
+        'man/generate.py',
+        'man/header.py',
+        'man/meson.build',
+        'man/roff.py',
+      ],
+      install_dir: doc_dir,
+      install_tag: 'doc',
+    )
+  endif
 
-tests_option = get_option('tests').disable_auto_if(meson.is_subproject()).require(
-  get_option('examples'),
-  error_message: 'the tests run the examples',
-)
-check_dep = dependency('check', required: tests_option)
-if check_dep.found()
-  subdir('tests')
+  tests_option = get_option('tests').disable_auto_if(meson.is_subproject()).require(
+    get_option('examples'),
+    error_message: 'the tests run the examples',
+  ).require(is_glibc, error_message: 'the tests need glibc')
+  check_dep = dependency('check', required: tests_option)
+  if check_dep.found()
+    subdir('tests')
+  endif
+elif get_option('man').enabled() or get_option('tests').enabled()
+  error('the manual and the tests need meson 1.0')
 endif

@@ -1,12 +1,23 @@
 rdmacm_includes = [include_directories('.'), public_includes]
 rdmacm_c_args = strict_warnings + ['-fvisibility=hidden', '-DRDMA_CMA_NO_INLINE']
 
+# For the libraries that define libc's functions, and for all that they link.
+wrapper_c_args = [
+  rdmacm_c_args,
+  # These would rename or inline those functions. Some distributions pass the last one with -Wp.
+  ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE', '-Wp,-U_FORTIFY_SOURCE'],
+  # A wrapper that is inlined into another file would see the wrong return address.
+  '-fno-lto',
+  # The default model may call malloc(), whose wrapper reads thread-local variables.
+  '-ftls-model=initial-exec',
+]
+
 subdir('common')
 subdir('cm')
 subdir('rsocket')
 rdmacm_sources = common_sources + cm_sources + rsocket_sources
 
-# Compiled once for both libraries. Unit tests link this to reach the internal functions.
+# Unit tests link this to reach the internal functions.
 rdmacm_internal = static_library(
   'rdmacm-internal',
   cm_sources + rsocket_sources,
@@ -15,7 +26,6 @@ rdmacm_internal = static_library(
   link_whole: common_lib,
   dependencies: [ibverbs_dep, threads_dep],
   pic: true,
-  override_options: ['b_lto=false'],
 )
 
 version_script = meson.current_source_dir() / 'librdmacm.map'
@@ -31,39 +41,24 @@ rdmacm_lib = shared_library(
   install: true,
 )
 
-# In an archive the internal names would clash with the program's, so the objects are merged into
-# one in which those names are local.
-merged_object = custom_target(
-  'rdmacm-merged.o',
-  input: rdmacm_internal,
-  output: 'rdmacm-merged.o',
-  command: [
-    cc.cmd_array(),
-    get_option('c_link_args'),
-    ['-r', '-nostdlib', '-o', '@OUTPUT@'],
-    ['-Wl,--force-group-allocation,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive'],
-  ],
-)
-sealed_object = custom_target(
-  'rdmacm.o',
-  input: merged_object,
-  output: 'rdmacm.o',
-  command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
-)
-rdmacm_static = static_library('rdmacm', sealed_object, install: true)
-
 rdmacm_dep = declare_dependency(
   link_with: rdmacm_lib,
   include_directories: public_includes,
   dependencies: ibverbs_dep,
 )
+
+subdir('archive')
+rdmacm_static = static_library('rdmacm', sealed_object, install: true)
 rdmacm_static_dep = declare_dependency(
   link_with: rdmacm_static,
   include_directories: public_includes,
   dependencies: [ibverbs_dep, threads_dep],
 )
 
-subdir('preload')
+# Its wrappers follow glibc's internals.
+if is_glibc
+  subdir('preload')
+endif
 if get_option('sim')
   subdir('sim')
 endif

@@ -31,7 +31,7 @@ int temp_file_set_up(const char *directory)
 	const mode_t mask = umask(0);
 
 	umask(mask);
-	allowed_modes = ACCESSPERMS & ~mask;
+	allowed_modes = (S_IRWXU | S_IRWXG | S_IRWXO) & ~mask;
 	for (size_t i = 0; i < sizeof(endings) / sizeof(*endings); i++) {
 		/* A signal that is ignored, as under nohup, stays ignored. */
 		if (signal(endings[i], SIG_IGN) != SIG_IGN)

@@ -342,7 +342,7 @@ struct timespec;
  * Types: RSOCKET_HAS_SIGNAL_CALLS
  * See: rsocket_hold_signals()
  */
-int rppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout, const __sigset_t *mask);
+int rppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout, const sigset_t *mask);
 
 /**
  * rsocket_hold_signals() - let signal handlers use the rsockets that they interrupt

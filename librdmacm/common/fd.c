@@ -5,9 +5,11 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/compat.h"
 #include "common/lock.h"
 #include "common/macros.h"
 
@@ -72,4 +74,31 @@ int file_read_text(const char *path, char *text, size_t size)
 		close(fd);
 	cancel_restore(state);
 	return ret;
+}
+
+int fd_table_size(int end)
+{
+	static const char label[] = "FDSize:";
+	const char *field = NULL;
+	char status[1024];
+
+	if (file_read_text("/proc/self/status", status, sizeof(status)) > 0)
+		field = strstr(status, label);
+	if (field)
+		return (int)strtol(field + strlen(label), NULL, 10);
+	/* Slow, but only a program without /proc pays for it. */
+	while (end > FD_SETSIZE && fcntl(end - 1, F_GETFD) < 0)
+		end--;
+	return end;
+}
+
+void fd_close_from(int first)
+{
+	if (first < 0)
+		first = 0;
+	/* Linux 5.9 added close_range(). */
+	if (!syscall(SYS_close_range, (long)first, (long)UINT_MAX, 0L))
+		return;
+	for (int end = fd_table_size((int)sysconf(_SC_OPEN_MAX)); first < end; first++)
+		syscall(SYS_close, (long)first);
 }

@@ -10,6 +10,12 @@
 /* Closes a descriptor without being a cancellation point, and without changing errno. */
 void fd_close(int fd);
 
+/* Does what closefrom() does since glibc 2.34. */
+void fd_close_from(int first);
+
+/* A number above every open descriptor. Without /proc, only those below `end` are considered. */
+int fd_table_size(int end);
+
 int fd_set_nonblocking(int fd, bool nonblocking);
 
 bool fd_is_readable(int fd);

@@ -11,6 +11,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "common/compat.h"
+
 struct lock {
 	pthread_mutex_t mutex;
 	int cancel_state; /* the holder's state from before it took the lock */

@@ -21,13 +21,24 @@ common_sources = files(
   'worker.c',
 )
 
+common_deps = [ibverbs_dep.partial_dependency(compile_args: true, includes: true), threads_dep]
+
 # librdmacm, the preload and the simulator each link their own copy.
 common_lib = static_library(
   'common',
   common_sources,
   c_args: rdmacm_c_args,
   include_directories: rdmacm_includes,
-  dependencies: [ibverbs_dep.partial_dependency(compile_args: true, includes: true), threads_dep],
+  dependencies: common_deps,
+  pic: true,
+)
+# The wrappers' flags may change the size of time_t and off_t.
+common_for_wrappers_lib = static_library(
+  'common-for-wrappers',
+  common_sources,
+  c_args: wrapper_c_args,
+  include_directories: rdmacm_includes,
+  dependencies: common_deps,
   pic: true,
   override_options: ['b_lto=false'],
 )

@@ -2,7 +2,6 @@
 #include "common/selection.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -153,27 +152,11 @@ int selection_await_within(struct selection *selection, struct timeval *timeout)
 	return ret;
 }
 
-/* The kernel reads a set only as far as this size, so programs get away with too high an `end`. */
-static int descriptor_table_size(int end)
-{
-	static const char label[] = "FDSize:";
-	const char *field = NULL;
-	char status[1024];
-
-	if (file_read_text("/proc/self/status", status, sizeof(status)) > 0)
-		field = strstr(status, label);
-	if (field)
-		return (int)strtol(field + strlen(label), NULL, 10);
-	/* Slow, but only a program without /proc pays for it. */
-	while (end > FD_SETSIZE && fcntl(end - 1, F_GETFD) < 0)
-		end--;
-	return end;
-}
-
+/* The kernel reads no further than its table, so programs get away with too high an `end`. */
 static void trim(struct selection *selection)
 {
 	if (selection->end > FD_SETSIZE)
-		selection->end = MIN(selection->end, descriptor_table_size(selection->end));
+		selection->end = MIN(selection->end, fd_table_size(selection->end));
 }
 
 bool selection_has(struct selection *selection, bool (*is_special)(int fd), int special_end)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/api.h"
+#include "common/compat.h"
 #include "common/lock.h"
 #include "common/macros.h"
 #include "common/text.h"

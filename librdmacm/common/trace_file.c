@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/compat.h"
 #include "common/macros.h"
 
 /* These have no lock, since lines are written under every lock. The identity is set once. */

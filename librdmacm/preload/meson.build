@@ -1,5 +1,4 @@
 preload_sources = files(
-  '../common/lock.c', # again, for this library's TLS model
   '../rsocket/core/config.c',
   '../rsocket/proto/address.c',
   '../rsocket/proto/wire.c',
@@ -67,31 +66,45 @@ preload_sources = files(
   'wrappers/socket.c',
   'wrappers/stdio.c',
   'wrappers/syscall.c',
+  'wrappers/time64.c',
 )
 preload_dir = get_option('libdir') / 'rsocket'
 preload_script = meson.current_source_dir() / 'preload.map'
+preload_c_args = wrapper_c_args
+if cc.sizeof('time_t', prefix: '#include <time.h>') > cc.sizeof('long')
+  preload_c_args += '-DLIBRDMACM_HAS_TIME64'
+endif
+preload_link_args = [
+  '-Wl,--version-script=' + preload_script,
+  '-Wl,-z,nodelete,-z,now,-z,defs,-Bsymbolic-functions',
+]
+# Before glibc 2.34 the wrappers of POSIX AIO pass their calls on to librt, so it must be loaded.
+if not cc.has_function('aio_read')
+  preload_link_args += '-Wl,--no-as-needed,-lrt,--as-needed'
+endif
 
 # It reaches librdmacm as any program does, and has its own copy of the rsockets' settings.
 preload_lib = shared_module(
   'rspreload',
   preload_sources,
-  c_args: [
-    rdmacm_c_args,
-    # Any of these would rename or inline the functions that it defines.
-    ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE'],
-    # The default model may call malloc(), whose wrapper reads thread-local variables.
-    '-ftls-model=initial-exec',
-  ],
+  c_args: preload_c_args,
   include_directories: rdmacm_includes,
-  link_with: common_lib,
-  link_args: ['-Wl,--version-script=' + preload_script, '-Wl,-z,nodelete,-z,now,-Bsymbolic-functions'],
+  link_with: common_for_wrappers_lib,
+  link_args: preload_link_args,
   link_depends: preload_script,
   dependencies: [rdmacm_dep, threads_dep, cc.find_library('dl', required: false)],
+  override_options: ['b_lto=false'],
   install: true,
   install_dir: preload_dir,
   # Upstream's librdmacm lacks calls that it needs.
   install_rpath: '$ORIGIN/..',
 )
 foreach suffix : ['1', '1.0.0']
-  install_symlink('librspreload.so.' + suffix, install_dir: preload_dir, pointing_to: 'librspreload.so')
+  link = 'librspreload.so.' + suffix
+  if meson.version().version_compare('>= 0.61.0')
+    install_symlink(link, install_dir: preload_dir, pointing_to: 'librspreload.so')
+  else
+    make_link = 'ln -sf librspreload.so "$DESTDIR$0"'
+    meson.add_install_script('sh', '-c', make_link, get_option('prefix') / preload_dir / link)
+  endif
 endforeach

@@ -91,15 +91,24 @@ sim_verbs_sources = files(
   'verbs/unsupported.c',
 )
 
+# What the oldest supported libibverbs lacks.
+verbs_c_args = []
+verbs_header = {'prefix': '#include <infiniband/verbs.h>', 'dependencies': ibverbs_dep}
+if not cc.has_member('struct ibv_device_attr_ex', 'phys_port_cnt_ex', kwargs: verbs_header)
+  verbs_c_args += '-DLACKS_PHYS_PORT_CNT_EX'
+endif
+if not cc.has_type('enum ibv_fork_status', kwargs: verbs_header)
+  verbs_c_args += '-DLACKS_FORK_STATUS'
+endif
+
 sim_script = meson.current_source_dir() / 'sim.map'
 
 sim_lib = shared_module(
   'rdma-sim',
   [sim_common_sources, sim_libc_sources, sim_verbs_sources],
-  # Either of these would rename or inline the functions that it defines.
-  c_args: rdmacm_c_args + ['-U_FILE_OFFSET_BITS', '-U_TIME_BITS', '-U_FORTIFY_SOURCE'],
+  c_args: wrapper_c_args + verbs_c_args,
   include_directories: rdmacm_includes,
-  link_with: common_lib,
+  link_with: common_for_wrappers_lib,
   link_args: ['-Wl,--version-script=' + sim_script, '-Wl,-z,nodelete,-z,now,-z,defs'],
   link_depends: sim_script,
   dependencies: [
@@ -107,6 +116,7 @@ sim_lib = shared_module(
     threads_dep,
     cc.find_library('dl', required: false),
   ],
+  override_options: ['b_lto=false'],
   install: true,
   install_dir: get_option('libdir') / 'rdma-sim',
 )

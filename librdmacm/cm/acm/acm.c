@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "common/compat.h"
 #include "common/lock.h"
 #include "common/macros.h"
 #include "common/settings.h"

@@ -2,6 +2,7 @@
 
 #include "cm/event/event.h"
 #include "cm/id/parts.h"
+#include "common/compat.h"
 
 struct reading {
 	struct id *id;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/compat.h"
 #include "common/lock.h"
 #include "common/macros.h"
 #include "common/thread.h"

@@ -30,12 +30,42 @@
 #include <wordexp.h>
 
 #include "common/api.h"
+#include "common/compat.h"
 #include "common/macros.h"
 
 /* Programs built with _FORTIFY_SOURCE call these functions. */
 _Noreturn void __chk_fail(void);
 __attribute__((format(printf, 3, 0))) API int __vdprintf_chk(int fd, int flag, const char *format,
 							     va_list arguments);
+
+/* These came after glibc 2.28. real.c has substitutes for a libc that lacks them. */
+API int close_range(unsigned int fd, unsigned int max_fd, int flags);
+API void closefrom(int lowfd);
+API int epoll_pwait2(int epfd, struct epoll_event *events, int maxevents,
+		     const struct timespec *timeout, const sigset_t *ss);
+API int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
+API pid_t _Fork(void);
+API int pidfd_spawn(int *pidfd, const char *path, const posix_spawn_file_actions_t *file_actions,
+		    const posix_spawnattr_t *attrp, char *const argv[restrict],
+		    char *const envp[restrict]);
+API int pidfd_spawnp(int *pidfd, const char *file, const posix_spawn_file_actions_t *file_actions,
+		     const posix_spawnattr_t *attrp, char *const argv[restrict],
+		     char *const envp[restrict]);
+
+/* struct timespec in a program that is built with _TIME_BITS=64. */
+struct timespec64 {
+	int64_t tv_sec;
+	int64_t tv_nsec; /* on 32-bit machines the high half is padding */
+};
+
+#if HAS_TIME64_CALLS
+API ssize_t __recvmsg64(int fd, struct msghdr *message, int flags);
+API int __recvmmsg64(int fd, struct mmsghdr *messages, unsigned int count, int flags,
+		     struct timespec64 *timeout);
+#define REAL_TIME64_FUNCTIONS(X) X(__recvmsg64) X(__recvmmsg64)
+#else
+#define REAL_TIME64_FUNCTIONS(X)
+#endif
 
 /* clang-format off */
 #define REAL_FUNCTIONS(X) \
@@ -53,9 +83,11 @@ __attribute__((format(printf, 3, 0))) API int __vdprintf_chk(int fd, int flag, c
 	X(initgroups) X(setegid) X(seteuid) X(setgid) X(setgroups) X(setregid) X(setresgid) \
 	X(setresuid) X(setreuid) X(setuid) X(setns) X(unshare) X(prctl) \
 	X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) X(popen) X(posix_spawn) \
-	X(posix_spawnp) X(posix_spawn_file_actions_adddup2) X(system) X(wordexp) \
+	X(posix_spawnp) X(posix_spawn_file_actions_adddup2) X(pidfd_spawn) X(pidfd_spawnp) \
+	X(system) X(wordexp) \
 	X(sigaction) X(siginterrupt) X(signal) X(sigset) X(sysv_signal) \
-	X(clone) X(_Fork) X(daemon) X(_exit) X(pthread_exit) X(mmap) X(syscall)
+	X(clone) X(_Fork) X(daemon) X(_exit) X(pthread_exit) X(mmap) X(syscall) \
+	REAL_TIME64_FUNCTIONS(X)
 /* clang-format on */
 
 #define REAL_NUMBER(name) REAL_##name,
@@ -66,6 +98,7 @@ enum real_function {
 
 extern void *_Atomic real_functions[REAL_COUNT];
 
+/* Never returns NULL. */
 void *real_look_up(enum real_function function);
 
 /*

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/tcp/engine.h"
 
+#include "common/compat.h"
 #include "common/thread.h"
 #include "preload/base/caller.h"
 #include "preload/base/hidden_fd.h"

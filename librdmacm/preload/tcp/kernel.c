@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <sys/stat.h>
 
+#include "common/compat.h"
 #include "preload/base/real.h"
 
 #ifndef SO_BUF_LOCK /* Linux 5.14 */

@@ -183,8 +183,8 @@ API int epoll_pwait(int epfd, struct epoll_event *events, int maxevents, int tim
 	return finish_waiting(&waiting, REAL(epoll_pwait)(epfd, events, maxevents, timeout, ss));
 }
 
-API int epoll_pwait2(int epfd, struct epoll_event *events, int maxevents,
-		     const struct timespec *timeout, const sigset_t *ss)
+int epoll_pwait2(int epfd, struct epoll_event *events, int maxevents,
+		 const struct timespec *timeout, const sigset_t *ss)
 {
 	struct waiting waiting = { epfd, events, maxevents, ss, NEVER };
 

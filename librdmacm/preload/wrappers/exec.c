@@ -109,6 +109,22 @@ API int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_action
 	return REAL(posix_spawnp)(pid, file, file_actions, attrp, argv, envp);
 }
 
+int pidfd_spawn(int *pidfd, const char *path, const posix_spawn_file_actions_t *file_actions,
+		const posix_spawnattr_t *attrp, char *const argv[restrict],
+		char *const envp[restrict])
+{
+	tcp_keep_inheritable_on_tcp();
+	return REAL(pidfd_spawn)(pidfd, path, file_actions, attrp, argv, envp);
+}
+
+int pidfd_spawnp(int *pidfd, const char *file, const posix_spawn_file_actions_t *file_actions,
+		 const posix_spawnattr_t *attrp, char *const argv[restrict],
+		 char *const envp[restrict])
+{
+	tcp_keep_inheritable_on_tcp();
+	return REAL(pidfd_spawnp)(pidfd, file, file_actions, attrp, argv, envp);
+}
+
 API int system(const char *command)
 {
 	tcp_keep_inheritable_on_tcp();

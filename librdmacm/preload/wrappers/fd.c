@@ -272,7 +272,7 @@ static void prepare_range(unsigned int first, unsigned int last)
 		object_set((int)fd, NULL);
 }
 
-API int close_range(unsigned int fd, unsigned int max_fd, int flags)
+int close_range(unsigned int fd, unsigned int max_fd, int flags)
 {
 	int result = 0;
 
@@ -292,7 +292,7 @@ API int close_range(unsigned int fd, unsigned int max_fd, int flags)
 	return result;
 }
 
-API void closefrom(int lowfd)
+void closefrom(int lowfd)
 {
 	const unsigned int first = lowfd < 0 ? 0 : (unsigned int)lowfd;
 

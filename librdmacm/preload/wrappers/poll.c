@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* poll(), select() and their variants. */
+#include "preload/wrappers/poll.h"
+
 #include <sys/param.h>
 
 #include "common/clock.h"
@@ -244,8 +246,8 @@ static int poll_for_program(struct pollfd *fds, nfds_t count, int timeout_ms)
 	return (int)libc_result(poll_until(fds, count, deadline, NULL));
 }
 
-static int ppoll_for_program(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
-			     const sigset_t *mask)
+int ppoll_for_program(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
+		      const sigset_t *mask)
 {
 	if (!any_needs_us(fds, count) || (timeout && !clock_is_duration(timeout)))
 		return REAL(ppoll)(fds, count, timeout, mask);

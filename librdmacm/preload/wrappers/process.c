@@ -69,7 +69,7 @@ API int daemon(int nochdir, int noclose)
 static const char forks_unseen[] = "the program forks without fork()";
 
 /* _Fork() and clone() run no fork handlers, so the child could not tell itself from its parent. */
-API pid_t _Fork(void)
+pid_t _Fork(void)
 {
 	tcp_stop_tracking(forks_unseen);
 	return REAL(_Fork)();

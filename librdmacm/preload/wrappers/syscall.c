@@ -55,6 +55,12 @@ static void prepare_for_socket_call(long number, const long *words)
 	case SYS_sendmmsg:
 	case SYS_pwritev2:
 	case SYS_sendfile:
+#ifdef SYS_sendfile64
+	case SYS_sendfile64:
+#endif
+#ifdef SYS_recvmmsg_time64
+	case SYS_recvmmsg_time64:
+#endif
 	case SYS_shutdown:
 		tcp_keep_on_tcp((int)words[0], bypasses);
 		break;
@@ -69,6 +75,9 @@ static void prepare_for_socket_call(long number, const long *words)
 	case SYS_epoll_ctl:
 		tcp_keep_on_tcp((int)words[2], bypasses);
 		break;
+#ifdef SYS_fcntl64
+	case SYS_fcntl64:
+#endif
 	case SYS_fcntl:
 		if (words[1] == F_DUPFD || words[1] == F_DUPFD_CLOEXEC)
 			tcp_keep_on_tcp((int)words[0], bypasses);
@@ -101,6 +110,16 @@ static void prepare_for_process_call(long number, const long *words)
 #ifdef SYS_poll
 	case SYS_poll:
 	case SYS_epoll_wait:
+#endif
+#ifdef SYS_select
+	case SYS_select:
+#endif
+#ifdef SYS__newselect
+	case SYS__newselect:
+#endif
+#ifdef SYS_ppoll_time64
+	case SYS_ppoll_time64:
+	case SYS_pselect6_time64:
 #endif
 	case SYS_ppoll:
 	case SYS_pselect6:

@@ -9,6 +9,7 @@
 
 #include "cm/api/private.h"
 #include "common/clock.h"
+#include "common/compat.h"
 #include "common/macros.h"
 #include "common/trace.h"
 #include "common/verbs.h"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/compat.h"
 #include "common/fd.h"
 #include "common/preload_hooks.h"
 #include "common/trace.h"

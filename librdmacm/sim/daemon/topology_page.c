@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/compat.h"
 #include "common/macros.h"
 
 struct sim_topology_page *topology_page;

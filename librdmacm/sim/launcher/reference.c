@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/fd.h"
 #include "common/macros.h"
 #include "common/trace.h"
 #include "sim/common/protocol.h"
@@ -37,7 +38,7 @@ static int keep_only(int fd)
 	struct rlimit limit;
 
 	dup2(fd, kept);
-	closefrom(kept + 1);
+	fd_close_from(kept + 1);
 	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &limit);

@@ -11,7 +11,6 @@
 
 DECLARE_NEXT(connect)
 DECLARE_NEXT(fopen)
-DECLARE_NEXT(fopen64)
 
 /* Whether `path` is `name`, with or without /var before it. It may fill `room` with no NUL. */
 static bool is_in_run(const char *path, size_t room, const char *name)
@@ -38,10 +37,21 @@ API FILE *fopen(const char *path, const char *mode)
 	return acm_hides(path) ? NULL : NEXT(fopen)(path, mode);
 }
 
+#ifdef __GLIBC__
+DECLARE_NEXT(fopen64)
+
 API FILE *fopen64(const char *path, const char *mode)
 {
 	return acm_hides(path) ? NULL : NEXT(fopen64)(path, mode);
 }
+
+/* glibc passes socket addresses in a transparent union. */
+#define ADDRESS_ARGUMENT     __CONST_SOCKADDR_ARG
+#define ADDRESS_IN(argument) ((argument).__sockaddr__)
+#else
+#define ADDRESS_ARGUMENT     const struct sockaddr *
+#define ADDRESS_IN(argument) (argument)
+#endif
 
 static bool is_ibacm(const struct sockaddr *addr, socklen_t size)
 {
@@ -51,14 +61,14 @@ static bool is_ibacm(const struct sockaddr *addr, socklen_t size)
 	       is_in_run((const char *)addr + start, size - start, "/run/ibacm.sock");
 }
 
-API int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t size)
+API int connect(int fd, ADDRESS_ARGUMENT addr, socklen_t size)
 {
 	struct sim_socket_name name;
 
-	if (!is_ibacm(addr.__sockaddr__, size))
+	if (!is_ibacm(ADDRESS_IN(addr), size))
 		return NEXT(connect)(fd, addr, size);
 	name = sim_socket_name(session_fabric(), SIM_ACM_SOCKET);
-	addr.__sockaddr_un__ = &name.addr;
+	ADDRESS_IN(addr) = (const struct sockaddr *)&name.addr;
 	if (NEXT(connect)(fd, addr, name.size))
 		return -1;
 	if (sim_peer_is_own(fd, NULL))

@@ -13,20 +13,8 @@
 #include "sim/libc/session.h"
 #include "sim/libc/wrappers.h"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call. */
-int __open_2(const char *path, int flags);
-int __open64_2(const char *path, int flags);
-int __openat_2(int directory, const char *path, int flags);
-int __openat64_2(int directory, const char *path, int flags);
-
 DECLARE_NEXT(open)
-DECLARE_NEXT(open64)
 DECLARE_NEXT(openat)
-DECLARE_NEXT(openat64)
-DECLARE_NEXT(__open_2)
-DECLARE_NEXT(__open64_2)
-DECLARE_NEXT(__openat_2)
-DECLARE_NEXT(__openat64_2)
 DECLARE_NEXT(socket)
 DECLARE_NEXT(write)
 
@@ -67,16 +55,30 @@ API int open(const char *path, int flags, ...)
 	return is_ours(path) ? open_ours(path, flags) : NEXT(open)(path, flags, mode);
 }
 
-API int open64(const char *path, int flags, ...)
-{
-	TAKE_MODE(flags)
-	return is_ours(path) ? open_ours(path, flags) : NEXT(open64)(path, flags, mode);
-}
-
 API int openat(int directory, const char *path, int flags, ...)
 {
 	TAKE_MODE(flags)
 	return is_ours(path) ? open_ours(path, flags) : NEXT(openat)(directory, path, flags, mode);
+}
+
+#ifdef __GLIBC__
+/* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call. */
+int __open_2(const char *path, int flags);
+int __open64_2(const char *path, int flags);
+int __openat_2(int directory, const char *path, int flags);
+int __openat64_2(int directory, const char *path, int flags);
+
+DECLARE_NEXT(open64)
+DECLARE_NEXT(openat64)
+DECLARE_NEXT(__open_2)
+DECLARE_NEXT(__open64_2)
+DECLARE_NEXT(__openat_2)
+DECLARE_NEXT(__openat64_2)
+
+API int open64(const char *path, int flags, ...)
+{
+	TAKE_MODE(flags)
+	return is_ours(path) ? open_ours(path, flags) : NEXT(open64)(path, flags, mode);
 }
 
 API int openat64(int directory, const char *path, int flags, ...)
@@ -106,6 +108,7 @@ API int __openat64_2(int directory, const char *path, int flags)
 	return is_ours(path) ? open_ours(path, flags) : NEXT(__openat64_2)(directory, path, flags);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
+#endif
 
 /* Hides the host's real RDMA devices, which netlink would list. */
 API int socket(int domain, int type, int protocol)

@@ -314,6 +314,11 @@ API unsigned int if_nametoindex(const char *name)
 	return !index && look_up(name, 0, &found) ? found.interface_index : index;
 }
 
+#ifndef __GLIBC__ /* musl declares a pointer where glibc has an array */
+#pragma GCC diagnostic ignored "-Wpragmas"
+#pragma GCC diagnostic ignored "-Warray-parameter"
+#endif
+
 API char *if_indextoname(unsigned int index, char name[IF_NAMESIZE])
 {
 	struct sim_address found;

@@ -19,6 +19,9 @@ static inline void *next_find(void *_Atomic *known, const char *name)
 		const int error = errno;
 
 		found = dlsym(RTLD_NEXT, name);
+		/* This libc lacks the function, which is not an error for the program to read. */
+		if (!found)
+			dlerror();
 		atomic_store_explicit(known, found, memory_order_relaxed);
 		errno = error;
 	}

@@ -8,10 +8,13 @@
 #include "sim/verbs/process.h"
 #include "sim/verbs/transport.h"
 
+/* IBV_WR_ATOMIC_WRITE, which libibverbs names since release 44. */
+#define LAST_OPCODE 15
+
 static int check_operation(const struct qp *qp, const struct ibv_send_wr *wr, uint64_t length)
 {
 	if ((unsigned int)wr->opcode > IBV_WR_ATOMIC_FETCH_AND_ADD)
-		return qp_refuse(qp, wr->opcode <= IBV_WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL,
+		return qp_refuse(qp, wr->opcode <= LAST_OPCODE ? EOPNOTSUPP : EINVAL,
 				 "opcode %d is not simulated", (int)wr->opcode);
 	if (qp->ibv.qp_type == IBV_QPT_UD && !opcode_is_send(wr->opcode))
 		return qp_refuse(qp, EINVAL, "a UD QP can only send");

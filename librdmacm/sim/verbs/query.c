@@ -73,7 +73,9 @@ int operation_query_device(struct ibv_context *context,
 		return verbs_leave(ret);
 	all.orig_attr = describe_device(place.device);
 	all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
+#ifndef LACKS_PHYS_PORT_CNT_EX
 	all.phys_port_cnt_ex = all.orig_attr.phys_port_cnt;
+#endif
 	copy_sized(attr, size, &all, sizeof(all));
 	return verbs_leave(0);
 }

@@ -2,6 +2,15 @@
 /* Verbs that are not simulated. The real ones would crash on a simulated object. */
 #include "sim/verbs/process.h"
 
+/* A program may run with a newer libibverbs than the one whose header is included here. */
+#pragma GCC diagnostic ignored "-Wmissing-declarations"
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+#ifdef LACKS_FORK_STATUS
+enum ibv_fork_status {
+	IBV_FORK_UNNEEDED = 2
+};
+#endif
+
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter) */
 

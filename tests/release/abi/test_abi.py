@@ -129,6 +129,7 @@ class Preload(unittest.TestCase):
     def test_exports_only_calls_of_libc_and_its_hooks(self):
         libc = output(*CC, "-print-file-name=libc.so.6").strip()
         known = {text.split()[1].split("@")[0] for text in exports(libc)}
+        known |= {"pidfd_spawn", "pidfd_spawnp"}  # since glibc 2.39
         hooks = {"rspreload_adopt_thread", "rspreload_hide_fd", "rspreload_is_caller",
                  "rspreload_take_interruption"}
         self.assertEqual({text.split()[1] for text in exports(PRELOAD)} - known, hooks)
