@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Where Soft-RoCE in Linux 6.12, or memib, shows a program something else than the simulator. The
+ * Where Soft-RoCE in Linux 7, or memib, shows a program something else than the simulator. The
  * simulator gives the strict value, which is what InfiniBand's rules ask of a device. Those values
  * were not recorded on hardware.
  */
@@ -30,10 +30,8 @@ const struct difference differences[] = {
 	  "11 LOC_QP_OP_ERR, 12 WR_FLUSH_ERR", "has one status for every faulty receive" },
 	{ "short_receive/*", "sender's completions", "1 REM_INV_REQ_ERR", SOFT_ROCE, "1 REM_OP_ERR",
 	  "has one status for every faulty receive" },
-	{ "@(remote_*|address_wraps/*)", "receiver's events", "QP_ACCESS_ERR", SOFT_ROCE, "none",
-	  "raises no event for a request that it refuses" },
 	{ "qp_denies*", "receiver's events", "QP_REQ_ERR", SOFT_ROCE, "none",
-	  "raises no event for a request that it refuses" },
+	  "raises no event for a request that the QP does not allow" },
 	{ "qp_denies/*", "receiver's events", "QP_REQ_ERR", MEMIB, "QP_ACCESS_ERR",
 	  "treats a QP's rights like a region's" },
 	{ "qp_denies/*", "sender's completions", "1 REM_INV_REQ_ERR", MEMIB, "1 REM_ACCESS_ERR",

@@ -32,6 +32,7 @@ fault_handling_tests_raced = executable(
 
 fault_handling_runs = {
   'newest': ['--kernel', 'newest', '--', on_fabrics, 'ib,roce,iwarp', fault_handling_tests],
+  'default': ['--', on_fabrics, 'ib,roce,iwarp', fault_handling_tests],
   # Two CPUs let the threads really race.
   'sanitizers': [
     ['--cpus', '2', '--', on_fabrics, 'ib,roce,iwarp', files('sanitize')],

@@ -222,12 +222,34 @@ static struct pair connect_on_other_device(void)
 	return pair;
 }
 
+/*
+ * The Soft-iWARP of Linux 6.1 moves all its QPs to the error state when its link goes down, which
+ * ends their connections. It does not report a QP's state, so a flushed receive has to tell.
+ */
+static bool port_down_stops_qps(struct rdma_cm_id *witness)
+{
+	struct ibv_recv_wr receive = { .sg_list = &(struct ibv_sge){ 0 }, .num_sge = 1 }, *bad;
+	struct ibv_wc completion;
+
+	if (fabric_has(FABRIC_IWARP))
+		assert_ok(ibv_post_recv(witness->qp, &receive, &bad));
+	switch_other_port(false);
+	if (!ibv_poll_cq(witness->recv_cq, 1, &completion))
+		return false;
+	ck_assert_int_eq(completion.status, IBV_WC_WR_FLUSH_ERR);
+	return true;
+}
+
 START_TEST(ids_outlast_a_port_that_goes_down)
 {
 	struct pair pair = connect_on_other_device();
 	struct pair victim = connect_on_other_device();
+	const bool is_stopped = port_down_stops_qps(victim.client);
 
-	switch_other_port(false);
+	if (is_stopped) {
+		expect_event(pair.client, RDMA_CM_EVENT_DISCONNECTED);
+		expect_event(pair.server, RDMA_CM_EVENT_DISCONNECTED);
+	}
 	assert_no_event(pair.client->channel);
 	assert_no_event(pair.listener->channel);
 	ck_assert_ptr_eq(listed_context(OTHER_DEVICE), pair.client->verbs);
@@ -236,7 +258,8 @@ START_TEST(ids_outlast_a_port_that_goes_down)
 	assert_library_works();
 
 	switch_other_port(true);
-	assert_message_passes(pair.client, pair.server);
+	if (!is_stopped)
+		assert_message_passes(pair.client, pair.server);
 	assert_connects_through(pair.listener, OTHER_DEVICE);
 	pair_close(&pair);
 	pair_close(&victim);

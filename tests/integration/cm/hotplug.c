@@ -133,7 +133,11 @@ START_TEST(abandoned_verbs_objects_do_not_hold_a_removal_up)
 	assert_ok(ibv_close_device(own));
 
 	await_clean_exit(removal);
-	ck_assert_int_eq(count_device_mappings(), mappings);
+	/* On Linux 7 the removal of Soft-RoCE does not wait for the mappings. */
+	for (int ms = 0; count_device_mappings() != mappings; ms += 10) {
+		require(ms < WAIT_LIMIT_MS, "the device's pages stay mapped");
+		usleep(10000);
+	}
 	ck_assert_int_eq(ibv_poll_cq(abandoned, 1, &completion), 0);
 	ck_assert_int_eq(ibv_destroy_cq(abandoned), EBADF);
 	fabric_command("add-device");
