@@ -2,9 +2,11 @@
 /* Before glibc 2.41, a cancellation can come after read() has done its work. Here it always does.
  */
 #undef _FORTIFY_SOURCE /* which defines read() inline */
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cm_helpers.h"
 #include "common.h"
 #include "interposer.h"
 #include "kernel_objects.h"
@@ -59,11 +61,53 @@ START_TEST(a_reader_that_is_cancelled_with_its_cq_event_leaves_nothing)
 }
 END_TEST
 
+static int provider_calls;
+
+static void count_provider_call(struct ibv_cq *cq)
+{
+	(void)cq;
+	provider_calls++;
+}
+
+/*
+ * The library reads CQ events itself, and tells the provider through ops._compat_cq_event. No
+ * provider in the guest has such a function, so this installs one as a provider would: in each slot
+ * of libibverbs's private table in turn, until it shows in that field. That ruins the context.
+ */
+START_TEST(libibverbs_shows_the_function_that_it_calls_for_a_cq_event)
+{
+	void (*set_ops)(struct verbs_context *, const void *) = next_symbol("verbs_set_ops");
+	struct ibv_cq cq = { .context = ibv_open_device(listed_context(FIRST_DEVICE)->device) };
+	const uint64_t event = (uintptr_t)&cq;
+	void (*table[256])(struct ibv_cq *) = { 0 };
+	struct ibv_cq *reported;
+	void *context;
+	int fds[2];
+
+	ck_assert_ptr_nonnull(cq.context->ops._compat_cq_event);
+	for (size_t slot = 0; cq.context->ops._compat_cq_event != (void *)count_provider_call;
+	     slot++) {
+		require(slot < ARRAY_SIZE(table), "no slot shows in the field");
+		if (slot)
+			table[slot - 1] = (void *)abort;
+		table[slot] = count_provider_call;
+		set_ops(verbs_get_ctx(cq.context), table);
+	}
+	assert_ok(pipe(fds));
+	ck_assert_int_eq(write(fds[1], &event, sizeof(event)), sizeof(event));
+	assert_ok(
+		ibv_get_cq_event(&(struct ibv_comp_channel){ .fd = fds[0] }, &reported, &context));
+	ck_assert_int_eq(provider_calls, 1);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	/* The simulator takes an event without read(). */
-	if (!on_simulator())
-		tcase_add_test(tests, a_reader_that_is_cancelled_with_its_cq_event_leaves_nothing);
+	if (on_simulator())
+		return;
+	tcase_add_test(tests, a_reader_that_is_cancelled_with_its_cq_event_leaves_nothing);
+	tcase_add_test(tests, libibverbs_shows_the_function_that_it_calls_for_a_cq_event);
 }
 
 const struct test_suite late_cancel_suite = { "late_cancel", FABRIC_DEVICES, add_tests, true };
