@@ -304,9 +304,9 @@ enum {
 	/*
 	 * int: the milliseconds that an operation may take; 0 is for ever. A synchronous call then
 	 * fails with ETIMEDOUT. An asynchronous id gets ADDR_ERROR, ROUTE_ERROR, UNREACHABLE,
-	 * DISCONNECTED or MULTICAST_ERROR with the status -ETIMEDOUT, and no later outcome of that
-	 * operation. A listener's new ids inherit the option. Until it is set, RDMACM_TIMEOUT_MS
-	 * holds for all but rdma_get_request().
+	 * DISCONNECTED, MULTICAST_ERROR or ADDRINFO_ERROR with the status -ETIMEDOUT, and no later
+	 * outcome of that operation. A listener's new ids inherit the option. Until it is set,
+	 * RDMACM_TIMEOUT_MS holds for all but rdma_get_request().
 	 */
 	RDMA_OPTION_ID_TIMEOUT = 0x101,
 	/*
@@ -614,6 +614,7 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
  *   length; the resolver refuses the hints; or RAI_SA has no service.
  * ENOENT: The name or the service is unknown, or no port knows the RAI_SA service.
  * EAGAIN: The name server did not answer.
+ * ETIMEDOUT: No port knows the RAI_SA service, and a port's subnet administrator did not answer.
  * EOPNOTSUPP: RAI_SA was given with a node, with RAI_DNS, or before Linux 6.18.
  * Types: RAI_PASSIVE
  * See: rdma_freeaddrinfo(), getaddrinfo(3), rdma_addrinfo(1)
@@ -630,15 +631,20 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
  * @hints: as for rdma_getaddrinfo()
  *
  * Ends in RDMA_CM_EVENT_ADDRINFO_RESOLVED or RDMA_CM_EVENT_ADDRINFO_ERROR, whose status is -ENOENT
- * for an unknown name. For an asynchronous id a thread of the library's does the lookup. With
- * RAI_SA the first record also becomes the id's destination, ready for rdma_resolve_route().
+ * for an unknown name or service, and -ETIMEDOUT at the id's deadline. For an asynchronous id a
+ * thread of the library's looks a name up.
+ *
+ * With RAI_SA the list has up to 372 records, and the first also becomes the id's destination,
+ * ready for rdma_resolve_route(). The kernel then refuses RDMA_OPTION_IB_PATH.
  *
  * Return: 0, or -1 with errno set.
  * Errors: as for any id; a synchronous wait; exhaustion.
- * EBUSY: A lookup is running, or its result has not been collected.
- * EINVAL: There is nothing to look up.
- * ENOENT: The id is synchronous, and the name is unknown.
- * EOPNOTSUPP: RAI_SA was given with a node, with RAI_DNS, or before Linux 6.18.
+ * EBUSY: A lookup is running, its result has not been collected, or the kernel is still asking for
+ *   another service after the deadline.
+ * EINVAL: There is nothing to look up, or RAI_SA was given for an id in the wrong state.
+ * ENOENT: The id is synchronous, and the name or service is unknown.
+ * EOPNOTSUPP: RAI_SA was given with a node, with RAI_DNS, on a port that is not InfiniBand, or
+ *   before Linux 6.18.
  * See: rdma_getaddrinfo(), rdma_query_addrinfo()
  */
 int rdma_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *service,

@@ -27,6 +27,7 @@ cm_sources = files(
   'event/event.c',
   'event/expiry.c',
   'event/handlers.c',
+  'event/lookup.c',
   'event/request.c',
   'event/route.c',
   'event/service.c',

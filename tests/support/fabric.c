@@ -2,10 +2,13 @@
 #include "fabric.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "assertions.h"
@@ -106,6 +109,46 @@ long fabric_counter(const char *name)
 	snprintf(path, sizeof(path), "/sys/devices/memib/counters/%s", name);
 	require(read_text_file(path, text, sizeof(text)), "cannot read %s", path);
 	return strtol(text, NULL, 10);
+}
+
+bool kernel_has_service_commands(void)
+{
+	struct utsname system;
+
+	assert_ok(uname(&system));
+	return !on_simulator() && strverscmp(system.release, "6.18") >= 0;
+}
+
+static void control_memib(const char *name, const char *text)
+{
+	char path[128];
+	int fd;
+
+	snprintf(path, sizeof(path), "/sys/devices/memib/%s", name);
+	fd = open(path, O_WRONLY | O_CLOEXEC);
+	require(fd >= 0 && write(fd, text, strlen(text)) > 0, "cannot write '%s' to %s: %s", text,
+		path, strerror(errno));
+	close(fd);
+}
+
+void register_service(struct service_record record)
+{
+	char text[128];
+
+	snprintf(text, sizeof(text), "%" PRIx64 " %s %u %x %u", record.id, record.name, record.port,
+		 record.pkey ? record.pkey : 0xffff, record.only_for_port);
+	control_memib("services", text);
+}
+
+void silence_administrator(bool is_silent)
+{
+	control_memib("sa_silent", is_silent ? "1" : "0");
+}
+
+void reset_administrator(void)
+{
+	silence_administrator(false);
+	control_memib("services", "none");
 }
 
 pid_t fabric_command_start(const char *action)

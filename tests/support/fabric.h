@@ -57,6 +57,23 @@ union address fabric_address(enum fabric_device device, int family);
 /* InfiniBand only: one of the counters that docs/test-guest.md lists. */
 long fabric_counter(const char *name);
 
+/* Whether the commands of Linux 6.18 exist: those for RAI_SA and rdma_write_cm_event(). */
+bool kernel_has_service_commands(void);
+
+struct service_record {
+	uint64_t id;
+	const char *name;
+	unsigned int port;	    /* as `fabric port-up` counts them */
+	uint16_t pkey;		    /* 0 for the default one */
+	unsigned int only_for_port; /* 0 if every port can find the record */
+};
+
+/* These three control the subnet administrator of the guest's InfiniBand fabric. */
+void register_service(struct service_record record);
+void silence_administrator(bool is_silent);
+/* The administrator answers, and has no service record. */
+void reset_administrator(void);
+
 /* Runs the guest's `fabric` command, as in fabric_command("port-down 3"), and waits for it. */
 void fabric_command(const char *action);
 /*

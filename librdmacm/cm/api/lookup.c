@@ -12,6 +12,7 @@
 struct query {
 	struct task task;
 	struct id *id;
+	uint32_t timeouts; /* the id's count when the lookup began */
 	char *node;
 	char *service;
 	struct rdma_addrinfo *hints;
@@ -53,21 +54,40 @@ static void free_query(struct query *query)
 	free(query);
 }
 
+/* Needs the id's lock. False if the lookup has had its outcome, or the deadline's is queued. */
+static bool is_wanted(const struct query *query)
+{
+	const struct id *id = query->id;
+	const struct deadline *deadline = deadline_find(id, OPERATION_LOOKUP);
+
+	return !id_is_destroyed(id) && query->timeouts == id->lookup.timeouts &&
+	       !(deadline && deadline->has_expired);
+}
+
 static void run_query(struct task *task)
 {
 	struct query *query = container_of(task, struct query, task);
 	struct question question = { query->node, query->service, query->hints, NULL };
 	struct id *id = query->id;
-	int ret = ask(&question);
+	int ret = 0;
 
-	free_query(query);
 	lock_acquire(&id->lock);
-	ret = store_answer(id, &question, ret);
-	if (!id_is_destroyed(id))
+	if (is_wanted(query)) {
+		lock_release(&id->lock);
+		ret = ask(&question);
+		lock_acquire(&id->lock);
+	}
+	if (is_wanted(query)) {
+		deadline_end(deadline_find(id, OPERATION_LOOKUP));
+		store_answer(id, &question, ret);
 		post_event_with_retries(
 			id, ret ? RDMA_CM_EVENT_ADDRINFO_ERROR : RDMA_CM_EVENT_ADDRINFO_RESOLVED,
 			ret);
+	} else {
+		addrinfo_free(question.answer);
+	}
 	lock_release(&id->lock);
+	free_query(query);
 	id_put(id);
 }
 
@@ -81,6 +101,7 @@ static int ask_in_background(struct id *id, const struct question *question)
 	*query = (struct query){
 		.task.run = run_query,
 		.id = id,
+		.timeouts = id->lookup.timeouts,
 		.node = question->node ? strdup(question->node) : NULL,
 		.service = question->service ? strdup(question->service) : NULL,
 	};
@@ -94,20 +115,10 @@ static int ask_in_background(struct id *id, const struct question *question)
 		free_query(query);
 		return ret;
 	}
-	/* The query's reference comes in time: the worker cannot finish without the id's lock. */
+	/* The query's reference comes in time: the worker cannot begin without the id's lock. */
 	id_get(id);
 	lookup_set_running(id, true);
 	return 0;
-}
-
-/* Posts the event for an answer that the calling thread has stored. `ret` is how that went. */
-static int announce(struct id *id, int ret)
-{
-	if (!ret)
-		ret = post_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
-	if (ret)
-		addrinfo_free(lookup_swap_result(id, NULL));
-	return ret;
 }
 
 /* The lookup is not marked as running, so a cancelled thread leaves the id free for another. */
@@ -119,7 +130,12 @@ static int ask_and_wait(struct id *id, struct question *question)
 		addrinfo_free(question->answer);
 		return refuse(id, EBUSY, "another thread has made a lookup meanwhile");
 	}
-	return announce(id, store_answer(id, question, ret));
+	ret = store_answer(id, question, ret);
+	if (!ret)
+		ret = post_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
+	if (ret)
+		addrinfo_free(lookup_swap_result(id, NULL));
+	return ret;
 }
 
 static bool wants_service(const struct rdma_addrinfo *hints)
@@ -135,12 +151,10 @@ static int check_service_hints(const char *node, const char *service,
 	return service ? 0 : refuse(NULL, EINVAL, "RAI_SA needs a service");
 }
 
-static int start(struct id *id, const struct operation *op, struct question *question)
+static int start(struct id *id, struct question *question)
 {
 	int ret;
 
-	if (id->lookup.is_running || id->lookup.result)
-		return -EBUSY;
 	if (!question->node && !question->service && !question->hints)
 		return refuse(id, EINVAL, "there is nothing to look up");
 	if (!wants_service(question->hints))
@@ -150,19 +164,38 @@ static int start(struct id *id, const struct operation *op, struct question *que
 	ret = check_service_hints(question->node, question->service, question->hints);
 	if (ret)
 		return ret;
-	if (operation_is_unfinished(id, op))
-		return announce(id, handle_service_records(id));
-	ret = service_start(id, question->service);
-	lookup_set_running(id, !ret);
-	return ret;
+	if (service_query_is(id, question->service, SERVICE_ANSWERED))
+		return service_repeat_answer(id);
+	return service_start(id, question->service);
+}
+
+/* A synchronous id that has stopped waiting for one service must not get its records for another.
+ */
+static bool resumes_wait(const struct id *id, const struct operation *op,
+			 const struct question *question)
+{
+	if (!operation_is_resumable(id, op))
+		return false;
+	return !id->lookup.is_running || (wants_service(question->hints) && question->service &&
+					  service_query_is(id, question->service, SERVICE_AWAITED));
 }
 
 static int look_up(struct id *id, struct question *question)
 {
-	const struct operation op = operation_of(OPERATION_LOOKUP, NULL);
-	const int ret = operation_is_resumable(id, &op) ? 0 : start(id, &op, question);
+	struct operation op = operation_of(OPERATION_LOOKUP, NULL);
+	int ret;
 
-	return ret ? ret : operation_await(id, &op);
+	if (resumes_wait(id, &op, question))
+		return operation_await(id, &op);
+	if (id->lookup.is_running || id->lookup.result)
+		return -EBUSY;
+	ret = operation_prepare(id, &op);
+	if (!ret)
+		ret = start(id, question);
+	if (!id->lookup.is_running)
+		deadline_end(op.deadline);
+	/* An asynchronous lookup leaves the record of the id's latest operation alone. */
+	return ret || !id->synchronous ? ret : operation_await(id, &op);
 }
 
 static int hand_out(struct id *id, struct rdma_addrinfo **result)
@@ -243,8 +276,11 @@ static int ask_port(const struct port *port, struct question *question)
 	return ret;
 }
 
+/* The service is unknown only if each port's subnet administrator has said so. */
 static int ask_ports(const struct port_list *list, struct question *question)
 {
+	int failure = -ENOENT;
+
 	for (size_t i = 0; i < list->count; i++) {
 		const struct port *port = &list->ports[i];
 		const bool usable = port->transport == PORT_INFINIBAND && port_is_active(port);
@@ -252,8 +288,10 @@ static int ask_ports(const struct port_list *list, struct question *question)
 
 		if (!ret || ret == -EOPNOTSUPP || is_exhaustion(ret))
 			return ret;
+		if (ret == -ETIMEDOUT)
+			failure = ret;
 	}
-	return -ENOENT;
+	return failure;
 }
 
 static int check_kernel(void)

@@ -25,9 +25,6 @@ enum {
  */
 int handle_event(struct id *id, struct event *event, const struct ucma_abi_event_resp *raw);
 
-/* Finishes a lookup with RAI_SA that the kernel has answered, and leaves the list in the id. */
-int handle_service_records(struct id *id);
-
 /*
  * expiry.c: gives an asynchronous operation exactly one outcome: the kernel's event or its
  * deadline's, whichever is read first. The kernel goes on with an operation that is overdue.
@@ -49,18 +46,34 @@ void expiry_resume(struct id *id, enum operation_kind kind);
 int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 		 const struct rdma_conn_param *param, struct id **child);
 
-/* service.c: the state of an id's lookup, and lookups at the subnet administrator (RAI_SA). */
+/*
+ * lookup.c: the state of an id's lookup. A lookup can run beside the id's other operations, so it
+ * keeps its own record of being overdue.
+ */
 
 void lookup_set_running(struct id *id, bool is_running);
 
 /* Stores `result`, which may be NULL, and returns the previous result. */
 struct rdma_addrinfo *lookup_swap_result(struct id *id, struct rdma_addrinfo *result);
 
+/* Frees the id for another lookup, and sees to it that this one's answer is hidden. */
+void lookup_time_out(struct id *id);
+
+/* service.c: lookups at the subnet administrator (RAI_SA). */
+
 int service_check_kernel(const struct id *id);
+
+/* Whether the id has a query for this service, and the query is in that state. */
+bool service_query_is(const struct id *id, const char *service, enum service_query state);
+
+/* Asks for the service's records, or goes back to awaiting an overdue query for them. */
 int service_start(struct id *id, const char *service);
 
-/* Makes the records that the kernel has found the result of the id's lookup. */
-int service_collect(struct id *id);
+/* Handles the kernel's ADDRINFO_RESOLVED or ADDRINFO_ERROR. Returns as handle_event() does. */
+int service_handle_event(struct id *id, struct event *event);
+
+/* Makes the records of a SERVICE_ANSWERED query the lookup's result, and posts the event. */
+int service_repeat_answer(struct id *id);
 
 /*
  * wait.c: an id's pending operation, which is its latest call that changed the kernel's state. A

@@ -12,6 +12,7 @@ static const enum rdma_cm_event_type timeout_events[] = {
 	[OPERATION_ACCEPT] = RDMA_CM_EVENT_UNREACHABLE,
 	[OPERATION_DISCONNECT] = RDMA_CM_EVENT_DISCONNECTED,
 	[OPERATION_JOIN] = RDMA_CM_EVENT_MULTICAST_ERROR,
+	[OPERATION_LOOKUP] = RDMA_CM_EVENT_ADDRINFO_ERROR,
 };
 
 static bool is_resolution(enum operation_kind kind)
@@ -31,9 +32,15 @@ static bool is_over(const struct deadline *deadline, const struct event *event)
 {
 	const struct id *id = deadline->id;
 
+	/* A name lookup needs no device, and its worker ends the deadline. */
+	if (deadline->kind == OPERATION_LOOKUP && id->lookup.is_running &&
+	    id->lookup.service_query != SERVICE_AWAITED)
+		return false;
 	if (id->device_removed)
 		return true;
 	switch (deadline->kind) {
+	case OPERATION_LOOKUP:
+		return !id->lookup.is_running;
 	case OPERATION_CONNECT:
 		/* A datagram service with the wrong qkey gives ADDR_ERROR. */
 		return id->state != ID_CONNECTING || event->pub.event == RDMA_CM_EVENT_ADDR_ERROR;
@@ -86,6 +93,10 @@ static void report_timeout(struct id *id, struct deadline *deadline, struct even
 	if (membership) {
 		membership->is_overdue = true;
 		event->pub.param.ud.private_data = membership->context;
+		return;
+	}
+	if (kind == OPERATION_LOOKUP) {
+		lookup_time_out(id);
 		return;
 	}
 	id->overdue = kind;

@@ -88,17 +88,6 @@ static int on_request(struct id *listener, struct event *event,
 	return 0;
 }
 
-/* The kernel has made the first record the id's destination. */
-int handle_service_records(struct id *id)
-{
-	const int ret = on_addr_resolved(id, AF_IB);
-
-	if (ret)
-		return ret;
-	route_set_wanted(id);
-	return service_collect(id);
-}
-
 /* The kernel would refuse to repeat the operation, so a second call only reruns the handler. */
 static void finish_operation(struct id *id, struct event *event, enum rdma_cm_event_type failure,
 			     int ret)
@@ -165,13 +154,7 @@ int handle_event(struct id *id, struct event *event, const struct ucma_abi_event
 	case RDMA_CM_EVENT_ADDRINFO_RESOLVED:
 	case RDMA_CM_EVENT_ADDRINFO_ERROR:
 		/* A name lookup has stored its result before posting its event. */
-		if (raw->event == RDMA_CM_EVENT_INTERNAL)
-			break;
-		lookup_set_running(id, false);
-		if (raw->event == RDMA_CM_EVENT_ADDRINFO_RESOLVED)
-			finish_operation(id, event, RDMA_CM_EVENT_ADDRINFO_ERROR,
-					 handle_service_records(id));
-		break;
+		return raw->event == RDMA_CM_EVENT_INTERNAL ? 0 : service_handle_event(id, event);
 	case RDMA_CM_EVENT_INTERNAL:
 		return EVENT_HIDDEN;
 	default:

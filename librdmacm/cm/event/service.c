@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "cm/id/parts.h"
 #include "cm/wire/wire.h"
 
 enum {
@@ -13,19 +14,6 @@ enum {
 	MAX_RECORDS = (UINT16_MAX - sizeof(struct ucma_abi_query_ib_service_resp)) /
 		      sizeof(struct ucma_user_service_rec),
 };
-
-void lookup_set_running(struct id *id, bool is_running)
-{
-	id->lookup.is_running = is_running;
-}
-
-struct rdma_addrinfo *lookup_swap_result(struct id *id, struct rdma_addrinfo *result)
-{
-	struct rdma_addrinfo *previous = id->lookup.result;
-
-	id->lookup.result = result;
-	return previous;
-}
 
 static struct ucma_abi_ib_service parse(const char *text)
 {
@@ -49,12 +37,45 @@ int service_check_kernel(const struct id *id)
 	return ret == -ENOSYS ? refuse(id, EOPNOTSUPP, "RAI_SA needs Linux 6.18 or later") : ret;
 }
 
-int service_start(struct id *id, const char *service)
+bool service_query_is(const struct id *id, const char *service, enum service_query state)
+{
+	return id->lookup.service_query == state && strcmp(id->lookup.service, service) == 0;
+}
+
+static int send_query(struct id *id, const char *service)
 {
 	const struct ucma_abi_ib_service wanted = parse(service);
-	const int ret = service_check_kernel(id);
+	char *copy;
+	int ret = service_check_kernel(id);
 
-	return ret ? ret : ucma_resolve_service(id_handle(id), &wanted);
+	if (ret)
+		return ret;
+	if (id->lookup.service_query == SERVICE_OVERDUE)
+		return refuse(id, EBUSY, "the kernel is still asking for another service");
+	copy = strdup(service);
+	ret = copy ? ucma_resolve_service(id_handle(id), &wanted) : -ENOMEM;
+	if (!ret) {
+		free(id->lookup.service);
+		id->lookup.service = copy;
+		return 0;
+	}
+	free(copy);
+	if (ret == -EINVAL)
+		return refuse(id, EINVAL,
+			      "RAI_SA needs an id that is bound to a port, and no more");
+	return ret == -EOPNOTSUPP ? refuse(id, EOPNOTSUPP, "RAI_SA needs InfiniBand") : ret;
+}
+
+int service_start(struct id *id, const char *service)
+{
+	const int ret =
+		service_query_is(id, service, SERVICE_OVERDUE) ? 0 : send_query(id, service);
+
+	if (ret)
+		return ret;
+	id->lookup.service_query = SERVICE_AWAITED;
+	id->lookup.is_running = true;
+	return 0;
 }
 
 /* Returns how many records the buffer now holds, or a negative errno. */
@@ -90,7 +111,7 @@ static int prepend(struct rdma_addrinfo **list, const struct ucma_user_service_r
 	return addrinfo_fill_addr(&info->ai_dst_addr, &info->ai_dst_len, &addr.sa, sizeof(addr.ib));
 }
 
-int service_collect(struct id *id)
+static int list_records(struct id *id)
 {
 	struct rdma_addrinfo *list = NULL;
 	struct ucma_abi_query_ib_service_resp *records = NULL;
@@ -108,5 +129,52 @@ int service_collect(struct id *id)
 		addrinfo_free(list);
 	else
 		id->lookup.result = list;
+	return ret;
+}
+
+/*
+ * The kernel has made the first record the id's destination. In that state it refuses to be given
+ * a path, so the route stays ROUTE_WITH_KERNEL: it is not built locally, nor taken from a cache.
+ */
+static int collect(struct id *id)
+{
+	const int ret = query_resolved(id, AF_IB);
+
+	return ret ? ret : list_records(id);
+}
+
+int service_handle_event(struct id *id, struct event *event)
+{
+	const bool is_overdue = id->lookup.service_query == SERVICE_OVERDUE;
+	const bool is_answered = event->pub.event == RDMA_CM_EVENT_ADDRINFO_RESOLVED;
+
+	id->lookup.service_query = is_answered ? SERVICE_ANSWERED : SERVICE_NONE;
+	if (is_overdue)
+		return EVENT_HIDDEN;
+	id->lookup.is_running = false;
+	if (is_answered)
+		event->pub.status = collect(id);
+	/* The kernel's word for an empty table of records. */
+	else if (event->pub.status == -ENODATA)
+		event->pub.status = -ENOENT;
+
+	if (event->pub.status)
+		event->pub.event = RDMA_CM_EVENT_ADDRINFO_ERROR;
+	else
+		id->lookup.service_query = SERVICE_NONE;
+	return 0;
+}
+
+int service_repeat_answer(struct id *id)
+{
+	int ret = collect(id);
+
+	if (ret)
+		return ret;
+	ret = post_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
+	if (ret)
+		addrinfo_free(lookup_swap_result(id, NULL));
+	else
+		id->lookup.service_query = SERVICE_NONE;
 	return ret;
 }

@@ -196,7 +196,7 @@ int operation_prepare_migration(struct id *id, struct deadline **deadline)
 	int ret;
 
 	if (!id->synchronous || !id->wait.is_pending || kind < OPERATION_ADDR ||
-	    kind > OPERATION_JOIN)
+	    (kind == OPERATION_LOOKUP && !id->lookup.is_running))
 		return 0;
 	ret = deadline_start(id, kind, deadline);
 	name_membership(id, *deadline);

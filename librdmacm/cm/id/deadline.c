@@ -20,6 +20,7 @@ static void post_expiry(struct deadline *deadline)
 	const struct event_payload expiry = { RDMA_CM_EVENT_INTERNAL, 0, (uintptr_t)deadline };
 	const int ret = synthetic_event_post(deadline->id, expiry);
 
+	deadline->has_expired = !ret;
 	if (post_can_be_retried(ret))
 		event_loop_set_timer(&deadline->timer, clock_ns_after(POST_RETRY_INTERVAL));
 	else if (ret)
@@ -69,6 +70,16 @@ int deadline_start(struct id *id, enum operation_kind kind, struct deadline **st
 	event_loop_set_timer(&deadline->timer, clock_ns_after(timeout));
 	*started = deadline;
 	return 0;
+}
+
+struct deadline *deadline_find(const struct id *id, enum operation_kind kind)
+{
+	struct deadline *deadline;
+
+	list_for_each(deadline, &id->deadlines, node)
+		if (deadline->kind == kind)
+			return deadline;
+	return NULL;
 }
 
 /* The timer frees the deadline, since the holder of an id's lock cannot wait for a callback. */

@@ -107,6 +107,7 @@ void id_put(struct id *id)
 	while ((node = list_pop(&id->memberships)))
 		free(container_of(node, struct membership, node));
 	addrinfo_free(id->lookup.result);
+	free(id->lookup.service);
 	free(id->route.cached);
 	free(id->conn.prefix);
 	free(id->child_qp_attr);

@@ -139,11 +139,22 @@ struct id_qkey {
 	bool is_final; /* the kernel has the qkey, and cannot change it */
 };
 
-/* The state of rdma_resolve_addrinfo(). Owned by event/service.c. */
+/* How far the kernel has got with a query for service records, which it cannot be told to stop. */
+enum service_query {
+	SERVICE_NONE,
+	SERVICE_AWAITED,
+	SERVICE_OVERDUE,  /* the program has heard that the query timed out */
+	SERVICE_ANSWERED, /* the kernel has the records, and the program has not got them */
+};
+
+/* The state of rdma_resolve_addrinfo(). Owned by event/lookup.c, with event/service.c. */
 struct id_lookup {
 	struct rdma_addrinfo *result;
-	bool is_running;
-};
+	char *service;		    /* what the latest service query asked for */
+	unsigned int timeouts : 29; /* a name lookup is overdue if this has grown since it began */
+	unsigned int service_query : 2;
+	unsigned int is_running : 1; /* the program awaits an outcome */
+} __attribute__((packed, aligned(4)));
 
 struct id;
 
@@ -174,9 +185,9 @@ struct id {
 	struct id_acks acks;
 	struct id_wait wait;
 	struct id_route route;
-	struct id_loopback loopback;
 	struct id_conn conn;
 	struct id_lookup lookup;
+	struct id_loopback loopback;
 	struct qp_start qp_start;
 	struct id_ece ece;
 	struct id_qkey qkey;

@@ -85,6 +85,7 @@ struct deadline {
 	struct id *id;		       /* a reference */
 	struct membership *membership; /* of a join; its caller sets this */
 	enum operation_kind kind;
+	bool has_expired; /* its event is queued */
 	bool has_ended;
 };
 
@@ -93,6 +94,9 @@ int64_t id_timeout(const struct id *id);
 
 /* Does nothing if the id has no time-out. */
 int deadline_start(struct id *id, enum operation_kind kind, struct deadline **started);
+
+/* Returns the id's running deadline of that kind, or NULL. */
+struct deadline *deadline_find(const struct id *id, enum operation_kind kind);
 
 /* Withdraws the deadline's event too. Ignores NULL. */
 void deadline_end(struct deadline *deadline);

@@ -293,7 +293,7 @@ START_TEST(a_silent_administrator_ends_a_route_and_each_join)
 
 	assert_ok(rdma_bind_addr(member, &own.sa));
 	resolve_address(id, own);
-	shell("echo 1 >/sys/devices/memib/sa_silent");
+	silence_administrator(true);
 	setenv(VARIABLE, SHORT_TEXT, 1);
 	setenv("RDMACM_LOOPBACK_PROT", "none", 1);
 	assert_ok(rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
@@ -315,7 +315,7 @@ START_TEST(a_silent_administrator_ends_a_route_and_each_join)
 	assert_no_event(channel);
 	close_id(id);
 	destroy_id(member);
-	shell("echo 0 >/sys/devices/memib/sa_silent");
+	silence_administrator(false);
 }
 END_TEST
 

@@ -71,6 +71,9 @@ static void skip_to_removal(struct rdma_cm_id *id)
 			"unexpected %s", rdma_event_str(event->event));
 		assert_ok(rdma_ack_cm_event(event));
 	}
+	/* The kernel soon takes no command for the id, not even the one that writes an event. */
+	assert_ok(rdma_write_cm_event(id, RDMA_CM_EVENT_USER, 0, 0));
+	expect_event(id, RDMA_CM_EVENT_USER);
 	close_id(id);
 }
 

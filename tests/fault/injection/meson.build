@@ -5,7 +5,6 @@ injection_test_sources = files(
   'ece.c',
   'events.c',
   'fake_devices.c',
-  'fake_services.c',
   'fake_xrc.c',
   'helpers.c',
   'main.c',

@@ -2,6 +2,7 @@
 /* rdma_resolve_addrinfo() on the real kernel, with a resolver that is as slow as a test wants. */
 #include <netdb.h>
 #include <semaphore.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -226,9 +227,61 @@ START_TEST(the_event_follows_an_id_that_migrates)
 }
 END_TEST
 
+/* Returns once the deadline's event is queued. The overdue lookup is for another port. */
+static struct rdma_cm_id *open_overdue(bool by_variable)
+{
+	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
+
+	if (by_variable)
+		setenv("RDMACM_TIMEOUT_MS", "40", 1);
+	else
+		assert_ok(set_int_option(id, RDMA_OPTION_ID_TIMEOUT, 40));
+	assert_ok(rdma_resolve_addrinfo(id, SLOW_NAME, "1", NULL));
+	await_queued_event(id->channel);
+	unsetenv("RDMACM_TIMEOUT_MS");
+	assert_ok(set_int_option(id, RDMA_OPTION_ID_TIMEOUT, WAIT_LIMIT_MS));
+	return id;
+}
+
+START_TEST(an_answer_after_the_deadline_is_dropped_even_if_the_event_is_unread)
+{
+	struct rdma_cm_id *id = open_overdue(_i);
+	struct rdma_addrinfo *list;
+
+	sem_post(&may_answer);
+	await_no_thread_named("rdmacm-lookup");
+	expect_status(id, RDMA_CM_EVENT_ADDRINFO_ERROR, -ETIMEDOUT);
+	await_single_thread();
+	assert_no_event(id->channel);
+	assert_fails(rdma_query_addrinfo(id, &list), ENOENT);
+	close_id(id);
+}
+END_TEST
+
+START_TEST(a_lookup_in_time_follows_an_overdue_one_and_ends_its_deadline)
+{
+	struct rdma_cm_id *id = open_overdue(false);
+
+	expect_status(id, RDMA_CM_EVENT_ADDRINFO_ERROR, -ETIMEDOUT);
+	assert_ok(rdma_resolve_addrinfo(id, SLOW_NAME, PORT_TEXT, NULL));
+	sem_post(&may_answer);
+	sem_post(&may_answer);
+	await_single_thread();
+	expect_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED);
+	collect(id);
+	assert_no_event(id->channel);
+	close_id(id);
+}
+END_TEST
+
+static int posting_command(void)
+{
+	return kernel_has_service_commands() ? UCMA_CMD_WRITE_CM_EVENT : UCMA_CMD_CREATE_ID;
+}
+
 static void refuse_for_want_of_memory(struct command *command)
 {
-	if (count_calls(UCMA_CMD_CREATE_ID) < 12)
+	if (count_calls(posting_command()) < 12)
 		command->result = -ENOMEM;
 }
 
@@ -236,7 +289,7 @@ START_TEST(the_event_outlasts_exhaustion)
 {
 	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
 
-	inject_before(UCMA_CMD_CREATE_ID, refuse_for_want_of_memory);
+	inject_before(posting_command(), refuse_for_want_of_memory);
 	start_slow_lookup(id);
 	sem_post(&may_answer);
 	expect_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED);
@@ -245,7 +298,7 @@ START_TEST(the_event_outlasts_exhaustion)
 }
 END_TEST
 
-START_TEST(wrong_arguments_and_rai_sa_are_refused)
+START_TEST(wrong_arguments_are_refused)
 {
 	const struct rdma_addrinfo sa = { .ai_flags = RAI_SA };
 	const struct rdma_addrinfo both = { .ai_flags = RAI_SA | RAI_DNS };
@@ -260,8 +313,8 @@ START_TEST(wrong_arguments_and_rai_sa_are_refused)
 	assert_fails(rdma_query_addrinfo(id, NULL), EINVAL);
 
 	assert_fails(rdma_resolve_addrinfo(id, NULL, "1", &both), EOPNOTSUPP);
-	assert_fails(rdma_resolve_addrinfo(id, NULL, "1", &sa), EOPNOTSUPP);
-	assert_fails(rdma_getaddrinfo(NULL, "1", &sa, &list), EOPNOTSUPP);
+	assert_fails(rdma_resolve_addrinfo(id, "node", "1", &sa), EOPNOTSUPP);
+	assert_fails(rdma_getaddrinfo("node", "1", &sa, &list), EOPNOTSUPP);
 	assert_no_event(id->channel);
 	close_id(id);
 }
@@ -281,8 +334,11 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_destroy_does_not_wait_for_a_lookup);
 	tcase_add_test(tests, a_destroy_cancels_a_synchronous_lookup);
 	tcase_add_test(tests, the_event_follows_an_id_that_migrates);
+	tcase_add_loop_test(
+		tests, an_answer_after_the_deadline_is_dropped_even_if_the_event_is_unread, 0, 2);
+	tcase_add_test(tests, a_lookup_in_time_follows_an_overdue_one_and_ends_its_deadline);
 	tcase_add_test(tests, the_event_outlasts_exhaustion);
-	tcase_add_test(tests, wrong_arguments_and_rai_sa_are_refused);
+	tcase_add_test(tests, wrong_arguments_are_refused);
 }
 
 const struct test_suite names_suite = { "names", FABRIC_DEVICES, add_tests, false };

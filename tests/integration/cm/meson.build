@@ -24,6 +24,7 @@ cm_test_sources = files(
   'qp.c',
   'resolve.c',
   'scale.c',
+  'services.c',
   'srq.c',
   'startup.c',
   'synchronous.c',

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* rdma_write_cm_event(). The guest's kernels have no command for it. */
+/* rdma_write_cm_event(). The newest kernel has a command for it, and the default one has none. */
 #include <sys/syscall.h>
 
 #include "kernel_objects.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The daemon's entry points to the connection manager, which behaves as that of Linux 6.12. */
+/* The daemon's entry points to the connection manager, which behaves as Linux's before 6.18. */
 #include "sim/daemon/daemon.h"
 
 #include <string.h>

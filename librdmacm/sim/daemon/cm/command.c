@@ -476,7 +476,7 @@ int command_execute(const struct cm_command *command)
 	if (command->request->written < sizeof(*header) + header->in)
 		return deny(EINVAL, "the command is shorter than its header says");
 	if (number >= ARRAY_SIZE(handlers))
-		return deny(EINVAL, "Linux 6.12 has no command %u", number);
+		return deny(EINVAL, "Linux before 6.18 has no command %u", number);
 	if (!handlers[number].run)
 		return deny(ENOSYS, "Linux does not implement command %u", number);
 	if (command->channel->account->events >= CM_MAX_UNREAD_EVENTS &&

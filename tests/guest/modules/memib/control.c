@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Loading, and the files in /sys/devices/memib. Each holds one number. */
+/* Loading, and the files in /sys/devices/memib. Each of those here holds one number. */
 #include <linux/module.h>
 
 #include "multicast.h"
