@@ -27,7 +27,8 @@ void check_ibacm(struct report *report)
 			    textf("on a large subnet, run systemctl start ibacm on each host"));
 	else if (ibacm.state == IBACM_SILENT)
 		add_finding(report, SEVERITY_WARNING, "ibacm-silent", "ibacm",
-			    textf("it does not answer, so each lookup waits %d ms in vain", ibacm.timeout_ms),
+			    textf("it does not answer, so each lookup waits %d ms in vain",
+				  ibacm.timeout_ms),
 			    textf("run systemctl restart ibacm, or set RDMACM_ACM_TIMEOUT_MS=0"));
 	else if (ibacm.state == IBACM_UNUSABLE)
 		add_finding(report, SEVERITY_WARNING, "ibacm-unusable", "ibacm",

@@ -8,7 +8,7 @@
 #include "../cli.h"
 #include "checks.h"
 
-#define EXIT_WARNINGS 3
+#define EXIT_WARNINGS	3
 #define REAP_TIMEOUT_MS 1000
 
 static const char help[] =

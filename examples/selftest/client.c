@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* On two hosts, the connecting side: finds the port that leads to each peer, and greets the peer. */
+/* On two hosts, the connecting side: finds the port that leads to each peer, and greets the peer.
+ */
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -106,7 +107,8 @@ static void open_session(void *state)
 	size = recv(path->session, &request, sizeof(request), MSG_WAITALL);
 	attempt_check(size < 0);
 	if (size != sizeof(request) || !accept_request(&request))
-		attempt_fail(EPROTO, "what answers there is no rdma_selftest of a matching release");
+		attempt_fail(EPROTO,
+			     "what answers there is no rdma_selftest of a matching release");
 	path->token = request.token;
 	path->peer_host = request.host;
 	path->peer_port = request.port;

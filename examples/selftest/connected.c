@@ -124,7 +124,8 @@ void check_reads(struct side *side)
 /* Only rdma_create_ep() makes an id for XRC, or one on a given route. */
 static void create_endpoint(struct side *side, struct rdma_addrinfo *entry)
 {
-	attempt_step(side->is_listener ? "bind to the address" : "resolve the address and the route");
+	attempt_step(side->is_listener ? "bind to the address"
+				       : "resolve the address and the route");
 	side->channel = rdma_create_event_channel();
 	attempt_check(!side->channel);
 	attempt_check(rdma_create_ep(&side->id, entry, NULL, NULL));

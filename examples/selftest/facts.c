@@ -106,7 +106,8 @@ void describe_host(struct host_facts *facts)
 	if (!uname(&system)) {
 		set_fact(facts->text[HOST_NAME], "%s", system.nodename);
 		set_fact(facts->text[HOST_KERNEL], "%s %s %s%s", system.sysname, system.release,
-			 system.machine, is_simulated() ? ", with rdma-sim in place of its RDMA" : "");
+			 system.machine,
+			 is_simulated() ? ", with rdma-sim in place of its RDMA" : "");
 	}
 	describe_system(facts->text[HOST_SYSTEM]);
 	if (getrlimit(RLIMIT_MEMLOCK, &memlock))
@@ -182,10 +183,13 @@ void describe_port(struct port *port, struct ibv_context *verbs, uint8_t number)
 	board = read_line(verbs->device->ibdev_path, "board_id");
 	set_fact(facts->text[PORT_NAME], "%s:%u", port->device, number);
 	set_fact(facts->text[PORT_TRANSPORT], "%s",
-		 port->is_infiniband ? "InfiniBand" : port->is_iwarp ? "iWARP" : "RoCE");
+		 port->is_infiniband ? "InfiniBand"
+		 : port->is_iwarp    ? "iWARP"
+				     : "RoCE");
 	set_fact(facts->text[PORT_MTU], "%u", port->mtu);
-	set_fact(facts->text[PORT_ADAPTER], "vendor %#x, part %u, revision %#x%s%s", device.vendor_id,
-		 device.vendor_part_id, device.hw_ver, board.text[0] ? ", board " : "", board.text);
+	set_fact(facts->text[PORT_ADAPTER], "vendor %#x, part %u, revision %#x%s%s",
+		 device.vendor_id, device.vendor_part_id, device.hw_ver,
+		 board.text[0] ? ", board " : "", board.text);
 	set_fact(facts->text[PORT_FIRMWARE], "%.*s", (int)sizeof(device.fw_ver), device.fw_ver);
 	describe_driver(facts, verbs);
 }

@@ -11,8 +11,8 @@
 #include "../measure.h"
 #include "selftest.h"
 
-#define EXIT_UNTESTED 3
-#define MAX_PEERS     16
+#define EXIT_UNTESTED	3
+#define MAX_PEERS	16
 #define REAP_TIMEOUT_MS 1000
 
 static const char help[] =
@@ -92,7 +92,8 @@ static void take_option(struct run *run, struct options *options, int option)
 	case 'g':
 		if (inet_pton(AF_INET6, optarg, &run->peer_gid) != 1 ||
 		    IN6_IS_ADDR_UNSPECIFIED(&run->peer_gid))
-			usage_error("'%s' is not a GID, which is written like an IPv6 address", optarg);
+			usage_error("'%s' is not a GID, which is written like an IPv6 address",
+				    optarg);
 		break;
 	case 't':
 		run->time_limit = number_argument(1, 3600);

@@ -66,7 +66,8 @@ void list_ports(struct run *run)
 		attempt_run(fill_list, &list, sizeof(list), ms_until(run, PORTS_LISTED));
 
 	if (attempt.error && attempt.error != ENODEV) {
-		set_result(&run->setup, OUTCOME_FAILED, "cannot %s: %s", attempt.step, attempt.cause);
+		set_result(&run->setup, OUTCOME_FAILED, "cannot %s: %s", attempt.step,
+			   attempt.cause);
 		return;
 	}
 	for (uint32_t i = 0; i < list.count; i++) {
@@ -170,8 +171,8 @@ void adopt_port(struct path *path, struct rdma_cm_id *id)
 			path->own.gid = native_address(&native->sgid, native->pkey);
 	}
 	if (path->port.is_infiniband)
-		set_fact(facts->text[PORT_GID], "%s, pkey %#x", address_host(&path->own.gid.any).text,
-			 be16toh(path->own.gid.ib.sib_pkey));
+		set_fact(facts->text[PORT_GID], "%s, pkey %#x",
+			 address_host(&path->own.gid.any).text, be16toh(path->own.gid.ib.sib_pkey));
 }
 
 /* A partition's limited members cannot talk to each other, and so not to themselves. */

@@ -11,7 +11,7 @@
 #define STREAM_SIZE (512 * 1024 + 3)
 /* Datagrams go by UDP until the sockets have resolved their routes, and only then by RDMA. */
 #define DATAGRAM_ROUNDS 16
-#define ROUND_PAUSE_US 10000
+#define ROUND_PAUSE_US	10000
 #define DATAGRAM_SIZE	128
 
 static void await_rsocket(struct side *side, int fd)
@@ -118,7 +118,8 @@ static void send_datagram(struct side *side, int fd, size_t size)
 
 	attempt_step("send a datagram");
 	fill_message(side, buffer, size);
-	attempt_check(rsendto(fd, buffer, size, 0, &side->other.any, address_size(&side->other)) < 0);
+	attempt_check(rsendto(fd, buffer, size, 0, &side->other.any, address_size(&side->other)) <
+		      0);
 }
 
 static void receive_datagram(struct side *side, int fd, size_t size)

@@ -21,7 +21,7 @@
 /* When more connections than this have yet to send a request, the oldest is dropped. */
 #define MAX_CALLERS 40
 
-_Static_assert(MAX_SESSIONS * CHECK_COUNT <= MAX_TASKS, "each check needs a task");
+_Static_assert(MAX_SESSIONS *CHECK_COUNT <= MAX_TASKS, "each check needs a task");
 _Static_assert(1 + MAX_SESSIONS + MAX_CALLERS <= MAX_OTHER_FDS, "each socket is polled");
 
 struct caller {
@@ -123,8 +123,9 @@ static bool open_session(struct run *run, int fd, const struct request *request)
 		path->own.ip = connection_address(fd, true);
 	else
 		path->own.gid = gid_address(&gid);
-	prepare_paths(run, run->path_count - 1, find_port,
-		      MIN((int)(run->time_limit * PORTS_LISTED * 1e3), ms_until(run, CHECKS_STOPPED)));
+	prepare_paths(
+		run, run->path_count - 1, find_port,
+		MIN((int)(run->time_limit * PORTS_LISTED * 1e3), ms_until(run, CHECKS_STOPPED)));
 
 	reply.token = path->token = htobe64(random_number());
 	reply.host = run->host;
@@ -145,7 +146,8 @@ static bool start_check(struct run *run, int fd, const struct request *request)
 	for (size_t i = 0; check >= 0 && i < run->path_count; i++) {
 		const struct path *path = &run->paths[i];
 
-		if (path->session < 0 || path->token != request->token || sessions[i].started[check])
+		if (path->session < 0 || path->token != request->token ||
+		    sessions[i].started[check])
 			continue;
 		sessions[i].started[check] = true;
 		start_task(run, i, (unsigned int)check, true, fd, be64toh(request->seed),

@@ -94,7 +94,7 @@ static struct result read_verdict(struct task *task, bool is_late)
 {
 	struct message *message = &task->inbox;
 	const int state = receive_part(task->control, message, sizeof(*message), &task->received);
-	struct result verdict = { OUTCOME_NONE };
+	struct result verdict = { .outcome = OUTCOME_NONE };
 
 	if (state > 0 && be32toh(message->type) == MESSAGE_VERDICT) {
 		const uint64_t outcome = be64toh(message->value);
@@ -142,9 +142,8 @@ static void judge(struct path *path, const struct task *task, const struct resul
 	const bool may_skip =
 		check_may_be_skipped(task->check) && !is_failure(own) && !is_failure(other);
 
-	if (own->outcome == OUTCOME_PASSED && other->outcome == OUTCOME_PASSED) {
-		*result = *own;
-	} else if (may_skip && own->outcome == OUTCOME_SKIPPED) {
+	if ((own->outcome == OUTCOME_PASSED && other->outcome == OUTCOME_PASSED) ||
+	    (may_skip && own->outcome == OUTCOME_SKIPPED)) {
 		*result = *own;
 	} else if (may_skip && other->outcome == OUTCOME_SKIPPED) {
 		set_result(result, OUTCOME_SKIPPED, "%s%s", path->has_peer ? "on the peer, " : "",

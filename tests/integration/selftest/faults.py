@@ -46,7 +46,8 @@ def changed_ece_options_are_noticed():
 
 @on("roce", "sim")
 def a_crash_costs_one_check():
-    expect(with_fault("crash-write", *only("rc-send", "rc-write", "rc-read")), {"rc-send", "rc-read"},
+    path = with_fault("crash-write", *only("rc-send", "rc-write", "rc-read"))
+    expect(path, {"rc-send", "rc-read"},
            {"rc-write": r"^the connecting side cannot write .* died \(Segmentation fault\)$"})
 
 
@@ -89,7 +90,8 @@ def everything_may_hang():
     for path in report["paths"]:
         expect(path, failed=dict.fromkeys(ALL - {"ibacm", "xrc"}, OUT_OF_TIME))
     report = run("--time-limit=1", shim="faulty_device", fault="hang-open")
-    same((report["result"], report["detail"]), ("fail", "cannot list the devices: the time ran out"))
+    same(report["result"], "fail")
+    same(report["detail"], "cannot list the devices: the time ran out")
 
 
 @on("sim")

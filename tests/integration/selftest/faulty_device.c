@@ -31,7 +31,9 @@ static bool is(const char *fault)
 
 static void hang_if(bool condition)
 {
-	while (condition)
+	if (!condition)
+		return;
+	for (;;)
 		pause();
 }
 

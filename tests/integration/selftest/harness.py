@@ -72,7 +72,8 @@ def finish(process):
     if not report["detail"]:
         for total, result in ("passed", "pass"), ("failed", "fail"), ("skipped", "skipped"):
             same(report[total], sum(check["result"] == result for check in checks))
-    same(report["result"], "fail" if report["failed"] else "pass" if report["passed"] else "skipped")
+    verdict = "fail" if report["failed"] else "pass" if report["passed"] else "skipped"
+    same(report["result"], verdict)
     same(process.returncode, {"pass": 0, "fail": 1, "skipped": 3}[report["result"]])
     return report
 

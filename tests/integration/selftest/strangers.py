@@ -5,8 +5,8 @@ import socket
 import struct
 import threading
 
-from harness import (PATIENCE_S, detail, expect, finish, first_port, guest, listening, on, only, run,
-                     same, tested_path)
+from harness import (PATIENCE_S, detail, expect, finish, first_port, guest, listening, on, only,
+                     run, same, tested_path)
 
 FACT_SIZE = 192
 REQUEST = struct.Struct(f"!16s24sQQQ16s{FACT_SIZE}s{19 * FACT_SIZE}s")
