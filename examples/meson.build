@@ -17,6 +17,14 @@ example_helpers = static_library(
 )
 
 example_sources = {
+  'cmtime': files(
+    'timing/control.c',
+    'timing/group.c',
+    'timing/main.c',
+    'timing/pair.c',
+    'timing/sockets.c',
+    'timing/steps.c',
+  ),
   'rcopy': files(
     'copy/client.c',
     'copy/main.c',

@@ -36,3 +36,10 @@
 #define htonl(x)   htobe32(x)
 #define ntohs(x)   be16toh(x)
 #define ntohl(x)   be32toh(x)
+
+/* glibc's initialiser has a plain 0 for each of the mutex's pointers. */
+#include <pthread.h>
+#undef PTHREAD_MUTEX_INITIALIZER
+#define PTHREAD_MUTEX_INITIALIZER \
+	{                         \
+	}

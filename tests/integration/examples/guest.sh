@@ -37,6 +37,7 @@ for fabric in "${@:2}"; do
 	fi
 	on "$fabric" scenarios.sh
 	on "$fabric" sockets.sh
+	on "$fabric" cmtime.sh
 	fabric run "$fabric" "$here/../../release/docs/tutorial.sh" "$examples/../tests/release/docs" ||
 		report "not ok - $fabric: tutorial.sh ran to its end"
 	[[ $fabric != ib ]] || on ib infiniband.sh

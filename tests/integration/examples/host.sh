@@ -13,7 +13,8 @@ export LC_ALL=C
 declare -A letters=(
 	[rping]=scafIpvVdCSPq [udaddy]=sbfPcCStpk [ucmatose]=sbfPcCStpma [mckey]=mMsbcCSpol
 	[rdma_server]=sfp [rdma_client]=sfp [rdma_xserver]=sfpc [rdma_xclient]=sfpc
-	[rstream]=sbfBiICSpkT [riostream]=sbfBiICSpT [udpong]=sbBCSpT [cmtime]=sbfcprt [rcopy]=pbfdw
+	[rstream]=sbfBiICSpkT [riostream]=sbfBiICSpT [udpong]=sbBCSpT
+	[cmtime]=sbfcprtBCLPnmqS [rcopy]=pbfdw
 )
 declare -A valid=(
 	[rping]='-c -a 127.0.0.1 -I 127.0.0.1 -p 65535 -C 0 -S 65536 -vVdq'
@@ -101,6 +102,12 @@ check_refusal 'from 1 to' rstream -S 0
 check_refusal 'from 16 to 2040' udpong -S 15
 check_refusal 'from 16 to 2040' udpong -S 2041
 check_refusal 'from 1 to' cmtime -c 0
+check_refusal 'from 2 to' cmtime -C 127.0.0.1 -P 1
+check_refusal '-L needs -C' cmtime -L
+check_refusal 'either -s or -C' cmtime -C 127.0.0.1 -s 127.0.0.1
+check_refusal 'either -b or -B' cmtime -b 127.0.0.1 -B lo
+check_refusal 'group of 2' cmtime -C 127.0.0.1 -S -P 3
+check_refusal 'it needs -b' cmtime -C 127.0.0.1 -f gid
 check_refusal 'should look like' rcopy file '[::1'
 check_refusal 'name is empty' rcopy file :there
 

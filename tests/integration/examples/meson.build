@@ -35,3 +35,13 @@ test(
   suite: 'guest',
   timeout: 1200,
 )
+
+test(
+  'cmtime-65',
+  find_program('cmtime-65'),
+  args: examples_dir,
+  depends: examples,
+  protocol: 'tap',
+  suite: 'matrix',
+  timeout: 700,
+)

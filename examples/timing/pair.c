@@ -1,32 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Times each step in the life of a connection, with many connections taking each step together. */
+/* A client that times its steps, and a server that accepts until it is stopped. */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "async_ep.h"
-#include "cli.h"
-#include "measure.h"
-
-#define DEFAULT_PORT	7471
-#define MAX_CONNECTIONS 1000000
-#define MAX_TIMEOUT_MS	3600000
-/* How much longer than -t the client waits for any event. */
-#define SILENCE_MS 60000
-
-static const char help[] =
-	"Usage: cmtime [OPTION]...            (server)\n"
-	"       cmtime -s SERVER [OPTION]...  (client)\n"
-	"Time the steps of making and ending connections. The server runs until it is stopped.\n"
-	"\n"
-	"  -s SERVER   be the client of this server\n"
-	"  -b ADDRESS  local address to bind to\n" FORMAT_HELP
-	"  -p PORT     the server's port (default 7471)\n"
-	"  -c COUNT    the client's number of connections (default 100)\n"
-	"  -r COUNT    retries when resolving an address or a route (default 2)\n"
-	"  -t MS       time-out for each of those attempts (default 2000)\n";
+#include "../async_ep.h"
+#include "../measure.h"
+#include "timing.h"
 
 struct connection {
 	struct rdma_cm_id *id;
@@ -309,37 +291,19 @@ static int run_server(const struct run *run)
 	return result;
 }
 
-int main(int argc, char **argv)
+int run_pair(const struct options *options)
 {
 	struct run run = {
-		.spec = { .port = DEFAULT_PORT, .port_space = RDMA_PS_TCP, .qp_type = IBV_QPT_RC },
-		.count = 100,
-		.retries = 2,
-		.timeout_ms = 2000,
+		.spec = options->spec,
+		.count = options->count,
+		.retries = options->retries,
+		.timeout_ms = options->timeout_ms,
 	};
-	struct rdma_addrinfo *addresses;
-	int option, result = -1;
+	struct rdma_addrinfo *addresses = look_up(&run.spec);
+	int result = -1;
 
-	while ((option = next_option(argc, argv, "s:b:f:p:c:r:t:", help)) != -1) {
-		if (option == 's')
-			run.spec.remote = optarg;
-		else if (option == 'b')
-			run.spec.local = optarg;
-		else if (option == 'f')
-			run.spec.format = format_argument();
-		else if (option == 'p')
-			run.spec.port = port_argument();
-		else if (option == 'c')
-			run.count = number_argument(1, MAX_CONNECTIONS);
-		else if (option == 'r')
-			run.retries = number_argument(0, INT32_MAX);
-		else
-			run.timeout_ms = number_argument(1, MAX_TIMEOUT_MS);
-	}
-
-	addresses = look_up(&run.spec);
 	if (!addresses)
-		return EXIT_FAILURE;
+		return -1;
 	run.address = plain_entry(addresses);
 	run.channel = ep_create_channel();
 	if (run.channel) {
@@ -347,5 +311,5 @@ int main(int argc, char **argv)
 		rdma_destroy_event_channel(run.channel);
 	}
 	rdma_freeaddrinfo(addresses);
-	return result ? EXIT_FAILURE : EXIT_SUCCESS;
+	return result;
 }
