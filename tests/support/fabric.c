@@ -151,6 +151,17 @@ void reset_administrator(void)
 	control_memib("services", "none");
 }
 
+long fabric_trait(const char *name)
+{
+	char path[128], text[32];
+
+	if (on_simulator() || !fabric_has(FABRIC_INFINIBAND))
+		return 0;
+	snprintf(path, sizeof(path), "/sys/module/memib/parameters/%s", name);
+	require(read_text_file(path, text, sizeof(text)), "cannot read %s", path);
+	return strtol(text, NULL, 10);
+}
+
 pid_t fabric_command_start(const char *action)
 {
 	char *const argv[] = { "sh", "-c", "exec fabric $0", (char *)action, NULL };

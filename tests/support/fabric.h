@@ -74,6 +74,9 @@ void silence_administrator(bool is_silent);
 /* The administrator answers, and has no service record. */
 void reset_administrator(void);
 
+/* A parameter of the InfiniBand module, as docs/adapters.md lists them. 0 on other fabrics. */
+long fabric_trait(const char *name);
+
 /* Runs the guest's `fabric` command, as in fabric_command("port-down 3"), and waits for it. */
 void fabric_command(const char *action);
 /*

@@ -140,7 +140,8 @@ struct ibv_qp_attr query_qp(struct ibv_qp *qp)
 {
 	int mask = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT | IBV_QP_QKEY | IBV_QP_AV |
 		   IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_DEST_QPN |
-		   IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_CAP;
+		   IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_CAP |
+		   IBV_QP_PATH_MTU | IBV_QP_PKEY_INDEX;
 	struct ibv_qp_attr attributes = { 0 };
 	struct ibv_qp_init_attr initial;
 

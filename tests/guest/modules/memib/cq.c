@@ -91,6 +91,19 @@ static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	return 0;
 }
 
+static void hand_out(struct ib_wc *wc)
+{
+	struct memib_qp *qp = to_memib(qp, wc->qp);
+	const bool is_send = !(wc->opcode & IB_WC_RECV);
+
+	if (is_send)
+		qp->sends_polled = wc->vendor_err;
+	wc->vendor_err = 0;
+	/* The opcode of a failed completion is undefined. */
+	if (wc->status && memib_is_strict(queues, qp))
+		wc->opcode = is_send ? IB_WC_RECV : IB_WC_SEND;
+}
+
 static int poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 {
 	struct memib_cq *cq = to_memib(cq, ibcq);
@@ -100,6 +113,7 @@ static int poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 	spin_lock_irqsave(&memib_lock, flags);
 	for (found = 0; found < wanted && cq->count; found++) {
 		wc[found] = *entry(cq, 0);
+		hand_out(&wc[found]);
 		cq->head = (cq->head + 1) % ibcq->cqe;
 		cq->count--;
 	}

@@ -17,6 +17,7 @@
 
 struct memib_ucontext {
 	struct ib_ucontext ib;
+	struct page *page; /* with the trait mapped_pages */
 };
 
 struct memib_pd {
@@ -51,7 +52,7 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 		.max_srq = PLENTY,
 		.max_srq_wr = MEMIB_MAX_WR,
 		.max_srq_sge = MEMIB_MAX_SGE,
-		.max_pkeys = MEMIB_PKEYS,
+		.max_pkeys = memib_pkey_table_size(),
 		.local_ca_ack_delay = ACK_DELAY,
 	};
 	return 0;
@@ -64,10 +65,10 @@ static int query_port(struct ib_device *device, u32 number, struct ib_port_attr 
 
 	attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 	attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_POLLING;
-	attr->max_mtu = MEMIB_MTU;
-	attr->active_mtu = MEMIB_MTU;
+	attr->max_mtu = memib_port_mtu();
+	attr->active_mtu = memib_port_mtu();
 	attr->gid_tbl_len = 1;
-	attr->pkey_tbl_len = MEMIB_PKEYS;
+	attr->pkey_tbl_len = memib_pkey_table_size();
 	attr->max_msg_sz = MEMIB_MAX_MESSAGE;
 	attr->lid = READ_ONCE(port->lid);
 	attr->sm_lid = MEMIB_SM_LID;
@@ -83,8 +84,10 @@ static int get_port_immutable(struct ib_device *device, u32 number,
 			      struct ib_port_immutable *immutable)
 {
 	immutable->gid_tbl_len = 1;
-	immutable->pkey_tbl_len = MEMIB_PKEYS;
+	immutable->pkey_tbl_len = memib_pkey_table_size();
 	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
+	if (memib_port_needs_grh(memib_device_port(device, number)))
+		immutable->core_cap_flags |= RDMA_CORE_CAP_IB_GRH_REQUIRED;
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	return 0;
 }
@@ -97,9 +100,9 @@ static int query_gid(struct ib_device *device, u32 number, int index, union ib_g
 
 static int query_pkey(struct ib_device *device, u32 number, u16 index, u16 *pkey)
 {
-	if (index >= MEMIB_PKEYS)
+	if (index >= memib_pkey_table_size())
 		return -EINVAL;
-	*pkey = memib_pkeys[index];
+	*pkey = memib_port_pkey(memib_device_port(device, number), index);
 	return 0;
 }
 
@@ -110,16 +113,39 @@ static int modify_port(struct ib_device *device, u32 number, int mask,
 	return 0;
 }
 
-/* Contexts and protection domains hold nothing beyond what ib_core keeps. */
-static int open_context(struct ib_ucontext *context, struct ib_udata *udata)
+static int open_context(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 {
+	struct memib_ucontext *context = to_memib(ucontext, ibcontext);
+
+	if (!memib_traits.mapped_pages)
+		return 0;
+	context->page = alloc_page(GFP_KERNEL | __GFP_ZERO);
+	if (!context->page)
+		return -ENOMEM;
+	strscpy(page_address(context->page), KBUILD_MODNAME, PAGE_SIZE);
 	return 0;
 }
 
 static void close_context(struct ib_ucontext *context)
 {
+	if (to_memib(ucontext, context)->page)
+		put_page(to_memib(ucontext, context)->page);
 }
 
+/* The mapping holds the context's file open, and so delays the device's removal. */
+static int map_page(struct ib_ucontext *context, struct vm_area_struct *area)
+{
+	if (area->vm_pgoff || vma_pages(area) != 1)
+		return -EINVAL;
+	return vm_insert_page(area, area->vm_start, to_memib(ucontext, context)->page);
+}
+
+/* ib_core does the work, provided that the driver has this function. */
+static void disassociate_context(struct ib_ucontext *context)
+{
+}
+
+/* A protection domain holds nothing beyond what ib_core keeps. */
 static int accept_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
 	return 0;
@@ -207,7 +233,9 @@ int memib_plug(unsigned int index, struct device *parent, bool disassociate)
 	describe_device(device, index);
 	device->ib.dev.parent = parent;
 	if (disassociate)
-		device->ib.ops.disassociate_ucontext = close_context;
+		device->ib.ops.disassociate_ucontext = disassociate_context;
+	if (memib_traits.mapped_pages)
+		device->ib.ops.mmap = map_page;
 	snprintf(name, sizeof(name), KBUILD_MODNAME "%u", index);
 	error = ib_register_device(&device->ib, name, NULL);
 	if (error) {

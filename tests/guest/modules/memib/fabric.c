@@ -80,11 +80,67 @@ struct memib_port *memib_port_by_gid(const union ib_gid *gid)
 	return NULL;
 }
 
-/* Every port is a full member of every partition, so the membership bit does not matter. */
+bool memib_port_needs_grh(const struct memib_port *port)
+{
+	return memib_traits.grh_required & BIT(port->device);
+}
+
+/* Virtual functions share a LID, so only a GRH can lead a packet to one of them. */
+bool memib_port_accepts(const struct memib_port *port, const struct rdma_ah_attr *address)
+{
+	return !memib_port_needs_grh(port) ||
+	       ((rdma_ah_get_ah_flags(address) & IB_AH_GRH) &&
+		!memcmp(&rdma_ah_read_grh(address)->dgid, &port->gid, sizeof(port->gid)));
+}
+
+enum ib_mtu memib_port_mtu(void)
+{
+	return memib_traits.omni_path ? IB_MTU_4096 : MEMIB_MTU;
+}
+
+/* The partition's place in memib_pkeys, whatever the membership bit. */
 int memib_pkey_index(u16 pkey)
 {
 	for (int index = 0; index < MEMIB_PKEYS; index++) {
 		if (!((memib_pkeys[index] ^ pkey) & PKEY_BASE_MASK))
+			return index;
+	}
+	return -ENOENT;
+}
+
+unsigned int memib_pkey_table_size(void)
+{
+	return MEMIB_PKEYS + !!memib_traits.limited_pkey;
+}
+
+/* 0 for an empty entry. */
+u16 memib_port_pkey(const struct memib_port *port, unsigned int index)
+{
+	if (index >= memib_pkey_table_size())
+		return 0;
+	if (index == MEMIB_PKEYS)
+		return memib_traits.only_limited & BIT(port->device) ? 0 : memib_pkeys[0];
+	if (!index && memib_traits.limited_pkey)
+		return memib_pkeys[0] & ~MEMIB_FULL_MEMBER;
+	return memib_pkeys[index];
+}
+
+u16 memib_qp_pkey(const struct memib_qp *qp)
+{
+	return memib_port_pkey(memib_qp_port(qp), qp->attr.pkey_index);
+}
+
+/* Two limited members of a partition cannot reach each other. */
+bool memib_pkeys_match(u16 first, u16 second)
+{
+	return !((first ^ second) & PKEY_BASE_MASK) && ((first | second) & MEMIB_FULL_MEMBER);
+}
+
+/* The index at which the port takes a packet with this pkey. Full membership comes last. */
+int memib_port_match_pkey(const struct memib_port *port, u16 pkey)
+{
+	for (int index = memib_pkey_table_size(); index--;) {
+		if (memib_pkeys_match(memib_port_pkey(port, index), pkey))
 			return index;
 	}
 	return -ENOENT;

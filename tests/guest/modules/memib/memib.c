@@ -15,4 +15,5 @@
 #include "sa_path.c"
 #include "sa_service.c"
 #include "srq.c"
+#include "traits.c"
 #include "ud.c"

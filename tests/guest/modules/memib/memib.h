@@ -14,9 +14,9 @@
 #define MEMIB_DEVICES	    2
 #define MEMIB_PORTS	    3
 #define MEMIB_PKEYS	    2
+#define MEMIB_FULL_MEMBER   0x8000
 #define MEMIB_SM_LID	    1
 #define MEMIB_MTU	    IB_MTU_2048
-#define MEMIB_MTU_BYTES	    2048
 #define MEMIB_RATE	    IB_RATE_10_GBPS
 #define MEMIB_PACKET_LIFE   14 /* 4.096 us << 14 = 67 ms */
 #define MEMIB_MAX_MESSAGE   BIT(30)
@@ -26,6 +26,20 @@
 #define MEMIB_MAX_CQE	    65535
 #define MEMIB_MAX_RD_ATOMIC 16
 #define MEMIB_MAX_GROUPS    4096
+
+/* These do not change while the module is loaded. traits.c describes them. */
+struct memib_traits {
+	unsigned int grh_required;
+	unsigned int omni_path;
+	unsigned int no_inline;
+	unsigned int limited_pkey;
+	unsigned int only_limited;
+	unsigned int mapped_pages;
+	unsigned int strict_masks;
+	unsigned int strict_inline;
+	unsigned int strict_keys;
+	unsigned int strict_queues;
+};
 
 enum memib_counter {
 	MEMIB_PATH_QUERIES,
@@ -105,6 +119,9 @@ struct memib_qp {
 	struct memib_queue sends;
 	struct memib_queue receives; /* empty if there is an SRQ */
 	struct list_head attachments;
+	/* Counts of sends: those that have ended, and those that a polled completion covers. */
+	u32 sends_ended;
+	u32 sends_polled;
 	/* RC only. */
 	bool heard_peer;
 	struct list_head stalled_link;
@@ -130,6 +147,12 @@ enum memib_copy_result {
 #define to_memib(kind, object) container_of(object, struct memib_##kind, ib)
 #define for_each_port(port)    for (port = memib_ports; port < memib_ports + MEMIB_PORTS; port++)
 
+/* traits.c */
+extern struct memib_traits memib_traits;
+
+/* The strict traits bind only programs: the kernel's own users are not under test. */
+#define memib_is_strict(trait, qp) (memib_traits.strict_##trait && (qp)->ib.uobject)
+
 /* fabric.c */
 extern spinlock_t memib_lock;
 extern struct memib_port memib_ports[MEMIB_PORTS];
@@ -142,7 +165,15 @@ struct memib_port *memib_qp_port(const struct memib_qp *qp);
 bool memib_port_works(const struct memib_port *port);
 struct memib_port *memib_port_by_lid(u16 lid);
 struct memib_port *memib_port_by_gid(const union ib_gid *gid);
+bool memib_port_needs_grh(const struct memib_port *port);
+bool memib_port_accepts(const struct memib_port *port, const struct rdma_ah_attr *address);
+enum ib_mtu memib_port_mtu(void);
 int memib_pkey_index(u16 pkey);
+unsigned int memib_pkey_table_size(void);
+u16 memib_port_pkey(const struct memib_port *port, unsigned int index);
+u16 memib_qp_pkey(const struct memib_qp *qp);
+bool memib_pkeys_match(u16 first, u16 second);
+int memib_port_match_pkey(const struct memib_port *port, u16 pkey);
 int memib_publish_qp(struct ib_qp *ibqp);
 void memib_withdraw_qp(struct ib_qp *ibqp);
 struct memib_qp *memib_find_qp(u16 lid, u32 number);

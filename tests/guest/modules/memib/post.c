@@ -16,6 +16,12 @@ static bool supports(const struct memib_qp *qp, enum ib_wr_opcode opcode)
 	       (qp->ib.qp_type == IB_QPT_RC && is_rdma(opcode));
 }
 
+static bool goes_inline(const struct memib_qp *qp, const struct ib_send_wr *wr)
+{
+	return qp->ib.uobject && (wr->send_flags & IB_SEND_INLINE) &&
+	       wr->opcode != IB_WR_RDMA_READ && !memib_traits.no_inline;
+}
+
 /* A program's inline data comes as addresses in its own memory, with no valid key. Sleeps. */
 static int fetch_inline_data(const struct memib_qp *qp, struct memib_request *send)
 {
@@ -55,7 +61,7 @@ static struct memib_request *new_send(const struct memib_qp *qp, const struct ib
 		send->remote.length = send->length;
 		send->remote.lkey = rdma_wr(wr)->rkey;
 	}
-	if (qp->ib.uobject && (wr->send_flags & IB_SEND_INLINE) && wr->opcode != IB_WR_RDMA_READ) {
+	if (goes_inline(qp, wr)) {
 		int error = fetch_inline_data(qp, send);
 
 		if (error) {
@@ -66,6 +72,13 @@ static struct memib_request *new_send(const struct memib_qp *qp, const struct ib
 	return send;
 }
 
+/* On an adapter a send keeps its entry until its completion, or a later one, has been polled. */
+static bool is_full_of_old_sends(const struct memib_qp *qp)
+{
+	return memib_is_strict(queues, qp) &&
+	       qp->sends.count + (qp->sends_ended - qp->sends_polled) >= qp->sends.capacity;
+}
+
 /* Owns the request, whatever the result. */
 static int start_send(struct memib_qp *qp, struct memib_request *send, const struct ib_send_wr *wr)
 {
@@ -74,6 +87,10 @@ static int start_send(struct memib_qp *qp, struct memib_request *send, const str
 	if (qp->attr.qp_state != IB_QPS_RTS && qp->attr.qp_state != IB_QPS_ERR) {
 		memib_free_request(send);
 		return -EINVAL;
+	}
+	if (is_full_of_old_sends(qp)) {
+		memib_free_request(send);
+		return -ENOMEM;
 	}
 	error = memib_queue_add(&qp->sends, send);
 	if (error)

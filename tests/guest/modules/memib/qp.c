@@ -2,7 +2,12 @@
 /* Queue pairs: their life and their states. */
 #include "multicast.h"
 
-#define PSN_MASK GENMASK(23, 0)
+#define PSN_MASK	  GENMASK(23, 0)
+#define QPN_MASK	  GENMASK(23, 0)
+#define STRICT_MAX_INLINE 48 /* as on Intel's X722 */
+#define BLOCKS_PER_SEND	  4  /* mlx5's max_qp_wr may count 64-byte blocks */
+#define MAX_RETRIES	  7
+#define MAX_TIMER	  31
 
 static int check_new_qp(const struct ib_qp_init_attr *init)
 {
@@ -19,18 +24,30 @@ static int check_new_qp(const struct ib_qp_init_attr *init)
 	return 0;
 }
 
+/* Hardware gives more than was asked for where it costs nothing. */
+static int grant_sends(const struct memib_qp *qp, struct ib_qp_cap *cap)
+{
+	if (memib_is_strict(queues, qp) && cap->max_send_wr > MEMIB_MAX_WR / BLOCKS_PER_SEND)
+		return -EINVAL;
+	if (memib_traits.no_inline)
+		cap->max_inline_data = 0;
+	else if (!memib_is_strict(inline, qp))
+		cap->max_inline_data = MEMIB_MAX_INLINE;
+	else if (cap->max_inline_data > STRICT_MAX_INLINE)
+		return -EINVAL;
+	return 0;
+}
+
 static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct memib_qp *qp = to_memib(qp, ibqp);
 	struct ib_qp_cap *cap = &init->cap;
-	int error = check_new_qp(init);
+	int error = check_new_qp(init) ?: grant_sends(qp, cap);
 
 	if (error)
 		return error;
 	if (init->srq)
 		cap->max_recv_wr = cap->max_recv_sge = 0;
-	/* Like hardware, give more than was asked for where it costs nothing. */
-	cap->max_inline_data = MEMIB_MAX_INLINE;
 	qp->attr.cap = *cap;
 	qp->attr.port_num = init->port_num ?: 1;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
@@ -44,6 +61,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 static void reset_qp(struct memib_qp *qp)
 {
 	memib_rc_reset(qp);
+	qp->sends_polled = qp->sends_ended;
 	memib_queue_clear(&qp->sends);
 	memib_queue_clear(&qp->receives);
 	memib_cq_purge(to_memib(cq, qp->ib.send_cq), qp);
@@ -62,15 +80,41 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	return 0;
 }
 
+static bool is_unicast(const struct rdma_ah_attr *address)
+{
+	const u8 rate = rdma_ah_get_static_rate(address);
+
+	return rdma_ah_get_dlid(address) < be16_to_cpu(IB_MULTICAST_LID_BASE) &&
+	       (rate == IB_RATE_PORT_CURRENT || ib_rate_to_mbps(rate) > 0);
+}
+
+/*
+ * The ranges are those that rdmavt checks. The rule on the pkey goes beyond any driver's: it
+ * stands for firmware that has only ever seen the masks of upstream's library.
+ */
+static bool passes_strict_checks(enum ib_qp_state state, const struct ib_qp_attr *attr, int mask)
+{
+	return !(state == IB_QPS_RTR && (mask & IB_QP_PKEY_INDEX)) &&
+	       (!(mask & IB_QP_AV) || is_unicast(&attr->ah_attr)) &&
+	       (!(mask & IB_QP_DEST_QPN) || attr->dest_qp_num <= QPN_MASK) &&
+	       (!(mask & IB_QP_RETRY_CNT) || attr->retry_cnt <= MAX_RETRIES) &&
+	       (!(mask & IB_QP_RNR_RETRY) || attr->rnr_retry <= MAX_RETRIES) &&
+	       (!(mask & IB_QP_MIN_RNR_TIMER) || attr->min_rnr_timer <= MAX_TIMER);
+}
+
 static bool may_modify(const struct memib_qp *qp, enum ib_qp_state state,
 		       const struct ib_qp_attr *attr, int mask)
 {
+	const int max_mtu = memib_traits.omni_path ? (int)OPA_MTU_10240 : (int)MEMIB_MTU;
+
+	if (memib_is_strict(masks, qp) && !passes_strict_checks(state, attr, mask))
+		return false;
 	return !(mask & ~IB_QP_ATTR_STANDARD_BITS) && state != IB_QPS_SQD &&
 	       ib_modify_qp_is_ok(qp->attr.qp_state, state, qp->ib.qp_type, mask) &&
-	       (!(mask & IB_QP_PKEY_INDEX) || attr->pkey_index < MEMIB_PKEYS) &&
+	       (!(mask & IB_QP_PKEY_INDEX) || attr->pkey_index < memib_pkey_table_size()) &&
 	       (!(mask & IB_QP_PORT) || rdma_is_port_valid(qp->ib.device, attr->port_num)) &&
 	       (!(mask & IB_QP_PATH_MTU) ||
-		(attr->path_mtu >= IB_MTU_256 && attr->path_mtu <= MEMIB_MTU)) &&
+		(attr->path_mtu >= IB_MTU_256 && attr->path_mtu <= max_mtu)) &&
 	       (!(mask & IB_QP_MAX_QP_RD_ATOMIC) || attr->max_rd_atomic <= MEMIB_MAX_RD_ATOMIC) &&
 	       (!(mask & IB_QP_MAX_DEST_RD_ATOMIC) ||
 		attr->max_dest_rd_atomic <= MEMIB_MAX_RD_ATOMIC);

@@ -140,6 +140,7 @@ void memib_complete_send(struct memib_qp *qp, enum ib_wc_status status)
 		.wr_id = send->id,
 		.status = status,
 		.opcode = completion_opcode(send->opcode),
+		.vendor_err = ++qp->sends_ended, /* until it is polled */
 		.byte_len = send->length,
 		.qp = &qp->ib,
 		.port_num = qp->attr.port_num,

@@ -23,7 +23,9 @@ static struct memib_qp *addressee(const struct memib_qp *qp)
 	struct memib_qp *peer =
 		memib_find_qp(rdma_ah_get_dlid(&qp->attr.ah_attr), qp->attr.dest_qp_num);
 
-	return peer && peer->ib.qp_type == IB_QPT_RC ? peer : NULL;
+	if (!peer || peer->ib.qp_type != IB_QPT_RC)
+		return NULL;
+	return memib_port_accepts(memib_qp_port(peer), &qp->attr.ah_attr) ? peer : NULL;
 }
 
 /* The QP that would acknowledge this one's packets. Sequence numbers never advance here. */
@@ -32,7 +34,8 @@ static struct memib_qp *connected_peer(const struct memib_qp *qp)
 	struct memib_qp *peer = addressee(qp);
 
 	if (!peer || !memib_can_receive(peer) || addressee(peer) != qp ||
-	    peer->attr.pkey_index != qp->attr.pkey_index || peer->attr.rq_psn != qp->attr.sq_psn)
+	    !memib_pkeys_match(memib_qp_pkey(peer), memib_qp_pkey(qp)) ||
+	    peer->attr.rq_psn != qp->attr.sq_psn)
 		return NULL;
 	return peer;
 }
@@ -96,7 +99,8 @@ static enum ib_wc_status access_memory(struct memib_qp *qp, struct memib_qp *pee
 	enum memib_copy_result remote_fault = read ? MEMIB_BAD_SOURCE : MEMIB_BAD_TARGET;
 	enum memib_copy_result result = remote_fault;
 
-	if (peer->attr.qp_access_flags & remote.access)
+	if ((peer->attr.qp_access_flags & remote.access) &&
+	    (send->remote.lkey || !memib_is_strict(keys, peer)))
 		result = memib_copy(read ? &local : &remote, 0, read ? &remote : &local,
 				    send->length);
 	if (result == remote_fault) {

@@ -12,13 +12,14 @@
 /* The one datagram in flight; the lock lets only one QP send at a time. */
 static struct {
 	struct ib_wc wc; /* as a receiver will see it */
+	u16 pkey;
 	u32 qkey;
 	u32 length;
 	bool solicited;
 	struct ib_grh grh;
 	union {
 		struct sa_mad mad;
-		u8 bytes[MEMIB_MTU_BYTES];
+		u8 bytes[SZ_4K];
 	};
 } datagram;
 
@@ -44,15 +45,25 @@ static enum ib_wc_status fill_receive(struct memib_qp *qp)
 	return IB_WC_SUCCESS;
 }
 
+/* The GSI QP belongs to every partition of its port. */
+static int match_pkey(const struct memib_qp *qp)
+{
+	if (qp->ib.qp_type != IB_QPT_UD)
+		return memib_port_match_pkey(memib_qp_port(qp), datagram.pkey);
+	return memib_pkeys_match(memib_qp_pkey(qp), datagram.pkey) ? qp->attr.pkey_index : -ENOENT;
+}
+
 static void deliver(struct memib_qp *qp)
 {
 	struct ib_wc wc = datagram.wc;
+	int pkey_index;
 
 	if (!qp || qp->ib.qp_type == IB_QPT_RC || !memib_can_receive(qp))
 		return;
-	/* The GSI QP belongs to every partition. */
-	if (qp->ib.qp_type == IB_QPT_UD && wc.pkey_index != qp->attr.pkey_index)
+	pkey_index = match_pkey(qp);
+	if (pkey_index < 0)
 		return;
+	wc.pkey_index = pkey_index;
 	if (datagram.qkey != qp->attr.qkey) {
 		memib_counters[MEMIB_QKEY_DROPS]++;
 		return;
@@ -70,10 +81,18 @@ static void ask_administrator(struct memib_qp *qp)
 		return;
 	datagram.wc.slid = MEMIB_SM_LID;
 	datagram.wc.src_qp = be32_to_cpu(IB_QP1);
-	datagram.wc.wc_flags = 0;
+	datagram.pkey |= MEMIB_FULL_MEMBER;
+	datagram.wc.wc_flags &= IB_WC_GRH;
+	swap(datagram.grh.sgid, datagram.grh.dgid);
 	do
 		deliver(qp);
 	while (memib_sa_next_segment(&datagram.mad, memib_qp_port(qp)));
+}
+
+static void send_to_qp(struct memib_qp *qp, const struct rdma_ah_attr *address)
+{
+	if (qp && memib_port_accepts(memib_qp_port(qp), address))
+		deliver(qp);
 }
 
 static void send_to_group(struct memib_qp *qp)
@@ -107,6 +126,8 @@ static void write_headers(const struct memib_qp *qp, const struct memib_request 
 	const struct rdma_ah_attr *address = &to_memib(ah, wr->ah)->attr;
 	const struct memib_port *port = memib_qp_port(qp);
 
+	datagram.pkey = qp->ib.qp_type == IB_QPT_GSI ? memib_port_pkey(port, wr->pkey_index)
+						     : memib_qp_pkey(qp);
 	datagram.qkey = wr->remote_qkey & USE_OWN_QKEY ? qp->attr.qkey : wr->remote_qkey;
 	datagram.length = send->length;
 	datagram.solicited = send->flags & IB_SEND_SOLICITED;
@@ -116,7 +137,6 @@ static void write_headers(const struct memib_qp *qp, const struct memib_request 
 		.src_qp = qp->ib.qp_num,
 		.slid = port->lid,
 		.sl = rdma_ah_get_sl(address),
-		.pkey_index = qp->ib.qp_type == IB_QPT_GSI ? wr->pkey_index : qp->attr.pkey_index,
 		.wc_flags = send->opcode == IB_WR_SEND_WITH_IMM ? IB_WC_WITH_IMM : 0,
 		.ex.imm_data = send->immediate,
 	};
@@ -130,9 +150,10 @@ enum ib_wc_status memib_ud_send(struct memib_qp *qp, const struct memib_request 
 {
 	const struct memib_buffer source = memib_request_buffer(qp->ib.pd, send, 0);
 	const struct memib_buffer payload = { .direct = datagram.bytes };
-	u16 dlid = rdma_ah_get_dlid(&to_memib(ah, wr->ah)->attr);
+	const struct rdma_ah_attr *address = &to_memib(ah, wr->ah)->attr;
+	u16 dlid = rdma_ah_get_dlid(address);
 
-	if (send->length > sizeof(datagram.bytes))
+	if (send->length > ib_mtu_enum_to_int(memib_port_mtu()))
 		return IB_WC_LOC_LEN_ERR;
 	if (memib_copy(&payload, 0, &source, send->length) != MEMIB_COPIED)
 		return IB_WC_LOC_PROT_ERR;
@@ -144,6 +165,6 @@ enum ib_wc_status memib_ud_send(struct memib_qp *qp, const struct memib_request 
 	else if (dlid == MEMIB_SM_LID)
 		ask_administrator(qp);
 	else
-		deliver(memib_find_qp(dlid, wr->remote_qpn));
+		send_to_qp(memib_find_qp(dlid, wr->remote_qpn), address);
 	return IB_WC_SUCCESS;
 }
