@@ -72,9 +72,10 @@ size_t count_paths(const struct rdma_addrinfo *entry)
 
 static double mtu_bytes(unsigned int code)
 {
-	if (code < IBV_MTU_256 || code > IBV_MTU_4096)
-		return NAN;
-	return 256U << (code - IBV_MTU_256);
+	/* The last two are Omni-Path's. */
+	static const double bytes[] = { NAN, 256, 512, 1024, 2048, 4096, 8192, 10240 };
+
+	return code < sizeof(bytes) / sizeof(bytes[0]) ? bytes[code] : NAN;
 }
 
 /* The nominal rates of enum ibv_rate. ibv_rate_to_mbps() would make 103.125 of 100. */

@@ -124,7 +124,7 @@ START_TEST(a_path_joins_only_its_own_ends)
 	bad[3].slid = 0;
 	bad[4].dlid = 0;
 	bad[5].mtu = 0x80;
-	bad[6].mtu = 0x86;
+	bad[6].mtu = 0x88;
 	ck_assert(path_joins(&sound, &ends));
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		ck_assert_msg(!path_joins(&bad[i], &ends), "path %zu was accepted", i);

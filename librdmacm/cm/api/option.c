@@ -36,6 +36,8 @@ static int set_option(struct id *id, int level, int name, const void *value, siz
 		return set_qkey(id, value, size);
 	if (level == RDMA_OPTION_ID && name == RDMA_OPTION_ID_TIMEOUT)
 		return set_timeout(id, value, size);
+	if (level == RDMA_OPTION_IB && name == RDMA_OPTION_IB_PATH)
+		return route_set_paths(id, value, size);
 
 	ret = ucma_set_option(id_handle(id), level, name, value, (uint32_t)size);
 	if (!ret)

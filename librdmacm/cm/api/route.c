@@ -14,7 +14,7 @@
 #include "cm/wire/wire.h"
 #include "common/settings.h"
 
-static int use_local_path(struct id *id)
+static int use_local_path(struct id *id, int timeout_ms)
 {
 	const struct rdma_ib_addr *addr = &id->pub.route.addr.addr.ibaddr;
 	struct ibv_path_data path;
@@ -24,6 +24,9 @@ static int use_local_path(struct id *id)
 	if (ret)
 		return ret;
 	ret = local_path_build(&port, &addr->sgid, addr->pkey, &path);
+	/* Only the subnet administrator knows whether the fabric makes an exception. */
+	if (ret == -EHOSTUNREACH)
+		return route_ask_kernel(id, timeout_ms);
 	if (ret)
 		return ret;
 	trace_info(id, "the port talks to itself, so the route is built locally");
@@ -147,7 +150,7 @@ static int start(struct id *id, const struct operation *op, int timeout_ms)
 
 	if (!memcmp(addr->sgid.raw, addr->dgid.raw, sizeof(addr->sgid.raw)) &&
 	    settings_local_paths())
-		return use_local_path(id);
+		return use_local_path(id, timeout_ms);
 
 	/* Looking for a daemon that is not there costs more than the rest of this call. */
 	ttl = settings_path_cache_ttl();

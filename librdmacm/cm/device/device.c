@@ -251,6 +251,8 @@ static int describe(struct ibv_context *verbs, bool is_iwarp, struct device *dev
 		if (is_exhaustion(ret))
 			return ret;
 		device->is_infiniband[number] = !ret && port.link_layer != IBV_LINK_LAYER_ETHERNET;
+		device->requires_grh[number] =
+			device->is_infiniband[number] && port.flags & IBV_QPF_GRH_REQUIRED;
 	}
 	return 0;
 }

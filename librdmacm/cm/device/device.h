@@ -20,6 +20,7 @@ struct device {
 	uint8_t max_iwarp_private_data;
 	bool is_iwarp;
 	bool is_infiniband[UINT8_MAX + 1]; /* by port number */
+	bool requires_grh[UINT8_MAX + 1];  /* the InfiniBand ports of a virtual function */
 };
 
 /* Starts the library up. While there is no device, each call scans again and fails with -ENODEV. */
@@ -73,7 +74,12 @@ static inline bool port_is_active(const struct port *port)
 	return port->attr.state == IBV_PORT_ACTIVE;
 }
 
-/* The port's first GID and its first pkey. */
+/*
+ * A limited member of a partition cannot reach another, and so not itself. The next two functions
+ * therefore prefer a partition of which the port is a full member.
+ */
+
+/* The port's first GID, and a pkey from as early in its table as possible. */
 int port_ib_address(const struct port *port, union sockaddr_any *addr);
 
 /* An AF_INET or AF_INET6 address of the port; a link-local one only if it has no other. */
@@ -84,6 +90,9 @@ int port_ipoib_address(const union sockaddr_any *ip, union sockaddr_any *addr);
 
 bool port_has_gid(const struct port *port, const union ibv_gid *gid);
 
+/* Returns 0 for a full member, -EHOSTUNREACH for a limited one, and -ENOENT for neither. */
+int port_check_membership(const struct port *port, __be16 pkey);
+
 /* The index of a pkey in the port's table, preferring full membership; or a negative errno. */
 int port_pkey_index(struct ibv_context *verbs, uint8_t number, __be16 pkey);
 
@@ -93,7 +102,10 @@ int port_pkey_index(struct ibv_context *verbs, uint8_t number, __be16 pkey);
  * to the sender.
  */
 
-/* Fails with -ENETDOWN if the port is down or has no LID. */
+/*
+ * Fails with -ENETDOWN if the port is down or has no LID, and with -EHOSTUNREACH if it is only a
+ * limited member of the partition.
+ */
 int local_path_build(const struct port *port, const union ibv_gid *gid, __be16 pkey,
 		     struct ibv_path_data *path);
 

@@ -8,16 +8,21 @@
 int local_path_build(const struct port *port, const union ibv_gid *gid, __be16 pkey,
 		     struct ibv_path_data *path)
 {
-	int index;
+	int ret;
 
 	if (!port_is_active(port) || !port->attr.lid)
 		return refuse(NULL, ENETDOWN,
 			      "%s port %u is down, or no subnet manager gave it a LID",
 			      ibv_get_device_name(port->verbs->device), port->number);
-	index = port_pkey_index(port->verbs, port->number, pkey);
-	if (is_exhaustion(index))
-		return index;
-	if (index < 0)
+	ret = port_check_membership(port, pkey);
+	if (ret == -EHOSTUNREACH)
+		return refuse(NULL, EHOSTUNREACH,
+			      "%s port %u is only a limited member of partition %#06x",
+			      ibv_get_device_name(port->verbs->device), port->number,
+			      be16toh(pkey));
+	if (is_exhaustion(ret))
+		return ret;
+	if (ret)
 		return refuse(NULL, EINVAL, "%s port %u is not in partition %#06x",
 			      ibv_get_device_name(port->verbs->device), port->number,
 			      be16toh(pkey));

@@ -6,6 +6,7 @@
 #include <net/if_arp.h>
 #include <netpacket/packet.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "cm/device/device.h"
 #include "cm/wire/wire.h"
@@ -77,6 +78,28 @@ void port_list_put(struct port_list *list)
 	device_list_put(list->devices);
 }
 
+static int choose_pkey(const struct port *port, __be16 *chosen)
+{
+	const __be16 full = htobe16(PKEY_FULL_MEMBER);
+	int ret = verbs_error(ibv_query_pkey(port->verbs, port->number, 0, chosen));
+	__be16 pkey;
+
+	if (ret || *chosen & full)
+		return ret;
+	/* A table can hold both kinds of membership. */
+	pkey = *chosen | full;
+	ret = pkey == full ? -ENOENT : port_check_membership(port, pkey);
+	for (int index = 1; ret && !is_exhaustion(ret) && index < port->attr.pkey_tbl_len;
+	     index++) {
+		ret = verbs_error(ibv_query_pkey(port->verbs, port->number, index, &pkey));
+		if (!ret && (!(pkey & full) || pkey == full))
+			ret = -ENOENT;
+	}
+	if (!ret)
+		*chosen = pkey;
+	return is_exhaustion(ret) ? ret : 0;
+}
+
 int port_ib_address(const struct port *port, union sockaddr_any *addr)
 {
 	union ibv_gid gid;
@@ -84,7 +107,7 @@ int port_ib_address(const struct port *port, union sockaddr_any *addr)
 	int ret = verbs_error(ibv_query_gid(port->verbs, port->number, 0, &gid));
 
 	if (!ret)
-		ret = verbs_error(ibv_query_pkey(port->verbs, port->number, 0, &pkey));
+		ret = choose_pkey(port, &pkey);
 	if (ret)
 		return ret;
 	*addr = sockaddr_from_host(AF_IB, &gid);
@@ -129,6 +152,17 @@ int port_pkey_index(struct ibv_context *verbs, uint8_t number, __be16 pkey)
 	return index == -ENOENT ? find_pkey(verbs, number, pkey & ~full) : index;
 }
 
+int port_check_membership(const struct port *port, __be16 pkey)
+{
+	const __be16 full = htobe16(PKEY_FULL_MEMBER);
+	int index = find_pkey(port->verbs, port->number, pkey | full);
+
+	if (index != -ENOENT)
+		return MIN(index, 0);
+	index = find_pkey(port->verbs, port->number, pkey & ~full);
+	return index < 0 ? index : -EHOSTUNREACH;
+}
+
 /* getifaddrs() makes room for a long address behind the eight bytes that the struct declares. */
 static const uint8_t *hardware_addr(const struct sockaddr *link)
 {
@@ -156,6 +190,14 @@ static bool is_ipoib(const struct ifaddrs *link)
 {
 	return link && link_addr(link)->sll_hatype == ARPHRD_INFINIBAND &&
 	       link_addr(link)->sll_halen == IPOIB_ADDR_SIZE && link->ifa_broadaddr;
+}
+
+static __be16 ipoib_pkey(const struct ifaddrs *link)
+{
+	__be16 pkey;
+
+	memcpy(&pkey, hardware_addr(link->ifa_broadaddr) + IPOIB_PKEY_OFFSET, sizeof(pkey));
+	return pkey;
 }
 
 /* Whether an interface is on the port, by the tests that the kernel uses to bind an id. */
@@ -190,30 +232,49 @@ static int list_interfaces(struct ifaddrs **all)
 	return ret;
 }
 
+/* How well an address serves a port that talks to itself. */
+enum merit {
+	NO_ADDRESS,
+	IN_LIMITED_PARTITION,
+	LINK_LOCAL,
+	BEST,
+};
+
+static enum merit merit_of(const struct port *port, const struct ifaddrs *link,
+			   const union sockaddr_any *ip)
+{
+	if (port->transport == PORT_INFINIBAND &&
+	    port_check_membership(port, ipoib_pkey(link)) == -EHOSTUNREACH)
+		return IN_LIMITED_PARTITION;
+	/* Only a link-local address has a scope. */
+	return ip->sa.sa_family == AF_INET6 && ip->in6.sin6_scope_id ? LINK_LOCAL : BEST;
+}
+
 int port_ip_address(const struct port *port, int family, union sockaddr_any *addr)
 {
+	enum merit best = NO_ADDRESS;
 	struct ifaddrs *all;
-	int ret = list_interfaces(&all);
+	const int ret = list_interfaces(&all);
 
 	if (ret)
 		return ret;
-	ret = -EADDRNOTAVAIL;
-	for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+	for (const struct ifaddrs *each = all; each && best != BEST; each = each->ifa_next) {
 		const union sockaddr_any ip = sockaddr_load(each->ifa_addr);
 		const struct ifaddrs *link =
 			ip.sa.sa_family == family ? find_link(all, each) : NULL;
+		enum merit merit;
 
 		/* An InfiniBand port stays active while its interface is down. */
 		if (!link || !(link->ifa_flags & IFF_UP) || !lies_on(port, link, &ip))
 			continue;
+		merit = merit_of(port, link, &ip);
+		if (merit < best)
+			continue;
+		best = merit;
 		*addr = ip;
-		ret = 0;
-		/* Only a link-local address has a scope. */
-		if (family == AF_INET || !ip.in6.sin6_scope_id)
-			break;
 	}
 	freeifaddrs(all);
-	return ret;
+	return best ? 0 : -EADDRNOTAVAIL;
 }
 
 /* All interfaces of a port, whatever their partitions, have the same link-local address. */
@@ -238,8 +299,7 @@ int port_ipoib_address(const union sockaddr_any *ip, union sockaddr_any *addr)
 		if (!is_ipoib(link))
 			continue;
 		*addr = sockaddr_from_host(AF_IB, hardware_addr(link->ifa_addr) + IPOIB_GID_OFFSET);
-		memcpy(&addr->ib.sib_pkey, hardware_addr(link->ifa_broadaddr) + IPOIB_PKEY_OFFSET,
-		       sizeof(addr->ib.sib_pkey));
+		addr->ib.sib_pkey = ipoib_pkey(link);
 		ret = 0;
 	}
 	freeifaddrs(all);

@@ -16,8 +16,6 @@ void route_set_wanted(struct id *id)
 
 void route_note_option(struct id *id, int level, int name, const void *value, size_t size)
 {
-	if (level == RDMA_OPTION_IB && name == RDMA_OPTION_IB_PATH)
-		id->route.state = ROUTE_WITH_KERNEL;
 	if (level == RDMA_OPTION_ID && name == RDMA_OPTION_ID_TOS && size)
 		id->route.type_of_service = *(const uint8_t *)value;
 }
@@ -42,13 +40,32 @@ void route_on_error(struct id *id)
 	id->route.state = ROUTE_WANTED;
 }
 
-int route_set_paths(struct id *id, const void *paths, size_t size)
+static int install(struct id *id, const void *paths, size_t size)
 {
 	const int ret = ucma_set_option(id_handle(id), RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, paths,
 					(uint32_t)size);
 
 	if (!ret)
 		id->route.state = ROUTE_WITH_KERNEL;
+	return ret;
+}
+
+/* The kernel accepts a path without a GRH on any port, and only rdma_connect() would fail. */
+int route_set_paths(struct id *id, const void *paths, size_t size)
+{
+	const size_t count = size / sizeof(struct ibv_path_data);
+	struct ibv_path_data *copy;
+	int ret;
+
+	if (!count || !id->device || !id->device->requires_grh[id->pub.port_num])
+		return install(id, paths, size);
+	copy = memory_duplicate(paths, size);
+	if (!copy)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		path_require_grh(&copy[i].path);
+	ret = install(id, copy, size);
+	free(copy);
 	return ret;
 }
 

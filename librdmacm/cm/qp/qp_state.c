@@ -77,13 +77,16 @@ int qp_start(struct id *id, struct ibv_qp *qp)
 }
 
 /*
- * The access flags and the pkey are known only once there is a connection. They go into `pending`,
- * for the move to RTR, unless the program has reset or replaced the QP and it needs INIT anyway.
+ * The access flags and the pkey are known only once there is a connection. The flags go into
+ * `pending`, for the move to RTR, unless the QP needs INIT anyway: because the program has reset or
+ * replaced it, or to be sure of a pkey other than the first. Upstream's library never sets a pkey
+ * on the way to RTR, so firmware may not expect one.
  */
 static int restart(const struct id *id, struct qp_start *pending)
 {
 	struct ibv_qp *qp = id->pub.qp;
-	const bool is_started = qp->qp_num == id->qp_start.qp_number && qp->state == IBV_QPS_INIT;
+	const bool is_started = qp->qp_num == id->qp_start.qp_number && qp->state == IBV_QPS_INIT &&
+				!id->qp_start.pkey_index;
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT };
 	int mask;
 	int ret;
@@ -95,7 +98,7 @@ static int restart(const struct id *id, struct qp_start *pending)
 	ret = fetch_attr(id, &attr, &mask);
 	if (ret)
 		return ret;
-	if (!is_started || attr.port_num != id->qp_start.port_number)
+	if (!is_started || attr.pkey_index || attr.port_num != id->qp_start.port_number)
 		return modify(id, qp, &attr, mask);
 	*pending = start_from(&attr, mask);
 	return 0;
@@ -112,8 +115,7 @@ static int advance(const struct id *id, enum ibv_qp_state state, const struct qp
 		return ret;
 	if (pending && pending->mask) {
 		attr.qp_access_flags = pending->access_flags;
-		attr.pkey_index = pending->pkey_index;
-		mask |= pending->mask & (IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX);
+		mask |= pending->mask & IBV_QP_ACCESS_FLAGS;
 	}
 	if (accepted) {
 		attr.max_dest_rd_atomic = accepted->responder_resources;
@@ -140,10 +142,16 @@ int qp_fail(const struct id *id)
 
 int qp_stop_for_disconnect(const struct id *id)
 {
-	/* An iWARP driver takes SQD as the order to close gracefully. */
-	if (id->pub.qp && id->device->is_iwarp)
-		return move_plainly(id, id->pub.qp, IBV_QPS_SQD, 0);
-	return qp_fail(id);
+	int ret;
+
+	if (!id->pub.qp || !id->device->is_iwarp)
+		return qp_fail(id);
+	/*
+	 * An iWARP driver takes SQD as the order to close gracefully. cxgb4 and irdma refuse it if
+	 * the QP has left RTS by itself, as it does when the peer closes first.
+	 */
+	ret = move_plainly(id, id->pub.qp, IBV_QPS_SQD, 0);
+	return ret == -EINVAL ? 0 : ret;
 }
 
 API int rdma_init_qp_attr(struct rdma_cm_id *pub, struct ibv_qp_attr *qp_attr, int *qp_attr_mask)

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "common/macros.h"
+#include "common/verbs.h"
 
 static_assert(sizeof(struct ibv_path_record) == 64, "the wire format of a path record");
 static_assert(sizeof(struct ibv_path_data) == 72, "a path record behind its flags");
@@ -15,6 +16,12 @@ enum {
 	SELECTOR_EXACTLY = 2,
 	SELECTOR_SHIFT = 6,
 	VALUE_MASK = 0x3f,
+};
+
+/* The kernel uses a GRH from a hop limit of 1, and takes a higher one for a routed path. */
+enum {
+	HOP_LIMIT_MASK = 0xff,
+	GRH_HOP_LIMIT = 1,
 };
 
 enum {
@@ -93,12 +100,16 @@ const struct ibv_path_data *path_find_installable(const struct ibv_path_data *pa
 	return find(paths, count, UINT32_MAX, INSTALLABLE);
 }
 
+void path_require_grh(struct ibv_path_record *path)
+{
+	if (!(be32toh(path->flowlabel_hoplimit) & HOP_LIMIT_MASK))
+		path->flowlabel_hoplimit |= htobe32(GRH_HOP_LIMIT);
+}
+
 bool path_is_sound(const struct ibv_path_record *path)
 {
-	const unsigned int mtu = path->mtu & VALUE_MASK;
-
 	return path->sgid.global.interface_id && path->dgid.global.interface_id && path->slid &&
-	       path->dlid && mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096;
+	       path->dlid && mtu_bytes(path->mtu & VALUE_MASK);
 }
 
 bool path_joins(const struct ibv_path_record *path, const struct rdma_ib_addr *ends)
@@ -154,6 +165,8 @@ struct ibv_path_data path_to_self(const struct ibv_port_attr *port, const union 
 		.path.sgid = *gid,
 		.path.dlid = htobe16(port->lid),
 		.path.slid = htobe16(port->lid),
+		.path.flowlabel_hoplimit =
+			htobe32(port->flags & IBV_QPF_GRH_REQUIRED ? GRH_HOP_LIMIT : 0),
 		.path.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE,
 		.path.pkey = pkey,
 		.path.mtu = exactly(port->active_mtu),

@@ -30,6 +30,9 @@ const struct ibv_path_data *path_find_outbound(const struct ibv_path_data *paths
 /* The first path that RDMA_OPTION_IB_PATH takes (primary, bidirectional and GMP), or NULL. */
 const struct ibv_path_data *path_find_installable(const struct ibv_path_data *paths, size_t count);
 
+/* Raises a hop limit of 0, so that packets on the path get a GRH. */
+void path_require_grh(struct ibv_path_record *path);
+
 /* Whether the path could carry a packet: it has GIDs, LIDs and an MTU. */
 bool path_is_sound(const struct ibv_path_record *path);
 

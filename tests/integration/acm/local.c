@@ -59,6 +59,9 @@ static struct ibv_path_record expected_path(const struct own_address *own)
 	assert_ok(ibv_query_port(id->verbs, own->port, &port));
 	assert_ok(ibv_query_pkey(id->verbs, own->port, own->pkey_index, &path.pkey));
 	close_id(id);
+	/* A limited pkey in the table has its full twin further on. */
+	path.pkey |= htobe16(0x8000);
+	path.flowlabel_hoplimit = htobe32(port.flags & IBV_QPF_GRH_REQUIRED ? 1 : 0);
 	path.sgid = path.dgid = gid_of(own->prefix);
 	path.slid = path.dlid = htobe16(port.lid);
 	path.mtu = 0x80 | port.active_mtu;

@@ -6,6 +6,7 @@
 
 #include "suites.h"
 
+#define OPA_MTU_8192	 6
 #define SECOND_PKEY	 0x8001
 #define SA_PACKET_LIFE	 14
 #define SELECTOR_EXACTLY 2
@@ -56,7 +57,7 @@ static void assert_path(struct rdma_cm_id *id, struct rdma_cm_id *peer)
 	ck_assert_uint_eq(ntohs(path->pkey), SECOND_PKEY);
 	ck_assert_uint_eq(ntohs(id->route.addr.addr.ibaddr.pkey), SECOND_PKEY);
 	ck_assert_int_eq(path->mtu_selector, SELECTOR_EXACTLY);
-	ck_assert_int_eq(path->mtu, IBV_MTU_2048);
+	ck_assert_int_eq(path->mtu, fabric_trait("omni_path") ? OPA_MTU_8192 : IBV_MTU_2048);
 	ck_assert_int_eq(path->rate_selector, SELECTOR_EXACTLY);
 	ck_assert_int_eq(path->rate, IBV_RATE_10_GBPS);
 	ck_assert_int_eq(path->packet_life_time_selector, SELECTOR_EXACTLY);

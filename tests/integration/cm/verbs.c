@@ -18,7 +18,14 @@ static struct {
 
 static void open_wire(struct ibv_mr *(*register_far)(struct rdma_cm_id *, void *, size_t))
 {
-	wire.pair = pair_connect(AF_INET);
+	struct ibv_qp_init_attr attributes = qp_attributes(IBV_QPT_RC);
+
+	attributes.cap.max_inline_data = SIZE;
+	wire.pair.listener = open_listener(RDMA_PS_TCP, fabric_address(FIRST_DEVICE, AF_INET));
+	wire.pair.client = open_client(wire.pair.listener);
+	assert_ok(rdma_create_qp(wire.pair.client, NULL, &attributes));
+	pair_request(&wire.pair, NULL);
+	pair_accept(&wire.pair, NULL);
 	memcpy(wire.near, TEXT, SIZE);
 	memset(wire.far, 0, SIZE);
 	/* iWARP delivers the answer to a read as a remote write. */
@@ -256,7 +263,8 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, verbs_codes_move_into_errno);
 	tcase_add_test(tests, a_receiver_sleeps_until_its_message_comes);
 	tcase_add_loop_test(tests, lists_gather_and_scatter, 0, 2);
-	tcase_add_test(tests, an_inline_send_needs_no_region);
+	if (!fabric_trait("no_inline"))
+		tcase_add_test(tests, an_inline_send_needs_no_region);
 	tcase_add_test(tests, writes_reach_a_writable_region);
 	tcase_add_test(tests, reads_fetch_from_a_readable_region);
 	tcase_add_test(tests, a_full_queue_gives_minus_one_and_errno);

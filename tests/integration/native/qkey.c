@@ -185,7 +185,9 @@ START_TEST(init_qp_attr_reports_the_qkey_of_the_moment)
 		struct ibv_qp_attr attributes =
 			initial_attributes(side ? pair.server : pair.client, CHOSEN_QKEY);
 
-		ck_assert_int_eq(attributes.pkey_index, _i);
+		ck_assert_int_eq(attributes.pkey_index,
+				 ibv_get_pkey_index(qps[side]->context, attributes.port_num,
+						    htobe16(_i ? second_pkey() : DEFAULT_PKEY)));
 		assert_ok(ibv_modify_qp(qps[side], &attributes, IBV_QP_QKEY));
 	}
 	assert_qps_exchange(qps[0], qps[1], service);

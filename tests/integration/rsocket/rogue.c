@@ -148,6 +148,7 @@ static enum ibv_wc_status write_payload(struct rogue *rogue, uint64_t addr, __be
 static void say(struct rogue *rogue, uint32_t word)
 {
 	const struct ibv_send_wr immediate = { .opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
+					       .wr.rdma.rkey = be32toh(rogue->victim.table_key),
 					       .imm_data = htobe32(word) };
 
 	rogue->memory.word = word;
