@@ -67,17 +67,15 @@
 #endif
 
 #if !HAS_GLIBC(30)
-/* Weak, so that a build for an old libc uses them where it runs on a newer one. */
+/* Weak, so that a build for an old libc uses it where it runs on a newer one. */
 __attribute__((weak)) int sem_clockwait(sem_t *, clockid_t, const struct timespec *);
-__attribute__((weak)) int pthread_cond_clockwait(pthread_cond_t *, pthread_mutex_t *, clockid_t,
-						 const struct timespec *);
 
 static inline int64_t compat_ns_until(const struct timespec *limit)
 {
 	return clock_ns_until(clock_ns_of(limit->tv_sec, limit->tv_nsec));
 }
 
-/* Moves a time from CLOCK_MONOTONIC to CLOCK_REALTIME, which the older waits use. */
+/* Moves a time from CLOCK_MONOTONIC to CLOCK_REALTIME, which the older wait uses. */
 static inline const struct timespec *compat_realtime(const struct timespec *limit,
 						     struct timespec *real)
 {
@@ -90,7 +88,7 @@ static inline const struct timespec *compat_realtime(const struct timespec *limi
 	return real;
 }
 
-/* Neither wait times out early if the real-time clock is set forward. */
+/* The wait does not time out early if the real-time clock is set forward. */
 static inline int compat_sem_clockwait(sem_t *sem, clockid_t clock, const struct timespec *limit)
 {
 	struct timespec real;
@@ -104,22 +102,9 @@ static inline int compat_sem_clockwait(sem_t *sem, clockid_t clock, const struct
 	return ret;
 }
 
-static inline int compat_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-					clockid_t clock, const struct timespec *limit)
-{
-	struct timespec real;
-	int error;
-
-	if (pthread_cond_clockwait)
-		return pthread_cond_clockwait(condition, mutex, clock, limit);
-	error = pthread_cond_timedwait(condition, mutex, compat_realtime(limit, &real));
-	return error == ETIMEDOUT && compat_ns_until(limit) ? 0 : error;
-}
-
-/* These two take only CLOCK_MONOTONIC. */
-#define sem_clockwait	       compat_sem_clockwait
-#define pthread_cond_clockwait compat_cond_clockwait
-#define gettid()	       ((pid_t)syscall(SYS_gettid))
+/* This takes only CLOCK_MONOTONIC. */
+#define sem_clockwait compat_sem_clockwait
+#define gettid()      ((pid_t)syscall(SYS_gettid))
 #endif
 
 #if !HAS_GLIBC(32)

@@ -26,7 +26,7 @@ struct event_loop {
 	int64_t wake_at; /* the timerfd's setting, which is no later than the first timer */
 	bool is_broken;	 /* the program has closed a descriptor, and may have reused its number */
 	const void *running; /* the timer or the watch whose callback runs */
-	pthread_cond_t has_returned;
+	struct condition has_returned;
 
 	const char *name; /* NULL until the thread has started */
 	pthread_t thread;
@@ -35,7 +35,7 @@ struct event_loop {
 };
 
 /* Guards every field of a loop. A loop stops being current when it loses its last reference. */
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct event_loop *current;
 
 /* Events name descriptors and not watches, so a late event for a freed watch is harmless. */
@@ -92,7 +92,6 @@ static int create(void)
 	*loop = (struct event_loop){ .epoll_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC)),
 				     .timer_fd = -1,
 				     .wake_at = NEVER };
-	pthread_cond_init(&loop->has_returned, NULL);
 	if (loop->epoll_fd >= 0)
 		loop->timer_fd = fd_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
 	ret = loop->timer_fd < 0 ? last_error()
@@ -216,7 +215,7 @@ void event_loop_await(const void *timer_or_watch)
 
 	lock_acquire(&lock);
 	while (current->running == timer_or_watch && !is_loop_thread(current))
-		lock_wait(&lock, &current->has_returned, NULL);
+		lock_wait(&lock, &current->has_returned, NEVER);
 	lock_release(&lock);
 	cancel_restore(state);
 }
@@ -232,7 +231,7 @@ static void end_callback(struct event_loop *loop)
 {
 	lock_acquire(&lock);
 	loop->running = NULL;
-	pthread_cond_broadcast(&loop->has_returned);
+	condition_signal(&loop->has_returned);
 }
 
 /* Runs a batch at most, so that descriptors get a turn. The timerfd then stays readable. */

@@ -29,10 +29,11 @@ struct fd_map {
 
 static inline struct fd_slot *fd_map_slot(struct fd_map *map, int fd)
 {
+	const unsigned int index = (unsigned int)fd;
 	struct fd_slot *page =
-		fd >= 0 && fd < FD_MAP_LIMIT ? atomic_load(&map->pages[fd / FD_MAP_PAGE]) : NULL;
+		index < FD_MAP_LIMIT ? atomic_load(&map->pages[index / FD_MAP_PAGE]) : NULL;
 
-	return page ? &page[fd % FD_MAP_PAGE] : NULL;
+	return page ? &page[index % FD_MAP_PAGE] : NULL;
 }
 
 /* Takes no reference, so the object may be freed at any time. */

@@ -28,7 +28,12 @@ void fork_guard_add(struct fork_guard *guard);
 		fork_guard_add(&guard);                               \
 	}
 
+extern __attribute__((visibility("hidden"))) unsigned int forks_since_load;
+
 /* Returns a number that differs between a process and each of its ancestors. */
-unsigned int fork_generation(void);
+static inline unsigned int fork_generation(void)
+{
+	return forks_since_load;
+}
 
 #endif

@@ -27,7 +27,7 @@ struct library_thread {
 	bool is_cancelled;
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct list threads;
 static pthread_key_t loader_key;
 static bool has_loader_key;

@@ -8,30 +8,25 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <stdbool.h>
+#include <stdint.h>
 
 #include "common/compat.h"
+#include "common/list.h"
+#include "common/mutex.h"
 
+/* A lock starts as zeros, and so does a condition. */
 struct lock {
-	pthread_mutex_t mutex;
+	struct mutex mutex;
 	int cancel_state; /* the holder's state from before it took the lock */
+	bool holds_signals;
 };
 
-#ifdef __CHECKER__ /* sparse objects to the zeros in libc's initialiser */
-#define LOCK_INITIALIZER          \
-	{                         \
-		.cancel_state = 0 \
-	}
-#else
-#define LOCK_INITIALIZER                           \
-	{                                          \
-		.mutex = PTHREAD_MUTEX_INITIALIZER \
-	}
-#endif
+struct condition {
+	struct list waiters;
+};
 
-/* Once this is set, a lock blocks its holder's signals, so that handlers can take the lock too. */
-extern atomic_bool locks_block_signals;
+/* Once this is set, no handler runs in a lock's holder, so that handlers can take the lock too. */
+extern __attribute__((visibility("hidden"))) atomic_bool locks_hold_signals;
 
 bool signal_is_fault(int number);
 void signals_block_all_but_faults(sigset_t *previous);
@@ -39,12 +34,10 @@ void signals_block_all_but_faults(sigset_t *previous);
 /* Block and unblock all signals but faults, for this thread. The calls nest. */
 void signals_block(void);
 void signals_unblock(void);
-extern _Thread_local unsigned int signal_block_depth;
 
-static inline bool signal_blocking_is_on(void)
-{
-	return atomic_load_explicit(&locks_block_signals, memory_order_relaxed);
-}
+/* The same, but the preload library does it with no system call, by deferring the handlers. */
+void signals_hold(void);
+void signals_release(void);
 
 /* Returns the state for cancel_restore(). */
 static inline int cancel_disable(void)
@@ -60,38 +53,58 @@ static inline void cancel_restore(int state)
 	pthread_setcancelstate(state, NULL);
 }
 
+/* Returns the argument for signals_release_if(). */
+static inline bool signals_hold_for_lock(void)
+{
+	const bool holds = atomic_load_explicit(&locks_hold_signals, memory_order_relaxed);
+
+	if (unlikely(holds))
+		signals_hold();
+	return holds;
+}
+
+static inline void signals_release_if(bool are_held)
+{
+	if (unlikely(are_held))
+		signals_release();
+}
+
+/* These two are for a holder that never waits, and disables cancellation where it needs to. */
+static inline void lock_acquire_briefly(struct lock *lock)
+{
+	const bool holds_signals = signals_hold_for_lock();
+
+	mutex_lock(&lock->mutex);
+	lock->holds_signals = holds_signals;
+}
+
+static inline void lock_release_briefly(struct lock *lock)
+{
+	const bool holds_signals = lock->holds_signals;
+
+	mutex_unlock(&lock->mutex);
+	signals_release_if(holds_signals);
+}
+
 static inline void lock_acquire(struct lock *lock)
 {
 	const int state = cancel_disable();
 
-	if (signal_blocking_is_on())
-		signals_block();
-	pthread_mutex_lock(&lock->mutex);
+	lock_acquire_briefly(lock);
 	lock->cancel_state = state;
 }
 
-static inline bool lock_try(struct lock *lock)
-{
-	const int state = cancel_disable();
-
-	if (pthread_mutex_trylock(&lock->mutex)) {
-		cancel_restore(state);
-		return false;
-	}
-	if (signal_blocking_is_on())
-		signals_block();
-	lock->cancel_state = state;
-	return true;
-}
+bool lock_try(struct lock *lock);
 
 static inline void lock_release(struct lock *lock)
 {
 	const int state = lock->cancel_state;
+	const bool holds_signals = lock->holds_signals;
 
-	pthread_mutex_unlock(&lock->mutex);
-	cancel_restore(state);
-	if (signal_blocking_is_on())
-		signals_unblock();
+	mutex_unlock(&lock->mutex);
+	if (state != PTHREAD_CANCEL_DISABLE)
+		cancel_restore(state);
+	signals_release_if(holds_signals);
 }
 
 /*
@@ -112,23 +125,19 @@ static inline void lock_end_uncancellable(struct lock *lock, int state)
 }
 
 /*
- * Gives the lock up until the condition is signalled, or the CLOCK_MONOTONIC time `limit` if there
- * is one. The holder can be cancelled meanwhile, and its clean-up handler then has the lock.
+ * Gives the lock up until the condition is signalled, or fails with -ETIMEDOUT at the deadline. It
+ * may also return early. The holder can be cancelled meanwhile, and its clean-up handler then has
+ * the lock.
  */
-static inline int lock_wait(struct lock *lock, pthread_cond_t *condition,
-			    const struct timespec *limit)
-{
-	const int state = lock->cancel_state;
-	int error;
+int lock_wait(struct lock *lock, struct condition *condition, int64_t deadline);
 
-	cancel_restore(state);
-	if (limit)
-		error = pthread_cond_clockwait(condition, &lock->mutex, CLOCK_MONOTONIC, limit);
-	else
-		error = pthread_cond_wait(condition, &lock->mutex);
-	cancel_disable();
-	lock->cancel_state = state;
-	return -error;
+void condition_wake_waiters(struct condition *condition);
+
+/* Needs the lock that the waiters have given up. */
+static inline void condition_signal(struct condition *condition)
+{
+	if (!list_is_empty(&condition->waiters))
+		condition_wake_waiters(condition);
 }
 
 #endif

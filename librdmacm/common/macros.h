@@ -9,6 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* These three are for the few paths whose every instruction counts. */
+#define likely(condition)   __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE	    inline __attribute__((always_inline))
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 #define container_of(pointer, type, member) \

@@ -9,6 +9,7 @@ common_sources = files(
   'ip_header.c',
   'last_thread.c',
   'lock.c',
+  'mutex.c',
   'selection.c',
   'settings.c',
   'sockaddr.c',

@@ -14,6 +14,9 @@ PRELOAD_HOOK int rspreload_hide_fd(int fd);
 PRELOAD_HOOK bool rspreload_is_caller(void);
 PRELOAD_HOOK void rspreload_adopt_thread(void);
 PRELOAD_HOOK bool rspreload_take_interruption(bool obeys_restart);
+/* See signals_hold(). */
+PRELOAD_HOOK void rspreload_defer_handlers(void);
+PRELOAD_HOOK void rspreload_resume_handlers(void);
 
 /*
  * For a new close-on-exec descriptor that outlives the call. A preloaded program does not know of

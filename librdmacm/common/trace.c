@@ -32,7 +32,7 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static int file_level;
 
 /* This lock is taken under any other, so fork() cannot wait for it. A child resets it instead. */
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct subscriber subscriber;
 
 static const char *const level_names[] = {
@@ -61,7 +61,7 @@ static void write_line(enum trace_level level, const void *id, const char *messa
 
 static void reset_lock(void)
 {
-	pthread_mutex_init(&lock.mutex, NULL);
+	lock = (struct lock){ 0 };
 }
 
 /* A bad RDMACM_LOG turns error tracing on, so that the mistake itself gets reported. */

@@ -16,7 +16,7 @@ enum trace_level {
 };
 
 /* Starts at the highest level, so that the first trace point goes on to read the environment. */
-extern atomic_int trace_threshold;
+extern __attribute__((visibility("hidden"))) atomic_int trace_threshold;
 
 static inline bool trace_enabled(enum trace_level level)
 {

@@ -39,14 +39,20 @@ struct ibv_comp_channel *comp_channel_create(struct ibv_context *verbs);
 /* Takes a CQ event and acknowledges it. A thread that is cancelled meanwhile leaves none owed. */
 int comp_channel_take_event(struct ibv_comp_channel *channel);
 
-/* As ibv_poll_cq(), but a failure is a negative errno. Several providers give -2 for any. */
+/* The negative errno for a failure of ibv_poll_cq(). Several providers give -2 for any. */
+static inline int verbs_poll_error(int result)
+{
+	return result < -2 ? error_from_code(result) : last_error();
+}
+
+/* As ibv_poll_cq(), but a failure is a negative errno. */
 static inline int verbs_poll(struct ibv_cq *cq, int most, struct ibv_wc *completions)
 {
 	const int old_errno = errno_take();
 	const int count = ibv_poll_cq(cq, most, completions);
 
 	if (count < 0)
-		return count < -2 ? error_from_code(count) : last_error();
+		return verbs_poll_error(count);
 	errno = old_errno;
 	return count;
 }

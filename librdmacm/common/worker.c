@@ -23,7 +23,7 @@ struct pool {
 	unsigned int threads;
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct pool pools[] = {
 	[TASK_LOOKUP] = { .name = "rdmacm-lookup" },
 	[TASK_CONNECTION] = { .name = "rdmacm-connect" },

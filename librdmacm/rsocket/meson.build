@@ -28,6 +28,7 @@ rsocket_sources = files(
   'stream/bind.c',
   'stream/close.c',
   'stream/connect.c',
+  'stream/fast.c',
   'stream/iomap.c',
   'stream/listen.c',
   'stream/ops.c',

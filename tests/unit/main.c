@@ -26,6 +26,7 @@ static const struct {
 	{ "rsocket_wire", add_rsocket_wire_tests },
 	{ "settings", add_settings_tests },
 	{ "sockaddr", add_sockaddr_tests },
+	{ "rsocket_spin", add_rsocket_spin_tests },
 	{ "timer_heap", add_timer_heap_tests },
 	{ "verbs_errors", add_verbs_errors_tests },
 };

@@ -19,6 +19,7 @@ unit_tests = executable(
     'rsocket_flow.c',
     'rsocket_pair.c',
     'rsocket_qp.c',
+    'rsocket_spin.c',
     'rsocket_wire.c',
     'settings.c',
     'sockaddr.c',

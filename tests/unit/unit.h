@@ -44,6 +44,7 @@ void add_rsocket_pair_tests(TCase *tests);
 void add_rsocket_wire_tests(TCase *tests);
 void add_settings_tests(TCase *tests);
 void add_sockaddr_tests(TCase *tests);
+void add_rsocket_spin_tests(TCase *tests);
 void add_timer_heap_tests(TCase *tests);
 void add_verbs_errors_tests(TCase *tests);
 

@@ -43,7 +43,7 @@ struct acm_connection {
 	ino_t inode;
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 
 static struct pool {
 	pid_t process;

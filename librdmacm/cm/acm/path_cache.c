@@ -20,7 +20,7 @@ struct answer {
 	int64_t arrived_at;
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct answer answers[SLOTS];
 
 FORK_GUARD(.lock = &lock)

@@ -21,7 +21,7 @@ enum {
 	SCAN_MEMORY = 64 * 1024
 };
 
-struct devices devices = { .lock = LOCK_INITIALIZER };
+struct devices devices;
 
 void devices_note_shown(void)
 {

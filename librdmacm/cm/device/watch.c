@@ -15,12 +15,12 @@ static struct {
 	struct lock *_Atomic lock;
 	int64_t (*check)(void);
 	int64_t due;
-	pthread_cond_t changed;
+	struct condition changed;
 	pthread_t thread;
 	sem_t has_name;
 	bool is_running;
 	bool process_exits;
-} watch = { .changed = PTHREAD_COND_INITIALIZER };
+} watch;
 
 static void finish(void *unused)
 {
@@ -35,12 +35,9 @@ static void check_until_done(void *unused)
 {
 	lock_acquire(watch.lock);
 	pthread_cleanup_push(finish, unused);
-	while (watch.due != NEVER && !watch.process_exits) {
-		const struct timespec due = clock_timespec(watch.due);
-
-		if (lock_wait(watch.lock, &watch.changed, &due))
+	while (watch.due != NEVER && !watch.process_exits)
+		if (lock_wait(watch.lock, &watch.changed, watch.due))
 			watch.due = watch.check();
-	}
 	pthread_cleanup_pop(1);
 }
 
@@ -59,7 +56,7 @@ void watch_by(int64_t due, struct lock *lock, int64_t (*check)(void))
 		return;
 	watch.due = due;
 	if (watch.is_running) {
-		pthread_cond_signal(&watch.changed);
+		condition_signal(&watch.changed);
 		return;
 	}
 	watch.lock = lock;
@@ -74,7 +71,7 @@ void watch_by(int64_t due, struct lock *lock, int64_t (*check)(void))
 void watch_forget_in_child(void)
 {
 	watch.is_running = false;
-	pthread_cond_init(&watch.changed, NULL);
+	watch.changed = (struct condition){ 0 };
 }
 
 /* Leak checkers report a thread that outlives main(). The exiting thread may hold the lock. */
@@ -86,7 +83,7 @@ __attribute__((destructor)) static void stop_at_exit(void)
 		return;
 	watch.process_exits = true;
 	is_running = watch.is_running;
-	pthread_cond_signal(&watch.changed);
+	condition_signal(&watch.changed);
 	lock_release(watch.lock);
 	if (is_running)
 		pthread_join(watch.thread, NULL);

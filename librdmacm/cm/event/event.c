@@ -16,7 +16,11 @@ struct reader {
 
 static const void *keep_private_data(struct event *event, const uint8_t *data, uint8_t size)
 {
-	return size ? memcpy(event->private_data, data, size) : NULL;
+	if (!size)
+		return NULL;
+	/* Programs read the private data as a string or a struct, beyond its length. */
+	memset(event->private_data + size, 0, sizeof(event->private_data) - size);
+	return memcpy(event->private_data, data, size);
 }
 
 static void decode_conn_param(struct event *event, const struct ucma_abi_conn_param *from)
@@ -65,12 +69,10 @@ static void decode(struct event *event, struct id *id, struct membership *member
 {
 	uint64_t arg;
 
-	/* Programs read the private data as a string or a struct, beyond its length. */
-	memset(event, 0, sizeof(*event));
+	event->pub = (struct rdma_cm_event){ .id = &id->pub,
+					     .event = raw->event,
+					     .status = (int)raw->status };
 	event->membership = membership;
-	event->pub.id = &id->pub;
-	event->pub.event = raw->event;
-	event->pub.status = (int)raw->status;
 
 	memcpy(&arg, raw->param.arg32, sizeof(arg));
 	if (raw->event == RDMA_CM_EVENT_INTERNAL)
@@ -107,7 +109,10 @@ static int admit(struct event *event, struct id *id, struct membership *membersh
 
 	decode(event, id, membership, raw);
 	id_add_event(id, event, is_synthetic);
-	ret = expiry_handle_event(id, event, raw);
+	if (id->overdue || membership || !list_is_empty(&id->deadlines))
+		ret = expiry_handle_event(id, event, raw);
+	else
+		ret = handle_event(id, event, raw);
 	if (trace_enabled(TRACE_ERROR))
 		trace_event(&event->pub, !ret);
 	if (ret) {
@@ -127,7 +132,8 @@ static int admit_in_order(struct reader *reader, struct id *id, bool is_syntheti
 
 	if (is_wanted && reader->is_cancelled && !returned_event_add(id, raw, is_synthetic))
 		return EVENT_HIDDEN;
-	if (is_wanted && returned_event_exchange(id, raw, is_synthetic))
+	if (is_wanted && !list_is_empty(&id->returned_events) &&
+	    returned_event_exchange(id, raw, is_synthetic))
 		is_synthetic = true;
 	return admit(reader->event, id, membership_named_by(raw), raw, is_synthetic);
 }
@@ -202,7 +208,6 @@ static int await_deadline(int fd, int64_t deadline)
 
 static int read_visible(int fd, int64_t deadline, struct reader *reader)
 {
-	int state;
 	int ret;
 
 	do {
@@ -213,10 +218,9 @@ static int read_visible(int fd, int64_t deadline, struct reader *reader)
 		if (ret)
 			return ret;
 
-		state = cancel_disable();
+		/* Outside the id's lock, this reaches no cancellation point. */
 		ret = process(reader);
 		reader->raw.uid = 0;
-		cancel_restore(state);
 	} while (ret == EVENT_HIDDEN);
 	return ret;
 }

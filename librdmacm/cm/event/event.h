@@ -91,11 +91,18 @@ struct operation {
 /* `addr` may be NULL. */
 static inline struct operation operation_of(enum operation_kind kind, const struct sockaddr *addr)
 {
-	return (struct operation){ kind, sockaddr_load(addr), clock_now_ns(), NULL };
+	return (struct operation){ kind,
+				   addr ? sockaddr_load(addr) : (union sockaddr_any){ .ib = { 0 } },
+				   clock_now_ns(), NULL };
 }
 
 /* Whether the id has started this operation already, and has stopped waiting for its event. */
-bool operation_is_resumable(const struct id *id, const struct operation *op);
+bool operation_is_pending(const struct id *id, const struct operation *op);
+
+static inline bool operation_is_resumable(const struct id *id, const struct operation *op)
+{
+	return (id->wait.is_pending || id->overdue) && operation_is_pending(id, op);
+}
 
 /* Whether the kernel has done this operation already, but the library's share of it failed. */
 bool operation_is_unfinished(const struct id *id, const struct operation *op);

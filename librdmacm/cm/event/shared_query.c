@@ -26,7 +26,7 @@ struct query {
 	struct timer timer;
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct query queries[SLOTS];
 
 /* A child has no use for its parent's ids. */

@@ -19,7 +19,7 @@ static bool is_latest(const struct id *id, const struct operation *op)
 		(!id->wait.addr.sa.sa_family && !op->addr.sa.sa_family));
 }
 
-bool operation_is_resumable(const struct id *id, const struct operation *op)
+bool operation_is_pending(const struct id *id, const struct operation *op)
 {
 	const bool is_pending =
 		(id->wait.is_pending && id->synchronous) || expiry_is_resumable(id, op->kind);
@@ -170,7 +170,7 @@ int operation_await(struct id *id, const struct operation *op)
 
 int operation_prepare(struct id *id, struct operation *op)
 {
-	return id->synchronous ? 0 : deadline_start(id, op->kind, &op->deadline);
+	return id->synchronous || !id_timeout(id) ? 0 : deadline_start(id, op->kind, &op->deadline);
 }
 
 /* The id's newest membership is the one that its latest join has made. */

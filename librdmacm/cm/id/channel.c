@@ -19,6 +19,7 @@ int channel_open(struct rdma_event_channel **channel)
 		return -ENOMEM;
 	}
 	(*channel)->fd = fd;
+	deadlines_read_default();
 	return 0;
 }
 

@@ -32,12 +32,10 @@ int id_alloc(struct rdma_event_channel *channel, void *context, enum rdma_port_s
 		return -ENOMEM;
 	*id = (struct id){
 		.pub = { .channel = channel, .context = context, .ps = ps, .qp_type = qp_type },
-		.lock = LOCK_INITIALIZER,
 		.references = 1,
 		.generation = fork_generation(),
 		.synchronous = !channel,
 		.timeout = -1,
-		.acks.changed = PTHREAD_COND_INITIALIZER,
 	};
 	ret = channel ? 0 : channel_open(&id->pub.channel);
 	if (ret) {
@@ -73,7 +71,7 @@ int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_
 }
 
 /* May be called more than once. */
-static void close_channels_and_device(struct id *id)
+__attribute__((noinline)) static void close_channels_and_device(struct id *id)
 {
 	former_channels_close(id, NULL);
 	if (id->synchronous) {
@@ -97,12 +95,10 @@ void id_get(struct id *id)
 	atomic_fetch_add_explicit(&id->references, 1, memory_order_relaxed);
 }
 
-void id_put(struct id *id)
+__attribute__((noinline)) static void free_id(struct id *id)
 {
 	struct list_node *node;
 
-	if (atomic_fetch_sub(&id->references, 1) > 1)
-		return;
 	close_channels_and_device(id);
 	while ((node = list_pop(&id->memberships)))
 		free(container_of(node, struct membership, node));
@@ -112,9 +108,13 @@ void id_put(struct id *id)
 	free(id->conn.prefix);
 	free(id->child_qp_attr);
 	sem_destroy(&id->wait.turn);
-	pthread_cond_destroy(&id->acks.changed);
-	pthread_mutex_destroy(&id->lock.mutex);
 	free(id);
+}
+
+void id_put(struct id *id)
+{
+	if (atomic_fetch_sub(&id->references, 1) == 1)
+		free_id(id);
 }
 
 void id_lock(struct id *id)
@@ -136,7 +136,7 @@ static bool is_inherited(const struct id *id)
 	return id->generation != fork_generation();
 }
 
-static int check_usable(const struct id *id)
+static inline int check_usable(const struct id *id)
 {
 	if (!id)
 		return refuse(NULL, EINVAL, "the id is NULL");
@@ -246,21 +246,31 @@ void id_count_ack(struct id *id, struct event *event)
 	event->membership = NULL;
 	event->owner = NULL;
 	id->acks.count++;
-	pthread_cond_broadcast(&id->acks.changed);
+	condition_signal(&id->acks.changed);
 	finish_destroying(id);
 }
 
 void event_count_ack(struct event *event)
 {
 	struct id *owner = event->owner;
+	bool may_be_last;
 
 	if (!owner || check_usable(owner))
 		return;
-	id_lock(owner);
+	/* The event keeps its owner alive, and only a destroyed id has anything to close. */
+	lock_acquire_briefly(&owner->lock);
+	may_be_last = id_is_destroyed(owner);
+	if (may_be_last) {
+		id_get(owner);
+		owner->lock.cancel_state = cancel_disable();
+	}
 	if (owner->pub.event == &event->pub)
 		owner->pub.event = NULL;
 	id_count_ack(owner, event);
-	id_unlock(owner);
+	if (may_be_last)
+		id_unlock(owner);
+	else
+		lock_release_briefly(&owner->lock);
 }
 
 /* pub.event is either the id's own event, or one that has been acknowledged already. */
@@ -287,12 +297,12 @@ static void trace_unacked(const struct id *id, enum trace_level level)
 
 static void wait_until_acked(struct id *id, const uint32_t *acked, uint32_t read)
 {
-	const struct timespec stuck = clock_timespec(clock_ns_after(STUCK_AFTER));
+	const int64_t stuck = clock_ns_after(STUCK_AFTER);
 	bool watched = trace_enabled(TRACE_ERROR);
 
 	trace_unacked(id, TRACE_INFO);
 	while (is_behind(*acked, read))
-		if (lock_wait(&id->lock, &id->acks.changed, watched ? &stuck : NULL)) {
+		if (lock_wait(&id->lock, &id->acks.changed, watched ? stuck : NEVER)) {
 			trace_unacked(id, TRACE_ERROR);
 			watched = false;
 		}

@@ -47,7 +47,7 @@ enum id_state {
 
 /* Acknowledgements of events. Owned by id.c. */
 struct id_acks {
-	pthread_cond_t changed;
+	struct condition changed;
 	struct list unacked; /* of struct event, so that the trace can say what a destroy awaits */
 	uint32_t count;
 	uint32_t due; /* the kernel's final count of events, from ID_DESTROYING on */

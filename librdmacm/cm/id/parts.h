@@ -92,6 +92,9 @@ struct deadline {
 /* The longest that an operation on the id may take, or 0 for no limit. */
 int64_t id_timeout(const struct id *id);
 
+/* Reads RDMACM_TIMEOUT_MS for asynchronous ids. */
+void deadlines_read_default(void);
+
 /* Does nothing if the id has no time-out. */
 int deadline_start(struct id *id, enum operation_kind kind, struct deadline **started);
 

@@ -39,16 +39,22 @@ static int write_command(int fd, const void *command, size_t size)
 	return (size_t)written == size ? 0 : -ENODATA;
 }
 
-static int run_command(const char *name, struct ucma_handle handle, const void *command,
-		       size_t size, int64_t deadline)
+__attribute__((cold)) static void trace_command(const char *name, struct ucma_handle handle,
+						int ret)
 {
-	const int state = cancel_disable();
+	trace_debug(handle.label, "%s(fd %d, handle %d)%s: %s", name, handle.fd, (int)handle.number,
+		    sockaddr_format_ends(handle.addr).text, trace_result(ret));
+}
+
+/* The caller has disabled cancellation, usually by holding the id's lock. */
+static inline int run_command(const char *name, struct ucma_handle handle, const void *command,
+			      size_t size, int64_t deadline)
+{
 	const int ret = deadline == NEVER ? write_command(handle.fd, command, size)
 					  : ucma_write_until(handle.fd, command, size, deadline);
 
-	cancel_restore(state);
-	trace_debug(handle.label, "%s(fd %d, handle %d)%s: %s", name, handle.fd, (int)handle.number,
-		    sockaddr_format_ends(handle.addr).text, trace_result(ret));
+	if (trace_enabled(TRACE_DEBUG))
+		trace_command(name, handle, ret);
 	return ret;
 }
 
@@ -72,8 +78,10 @@ int ucma_create_id(int fd, const void *owner, enum rdma_port_space ps, enum ibv_
 		HEADER(command, CREATE_ID), RESPONSE(response),		 .uid = publish(owner),
 		.ps = (uint16_t)ps,	    .qp_type = (uint8_t)qp_type,
 	};
+	const int state = cancel_disable();
 	const int ret = run(none, command);
 
+	cancel_restore(state);
 	*number = response.id;
 	return ret;
 }

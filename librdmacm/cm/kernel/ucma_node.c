@@ -35,7 +35,7 @@ struct node {
 	dev_t number; /* 0 if unknown */
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct node found; /* the name is empty until the node is found */
 
 FORK_GUARD(.lock = &lock)

@@ -10,7 +10,7 @@
 
 static_assert(offsetof(struct epoll_set, object) == 0, "epoll_set_get() is a cast");
 
-struct lock epoll_sets_lock = LOCK_INITIALIZER;
+struct lock epoll_sets_lock;
 
 FORK_GUARD(.lock = &epoll_sets_lock)
 

@@ -15,6 +15,7 @@
 #include "common/lock.h"
 #include "preload/base/caller.h"
 #include "preload/base/cleanup.h"
+#include "preload/base/deferral.h"
 
 /* These three return NULL with errno set on failure. `alignment` is a power of two. */
 void *heap_alloc(size_t size);
@@ -28,12 +29,12 @@ size_t heap_usable_size(const void *memory);
 extern THREAD_LOCAL unsigned int heap_scopes;
 
 /*
- * Whether this thread works for the library: it is in a scope, or has had its signals blocked, as
+ * Whether this thread works for the library: it is in a scope, or defers its handlers, as
  * under each of the preload's locks.
  */
 static inline bool heap_is_selected(void)
 {
-	return heap_scopes || signal_block_depth;
+	return heap_scopes || deferral_depth;
 }
 
 /* Scopes nest. One also ends if the thread is cancelled, or a handler jumps out of it. */

@@ -26,7 +26,7 @@ struct object {
 	const struct object_type *type;
 };
 
-extern struct fd_map object_map;
+extern __attribute__((visibility("hidden"))) struct fd_map object_map;
 
 /* Call this last when creating an object. The object starts with one reference. */
 static inline void object_init(struct object *object, const struct object_type *type)

@@ -64,7 +64,7 @@ static void read_policy(void)
 /* Signal handlers may call the wrappers, and so take any of this library's locks. */
 __attribute__((constructor)) static void hold_signals_under_locks(void)
 {
-	locks_block_signals = true;
+	locks_hold_signals = true;
 }
 
 const struct policy *policy_get(void)
@@ -73,9 +73,9 @@ const struct policy *policy_get(void)
 	static atomic_bool known;
 
 	if (!known) {
-		signals_block();
+		signals_hold();
 		pthread_once(&once, read_policy);
-		signals_unblock();
+		signals_release();
 		known = true;
 	}
 	return &policy;

@@ -9,6 +9,7 @@
 #include "common/last_thread.h"
 #include "common/preload_hooks.h"
 #include "common/thread.h"
+#include "preload/base/deferral.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
 #include "preload/base/rsocket_calls.h"
@@ -83,7 +84,7 @@ static void reset_in_child(struct object *object, int fd)
 	struct direct_socket *sock = direct_of(object);
 
 	(void)fd;
-	pthread_mutex_init(&sock->lock.mutex, NULL);
+	sock->lock = (struct lock){ 0 };
 	sock->in_use = false;
 	if (sock->handover && sock->handover->creator_fd >= 0) {
 		hidden_fd_close(sock->handover->creator_fd);
@@ -103,6 +104,7 @@ static void in_child(void)
 
 static void add_handlers(void)
 {
+	deferral_check_handlers();
 	pthread_atfork(before_fork, NULL, in_child);
 }
 
@@ -111,9 +113,9 @@ void handover_prepare(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	signals_block();
+	signals_hold();
 	pthread_once(&once, add_handlers);
-	signals_unblock();
+	signals_release();
 }
 
 void handover_request(struct direct_socket *listener)

@@ -79,7 +79,6 @@ struct direct_socket *direct_create(int family, int type, enum direct_state stat
 	rsocket_hold_signals();
 	handover_prepare();
 	memset((char *)sock + start, 0, sizeof(*sock) - start);
-	pthread_mutex_init(&sock->lock.mutex, NULL);
 	sock->family = family;
 	sock->type = type;
 	sock->state = state;

@@ -20,8 +20,6 @@
 
 enum {
 	MOST_BUSY_WEIGHT = 1024 * 1024,
-	/* TCP spends about as much on a call as on this many bytes. */
-	LEAST_WEIGHT = 8 * 1024,
 };
 
 static void let_others_send(struct tcp_socket *sock)

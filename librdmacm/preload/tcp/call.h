@@ -10,6 +10,11 @@
 #include "preload/base/cleanup.h"
 #include "preload/tcp/socket.h"
 
+enum {
+	/* TCP spends about as much on a call as on this many bytes. */
+	LEAST_WEIGHT = 8 * 1024
+};
+
 struct tcp_call {
 	struct tcp_socket *sock;
 	int fd;

@@ -4,6 +4,7 @@
 #include "common/compat.h"
 #include "common/thread.h"
 #include "preload/base/caller.h"
+#include "preload/base/deferral.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/policy.h"
 #include "preload/base/pool.h"
@@ -22,7 +23,7 @@
 static struct pool move_pool = { .size = sizeof(struct move) };
 
 /* fork() takes this lock, so that a child finds the verbs libraries and the moves consistent. */
-static struct lock work_lock = LOCK_INITIALIZER;
+static struct lock work_lock;
 static struct list moves; /* only the background thread uses this list */
 
 static struct {
@@ -35,7 +36,7 @@ static struct {
 	atomic_uint suspensions;
 	atomic_uint releasers; /* suspensions that are waiting for the thread to end */
 	const char *_Atomic reason;
-} queue = { .lock = LOCK_INITIALIZER };
+} queue;
 
 /* The share of `queue.suspensions` that this thread has made. */
 static THREAD_LOCAL unsigned int own_suspensions;
@@ -184,8 +185,9 @@ static void *run(void *unused)
 
 	pthread_setname_np(pthread_self(), "rdmacm-preload");
 	preload_is_calling = true;
-	/* Signals are blocked already. Recording that saves each lock a system call. */
-	signals_block();
+	/* This selects the private heap, and the thread's signals are blocked already. */
+	signals_hold();
+	deferral_check_handlers();
 	while (!is_finished) {
 		loop_run(begin_work, end_work);
 		begin_work();
@@ -286,7 +288,7 @@ void engine_submit(struct tcp_socket *sock, int fd)
 
 	if (queue.suspensions || clock_ns_until(setup_possible_at) || is_vfork_child())
 		return;
-	signals_block();
+	signals_hold();
 	pthread_once(&once, add_fork_handlers);
 	lock_acquire(&sock->lock);
 	lock_acquire(&queue.lock);
@@ -294,7 +296,7 @@ void engine_submit(struct tcp_socket *sock, int fd)
 		ret = enqueue(sock, fd);
 	lock_release(&queue.lock);
 	lock_release(&sock->lock);
-	signals_unblock();
+	signals_release();
 	if (!ret)
 		return;
 	trace_transport(fd, "TCP", "there is no thread or descriptor for RDMA", ret);

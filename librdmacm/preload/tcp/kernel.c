@@ -98,6 +98,18 @@ bool kernel_is_established(int fd)
 	return info_of(fd).tcpi_state == STATE_ESTABLISHED && !kernel_events(fd, POLLRDHUP);
 }
 
+/* The usual answer of kernel_has_sent(), with nothing cleared or copied. */
+bool kernel_is_idle_after(int fd, uint64_t bytes)
+{
+	struct tcp_info info;
+	const socklen_t needed = offsetof(struct tcp_info, tcpi_min_rtt);
+	socklen_t size = needed;
+
+	return !REAL(getsockopt)(fd, IPPROTO_TCP, TCP_INFO, &info, &size) && size == needed &&
+	       info.tcpi_state == STATE_ESTABLISHED && !info.tcpi_unacked &&
+	       !info.tcpi_notsent_bytes && info.tcpi_bytes_acked == bytes;
+}
+
 static uint32_t queue_length(int fd, unsigned long request)
 {
 	int length = 0;

@@ -39,6 +39,9 @@ uint32_t kernel_unread(int fd);
 bool kernel_has_sent(int fd, uint64_t bytes);
 bool kernel_has_delivered(int fd, uint64_t bytes);
 
+/* As kernel_has_sent(), but cheaper, and false unless the peer has acknowledged every byte. */
+bool kernel_is_idle_after(int fd, uint64_t bytes);
+
 /* True if the option's current value works only on TCP. */
 bool kernel_option_needs_tcp(int fd, int level, int name);
 bool kernel_options_need_tcp(int fd);

@@ -147,10 +147,7 @@ void move_hide_token(struct move *move, bool hides)
 
 bool move_has_seen_every_send(const struct move *move)
 {
-	const struct tcp_socket *sock = move->sock;
-
-	return kernel_has_sent(move->fd,
-			       sock->shared.state->sent.bytes + (sock->role == ROLE_CLIENT));
+	return kernel_has_sent(move->fd, tcp_socket_sent_sequence(move->sock));
 }
 
 int move_resend(struct move *move)

@@ -126,14 +126,27 @@ static bool flush(struct move *move)
 	return rings_arm(&move->rings, wanted_arming(move));
 }
 
+void move_take_completions(struct move *move, struct ibv_wc *completions, int count)
+{
+	const uint64_t acked = move->rings.acked;
+
+	rings_take_completions(&move->rings, completions, count, take_message, move);
+	move->has_changed |= move->rings.acked != acked;
+	advance(move);
+}
+
 void move_progress(struct move *move)
 {
 	do {
-		const uint64_t acked = move->is_connected ? move->rings.acked : 0;
+		struct ibv_wc completions[POLL_BATCH];
+		const int count = move->is_connected
+					  ? ibv_poll_cq(move->rings.cq, POLL_BATCH, completions)
+					  : 0;
 
-		if (move->is_connected && rings_poll(&move->rings, take_message, move))
-			move->has_changed |= move->rings.acked != acked;
-		advance(move);
+		if (count)
+			move_take_completions(move, completions, count);
+		else
+			advance(move);
 	} while (flush(move));
 }
 

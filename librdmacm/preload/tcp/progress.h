@@ -8,6 +8,9 @@
 /* Polls the CQ, acts on the completions and publishes the result. */
 void move_progress(struct move *move);
 
+/* As move_progress(), for a caller that has polled already, and calls move_flush() next. */
+void move_take_completions(struct move *move, struct ibv_wc *completions, int count);
+
 /* Call after a send or a receive. Posts the data and ACKs that are due, and publishes readiness. */
 void move_flush(struct move *move);
 

@@ -6,17 +6,6 @@
 #include "common/macros.h"
 #include "common/verbs.h"
 
-enum {
-	BATCH = 16,
-	/* ACKs leave the first number of credits and queue entries free, and data the second. */
-	RESERVED_FOR_MESSAGES = 12,
-	RESERVED_FOR_ACKS = 28,
-	/*
-	 * One work request in INTERVAL is signalled, and one message in INTERVAL is acknowledged.
-	 */
-	INTERVAL = 32,
-};
-
 static void fail(struct rings *rings, const char *fault)
 {
 	if (!rings->fault)
@@ -82,32 +71,35 @@ static void take_receive(struct rings *rings, const struct ibv_wc *wc, message_h
 		handler(context, &message);
 }
 
-bool rings_poll(struct rings *rings, message_handler *handler, void *context)
+static void take_completion(struct rings *rings, const struct ibv_wc *wc, message_handler *handler,
+			    void *context)
 {
-	struct ibv_wc completions[BATCH];
-	bool found = false;
-	int count = BATCH;
+	if (wc->status == IBV_WC_RETRY_EXC_ERR)
+		fail(rings, "the peer does not answer by RDMA; the link is lost, or it is stopped");
+	else if (wc->status)
+		fail(rings, "the RDMA connection has failed");
+	else if (wc->opcode & IBV_WC_RECV)
+		take_receive(rings, wc, handler, context);
+	else
+		rings->requests_completed = (uint32_t)wc->wr_id;
+}
 
+void rings_take_completions(struct rings *rings, struct ibv_wc *completions, int count,
+			    message_handler *handler, void *context)
+{
 	/* The loop is bounded: a peer that respects its credits cannot cause more completions. */
-	for (int left = SEND_QUEUE + MOVE_CREDITS; count == BATCH && left > 0; left -= BATCH) {
-		count = verbs_poll(rings->cq, BATCH, completions);
-		found |= count > 0;
-		/* A provider that polls through the kernel may lack memory for a moment. */
-		if (count < 0 && count != -ENOMEM && count != -EACCES)
-			fail(rings, "the CQ has failed");
-		rings->was_refused |= count == -EACCES;
-		for (const struct ibv_wc *wc = completions; wc < completions + MAX(count, 0); wc++)
-			if (wc->status == IBV_WC_RETRY_EXC_ERR)
-				fail(rings, "the peer does not answer by RDMA; the link is lost, "
-					    "or it is stopped");
-			else if (wc->status)
-				fail(rings, "the RDMA connection has failed");
-			else if (wc->opcode & IBV_WC_RECV)
-				take_receive(rings, wc, handler, context);
-			else
-				rings->requests_completed = (uint32_t)wc->wr_id;
+	for (int left = SEND_QUEUE + MOVE_CREDITS;; left -= POLL_BATCH) {
+		for (int i = 0; i < count; i++)
+			take_completion(rings, &completions[i], handler, context);
+		if (count < POLL_BATCH || left <= 0)
+			break;
+		count = ibv_poll_cq(rings->cq, POLL_BATCH, completions);
 	}
-	return found;
+	count = count < 0 ? verbs_poll_error(count) : 0;
+	/* A provider that polls through the kernel may lack memory for a moment. */
+	if (count && count != -ENOMEM && count != -EACCES)
+		fail(rings, "the CQ has failed");
+	rings->was_refused |= count == -EACCES;
 }
 
 bool rings_arm(struct rings *rings, enum arming arming)
@@ -126,14 +118,7 @@ bool rings_arm(struct rings *rings, enum arming arming)
 	return !ret;
 }
 
-static bool can_send(const struct rings *rings, uint32_t reserved)
-{
-	return !rings->fault &&
-	       rings->messages_sent - rings->messages_acked + reserved < MOVE_CREDITS &&
-	       rings->requests_posted - rings->requests_completed + reserved + 2 <= SEND_QUEUE;
-}
-
-static void post(struct rings *rings, struct ibv_send_wr *request, struct ibv_sge sge)
+static ALWAYS_INLINE void post(struct rings *rings, struct ibv_send_wr *request, struct ibv_sge sge)
 {
 	struct ibv_send_wr *refused;
 	int ret;
@@ -147,7 +132,8 @@ static void post(struct rings *rings, struct ibv_send_wr *request, struct ibv_sg
 		request->send_flags |= IBV_SEND_SIGNALED;
 	if (request->send_flags & IBV_SEND_SIGNALED)
 		rings->requests_signalled = rings->requests_posted;
-	ret = verbs_error(ibv_post_send(rings->qp, request, &refused));
+	ret = ibv_post_send(rings->qp, request, &refused);
+	ret = unlikely(ret) ? verbs_outcome(ret, 0) : 0;
 	request->sg_list = NULL;
 	/* After EACCES a software device has queued the request, and refused only the doorbell. */
 	if (ret == -EACCES)
@@ -177,7 +163,7 @@ static void post_message(struct rings *rings, struct move_message message, unsig
 
 void rings_send_message(struct rings *rings, struct move_message message)
 {
-	if (!can_send(rings, 0)) {
+	if (!rings_can_send(rings, 0)) {
 		fail(rings, "the peer takes no messages in");
 		return;
 	}
@@ -189,10 +175,9 @@ void rings_send_ack(struct rings *rings, bool now)
 {
 	const struct move_message ack = { .type = MOVE_ACK, .offset = htobe64(rings->consumed) };
 
-	if (!now && rings->consumed - rings->reported < rings->size / 4 &&
-	    rings->messages_taken - rings->messages_reported < INTERVAL)
+	if (!now && !rings_ack_is_due(rings))
 		return;
-	if (!can_send(rings, RESERVED_FOR_MESSAGES))
+	if (!rings_can_send(rings, RESERVED_FOR_MESSAGES))
 		return;
 	rings->reported = rings->consumed;
 	post_message(rings, ack, 0);
@@ -209,11 +194,16 @@ void rings_probe(struct rings *rings)
 		post(rings, &write, sge_of(rings, rings->send_ring, 0));
 }
 
-static void post_data(struct rings *rings, uint32_t start, uint32_t size)
+static ALWAYS_INLINE void post_data(struct rings *rings, uint32_t start, uint32_t size)
 {
-	struct ibv_send_wr write = { .opcode = IBV_WR_RDMA_WRITE,
-				     .wr.rdma = { rings->peer_addr + start, rings->peer_key } };
+	struct ibv_send_wr write; /* Providers read only the fields of its opcode. */
 
+	write.next = NULL;
+	write.opcode = IBV_WR_RDMA_WRITE;
+	write.send_flags = 0;
+	write.imm_data = 0;
+	write.wr.rdma.remote_addr = rings->peer_addr + start;
+	write.wr.rdma.rkey = rings->peer_key;
 	if (!rings->is_iwarp) {
 		write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
 		write.imm_data = htobe32(size);
@@ -229,17 +219,17 @@ static void post_data(struct rings *rings, uint32_t start, uint32_t size)
 /* Returns how many bytes from `offset` on are contiguous in a ring, up to `most`. */
 static uint32_t together(const struct rings *rings, uint64_t offset, uint64_t most)
 {
-	return (uint32_t)MIN(most, rings->size - offset % rings->size);
+	return (uint32_t)MIN(most, rings->size - rings_index(rings, offset));
 }
 
 /* Data is posted in pieces, so that the peer can read one while the next is in flight. */
 void rings_send_data(struct rings *rings)
 {
-	while (rings->posted < rings->written && can_send(rings, RESERVED_FOR_ACKS)) {
+	while (rings->posted < rings->written && rings_can_send(rings, RESERVED_FOR_ACKS)) {
 		const uint32_t size = together(
 			rings, rings->posted, MIN(rings->written - rings->posted, rings->size / 2));
 
-		post_data(rings, (uint32_t)(rings->posted % rings->size), size);
+		post_data(rings, rings_index(rings, rings->posted), size);
 		rings->posted += size;
 	}
 }
@@ -249,10 +239,20 @@ uint32_t rings_write(struct rings *rings, struct cursor *cursor)
 	const uint32_t size = (uint32_t)MIN(cursor->left, rings_room(rings));
 	const uint32_t first = together(rings, rings->written, size);
 
-	cursor_gather(cursor, rings->send_ring + rings->written % rings->size, first);
+	cursor_gather(cursor, rings->send_ring + rings_index(rings, rings->written), first);
 	cursor_gather(cursor, rings->send_ring, size - first);
 	rings->written += size;
 	return size;
+}
+
+bool rings_write_at_once(struct rings *rings, const void *bytes, uint32_t size)
+{
+	const uint32_t start = rings_index(rings, rings->written);
+
+	rings->written = rings->posted += size;
+	memcpy(rings->send_ring + start, bytes, size);
+	post_data(rings, start, size);
+	return !rings->fault && !rings->was_refused;
 }
 
 uint32_t rings_read(struct rings *rings, struct cursor *cursor, int flags)
@@ -263,7 +263,8 @@ uint32_t rings_read(struct rings *rings, struct cursor *cursor, int flags)
 	if (flags & MSG_TRUNC) {
 		cursor_skip(cursor, size);
 	} else {
-		cursor_scatter(cursor, rings->receive_ring + rings->consumed % rings->size, first);
+		cursor_scatter(cursor, rings->receive_ring + rings_index(rings, rings->consumed),
+			       first);
 		cursor_scatter(cursor, rings->receive_ring, size - first);
 	}
 	if (!(flags & MSG_PEEK))
@@ -273,6 +274,6 @@ uint32_t rings_read(struct rings *rings, struct cursor *cursor, int flags)
 
 uint32_t rings_unacked(const struct rings *rings, const uint8_t **bytes)
 {
-	*bytes = rings->send_ring + rings->acked % rings->size;
+	*bytes = rings->send_ring + rings_index(rings, rings->acked);
 	return together(rings, rings->acked, rings->written - rings->acked);
 }

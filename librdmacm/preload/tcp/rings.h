@@ -8,12 +8,20 @@
 #define PRELOAD_TCP_RINGS_H
 
 #include <rdma/rdma_cma.h>
+#include <string.h>
 
 #include "common/cursor.h"
 #include "preload/tcp/wire.h"
 
 enum {
-	SEND_QUEUE = 120
+	SEND_QUEUE = 120,
+	/* ACKs leave the first number of credits and queue entries free, and data the second. */
+	RESERVED_FOR_MESSAGES = 12,
+	RESERVED_FOR_ACKS = 28,
+	/* One work request in INTERVAL is signalled, and one message in INTERVAL is acknowledged.
+	 */
+	INTERVAL = 32,
+	POLL_BATCH = 16,
 };
 
 enum arming {
@@ -83,15 +91,23 @@ void rings_post_receive(struct rings *rings, uint32_t slot);
 typedef void message_handler(void *context, const struct move_message *message);
 
 /*
- * Polls the CQ, and passes every message but data to `handler`. Returns false if the CQ was empty.
+ * Takes the result of a poll for POLL_BATCH completions, and polls for the rest. Passes every
+ * message but data to `handler`.
  */
-bool rings_poll(struct rings *rings, message_handler *handler, void *context);
+void rings_take_completions(struct rings *rings, struct ibv_wc *completions, int count,
+			    message_handler *handler, void *context);
 
 /* Returns true if it has armed the CQ. The caller must then poll again for earlier completions. */
 bool rings_arm(struct rings *rings, enum arming arming);
 
 /* Sends a control message other than an ACK. Queue entries and credits are reserved for these. */
 void rings_send_message(struct rings *rings, struct move_message message);
+
+static inline bool rings_ack_is_due(const struct rings *rings)
+{
+	return rings->consumed - rings->reported >= rings->size / 4 ||
+	       rings->messages_taken - rings->messages_reported >= INTERVAL;
+}
 
 /* Sends an ACK if one is due, or if `now` is set. */
 void rings_send_ack(struct rings *rings, bool now);
@@ -108,6 +124,12 @@ static inline bool rings_messages_are_delivered(const struct rings *rings)
 	return (int32_t)(rings->requests_completed - rings->requests_awaited) >= 0;
 }
 
+/* A ring's size is a power of two. */
+static inline uint32_t rings_index(const struct rings *rings, uint64_t offset)
+{
+	return (uint32_t)offset & (rings->size - 1);
+}
+
 static inline uint32_t rings_room(const struct rings *rings)
 {
 	return rings->size - (uint32_t)(rings->written - rings->acked);
@@ -116,6 +138,48 @@ static inline uint32_t rings_room(const struct rings *rings)
 static inline uint32_t rings_unread(const struct rings *rings)
 {
 	return (uint32_t)(rings->received - rings->consumed);
+}
+
+static inline bool rings_can_send(const struct rings *rings, uint32_t reserved)
+{
+	return !rings->fault &&
+	       rings->messages_sent - rings->messages_acked + reserved < MOVE_CREDITS &&
+	       rings->requests_posted - rings->requests_completed + reserved + 2 <= SEND_QUEUE;
+}
+
+/* True if the bytes can go in one write now, and leave the socket writable. */
+static inline bool rings_can_write_at_once(const struct rings *rings, size_t size)
+{
+	const uint32_t spare = rings->size / 2 - (uint32_t)(rings->written - rings->acked);
+
+	return size - 1 < rings->size - rings_index(rings, rings->written) &&
+	       (int32_t)(spare - size) >= 0 && rings->posted == rings->written &&
+	       rings_can_send(rings, RESERVED_FOR_ACKS);
+}
+
+/* Returns false if the device has refused the write. */
+bool rings_write_at_once(struct rings *rings, const void *bytes, uint32_t size);
+
+/* The length of a data message that rings_read_at_once() can read, or 0. */
+static inline uint32_t rings_usual_length(const struct rings *rings, const struct ibv_wc *wc)
+{
+	uint32_t length;
+
+	if (wc->status || wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM || rings_unread(rings))
+		return 0;
+	length = be32toh(wc->imm_data);
+	return length <= rings->size - rings_index(rings, rings->consumed) ? length : 0;
+}
+
+static inline void rings_read_at_once(struct rings *rings, const struct ibv_wc *wc, void *buffer,
+				      uint32_t length)
+{
+	const uint8_t *bytes = rings->receive_ring + rings_index(rings, rings->consumed);
+
+	rings->messages_taken++;
+	rings->received = rings->consumed += length;
+	memcpy(buffer, bytes, length);
+	rings_post_receive(rings, (uint32_t)wc->wr_id);
 }
 
 /* Both copy as much as fits, and return the length. MSG_PEEK and MSG_TRUNC act as on TCP. */

@@ -11,7 +11,7 @@
 atomic_uint tcp_sockets_connecting;
 
 static struct pool sockets = { .size = sizeof(struct tcp_socket) };
-static struct lock adoption = LOCK_INITIALIZER;
+static struct lock adoption;
 
 FORK_GUARD(.lock = &adoption)
 
@@ -20,7 +20,8 @@ static void clear_process_state(struct tcp_socket *sock)
 	const size_t start = offsetof(struct tcp_socket, weight);
 
 	memset((char *)sock + start, 0, sizeof(*sock) - start);
-	pthread_mutex_init(&sock->lock.mutex, NULL);
+	if (sock->generation != fork_generation())
+		sock->lock = (struct lock){ 0 };
 	tcp_socket_restart_count(sock);
 	sock->generation = fork_generation();
 }

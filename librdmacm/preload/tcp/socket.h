@@ -42,6 +42,9 @@ struct tcp_socket {
 	struct shared_slot shared;
 	atomic_uint generation; /* fork generation of the process that owns the fields below */
 
+	/* fast.h may take the lock of a socket that has been freed, so creation leaves it alone. */
+	struct lock lock;
+
 	/* The calls that make the connection set these fields. */
 	int family;
 	_Atomic enum tcp_role role;
@@ -67,7 +70,6 @@ struct tcp_socket {
 	atomic_uint failures;	    /* consecutive moves that failed */
 
 	/* The remaining fields change only under the lock. */
-	struct lock lock;
 	struct move *_Atomic move;
 	atomic_uint diverted;	      /* the directions in which calls must not reach the kernel */
 	_Atomic uint64_t input_limit; /* where the peer has paused its TCP stream, or 0 */
@@ -95,6 +97,12 @@ extern atomic_uint tcp_sockets_connecting;
 
 /* Returns false if the flag already had that value. */
 bool tcp_socket_set_connecting(struct tcp_socket *sock, bool is_connecting);
+
+/* What the kernel has counted as sent, if no send has bypassed libc. A client's SYN counts. */
+static inline uint64_t tcp_socket_sent_sequence(const struct tcp_socket *sock)
+{
+	return sock->shared.state->sent.bytes + (sock->role == ROLE_CLIENT);
+}
 
 /* Starts to count the traffic anew. */
 void tcp_socket_restart_count(struct tcp_socket *sock);

@@ -8,7 +8,7 @@
 
 #include "preload/tcp/socket.h"
 
-extern const struct object_type tcp_socket_type;
+extern __attribute__((visibility("hidden"))) const struct object_type tcp_socket_type;
 
 /* Creates a new descriptor's object and returns a reference, or NULL if the socket cannot move. */
 struct tcp_socket *tcp_track(int fd, int family, enum tcp_role role);

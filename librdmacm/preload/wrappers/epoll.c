@@ -108,7 +108,7 @@ static int translate(const struct waiting *waiting, int count)
 	const int state = cancel_disable();
 	int kept = 0;
 
-	signals_block();
+	signals_hold();
 	for (int i = 0; i < count; i++) {
 		struct epoll_event event = waiting->events[i];
 
@@ -117,7 +117,7 @@ static int translate(const struct waiting *waiting, int count)
 			waiting->events[kept++] = event;
 	}
 	kept = expand_shadows(waiting, kept);
-	signals_unblock();
+	signals_release();
 	cancel_restore(state);
 	return kept;
 }

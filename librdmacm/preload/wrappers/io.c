@@ -11,6 +11,7 @@
 #include "preload/direct/io.h"
 #include "preload/direct/transport.h"
 #include "preload/tcp/engine.h"
+#include "preload/tcp/fast.h"
 #include "preload/tcp/io.h"
 #include "preload/tcp/tracking.h"
 #include "preload/wrappers/conversion.h"
@@ -108,15 +109,14 @@ static ssize_t write_vector(int fd, const struct iovec *iov, int count, int flag
 	return socket_send(fd, &message, flags);
 }
 
-static ssize_t receive_from(int fd, void *buffer, size_t size, int flags, struct sockaddr *addr,
-			    socklen_t *addr_size)
+__attribute__((noinline)) static ssize_t receive_as_message(int fd, void *buffer, size_t size,
+							    int flags, struct sockaddr *addr,
+							    socklen_t *addr_size)
 {
 	struct iovec iov = { buffer, MIN(size, SSIZE_MAX) };
 	struct msghdr message = { .msg_name = addr, .msg_iov = &iov, .msg_iovlen = 1 };
 	ssize_t ret;
 
-	if (!object_exists(fd))
-		return BY_KERNEL;
 	if (addr && !addr_size)
 		return -EFAULT;
 	message.msg_namelen = addr ? *addr_size : 0;
@@ -126,8 +126,20 @@ static ssize_t receive_from(int fd, void *buffer, size_t size, int flags, struct
 	return ret;
 }
 
-static ssize_t send_to(int fd, const void *buffer, size_t size, int flags,
-		       const struct sockaddr *addr, socklen_t addr_size)
+static ALWAYS_INLINE ssize_t receive_from(int fd, void *buffer, size_t size, int flags,
+					  struct sockaddr *addr, socklen_t *addr_size)
+{
+	const size_t done = addr ? 0 : tcp_try_receive(fd, buffer, size, flags);
+
+	if (done)
+		return (ssize_t)done;
+	return object_exists(fd) ? receive_as_message(fd, buffer, size, flags, addr, addr_size)
+				 : BY_KERNEL;
+}
+
+__attribute__((noinline)) static ssize_t send_as_message(int fd, const void *buffer, size_t size,
+							 int flags, const struct sockaddr *addr,
+							 socklen_t addr_size)
 {
 	struct iovec iov = { unconst(buffer), MIN(size, SSIZE_MAX) };
 	const struct msghdr message = { .msg_name = unconst(addr),
@@ -135,14 +147,21 @@ static ssize_t send_to(int fd, const void *buffer, size_t size, int flags,
 					.msg_iov = &iov,
 					.msg_iovlen = 1 };
 
-	return object_exists(fd) ? socket_send(fd, &message, flags) : BY_KERNEL;
+	return socket_send(fd, &message, flags);
+}
+
+static ALWAYS_INLINE ssize_t send_to(int fd, const void *buffer, size_t size, int flags,
+				     const struct sockaddr *addr, socklen_t addr_size)
+{
+	if (tcp_try_send(fd, buffer, size, flags))
+		return (ssize_t)size;
+	return object_exists(fd) ? send_as_message(fd, buffer, size, flags, addr, addr_size)
+				 : BY_KERNEL;
 }
 
 API ssize_t read(int fd, void *buf, size_t nbytes)
 {
-	const ssize_t ret = object_exists(fd) && nbytes
-				    ? receive_from(fd, buf, nbytes, 0, NULL, NULL)
-				    : BY_KERNEL;
+	const ssize_t ret = nbytes ? receive_from(fd, buf, nbytes, 0, NULL, NULL) : BY_KERNEL;
 
 	return ret == BY_KERNEL ? REAL(read)(fd, buf, nbytes) : libc_result(ret);
 }
@@ -204,7 +223,7 @@ ssize_t __recvfrom_chk(int fd, void *buf, size_t size, size_t room, int flags, _
 
 API ssize_t write(int fd, const void *buf, size_t n)
 {
-	const ssize_t ret = object_exists(fd) ? send_to(fd, buf, n, 0, NULL, 0) : BY_KERNEL;
+	const ssize_t ret = send_to(fd, buf, n, 0, NULL, 0);
 
 	return ret == BY_KERNEL ? REAL(write)(fd, buf, n) : libc_result(ret);
 }

@@ -59,14 +59,14 @@ static struct findings begin_entries(struct polling *polling)
 		tcp_poll_begin(entry, request, polling->wakeup);
 		/* Block signals once for the whole pass, rather than at each socket's lock. */
 		if (entry->diverted && !found.has_diverted)
-			signals_block();
+			signals_hold();
 		found.has_ready |= entry->ready != 0;
 		found.has_diverted |= entry->diverted != 0;
 		found.has_direct |= !entry->sock && direct_needs_rpoll(request->fd);
 		found.has_kernel |= request->fd >= 0;
 	}
 	if (found.has_diverted)
-		signals_unblock();
+		signals_release();
 	return found;
 }
 

@@ -4,7 +4,7 @@
  * and mask, and the program is shown its own handler. See base/handlers.h.
  */
 #include "common/lock.h"
-#include "preload/base/handlers.h"
+#include "preload/base/deferral.h"
 #include "preload/base/real.h"
 
 /* sigset() and siginterrupt() are deprecated, but programs still call them. */
@@ -32,14 +32,14 @@ static void run_plain(int number, siginfo_t *info, void *context)
 {
 	const union handler handler = { slots[number].plain };
 
-	handler_run(handler.with_info, slots[number].flags, number, info, context);
+	handler_run_or_defer(handler.with_info, slots[number].flags, number, info, context);
 }
 
 static void run_with_info(int number, siginfo_t *info, void *context)
 {
 	const union handler handler = { slots[number].with_info };
 
-	handler_run(handler.with_info, slots[number].flags, number, info, context);
+	handler_run_or_defer(handler.with_info, slots[number].flags, number, info, context);
 }
 
 static sighandler_t trampoline(bool has_info)

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "preload/base/caller.h"
+#include "preload/base/deferral.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
 #include "preload/tcp/tracking.h"
@@ -126,6 +127,10 @@ static void prepare_for_process_call(long number, const long *words)
 	case SYS_epoll_pwait:
 	case SYS_epoll_pwait2:
 		tcp_stop_tracking("the program waits through syscall()");
+		break;
+	case SYS_rt_sigaction:
+		if (words[1])
+			deferral_is_unsafe = true;
 		break;
 	case SYS_exit_group:
 		prepare_to_exit();

@@ -5,7 +5,7 @@
 
 #include "rsocket/api/call.h"
 #include "rsocket/proto/address.h"
-#include "rsocket/stream/stream.h"
+#include "rsocket/stream/fast.h"
 
 /* struct iovec and struct msghdr serve both directions, so they lack the const. */
 static void *unconst(const void *pointer)
@@ -16,6 +16,17 @@ static void *unconst(const void *pointer)
 static struct msghdr message_of(const struct iovec *iov, int count)
 {
 	return (struct msghdr){ .msg_iov = unconst(iov), .msg_iovlen = (size_t)count };
+}
+
+/* One copy of each fast path, for the calls that are less often in a program's inner loop. */
+static size_t try_receive(int fd, void *buffer, size_t size, int flags)
+{
+	return stream_try_receive(fd, buffer, size, flags);
+}
+
+static bool try_send(int fd, const void *bytes, size_t size, int flags)
+{
+	return stream_try_send(fd, bytes, size, flags);
 }
 
 static ssize_t receive_message(struct rsock *sock, struct msghdr *message, int flags)
@@ -46,8 +57,8 @@ static ssize_t receive_message(struct rsock *sock, struct msghdr *message, int f
 	return ret;
 }
 
-static ssize_t receive_from(int fd, void *buffer, size_t size, int flags, struct sockaddr *addr,
-			    socklen_t *addr_size)
+__attribute__((noinline)) static ssize_t receive_from(int fd, void *buffer, size_t size, int flags,
+						      struct sockaddr *addr, socklen_t *addr_size)
 {
 	const struct iovec iov = { buffer, size < SSIZE_MAX ? size : SSIZE_MAX };
 	struct msghdr message = message_of(&iov, 1);
@@ -86,20 +97,42 @@ static ssize_t read_into(int fd, const struct iovec *iov, int count)
 
 API ssize_t rrecv(int socket, void *buf, size_t len, int flags)
 {
+	const size_t done = stream_try_receive(socket, buf, len, flags);
+
+	if (done)
+		return (ssize_t)done;
 	return rsock_data_result(socket, receive_from(socket, buf, len, flags, NULL, NULL));
 }
 
 API ssize_t rrecvfrom(int socket, void *buf, size_t len, int flags, struct sockaddr *src_addr,
 		      socklen_t *addrlen)
 {
+	const size_t done = src_addr ? 0 : try_receive(socket, buf, len, flags);
+
+	if (done)
+		return (ssize_t)done;
 	return rsock_data_result(socket, receive_from(socket, buf, len, flags, src_addr, addrlen));
+}
+
+static bool is_one_buffer(const struct msghdr *message)
+{
+	return message && message->msg_iovlen == 1 && message->msg_iov && !message->msg_name &&
+	       !message->msg_controllen;
 }
 
 API ssize_t rrecvmsg(int socket, struct msghdr *msg, int flags)
 {
 	struct rsock *sock;
-	ssize_t ret = rsock_enter(socket, &sock);
+	ssize_t ret = 0;
 
+	if (is_one_buffer(msg))
+		ret = (ssize_t)try_receive(socket, msg->msg_iov->iov_base, msg->msg_iov->iov_len,
+					   flags);
+	if (ret) {
+		msg->msg_flags = 0;
+		return ret;
+	}
+	ret = rsock_enter(socket, &sock);
 	if (ret)
 		return rsock_data_result(socket, ret);
 	ret = receive_message(sock, msg, flags);
@@ -109,9 +142,11 @@ API ssize_t rrecvmsg(int socket, struct msghdr *msg, int flags)
 
 API ssize_t rread(int socket, void *buf, size_t count)
 {
-	const struct iovec iov = { buf, count };
+	const size_t done = try_receive(socket, buf, count, 0);
 
-	return rsock_data_result(socket, read_into(socket, &iov, 1));
+	if (done)
+		return (ssize_t)done;
+	return rsock_data_result(socket, read_into(socket, &(struct iovec){ buf, count }, 1));
 }
 
 API ssize_t rreadv(int socket, const struct iovec *iov, int iovcnt)
@@ -150,8 +185,8 @@ static ssize_t send_message(struct rsock *sock, const struct msghdr *message, in
 	return ret ? ret : sock->ops->send(sock, &transfer);
 }
 
-static ssize_t send_to(int fd, const void *buffer, size_t size, int flags,
-		       const struct sockaddr *addr, socklen_t addr_size)
+__attribute__((noinline)) static ssize_t send_to(int fd, const void *buffer, size_t size, int flags,
+						 const struct sockaddr *addr, socklen_t addr_size)
 {
 	const struct iovec iov = { unconst(buffer), size };
 	struct msghdr message = message_of(&iov, 1);
@@ -169,20 +204,28 @@ static ssize_t send_to(int fd, const void *buffer, size_t size, int flags,
 
 API ssize_t rsend(int socket, const void *buf, size_t len, int flags)
 {
+	if (stream_try_send(socket, buf, len, flags))
+		return (ssize_t)len;
 	return rsock_data_result(socket, send_to(socket, buf, len, flags, NULL, 0));
 }
 
 API ssize_t rsendto(int socket, const void *buf, size_t len, int flags,
 		    const struct sockaddr *dest_addr, socklen_t addrlen)
 {
+	if (try_send(socket, buf, len, flags))
+		return (ssize_t)len;
 	return rsock_data_result(socket, send_to(socket, buf, len, flags, dest_addr, addrlen));
 }
 
 API ssize_t rsendmsg(int socket, const struct msghdr *msg, int flags)
 {
 	struct rsock *sock;
-	ssize_t ret = rsock_enter(socket, &sock);
+	ssize_t ret;
 
+	if (is_one_buffer(msg) &&
+	    try_send(socket, msg->msg_iov->iov_base, msg->msg_iov->iov_len, flags))
+		return (ssize_t)msg->msg_iov->iov_len;
+	ret = rsock_enter(socket, &sock);
 	if (ret)
 		return rsock_data_result(socket, ret);
 	ret = msg && msg->msg_iovlen > IOV_MAX ? -EMSGSIZE : send_message(sock, msg, flags);
@@ -192,6 +235,8 @@ API ssize_t rsendmsg(int socket, const struct msghdr *msg, int flags)
 
 API ssize_t rwrite(int socket, const void *buf, size_t count)
 {
+	if (try_send(socket, buf, count, 0))
+		return (ssize_t)count;
 	return rsock_data_result(socket, send_to(socket, buf, count, 0, NULL, 0));
 }
 

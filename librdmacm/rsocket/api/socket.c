@@ -77,7 +77,7 @@ API int rsocket(int domain, int type, int protocol)
 
 API void rsocket_hold_signals(void)
 {
-	locks_block_signals = true;
+	locks_hold_signals = true;
 }
 
 static int bind_to(struct rsock *sock, const struct sockaddr *given, socklen_t size)

@@ -2,6 +2,7 @@
 #include "rsocket/core/byte_queue.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -28,6 +29,18 @@ static struct chunk *chunk_with_room(struct byte_queue *queue)
 	chunk->start = chunk->end = 0;
 	list_append(&queue->chunks, &chunk->node);
 	return chunk;
+}
+
+bool byte_queue_append_in_place(struct byte_queue *queue, const void *bytes, uint32_t size)
+{
+	struct chunk *chunk = list_entry(queue->chunks.last, struct chunk, node);
+
+	if (!chunk || size > CHUNK_SIZE - chunk->end)
+		return false;
+	memcpy(chunk->bytes + chunk->end, bytes, size);
+	chunk->end += size;
+	queue->size += size;
+	return true;
 }
 
 uint32_t byte_queue_append(struct byte_queue *queue, struct cursor *cursor, uint32_t size)

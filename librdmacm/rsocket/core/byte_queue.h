@@ -16,6 +16,9 @@ struct byte_queue {
 /* Takes the cursor's next `size` bytes. Returns how many it took: fewer if memory is short. */
 uint32_t byte_queue_append(struct byte_queue *queue, struct cursor *cursor, uint32_t size);
 
+/* Appends all the bytes, or returns false if that would take another chunk. */
+bool byte_queue_append_in_place(struct byte_queue *queue, const void *bytes, uint32_t size);
+
 /* The first bytes that lie together. The queue must not be empty. */
 struct iovec byte_queue_front(const struct byte_queue *queue);
 

@@ -20,7 +20,7 @@ struct cm_channel {
 	unsigned int sockets; /* under `lock` */
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct cm_channel *current;
 
 /* A child that kept the channel would keep the parent's ports and connections after its death. */

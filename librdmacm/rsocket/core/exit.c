@@ -8,7 +8,7 @@ enum {
 	EXIT_LOCK_TRIES = 100
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct list orphans;
 
 static void forget_in_child(void)

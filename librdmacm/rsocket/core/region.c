@@ -9,7 +9,7 @@
 #include "common/macros.h"
 #include "common/trace.h"
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static size_t optional_bytes;
 
 /* A child of fork() has none of its parent's pinned memory. */

@@ -54,7 +54,6 @@ void rsock_init(struct rsock *sock, const struct rsock_ops *ops, int family, int
 		.ops = ops,
 		.family = family,
 		.type = type,
-		.lock = LOCK_INITIALIZER,
 		.for_preload = preload_is_caller(),
 		.local = address_wildcard(family, 0),
 		.sizes = config_get()->sizes,
@@ -109,7 +108,7 @@ static void update_watches(struct rsock *sock)
 	}
 }
 
-static void notify_waiters(struct rsock *sock)
+void rsock_notify(struct rsock *sock)
 {
 	struct sleeper *sleeper;
 
@@ -120,11 +119,13 @@ static void notify_waiters(struct rsock *sock)
 			sem_post(&sleeper->wakeup);
 	sock->retriggered = 0;
 	sock->changed = false;
+	sock->fast_paths =
+		sock->ops->plan_fast_paths && !sock->closed ? sock->ops->plan_fast_paths(sock) : 0;
 }
 
 void rsock_unlock(struct rsock *sock)
 {
-	notify_waiters(sock);
+	rsock_notify(sock);
 	lock_release(&sock->lock);
 }
 
@@ -222,24 +223,43 @@ static int spin(struct rsock *sock, bool holds_signals, int64_t now)
 	return is_interrupted ? -EINTR : 0;
 }
 
+static int sleep_until_woken(struct rsock *sock, const struct deadline *deadline, int64_t now)
+{
+	const int64_t end = end_of_sleep(deadline);
+	int ret;
+
+	if (!deadline->is_interruptible)
+		return sock->ops->sleep(sock, end);
+	/* Only a connected stream sleeps in ppoll(). */
+	if (end != NEVER && sock->type == SOCK_STREAM && sock->wake_fd >= 0 &&
+	    wait_needs_to_hold_signals())
+		return spin(sock, true, now);
+	ret = sock->ops->sleep(sock, end);
+	spin_note_wake_up(&sock->spin, config_get()->polling_ns, clock_now_ns());
+	return ret;
+}
+
+/* The library's own waits for a confirmation say nothing about the traffic. */
 static int spin_or_sleep(struct rsock *sock, struct deadline *deadline)
 {
+	const int64_t usual = config_get()->polling_ns;
 	const int64_t now = clock_now_ns();
 
 	if (!deadline->waited) {
 		deadline->waited = true;
-		deadline->spin_until = now + config_get()->polling_ns;
 		deadline->at = deadline->timeout == NEVER ? NEVER : now + deadline->timeout;
 	}
 	if (now >= deadline->at)
 		return -EAGAIN;
+	if (!deadline->spin_until)
+		deadline->spin_until = deadline->is_interruptible
+					       ? spin_begin(&sock->spin, usual, now)
+					       : now + usual;
+	else if (deadline->is_interruptible)
+		spin_spend(&sock->spin, usual, deadline->spin_until, now);
 	if (now < deadline->spin_until && sock->wake_fd >= 0)
 		return spin(sock, deadline->has_result, now);
-	/* Only a connected stream sleeps in ppoll(). */
-	if (deadline->is_interruptible && end_of_sleep(deadline) != NEVER &&
-	    sock->type == SOCK_STREAM && sock->wake_fd >= 0 && wait_needs_to_hold_signals())
-		return spin(sock, true, now);
-	return sock->ops->sleep(sock, end_of_sleep(deadline));
+	return sleep_until_woken(sock, deadline, now);
 }
 
 int rsock_await(struct rsock *sock, struct deadline *deadline)
@@ -283,7 +303,7 @@ int rsock_sleep(struct rsock *sock, int64_t deadline)
 	struct sleeper sleeper = { .sock = sock };
 	int ret;
 
-	notify_waiters(sock);
+	rsock_notify(sock);
 	sem_init(&sleeper.wakeup, 0, 0);
 	list_prepend(&sock->sleepers, &sleeper.node);
 	lock_release(&sock->lock);

@@ -15,6 +15,7 @@
 #include "common/macros.h"
 #include "common/sockaddr.h"
 #include "rsocket/core/config.h"
+#include "rsocket/core/spin.h"
 #include "rsocket/core/table.h"
 #include "rsocket/core/watch.h"
 
@@ -54,6 +55,8 @@ struct rsock_ops {
 	/* As rsock_sleep(), but a completion also ends the sleep. */
 	int (*sleep)(struct rsock *sock, int64_t deadline);
 	uint32_t (*readiness)(const struct rsock *sock);
+	/* Returns a mask of the socket's own. */
+	unsigned int (*plan_fast_paths)(struct rsock *sock);
 
 	int (*bind)(struct rsock *sock, const union sockaddr_any *addr);
 	int (*connect)(struct rsock *sock, const union sockaddr_any *addr);
@@ -115,6 +118,7 @@ struct rsock {
 	struct fd_watch wake_watch;
 
 	struct lock lock;
+	unsigned int fast_paths; /* what plan_fast_paths() gave at the last rsock_notify() */
 	bool closed;
 	bool is_orphan; /* closed, but still sending; see rsock_add_orphan() */
 	struct list_node in_orphans;
@@ -134,19 +138,20 @@ struct rsock {
 	bool changed;
 	struct list watches;
 	struct list sleepers;
+	struct spin spin;
 };
 
-/* How long one blocking call may still wait. `at` and `spin_until` are set by the first wait. */
+/* How long one blocking call may still wait. The first wait sets `at`. */
 struct deadline {
 	int64_t timeout;       /* ns; 0 for a call that must not block */
 	bool is_interruptible; /* the caller passes -EINTR on, and ends with rsock_leave() */
 	bool waited;
-	bool has_result; /* a partial result: any signal ends the call, even with SA_RESTART */
-	int64_t spin_until;
+	bool has_result;    /* a partial result: any signal ends the call, even with SA_RESTART */
+	int64_t spin_until; /* a call that has made progress sets this to 0, to poll anew */
 	int64_t at;
 };
 
-extern const struct entry_type rsock_type;
+extern __attribute__((visibility("hidden"))) const struct entry_type rsock_type;
 
 /* The socket has no descriptor until rsock_publish(). */
 void rsock_init(struct rsock *sock, const struct rsock_ops *ops, int family, int type);
@@ -170,12 +175,44 @@ static inline void rsock_lock(struct rsock *sock)
 	lock_acquire(&sock->lock);
 }
 
-/* Tells the watches and the sleeping threads what has changed, and releases the lock. */
+/* Tells the watches and the sleeping threads what has changed. */
+void rsock_notify(struct rsock *sock);
+
+/* Does that, and releases the lock. */
 void rsock_unlock(struct rsock *sock);
 
 /* Finds the socket, and takes a reference and the lock. */
 int rsock_enter(int fd, struct rsock **sock);
 void rsock_leave(struct rsock *sock);
+
+/*
+ * Finds the socket, and takes its lock as lock_acquire_briefly() does. Returns NULL if that would
+ * need a wait. The slot's count of readers keeps the socket in the table until it is locked, and a
+ * close needs the lock before it drops the table's reference.
+ */
+static ALWAYS_INLINE struct rsock *rsock_try_enter(int fd)
+{
+	struct fd_slot *slot = fd_map_slot(&table_map, fd);
+	struct rsock *sock;
+	atomic_uint *references;
+	bool holds_signals;
+
+	if (unlikely(!slot))
+		return NULL;
+	holds_signals = signals_hold_for_lock();
+	slot->readers++;
+	references = slot->object;
+	sock = (struct rsock *)((uintptr_t)references - offsetof(struct rsock, entry.references));
+	if (unlikely(!references || sock->entry.type != &rsock_type ||
+		     entry_is_inherited(&sock->entry) || !mutex_try(&sock->lock.mutex))) {
+		slot->readers--;
+		signals_release_if(holds_signals);
+		return NULL;
+	}
+	slot->readers--;
+	sock->lock.holds_signals = holds_signals;
+	return sock;
+}
 
 /* As rsock_leave(), in the middle of a wait for several sockets. */
 void rsock_unlock_and_put(struct rsock *sock);

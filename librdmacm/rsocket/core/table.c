@@ -7,11 +7,11 @@
 #include "common/macros.h"
 #include "common/trace.h"
 
-static struct fd_map map;
+struct fd_map table_map;
 
 static void forget_readers(void)
 {
-	fd_map_forget_readers(&map);
+	fd_map_forget_readers(&table_map);
 }
 
 __attribute__((constructor)) static void prepare_for_forks(void)
@@ -34,11 +34,6 @@ void entry_init(struct table_entry *entry, const struct entry_type *type, int fd
 	atomic_init(&entry->close_on_exec, false);
 }
 
-bool entry_is_inherited(const struct table_entry *entry)
-{
-	return entry->generation != fork_generation();
-}
-
 bool entry_try_get(struct table_entry *entry)
 {
 	return references_try_get(&entry->references);
@@ -59,7 +54,7 @@ void entry_put(struct table_entry *entry)
 static bool replace(int fd, struct table_entry *entry)
 {
 	struct table_entry *old =
-		entry_of(fd_map_swap(&map, fd, entry ? &entry->references : NULL));
+		entry_of(fd_map_swap(&table_map, fd, entry ? &entry->references : NULL));
 	int state;
 
 	if (!old)
@@ -74,7 +69,7 @@ static bool replace(int fd, struct table_entry *entry)
 
 int table_reserve(int fd)
 {
-	const int ret = fd_map_reserve(&map, fd);
+	const int ret = fd_map_reserve(&table_map, fd);
 
 	if (ret == -EMFILE)
 		trace_error(NULL, "an rsocket's descriptor must be below %d", FD_MAP_LIMIT);
@@ -93,17 +88,17 @@ int table_insert(struct table_entry *entry)
 
 bool table_has(int fd)
 {
-	return fd_map_has(&map, fd);
+	return fd_map_has(&table_map, fd);
 }
 
 nfds_t table_find(const struct pollfd *requests, nfds_t count)
 {
-	return fd_map_find(&map, requests, count);
+	return fd_map_find(&table_map, requests, count);
 }
 
 struct table_entry *table_get(int fd, const struct entry_type *type)
 {
-	struct table_entry *entry = entry_of(fd_map_get(&map, fd));
+	struct table_entry *entry = entry_of(fd_map_get(&table_map, fd));
 
 	if (!entry || !type || entry->type == type)
 		return entry;
@@ -121,5 +116,5 @@ int table_close(int fd)
 
 int table_end(void)
 {
-	return map.end;
+	return table_map.end;
 }

@@ -7,6 +7,11 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "common/fd_map.h"
+#include "common/fork.h"
+
+extern __attribute__((visibility("hidden"))) struct fd_map table_map;
+
 struct table_entry;
 
 struct entry_type {
@@ -31,7 +36,10 @@ void entry_init(struct table_entry *entry, const struct entry_type *type, int fd
  * True for an entry from before fork(). Its locks may be held for ever, and its resources belong to
  * the parent.
  */
-bool entry_is_inherited(const struct table_entry *entry);
+static inline bool entry_is_inherited(const struct table_entry *entry)
+{
+	return entry->generation != fork_generation();
+}
 
 static inline void entry_get(struct table_entry *entry)
 {

@@ -16,7 +16,7 @@ int watcher_open(struct watcher *watcher)
 	int ret;
 
 	doorbell.data.fd = WATCHER_DOORBELL;
-	*watcher = (struct watcher){ .lock = LOCK_INITIALIZER };
+	*watcher = (struct watcher){ 0 };
 	watcher->epoll_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
 	watcher->doorbell_fd =
 		watcher->epoll_fd < 0 ? -1 : fd_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));

@@ -78,25 +78,14 @@ static const char *spend_credit(struct flow *flow)
 	return NULL;
 }
 
-/* The buffer that holds this position, or else the newer one. */
-static const struct flow_buffer *buffer_at(const struct flow *flow, uint64_t position)
-{
-	return &flow->buffers[position >= flow->buffers[0].end];
-}
-
 static const char *receive_data(struct flow *flow, uint32_t size)
 {
-	const struct flow_buffer *buffer = buffer_at(flow, flow->received);
-	const char *fault = spend_credit(flow);
+	const char *fault;
 
-	if (fault)
-		return fault;
-	/* Of two buffers on offer, a message can only use the first. */
-	if (size > buffer->end - flow->received)
-		return "it announced more bytes than the buffer holds";
-	flow->received += size;
-	flow->limits_peer |= flow->received == flow->offered || size == buffer->end - buffer->start;
-	return NULL;
+	if (flow_receive_data(flow, size))
+		return NULL;
+	fault = spend_credit(flow);
+	return fault ? fault : "it announced more bytes than the buffer holds";
 }
 
 static const char *receive_credit(struct flow *flow, uint32_t value)
@@ -204,28 +193,6 @@ void flow_receive(struct flow *flow, uint32_t word)
 	}
 }
 
-uint32_t flow_peek(const struct flow *flow, uint32_t skip, const uint8_t **bytes)
-{
-	const uint64_t position = flow->consumed + skip;
-	const struct flow_buffer *buffer = buffer_at(flow, position);
-
-	*bytes = buffer->bytes + (position - buffer->start);
-	return (uint32_t)(MIN(flow->received, buffer->end) - position);
-}
-
-static bool can_offer(const struct flow *flow)
-{
-	return flow->consumed >= flow->buffers[0].end;
-}
-
-bool flow_update_is_due(const struct flow *flow)
-{
-	const uint16_t left = (uint16_t)(flow->granted - flow->taken);
-
-	return flow->given_up || (!flow->finished && (flow->withdrawal_is_due || can_offer(flow) ||
-						      left <= flow->own.credits / 2));
-}
-
 static struct control_message make_urgent(enum wire_control value)
 {
 	return (struct control_message){ .word = wire_word(WIRE_CONTROL, value),
@@ -263,7 +230,7 @@ struct control_message flow_make_update(struct flow *flow, uint32_t window)
 		flow->withdrawal_is_due = false;
 		return make_urgent(WIRE_WITHDRAW);
 	}
-	if (can_offer(flow)) {
+	if (flow_can_offer(flow)) {
 		offer_half(flow, &message);
 		window -= MIN(window, flow->ring.half.length);
 	}
@@ -318,21 +285,6 @@ bool flow_peer_is_streaming(const struct flow *flow)
 bool flow_peer_has_read_all(const struct flow *flow)
 {
 	return be64toh(flow->memory.summary->read_position) == flow->bytes_sent;
-}
-
-struct remote_sge flow_make_data(struct flow *flow, uint32_t size)
-{
-	const struct remote_sge sge = { flow->target.addr, flow->target.key, size };
-
-	flow->sent++;
-	flow->bytes_sent += size;
-	flow->target.addr += size;
-	flow->target.length -= size;
-	if (!flow->target.length) {
-		flow->target = flow->next_target;
-		flow->next_target.length = 0;
-	}
-	return sge;
 }
 
 struct control_message flow_make_iomap(struct flow *flow, uint32_t index, struct wire_iomap iomap)

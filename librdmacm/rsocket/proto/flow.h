@@ -10,6 +10,8 @@
 #ifndef RSOCKET_PROTO_FLOW_H
 #define RSOCKET_PROTO_FLOW_H
 
+#include <sys/param.h>
+
 #include "rsocket/proto/wire.h"
 
 struct flow_ring {
@@ -99,6 +101,28 @@ void flow_spare_credits(struct flow *flow);
  */
 void flow_receive(struct flow *flow, uint32_t word);
 
+/* The buffer that holds this position, or else the newer one. */
+static inline const struct flow_buffer *flow_buffer_at(const struct flow *flow, uint64_t position)
+{
+	return &flow->buffers[position >= flow->buffers[0].end];
+}
+
+/* As flow_receive() for a data message. Returns false, and changes nothing, if it breaks a rule. */
+static inline bool flow_receive_data(struct flow *flow, uint32_t size)
+{
+	const struct flow_buffer *buffer = flow_buffer_at(flow, flow->received);
+
+	/* Of two buffers on offer, a message can only use the first. */
+	if (flow->finished || flow->taken == flow->granted || size > buffer->end - flow->received)
+		return false;
+	flow->taken++;
+	flow->received += size;
+	if (flow->received == buffer->end)
+		flow->limits_peer |=
+			flow->received == flow->offered || size == buffer->end - buffer->start;
+	return true;
+}
+
 static inline uint32_t flow_unread(const struct flow *flow)
 {
 	return (uint32_t)(flow->received - flow->consumed);
@@ -111,14 +135,33 @@ static inline bool flow_is_full(const struct flow *flow)
 }
 
 /* Points at the contiguous unread bytes from `skip` on, and returns their number. */
-uint32_t flow_peek(const struct flow *flow, uint32_t skip, const uint8_t **bytes);
+static inline uint32_t flow_peek(const struct flow *flow, uint32_t skip, const uint8_t **bytes)
+{
+	const uint64_t position = flow->consumed + skip;
+	const struct flow_buffer *buffer = flow_buffer_at(flow, position);
+
+	*bytes = buffer->bytes + (position - buffer->start);
+	return (uint32_t)(MIN(flow->received, buffer->end) - position);
+}
 
 static inline void flow_consume(struct flow *flow, uint32_t size)
 {
 	flow->consumed += size;
 }
 
-bool flow_update_is_due(const struct flow *flow);
+static inline bool flow_can_offer(const struct flow *flow)
+{
+	return flow->consumed >= flow->buffers[0].end;
+}
+
+static inline bool flow_update_is_due(const struct flow *flow)
+{
+	const uint16_t left = (uint16_t)(flow->granted - flow->taken);
+
+	return flow->given_up || ((flow->withdrawal_is_due || flow_can_offer(flow) ||
+				   left <= flow->own.credits / 2) &&
+				  !flow->finished);
+}
 
 /*
  * Grants credits for every message taken, so their receives must have been posted again. `window`
@@ -157,8 +200,27 @@ static inline uint64_t flow_send_window(const struct flow *flow)
 		       : 0;
 }
 
-/* Accounts for a data message, and returns where its bytes go. */
-struct remote_sge flow_make_data(struct flow *flow, uint32_t size);
+/* Accounts for a data message that leaves room in the peer's buffer. */
+static inline void flow_advance(struct flow *flow, uint32_t size)
+{
+	flow->sent++;
+	flow->bytes_sent += size;
+	flow->target.addr += size;
+	flow->target.length -= size;
+}
+
+/* Accounts for any data message, and returns where its bytes go. */
+static inline struct remote_sge flow_make_data(struct flow *flow, uint32_t size)
+{
+	const struct remote_sge sge = { flow->target.addr, flow->target.key, size };
+
+	flow_advance(flow, size);
+	if (!flow->target.length) {
+		flow->target = flow->next_target;
+		flow->next_target.length = 0;
+	}
+	return sge;
+}
 
 /* Needs a credit, and an index below peer.iomaps. */
 struct control_message flow_make_iomap(struct flow *flow, uint32_t index, struct wire_iomap iomap);

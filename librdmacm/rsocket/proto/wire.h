@@ -14,6 +14,7 @@ enum {
 	 */
 	WIRE_SLOTS = 2,
 	WIRE_MAX_IOMAPS = 32512,
+	WIRE_MAX_VALUE = (1 << 29) - 1,
 	/* A window is sent in these units, in the 13 bits above a WIRE_CREDIT's limit. */
 	WIRE_WINDOW_UNIT = 1024,
 	WIRE_MAX_WINDOW = 8191 * WIRE_WINDOW_UNIT,
@@ -49,7 +50,7 @@ static inline uint32_t wire_type_of(uint32_t word)
 
 static inline uint32_t wire_value_of(uint32_t word)
 {
-	return word & ((1U << 29) - 1);
+	return word & WIRE_MAX_VALUE;
 }
 
 /* Remote memory. In a table, a remote_sge or wire_iomap is in the table owner's byte order. */

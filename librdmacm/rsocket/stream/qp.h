@@ -14,6 +14,8 @@ enum {
 	/* Queue entries for messages that take no credit. See flow_spare_credits(). */
 	SPARE_SENDS = 12,
 	SPARE_RECEIVES = 16,
+	RECEIVES_PER_POST = SPARE_RECEIVES / 2,
+	POLL_BATCH = 16,
 	/* The longest payload of a control message. */
 	MAX_CONTROL_SIZE = sizeof(struct wire_iomap),
 	/* Each connection keeps these two rings. With its tables they take three pages. */
@@ -107,9 +109,25 @@ void stream_qp_replenish(struct stream_qp *qp);
 /* Polls the CQ, and gives `flow` the received messages. False if the CQ was empty. */
 bool stream_qp_poll(struct stream_qp *qp, struct flow *flow);
 
+/* The same, for a caller that has made the first poll, of POLL_BATCH, and got this result. */
+bool stream_qp_take_completions(struct stream_qp *qp, struct flow *flow, struct ibv_wc *completions,
+				int count);
+
+static inline void stream_qp_fail(struct stream_qp *qp, enum ibv_wc_status status)
+{
+	if (!qp->failure)
+		qp->failure = status;
+}
+
 /* The most bytes that one write can take now. */
 uint32_t stream_qp_write_room(const struct stream_qp *qp);
 bool stream_qp_has_control_room(const struct stream_qp *qp);
+
+/* These two tell what fits without growth, and leaves room for another write. */
+int stream_qp_spare_messages(const struct stream_qp *qp);
+bool stream_qp_has_spare_bytes(const struct stream_qp *qp, uint32_t size);
+
+uint32_t stream_qp_requests_before_signal(const struct stream_qp *qp);
 
 /*
  * Call this before writing `size` bytes. Returns true if it has tried to open the large send ring,
@@ -129,6 +147,7 @@ bool stream_qp_shrink_send_ring(struct stream_qp *qp);
  */
 void stream_qp_write(struct stream_qp *qp, struct cursor *cursor, struct remote_sge to,
 		     unsigned int flags);
+
 void stream_qp_send_control(struct stream_qp *qp, const struct control_message *message,
 			    unsigned int flags);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include <assert.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
@@ -6,12 +7,13 @@
 #include "rsocket/stream/qp.h"
 
 enum {
-	BATCH = 16,
+
 	POLL_TRIES = 100,
 	/* Longer writes would delay the peer's reading for no gain. */
 	MAX_WRITE = 64 * 1024,
 	/* The send ring counts as full with less room than this. */
 	MIN_ROOM = 2048,
+
 	/*
 	 * Soft-iWARP lends TCP the pages of an unsignalled write from this size up, and a later
 	 * completion does not mean that TCP has finished with them.
@@ -21,39 +23,49 @@ enum {
 	MOST_IN_SMALL_RING = 4 * SMALL_SEND_RING,
 };
 
-static void fail(struct stream_qp *qp, enum ibv_wc_status status)
+/*
+ * A receive for immediate data needs no buffer, so one chain serves every QP. `sg_list` must be
+ * NULL: irdma reads the first SGE of any list, whatever num_sge says.
+ */
+static struct ibv_recv_wr empty_receives[RECEIVES_PER_POST] = {
+	{ .next = &empty_receives[1] }, { .next = &empty_receives[2] },
+	{ .next = &empty_receives[3] }, { .next = &empty_receives[4] },
+	{ .next = &empty_receives[5] }, { .next = &empty_receives[6] },
+	{ .next = &empty_receives[7] }, { .next = NULL },
+};
+
+static_assert(RECEIVES_PER_POST == 8, "the length of the chain");
+
+__attribute__((noinline)) static int post_receives_for_words(struct stream_qp *qp, uint32_t count)
 {
-	if (!qp->failure)
-		qp->failure = status;
+	struct ibv_recv_wr requests[RECEIVES_PER_POST];
+	struct ibv_sge words[RECEIVES_PER_POST];
+	struct ibv_recv_wr *refused;
+
+	for (uint32_t i = 0; i < count; i++) {
+		words[i] = region_sge(&qp->receive_words, qp->next_receive * sizeof(uint32_t),
+				      sizeof(uint32_t));
+		requests[i] = (struct ibv_recv_wr){ .wr_id = qp->next_receive,
+						    .next = i + 1 < count ? &requests[i + 1] : NULL,
+						    .sg_list = &words[i],
+						    .num_sge = 1 };
+		if (++qp->next_receive == stream_qp_receive_entries(qp))
+			qp->next_receive = 0;
+	}
+	return ibv_post_recv(qp->ibv_qp, requests, &refused);
 }
 
 void stream_qp_replenish(struct stream_qp *qp)
 {
-	struct ibv_recv_wr requests[BATCH];
-	struct ibv_sge words[BATCH];
-	struct ibv_recv_wr *refused;
-
 	while (qp->receives_owed && !qp->failure) {
-		const uint32_t count = MIN(qp->receives_owed, BATCH);
+		const uint32_t count = MIN(qp->receives_owed, RECEIVES_PER_POST);
+		struct ibv_recv_wr *refused;
 
-		for (uint32_t i = 0; i < count; i++) {
-			requests[i] = (struct ibv_recv_wr){
-				.wr_id = qp->next_receive,
-				.next = i + 1 < count ? &requests[i + 1] : NULL,
-				/* irdma reads the first SGE of any list, whatever num_sge says. */
-				.sg_list = qp->iwarp ? &words[i] : NULL,
-				.num_sge = qp->iwarp,
-			};
-			if (qp->iwarp)
-				words[i] = region_sge(&qp->receive_words,
-						      qp->next_receive * sizeof(uint32_t),
-						      sizeof(uint32_t));
-			if (++qp->next_receive == stream_qp_receive_entries(qp))
-				qp->next_receive = 0;
-		}
 		qp->receives_owed -= count;
-		if (ibv_post_recv(qp->ibv_qp, requests, &refused))
-			fail(qp, IBV_WC_WR_FLUSH_ERR);
+		if (qp->iwarp ? post_receives_for_words(qp, count)
+			      : ibv_post_recv(qp->ibv_qp,
+					      &empty_receives[RECEIVES_PER_POST - count], &refused))
+			stream_qp_fail(qp, IBV_WC_WR_FLUSH_ERR);
 	}
 }
 
@@ -91,7 +103,7 @@ static void take_send_completion(struct stream_qp *qp, const struct ibv_wc *wc)
 static void take_completion(struct stream_qp *qp, struct flow *flow, const struct ibv_wc *wc)
 {
 	if (wc->status)
-		fail(qp, wc->status);
+		stream_qp_fail(qp, wc->status);
 	else if (wc->opcode & IBV_WC_RECV)
 		take_message(qp, flow, wc);
 	else
@@ -99,36 +111,47 @@ static void take_completion(struct stream_qp *qp, struct flow *flow, const struc
 }
 
 /* Providers that poll through the kernel allocate. A brief ENOMEM should not end a stream. */
-static int poll_with_retry(struct ibv_cq *cq, struct ibv_wc completions[BATCH])
+__attribute__((cold)) static int poll_again(struct stream_qp *qp,
+					    struct ibv_wc completions[POLL_BATCH], int count)
 {
 	const struct timespec pause = clock_timespec(NS_PER_MS);
-	int count = verbs_poll(cq, BATCH, completions);
 
+	count = verbs_poll_error(count);
 	for (int tries = 0; count == -ENOMEM && tries < POLL_TRIES; tries++) {
 		nanosleep(&pause, NULL);
-		count = verbs_poll(cq, BATCH, completions);
+		count = verbs_poll(qp->cq, POLL_BATCH, completions);
 	}
+	if (count < 0)
+		stream_qp_fail(qp, IBV_WC_FATAL_ERR);
 	return count;
+}
+
+bool stream_qp_take_completions(struct stream_qp *qp, struct flow *flow, struct ibv_wc *completions,
+				int count)
+{
+	bool found = false;
+
+	/* The loop ends however fast the peer is, since no receive is posted meanwhile. */
+	for (;; count = ibv_poll_cq(qp->cq, POLL_BATCH, completions)) {
+		found |= count > 0 || (count < 0 && !qp->failure);
+		if (count < 0)
+			count = poll_again(qp, completions, count);
+		for (int i = 0; i < count; i++)
+			take_completion(qp, flow, &completions[i]);
+		if (count < POLL_BATCH)
+			break;
+	}
+	if (qp->receives_owed >= RECEIVES_PER_POST)
+		stream_qp_replenish(qp);
+	return found;
 }
 
 bool stream_qp_poll(struct stream_qp *qp, struct flow *flow)
 {
-	struct ibv_wc completions[BATCH];
-	bool found = false;
-	int count;
+	struct ibv_wc completions[POLL_BATCH];
+	const int count = ibv_poll_cq(qp->cq, POLL_BATCH, completions);
 
-	/* The loop ends however fast the peer is, since no receive is posted meanwhile. */
-	do {
-		count = poll_with_retry(qp->cq, completions);
-		found |= count > 0 || (count < 0 && !qp->failure);
-		if (count < 0)
-			fail(qp, IBV_WC_FATAL_ERR);
-		for (int i = 0; i < count; i++)
-			take_completion(qp, flow, &completions[i]);
-	} while (count == BATCH);
-	if (qp->receives_owed >= SPARE_RECEIVES / 2)
-		stream_qp_replenish(qp);
-	return found;
+	return count && stream_qp_take_completions(qp, flow, completions, count);
 }
 
 static bool has_room(const struct stream_qp *qp, uint32_t entries)
@@ -162,6 +185,20 @@ uint32_t stream_qp_write_room(const struct stream_qp *qp)
 	if (!has_room(qp, qp->sizes.send_queue) || used > size - MIN_ROOM)
 		return 0;
 	return MIN(MIN(size - used, size - qp->next_byte), MAX_WRITE);
+}
+
+int stream_qp_spare_messages(const struct stream_qp *qp)
+{
+	const int entries =
+		(int)(qp->sizes.send_queue - (qp->posted.requests - qp->completed.requests));
+
+	return (qp->iwarp ? entries / 2 : entries) - 1;
+}
+
+bool stream_qp_has_spare_bytes(const struct stream_qp *qp, uint32_t size)
+{
+	return size <= qp->sizes.inline_data ||
+	       (qp->large_send_ring.bytes && stream_qp_write_room(qp) >= size + 2 * MIN_ROOM);
 }
 
 bool stream_qp_grow_send_ring(struct stream_qp *qp, uint32_t size)
@@ -203,6 +240,13 @@ static bool needs_signal(const struct stream_qp *qp)
 {
 	return qp->posted.requests - qp->signalled.requests >= qp->sizes.send_queue / 2 ||
 	       qp->posted.bytes - qp->signalled.bytes >= send_ring_size(qp) / 2;
+}
+
+uint32_t stream_qp_requests_before_signal(const struct stream_qp *qp)
+{
+	const uint32_t next = qp->posted.requests + 1 - qp->signalled.requests;
+
+	return qp->sizes.send_queue / 2 - MIN(next, qp->sizes.send_queue / 2);
 }
 
 /* Points the request at a few bytes that need not outlast the call. */
@@ -259,7 +303,7 @@ static void post(struct stream_qp *qp, struct ibv_send_wr *write, const uint32_t
 	if (flags & POST_SIGNALLED || needs_signal(qp))
 		signal_request(qp, last);
 	if (ibv_post_send(qp->ibv_qp, first, &refused))
-		fail(qp, IBV_WC_WR_FLUSH_ERR);
+		stream_qp_fail(qp, IBV_WC_WR_FLUSH_ERR);
 	write->next = NULL;
 }
 

@@ -68,7 +68,11 @@ ssize_t stream_receive(struct rsock *sock, struct transfer *transfer)
 	if (stream_unread(stream) < MAX(wanted, 1))
 		stream_progress(stream);
 	while (!ret) {
+		const size_t before = done;
+
 		done = peeking ? stream_unread(stream) : done + copy_out(stream, transfer);
+		if (done != before)
+			deadline.spin_until = 0;
 		if (done && (done >= enough || (peeking && stream_is_full(stream))))
 			break;
 		deadline.has_result = done;

@@ -7,6 +7,11 @@
 
 #define LONGEST_WAIT_FOR_ROOM (NS_PER_S / 4)
 
+enum {
+	LONGEST_MERGED_SEND = 1024,
+	MOST_MERGED = 32 * 1024,
+};
+
 /* The state of one send, or of one riowrite() if `is_iomap` is set. */
 struct sending {
 	struct stream *stream;
@@ -98,14 +103,17 @@ void stream_post_unsent(struct stream *stream)
 		size = post_piece(stream, &(struct cursor){ &iov, 0, iov.iov_len }, NULL, false);
 		byte_queue_drop(&stream->unsent, size);
 	}
-	if (!stream->unsent.size)
-		stream_note_drained(stream);
+	if (stream->unsent.size)
+		return;
+	stream->is_merging = false;
+	stream_note_drained(stream);
 }
 
 static void count_done(struct sending *sending, uint32_t size)
 {
 	sending->done += size;
 	sending->deadline.has_result = sending->grace.has_result = true;
+	sending->deadline.spin_until = sending->grace.spin_until = 0;
 	sending->grace.waited = false;
 }
 
@@ -156,21 +164,56 @@ static uint32_t queue_room(const struct sending *sending)
 	return (uint32_t)MIN(limit - stream->queued_in_burst, window - stream->unsent.size);
 }
 
-/* Returns false if nothing can be queued. */
-static bool queue_rest(struct sending *sending)
+/* Returns the number of bytes that it has queued. */
+static uint32_t enqueue(struct sending *sending, uint32_t most)
 {
 	struct stream *stream = sending->stream;
-	const uint32_t room = (uint32_t)MIN(sending->cursor->left, queue_room(sending));
-	const uint32_t size = byte_queue_append(&stream->unsent, sending->cursor, room);
+	const uint32_t size = byte_queue_append(&stream->unsent, sending->cursor,
+						(uint32_t)MIN(sending->cursor->left, most));
 
 	if (!size)
-		return false;
-	stream->queued_in_burst += size;
+		return 0;
 	stream->unconfirmed = true;
 	count_done(sending, size);
 	if (stream->unsent.size == size)
 		stream_watch_in_background(stream);
-	return true;
+	return size;
+}
+
+/* Returns false if nothing can be queued. */
+static bool queue_rest(struct sending *sending)
+{
+	const uint32_t size = enqueue(sending, queue_room(sending));
+
+	sending->stream->queued_in_burst += size;
+	sending->stream->is_merging &= !size;
+	return size;
+}
+
+bool stream_can_merge(const struct stream *stream, size_t size)
+{
+	const size_t total = stream->unsent.size + size;
+
+	return size <= LONGEST_MERGED_SEND && total <= MOST_MERGED &&
+	       total <= stream->qp.sizes.send_buffer && total <= flow_send_window(&stream->flow);
+}
+
+/* The peer is slower than this end, and takes one long message in as fast as a short one. */
+static bool merge(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+	const bool is_first = !stream->unsent.size;
+
+	if (is_first ? flow_has_credit(&stream->flow) : !stream->is_merging)
+		return false;
+	if (sending->done || !queue_room(sending) || !stream_is_in_burst_of_sends(stream) ||
+	    !stream_can_merge(stream, sending->cursor->left))
+		return false;
+	stream->is_merging = true;
+	if (enqueue(sending, LONGEST_MERGED_SEND))
+		return true;
+	stream->is_merging = !is_first;
+	return false;
 }
 
 /*
@@ -183,7 +226,9 @@ static int await_room(struct sending *sending)
 	struct deadline *grace = &sending->grace;
 	int ret;
 
-	if (!stream->unsent.size && grace->timeout && queue_room(sending)) {
+	if (merge(sending))
+		return 0;
+	if ((!stream->unsent.size || stream->is_merging) && grace->timeout && queue_room(sending)) {
 		ret = rsock_await(&stream->sock, grace);
 		grace->timeout = ret ? 0 : grace->timeout;
 		if (ret == -EINTR)

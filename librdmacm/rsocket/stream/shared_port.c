@@ -30,7 +30,7 @@ struct shared_port {
 
 static_assert(offsetof(struct shared_port, owner) == 0, "port_of() is a cast");
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct list ports; /* the newest first, since an older one may have lost its members */
 
 static void forget_in_child(void)

@@ -234,29 +234,26 @@ void stream_send_control(struct stream *stream)
 	reset_on_failure(stream);
 }
 
-/* The end of file counts too, as an edge for a reader that has left bytes unread. */
-static uint64_t count_arrivals(const struct flow *flow)
+void stream_handle_completions(struct stream *stream, uint64_t arrived)
 {
-	return flow->received + flow->finished;
+	stream->awaits_first_message &= !stream->qp.has_received;
+	stream->unconfirmed &=
+		!stream_qp_is_confirmed(&stream->qp, stream->awaited) || stream->unsent.size;
+	stream->unconfirmed_iomap &= stream->unconfirmed;
+	rsock_mark_changed(&stream->sock, stream_count_arrivals(stream) == arrived ? 0 : READABLE);
+	reset_on_failure(stream);
 }
 
 bool stream_progress(struct stream *stream)
 {
-	const uint64_t arrived = count_arrivals(&stream->flow);
+	const uint64_t arrived = stream_count_arrivals(stream);
 	bool found;
 
 	if (stream->state != STREAM_CONNECTED || !stream->id)
 		return false;
 	found = stream_qp_poll(&stream->qp, &stream->flow);
-	if (found) {
-		stream->awaits_first_message &= !stream->qp.has_received;
-		stream->unconfirmed &= !stream_qp_is_confirmed(&stream->qp, stream->awaited) ||
-				       stream->unsent.size;
-		stream->unconfirmed_iomap &= stream->unconfirmed;
-		rsock_mark_changed(&stream->sock,
-				   count_arrivals(&stream->flow) == arrived ? 0 : READABLE);
-		reset_on_failure(stream);
-	}
+	if (found)
+		stream_handle_completions(stream, arrived);
 	stream_send_control(stream);
 	return found;
 }

@@ -22,6 +22,8 @@ enum {
 	DEFAULT_BUFFERING = 4 * 1024 * 1024,
 	/* A result that is not an errno: a send or receive is over, and returns what it has. */
 	CALL_FINISHED = 1,
+	/* The calls after which a run of them is a burst. */
+	BURST = 16,
 };
 
 enum stream_state {
@@ -39,6 +41,12 @@ enum close_message {
 	CLOSE_FIN = 1 << 0,
 	CLOSE_RESET = 1 << 1,
 	CLOSE_DISCONNECT = 1 << 2,
+};
+
+enum fast_path {
+	FAST_RECEIVE = 1 << 0,
+	FAST_SEND = 1 << 1,
+	FAST_MERGE = 1 << 2,
 };
 
 struct stream_queue {
@@ -81,6 +89,14 @@ struct summary {
 	uint32_t sent_at_tick; /* qp.writes */
 };
 
+/* How many of the calls in fast.h can follow with no further check. */
+struct fast_plan {
+	uint32_t sends;
+	uint32_t receives;
+	struct ibv_sge sge;
+	struct ibv_send_wr write;
+};
+
 struct iomaps {
 	struct list mappings; /* by index in the peer's table */
 	uint32_t unannounced;
@@ -111,10 +127,12 @@ struct stream {
 	/* From here on the fields describe one connection, and start as zeros. */
 	struct stream_qp qp;
 	struct flow flow;
+	struct fast_plan fast;
 	struct iomaps iomaps;
 	struct byte_queue overflow; /* unread bytes that come before the ring's */
 	struct byte_queue unsent;
 	uint32_t queued_in_burst; /* bytes that have gone through `unsent` */
+	bool is_merging;	  /* `unsent` has only short sends that found no credit */
 	struct summary summary;
 	struct qp_mark awaited; /* the last data, summary or close message */
 
@@ -169,6 +187,15 @@ void stream_release(struct stream *stream);
 /* These two return false if the CQ was empty. */
 bool stream_progress(struct stream *stream);
 bool stream_arm(struct stream *stream, enum cq_arming arming);
+
+/* The end of file counts too, as an edge for a reader that has left bytes unread. */
+static inline uint64_t stream_count_arrivals(const struct stream *stream)
+{
+	return stream->flow.received + stream->flow.finished;
+}
+
+/* Call after a poll that found completions. `arrived` is the count from before it. */
+void stream_handle_completions(struct stream *stream, uint64_t arrived);
 
 /* Makes room for the peer, and posts the queued data and control messages that are due. */
 void stream_send_control(struct stream *stream);
@@ -314,6 +341,22 @@ static inline bool stream_confirms_sends(const struct stream *stream)
 	return stream->flow.peer.is_extended && !stream->summary.skips_confirmation;
 }
 
+/* In a burst, a call needs none of the functions below. An upstream peer gets no summary. */
+static inline bool stream_is_in_burst_of_sends(const struct stream *stream)
+{
+	const struct summary *summary = &stream->summary;
+
+	return !stream->flow.peer.is_extended ||
+	       (summary->skips_confirmation && summary->sends.calls == BURST &&
+		!summary->is_in_long_send);
+}
+
+static inline bool stream_is_in_burst_of_receives(const struct stream *stream)
+{
+	return (stream->summary.receives.calls == BURST && stream->tick_at) ||
+	       !stream->flow.peer.is_extended;
+}
+
 /* A send calls the first as it starts, and the second just before its first write. */
 void stream_begin_send(struct stream *stream);
 void stream_announce_send(struct stream *stream, size_t size);
@@ -350,6 +393,13 @@ ssize_t stream_send(struct rsock *sock, struct transfer *transfer);
 ssize_t stream_write_at(struct stream *stream, struct transfer *transfer, uint64_t offset);
 
 void stream_post_unsent(struct stream *stream);
+
+/* Whether a send of this size may join those in `unsent`, to go as one write with the next credit.
+ */
+bool stream_can_merge(const struct stream *stream, size_t size);
+
+/* fast.c. Returns enum fast_path bits. */
+unsigned int stream_plan_fast_paths(struct rsock *sock);
 
 /* iomap.c: the application's buffers that the peer may write to. */
 

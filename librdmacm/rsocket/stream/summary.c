@@ -19,7 +19,7 @@
 #define LONGEST_NONBLOCKING_CONFIRMATION (10 * NS_PER_MS)
 
 enum {
-	BURST = 16,
+
 	/* A longer send counts as several. */
 	BYTES_PER_CALL = 64 * 1024,
 	/* A slow link may deliver only a part of a longer send within those limits. */

@@ -66,6 +66,7 @@ void stream_set_timer(struct stream *stream)
 static void tick(struct stream *stream)
 {
 	const uint64_t read = stream_read_position(stream) - stream->read_at_tick;
+	const bool is_busy = read || stream->summary.sent_at_tick != stream->qp.writes;
 
 	stream->tick_at = 0;
 	stream->read_at_tick += read;
@@ -75,7 +76,9 @@ static void tick(struct stream *stream)
 	if (stream_tick_summary(stream, read))
 		stream_schedule_tick(stream);
 	stream_send_control(stream);
-	stream_watch_in_background(stream);
+	/* In a burst the application polls the CQ itself, and its events would only cost time. */
+	if (!is_busy || !stream->tick_at || stream->unsent.size || stream->close_due)
+		stream_watch_in_background(stream);
 }
 
 static void check_for_idleness(struct stream *stream)

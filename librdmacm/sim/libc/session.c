@@ -19,7 +19,7 @@ static struct {
 	uint32_t number;
 	ino_t inode;
 	int fd;
-} session = { .lock = LOCK_INITIALIZER, .fd = -1 };
+} session = { .fd = -1 };
 
 /* Checks the inode: a program that daemonizes closes every descriptor, and numbers are reused. */
 static bool is_open(void)
@@ -33,7 +33,7 @@ static bool is_open(void)
 /* The session's lock nests inside others, so fork() cannot wait for it. The child resets it. */
 static void forget_in_child(void)
 {
-	pthread_mutex_init(&session.lock.mutex, NULL);
+	session.lock = (struct lock){ 0 };
 	if (is_open())
 		fd_close(session.fd);
 	session.fd = -1;

@@ -485,7 +485,7 @@ int engine_wait(struct event_queue *queue)
  */
 static void forget_in_child(void)
 {
-	pthread_mutex_init(&verbs_lock.mutex, NULL);
+	verbs_lock = (struct lock){ 0 };
 	event_queues_forget();
 	shm_forget_all();
 	retry_forget();
@@ -497,6 +497,6 @@ static void forget_in_child(void)
 	engine = NULL;
 }
 
-static struct lock fork_lock = LOCK_INITIALIZER;
+static struct lock fork_lock;
 
 FORK_GUARD(.lock = &fork_lock, .in_child = forget_in_child)

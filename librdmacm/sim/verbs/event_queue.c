@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "common/clock.h"
 #include "common/fork.h"
 #include "common/preload_hooks.h"
 #include "sim/libc/session.h"
@@ -22,12 +23,12 @@ enum {
  */
 static struct list spare_events;
 
-static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
+static struct condition acknowledged;
 
 static bool defers_token;
 static int deferred_fd = -1;
 /* Held from before the verbs lock is released until the deferred token has been sent. */
-static struct lock token_lock = LOCK_INITIALIZER;
+static struct lock token_lock;
 
 static void await_deferred_token(void)
 {
@@ -205,11 +206,11 @@ void event_queues_leave_and_wake(void)
 
 	defers_token = false;
 	deferred_fd = -1;
-	pthread_mutex_lock(&token_lock.mutex);
+	mutex_lock(&token_lock.mutex);
 	verbs_leave(0);
 	if (write_fd >= 0)
 		raw_wake(write_fd);
-	pthread_mutex_unlock(&token_lock.mutex);
+	mutex_unlock(&token_lock.mutex);
 }
 
 void event_queue_sync_fd(struct event_queue *queue)
@@ -269,8 +270,8 @@ int event_queue_wait(struct event_queue *queue)
 
 void event_queue_forget(struct event_queue *queue, struct unacked_events *unacked)
 {
-	const int cancel_state = verbs_lock.cancel_state;
 	struct event *event, *next;
+	int cancel_state;
 
 	/* event_queue_adopt() empties an inherited queue before the child uses it. */
 	if (queue->generation != fork_generation())
@@ -282,9 +283,10 @@ void event_queue_forget(struct event_queue *queue, struct unacked_events *unacke
 	if (unacked->count)
 		trace_info(NULL, "rdma-sim: destroying waits for %u events to be acknowledged",
 			   unacked->count);
+	cancel_state = lock_begin_uncancellable(&verbs_lock);
 	while (unacked->count)
-		pthread_cond_wait(&acknowledged, &verbs_lock.mutex);
-	verbs_lock.cancel_state = cancel_state;
+		lock_wait(&verbs_lock, &acknowledged, NEVER);
+	lock_end_uncancellable(&verbs_lock, cancel_state);
 }
 
 void event_acknowledge(struct unacked_events *unacked, unsigned int count)
@@ -293,7 +295,7 @@ void event_acknowledge(struct unacked_events *unacked, unsigned int count)
 		verbs_trace("%u events are acknowledged, but only %u were taken", count,
 			    unacked->count);
 	unacked->count -= MIN(count, unacked->count);
-	pthread_cond_broadcast(&acknowledged);
+	condition_signal(&acknowledged);
 }
 
 void event_queues_forget(void)
@@ -301,6 +303,6 @@ void event_queues_forget(void)
 	spare_events = (struct list){ 0 };
 	defers_token = false;
 	deferred_fd = -1;
-	pthread_mutex_init(&token_lock.mutex, NULL);
-	pthread_cond_init(&acknowledged, NULL);
+	token_lock = (struct lock){ 0 };
+	acknowledged = (struct condition){ 0 };
 }

@@ -4,7 +4,7 @@
 #include "sim/common/random.h"
 #include "sim/libc/session.h"
 
-struct lock verbs_lock = LOCK_INITIALIZER;
+struct lock verbs_lock;
 
 static struct sim_topology topology;
 static unsigned int version;

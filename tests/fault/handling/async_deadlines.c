@@ -217,6 +217,13 @@ START_TEST(a_deadline_ends_with_its_operation_or_its_id)
 }
 END_TEST
 
+/* The library reads the variable when it creates a channel. */
+static void set_default(const char *text)
+{
+	setenv(VARIABLE, text, 1);
+	rdma_destroy_event_channel(open_channel());
+}
+
 START_TEST(the_environment_gives_the_default_and_0_starts_no_thread)
 {
 	struct stall exempt;
@@ -225,7 +232,7 @@ START_TEST(the_environment_gives_the_default_and_0_starts_no_thread)
 
 	prepare(&exempt, STALL_CONNECT);
 	prepare(&stall, STALL_CONNECT);
-	setenv(VARIABLE, SHORT_TEXT, 1);
+	set_default(SHORT_TEXT);
 	set_deadline(exempt.id, 0);
 	threads = count_threads();
 	assert_ok(stall_call(&exempt));
@@ -294,7 +301,7 @@ START_TEST(a_silent_administrator_ends_a_route_and_each_join)
 	assert_ok(rdma_bind_addr(member, &own.sa));
 	resolve_address(id, own);
 	silence_administrator(true);
-	setenv(VARIABLE, SHORT_TEXT, 1);
+	set_default(SHORT_TEXT);
 	setenv("RDMACM_LOOPBACK_PROT", "none", 1);
 	assert_ok(rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
 	expect_timeout(id, RDMA_CM_EVENT_ROUTE_ERROR);

@@ -30,6 +30,8 @@ int main(int argc, char **argv)
 		&direct_waits_suite,
 		&direct_epoll_suite,
 		&direct_signals_suite,
+		&deferral_suite,
+		&direct_deferral_suite,
 		&direct_allocator_suite,
 		&direct_descriptors_suite,
 		&direct_ordinary_suite,

@@ -14,6 +14,7 @@ preload_tests = executable(
     'allocator.c',
     'bypass.c',
     'children.c',
+    'deferral.c',
     'descriptors.c',
     'direct_basics.c',
     'direct_processes.c',

@@ -1,5 +1,6 @@
 rsocket_test_sources = files(
   'buffering.c',
+  'bursts.c',
   'cm_thread.c',
   'common.c',
   'datagrams.c',

@@ -131,7 +131,8 @@ class Preload(unittest.TestCase):
         known = {text.split()[1].split("@")[0] for text in exports(libc)}
         known |= {"pidfd_spawn", "pidfd_spawnp"}  # since glibc 2.39
         hooks = {"rspreload_adopt_thread", "rspreload_hide_fd", "rspreload_is_caller",
-                 "rspreload_take_interruption"}
+                 "rspreload_take_interruption", "rspreload_defer_handlers",
+                 "rspreload_resume_handlers"}
         self.assertEqual({text.split()[1] for text in exports(PRELOAD)} - known, hooks)
 
 
