@@ -51,7 +51,7 @@ static int start_counting(const char *kernel_function)
 	return (int)fd;
 }
 
-static double counted(int counter)
+static double count_of(int counter)
 {
 	uint64_t count;
 
@@ -68,9 +68,9 @@ static void calls(void)
 	commands = start_counting("ucma_write");
 	transitions = start_counting("ib_modify_qp_with_udata");
 	service_cycle(&service, count);
-	report("commands", counted(commands) / count, "calls");
-	report("modify_qp", counted(transitions) / count, "calls");
-	report("calls", (counted(commands) + counted(transitions)) / count, "calls");
+	report("commands", count_of(commands) / count, "calls");
+	report("modify_qp", count_of(transitions) / count, "calls");
+	report("calls", (count_of(commands) + count_of(transitions)) / count, "calls");
 }
 
 static void instructions(enum kind kind)
@@ -100,6 +100,17 @@ static void no_qp(void)
 	instructions(KIND_NO_QP);
 }
 
+static void cycle(int count)
+{
+	service_cycle(&service, count);
+}
+
+static void no_qp_counted(void)
+{
+	service_open(&service, KIND_NO_QP);
+	counted(cycle, scaled(TIMED));
+}
+
 /* The cost of each connection, when @together exist at once. */
 static double cost_among(int together)
 {
@@ -118,11 +129,6 @@ static void scale(void)
 	service_open(&service, KIND_RC);
 	report("few", cost_among(scaled(FEW)), "instructions");
 	report("many", cost_among(scaled(MANY)), "instructions");
-}
-
-static void one_by_one(int count)
-{
-	service_cycle(&service, count);
 }
 
 /* Every route is asked for before the first answer is read. */
@@ -154,7 +160,7 @@ static void report_queries(const char *name, void (*make_connections)(int count)
 static void path_queries(void)
 {
 	service_open(&service, KIND_RC);
-	report_queries("serial", one_by_one);
+	report_queries("serial", cycle);
 	report_queries("burst", in_a_burst);
 }
 
@@ -165,6 +171,7 @@ int main(int argc, char **argv)
 		{ "rc", rc },
 		{ "ud", ud },
 		{ "no-qp", no_qp },
+		{ "no-qp-counted", no_qp_counted },
 		{ "scale", scale },
 		{ "path-queries", path_queries },
 		{ 0 },

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Measures this library beside upstream's in the test guest. See docs/performance.md."""
+"""Measures this library beside upstream's in the test guest and on the simulator.
+
+See docs/performance.md.
+"""
 
 import argparse
 import hashlib
@@ -17,7 +20,6 @@ from model import OURS, UNTRACED, UPSTREAM, Clock, Result, Row, summarise
 from rounds import PRELOAD, SONAME, STAGE, BenchError, Transcript, Turn, schedule, script
 
 GUEST = Path(__file__).resolve().parent.parent / "guest"
-GUEST_OPTIONS = ["--memory", "4096", "--time-limit", "3600"]
 CLOCK_OPTIONS = {Clock.INSTRUCTIONS: ["--count-instructions"], Clock.WALL: ["--cpus", "2"]}
 GRACE_SECONDS = 5  # for a guest that is stopping to say why
 LIBRARY_FOLDERS = [".", "lib", "lib64", "usr/lib64", "usr/lib/x86_64-linux-gnu"]
@@ -57,10 +59,10 @@ def find_library(folder: Path) -> Path:
     raise BenchError(f"there is no {SONAME} in {folder}")
 
 
-def debian_folder() -> Path:
-    fetch = subprocess.run([GUEST / "fetch", "distro"], stdout=subprocess.PIPE, text=True)
+def package_folder(name: str) -> Path:
+    fetch = subprocess.run([GUEST / "fetch", name], stdout=subprocess.PIPE, text=True)
     if fetch.returncode:
-        raise BenchError("could not fetch Debian's library")
+        raise BenchError(f"could not fetch Debian's packages of the set {name!r}")
     return Path(fetch.stdout.rstrip("\n"))
 
 
@@ -74,11 +76,22 @@ def relay_once(messages: Iterable[str]) -> None:
         seen.add(gist)
 
 
-def boot(turns: list[Turn], commands: str, kernel: str) -> Transcript:
+def launcher(turns: list[Turn], options: argparse.Namespace) -> list[str]:
     run = turns[0].run
-    options = [*CLOCK_OPTIONS[run.clock], "--kernel", kernel, "--fabric", run.fabric]
+    common = ["--time-limit", "3600", "--fabric", run.fabric]
+    if run.clock in CLOCK_OPTIONS:
+        machine = ["--memory", "4096", *CLOCK_OPTIONS[run.clock], "--kernel", options.kernel]
+        return [str(GUEST / "run"), *common, *machine, "--"]
+    simulator = ["--simulator", str(options.build / "librdmacm/sim/rdma-sim")]
+    command = [str(GUEST.parent / "sim/run"), *common, *simulator, "--"]
+    if any(turn.run.program == "services.py" for turn in turns):
+        command += ["env", f"RDMA_BENCH_PROGRAMS={package_folder('preload-programs')}"]
+    return command
+
+
+def boot(turns: list[Turn], commands: str, options: argparse.Namespace) -> Transcript:
     transcript = Transcript(turns)
-    command = [GUEST / "run", *GUEST_OPTIONS, *options, "--", "sh", "-c", commands]
+    command = [*launcher(turns, options), "sh", "-c", commands]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, **pipes, text=True, errors="replace") as guest:
         relay = threading.Thread(target=relay_once, args=[guest.stderr])
@@ -93,7 +106,7 @@ def boot(turns: list[Turn], commands: str, kernel: str) -> Transcript:
         finally:
             relay.join()
     if guest.returncode or transcript.pending:
-        raise BenchError(f"the guest failed with status {guest.returncode}")
+        raise BenchError(f"the measures failed with status {guest.returncode}")
     return transcript
 
 
@@ -120,7 +133,7 @@ def measure(
     for machine in dict.fromkeys((run.clock, run.fabric) for run in runs):
         turns = schedule((run for run in runs if (run.clock, run.fabric) == machine), count)
         commands = script(turns, libraries, programs, options.quick)
-        rounds |= boot(turns, commands, options.kernel).rounds
+        rounds |= boot(turns, commands, options).rounds
     try:
         return [
             summarise(row, rounds[Turn(row.run, OURS)], rounds[Turn(row.run, row.run.baseline)])
@@ -143,7 +156,7 @@ def main() -> None:
         return
     libraries = {
         OURS: find_library(options.build / "librdmacm"),
-        UPSTREAM: upstream or find_library(debian_folder()),
+        UPSTREAM: upstream or find_library(package_folder("distro")),
         UNTRACED: options.build.resolve() / "tests/bench/librdmacm-untraced.so",
         PRELOAD: options.build.resolve() / "librdmacm/preload" / PRELOAD,
     }

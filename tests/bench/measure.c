@@ -22,6 +22,8 @@ enum {
 
 bool quick;
 
+static volatile int repeats;
+
 /* Asks the loader who provides @function, so that the driver need not trust its search path. */
 static void report_provider(const char *function)
 {
@@ -44,6 +46,8 @@ int measure_main(int argc, char **argv, const struct measure *measures)
 			report_provider("ibv_get_device_list");
 			report_provider("connect");
 			measure->run();
+			if (repeats)
+				report("repeats", repeats, "times");
 			return EXIT_SUCCESS;
 		}
 	}
@@ -106,6 +110,13 @@ uint64_t now(void)
 void settle(void)
 {
 	MUST(sleep(SETTLING_SECONDS) == 0);
+}
+
+/* Storing the count last also prevents a tail call, which would hide this function. */
+__attribute__((noinline)) void counted(void (*repeat)(int count), int count)
+{
+	repeat(count);
+	repeats = count;
 }
 
 static int compare_values(const void *first, const void *second)

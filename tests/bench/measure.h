@@ -50,6 +50,9 @@ uint64_t now(void);
  */
 void settle(void);
 
+/* Runs `repeat(count)`, and says so to callgrind.py, which counts what happens in this function. */
+void counted(void (*repeat)(int count), int count);
+
 /* Sorts @values. */
 double median(double *values, size_t count);
 

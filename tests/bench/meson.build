@@ -7,15 +7,23 @@ measure_dep = declare_dependency(
 bench_sources = {
   'connections': ['connections.c', 'pair.c'],
   'ids': ['ids.c'],
+  'messages': ['messages.c'],
   'polling': ['polling.c'],
-  'streams': ['streams.c'],
+  'streams': ['streams.c', 'stream_ends.c'],
+  'traffic': ['traffic.c', 'stream_ends.c'],
   'threads': ['threads.c', 'pair.c'],
 }
-bench_programs = [rdmacm_lib, preload_lib]
+bench_programs = [rdmacm_lib, preload_lib] + (get_option('sim') ? [rdma_sim, sim_lib] : [])
 foreach name, sources : bench_sources
   bench_programs += executable(name, sources, dependencies: [measure_dep, rdmacm_dep])
 endforeach
 bench_programs += executable('preload', 'preload.c', dependencies: measure_dep)
+bench_programs += executable(
+  'preloaded-messages',
+  'messages.c',
+  c_args: '-DPLAIN_SOCKETS',
+  dependencies: measure_dep,
+)
 untraced_lib = shared_library(
   'rdmacm-untraced',
   rdmacm_sources,
@@ -40,6 +48,15 @@ test(
 )
 
 if get_option('sim')
+  test(
+    'bench-on-simulator',
+    find_program('test_native.py'),
+    args: meson.project_build_root(),
+    depends: bench_programs,
+    env: bench_env,
+    suite: 'sim',
+    timeout: 600,
+  )
   sim_speed = executable('sim-speed', 'sim_speed.c', dependencies: rdmacm_dep)
   test('sim-speed-runs', rdma_sim, args: ['--', sim_speed, '--quick'], suite: 'sim', timeout: 120)
   benchmark('sim-speed', rdma_sim, args: ['--', sim_speed], timeout: 300)

@@ -16,11 +16,14 @@ PLAIN_TCP = "plain-tcp"
 class Clock(Enum):
     INSTRUCTIONS = "instructions"  # one CPU; also for whatever is counted, not timed
     WALL = "wall-clock"  # two CPUs
+    # These two are on the simulator.
+    NATIVE = "native"
+    CALLGRIND = "callgrind"
 
 
 @dataclass(frozen=True)
 class Run:
-    """`PROGRAM MEASURE` in the guest. Runs with the same clock and fabric share a boot."""
+    """`PROGRAM MEASURE`. Runs with the same clock and fabric share a boot."""
 
     program: str
     measure: str

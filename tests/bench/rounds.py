@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from model import OURS, PLAIN_TCP, Figure, Rounds, Run
+from model import OURS, PLAIN_TCP, Clock, Figure, Rounds, Run
 
 SONAME = "librdmacm.so.1"
 PRELOAD = "librspreload.so"
+SIMULATOR = "librdma-sim.so"
 STATUS_UNSUPPORTED = 77
+SCRIPTS = Path(__file__).resolve().parent
 
 # In the guest's memory, so that no figure includes a wait for the host's files. Each library is
 # alone in its folder there: an RPATH cannot bring in another libibverbs.
@@ -23,6 +25,9 @@ turn() {{
     "$@" || status=$?
     echo "= $status"
     [ $status = 0 ] || [ $status = {STATUS_UNSUPPORTED} ]
+}}
+preloaded() {{
+    LD_PRELOAD="{STAGE}/{PRELOAD}${{LD_PRELOAD:+ $LD_PRELOAD}}" "$@"
 }}"""
 
 
@@ -48,22 +53,27 @@ def schedule(runs: Iterable[Run], rounds: int | None) -> list[Turn]:
     ]
 
 
+def source_of(run: Run, programs: Path) -> Path:
+    return (SCRIPTS if run.program.endswith(".py") else programs) / run.program
+
+
 def script(turns: list[Turn], libraries: dict[str, Path], programs: Path, quick: bool) -> str:
     """Ends the output of each turn with `= STATUS`, and stops at the first failure."""
     used = sorted({turn.library for turn in turns} - {PLAIN_TCP})
     commands = [["mkdir", "-p", *(f"{STAGE}/{name}" for name in used)]]
     commands += [["cp", str(libraries[name]), f"{STAGE}/{name}/{SONAME}"] for name in used]
-    commands += [["cp", *sorted({str(programs / turn.run.program) for turn in turns}), STAGE]]
+    commands += [["cp", *sorted({str(source_of(turn.run, programs)) for turn in turns}), STAGE]]
     if any(turn.run.is_preloaded for turn in turns):
         commands.append(["cp", str(libraries[PRELOAD]), f"{STAGE}/{PRELOAD}"])
     if turns[0].run.fabric == "ib":
         commands.append(["fabric", "peer", "true"])  # sets up the remote host
     for run, library in turns:
         environment = [f"LD_LIBRARY_PATH={STAGE}/{library}", *run.environment]
-        if run.is_preloaded and library == OURS:
-            environment.append(f"LD_PRELOAD={STAGE}/{PRELOAD}")
+        turn = ["turn", "preloaded"] if run.is_preloaded and library == OURS else ["turn"]
+        counter = [str(SCRIPTS / "callgrind.py")] if run.clock == Clock.CALLGRIND else []
         arguments = [run.measure, "--quick"] if quick else [run.measure]
-        commands.append(["turn", "env", *environment, f"{STAGE}/{run.program}", *arguments])
+        commands.append(
+            [*turn, "env", *environment, *counter, f"{STAGE}/{run.program}", *arguments])
     return "\n".join([PROLOGUE, *map(shlex.join, commands)])
 
 
@@ -114,7 +124,7 @@ class Transcript:
         libibverbs = self._notes.get("ibv_get_device_list")
         sockets = self._notes.get("connect")
         if turn.library == PLAIN_TCP:
-            if librdmacm or libibverbs:
+            if librdmacm or (libibverbs and not libibverbs.endswith(SIMULATOR)):
                 raise BenchError(f"{turn} loaded {librdmacm or libibverbs}")
             return
         if turn.run.is_preloaded and sockets != f"{STAGE}/{PRELOAD}":

@@ -3,126 +3,19 @@
  * Stream rsockets with the default settings, between two processes: the memory of idle ends, the
  * latency of small messages, and the bandwidth of large ones in one direction.
  */
-#include <netinet/in.h>
-#include <rdma/rsocket.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "measure.h"
+#include "stream_ends.h"
 
 enum {
-	KIB = 1024,
-	MIB = 1024 * KIB,
 	CONNECTIONS = 50,
 	/* An end counts as idle after this long without traffic. */
 	IDLE_SECONDS = 2,
-	SMALL = 64,
 	ROUND_TRIPS = 1000,
-	/* Of the data. A prime, so that a misplaced piece shows. */
-	PERIOD = 251,
 	VOLUME = 8 * MIB,
 };
-
-static pid_t server; /* 0 in the server itself */
-static int line;     /* an ordinary socket between the two processes */
-static int listener;
-static struct sockaddr_storage address;
-static uint8_t outgoing[MIB], incoming[MIB];
-
-/* Returns once both processes have called it. */
-static void meet(void)
-{
-	char token = 0;
-
-	MUST(write(line, &token, 1) == 1 && read(line, &token, 1) == 1);
-}
-
-static void start_server(void)
-{
-	socklen_t size = sizeof(struct sockaddr_in);
-	int pair[2];
-
-	address = guest_address("RDMA_TEST_ADDR", 0);
-	for (size_t i = 0; i < PERIOD; i++)
-		outgoing[i] = i;
-	for (size_t i = PERIOD; i < MIB; i += PERIOD)
-		memcpy(outgoing + i, outgoing, MIN(PERIOD, MIB - i));
-	MUST(!socketpair(AF_UNIX, SOCK_STREAM, 0, pair) && (server = fork()) >= 0);
-	line = pair[!server];
-	close(pair[!!server]);
-	if (server) {
-		MUST(read(line, &address, size) == size);
-		return;
-	}
-	MUST(!prctl(PR_SET_PDEATHSIG, SIGKILL));
-	MUST((listener = rsocket(AF_INET, SOCK_STREAM, 0)) >= 0);
-	MUST(!rbind(listener, (struct sockaddr *)&address, size) && !rlisten(listener, 16));
-	MUST(!rgetsockname(listener, (struct sockaddr *)&address, &size));
-	MUST(write(line, &address, size) == size);
-}
-
-/* Only the client returns. */
-static void stop_server(void)
-{
-	int status;
-
-	meet();
-	if (!server)
-		_exit(EXIT_SUCCESS);
-	MUST(waitpid(server, &status, 0) == server && !status);
-}
-
-static int open_end(void)
-{
-	const int fd = server ? rsocket(AF_INET, SOCK_STREAM, 0) : raccept(listener, NULL, NULL);
-
-	MUST(fd >= 0);
-	MUST(!server || !rconnect(fd, (struct sockaddr *)&address, sizeof(struct sockaddr_in)));
-	return fd;
-}
-
-/* Each message has its number at both ends. */
-static void stamp(size_t size, uint32_t number)
-{
-	memcpy(outgoing, &number, sizeof(number));
-	memcpy(outgoing + size - sizeof(number), &number, sizeof(number));
-}
-
-static void send_message(int fd, size_t size, uint32_t number)
-{
-	stamp(size, number);
-	for (ssize_t done = 0, sent; done < (ssize_t)size; done += sent)
-		MUST((sent = rsend(fd, outgoing + done, size - done, 0)) > 0);
-}
-
-static void receive_message(int fd, size_t size, uint32_t number)
-{
-	for (ssize_t done = 0, got; done < (ssize_t)size; done += got)
-		MUST((got = rrecv(fd, incoming + done, size - done, 0)) > 0);
-	MUST(!memcmp(incoming, &number, sizeof(number)) &&
-	     !memcmp(incoming + size - sizeof(number), &number, sizeof(number)));
-}
-
-/* Comparing every byte would dilute the times, so it is done for the last message only. */
-static void check_last_message(size_t size, uint32_t number)
-{
-	stamp(size, number);
-	MUST(!memcmp(incoming, outgoing, size));
-}
-
-static void exchange(int fd, size_t size, uint32_t number)
-{
-	if (server)
-		send_message(fd, size, number);
-	receive_message(fd, size, number);
-	if (!server)
-		send_message(fd, size, number);
-}
 
 /* Half the median round trip, which the host's interruptions hardly move. */
 static void measure_latency(void)
@@ -147,11 +40,9 @@ static void measure_latency(void)
 /* Ends once the server has said that it has everything. */
 static void pour(int fd, size_t size, uint32_t count)
 {
-	char done = 0;
-
 	for (uint32_t i = 0; i < count; i++)
 		(server ? send_message : receive_message)(fd, size, i);
-	MUST((server ? rrecv(fd, &done, 1, 0) : rsend(fd, &done, 1, 0)) == 1);
+	confirm_arrival(fd);
 }
 
 static void measure_bandwidth(size_t size)

@@ -73,8 +73,9 @@ class Schedule(unittest.TestCase):
         libraries = {OURS: Path("a"), PRELOAD: Path("b")}
         commands = script(schedule([PRELOADED], 1), libraries, Path("c"), quick=False)
         ours, plain = commands.splitlines()[-2:]
-        self.assertIn(f"LD_PRELOAD={STAGE}/{PRELOAD}", ours)
-        self.assertNotIn("LD_PRELOAD", plain)
+        self.assertIn(f'LD_PRELOAD="{STAGE}/{PRELOAD}', commands)
+        self.assertTrue(ours.startswith("turn preloaded "))
+        self.assertNotIn("preloaded", plain)
 
     def test_the_script_keeps_odd_paths_and_stops_at_a_failure(self):
         with tempfile.TemporaryDirectory(prefix="it's $odd ") as name:
