@@ -1,5 +1,6 @@
 rdmacm_includes = [include_directories('.'), public_includes]
-rdmacm_c_args = strict_warnings + ['-fvisibility=hidden', '-DRDMA_CMA_NO_INLINE']
+# Before gcc 10, a variable without an initialiser would stay global in librdmacm.a.
+rdmacm_c_args = strict_warnings + ['-fvisibility=hidden', '-fno-common', '-DRDMA_CMA_NO_INLINE']
 # On x86, gcc would clear and copy commands and events with `rep`, which is slow to start.
 rdmacm_c_args += cc.get_supported_arguments('-mstringop-strategy=libcall')
 

@@ -6,7 +6,9 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define NS_PER_US INT64_C(1000)
 #define NS_PER_MS (1000 * NS_PER_US)
@@ -20,7 +22,14 @@ static inline int64_t clock_now_ns(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 31
+	/* A wrapper may run before libc has set `environ`, and this clock_gettime() crashes then.
+	 */
+	if (!environ)
+		syscall(SYS_clock_gettime, (long)CLOCK_MONOTONIC, &now);
+	else
+#endif
+		clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 

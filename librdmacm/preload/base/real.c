@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/base/real.h"
 
-#include <dlfcn.h>
-
 #include "common/fd.h"
+#include "common/next_function.h"
 #include "preload/base/caller.h"
 
 #define REAL_NAME(name) #name,
@@ -82,11 +81,9 @@ void *real_look_up(enum real_function function)
 	/* dlsym() frees the message of an earlier failure, so it cannot find free() after one. */
 	if (!real_functions[REAL_free])
 		real_functions[REAL_free] = dlsym(RTLD_NEXT, "free");
-	found = dlsym(RTLD_NEXT, names[function]);
-	if (!found) {
-		dlerror();
+	found = next_function(names[function]);
+	if (!found)
 		found = substitute_for(function);
-	}
 	real_functions[function] = found;
 	is_in_dlsym = was_in_dlsym;
 	errno = error;

@@ -3,12 +3,13 @@
 #ifndef SIM_LIBC_WRAPPERS_H
 #define SIM_LIBC_WRAPPERS_H
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#include "common/next_function.h"
 
 /* Finds and caches the function that a wrapper hides. */
 static inline void *next_find(void *_Atomic *known, const char *name)
@@ -18,10 +19,7 @@ static inline void *next_find(void *_Atomic *known, const char *name)
 	if (!found) {
 		const int error = errno;
 
-		found = dlsym(RTLD_NEXT, name);
-		/* This libc lacks the function, which is not an error for the program to read. */
-		if (!found)
-			dlerror();
+		found = next_function(name);
 		atomic_store_explicit(known, found, memory_order_relaxed);
 		errno = error;
 	}
