@@ -6,36 +6,6 @@
 
 readonly BACKPORT_RELEASE=trixie
 
-# use_backport_lists: makes apt, in this shell, see that release's packages and none as installed.
-use_backport_lists() {
-	local mirror suite
-	# shellcheck disable=SC2016 # apt expands it
-	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-	[[ $mirror ]] || die "the package lists name no Debian mirror; try apt-get update"
-	mkdir -p apt/{lists,archives}/partial apt/empty
-	for suite in "$BACKPORT_RELEASE"{,-backports}; do
-		echo "deb [arch=amd64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-			"$mirror $suite main"
-	done >apt/sources.list
-	echo '#clear APT::Update::Post-Invoke; #clear APT::Update::Post-Invoke-Success;' >apt/config
-	: >apt/status
-	apt_options=(
-		-c "$PWD/apt/config" -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none
-		-o Dir::Etc::sourcelist="$PWD/apt/sources.list" -o Dir::Etc::sourceparts="$PWD/apt/empty"
-		-o Dir::Etc::preferences="$PWD/apt/status" -o Dir::Etc::preferencesparts="$PWD/apt/empty"
-		-o Dir::State::lists="$PWD/apt/lists" -o Dir::State::status="$PWD/apt/status"
-		-o Dir::Cache="$PWD/apt" -o Dir::Cache::pkgcache=packages.bin
-	)
-	# shellcheck disable=SC2317 # the functions of packages.sh call these two
-	{
-		apt-get() { command apt-get "${apt_options[@]}" "$@"; }
-		apt-cache() { command apt-cache "${apt_options[@]}" "$@"; }
-	}
-	say "downloading the package lists of $BACKPORT_RELEASE-backports"
-	apt-get update -qq --error-on=any -o Acquire::Retries=3 || die "the download failed"
-	apt_options+=(-t "$BACKPORT_RELEASE-backports")
-}
-
 # pick_backport: NAME=VERSION of the newest image package whose headers and source are there too.
 # The signed image reaches the mirror later than those.
 pick_backport() {
@@ -102,7 +72,7 @@ backport_recipe() {
 # fetch_backport: fills the cache, and writes the name of the kernel's entry to the file `name`.
 fetch_backport() {
 	local image entry list
-	use_backport_lists
+	use_private_lists amd64 "$BACKPORT_RELEASE"{,-backports}
 	image=$(pick_backport)
 	entry=$(cached "kernel-$(backport_recipe | digest "$image")" unpack_backport "$image")
 	for list in "$guest_dir"/modules/*/kernel-source; do
