@@ -6,4 +6,7 @@ subdir('layers')
 subdir('libibverbs')
 subdir('manual')
 subdir('packaging')
+if get_option('sim')
+  subdir('toolchains')
+endif
 subdir('version')

@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "old_libc.h"
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Bounds every wait. Only a failing test waits this long. */

@@ -19,6 +19,10 @@ static sem_t expired;
 int timerfd_settime(int fd, int flags, const struct itimerspec *setting, struct itimerspec *old)
 {
 	settings++;
+#ifdef SYS_timerfd_settime64
+	if (sizeof(time_t) > sizeof(long))
+		return (int)syscall(SYS_timerfd_settime64, fd, flags, setting, old);
+#endif
 	return (int)syscall(SYS_timerfd_settime, fd, flags, setting, old);
 }
 

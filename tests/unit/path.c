@@ -5,6 +5,10 @@
 
 #define RATE(gbps) IBV_RATE_##gbps##_GBPS
 
+/* Older releases of libibverbs lack these, and then 600 Gb/s is the fastest rate. */
+#define IBV_RATE_800_GBPS  23
+#define IBV_RATE_1200_GBPS 24
+
 static const union ibv_gid gid = { .raw = { 0xfe, 0x80, [15] = 7 } };
 
 /* 1, 2, 4, 8 and 12 lanes, as a port reports them. */
@@ -31,8 +35,11 @@ static unsigned int rate_of(uint8_t width, uint8_t speed)
 
 START_TEST(every_width_and_speed_has_its_rate)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(widths); i++)
-		ck_assert_uint_eq(rate_of(widths[i], 1 << _i), rates[_i][i]);
+	for (size_t i = 0; i < ARRAY_SIZE(widths); i++) {
+		const bool is_named = ibv_rate_to_mbps(rates[_i][i]) > 0;
+
+		ck_assert_uint_eq(rate_of(widths[i], 1 << _i), is_named ? rates[_i][i] : RATE(600));
+	}
 }
 END_TEST
 

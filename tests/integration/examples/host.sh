@@ -130,7 +130,8 @@ serve_kernel() {
 
 rstream_series() {
 	local port distro
-	distro=$("${BASH_SOURCE[0]%/*}/../../guest/fetch" distro) && serve_kernel rstream -T f -T b -T v &&
+	distro=${RDMA_TEST_DISTRO:-$("${BASH_SOURCE[0]%/*}/../../guest/fetch" distro)} &&
+		serve_kernel rstream -T f -T b -T v &&
 		LD_LIBRARY_PATH=$distro/usr/lib/x86_64-linux-gnu \
 			run client 0 "$distro/usr/bin/rstream" -T s -T b -T v -s 127.0.0.1 -p "$port" &&
 		ends server 0 && said server '^64_lat +64 +1 +100k +12\.2m ' &&

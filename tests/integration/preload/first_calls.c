@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "fortified.h"
+#include "old_libc.h"
 
 static int failures;
 

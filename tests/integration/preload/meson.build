@@ -6,7 +6,7 @@ preload_helpers_dep = declare_dependency(
 )
 
 preload_answer = executable('answer', 'answer.c')
-preload_first_calls = executable('first-calls', 'first_calls.c')
+preload_first_calls = executable('first-calls', 'first_calls.c', include_directories: '../../support')
 preload_allocator = shared_library('watched-allocator', 'watched_allocator.c')
 preload_tests = executable(
   'preload-tests',

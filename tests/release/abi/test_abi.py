@@ -51,7 +51,8 @@ def output(*command):
 
 @functools.cache
 def debian():
-    return Path(output(HERE.parents[1] / "guest" / "fetch", "distro").strip())
+    known = os.environ.get("RDMA_TEST_DISTRO")
+    return Path(known or output(HERE.parents[1] / "guest" / "fetch", "distro").strip())
 
 
 def debian_library():
