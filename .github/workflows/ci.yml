@@ -31,7 +31,7 @@ jobs:
       - run: scripts/demo
       - name: Provide a program for the commands that need one
         run: |
-          printf '#!/bin/sh\nexec build/examples/rdma_addrinfo 127.0.0.1 7471\n' >/usr/local/bin/your-program
+          printf '#!/bin/sh\nexec build/examples/rping --version\n' >/usr/local/bin/your-program
           chmod +x /usr/local/bin/your-program
       - name: Build and use the library
         run: |

@@ -80,6 +80,8 @@ const char *reason_to_skip(const struct run *run, const struct path *path, unsig
 		return "it needs an IP address";
 	if (needs & NEED_GROUPS && family != AF_INET && !port->is_infiniband)
 		return "on RoCE it needs an IPv4 address";
+	if (needs & NEED_GROUPS && !port->has_multicast)
+		return "the device has no multicast";
 	if (needs & NEED_XRC && !port->has_xrc)
 		return "the device has no XRC";
 	if (needs & NEED_IBACM && run->ibacm.state == IBACM_ABSENT)

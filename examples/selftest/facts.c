@@ -177,6 +177,7 @@ void describe_port(struct port *port, struct ibv_context *verbs, uint8_t number)
 	port->is_iwarp = verbs->device->transport_type == IBV_TRANSPORT_IWARP;
 	port->is_infiniband = !port->is_iwarp && attr.link_layer != IBV_LINK_LAYER_ETHERNET;
 	port->is_active = attr.state == IBV_PORT_ACTIVE && (attr.lid || !port->is_infiniband);
+	port->has_multicast = device.max_mcast_grp > 0;
 	port->has_xrc = device.device_cap_flags & IBV_DEVICE_XRC;
 	port->mtu = mtu_bytes(attr.active_mtu);
 

@@ -76,7 +76,7 @@ struct port {
 	uint8_t number;
 	uint32_t index; /* among all ports, from 1 */
 	uint32_t mtu;
-	bool is_active, is_infiniband, is_iwarp, has_xrc;
+	bool is_active, is_infiniband, is_iwarp, has_multicast, has_xrc;
 };
 
 /* Both are AF_UNSPEC where a port lacks them. */

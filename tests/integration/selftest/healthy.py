@@ -180,3 +180,14 @@ def xrc_and_ece_need_both_hosts():
         path = tested_path(from_peer(*only(*both), guest("ADDR"), shim="capable_device"))
     same(detail(path, "xrc"), "on the peer, the device has no XRC")
     same(detail(path, "ece"), "on the peer, the device has no ECE")
+
+
+@on("ib")
+def the_traits_of_adapters_are_no_failures():
+    traits = ("grh_required=3 omni_path=1 limited_pkey=1 only_limited=2 strict_masks=1 "
+              "strict_inline=1 strict_keys=1 strict_queues=1")
+    with after("fabric traits " + traits, "fabric traits"):
+        first, _, limited = run()["paths"]
+    expect(first, APPLICABLE["ib"])
+    expect(limited)
+    assert "limited member" in detail(limited, "all"), limited
