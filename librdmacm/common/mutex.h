@@ -38,6 +38,11 @@ static inline bool mutex_try(struct mutex *mutex)
 	return true;
 }
 
+static inline bool mutex_is_awaited(const struct mutex *mutex)
+{
+	return atomic_load_explicit(&mutex->state, memory_order_relaxed) == MUTEX_CONTENDED;
+}
+
 static inline void mutex_lock(struct mutex *mutex)
 {
 	if (!mutex_try(mutex))

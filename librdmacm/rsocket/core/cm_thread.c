@@ -33,6 +33,13 @@ static void forget_in_child(void)
 
 FORK_GUARD(.lock = &lock, .in_child = forget_in_child)
 
+static void lock_ahead_of_pollers(struct rsock *sock)
+{
+	sock->is_wanted = true;
+	rsock_lock(sock);
+	sock->is_wanted = false;
+}
+
 static void copy_event(struct cm_event *copy, const struct rdma_cm_event *event)
 {
 	*copy = (struct cm_event){ .id = event->id, .type = event->event, .status = event->status };
@@ -61,7 +68,7 @@ static void deliver(struct rdma_cm_event *event)
 	copy_event(&copy, event);
 	rdma_ack_cm_event(event);
 	if (is_alive) {
-		rsock_lock(sock);
+		lock_ahead_of_pollers(sock);
 		/* A closed socket still takes a disconnect, which ends its wait for the peer. */
 		wanted = (!sock->closed || copy.type == RDMA_CM_EVENT_DISCONNECTED) &&
 			 sock->ids_retired == ids_retired;
@@ -198,7 +205,7 @@ static bool enter_from_loop(struct rsock *sock)
 {
 	if (!entry_try_get(&sock->entry))
 		return false;
-	rsock_lock(sock);
+	lock_ahead_of_pollers(sock);
 	return true;
 }
 

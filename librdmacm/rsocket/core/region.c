@@ -77,19 +77,37 @@ static void unreserve(size_t size)
 	lock_release(&lock);
 }
 
+static bool open_within(struct region *region, struct ibv_pd *pd, size_t size, unsigned int access,
+			rlim_t limit)
+{
+	if (!reserve(size, limit))
+		return false;
+	region->is_optional = !region_open(region, pd, size, access);
+	if (!region->is_optional)
+		unreserve(size);
+	return region->is_optional;
+}
+
 bool region_open_optional(struct region *region, struct ibv_pd *pd, size_t size, size_t least,
 			  unsigned int access)
 {
 	const rlim_t limit = optional_limit();
 
-	for (; size > least && !region->is_optional; size /= 2) {
-		if (!reserve(size, limit))
-			continue;
-		region->is_optional = !region_open(region, pd, size, access);
-		if (!region->is_optional)
-			unreserve(size);
-	}
-	return region->is_optional;
+	for (; size > least; size /= 2)
+		if (open_within(region, pd, size, access, limit))
+			return true;
+	return false;
+}
+
+bool region_double(struct region *region, struct region *former, unsigned int access)
+{
+	struct region doubled = { 0 };
+
+	if (!open_within(&doubled, region->mr->pd, 2 * region->size, access, optional_limit() / 2))
+		return false;
+	*former = *region;
+	*region = doubled;
+	return true;
 }
 
 void region_close(struct region *region)

@@ -26,6 +26,12 @@ int region_open(struct region *region, struct ibv_pd *pd, size_t size, unsigned 
  */
 bool region_open_optional(struct region *region, struct ibv_pd *pd, size_t size, size_t least,
 			  unsigned int access);
+
+/*
+ * Replaces an optional region with one of twice its size, and moves the old one to `former`. Such
+ * growth leaves half of that quarter to other sockets.
+ */
+bool region_double(struct region *region, struct region *former, unsigned int access);
 void region_close(struct region *region);
 
 /* Splits the first `size` bytes off. Neither part may be closed. */

@@ -2,6 +2,7 @@
 #include "rsocket/core/socket.h"
 
 #include <assert.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
@@ -14,6 +15,11 @@
 
 /* How long a transfer that never sleeps holds its signals. */
 #define LONGEST_HOLD NS_PER_MS
+
+enum {
+	/* Enough for the CM thread to wake on another processor. */
+	MOST_YIELDS = 100
+};
 
 static_assert(offsetof(struct rsock, entry) == 0, "rsock_of() is a cast");
 
@@ -213,6 +219,8 @@ static int spin(struct rsock *sock, bool holds_signals, int64_t now)
 	bool is_interrupted = false;
 
 	rsock_unlock(sock);
+	for (int yields = 0; sock->is_wanted && yields < MOST_YIELDS; yields++)
+		sched_yield();
 	if (holds_signals) {
 		wait_hold_signals();
 		is_interrupted = wait_take_signals(now - LONGEST_HOLD);

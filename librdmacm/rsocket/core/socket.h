@@ -117,6 +117,9 @@ struct rsock {
 	struct timer timer;
 	struct fd_watch wake_watch;
 
+	/* The CM thread awaits the lock, which a thread that polls would take back too quickly. */
+	atomic_bool is_wanted;
+
 	struct lock lock;
 	unsigned int fast_paths; /* what plan_fast_paths() gave at the last rsock_notify() */
 	bool closed;

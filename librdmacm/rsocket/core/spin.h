@@ -25,11 +25,17 @@ struct spin {
 	int64_t began_at; /* the latest wait */
 	int64_t extra;
 	unsigned int long_waits; /* in a row */
+	int64_t resumes_until; /* a fast path has begun the wait, which the general path goes on with */
 };
 
 /* Returns the time until which the new wait polls. */
 static inline int64_t spin_begin(struct spin *spin, int64_t usual, int64_t now)
 {
+	const int64_t until = spin->resumes_until;
+
+	spin->resumes_until = 0;
+	if (until)
+		return until;
 	if (now - spin->began_at < SPIN_QUICK_SUCCESSION * usual) {
 		spin->extra = MIN(spin->extra + usual / SPIN_EARNED_SHARE, SPIN_MOST_EXTRA * usual);
 		spin->long_waits = 0;

@@ -3,6 +3,9 @@
 
 #include <sys/param.h>
 
+/* Polling keeps the socket's lock, and under the preload library it defers handlers. */
+#define LONGEST_POLLING (50 * NS_PER_US)
+
 enum {
 	/* A longer send spends its time on copying. */
 	LONGEST_FAST_SEND = 4096,
@@ -131,6 +134,29 @@ bool stream_send_without_waiting(struct stream *stream, const void *bytes, size_
 		return false;
 	post(stream, bytes, (uint32_t)size);
 	return true;
+}
+
+int stream_poll_briefly(struct stream *stream, struct ibv_wc *completions, int flags)
+{
+	struct rsock *sock = &stream->sock;
+	int64_t usual, now, until, end;
+
+	if (sock->nonblocking || flags & MSG_DONTWAIT || flow_unread(&stream->flow))
+		return 0;
+	usual = config_get()->polling_ns;
+	now = clock_now_ns();
+	until = spin_begin(&sock->spin, usual, now);
+	end = MIN(until, now + LONGEST_POLLING);
+	while (now < end && !sock->is_wanted && !mutex_is_awaited(&sock->lock.mutex)) {
+		const int count = ibv_poll_cq(stream->qp.cq, POLL_BATCH, completions);
+
+		if (count)
+			return count;
+		now = clock_now_ns();
+		spin_spend(&sock->spin, usual, until, now);
+	}
+	sock->spin.resumes_until = until;
+	return 0;
 }
 
 void stream_take_completions(struct stream *stream, struct ibv_wc *completions, int count)

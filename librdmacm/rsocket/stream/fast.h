@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The usual send and receive of a busy stream. They never wait, so the socket's lock keeps the
+ * The usual send and receive of a busy stream. They never sleep, so the socket's lock keeps the
  * socket alive without a reference. They return false or 0, with nothing transferred, if send.c or
  * receive.c must serve the call. stream_plan_fast_paths() has checked all that seldom changes.
  */
@@ -16,10 +16,11 @@ enum {
 	FAST_RECEIVE_FLAGS = MSG_DONTWAIT | MSG_WAITALL | MSG_NOSIGNAL
 };
 
-/* The less usual cases. These disable cancellation themselves, apart from the second. */
+/* The less usual cases. The caller of the last three has disabled cancellation. */
 bool stream_send_without_waiting(struct stream *stream, const void *bytes, size_t size);
-void stream_take_completions(struct stream *stream, struct ibv_wc *completions, int count);
 size_t stream_copy_unread(struct stream *stream, void *buffer, size_t size, int flags);
+void stream_take_completions(struct stream *stream, struct ibv_wc *completions, int count);
+int stream_poll_briefly(struct stream *stream, struct ibv_wc *completions, int flags);
 void stream_fail_post(struct stream *stream);
 
 static ALWAYS_INLINE void stream_post_inline(struct stream *stream, const void *bytes,
@@ -88,11 +89,13 @@ static ALWAYS_INLINE size_t stream_poll_and_copy(struct stream *stream, void *bu
 	struct ibv_wc completions[POLL_BATCH];
 	struct flow *flow = &stream->flow;
 	const int state = cancel_disable();
-	const int count = ibv_poll_cq(stream->qp.cq, POLL_BATCH, completions);
-	const uint32_t length =
-		count == 1 ? stream_usual_length(stream, completions, size, flags) : 0;
+	int count = ibv_poll_cq(stream->qp.cq, POLL_BATCH, completions);
 	const uint8_t *bytes;
+	uint32_t length;
 
+	if (!count)
+		count = stream_poll_briefly(stream, completions, flags);
+	length = count == 1 ? stream_usual_length(stream, completions, size, flags) : 0;
 	if (unlikely(!length)) {
 		if (count)
 			stream_take_completions(stream, completions, count);

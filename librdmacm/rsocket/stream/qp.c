@@ -134,6 +134,8 @@ void stream_qp_close(struct stream_qp *qp, struct rdma_cm_id *id)
 	region_close(&qp->memory);
 	region_close(&qp->large_receive_ring);
 	region_close(&qp->large_send_ring);
+	region_close(&qp->former_receive_ring);
+	region_close(&qp->former_send_ring);
 	if (qp->cq)
 		ibv_destroy_cq(qp->cq);
 	if (qp->channel)
@@ -180,4 +182,30 @@ bool stream_qp_grow_receive_ring(struct stream_qp *qp)
 			&qp->large_receive_ring, qp->pd, qp->sizes.receive_buffer,
 			SMALL_RECEIVE_RING, IBV_ACCESS_REMOTE_WRITE);
 	return qp->large_receive_ring.bytes;
+}
+
+static bool double_ring(struct stream_qp *qp, struct region *ring, struct region *former,
+			unsigned int access)
+{
+	if (!ring->bytes || ring->size > LARGEST_GROWN_RING / 2 || former->bytes ||
+	    qp->growth_was_denied)
+		return false;
+	qp->growth_was_denied = !region_double(ring, former, access);
+	return !qp->growth_was_denied;
+}
+
+bool stream_qp_double_receive_ring(struct stream_qp *qp)
+{
+	return double_ring(qp, &qp->large_receive_ring, &qp->former_receive_ring,
+			   IBV_ACCESS_REMOTE_WRITE);
+}
+
+bool stream_qp_double_send_ring(struct stream_qp *qp)
+{
+	if (qp->sizes.has_own_send_buffer ||
+	    !double_ring(qp, &qp->large_send_ring, &qp->former_send_ring, 0))
+		return false;
+	qp->last_in_former_send_ring = qp->posted;
+	qp->next_byte = 0;
+	return true;
 }

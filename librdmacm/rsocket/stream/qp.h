@@ -21,6 +21,8 @@ enum {
 	/* Each connection keeps these two rings. With its tables they take three pages. */
 	SMALL_RECEIVE_RING = 8192 - 256,
 	SMALL_SEND_RING = MIN_BUFFER,
+	/* A large ring doubles up to this size, which fills 100 Gbit/s for 160 us. */
+	LARGEST_GROWN_RING = 2 * 1024 * 1024,
 };
 
 enum post_flag {
@@ -58,6 +60,10 @@ struct stream_qp {
 	/* These two are open while the stream is busy, if there is memory to spare. */
 	struct region large_receive_ring;
 	struct region large_send_ring;
+	/* After a large ring has doubled, these keep the old one until the device is done with it. */
+	struct region former_receive_ring;
+	struct region former_send_ring;
+	struct qp_mark last_in_former_send_ring;
 	bool growth_was_denied; /* until the next idle check */
 	uint32_t sent_at_check; /* posted.bytes */
 
@@ -102,6 +108,10 @@ struct flow_ring stream_qp_receive_ring(const struct stream_qp *qp, bool is_larg
 
 /* Returns true if the large receive ring is open. */
 bool stream_qp_grow_receive_ring(struct stream_qp *qp);
+
+/* Both return false if the large ring cannot double now. */
+bool stream_qp_double_receive_ring(struct stream_qp *qp);
+bool stream_qp_double_send_ring(struct stream_qp *qp);
 
 /* Posts the receives that have been used. */
 void stream_qp_replenish(struct stream_qp *qp);

@@ -7,7 +7,6 @@
 #include "rsocket/stream/qp.h"
 
 enum {
-
 	POLL_TRIES = 100,
 	/* Longer writes would delay the peer's reading for no gain. */
 	MAX_WRITE = 64 * 1024,
@@ -98,6 +97,8 @@ static void take_send_completion(struct stream_qp *qp, const struct ibv_wc *wc)
 		qp->read_completed = mark;
 	if (has_reached(qp, mark, qp->completed))
 		qp->completed = mark;
+	if (qp->former_send_ring.bytes && has_reached(qp, qp->completed, qp->last_in_former_send_ring))
+		region_close(&qp->former_send_ring);
 }
 
 static void take_completion(struct stream_qp *qp, struct flow *flow, const struct ibv_wc *wc)

@@ -33,6 +33,7 @@ static size_t copy_out(struct stream *stream, struct transfer *transfer)
 		byte_queue_drop(&stream->overflow, queued);
 	flow_consume(&stream->flow, size - queued);
 	stream->is_attended = true;
+	stream->has_run_dry |= !stream_unread(stream);
 	stream_note_receive(stream);
 	stream_send_control(stream);
 	return size;
@@ -80,6 +81,7 @@ ssize_t stream_receive(struct rsock *sock, struct transfer *transfer)
 		if (!ret)
 			ret = rsock_await(sock, &deadline);
 	}
+	sock->spin.resumes_until = 0;
 	if (peeking)
 		done = sock->closed ? 0 : copy_out(stream, transfer);
 	if (ret == CALL_FINISHED && stream->flow.finished) {

@@ -7,10 +7,20 @@
 
 #include <sys/param.h>
 
+enum {
+	/* A large ring doubles once it has limited the peer for this many times its size. */
+	FILLS_BEFORE_DOUBLING = 16
+};
+
 /* A ring that the application has sized, or that upstream's library writes to, never shrinks. */
 static bool keeps_large_ring(const struct stream *stream)
 {
 	return stream->qp.sizes.has_own_receive_buffer || !stream->flow.peer.is_extended;
+}
+
+static uint32_t largest_ring(const struct stream *stream)
+{
+	return MAX(stream->qp.sizes.receive_buffer, (uint32_t)stream->qp.large_receive_ring.size);
 }
 
 /* The most bytes that the ring and the overflow queue hold together. */
@@ -19,7 +29,7 @@ static uint32_t capacity_of(const struct stream *stream)
 	const struct sizes *sizes = &stream->qp.sizes;
 
 	return sizes->has_own_receive_buffer ? sizes->receive_buffer
-					     : 2 * sizes->receive_buffer + DEFAULT_BUFFERING;
+					     : 2 * largest_ring(stream) + DEFAULT_BUFFERING;
 }
 
 /*
@@ -29,7 +39,7 @@ static uint32_t capacity_of(const struct stream *stream)
 uint32_t stream_window(const struct stream *stream)
 {
 	const uint64_t used = stream->flow.offered - stream_read_position(stream) +
-			      2 * (uint64_t)stream->qp.sizes.receive_buffer;
+			      2 * (uint64_t)largest_ring(stream);
 
 	return used < capacity_of(stream) ? (uint32_t)(capacity_of(stream) - used) : 0;
 }
@@ -39,11 +49,30 @@ static bool offers_large_ring(const struct stream *stream)
 	return stream->flow.ring.bytes == stream->qp.large_receive_ring.bytes;
 }
 
+/* A larger ring helps only if the application waits for data too. */
+static void double_large_ring(struct stream *stream)
+{
+	struct flow *flow = &stream->flow;
+	const uint64_t received = flow->received - stream->received_at_growth;
+	const bool has_run_dry = stream->has_run_dry;
+
+	stream->has_run_dry = false;
+	if (!has_run_dry || keeps_large_ring(stream) ||
+	    received < FILLS_BEFORE_DOUBLING * stream->qp.large_receive_ring.size)
+		return;
+	stream->received_at_growth = flow->received;
+	if (stream_qp_double_receive_ring(&stream->qp))
+		flow->ring = stream_qp_receive_ring(&stream->qp, true);
+}
+
 static void grow(struct stream *stream)
 {
 	stream->flow.limits_peer = false;
-	if (offers_large_ring(stream))
+	if (offers_large_ring(stream)) {
+		double_large_ring(stream);
 		return;
+	}
+	stream->received_at_growth = stream->flow.received;
 	if (stream_qp_grow_receive_ring(&stream->qp))
 		stream->flow.ring = stream_qp_receive_ring(&stream->qp, true);
 	if (!keeps_large_ring(stream) || !offers_large_ring(stream))
@@ -117,11 +146,15 @@ bool stream_shrink_receive_ring(struct stream *stream)
 	return true;
 }
 
-void stream_free_large_ring(struct stream *stream)
+static void free_if_unused(const struct stream *stream, struct region *ring)
 {
-	struct region *large = &stream->qp.large_receive_ring;
+	if (ring->bytes && ring->bytes != stream->flow.ring.bytes &&
+	    !flow_uses(&stream->flow, ring->bytes, ring->size))
+		region_close(ring);
+}
 
-	if (large->bytes && !offers_large_ring(stream) &&
-	    !flow_uses(&stream->flow, large->bytes, large->size))
-		region_close(large);
+void stream_free_unused_rings(struct stream *stream)
+{
+	free_if_unused(stream, &stream->qp.large_receive_ring);
+	free_if_unused(stream, &stream->qp.former_receive_ring);
 }

@@ -220,7 +220,7 @@ void stream_send_control(struct stream *stream)
 		stream_qp_replenish(&stream->qp);
 		stream_qp_send_control(&stream->qp, &update, 0);
 	}
-	stream_free_large_ring(stream);
+	stream_free_unused_rings(stream);
 	if (stream->unsent.size && !stream->disconnected && !flow->closed)
 		stream_post_unsent(stream);
 	stream->summary.is_due &= !flow->closed && !(stream->close_sent & CLOSE_DISCONNECT);

@@ -143,6 +143,8 @@ struct stream {
 	uint64_t read_at_tick;
 	uint64_t stalled_at; /* the read position at the last tick that found little progress */
 	uint64_t received_at_check;
+	uint64_t received_at_growth;
+	bool has_run_dry; /* the application has read everything since the ring last limited the peer */
 
 	enum cq_arming arming; /* a CQ event is requested, or lies in the channel */
 	bool is_watched;       /* the CM thread waits for the next CQ event */
@@ -331,8 +333,8 @@ void stream_empty_ring(struct stream *stream);
 
 /* The idle check. Returns true if another must follow. */
 bool stream_shrink_receive_ring(struct stream *stream);
-/* Does nothing until a shrink has taken effect. */
-void stream_free_large_ring(struct stream *stream);
+/* Does nothing until a change of ring has taken effect. */
+void stream_free_unused_rings(struct stream *stream);
 
 /* summary.c: letting the peer tell an orderly death from one that loses data. */
 

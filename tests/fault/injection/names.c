@@ -230,11 +230,12 @@ END_TEST
 /* Returns once the deadline's event is queued. The overdue lookup is for another port. */
 static struct rdma_cm_id *open_overdue(bool by_variable)
 {
-	struct rdma_cm_id *id = open_id(RDMA_PS_TCP);
+	struct rdma_cm_id *id;
 
 	if (by_variable)
 		setenv("RDMACM_TIMEOUT_MS", "40", 1);
-	else
+	id = open_id(RDMA_PS_TCP);
+	if (!by_variable)
 		assert_ok(set_int_option(id, RDMA_OPTION_ID_TIMEOUT, 40));
 	assert_ok(rdma_resolve_addrinfo(id, SLOW_NAME, "1", NULL));
 	await_queued_event(id->channel);

@@ -82,6 +82,23 @@ START_TEST(rings_grow_for_each_busy_spell_and_shrink_after_it)
 }
 END_TEST
 
+/* One thread sends and then reads, so the ring limits the sender while the reader runs dry. */
+START_TEST(rings_double_while_they_limit_the_traffic)
+{
+	const struct ends ends = open_ends();
+	const size_t burst = (size_t)4 * LARGE_RING;
+
+	for (size_t position = 0; registered <= (size_t)4 * LARGE_RING + MOST_WHEN_SMALL; position += burst) {
+		require(position < 64 * burst, "%zu bytes are registered", (size_t)registered);
+		send_pattern(ends.client, position, burst, burst);
+		expect_pattern(ends.server, position, burst);
+	}
+	pass(ends, burst);
+	await_small_rings();
+	close_ends(ends);
+}
+END_TEST
+
 START_TEST(a_half_closed_stream_gives_its_ring_up)
 {
 	const struct ends ends = open_ends();
@@ -142,6 +159,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, small_messages_need_no_large_ring);
 	tcase_add_loop_test(tests, rings_grow_for_each_busy_spell_and_shrink_after_it, 0,
 			    ARRAY_SIZE(sizes));
+	tcase_add_test(tests, rings_double_while_they_limit_the_traffic);
 	tcase_add_test(tests, a_half_closed_stream_gives_its_ring_up);
 	tcase_add_test(tests, a_stream_that_cannot_grow_still_sends_and_buffers);
 	/* The simulator pins nothing, and its namespace has only one user. */
