@@ -56,9 +56,30 @@ START_TEST(a_slow_connection_stops_polling_until_it_speeds_up)
 }
 END_TEST
 
+/* The first poll never comes much later than an answer, even when answers speed up. */
+START_TEST(the_first_poll_follows_the_shortest_waits)
+{
+	static const int64_t lengths[] = { USUAL / 5, USUAL / 50, USUAL / 2 };
+	struct spin spin = { 0 };
+	int64_t now = 0, pause = 0;
+
+	for (size_t phase = 0; phase < sizeof(lengths) / sizeof(lengths[0]); phase++) {
+		for (int i = 0; i < 1000; i++) {
+			spin_begin(&spin, USUAL, now);
+			pause = spin_first_poll(&spin) - now;
+			now += MAX(pause, lengths[phase]);
+			spin_note_success(&spin, USUAL, now);
+			ck_assert_int_le(pause, i < 20 ? USUAL / 4 : lengths[phase]);
+		}
+		ck_assert_int_ge(pause, MIN(lengths[phase], USUAL / 4) / 2);
+	}
+}
+END_TEST
+
 void add_rsocket_spin_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_busy_connection_polls_through_a_pause);
 	tcase_add_loop_test(tests, no_steady_pace_polls_much_longer_than_usual, 1, 30);
+	tcase_add_test(tests, the_first_poll_follows_the_shortest_waits);
 	tcase_add_test(tests, a_slow_connection_stops_polling_until_it_speeds_up);
 }

@@ -24,6 +24,7 @@ enum {
 struct spin {
 	int64_t began_at; /* the latest wait */
 	int64_t extra;
+	int64_t shortest; /* of the recent waits */
 	unsigned int long_waits; /* in a row */
 	int64_t resumes_until; /* a fast path has begun the wait, which the general path goes on with */
 };
@@ -51,6 +52,32 @@ static inline void spin_spend(struct spin *spin, int64_t usual, int64_t until, i
 {
 	if (until > spin->began_at + usual)
 		spin->extra = MAX(MIN(spin->extra, until - now), 0);
+}
+
+/*
+ * Polls that come sooner than any recent answer only disturb the core's other thread, and the cache
+ * lines that the device is about to write. Returns the time of the first poll that is worth making.
+ */
+static inline int64_t spin_first_poll(const struct spin *spin)
+{
+	return spin->began_at + spin->shortest * 7 / 8;
+}
+
+/* A wait that its first poll ends shortens the next pause, and each longer one lengthens it a little. */
+static inline void spin_note_success(struct spin *spin, int64_t usual, int64_t polled_at)
+{
+	const int64_t longer = MIN(spin->shortest + spin->shortest / 32 + 1, usual / 4);
+
+	spin->shortest = MIN(polled_at - spin->began_at, longer);
+}
+
+static inline void spin_pause(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("yield");
+#endif
 }
 
 static inline void spin_note_wake_up(struct spin *spin, int64_t usual, int64_t now)
