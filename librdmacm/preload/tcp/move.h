@@ -109,6 +109,9 @@ struct move {
 	unsigned int ticks;
 	int64_t next_tick;
 	uint64_t weight_mark;
+	/* While the program polls the CQ, a timer takes the place of CQ events. 0 otherwise. */
+	int64_t unarmed_until;
+	uint64_t weight_at_wake_up;
 
 	/* Not 0 once a send has bypassed the wrappers: the peer must read the ring by then. */
 	int64_t drain_deadline;

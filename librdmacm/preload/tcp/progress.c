@@ -5,12 +5,14 @@
 
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
+#include "preload/tcp/call.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/kernel.h"
 #include "preload/tcp/proof.h"
 #include "preload/tcp/return.h"
 
-#define TICK (NS_PER_S / 4)
+#define TICK	     (NS_PER_S / 4)
+#define UNARMED_TIME (5 * NS_PER_MS)
 
 enum {
 	STALL_TICKS = 2,
@@ -19,6 +21,8 @@ enum {
 	MOST_IGNORED_MOVES = 3,
 	/* A connection that gains more weight than this in IDLE_TICKS is never idle. */
 	MOST_IDLE_WEIGHT = 64 * 1024,
+	/* A program that gains this much between two wake-ups polls the CQ often enough itself. */
+	POLLING_WEIGHT = 16 * LEAST_WEIGHT,
 };
 
 static void take_message(void *context, const struct move_message *message)
@@ -97,7 +101,21 @@ static enum arming wanted_arming(const struct move *move)
 	if (move->phase != ON_RDMA || sock->has_waiters || sock->wakeups ||
 	    !list_is_empty(&sock->registrations) || move->rings.posted < move->rings.written)
 		return ARMED_ALL;
-	return ARMED_SOLICITED;
+	return move->unarmed_until ? ARMED_NOT : ARMED_SOLICITED;
+}
+
+/* Waking for a busy program's messages would only take its lock and its processor. */
+static void note_wake_up(struct move *move)
+{
+	const uint64_t weight = move->sock->weight;
+	const bool is_polled = move->phase == ON_RDMA &&
+			       list_is_empty(&move->sock->registrations) &&
+			       weight - move->weight_at_wake_up >= POLLING_WEIGHT;
+
+	move->weight_at_wake_up = weight;
+	move->unarmed_until = is_polled ? clock_ns_after(UNARMED_TIME) : 0;
+	if (is_polled)
+		move_schedule(move, move->unarmed_until);
 }
 
 /* A peer that has sent by TCP too waits to learn that the ring is read. */
@@ -175,6 +193,8 @@ void move_demand_return(struct move *move, const char *reason, int64_t deadline)
 void move_on_cq_event(struct move *move)
 {
 	move->rings.arming = ARMED_NOT;
+	if (!move->unarmed_until)
+		note_wake_up(move);
 	move_progress(move);
 	if (move->phase == ENDED)
 		move_schedule(move, 0);
@@ -337,6 +357,10 @@ void move_on_timer(struct move *move)
 {
 	if (move->is_connected && move->rings.was_refused)
 		recover_from_refusal(move);
+	if (move->unarmed_until && clock_ns_until(move->unarmed_until))
+		move_schedule(move, move->unarmed_until);
+	else if (move->unarmed_until)
+		note_wake_up(move);
 	move_progress(move);
 	if (move->phase == RETURNING && move->sock->shared.state->return_wanted)
 		move->reset_at = MIN(move->reset_at, clock_ns_after(LONGEST_RETURN));

@@ -147,7 +147,8 @@ int stream_poll_briefly(struct stream *stream, struct ibv_wc *completions, int f
 	now = clock_now_ns();
 	until = spin_begin(&sock->spin, usual, now);
 	end = MIN(until, now + LONGEST_POLLING);
-	for (const int64_t first = MIN(spin_first_poll(&sock->spin), end); now < first; now = clock_now_ns())
+	for (const int64_t first = MIN(spin_first_poll(&sock->spin), end); now < first;
+	     now = clock_now_ns())
 		spin_pause();
 	while (now < end && !sock->is_wanted && !mutex_is_awaited(&sock->lock.mutex)) {
 		const int count = ibv_poll_cq(stream->qp.cq, POLL_BATCH, completions);

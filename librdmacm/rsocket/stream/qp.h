@@ -60,7 +60,8 @@ struct stream_qp {
 	/* These two are open while the stream is busy, if there is memory to spare. */
 	struct region large_receive_ring;
 	struct region large_send_ring;
-	/* After a large ring has doubled, these keep the old one until the device is done with it. */
+	/* After a large ring has doubled, these keep the old one until the device is done with it.
+	 */
 	struct region former_receive_ring;
 	struct region former_send_ring;
 	struct qp_mark last_in_former_send_ring;

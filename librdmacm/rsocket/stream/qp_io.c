@@ -97,7 +97,8 @@ static void take_send_completion(struct stream_qp *qp, const struct ibv_wc *wc)
 		qp->read_completed = mark;
 	if (has_reached(qp, mark, qp->completed))
 		qp->completed = mark;
-	if (qp->former_send_ring.bytes && has_reached(qp, qp->completed, qp->last_in_former_send_ring))
+	if (qp->former_send_ring.bytes &&
+	    has_reached(qp, qp->completed, qp->last_in_former_send_ring))
 		region_close(&qp->former_send_ring);
 }
 

@@ -74,7 +74,8 @@ static uint32_t post_piece(struct stream *stream, struct cursor *cursor,
 	if (stream_qp_grow_send_ring(qp, size))
 		stream_schedule_idle_check(stream);
 	/* A buffer is half of the peer's ring, and that has grown because it limited this end. */
-	if (!region && size > LONGEST_MERGED_SEND && flow_send_room(flow) > qp->large_send_ring.size / 2)
+	if (!region && size > LONGEST_MERGED_SEND &&
+	    flow_send_room(flow) > qp->large_send_ring.size / 2)
 		stream_qp_double_send_ring(qp);
 	size = MIN(size, stream_qp_write_room(qp));
 	if (!size)

@@ -144,7 +144,8 @@ struct stream {
 	uint64_t stalled_at; /* the read position at the last tick that found little progress */
 	uint64_t received_at_check;
 	uint64_t received_at_growth;
-	bool has_run_dry; /* the application has read everything since the ring last limited the peer */
+	bool has_run_dry; /* the application has read everything since the ring last limited the
+			     peer */
 
 	enum cq_arming arming; /* a CQ event is requested, or lies in the channel */
 	bool is_watched;       /* the CM thread waits for the next CQ event */

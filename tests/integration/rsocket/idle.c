@@ -88,7 +88,8 @@ START_TEST(rings_double_while_they_limit_the_traffic)
 	const struct ends ends = open_ends();
 	const size_t burst = (size_t)4 * LARGE_RING;
 
-	for (size_t position = 0; registered <= (size_t)4 * LARGE_RING + MOST_WHEN_SMALL; position += burst) {
+	for (size_t position = 0; registered <= (size_t)4 * LARGE_RING + MOST_WHEN_SMALL;
+	     position += burst) {
 		require(position < 64 * burst, "%zu bytes are registered", (size_t)registered);
 		send_pattern(ends.client, position, burst, burst);
 		expect_pattern(ends.server, position, burst);
