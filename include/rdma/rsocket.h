@@ -348,8 +348,8 @@ int rppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout, cons
  * rsocket_hold_signals() - let signal handlers use the rsockets that they interrupt
  *
  * After this call, a thread blocks signals while it holds one of the library's locks, which costs
- * two system calls each time. Creating, connecting and closing still call malloc() and free(), as
- * does a socket's first long send.
+ * two system calls each time, except under librspreload. Creating, connecting and closing still
+ * call malloc() and free(), as does a socket's first long send.
  *
  * The setting is for the whole process, and cannot be undone. Upstream's library lacks this call.
  *

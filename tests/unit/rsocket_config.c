@@ -77,6 +77,8 @@ static void assert_config(struct config expected)
 	ck_assert_mem_eq(&config.sizes, &expected.sizes,
 			 offsetof(struct sizes, has_own_send_buffer));
 	ck_assert(!config.sizes.has_own_send_buffer && !config.sizes.has_own_receive_buffer);
+	ck_assert_int_eq(config.sizes.has_set_send_default, !access("wmem_default", F_OK));
+	ck_assert_int_eq(config.sizes.has_set_receive_default, !access("mem_default", F_OK));
 	ck_assert_uint_eq(config.polling_ns, expected.polling_ns);
 	ck_assert_str_eq(logged, "");
 }

@@ -40,7 +40,8 @@ void sizes_clamp(struct sizes *sizes)
 	sizes->iomaps = wire_round_iomaps(sizes->iomaps);
 }
 
-static void read_number(const char *directory, const char *name, uint32_t most, uint32_t *number)
+/* Returns false if the number keeps its default. */
+static bool read_number(const char *directory, const char *name, uint32_t most, uint32_t *number)
 {
 	const int ret = settings_read_number(directory, name, most, number);
 
@@ -51,6 +52,7 @@ static void read_number(const char *directory, const char *name, uint32_t most, 
 			directory, name, most);
 	else if (ret && ret != -ENOENT)
 		trace_error(NULL, "%s/%s is ignored: %s", directory, name, trace_result(ret));
+	return !ret;
 }
 
 struct config config_read(const char *directory)
@@ -60,8 +62,10 @@ struct config config_read(const char *directory)
 
 	read_number(directory, "sqsize_default", UINT16_MAX, &config.sizes.send_queue);
 	read_number(directory, "rqsize_default", UINT16_MAX, &config.sizes.receive_queue);
-	read_number(directory, "wmem_default", MAX_BUFFER, &config.sizes.send_buffer);
-	read_number(directory, "mem_default", MAX_BUFFER, &config.sizes.receive_buffer);
+	config.sizes.has_set_send_default =
+		read_number(directory, "wmem_default", MAX_BUFFER, &config.sizes.send_buffer);
+	config.sizes.has_set_receive_default =
+		read_number(directory, "mem_default", MAX_BUFFER, &config.sizes.receive_buffer);
 	read_number(directory, "inline_default", UINT16_MAX, &config.sizes.inline_data);
 	read_number(directory, "iomap_size", UINT16_MAX, &config.sizes.iomaps);
 	read_number(directory, "polling_time", MAX_POLLING_US, &polling_us);

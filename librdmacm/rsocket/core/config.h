@@ -23,6 +23,8 @@ struct sizes {
 	uint32_t iomaps;
 	bool has_own_send_buffer; /* the application has set SO_SNDBUF */
 	bool has_own_receive_buffer;
+	bool has_set_send_default; /* the administrator has set wmem_default */
+	bool has_set_receive_default;
 };
 
 struct config {

@@ -196,13 +196,14 @@ static bool double_ring(struct stream_qp *qp, struct region *ring, struct region
 
 bool stream_qp_double_receive_ring(struct stream_qp *qp)
 {
-	return double_ring(qp, &qp->large_receive_ring, &qp->former_receive_ring,
+	return !qp->sizes.has_set_receive_default &&
+	       double_ring(qp, &qp->large_receive_ring, &qp->former_receive_ring,
 			   IBV_ACCESS_REMOTE_WRITE);
 }
 
 bool stream_qp_double_send_ring(struct stream_qp *qp)
 {
-	if (qp->sizes.has_own_send_buffer ||
+	if (qp->sizes.has_own_send_buffer || qp->sizes.has_set_send_default ||
 	    !double_ring(qp, &qp->large_send_ring, &qp->former_send_ring, 0))
 		return false;
 	qp->last_in_former_send_ring = qp->posted;
