@@ -133,10 +133,21 @@ static void set_long_send(struct summary *summary, bool is_under_way)
 	summary->is_in_long_send = is_under_way;
 }
 
+/* While a signalled request is outstanding, every send would wait in vain for its confirmation. */
+static bool has_caught_up(const struct stream *stream)
+{
+	return !stream->unsent.size &&
+	       stream->qp.completed.requests == stream->qp.signalled.requests;
+}
+
 void stream_begin_send(struct stream *stream)
 {
-	if (stream->flow.peer.is_extended)
-		begin_call(&stream->summary.sends);
+	if (!stream->flow.peer.is_extended)
+		return;
+	begin_call(&stream->summary.sends);
+	/* One late confirmation is no burst, so sends are confirmed again once it has come. */
+	if (stream->summary.is_streaming && has_caught_up(stream))
+		stream_note_drained(stream);
 }
 
 void stream_announce_send(struct stream *stream, size_t size)
@@ -189,13 +200,9 @@ void stream_confirm_shutdown(struct stream *stream, int64_t timeout)
 	await_confirmation(stream, timeout, true);
 }
 
-/* While a signalled request is outstanding, every send would wait in vain for its confirmation. */
 static bool has_paused(const struct stream *stream)
 {
-	const struct stream_qp *qp = &stream->qp;
-
-	return stream->summary.sent_at_tick == qp->writes && !stream->unsent.size &&
-	       qp->completed.requests == qp->signalled.requests;
+	return stream->summary.sent_at_tick == stream->qp.writes && has_caught_up(stream);
 }
 
 bool stream_tick_summary(struct stream *stream, bool has_read)
