@@ -2,6 +2,7 @@ guest_run = find_program('run')
 
 guest_self_test = find_program('self-test')
 foreach name, suite : {
+  'backport': 'host',
   'bad-options': 'host',
   'cache': 'host',
   'count-instructions': 'guest',
