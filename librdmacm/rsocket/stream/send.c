@@ -250,7 +250,7 @@ static ssize_t send_all(struct sending *sending, int flags)
 	if (flags & MSG_OOB)
 		return refuse(stream->id, EOPNOTSUPP, "rsockets have no urgent data");
 	sending->deadline = rsock_deadline(&stream->sock, flags, stream->sock.options.send_timeout);
-	stream_begin_send(stream);
+	stream_begin_send(stream, sending->deadline.timeout);
 	sending->grace = sending->deadline;
 	sending->grace.timeout = MIN(sending->deadline.timeout, LONGEST_WAIT_FOR_ROOM);
 	while (!ret) {

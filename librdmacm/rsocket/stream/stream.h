@@ -83,6 +83,7 @@ struct summary {
 	bool is_due;
 	bool is_awaited;	 /* a call will wait for the completion of the next summary */
 	bool skips_confirmation; /* the peer knows that this end is streaming */
+	bool waited_briefly;	 /* the latest send to await its confirmation could not block */
 	struct qp_mark posted;
 	struct burst sends;
 	struct burst receives;
@@ -361,7 +362,7 @@ static inline bool stream_is_in_burst_of_receives(const struct stream *stream)
 }
 
 /* A send calls the first as it starts, and the second just before its first write. */
-void stream_begin_send(struct stream *stream);
+void stream_begin_send(struct stream *stream, int64_t timeout);
 void stream_announce_send(struct stream *stream, size_t size);
 
 /* Each may release the lock for a round trip. `timeout` is that of the application's call. */

@@ -140,13 +140,17 @@ static bool has_caught_up(const struct stream *stream)
 	       stream->qp.completed.requests == stream->qp.signalled.requests;
 }
 
-void stream_begin_send(struct stream *stream)
+void stream_begin_send(struct stream *stream, int64_t timeout)
 {
+	struct summary *summary = &stream->summary;
+
 	if (!stream->flow.peer.is_extended)
 		return;
-	begin_call(&stream->summary.sends);
-	/* One late confirmation is no burst, so sends are confirmed again once it has come. */
-	if (stream->summary.is_streaming && has_caught_up(stream))
+	begin_call(&summary->sends);
+	if (!summary->is_streaming || stream->unsent.size)
+		return;
+	/* A late confirmation is no burst. It has come by now, or this call can wait for longer. */
+	if (has_caught_up(stream) || (summary->waited_briefly && timeout >= LONGEST_CONFIRMATION))
 		stream_note_drained(stream);
 }
 
@@ -177,6 +181,7 @@ void stream_confirm_send(struct stream *stream, size_t size, int64_t timeout)
 		set_streaming(stream, true);
 		stream_send_control(stream);
 	}
+	summary->waited_briefly = timeout < LONGEST_CONFIRMATION;
 	summary->sends.last_call = clock_now_ns();
 	summary->skips_confirmation = summary->is_streaming;
 }
