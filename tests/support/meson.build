@@ -18,6 +18,11 @@ test_support_needs = [
   rdmacm_dep.partial_dependency(compile_args: true, includes: true),
 ]
 
+# Older releases warn about designated initialisers too.
+if cc.get_id() == 'gcc' and cc.version().version_compare('< 12')
+  test_support_needs += declare_dependency(compile_args: '-Wno-missing-field-initializers')
+endif
+
 # Links no librdmacm: name rdmacm_dep, or another build of the library, beside it.
 test_support_dep = declare_dependency(
   link_with: static_library(

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Lets the tests of the preload library compile with glibc 2.28. */
+/* Lets the tests compile with glibc 2.28. */
 #ifndef TEST_OLD_LIBC_H
 #define TEST_OLD_LIBC_H
 
@@ -10,6 +10,10 @@
 
 #if !__GLIBC_PREREQ(2, 30)
 #define gettid() ((pid_t)syscall(SYS_gettid))
+#endif
+
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
 #endif
 
 /* The preload library defines these at run time. */

@@ -22,7 +22,8 @@ use_oldest_meson() {
 # check_host_tests GLIBC_VERSION: those of the compiled code, and enough on the simulator to use
 # every part of that code.
 check_host_tests() {
-	build "$UNIT" "$FUZZ" "$LIBC_CALLS" tests/integration/cm/cm-tests "${PRELOAD_PROGRAMS[@]}"
+	build "$UNIT" "$FUZZ" "$LIBC_CALLS" "${PRELOAD_PROGRAMS[@]}" \
+		tests/integration/{cm/cm-tests,examples/odd_route.so}
 	check_tests unit fuzz-seeded version examples-host doctor-host sim-cm-ib
 	check_selftest "^ +libc +glibc $1\$"
 	check_libc_calls "$1" build
