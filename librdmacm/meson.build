@@ -3,6 +3,10 @@ rdmacm_includes = [include_directories('.'), public_includes]
 rdmacm_c_args = strict_warnings + ['-fvisibility=hidden', '-fno-common', '-DRDMA_CMA_NO_INLINE']
 # On x86, gcc would clear and copy commands and events with `rep`, which is slow to start.
 rdmacm_c_args += cc.get_supported_arguments('-mstringop-strategy=libcall')
+# Fedora passes this, with which clean-up handlers would make the libraries depend on libgcc_s.
+if '-fexceptions' in get_option('c_args')
+  rdmacm_c_args += '-fno-exceptions'
+endif
 
 # For the libraries that define libc's functions, and for all that they link.
 wrapper_c_args = [
