@@ -95,7 +95,8 @@ static void assert_ignored(const char *reason)
 
 START_TEST(missing_files_give_the_defaults_silently)
 {
-	assert_config((struct config){ { 96, 384, 131072, 131072, 64, 0, false, false }, 10000 });
+	assert_config((struct config){
+		{ 96, 384, 131072, 131072, 64, 0, false, false, false, false }, 10000 });
 	ck_assert_uint_eq(config_read("missing").sizes.receive_queue, 384);
 	ck_assert_str_eq(logged, "");
 }
@@ -110,7 +111,8 @@ START_TEST(each_file_sets_its_own_value)
 	put("inline_default", "105\n");
 	put("iomap_size", "106\n");
 	put("polling_time", "0\n");
-	assert_config((struct config){ { 101, 102, 10300, 10400, 105, 106, false, false }, 0 });
+	assert_config((struct config){
+		{ 101, 102, 10300, 10400, 105, 106, false, false, false, false }, 0 });
 }
 END_TEST
 
@@ -122,7 +124,8 @@ START_TEST(sizes_are_brought_into_range)
 	put("mem_default", "5001");
 	put("inline_default", "4096");
 	put("iomap_size", "300");
-	assert_config((struct config){ { 16, 65534, 4096, 5000, 1024, 256, false, false }, 10000 });
+	assert_config((struct config){
+		{ 16, 65534, 4096, 5000, 1024, 256, false, false, false, false }, 10000 });
 }
 END_TEST
 
