@@ -310,10 +310,11 @@ enum {
 	 */
 	RDMA_OPTION_ID_TIMEOUT = 0x101,
 	/*
-	 * No value: when the peer of this connected, synchronous id disconnects or dies, a
-	 * background thread moves id->qp to the error state, which completes its requests. The
-	 * event stays queued. Any other id is left as it is. rdma_get_send_comp() and
-	 * rdma_get_recv_comp() set this before they sleep.
+	 * int: while this is on, a background thread moves id->qp to the error state when the peer
+	 * of this connected, synchronous id disconnects or dies. That completes the QP's requests,
+	 * and the event stays queued. Any other id is left as it is. Each 1 needs its own 0, and
+	 * meanwhile only rdma_destroy_qp() may destroy the QP. rdma_get_send_comp() and
+	 * rdma_get_recv_comp() turn this on while they sleep.
 	 */
 	RDMA_OPTION_ID_AUTO_FLUSH = 0x102,
 };

@@ -157,6 +157,15 @@ static inline int rdma_inline_post_rdma(struct rdma_cm_id *id, enum ibv_wr_opcod
 	return rdma_inline_post(id, &wr);
 }
 
+/* Upstream's library refuses the option, and the wait works without it. */
+static inline void rdma_inline_auto_flush(struct rdma_cm_id *id, int is_on)
+{
+	const int old_errno = errno;
+
+	rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AUTO_FLUSH, &is_on, sizeof(is_on));
+	errno = old_errno;
+}
+
 static inline int rdma_inline_wait(struct rdma_cm_id *id, struct ibv_cq *cq,
 				   struct ibv_comp_channel *channel, struct ibv_wc *wc)
 {
@@ -187,10 +196,9 @@ static inline int rdma_inline_wait(struct rdma_cm_id *id, struct ibv_cq *cq,
 		if (!armed) {
 			ret = ibv_req_notify_cq(cq, 0);
 		} else {
-			/* Upstream's library refuses the option, and the wait works without it. */
-			rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AUTO_FLUSH, NULL, 0);
-			errno = 0;
+			rdma_inline_auto_flush(id, 1);
 			ret = ibv_get_cq_event(channel, &woken, &woken_context);
+			rdma_inline_auto_flush(id, 0);
 			if (ret == 0)
 				ibv_ack_cq_events(woken, 1);
 		}

@@ -11,8 +11,8 @@ static bool holds_signals;
 
 static void before_fork(void)
 {
-	const int state = cancel_disable();
 	const bool are_held = signals_hold_for_lock();
+	const int state = cancel_disable();
 	const struct fork_guard *guard;
 
 	list_for_each(guard, &guards, node) {

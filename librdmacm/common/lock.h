@@ -88,10 +88,8 @@ static inline void lock_release_briefly(struct lock *lock)
 
 static inline void lock_acquire(struct lock *lock)
 {
-	const int state = cancel_disable();
-
 	lock_acquire_briefly(lock);
-	lock->cancel_state = state;
+	lock->cancel_state = cancel_disable();
 }
 
 bool lock_try(struct lock *lock);

@@ -218,12 +218,13 @@ API int rdma_notify(struct rdma_cm_id *pub, enum ibv_event_type event)
 	return call_leave(id, ucma_notify(id_handle(id), event));
 }
 
-static int send_disconnect(const struct id *id)
+static int send_disconnect(struct id *id)
 {
 	int ret = id_need_device(id);
 
 	if (ret)
 		return ret;
+	id_end_peer_watch(id);
 	ret = qp_stop_for_disconnect(id);
 	return ret ? ret : ucma_disconnect(id_handle(id));
 }

@@ -45,20 +45,32 @@ static int set_option(struct id *id, int level, int name, const void *value, siz
 	return ret;
 }
 
+/* rdma_get_recv_comp() sets the option around each sleep, so only a failure is traced. */
+static int set_auto_flush_and_leave(struct id *id, const void *value, size_t size)
+{
+	int is_on, ret = 0;
+
+	if (!value || size != sizeof(is_on))
+		return call_leave_as("rdma_set_option", id,
+				     refuse(id, EINVAL, "the value is an int"));
+	memcpy(&is_on, value, sizeof(is_on));
+	if (is_on)
+		ret = qp_begin_wait(id);
+	else
+		qp_end_wait(id);
+	if (ret)
+		return call_leave_as("rdma_set_option", id, ret);
+	id_unlock(id);
+	return 0;
+}
+
 API int rdma_set_option(struct rdma_cm_id *pub, int level, int optname, void *optval, size_t optlen)
 {
 	struct id *id = id_of(pub);
 
 	if (!call_enter(id))
 		return -1;
-	/* rdma_get_recv_comp() sets this before each sleep, which would flood the trace. */
-	if (level == RDMA_OPTION_ID && optname == RDMA_OPTION_ID_AUTO_FLUSH) {
-		const int ret = qp_watch_peer(id);
-
-		if (ret)
-			return call_leave(id, ret);
-		id_unlock(id);
-		return 0;
-	}
+	if (level == RDMA_OPTION_ID && optname == RDMA_OPTION_ID_AUTO_FLUSH)
+		return set_auto_flush_and_leave(id, optval, optlen);
 	return call_leave(id, set_option(id, level, optname, optval, optlen));
 }

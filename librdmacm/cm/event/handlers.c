@@ -132,6 +132,8 @@ int handle_event(struct id *id, struct event *event, const struct ucma_abi_event
 	case RDMA_CM_EVENT_REJECTED:
 	case RDMA_CM_EVENT_DISCONNECTED:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
+		if (id->peer_watch)
+			id->peer_watch->note_disconnect(id);
 		if (id->state == ID_FAILED)
 			return EVENT_HIDDEN;
 		if (event->pub.event == RDMA_CM_EVENT_REJECTED)

@@ -160,6 +160,7 @@ struct id;
 
 /* The start of qp/peer_watch.c's state. The watch must end before the id's channel is closed. */
 struct id_watch {
+	void (*note_disconnect)(struct id *id);
 	void (*end)(struct id *id);
 };
 

@@ -20,6 +20,10 @@ struct peer_watch {
 	struct fd_watch channel;
 	struct timer timer;
 	atomic_bool is_ending;
+	atomic_bool has_news; /* the connection may have ended since the last check */
+	/* Under the id's lock. Outside a wait the program may have given id->qp to
+	 * ibv_destroy_qp(). */
+	unsigned int waits;
 };
 
 static void check_soon(struct peer_watch *watch)
@@ -28,9 +32,26 @@ static void check_soon(struct peer_watch *watch)
 		event_loop_set_timer(&watch->timer, clock_ns_after(FLUSH_DELAY));
 }
 
+static struct peer_watch *watch_of(const struct id *id)
+{
+	return container_of(id->peer_watch, struct peer_watch, base);
+}
+
+static void take_news(struct peer_watch *watch)
+{
+	watch->has_news = true;
+	check_soon(watch);
+}
+
 static void on_event(struct fd_watch *channel)
 {
-	check_soon(container_of(channel, struct peer_watch, channel));
+	take_news(container_of(channel, struct peer_watch, channel));
+}
+
+/* Another thread has read the event, so the channel may never have seemed readable. */
+static void note_disconnect(struct id *id)
+{
+	take_news(watch_of(id));
 }
 
 /* The kernel has attributes for RTS only until it has received a disconnect request. */
@@ -50,7 +71,8 @@ static void on_timer(struct timer *timer)
 		check_soon(watch);
 		return;
 	}
-	if (id->pub.qp && id->pub.qp->state != IBV_QPS_ERR && has_lost_peer(id)) {
+	if (watch->waits && atomic_exchange(&watch->has_news, false) && id->pub.qp &&
+	    has_lost_peer(id)) {
 		trace_info(id, "the peer has disconnected, so the QP's requests are flushed");
 		qp_fail(id);
 	}
@@ -59,7 +81,7 @@ static void on_timer(struct timer *timer)
 
 static void end_watch(struct id *id)
 {
-	struct peer_watch *watch = container_of(id->peer_watch, struct peer_watch, base);
+	struct peer_watch *watch = watch_of(id);
 
 	watch->is_ending = true;
 	event_loop_unwatch(&watch->channel);
@@ -79,15 +101,11 @@ static bool needs_watch(const struct id *id)
 	       id->pub.qp && !id_is_datagram(id) && !id->device->is_iwarp;
 }
 
-int qp_watch_peer(struct id *id)
+static int start_watch(struct id *id)
 {
-	struct peer_watch *watch;
-	int ret;
+	struct peer_watch *watch = calloc(1, sizeof(*watch));
+	int ret = watch ? event_loop_join("rdmacm-flush") : -ENOMEM;
 
-	if (id->peer_watch || !needs_watch(id))
-		return 0;
-	watch = calloc(1, sizeof(*watch));
-	ret = watch ? event_loop_join("rdmacm-flush") : -ENOMEM;
 	if (ret) {
 		free(watch);
 		return ret;
@@ -95,12 +113,27 @@ int qp_watch_peer(struct id *id)
 	watch->id = id;
 	watch->channel.ready = on_event;
 	watch->timer.expired = on_timer;
-	watch->base.end = end_watch;
+	watch->base = (struct id_watch){ note_disconnect, end_watch };
 	id->peer_watch = &watch->base;
 	/* Another thread may have read the event already. */
-	check_soon(watch);
+	watch->has_news = true;
 	ret = event_loop_watch(&watch->channel, id->pub.channel->fd, EPOLLIN | EPOLLET);
 	if (ret)
 		end_watch(id);
 	return ret;
+}
+
+int qp_begin_wait(struct id *id)
+{
+	const int ret = !id->peer_watch && needs_watch(id) ? start_watch(id) : 0;
+
+	if (id->peer_watch && !watch_of(id)->waits++ && watch_of(id)->has_news)
+		check_soon(watch_of(id));
+	return ret;
+}
+
+void qp_end_wait(struct id *id)
+{
+	if (id->peer_watch && watch_of(id)->waits)
+		watch_of(id)->waits--;
 }

@@ -57,8 +57,13 @@ int qp_connect(const struct id *id, const struct ucma_abi_conn_param *accepted);
 int qp_fail(const struct id *id);
 int qp_stop_for_disconnect(const struct id *id);
 
-/* peer_watch.c: fails the QP when the peer disconnects. Does nothing to an id that has no need. */
-int qp_watch_peer(struct id *id);
+/*
+ * peer_watch.c: between these two calls, the QP fails when the peer disconnects. They nest, and do
+ * nothing to an id that has no need.
+ */
+
+int qp_begin_wait(struct id *id);
+void qp_end_wait(struct id *id);
 
 /*
  * ece.c: enhanced connection establishment, by which two QPs agree on vendor options in the

@@ -71,13 +71,20 @@ static void block_after_return(ucontext_t *context)
 	}
 }
 
+/* abort() does not return to release the lock. Only a handler with SA_SIGINFO is told the sender.
+ */
+static bool is_from_abort(int flags, int number, const siginfo_t *info)
+{
+	return number == SIGABRT && flags & SA_SIGINFO && info->si_code == SI_TKILL &&
+	       info->si_pid == getpid();
+}
+
 void handler_run_or_defer(handler_function *handler, int flags, int number, siginfo_t *info,
 			  void *context)
 {
 	const int error = errno;
 
-	/* abort() does not return to release the lock. */
-	if (!deferral_depth || number == SIGABRT) {
+	if (!deferral_depth || is_from_abort(flags, number, info)) {
 		handler_run(handler, flags, number, info, context);
 		return;
 	}

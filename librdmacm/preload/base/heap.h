@@ -12,9 +12,9 @@
 
 #include <stddef.h>
 
+#include "common/cleanup.h"
 #include "common/lock.h"
 #include "preload/base/caller.h"
-#include "preload/base/cleanup.h"
 #include "preload/base/deferral.h"
 
 /* These three return NULL with errno set on failure. `alignment` is a power of two. */

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/direct/listener.h"
 
+#include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/fork.h"
 #include "common/macros.h"
 #include "common/sockaddr.h"
-#include "preload/base/cleanup.h"
 #include "preload/base/handlers.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"

@@ -3,7 +3,7 @@
 #ifndef PRELOAD_DIRECT_TRANSPORT_H
 #define PRELOAD_DIRECT_TRANSPORT_H
 
-#include "preload/base/cleanup.h"
+#include "common/cleanup.h"
 #include "preload/direct/socket.h"
 
 struct direct_call {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "preload/direct/wait.h"
 
+#include "common/cleanup.h"
 #include "common/clock.h"
-#include "preload/base/cleanup.h"
 #include "preload/base/real.h"
 #include "preload/base/rsocket_calls.h"
 #include "preload/direct/client.h"

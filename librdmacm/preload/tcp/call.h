@@ -7,7 +7,7 @@
 #ifndef PRELOAD_TCP_CALL_H
 #define PRELOAD_TCP_CALL_H
 
-#include "preload/base/cleanup.h"
+#include "common/cleanup.h"
 #include "preload/tcp/socket.h"
 
 enum {

@@ -105,10 +105,11 @@ static int expand_shadows(const struct waiting *waiting, int count)
  */
 static int translate(const struct waiting *waiting, int count)
 {
-	const int state = cancel_disable();
 	int kept = 0;
+	int state;
 
 	signals_hold();
+	state = cancel_disable();
 	for (int i = 0; i < count; i++) {
 		struct epoll_event event = waiting->events[i];
 
@@ -117,8 +118,8 @@ static int translate(const struct waiting *waiting, int count)
 			waiting->events[kept++] = event;
 	}
 	kept = expand_shadows(waiting, kept);
-	signals_release();
 	cancel_restore(state);
+	signals_release();
 	return kept;
 }
 

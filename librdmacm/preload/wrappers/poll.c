@@ -4,10 +4,10 @@
 
 #include <sys/param.h>
 
+#include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/selection.h"
 #include "preload/base/caller.h"
-#include "preload/base/cleanup.h"
 #include "preload/base/handlers.h"
 #include "preload/base/heap.h"
 #include "preload/base/real.h"

@@ -276,11 +276,12 @@ static void put_set(void *set)
 
 static int await_and_put(struct waiting *waiting, int timeout_ms)
 {
+	struct cleanup cleanup;
 	int ret;
 
-	pthread_cleanup_push(put_set, waiting->set);
+	cleanup_push(&cleanup, put_set, waiting->set);
 	ret = await_events(waiting, timeout_ms);
-	pthread_cleanup_pop(1);
+	cleanup_run(&cleanup);
 	return ret;
 }
 

@@ -300,11 +300,12 @@ static bool has_few_entries(const struct pollfd *fds, nfds_t count)
 
 static int await_and_finish(struct polling *polling, bool few)
 {
+	struct cleanup cleanup;
 	int ret;
 
-	pthread_cleanup_push(finish, polling);
+	cleanup_push(&cleanup, finish, polling);
 	ret = await_any(polling, few);
-	pthread_cleanup_pop(1);
+	cleanup_run(&cleanup);
 	return ret;
 }
 

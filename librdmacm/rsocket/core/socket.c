@@ -214,10 +214,20 @@ static int64_t end_of_sleep(const struct deadline *deadline)
 	return deadline->at == NEVER && deadline->has_result ? NEVER - 1 : deadline->at;
 }
 
+static void leave_unlocked(void *argument)
+{
+	struct rsock *sock = argument;
+
+	entry_put(&sock->entry);
+	wait_release_signals();
+}
+
 static int spin(struct rsock *sock, bool holds_signals, int64_t now)
 {
 	bool is_interrupted = false;
+	struct cleanup cleanup;
 
+	cleanup_push(&cleanup, leave_unlocked, sock);
 	rsock_unlock(sock);
 	for (int yields = 0; sock->is_wanted && yields < MOST_YIELDS; yields++)
 		sched_yield();
@@ -226,6 +236,7 @@ static int spin(struct rsock *sock, bool holds_signals, int64_t now)
 		is_interrupted = wait_take_signals(now - LONGEST_HOLD);
 	}
 	rsock_lock(sock);
+	cleanup_dismiss(&cleanup);
 	if (!sock->closed)
 		sock->ops->progress(sock);
 	return is_interrupted ? -EINTR : 0;
@@ -309,15 +320,16 @@ static int await_wakeup(sem_t *wakeup, int64_t deadline)
 int rsock_sleep(struct rsock *sock, int64_t deadline)
 {
 	struct sleeper sleeper = { .sock = sock };
+	struct cleanup cleanup;
 	int ret;
 
 	rsock_notify(sock);
 	sem_init(&sleeper.wakeup, 0, 0);
 	list_prepend(&sock->sleepers, &sleeper.node);
+	cleanup_push(&cleanup, wake_up_on_cancel, &sleeper);
 	lock_release(&sock->lock);
-	pthread_cleanup_push(wake_up_on_cancel, &sleeper);
 	ret = await_wakeup(&sleeper.wakeup, deadline);
-	pthread_cleanup_pop(0);
 	wake_up(&sleeper);
+	cleanup_dismiss(&cleanup);
 	return ret;
 }

@@ -10,6 +10,7 @@
 #include <rdma/rdma_cma.h>
 #include <semaphore.h>
 
+#include "common/cleanup.h"
 #include "common/cursor.h"
 #include "common/event_loop.h"
 #include "common/macros.h"
@@ -252,7 +253,8 @@ struct deadline rsock_deadline(const struct rsock *sock, int flags, int64_t time
 /*
  * Releases the lock until the socket may have changed, and polls for completions. Fails with
  * -EAGAIN once the deadline has passed, -EINTR, or -EBADF if the socket was closed meanwhile. A
- * thread that is cancelled here leaves the socket as rsock_leave() does.
+ * thread that is cancelled here, or jumps out of a handler, leaves the socket as rsock_leave()
+ * does.
  */
 int rsock_await(struct rsock *sock, struct deadline *deadline);
 

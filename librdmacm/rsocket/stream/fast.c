@@ -10,7 +10,7 @@ enum {
 	/* A longer send spends its time on copying. */
 	LONGEST_FAST_SEND = 4096,
 	/* While sends are being merged, they poll for credits once in this many bytes. */
-	BYTES_PER_POLL = 2048,
+	BYTES_PER_POLL = 8192,
 };
 
 /* One credit and some queue entries stay unused, so that the stream stays writable. */

@@ -188,10 +188,10 @@ static bool double_ring(struct stream_qp *qp, struct region *ring, struct region
 			unsigned int access)
 {
 	if (!ring->bytes || ring->size > LARGEST_GROWN_RING / 2 || former->bytes ||
-	    qp->growth_was_denied)
+	    qp->doubling_was_denied)
 		return false;
-	qp->growth_was_denied = !region_double(ring, former, access);
-	return !qp->growth_was_denied;
+	qp->doubling_was_denied = !region_double(ring, former, access);
+	return !qp->doubling_was_denied;
 }
 
 bool stream_qp_double_receive_ring(struct stream_qp *qp)

@@ -65,7 +65,9 @@ struct stream_qp {
 	struct region former_receive_ring;
 	struct region former_send_ring;
 	struct qp_mark last_in_former_send_ring;
-	bool growth_was_denied; /* until the next idle check */
+	/* These two hold until the next idle check. */
+	bool growth_was_denied;
+	bool doubling_was_denied;
 	uint32_t sent_at_check; /* posted.bytes */
 
 	struct qp_mark posted;

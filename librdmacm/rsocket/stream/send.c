@@ -202,13 +202,16 @@ bool stream_can_merge(const struct stream *stream, size_t size)
 	       total <= stream->qp.sizes.send_buffer && total <= flow_send_window(&stream->flow);
 }
 
-/* The peer is slower than this end, and takes one long message in as fast as a short one. */
+/* The peer or the device is slower than this end, and takes one long message in as fast as a short
+ * one. */
 static bool merge(struct sending *sending)
 {
 	struct stream *stream = sending->stream;
 	const bool is_first = !stream->unsent.size;
+	const bool is_backed_up =
+		!flow_has_credit(&stream->flow) || !stream_qp_write_room(&stream->qp);
 
-	if (is_first ? flow_has_credit(&stream->flow) : !stream->is_merging)
+	if (is_first ? !is_backed_up : !stream->is_merging)
 		return false;
 	if (sending->done || !queue_room(sending) || !stream_is_in_burst_of_sends(stream) ||
 	    !stream_can_merge(stream, sending->cursor->left))

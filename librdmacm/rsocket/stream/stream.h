@@ -133,7 +133,7 @@ struct stream {
 	struct byte_queue overflow; /* unread bytes that come before the ring's */
 	struct byte_queue unsent;
 	uint32_t queued_in_burst; /* bytes that have gone through `unsent` */
-	bool is_merging;	  /* `unsent` has only short sends that found no credit */
+	bool is_merging;	  /* `unsent` has only short sends that found the queue backed up */
 	struct summary summary;
 	struct qp_mark awaited; /* the last data, summary or close message */
 
@@ -398,7 +398,7 @@ ssize_t stream_write_at(struct stream *stream, struct transfer *transfer, uint64
 
 void stream_post_unsent(struct stream *stream);
 
-/* Whether a send of this size may join those in `unsent`, to go as one write with the next credit.
+/* Whether a send of this size may join those in `unsent`, to go as one write once there is room.
  */
 bool stream_can_merge(const struct stream *stream, size_t size);
 

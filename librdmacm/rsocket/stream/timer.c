@@ -87,7 +87,7 @@ static void check_for_idleness(struct stream *stream)
 
 	stream->idle_check_at = 0;
 	stream_progress(stream);
-	stream->qp.growth_was_denied = false;
+	stream->qp.growth_was_denied = stream->qp.doubling_was_denied = false;
 	has_large_ring = stream_qp_shrink_send_ring(&stream->qp);
 	has_large_ring |= stream_shrink_receive_ring(stream);
 	stream_send_control(stream);

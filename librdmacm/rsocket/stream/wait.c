@@ -145,15 +145,16 @@ static int block(struct ibv_comp_channel *channel, int64_t deadline)
 static int sleep_on_channel(struct stream *stream, int64_t deadline)
 {
 	struct ibv_comp_channel *channel = stream->qp.channel;
+	struct cleanup cleanup;
 	int ret;
 
 	set_blocking(stream, deadline == NEVER);
 	stream->has_reader = true;
+	cleanup_push(&cleanup, stop_reading_on_cancel, stream);
 	rsock_unlock(&stream->sock);
-	pthread_cleanup_push(stop_reading_on_cancel, stream);
 	ret = block(channel, deadline);
-	pthread_cleanup_pop(0);
 	stop_reading(stream);
+	cleanup_dismiss(&cleanup);
 
 	/* A watcher leaves the CQ event to the reader, and gets no second edge for it. */
 	if (ret == -EAGAIN || ret == -EINTR)

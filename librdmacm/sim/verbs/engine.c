@@ -500,3 +500,10 @@ static void forget_in_child(void)
 static struct lock fork_lock;
 
 FORK_GUARD(.lock = &fork_lock, .in_child = forget_in_child)
+
+/* Under librspreload a signal handler may use the verbs, also while it interrupts a wait for an
+ * event. */
+__attribute__((constructor)) static void defer_handlers_under_preload(void)
+{
+	locks_hold_signals = preload_is_loaded();
+}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Peers that are killed or stopped, and ports that go down. */
+#include <fcntl.h>
 #include <rdma/rdma_verbs.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -166,6 +167,26 @@ START_TEST(a_wait_for_a_completion_ends_when_the_peer_is_killed)
 }
 END_TEST
 
+/* By then the program may have given the QP to ibv_destroy_qp(). */
+START_TEST(a_qp_is_left_alone_once_the_wait_for_a_completion_has_ended)
+{
+	const struct peer peer = start_peer();
+	struct rdma_cm_id *id = connect_until_deadline(&peer);
+	struct ibv_wc wc;
+
+	finish_connecting(id, &peer);
+	assert_ok(fcntl(id->recv_cq_channel->fd, F_SETFL, O_NONBLOCK));
+	assert_fails(rdma_get_recv_comp(id, &wc), EAGAIN);
+	kill_peer(&peer);
+	await_queued_event(id->channel);
+	usleep(3 * SHORT_MS * 1000);
+	if (fabric_has(FABRIC_IB_CM))
+		ck_assert_int_eq(query_qp(id->qp).qp_state, IBV_QPS_RTS);
+	destroy_id(id);
+	await_single_thread();
+}
+END_TEST
+
 START_TEST(a_stopped_peer_costs_only_the_deadline_and_can_go_on)
 {
 	const struct peer peer = start_peer();
@@ -271,6 +292,7 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_peer_that_is_killed_during_set_up_refuses, 0, 2);
 	tcase_add_test(tests, a_connected_peer_that_is_killed_disconnects);
 	tcase_add_loop_test(tests, a_wait_for_a_completion_ends_when_the_peer_is_killed, 0, 2);
+	tcase_add_test(tests, a_qp_is_left_alone_once_the_wait_for_a_completion_has_ended);
 	tcase_add_test(tests, a_stopped_peer_costs_only_the_deadline_and_can_go_on);
 	tcase_add_test(tests, ids_outlast_a_port_that_goes_down);
 }

@@ -253,6 +253,7 @@ START_TEST(a_handler_jumps_out_of_a_blocked_read)
 {
 	open_shared();
 	ck_assert(jumps_out_of_read());
+	ck_assert(jumps_out_of_read());
 	assert_talk_by_rdma(shared.client, shared.server);
 	assert_ok(close(shared.server));
 	expect_end(shared.client);
@@ -411,6 +412,7 @@ static void add_common_tests(TCase *tests)
 	tcase_add_test(tests, a_signal_interrupts_a_call_that_is_still_polling);
 	tcase_add_test(tests, a_restarting_or_earlier_signal_does_not_interrupt_a_polling_call);
 	tcase_add_test(tests, a_handler_ends_a_blocked_read);
+	tcase_add_test(tests, a_handler_jumps_out_of_a_blocked_read);
 	tcase_add_test(tests, a_handler_closes_the_socket_that_is_being_read);
 	tcase_add_test(tests, writing_after_shutdown_raises_sigpipe);
 	tcase_add_test(tests, writing_to_a_closed_peer_raises_sigpipe);
@@ -426,7 +428,7 @@ static void add_moved_tests(TCase *tests)
 {
 	use_moved_connections(tests);
 	add_common_tests(tests);
-	tcase_add_test(tests, a_handler_jumps_out_of_a_blocked_read);
+
 	tcase_add_test(tests, a_connection_moves_after_a_jump_out_of_a_handler);
 	tcase_add_test(tests, the_program_sees_its_own_handlers);
 }

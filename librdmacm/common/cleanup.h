@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Clean-up for a wrapper that may never return. Unlike pthread_cleanup_push(), these older calls of
- * libc also run the function when a signal handler leaves the wrapper by longjmp().
+ * Clean-up for a call that may never return. Unlike pthread_cleanup_push(), these older calls of
+ * glibc also run the function when a signal handler leaves the call by longjmp(). musl's do not.
  */
-#ifndef PRELOAD_BASE_CLEANUP_H
-#define PRELOAD_BASE_CLEANUP_H
+#ifndef COMMON_CLEANUP_H
+#define COMMON_CLEANUP_H
 
 #include <pthread.h>
 
+#ifdef __GLIBC__
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routine)(void *),
 			   void *argument);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
@@ -15,6 +16,11 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
 struct cleanup {
 	struct _pthread_cleanup_buffer buffer;
 };
+#else
+struct cleanup {
+	struct __ptcb buffer;
+};
+#endif
 
 static inline void cleanup_push(struct cleanup *cleanup, void (*function)(void *), void *argument)
 {
