@@ -61,7 +61,7 @@ static inline void spin_spend(struct spin *spin, int64_t usual, int64_t until, i
  */
 static inline int64_t spin_first_poll(const struct spin *spin)
 {
-	return spin->began_at + spin->shortest * 7 / 8;
+	return spin->began_at + spin->shortest * 3 / 4;
 }
 
 /* A wait that its first poll ends shortens the next pause, and each longer one lengthens it a

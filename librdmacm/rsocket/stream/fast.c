@@ -44,6 +44,7 @@ static void plan_receives(struct stream *stream)
 
 	stream->fast.receives =
 		!flow_unread(flow) && stream_is_in_burst_of_receives(stream) &&
+				!stream->stalls.began_at &&
 				flow->buffers[0].end - flow->consumed <= WIRE_MAX_VALUE
 			? (uint32_t)MAX(credits, 0)
 			: 0;

@@ -33,7 +33,7 @@ static size_t copy_out(struct stream *stream, struct transfer *transfer)
 		byte_queue_drop(&stream->overflow, queued);
 	flow_consume(&stream->flow, size - queued);
 	stream->is_attended = true;
-	stream->has_run_dry |= !stream_unread(stream);
+	stream_note_ring_read(stream);
 	stream_note_receive(stream);
 	stream_send_control(stream);
 	return size;

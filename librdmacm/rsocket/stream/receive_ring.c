@@ -8,8 +8,11 @@
 #include <sys/param.h>
 
 enum {
-	/* A large ring doubles once it has limited the peer for this many times its size. */
-	FILLS_BEFORE_DOUBLING = 16
+	/* A large ring doubles after this many stalls within twice as many fills. */
+	STALLS_BEFORE_DOUBLING = 8,
+	/* A stall counts from a nanosecond for this many bytes: a quarter of a fill at 100 Gbit/s.
+	 */
+	RING_BYTES_PER_STALL_NS = 48,
 };
 
 /* A ring that the application has sized, or that upstream's library writes to, never shrinks. */
@@ -49,30 +52,39 @@ static bool offers_large_ring(const struct stream *stream)
 	return stream->flow.ring.bytes == stream->qp.large_receive_ring.bytes;
 }
 
-/* A larger ring helps only if the application waits for data too. */
-static void double_large_ring(struct stream *stream)
+void stream_note_ring_read(struct stream *stream)
 {
-	struct flow *flow = &stream->flow;
-	const uint64_t received = flow->received - stream->received_at_growth;
-	const bool has_run_dry = stream->has_run_dry;
+	const struct flow *flow = &stream->flow;
 
-	stream->has_run_dry = false;
-	if (!has_run_dry || keeps_large_ring(stream) ||
-	    received < FILLS_BEFORE_DOUBLING * stream->qp.large_receive_ring.size)
+	if ((flow->consumed == flow->buffers[0].end || flow->consumed == flow->buffers[1].end) &&
+	    !stream_unread(stream) && offers_large_ring(stream) && !keeps_large_ring(stream))
+		stream->stalls.began_at = clock_now_ns();
+}
+
+void stream_end_stall(struct stream *stream)
+{
+	struct ring_stalls *stalls = &stream->stalls;
+	struct flow *flow = &stream->flow;
+	const uint64_t span =
+		2 * STALLS_BEFORE_DOUBLING * (uint64_t)stream->qp.large_receive_ring.size;
+
+	if (flow->received - stalls->counted_from > span)
+		*stalls = (struct ring_stalls){ stalls->began_at, flow->received, 0 };
+	stalls->count += clock_now_ns() - stalls->began_at >=
+			 (int64_t)(stream->qp.large_receive_ring.size / RING_BYTES_PER_STALL_NS);
+	stalls->began_at = 0;
+	if (stalls->count < STALLS_BEFORE_DOUBLING)
 		return;
-	stream->received_at_growth = flow->received;
-	if (stream_qp_double_receive_ring(&stream->qp))
+	*stalls = (struct ring_stalls){ .counted_from = flow->received };
+	if (offers_large_ring(stream) && stream_qp_double_receive_ring(&stream->qp))
 		flow->ring = stream_qp_receive_ring(&stream->qp, true);
 }
 
 static void grow(struct stream *stream)
 {
 	stream->flow.limits_peer = false;
-	if (offers_large_ring(stream)) {
-		double_large_ring(stream);
+	if (offers_large_ring(stream))
 		return;
-	}
-	stream->received_at_growth = stream->flow.received;
 	if (stream_qp_grow_receive_ring(&stream->qp))
 		stream->flow.ring = stream_qp_receive_ring(&stream->qp, true);
 	if (!keeps_large_ring(stream) || !offers_large_ring(stream))

@@ -10,6 +10,9 @@
 enum {
 	LONGEST_MERGED_SEND = 1024,
 	MOST_MERGED = 32 * 1024,
+	/* After so many merges in a burst, waking the CM thread for each costs more than they save.
+	 */
+	MERGES_WITH_EVENTS = 16,
 };
 
 /* The state of one send, or of one riowrite() if `is_iomap` is set. */
@@ -179,7 +182,7 @@ static uint32_t enqueue(struct sending *sending, uint32_t most)
 		return 0;
 	stream->unconfirmed = true;
 	count_done(sending, size);
-	if (stream->unsent.size == size)
+	if (stream->unsent.size == size && !stream->merge_check_at)
 		stream_watch_in_background(stream);
 	return size;
 }
@@ -217,6 +220,8 @@ static bool merge(struct sending *sending)
 	    !stream_can_merge(stream, sending->cursor->left))
 		return false;
 	stream->is_merging = true;
+	if (is_first && ++stream->merges > MERGES_WITH_EVENTS)
+		stream_schedule_merge_check(stream);
 	if (enqueue(sending, LONGEST_MERGED_SEND))
 		return true;
 	stream->is_merging = !is_first;

@@ -241,6 +241,8 @@ void stream_handle_completions(struct stream *stream, uint64_t arrived)
 		!stream_qp_is_confirmed(&stream->qp, stream->awaited) || stream->unsent.size;
 	stream->unconfirmed_iomap &= stream->unconfirmed;
 	rsock_mark_changed(&stream->sock, stream_count_arrivals(stream) == arrived ? 0 : READABLE);
+	if (stream->stalls.began_at && stream_count_arrivals(stream) != arrived)
+		stream_end_stall(stream);
 	reset_on_failure(stream);
 }
 

@@ -98,6 +98,14 @@ struct fast_plan {
 	struct ibv_send_wr write;
 };
 
+/* Waits for data that began just where a buffer ended, and so probably where the peer had to stop.
+ */
+struct ring_stalls {
+	int64_t began_at;      /* or 0 */
+	uint64_t counted_from; /* a position in the stream */
+	unsigned int count;
+};
+
 struct iomaps {
 	struct list mappings; /* by index in the peer's table */
 	uint32_t unannounced;
@@ -134,19 +142,20 @@ struct stream {
 	struct byte_queue unsent;
 	uint32_t queued_in_burst; /* bytes that have gone through `unsent` */
 	bool is_merging;	  /* `unsent` has only short sends that found the queue backed up */
+	uint32_t merges;	  /* how often that has begun in this burst */
 	struct summary summary;
 	struct qp_mark awaited; /* the last data, summary or close message */
 
 	/* A time of 0 means that the timer is stopped. */
 	int64_t tick_at;
 	int64_t idle_check_at;
+	int64_t merge_check_at;
 	int64_t probe_at; /* the next keepalive or first-message time-out */
 	uint64_t read_at_tick;
 	uint64_t stalled_at; /* the read position at the last tick that found little progress */
 	uint64_t received_at_check;
-	uint64_t received_at_growth;
-	bool has_run_dry; /* the application has read everything since the ring last limited the
-			     peer */
+	struct ring_stalls stalls;
+	uint32_t merges_at_check;
 
 	enum cq_arming arming; /* a CQ event is requested, or lies in the channel */
 	bool is_watched;       /* the CM thread waits for the next CQ event */
@@ -310,12 +319,13 @@ void stream_stop_listening(struct stream *listener, int64_t deadline);
 /* Turns a listener back into an idle socket. Releases the lock meanwhile. */
 void stream_dissolve_listener(struct stream *listener);
 
-/* timer.c. The last two do nothing if their timer is running. */
+/* timer.c. The last three do nothing if their timer is running. */
 
 void stream_on_timer(struct rsock *sock);
 void stream_set_timer(struct stream *stream);
 void stream_schedule_tick(struct stream *stream);
 void stream_schedule_idle_check(struct stream *stream);
+void stream_schedule_merge_check(struct stream *stream);
 
 /* receive_ring.c: room for incoming bytes. */
 
@@ -329,6 +339,10 @@ bool stream_is_full(const struct stream *stream);
 
 /* Grows the ring, or moves its bytes to the overflow queue, if the peer is short of room. */
 void stream_make_room(struct stream *stream);
+
+/* Call after a read, and after new data has come. Together they double a ring that is too small. */
+void stream_note_ring_read(struct stream *stream);
+void stream_end_stall(struct stream *stream);
 
 /* Stops early if memory is short. */
 void stream_empty_ring(struct stream *stream);

@@ -58,7 +58,7 @@ static void end_burst(struct stream *stream)
 {
 	set_streaming(stream, false);
 	stream->summary.sends.calls = 0;
-	stream->queued_in_burst = 0;
+	stream->queued_in_burst = stream->merges = 0;
 }
 
 void stream_note_drained(struct stream *stream)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * A connected stream's timers, which share the socket's one: the tick while it is active, the idle
- * check while it has a large ring, and the probe for keepalives. An idle stream has only the last.
+ * check while it has a large ring, the merge check while it is flooded with short sends, and the
+ * probe for keepalives. An idle stream has only the last.
  */
 #include "rsocket/stream/stream.h"
 
@@ -17,7 +18,8 @@
  */
 #define FIRST_MESSAGE_TIMEOUT NS_PER_S
 
-#define IDLE_CHECK_INTERVAL (NS_PER_S / 2)
+#define IDLE_CHECK_INTERVAL  (NS_PER_S / 2)
+#define MERGE_CHECK_INTERVAL (250 * NS_PER_US)
 
 static int64_t or_never(int64_t time)
 {
@@ -27,8 +29,9 @@ static int64_t or_never(int64_t time)
 static void schedule(struct stream *stream)
 {
 	const int64_t first = MIN(or_never(stream->tick_at), or_never(stream->idle_check_at));
+	const int64_t second = MIN(or_never(stream->merge_check_at), or_never(stream->probe_at));
 
-	cm_thread_set_timer(&stream->sock, MIN(first, or_never(stream->probe_at)));
+	cm_thread_set_timer(&stream->sock, MIN(first, second));
 }
 
 /* Times fall on multiples of the tick, so that one wake-up serves many streams. */
@@ -48,6 +51,14 @@ void stream_schedule_tick(struct stream *stream)
 void stream_schedule_idle_check(struct stream *stream)
 {
 	start(stream, &stream->idle_check_at, IDLE_CHECK_INTERVAL);
+}
+
+void stream_schedule_merge_check(struct stream *stream)
+{
+	if (stream->merge_check_at)
+		return;
+	stream->merge_check_at = clock_ns_after(MERGE_CHECK_INTERVAL);
+	schedule(stream);
 }
 
 void stream_set_timer(struct stream *stream)
@@ -77,7 +88,22 @@ static void tick(struct stream *stream)
 		stream_schedule_tick(stream);
 	stream_send_control(stream);
 	/* In a burst the application polls the CQ itself, and its events would only cost time. */
-	if (!is_busy || !stream->tick_at || stream->unsent.size || stream->close_due)
+	if (!is_busy || !stream->tick_at || (stream->unsent.size && !stream->merge_check_at) ||
+	    stream->close_due)
+		stream_watch_in_background(stream);
+}
+
+/* The application posts the merged sends itself for as long as it goes on sending. */
+static void check_merged_sends(struct stream *stream)
+{
+	const bool goes_on = stream->merges != stream->merges_at_check;
+
+	stream->merge_check_at = 0;
+	stream->merges_at_check = stream->merges;
+	stream_progress(stream);
+	if (goes_on)
+		stream_schedule_merge_check(stream);
+	else if (stream->unsent.size)
 		stream_watch_in_background(stream);
 }
 
@@ -115,6 +141,8 @@ void stream_on_timer(struct rsock *sock)
 
 	if (or_never(stream->tick_at) <= now)
 		tick(stream);
+	if (or_never(stream->merge_check_at) <= now)
+		check_merged_sends(stream);
 	if (or_never(stream->idle_check_at) <= now)
 		check_for_idleness(stream);
 	if (or_never(stream->probe_at) <= now)

@@ -102,7 +102,7 @@ void stream_on_background_wake(struct rsock *sock)
 	if (!can_read_channel(stream))
 		return;
 	handle_read(stream, comp_channel_take_event(stream->qp.channel));
-	if (stream->is_attended && !stream->unsent.size) {
+	if (stream->is_attended && (!stream->unsent.size || stream->merge_check_at)) {
 		stream->event_was_left = false;
 		stream_schedule_tick(stream);
 	} else {

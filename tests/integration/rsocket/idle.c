@@ -82,19 +82,23 @@ START_TEST(rings_grow_for_each_busy_spell_and_shrink_after_it)
 }
 END_TEST
 
-/* One thread sends and then reads, so the ring limits the sender while the reader runs dry. */
+static void delay(void)
+{
+	usleep(200);
+}
+
+/* Slow polls stand for a long round trip. */
 START_TEST(rings_double_while_they_limit_the_traffic)
 {
 	const struct ends ends = open_ends();
-	const size_t burst = (size_t)4 * LARGE_RING;
 
-	for (size_t position = 0; registered <= (size_t)4 * LARGE_RING + MOST_WHEN_SMALL;
-	     position += burst) {
-		require(position < 64 * burst, "%zu bytes are registered", (size_t)registered);
-		send_pattern(ends.client, position, burst, burst);
-		expect_pattern(ends.server, position, burst);
+	run_at_each_poll(delay);
+	for (int passes = 0; registered <= (size_t)2 * LARGE_RING + MOST_WHEN_SMALL; passes++) {
+		require(passes < 8, "%zu bytes are registered", (size_t)registered);
+		pass(ends, (size_t)32 * LARGE_RING);
 	}
-	pass(ends, burst);
+	run_at_each_poll(NULL);
+	pass(ends, (size_t)8 * LARGE_RING);
 	await_small_rings();
 	close_ends(ends);
 }
