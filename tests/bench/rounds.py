@@ -27,7 +27,7 @@ turn() {{
     [ $status = 0 ] || [ $status = {STATUS_UNSUPPORTED} ]
 }}
 preloaded() {{
-    LD_PRELOAD="{STAGE}/{PRELOAD}${{LD_PRELOAD:+ $LD_PRELOAD}}" "$@"
+    env LD_PRELOAD="{STAGE}/{PRELOAD}${{LD_PRELOAD:+ $LD_PRELOAD}}" "$@"
 }}"""
 
 
@@ -69,11 +69,11 @@ def script(turns: list[Turn], libraries: dict[str, Path], programs: Path, quick:
         commands.append(["fabric", "peer", "true"])  # sets up the remote host
     for run, library in turns:
         environment = [f"LD_LIBRARY_PATH={STAGE}/{library}", *run.environment]
-        turn = ["turn", "preloaded"] if run.is_preloaded and library == OURS else ["turn"]
+        start = "preloaded" if run.is_preloaded and library == OURS else "env"
         counter = [str(SCRIPTS / "callgrind.py")] if run.clock == Clock.CALLGRIND else []
         arguments = [run.measure, "--quick"] if quick else [run.measure]
         commands.append(
-            [*turn, "env", *environment, *counter, f"{STAGE}/{run.program}", *arguments])
+            ["turn", start, *environment, *counter, f"{STAGE}/{run.program}", *arguments])
     return "\n".join([PROLOGUE, *map(shlex.join, commands)])
 
 
