@@ -94,7 +94,7 @@ ninja -C build-rpm -v %{?_smp_mflags}
 %install
 DESTDIR=%{buildroot} meson install -C build-rpm --no-rebuild
 # The link and librdmacm.pc of rdma-core-devel lead to this library as well.
-rm %{buildroot}%{_libdir}/librdmacm.a %{buildroot}%{_libdir}/librdmacm.so
+rm -f %{buildroot}%{_libdir}/librdmacm.a %{buildroot}%{_libdir}/librdmacm.so
 rm %{buildroot}%{_libdir}/pkgconfig/librdmacm.pc
 rm -rf %{buildroot}%{_datadir}/doc/%{name}
 %if %{with man}

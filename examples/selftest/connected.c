@@ -249,17 +249,15 @@ static void require_ece(struct side *side)
 static void verify_offer(struct side *side, uint64_t offer)
 {
 	struct ibv_ece ece;
-	uint64_t received;
 
 	attempt_step("receive the ECE options");
 	attempt_check(rdma_get_remote_ece(side->id, &ece));
-	received = (uint64_t)ece.vendor_id << 32 | ece.options;
-	if (received != offer)
-		fail_with("vendor %#x and options %#x came, but %#x and %#x were offered",
-			  ece.vendor_id, ece.options, (uint32_t)(offer >> 32), (uint32_t)offer);
+	if (ece.vendor_id != offer >> 32)
+		fail_with("ECE options of vendor %#x came, but those of %#x were offered",
+			  ece.vendor_id, (uint32_t)(offer >> 32));
 }
 
-/* What the options mean is the vendor's business, so only their delivery can be verified. */
+/* A device may change a QP's options in each transition, so only the vendor is compared. */
 void check_ece(struct side *side)
 {
 	uint64_t own, other;

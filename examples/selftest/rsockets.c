@@ -2,6 +2,9 @@
 /* The checks of rsockets. */
 #include <errno.h>
 #include <rdma/rsocket.h>
+#include <stdatomic.h>
+#include <string.h>
+
 #include <unistd.h>
 
 #include "../address.h"
@@ -9,10 +12,20 @@
 
 /* More than a stream's rings hold, so that flow control takes part. */
 #define STREAM_SIZE (512 * 1024 + 3)
-/* Datagrams go by UDP until the sockets have resolved their routes, and only then by RDMA. */
+
 #define DATAGRAM_ROUNDS 16
 #define ROUND_PAUSE_US	10000
 #define DATAGRAM_SIZE	128
+
+/* Datagrams go by UDP until the socket has a route, and only the trace tells when that is. */
+enum route {
+	ROUTE_PENDING,
+	ROUTE_READY,
+	ROUTE_FAILED
+};
+
+static _Atomic enum route route;
+static char route_failure[FACT_SIZE];
 
 static void await_rsocket(struct side *side, int fd)
 {
@@ -139,21 +152,50 @@ static void receive_datagram(struct side *side, int fd, size_t size)
 		side->other = from;
 }
 
+static void echo_datagram(struct side *side, int fd, size_t size)
+{
+	if (!side->is_listener) {
+		usleep(ROUND_PAUSE_US);
+		send_datagram(side, fd, size);
+	}
+	receive_datagram(side, fd, size);
+	if (side->is_listener)
+		send_datagram(side, fd, size);
+}
+
+static void note_route(void *context, enum rdma_log_level level, const void *id,
+		       const char *message)
+{
+	(void)context, (void)id;
+	if (route != ROUTE_PENDING || !strstr(message, "datagrams to "))
+		return;
+	set_fact(route_failure, "%s", message);
+	route = level == RDMA_LOG_ERROR ? ROUTE_FAILED : ROUTE_READY;
+}
+
+static void await_routes(struct side *side, int fd)
+{
+	bool is_ready;
+
+	do {
+		echo_datagram(side, fd, DATAGRAM_SIZE);
+		if (route == ROUTE_FAILED)
+			fail_with("%s", route_failure);
+		is_ready = route == ROUTE_READY;
+	} while (!exchange(side, is_ready, true) || !is_ready);
+}
+
 void check_datagram_rsockets(struct side *side)
 {
 	uint16_t port;
 	const int fd = bind_rsocket(side, SOCK_DGRAM, &port);
 
+	attempt_check(rdma_set_log_callback(RDMA_LOG_INFO, note_route, NULL));
 	share_port(side, port);
-	for (size_t size = DATAGRAM_SIZE; size < DATAGRAM_SIZE + DATAGRAM_ROUNDS; size++) {
-		if (!side->is_listener) {
-			usleep(ROUND_PAUSE_US);
-			send_datagram(side, fd, size);
-		}
-		receive_datagram(side, fd, size);
-		if (side->is_listener)
-			send_datagram(side, fd, size);
-	}
+	await_routes(side, fd);
+	for (size_t size = DATAGRAM_SIZE; size < DATAGRAM_SIZE + DATAGRAM_ROUNDS; size++)
+		echo_datagram(side, fd, size);
+
 	await_other_side(side);
 	attempt_step("close the rsocket");
 	attempt_check(rclose(fd));

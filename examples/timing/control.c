@@ -20,7 +20,10 @@
 #include "../measure.h"
 #include "group.h"
 
-#define RETRY_PAUSE_US 100000
+#define RETRY_PAUSE_US	100000
+#define MESSAGE_LIMIT_S 5
+
+#define OUT_OF_STEP "the instances are out of step; give them the same -P and -S"
 
 _Static_assert(sizeof(struct member) == 136, "the size is part of the protocol");
 
@@ -57,8 +60,13 @@ static int open_socket(const struct addrinfo *address)
 	return fd;
 }
 
+/* The rest of a message follows its first byte at once, unless the sender has a smaller -P. */
 static void add_link(int fd)
 {
+	const struct timeval limit = { .tv_sec = MESSAGE_LIMIT_S };
+
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+
 	links[link_count++] = (struct pollfd){ .fd = fd, .events = POLLRDHUP };
 }
 
@@ -170,12 +178,17 @@ static void send_to_all(const void *data, size_t size)
 /* An instance that is waited for may itself wait for one that has gone, so all are watched. */
 static void receive_from(uint32_t link, void *data, size_t size)
 {
+	ssize_t got = 0;
+
 	links[link].events |= POLLIN;
 	poll(links, link_count, -1);
 	links[link].events = POLLRDHUP;
-	if (!(links[link].revents & POLLIN) ||
-	    recv(links[link].fd, data, size, MSG_WAITALL) != (ssize_t)size)
+	if (links[link].revents & POLLIN)
+		got = recv(links[link].fd, data, size, MSG_WAITALL);
+	if (got <= 0)
 		lose_instance();
+	if ((size_t)got != size)
+		give_up(OUT_OF_STEP, 0);
 }
 
 static void check_members(struct group *group, const struct member *own)
@@ -228,7 +241,7 @@ void await_group(enum barrier barrier)
 	for (uint32_t i = 0; i < link_count; i++) {
 		receive_from(i, &other, 1);
 		if (other != own)
-			give_up("the instances are out of step; give them the same -P and -S", 0);
+			give_up(OUT_OF_STEP, 0);
 	}
 	if (is_controller)
 		send_to_all(&own, 1);

@@ -85,6 +85,7 @@ START_TEST(a_signal_ends_a_transfer_that_is_awake)
 	ends = open_ends();
 	ck_assert_int_gt(interrupt_while_awake(receive_all, NULL, SYS_ppoll), 0);
 	ck_assert_int_lt(waiter.result, WANTED);
+	close_ends(ends);
 }
 END_TEST
 
@@ -93,6 +94,7 @@ START_TEST(a_signal_ends_a_poll_that_is_awake)
 	ends = open_ends();
 	set_number(ends.server, SOL_SOCKET, SO_RCVLOWAT, WANTED);
 	assert_fails(interrupt_while_awake(poll_server, NULL, SYS_ppoll), EINTR);
+	close_ends(ends);
 }
 END_TEST
 
@@ -105,6 +107,8 @@ START_TEST(a_signal_ends_an_epoll_wait_that_is_awake)
 	assert_ok(repoll_ctl(set, EPOLL_CTL_ADD, ends.server,
 			     &(struct epoll_event){ .events = EPOLLIN }));
 	assert_fails(interrupt_while_awake(wait_on_set, &set, SYS_epoll_pwait), EINTR);
+	assert_ok(rclose(set));
+	close_ends(ends);
 }
 END_TEST
 

@@ -134,11 +134,12 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
 	const char *fault = getenv("FAULT");
+	static uint32_t vendor = VENDOR;
 
 	(void)qp;
 	if (fault && !strcmp(fault, "fickle-ece"))
-		ece_options++;
-	*ece = (struct ibv_ece){ .vendor_id = VENDOR, .options = ece_options };
+		vendor++;
+	*ece = (struct ibv_ece){ .vendor_id = vendor, .options = ece_options };
 	return 0;
 }
 

@@ -39,7 +39,7 @@ def wrong_lengths_and_ignored_qkeys_are_noticed():
 
 
 @on("ib")
-def changed_ece_options_are_noticed():
+def a_changed_ece_vendor_is_noticed():
     report = run(first_port(), *only("ece"), shim="capable_device", fault="fickle-ece")
     expect(tested_path(report), failed={"ece": "were offered"})
 
@@ -65,6 +65,15 @@ def refusals_and_lost_routes_are_named():
             with listening():
                 report = run(*only("rc-send"), "--device", guest("OTHER_DEVICE"), guest("ADDR"))
         expect(tested_path(report), failed={"rc-send": cause})
+
+
+@on("sim")
+def datagrams_that_stay_on_udp_are_a_failure():
+    control = guest("SIMULATOR") + " --control "
+    with after(control + "fail route all", control + "clear"):
+        with listening():
+            report = run(*only("rsocket-dgram"), "--device", guest("OTHER_DEVICE"), guest("ADDR"))
+    expect(tested_path(report), failed={"rsocket-dgram": "go by UDP"})
 
 
 @on("ib")
