@@ -61,11 +61,12 @@ STREAMS = [
         ratio_at_most(0.5)),
     Row("memory-used", "Memory per idle rsocket end, 2 s after sending 64 KiB", MEMORY, "used",
         ratio_at_most(0.5)),
-    Row("latency", "rsocket latency, 64 bytes", Run("streams", "latency", Clock.WALL), "latency"),
+    Row("latency", "rsocket latency, 64 bytes", Run("streams", "latency", Clock.WALL), "latency",
+        ratio_at_most(0.9)),
     Row("bandwidth-64k", "rsocket bandwidth, 64 KiB", Run("streams", "bandwidth-64k", Clock.WALL),
-        "bandwidth"),
+        "bandwidth", ratio_at_least(1.1)),
     Row("bandwidth-1m", "rsocket bandwidth, 1 MiB", Run("streams", "bandwidth-1m", Clock.WALL),
-        "bandwidth"),
+        "bandwidth", ratio_at_least(1.1)),
 ]
 
 # The preload library. With a threshold of 0, a connection moves at once and stays when it is idle.

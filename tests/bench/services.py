@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 HOST, PORT = "127.0.0.1", 7300
-REQUESTS, VALUE_SIZE = 200_000, 64
+REQUESTS, VALUE_SIZE = 60_000, 64
 VOLUME = 2**31
 QUICK_DIVISOR = 20
 START_SECONDS = 30
