@@ -66,7 +66,13 @@ both_fail() {
 		ends first 1 && { has_said first "$1" || said second "$1"; }
 }
 
+unequal_groups() {
+	start first "${ours[@]}" -L -c 1 && await_output first 'as the controller' &&
+		run second 1 "${ours[@]}" -P 3 -c 1 && said second 'the same -P' && ends first 1
+}
+
 sockets() {
+
 	start listener "${ours[@]}" -L -S -c 5 && run client 0 "${ours[@]}" -S -c 5 -n 2 &&
 		ends listener 0 && has_times client 'full connect' 'tcp connect' close
 }
@@ -126,6 +132,7 @@ elif [[ $RDMA_TEST_FABRIC == ib ]]; then
 	check "$title with -S" sockets
 	check "$title with no listener" both_fail 'some instances need -L' '-c 1' '-c 1'
 	check "$title with unequal counts" both_fail 'the same -c' '-L -c 1' '-c 2'
+		check "$title with unequal group sizes" unequal_groups
 	check "$title when an instance dies" lost_instance
 	check "$title with an unknown interface" no_interface
 fi
