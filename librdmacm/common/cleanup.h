@@ -8,7 +8,14 @@
 
 #include <pthread.h>
 
+/*
+ * For a function with a struct cleanup. glibc orders these by their addresses, and drops one that
+ * AddressSanitizer has moved off the thread's stack.
+ */
+#define OWNS_CLEANUP __attribute__((no_sanitize_address))
+
 #ifdef __GLIBC__
+
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routine)(void *),
 			   void *argument);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);

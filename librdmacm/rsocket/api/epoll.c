@@ -274,7 +274,7 @@ static void put_set(void *set)
 	wait_release_signals();
 }
 
-static int await_and_put(struct waiting *waiting, int timeout_ms)
+static OWNS_CLEANUP int await_and_put(struct waiting *waiting, int timeout_ms)
 {
 	struct cleanup cleanup;
 	int ret;

@@ -298,7 +298,7 @@ static bool has_few_entries(const struct pollfd *fds, nfds_t count)
 	return false;
 }
 
-static int await_and_finish(struct polling *polling, bool few)
+static OWNS_CLEANUP int await_and_finish(struct polling *polling, bool few)
 {
 	struct cleanup cleanup;
 	int ret;

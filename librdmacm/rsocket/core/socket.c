@@ -222,7 +222,7 @@ static void leave_unlocked(void *argument)
 	wait_release_signals();
 }
 
-static int spin(struct rsock *sock, bool holds_signals, int64_t now)
+static OWNS_CLEANUP int spin(struct rsock *sock, bool holds_signals, int64_t now)
 {
 	bool is_interrupted = false;
 	struct cleanup cleanup;
@@ -317,7 +317,8 @@ static int await_wakeup(sem_t *wakeup, int64_t deadline)
 	return failed && errno == EINTR ? -EINTR : 0;
 }
 
-int rsock_sleep(struct rsock *sock, int64_t deadline)
+
+OWNS_CLEANUP int rsock_sleep(struct rsock *sock, int64_t deadline)
 {
 	struct sleeper sleeper = { .sock = sock };
 	struct cleanup cleanup;

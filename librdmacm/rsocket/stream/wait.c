@@ -142,7 +142,7 @@ static int block(struct ibv_comp_channel *channel, int64_t deadline)
 	return wait_ppoll(&request, 1, clock_ns_until(deadline), NULL) == -EINTR ? -EINTR : -EAGAIN;
 }
 
-static int sleep_on_channel(struct stream *stream, int64_t deadline)
+static OWNS_CLEANUP int sleep_on_channel(struct stream *stream, int64_t deadline)
 {
 	struct ibv_comp_channel *channel = stream->qp.channel;
 	struct cleanup cleanup;
