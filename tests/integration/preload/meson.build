@@ -52,12 +52,18 @@ preload_tests = executable(
   override_options: ['optimization=0'],
 )
 
-test(
-  'preload-calls',
-  guest_run,
-  args: ['--time-limit', '900', '--fabric', 'ib', '--', files('all'), preload_lib, preload_tests],
-  depends: [preload_answer, preload_first_calls],
-  priority: 50,
-  suite: 'guest',
-  timeout: 1500,
-)
+foreach name, run : { 'calls': ['default', 'guest'], 'calls-newest': ['newest', 'matrix'] }
+  test(
+    'preload-' + name,
+    guest_run,
+    args: [
+      ['--kernel', run[0], '--time-limit', '900', '--fabric', 'ib', '--'],
+      [files('all'), preload_lib, preload_tests],
+    ],
+    depends: [preload_answer, preload_first_calls],
+    priority: 50,
+    suite: run[1],
+    timeout: 1500,
+  )
+endforeach
+

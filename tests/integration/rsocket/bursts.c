@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Long runs of short calls, which take the fast paths. */
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -7,22 +8,38 @@
 
 enum {
 	SHORT = 20,
-	SENDS = 20000,
+	SENDS = 2000,
+	WARM_UP = 256 * 1024,
+
 	STEPS = 3000,
 };
 
-/* The sender makes no call after its last send, so that nothing but the library can post the rest.
- */
+static void stop_then_read_burst(int fd)
+{
+	expect_pattern(fd, 0, WARM_UP);
+	send_pattern(fd, 0, 1, 1);
+	raise(SIGSTOP);
+	expect_pattern(fd, 0, (size_t)SENDS * SHORT);
+}
+
+/* The sender makes no call after its last send, so only the library can post the rest. */
 START_TEST(short_sends_are_merged_while_the_peer_is_behind)
 {
+	pid_t peer;
+	const int fd = connect_to(
+		start_server(fabric_address(FIRST_DEVICE, AF_INET), stop_then_read_burst, &peer));
 	const struct verb_counts *counts = count_verbs();
-	const struct ends ends = open_ends();
-	const long before = counts->sends;
+	long before;
 
-	send_pattern(ends.client, 0, (size_t)SENDS * SHORT, SHORT);
-	expect_pattern(ends.server, 0, (size_t)SENDS * SHORT);
+	send_pattern(fd, 0, WARM_UP, WARM_UP);
+	expect_pattern(fd, 0, 1);
+	await_stop(peer);
+	before = counts->sends;
+	send_pattern(fd, 0, (size_t)SENDS * SHORT, SHORT);
+	assert_ok(kill(peer, SIGCONT));
+	await_clean_exit(peer);
 	ck_assert_int_lt(counts->sends - before, SENDS * 3 / 4);
-	close_ends(ends);
+	assert_ok(rclose(fd));
 }
 END_TEST
 

@@ -9,15 +9,21 @@ foreach name : ['capable_device', 'faulty_device']
 endforeach
 selftest_checks = ['python3', '-BEsS', files('main.py'), examples_dir, meson.current_build_dir()]
 
-test(
-  'selftest',
-  guest_run,
-  args: ['--time-limit', '1500', '--fabric', 'none', '--', selftest_checks, 'none', 'roce', 'iwarp', 'ib'],
-  depends: [examples, selftest_shims],
-  protocol: 'tap',
-  suite: 'guest',
-  timeout: 1800,
-)
+foreach name, run : { 'selftest': ['default', 'guest'], 'selftest-newest': ['newest', 'matrix'] }
+  test(
+    name,
+    guest_run,
+    args: [
+      ['--kernel', run[0], '--time-limit', '1500', '--fabric', 'none', '--'],
+      [selftest_checks, 'none', 'roce', 'iwarp', 'ib'],
+    ],
+    depends: [examples, selftest_shims],
+    protocol: 'tap',
+    suite: run[1],
+    timeout: 1800,
+  )
+endforeach
+
 
 if get_option('sim')
   test(
