@@ -317,7 +317,6 @@ static int await_wakeup(sem_t *wakeup, int64_t deadline)
 	return failed && errno == EINTR ? -EINTR : 0;
 }
 
-
 OWNS_CLEANUP int rsock_sleep(struct rsock *sock, int64_t deadline)
 {
 	struct sleeper sleeper = { .sock = sock };
