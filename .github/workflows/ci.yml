@@ -63,10 +63,9 @@ jobs:
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
-            - name: Let programs without root have user namespaces, which Ubuntu's kernel forbids
+      - name: Let programs without root have user namespaces, which Ubuntu's kernel forbids
         run: echo 0 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
       - if: env.WHOLE_MATRIX != 'true'
-
         run: scripts/test
       - if: env.WHOLE_MATRIX == 'true'
         uses: mamba-org/setup-micromamba@v2
