@@ -72,7 +72,6 @@ unequal_groups() {
 }
 
 sockets() {
-
 	start listener "${ours[@]}" -L -S -c 5 && run client 0 "${ours[@]}" -S -c 5 -n 2 &&
 		ends listener 0 && has_times client 'full connect' 'tcp connect' close
 }
@@ -132,7 +131,7 @@ elif [[ $RDMA_TEST_FABRIC == ib ]]; then
 	check "$title with -S" sockets
 	check "$title with no listener" both_fail 'some instances need -L' '-c 1' '-c 1'
 	check "$title with unequal counts" both_fail 'the same -c' '-L -c 1' '-c 2'
-		check "$title with unequal group sizes" unequal_groups
+	check "$title with unequal group sizes" unequal_groups
 	check "$title when an instance dies" lost_instance
 	check "$title with an unknown interface" no_interface
 fi

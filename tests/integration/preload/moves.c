@@ -104,7 +104,11 @@ START_TEST(a_device_can_be_removed_once_its_connections_are_closed)
 	assert_ok(fcntl(staying.server, F_SETFD, FD_CLOEXEC));
 	fabric_command("remove-device");
 	assert_talk_by_rdma(staying.client, staying.server);
-	ck_assert_int_eq(count_threads_named(WATCH_THREAD), 0);
+	/* A removal that does not wait for the context is noticed at the thread's next check. */
+	for (int waited_ms = 0; count_threads_named(WATCH_THREAD); waited_ms += 10) {
+		require(waited_ms < WAIT_LIMIT_MS, "the device's context is never released");
+		usleep(10 * 1000);
+	}
 	fabric_command("add-device");
 }
 END_TEST
