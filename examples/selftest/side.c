@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define INLINE_SIZE 32
-#define MAX_RETRIES 7
+#define INLINE_SIZE    32
+#define MAX_RETRIES    7
+#define MAX_PORT_TRIES 10
 /* On AF_IB the kernel takes the first two bytes for the start of an IP header, so they are 0. */
 #define PRIVATE_DATA_OFFSET 2
 #define PRIVATE_DATA_SIZE   16
@@ -47,10 +48,23 @@ void await_event(struct side *side, enum rdma_cm_event_type type)
 	rdma_ack_cm_event(event);
 }
 
-void start_listening(struct side *side)
+/* An iWARP listener needs the TCP port too, which the kernel ignores when it picks a port. */
+static void listen_on_free_port(struct side *side)
 {
 	attempt_step("listen");
-	attempt_check(rdma_listen(side->id, 1));
+	for (int tries = 1; rdma_listen(side->id, 1); tries++) {
+		attempt_check(errno != EADDRINUSE || !side->path->port.is_iwarp ||
+			      tries == MAX_PORT_TRIES);
+		rdma_destroy_id(side->id);
+		rdma_destroy_event_channel(side->channel);
+		bind_id(side);
+		attempt_step("listen");
+	}
+}
+
+void start_listening(struct side *side)
+{
+	listen_on_free_port(side);
 	side->listener = side->id;
 	share_port(side, be16toh(rdma_get_src_port(side->id)));
 }
