@@ -1,43 +1,18 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Runs rdma_doctor, and checks what every report has in common."""
-import contextlib
 import json
 import os
 import re
 import subprocess
 import sys
 
+sys.path.append(os.path.dirname(os.path.realpath(__file__)) + "/../../support")
+from fabric_checks import CHECKS, after, guest, on, run_checks, same, sh  # noqa: E402, F401
+
 DOCTOR = sys.argv[1] + "/rdma_doctor"
 OK, ERROR, USAGE, WARNING = range(4)
 # Only a failing test waits this long.
 PATIENCE_S = 120
-CHECKS = []
-
-
-def on(*places):
-    """Registers a check for these fabrics, or for the host."""
-    return lambda function: CHECKS.append((places, function))
-
-
-def guest(name):
-    return os.environ["RDMA_TEST_" + name]
-
-
-def same(actual, expected):
-    assert actual == expected, f"{actual!r} instead of {expected!r}"
-
-
-def sh(command):
-    subprocess.run(["sh", "-ec", command], check=True, timeout=PATIENCE_S, stdout=sys.stderr)
-
-
-@contextlib.contextmanager
-def after(command, undo):
-    sh(command)
-    try:
-        yield
-    finally:
-        sh(undo)
 
 
 def write(path, text):

@@ -7,43 +7,19 @@ import re
 import subprocess
 import sys
 
+sys.path.append(os.path.dirname(os.path.realpath(__file__)) + "/../../support")
+from fabric_checks import CHECKS, after, guest, on, run_checks, same, sh  # noqa: E402, F401
+
 PROGRAM = os.path.abspath(sys.argv[1] + "/rdma_selftest")
 SHIMS = os.path.abspath(sys.argv[2])
 # A time limit that only a failing test reaches.
 PATIENCE_S = 300
-CHECKS = []
 
 RC = {"rc-send", "rc-write", "rc-read", "rsocket-stream"}
 DATAGRAMS = {"ud", "multicast", "rsocket-dgram"}
 LOOPBACK = {"loopback-ipv4", "loopback-ipv6", "loopback-gid"}
 NATIVE = {"af-ib", "qkey", "loopback-gid"}
 ALL = RC | DATAGRAMS | LOOPBACK | NATIVE | {"ibacm", "xrc", "ece"}
-
-
-def on(*places):
-    """Registers a check for these fabrics of the guest, or for "sim"."""
-    return lambda function: CHECKS.append((places, function))
-
-
-def guest(name):
-    return os.environ["RDMA_TEST_" + name]
-
-
-def same(actual, expected):
-    assert actual == expected, f"{actual!r} instead of {expected!r}"
-
-
-def sh(command):
-    subprocess.run(["sh", "-ec", command], check=True, timeout=PATIENCE_S, stdout=sys.stderr)
-
-
-@contextlib.contextmanager
-def after(command, undo):
-    sh(command)
-    try:
-        yield
-    finally:
-        sh(undo)
 
 
 def start(*arguments, on_peer=False, shim=None, fault="", memlock=8 << 20, json=True):
