@@ -48,7 +48,7 @@ verbs_scenarios_sanitized = executable(
   [sim_verbs_sources, verbs_own_sources],
   c_args: rdmacm_c_args,
   include_directories: rdmacm_includes,
-  objects: sim_lib.extract_objects(sim_common_sources, 'libc/session.c'),
+  objects: sim_lib.extract_objects(sim_common_sources, sim_session_sources),
   link_with: common_lib,
   dependencies: [transcript_dep, ibverbs_dep, threads_dep, sanitizer_dep],
   override_options: ['optimization=0'],

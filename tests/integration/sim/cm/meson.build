@@ -2,7 +2,7 @@ sim_cm_tests = executable(
   'sim-cm-tests',
   files('clients.c', 'faults.c', 'fuzz.c', 'main.c', 'session.c'),
   include_directories: rdmacm_includes,
-  objects: [rdma_sim.extract_objects('common/caller.c', 'common/sockets.c')],
+  objects: [rdma_sim.extract_objects(sim_common_sources)],
   link_with: common_lib,
   dependencies: [test_support_dep, rdmacm_dep],
   override_options: ['optimization=0'],

@@ -1,0 +1,5 @@
+sim_common_sources = files(
+  'caller.c',
+  'sockets.c',
+  'topology.c',
+)

@@ -1,0 +1,8 @@
+sim_session_sources = files('session.c')
+sim_libc_sources = sim_session_sources + files(
+  'cm_device.c',
+  'wrap_acm.c',
+  'wrap_cm.c',
+  'wrap_interfaces.c',
+  'wrap_stat.c',
+)
