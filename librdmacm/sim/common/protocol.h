@@ -19,7 +19,7 @@
 #define SIM_ACM_SOCKET	 "acm"
 
 enum {
-	SIM_PROTOCOL_VERSION = 1,
+	SIM_PROTOCOL_VERSION = 2,
 	SIM_MAX_PAYLOAD = 8192,
 	SIM_QPS_PER_BLOCK = 256,
 	SIM_QP_BLOCKS = 0xffff, /* one more block would contain the multicast QP number */
@@ -49,6 +49,11 @@ enum sim_call {
 	SIM_CALL_ATTACH,
 	SIM_CALL_DETACH,
 	SIM_CALL_LIST_GROUP,
+
+	/* Takes the memfd of the session's usage page (usage.h), which replaces any earlier one. */
+	SIM_CALL_SHARE_USAGE,
+	/* Takes a port's slot as a uint32_t. Replies with struct sim_counters. */
+	SIM_CALL_COUNTERS,
 
 	SIM_CALL_COUNT
 };

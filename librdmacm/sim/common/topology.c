@@ -5,6 +5,10 @@
 
 enum {
 	IPV4_IN_GID_BITS = 96,
+	PHYSICAL_DISABLED = 3,
+	PHYSICAL_LINK_UP = 5,
+	WIDTH_4X = 2,
+	SPEED_2_5_GBPS = 1,
 };
 
 static const struct sim_device *next_device(const struct sim_topology *topology,
@@ -141,4 +145,28 @@ int topology_gid_index(struct sim_port_ref place, const union ibv_gid *gid)
 		if (topology_gid(place, i, &each) && !memcmp(each.raw, gid->raw, sizeof(each.raw)))
 			return (int)i;
 	return -1;
+}
+
+struct ibv_port_attr topology_port_attr(struct sim_port_ref place)
+{
+	const bool is_infiniband = place.device->is_infiniband;
+
+	return (struct ibv_port_attr){
+		.state = place.port->active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = is_infiniband ? SIM_INFINIBAND_MTU : SIM_ROCE_MTU,
+		.gid_tbl_len = (int)topology_gid_count(place.device),
+		.port_cap_flags = IBV_PORT_CM_SUP | (is_infiniband ? 0 : IBV_PORT_IP_BASED_GIDS),
+		.max_msg_sz = SIM_MAX_MESSAGE,
+		.pkey_tbl_len = is_infiniband ? 2 : 1,
+		.lid = place.port->lid,
+		.sm_lid = is_infiniband ? SIM_SM_LID : 0,
+		.max_vl_num = 1,
+		.subnet_timeout = is_infiniband ? SIM_PACKET_LIFE : 0,
+		.active_width = WIDTH_4X,
+		.active_speed = SPEED_2_5_GBPS,
+		.phys_state = place.port->active ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
+		.link_layer = is_infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET,
+		.flags = is_infiniband ? 0 : IBV_QPF_GRH_REQUIRED,
+	};
 }

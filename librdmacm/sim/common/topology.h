@@ -13,6 +13,8 @@ enum {
 	SIM_MAX_DEVICES = 8,
 	SIM_MAX_PORTS = 2,	/* of one device */
 	SIM_MAX_ADDRESSES = 32, /* of one port */
+	SIM_PORT_SLOTS = SIM_MAX_DEVICES * SIM_MAX_PORTS,
+	SIM_MAX_MESSAGE = 1 << 30,
 	SIM_NAME_SIZE = 32,
 	SIM_SM_LID = 1,
 	SIM_PACKET_LIFE = 14, /* on InfiniBand: 4.096 us times 2 to this power */
@@ -24,6 +26,9 @@ enum {
 #define SIM_INFINIBAND_MTU IBV_MTU_2048
 #define SIM_ROCE_MTU	   IBV_MTU_1024
 #define SIM_RATE	   IBV_RATE_10_GBPS
+#define SIM_FIRMWARE	   "0.0.0"
+/* A device's node in /dev/infiniband and its entry in /sys/class/infiniband_verbs, by its index. */
+#define SIM_UVERBS_NAME "uverbs%u"
 
 struct sim_address {
 	union sockaddr_any ip; /* AF_UNSPEC in an empty slot */
@@ -70,6 +75,22 @@ static inline uint8_t sim_port_number(struct sim_port_ref place)
 {
 	return (uint8_t)(place.port - place.device->ports + 1);
 }
+
+/* A number below SIM_PORT_SLOTS, which the port keeps even while its device is removed. */
+static inline unsigned int topology_port_slot(const struct sim_topology *topology,
+					      struct sim_port_ref place)
+{
+	return (unsigned int)(place.device - topology->devices) * SIM_MAX_PORTS +
+	       sim_port_number(place) - 1;
+}
+
+static inline uint16_t topology_pkey(unsigned int index)
+{
+	return index ? SIM_SECOND_PKEY : SIM_DEFAULT_PKEY;
+}
+
+/* What the verbs, sysfs and netlink say of a port. */
+struct ibv_port_attr topology_port_attr(struct sim_port_ref place);
 
 /* Iterates over the ports of present devices, by device index. Start with a zeroed `place`. */
 bool topology_next(const struct sim_topology *topology, struct sim_port_ref *place);

@@ -21,6 +21,7 @@ struct session {
 	uint32_t number;
 	pid_t pid;
 	bool has_reference;
+	struct usage usage;
 };
 
 static uint32_t last_session;
@@ -94,6 +95,10 @@ static int answer(struct session *session, int32_t number, struct call *call)
 	case SIM_CALL_DETACH:
 	case SIM_CALL_LIST_GROUP:
 		return registry_answer(number, call);
+	case SIM_CALL_SHARE_USAGE:
+		return usage_accept(&session->usage, call);
+	case SIM_CALL_COUNTERS:
+		return usage_answer_counters(call);
 	default:
 		return -ENOSYS;
 	}
@@ -103,6 +108,7 @@ static void end_session(struct session *session)
 {
 	set_reference(session, false);
 	registry_end_session(session->number);
+	usage_retire(&session->usage);
 	loop_remove(&session->source);
 	free(session);
 }
@@ -151,7 +157,9 @@ static void listener_ready(struct source *listener, bool hung_up)
 
 	(void)hung_up;
 	if (session) {
-		*session = (struct session){ { fd, session_ready }, ++last_session, pid, false };
+		*session = (struct session){ .source = { fd, session_ready },
+					     .number = ++last_session,
+					     .pid = pid };
 		if (!loop_add(&session->source))
 			return;
 	}

@@ -11,6 +11,7 @@
 #include "common/list.h"
 #include "sim/common/protocol.h"
 #include "sim/common/topology.h"
+#include "sim/common/usage.h"
 
 /* Sets up a fabric without devices. The string `fabric` must outlive the daemon. */
 int daemon_prepare(const char *fabric, int listener, uint64_t seed);
@@ -107,6 +108,30 @@ int registry_answer(enum sim_call number, struct call *call);
 void registry_end_session(uint32_t session);
 
 void registry_renumber(uint32_t former, uint32_t session);
+
+/* usage.c */
+
+/* A session's usage page. All zeros stands for none. */
+struct usage {
+	struct list_node node;
+	struct sim_usage_page *page;
+	uint32_t capacity; /* of the page's resources */
+	pid_t pid;
+};
+
+/* Answers SIM_CALL_SHARE_USAGE. */
+int usage_accept(struct usage *usage, const struct call *call);
+
+/* Unmaps the page, and keeps its counts. */
+void usage_retire(struct usage *usage);
+
+/* Lists each struct usage that has a page. */
+const struct list *usage_all(void);
+
+/* A port's traffic since the fabric started. */
+struct sim_counters usage_counters(unsigned int port_slot);
+
+int usage_answer_counters(struct call *call);
 
 /* cm/cm.c */
 

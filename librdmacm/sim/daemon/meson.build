@@ -37,4 +37,5 @@ sim_daemon_sources = files(
   'script.c',
   'status.c',
   'topology_page.c',
+  'usage.c',
 )

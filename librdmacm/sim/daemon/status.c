@@ -10,6 +10,17 @@
 #include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
 
+static void print_traffic(int fd, unsigned int port_slot)
+{
+	const struct sim_counters counters = usage_counters(port_slot);
+
+	for (int direction = 0; direction < SIM_DIRECTIONS; direction++)
+		dprintf(fd, "    %s %" PRIu64 " messages %" PRIu64 " bytes\n",
+			direction == SIM_SENT ? "sent" : "received",
+			counters.values[direction][SIM_MESSAGES],
+			counters.values[direction][SIM_BYTES]);
+}
+
 static void print_port(int fd, struct port_slot slot)
 {
 	const struct sim_device *device = slot.device;
@@ -33,6 +44,7 @@ static void print_port(int fd, struct port_slot slot)
 				address->interface, address->pkey,
 				address->is_remote ? " remote" : "");
 	}
+	print_traffic(fd, topology_port_slot(&topology_page->topology, slot_port_ref(slot)));
 }
 
 static void print_listener(int fd, const union sockaddr_any *addr)

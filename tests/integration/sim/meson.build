@@ -15,6 +15,7 @@ foreach name : ['launcher', 'control']
   )
 endforeach
 subdir('cm')
+subdir('verbs')
 
 rping_with_asan = executable(
   'rping-with-asan',
