@@ -154,6 +154,23 @@ void attempt_fail_with_errno(void)
 	attempt_fail(error, error_text(error));
 }
 
+void attempt_for_each_port(void (*visit)(void *state, struct ibv_context *verbs, uint8_t number),
+			   void *state)
+{
+	struct ibv_context **devices = rdma_get_devices(NULL);
+
+	attempt_check(!devices);
+	for (; *devices; devices++) {
+		struct ibv_device_attr attr;
+
+		/* The library gives such a device's ports no index either. */
+		if (ibv_query_device(*devices, &attr))
+			continue;
+		for (unsigned int number = 1; number <= attr.phys_port_cnt; number++)
+			visit(state, *devices, (uint8_t)number);
+	}
+}
+
 struct rdma_cm_id *attempt_open_id(void)
 {
 	struct rdma_event_channel *channel;

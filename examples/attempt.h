@@ -3,8 +3,7 @@
  * Checks that may never return. They run in a child process, which is killed when its time is up.
  * So they can block at will, and leave it to the kernel to free what they have made.
  *
- * Only such children may have the library open a device: Soft-RoCE and Soft-iWARP cannot send on a
- * context that was inherited.
+ * Only such children have the library open a device, since even that can hang.
  */
 #ifndef EXAMPLES_ATTEMPT_H
 #define EXAMPLES_ATTEMPT_H
@@ -54,6 +53,10 @@ static inline void attempt_check(bool failed)
 	if (failed)
 		attempt_fail_with_errno();
 }
+
+/* Visits the ports in the order that gives them their loopback addresses. */
+void attempt_for_each_port(void (*visit)(void *state, struct ibv_context *verbs, uint8_t number),
+			   void *state);
 
 /* An id for RC, on a channel of its own. */
 struct rdma_cm_id *attempt_open_id(void);

@@ -45,27 +45,20 @@ static void describe(struct port *port, struct ibv_context *verbs, uint8_t numbe
 		if_indextoname(entry.ndev_ifindex, port->interface);
 }
 
-static void fill(void *state)
+static void append(void *state, struct ibv_context *verbs, uint8_t number)
 {
 	struct list *list = state;
-	struct ibv_context **devices;
+	struct port port = { .index = (uint32_t)++list->count };
 
+	describe(&port, verbs, number);
+	if (list->count <= list->room)
+		list->ports[list->count - 1] = port;
+}
+
+static void fill(void *list)
+{
 	attempt_step("list the ports");
-	devices = rdma_get_devices(NULL);
-	attempt_check(!devices);
-	for (; *devices; devices++) {
-		struct ibv_device_attr attr;
-
-		if (ibv_query_device(*devices, &attr))
-			continue;
-		for (unsigned int number = 1; number <= attr.phys_port_cnt; number++) {
-			struct port port = { .index = (uint32_t)++list->count };
-
-			describe(&port, *devices, (uint8_t)number);
-			if (list->count <= list->room)
-				list->ports[list->count - 1] = port;
-		}
-	}
+	attempt_for_each_port(append, list);
 }
 
 struct attempt list_ports(struct report *report, int timeout_ms)

@@ -28,29 +28,21 @@ struct path *add_path(struct run *run)
 	return &run->paths[run->path_count++];
 }
 
-static void fill_list(void *state)
+static void append_port(void *state, struct ibv_context *verbs, uint8_t number)
 {
 	struct port_list *list = state;
-	struct ibv_context **devices;
+	struct port *port = &list->ports[list->count];
 
+	if (list->count == MAX_PORTS)
+		attempt_fail(E2BIG, "there are too many ports");
+	describe_port(port, verbs, number);
+	port->index = ++list->count;
+}
+
+static void fill_list(void *list)
+{
 	attempt_step("list the devices");
-	devices = rdma_get_devices(NULL);
-	attempt_check(!devices);
-	for (; *devices; devices++) {
-		struct ibv_device_attr attr;
-
-		/* The library gives such a device's ports no index either. */
-		if (ibv_query_device(*devices, &attr))
-			continue;
-		for (unsigned int number = 1; number <= attr.phys_port_cnt; number++) {
-			struct port *port = &list->ports[list->count];
-
-			if (list->count == MAX_PORTS)
-				attempt_fail(E2BIG, "there are too many ports");
-			describe_port(port, *devices, (uint8_t)number);
-			port->index = ++list->count;
-		}
-	}
+	attempt_for_each_port(append_port, list);
 }
 
 static bool is_chosen(const struct run *run, const struct port *port)
