@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "attempt.h"
 
-#include <endian.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -208,50 +207,4 @@ void attempt_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 	attempt_step("resolve the route");
 	attempt_check(rdma_resolve_route(id, timeout_ms));
 	attempt_expect(id, RDMA_CM_EVENT_ROUTE_RESOLVED);
-}
-
-union address gid_address(const struct in6_addr *gid)
-{
-	union address address = { .ib.sib_family = AF_IB };
-
-	address.ib.sib_pkey = htobe16(UINT16_MAX);
-	address.ib.sib_sid = htobe64(RDMA_IB_IP_PS_TCP);
-	address.ib.sib_sid_mask = htobe64(RDMA_IB_IP_PS_MASK);
-	memcpy(&address.ib.sib_addr, gid, sizeof(*gid));
-	return address;
-}
-
-union address loopback_address(uint32_t index, int family)
-{
-	union address address = { .ipv6 = { .sin6_family = (sa_family_t)family } };
-
-	if (family == AF_INET) {
-		address.ipv4.sin_addr.s_addr = htobe32(INADDR_LOOPBACK + index);
-	} else if (family == AF_INET6) {
-		address.ipv6.sin6_addr = in6addr_loopback;
-		address.ipv6.sin6_scope_id = index;
-	} else {
-		address = gid_address(&in6addr_loopback);
-		address.ib.sib_scope_id = index;
-	}
-	return address;
-}
-
-void set_address_port(union address *address, enum rdma_port_space space, uint16_t port)
-{
-	if (address->any.sa_family == AF_IB) {
-		address->ib.sib_sid = htobe64((uint64_t)space << 16 | port);
-		address->ib.sib_sid_mask = htobe64(port ? UINT64_MAX : RDMA_IB_IP_PS_MASK);
-	} else if (address->any.sa_family == AF_INET6) {
-		address->ipv6.sin6_port = htobe16(port);
-	} else {
-		address->ipv4.sin_port = htobe16(port);
-	}
-}
-
-socklen_t address_size(const union address *address)
-{
-	if (address->any.sa_family == AF_IB)
-		return sizeof(address->ib);
-	return address->any.sa_family == AF_INET6 ? sizeof(address->ipv6) : sizeof(address->ipv4);
 }

@@ -8,22 +8,16 @@
 #ifndef EXAMPLES_ATTEMPT_H
 #define EXAMPLES_ATTEMPT_H
 
-#include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 #include <sys/types.h>
+
+#include "address.h"
 
 struct attempt {
 	const char *step; /* the current or failed step: a literal that follows "cannot" */
 	int error;	  /* an errno value; ETIME if the time ran out, and 0 for success */
 	char cause[200];
-};
-
-union address {
-	struct sockaddr any;
-	struct sockaddr_in ipv4;
-	struct sockaddr_in6 ipv6;
-	struct sockaddr_ib ib;
 };
 
 /* Runs @job on @state, of @size bytes. What the job wrote there is kept, even if it was killed. */
@@ -64,12 +58,5 @@ struct rdma_cm_id *attempt_open_id(void);
 struct rdma_cm_id *attempt_expect(struct rdma_cm_id *id, enum rdma_cm_event_type type);
 void attempt_resolve_address(struct rdma_cm_id *id, union address *destination, int timeout_ms);
 void attempt_resolve_route(struct rdma_cm_id *id, int timeout_ms);
-
-/* A GID in the default partition, with port 0. */
-union address gid_address(const struct in6_addr *gid);
-/* The loopback address of the port that has this @index among all ports, from 1. */
-union address loopback_address(uint32_t index, int family);
-void set_address_port(union address *address, enum rdma_port_space space, uint16_t port);
-socklen_t address_size(const union address *address);
 
 #endif

@@ -16,7 +16,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "../attempt.h"
+#include "../address.h"
 #include "../measure.h"
 #include "group.h"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "../attempt.h"
+#include "../address.h"
 #include "group.h"
 
 static int open_socket(int family)
