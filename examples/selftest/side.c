@@ -48,15 +48,37 @@ void await_event(struct side *side, enum rdma_cm_event_type type)
 	rdma_ack_cm_event(event);
 }
 
-/* An iWARP listener needs the TCP port too, which the kernel ignores when it picks a port. */
+/*
+ * Call after listening or connecting has failed. Soft-iWARP needs the TCP port of the id's number,
+ * which the kernel ignores when it picks that number. Any other failure ends the job.
+ */
+static void expect_clash_with_tcp(const struct side *side, int tries)
+{
+	attempt_check(errno != EADDRINUSE || !side->path->port.is_iwarp || tries == MAX_PORT_TRIES);
+}
+
+static void close_id(struct side *side)
+{
+	attempt_step("destroy the id");
+	if (side->mr) {
+		rdma_destroy_qp(side->id);
+		if (side->id->srq)
+			rdma_destroy_srq(side->id);
+		attempt_check(rdma_dereg_mr(side->mr));
+		side->mr = NULL;
+		free(side->out);
+	}
+	attempt_check(rdma_destroy_id(side->id));
+	attempt_check(side->listener && rdma_destroy_id(side->listener));
+	rdma_destroy_event_channel(side->channel);
+}
+
 static void listen_on_free_port(struct side *side)
 {
 	attempt_step("listen");
 	for (int tries = 1; rdma_listen(side->id, 1); tries++) {
-		attempt_check(errno != EADDRINUSE || !side->path->port.is_iwarp ||
-			      tries == MAX_PORT_TRIES);
-		rdma_destroy_id(side->id);
-		rdma_destroy_event_channel(side->channel);
+		expect_clash_with_tcp(side, tries);
+		close_id(side);
 		bind_id(side);
 		attempt_step("listen");
 	}
@@ -146,7 +168,8 @@ void create_qp(struct side *side)
 	register_buffers(side);
 }
 
-void establish(struct side *side)
+/* Returns the result of rdma_accept() or rdma_connect(). */
+static int accept_or_connect(struct side *side)
 {
 	uint8_t data[PRIVATE_DATA_OFFSET + PRIVATE_DATA_SIZE] = { 0 };
 	struct rdma_conn_param param = {
@@ -161,8 +184,19 @@ void establish(struct side *side)
 
 	fill_message(side, data + PRIVATE_DATA_OFFSET, PRIVATE_DATA_SIZE);
 	attempt_step(side->is_listener ? "accept" : "connect");
-	attempt_check(side->is_listener ? rdma_accept(side->id, &param)
-					: rdma_connect(side->id, &param));
+	return side->is_listener ? rdma_accept(side->id, &param) : rdma_connect(side->id, &param);
+}
+
+void establish(struct side *side)
+{
+	for (int tries = 1; accept_or_connect(side); tries++) {
+		attempt_check(side->is_listener);
+		expect_clash_with_tcp(side, tries);
+		close_id(side);
+		open_id(side);
+		resolve_route(side);
+		create_qp(side);
+	}
 	if (!side->is_listener || side->qp_type != IBV_QPT_UD)
 		await_event(side, RDMA_CM_EVENT_ESTABLISHED);
 }
@@ -188,16 +222,7 @@ void close_side(struct side *side)
 			rdma_disconnect(side->id);
 		await_other_side(side);
 	}
-
-	attempt_step("destroy the id");
-	rdma_destroy_qp(side->id);
-	if (side->id->srq)
-		rdma_destroy_srq(side->id);
-	attempt_check(rdma_dereg_mr(side->mr));
-	attempt_check(rdma_destroy_id(side->id));
-	attempt_check(side->listener && rdma_destroy_id(side->listener));
-	rdma_destroy_event_channel(side->channel);
-	free(side->out);
+	close_id(side);
 }
 
 static struct ibv_wc await_completion(struct side *side, struct ibv_cq *cq)

@@ -98,7 +98,10 @@ void find_other_side(struct side *side);
 void await_request(struct side *side);
 /* Also registers the buffers. */
 void create_qp(struct side *side);
-/* Connects or accepts, with private data that the other side verifies. */
+/*
+ * Connects or accepts, with private data that the other side verifies. On iWARP the connecting side
+ * may get a new id, QP and buffers.
+ */
 void establish(struct side *side);
 /* The four calls above. */
 void connect_sides(struct side *side);

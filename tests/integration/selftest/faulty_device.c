@@ -10,9 +10,12 @@
  *   hang-all                   creating a completion channel never returns
  *   hang-open                  opening a device never returns
  *   kill-parent                posting a write kills the whole program
+ *   tcp-has-port               TCP takes the port of each process's first two ids that listen or
+ *                              connect
  */
+#define RDMA_CMA_NO_INLINE
 #include <dlfcn.h>
-#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -91,4 +94,38 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 
 	hang_if(is("hang-all"));
 	return real(context);
+}
+
+static void give_port_to_tcp(const struct rdma_cm_id *id)
+{
+	static int taken;
+	const struct sockaddr_in any = { .sin_family = AF_INET,
+					 .sin_port = id->route.addr.src_sin.sin_port };
+	int fd;
+
+	if (!is("tcp-has-port") || taken++ >= 2)
+		return;
+	fd = socket(AF_INET, SOCK_STREAM, 0);
+	if (fd < 0 || !any.sin_port)
+		abort();
+	/* If the bind fails, TCP has the port already. */
+	if (!bind(fd, (const struct sockaddr *)&any, sizeof(any)))
+		listen(fd, 1);
+}
+
+int rdma_listen(struct rdma_cm_id *id, int backlog)
+{
+	int (*real)(struct rdma_cm_id *, int) = dlsym(RTLD_NEXT, "rdma_listen");
+
+	give_port_to_tcp(id);
+	return real(id, backlog);
+}
+
+int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+	int (*real)(struct rdma_cm_id *, struct rdma_conn_param *) =
+		dlsym(RTLD_NEXT, "rdma_connect");
+
+	give_port_to_tcp(id);
+	return real(id, conn_param);
 }

@@ -13,7 +13,7 @@ from fabric_checks import CHECKS, after, guest, on, run_checks, same, sh  # noqa
 PROGRAM = os.path.abspath(sys.argv[1] + "/rdma_selftest")
 SHIMS = os.path.abspath(sys.argv[2])
 # A time limit that only a failing test reaches.
-PATIENCE_S = 300
+TIMEOUT_S = 300
 
 RC = {"rc-send", "rc-write", "rc-read", "rsocket-stream"}
 DATAGRAMS = {"ud", "multicast", "rsocket-dgram"}
@@ -23,7 +23,7 @@ ALL = RC | DATAGRAMS | LOOPBACK | NATIVE | {"ibacm", "xrc", "ece"}
 
 
 def start(*arguments, on_peer=False, shim=None, fault="", memlock=8 << 20, json=True):
-    command = [PROGRAM, "--time-limit", str(PATIENCE_S), *["--json"] * json, *arguments]
+    command = [PROGRAM, "--time-limit", str(TIMEOUT_S), *["--json"] * json, *arguments]
     if shim:
         preload = f"{SHIMS}/{shim}.so {os.environ.get('LD_PRELOAD', '')}"
         command = ["env", f"LD_PRELOAD={preload}", f"FAULT={fault}", *command]
@@ -40,7 +40,7 @@ def start(*arguments, on_peer=False, shim=None, fault="", memlock=8 << 20, json=
 
 def finish(process):
     """The JSON report, whose totals agree with its checks and with the exit status."""
-    output, errors = process.communicate(timeout=PATIENCE_S + 60)
+    output, errors = process.communicate(timeout=TIMEOUT_S + 60)
     assert output.count(b"\n") == 1, (process.returncode, output, errors)
     report = json.loads(output.decode("ascii"))
     checks = [check for path in report["paths"] for check in path["checks"]]

@@ -117,6 +117,13 @@ def two_hosts(passed, *arguments, **options):
          (guest("OTHER_DEVICE") + ":1", guest("DEVICE") + ":1"))
 
 
+@on("iwarp")
+def ports_that_tcp_has_are_passed_over():
+    checks = {"rc-send", "rc-read", "loopback-ipv4"}
+    report = run(first_port(), *only(*checks), shim="faulty_device", fault="tcp-has-port")
+    expect(tested_path(report), checks)
+
+
 @on("roce", "iwarp")
 def two_hosts_pass_on_ethernet():
     # The guest's wire between its two links carries only unicast.

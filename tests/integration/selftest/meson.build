@@ -4,7 +4,11 @@ foreach name : ['capable_device', 'faulty_device']
     name,
     name + '.c',
     name_prefix: '',
-    dependencies: [ibverbs_dep, cc.find_library('dl', required: false)],
+    dependencies: [
+      rdmacm_dep.partial_dependency(includes: true),
+      ibverbs_dep,
+      cc.find_library('dl', required: false),
+    ],
   )
 endforeach
 selftest_checks = ['python3', '-BEsS', files('main.py'), examples_dir, meson.current_build_dir()]

@@ -5,7 +5,7 @@ import socket
 import struct
 import threading
 
-from harness import (PATIENCE_S, detail, expect, finish, first_port, guest, listening, on, only,
+from harness import (TIMEOUT_S, detail, expect, finish, first_port, guest, listening, on, only,
                      run, same, tested_path)
 
 FACT_SIZE = 192
@@ -83,7 +83,7 @@ def a_client_outlasts_a_silent_peer():
 
 
 def call(data):
-    connection = socket.create_connection((guest("ADDR"), 7475), timeout=PATIENCE_S)
+    connection = socket.create_connection((guest("ADDR"), 7475), timeout=TIMEOUT_S)
     connection.sendall(data)
     return connection
 
