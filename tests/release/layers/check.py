@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Checks that no file of librdmacm/ includes a header of a higher layer, and prints TAP."""
 
+import posixpath
 import re
 import sys
 from pathlib import Path
@@ -23,13 +24,16 @@ IMPORTS = {
     "preload": ("common/", "rsocket/proto/address.h", "rsocket/core/config.h"),
     "sim": ("common/",),
 }
+INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
 
 
 def place_of(path):
-    """The product, the directory and the layer's height. Fails for an unknown directory."""
+    """The product, the directory and the layer's height."""
     product, directory = path.split("/")[0], "".join(path.split("/")[1:-1][:1])
-    layers = [layer.split() or [""] for layer in LAYERS[product]]
-    return product, directory, [directory in layer for layer in layers].index(True)
+    for height, layer in enumerate(LAYERS.get(product, [])):
+        if directory in (layer.split() or [""]):
+            return product, directory, height
+    sys.exit(f"Bail out! {path} is in no directory that LAYERS lists")
 
 
 def may_include(path, header):
@@ -40,19 +44,37 @@ def may_include(path, header):
     return its_directory == directory or its_height < height
 
 
+def own_headers(path, text):
+    """The headers of librdmacm/ that a file includes, however it spells them."""
+    for bracket, name in INCLUDE.findall(text):
+        beside = posixpath.join(posixpath.dirname(path), name)
+        if bracket == '"' and (SOURCE / beside).is_file():
+            yield posixpath.normpath(beside)
+        elif bracket == '"' or (SOURCE / name).is_file():
+            yield posixpath.normpath(name)
+
+
+def forbidden(path, text):
+    return [header for header in own_headers(path, text) if not may_include(path, header)]
+
+
 def main():
-    includes = [
-        (str(file.relative_to(SOURCE)), header)
-        for file in sorted(SOURCE.rglob("*.[ch]"))
-        for header in re.findall(r'^#include "([^"]+)"', file.read_text("utf-8"), re.MULTILINE)
+    files = sorted(SOURCE.rglob("*.[ch]"))
+    faults = [
+        f"# {path} must not include {header}"
+        for path in (str(file.relative_to(SOURCE)) for file in files)
+        for header in forbidden(path, (SOURCE / path).read_text("utf-8"))
     ]
-    faults = [pair for pair in includes if not may_include(*pair)]
-    for path, header in faults:
-        print(f"# {path} must not include {header}")
+    for fault in faults:
+        print(fault)
+    spellings = ['"cm/qp/qp.h"', "<cm/qp/qp.h>", '"../qp/qp.h"', '"cm/id/../qp/qp.h"']
     results = {
-        "no file includes a header of a higher layer": includes and not faults,
-        "an upward include would be refused": not may_include("cm/id/id.c", "cm/qp/qp.h"),
-        "rsockets cannot reach into the core": not may_include("rsocket/api/io.c", "cm/id/id.h"),
+        "no file includes a header of a higher layer": files and not faults,
+        "an upward include would be refused in any spelling": all(
+            forbidden("cm/id/id.c", f"# include {each}") == ["cm/qp/qp.h"] for each in spellings
+        ),
+        "rsockets cannot reach into the core":
+            forbidden("rsocket/api/io.c", '#include "cm/id/id.h"'),
     }
     print(f"1..{len(results)}")
     for title, passed in results.items():
