@@ -29,7 +29,7 @@ struct job_memory {
 	alignas(max_align_t) char state[];
 };
 
-/* In a child, its own. */
+/* In a child, the memory of its own job. */
 static struct job_memory *shared;
 
 static void set_cause(struct attempt *attempt, int error, const char *cause)

@@ -80,7 +80,7 @@ static void examine(struct report *report, const struct options *options)
 	escalate_warnings(report, first);
 
 	report->destination.name = options->address;
-	/* Without a manager and a port, this host's faults would be blamed on the destination. */
+	/* With no connection manager or port, the destination would be blamed for this host. */
 	if (options->address && has_manager && report->port_count)
 		check_destination(report, options->is_gid, options->timeout_ms);
 	check_ibacm(report);

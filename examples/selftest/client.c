@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* On two hosts, the connecting side: finds the port that leads to each peer, and greets the peer.
- */
+/* On two hosts, the connecting side: finds the port for each peer, and opens a session there. */
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>

@@ -116,7 +116,7 @@ struct run {
 	double start; /* on the clock of now() */
 	struct host_facts host;
 	struct ibacm ibacm;
-	struct result setup; /* as a path's */
+	struct result setup; /* like path->setup, for the whole run */
 	struct path *paths;
 	size_t path_count;
 };

@@ -30,7 +30,7 @@ struct caller {
 	size_t received;
 };
 
-/* Beside the path of the same index. */
+/* Each belongs to the path of the same index. */
 struct session {
 	bool started[CHECK_COUNT];
 	struct message last;

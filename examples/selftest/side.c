@@ -99,7 +99,7 @@ void await_request(struct side *side)
 
 static void resolve_route(struct side *side)
 {
-	/* A loopback address has to find the port by itself. */
+	/* With no source, the check shows that the loopback address selects the port. */
 	struct sockaddr *source = side->is_loopback ? NULL : &side->own.any;
 
 	attempt_step("resolve the address");

@@ -23,7 +23,7 @@ static struct task {
 	struct job job;
 	double deadline;
 	struct result own;
-	struct message inbox;
+	struct message incoming;
 	size_t received;
 } tasks[MAX_TASKS];
 static size_t task_count;
@@ -92,7 +92,7 @@ static void finish_side(const struct run *run, struct task *task)
 /* Returns OUTCOME_NONE while the verdict has yet to come. */
 static struct result read_verdict(struct task *task, bool is_late)
 {
-	struct message *message = &task->inbox;
+	struct message *message = &task->incoming;
 	const int state = receive_part(task->control, message, sizeof(*message), &task->received);
 	struct result verdict = { .outcome = OUTCOME_NONE };
 

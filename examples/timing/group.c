@@ -69,8 +69,7 @@ static struct ibv_qp *create_real_qp(struct ibv_context *verbs)
 	return ibv_create_qp(pd, &attr);
 }
 
-/* The kernel refuses a QP number that it knows from the same device, so each instance has a range.
- */
+/* The kernel refuses a QP number that is in use on the device, so each instance has a range. */
 static uint32_t invent_qp_number(const struct connection *connection)
 {
 	const uint64_t range = (uint64_t)options->count * group->size;
@@ -306,7 +305,7 @@ static void prepare_clients(void)
 	run_step(STEP_INIT, move_to_init);
 }
 
-/* In this thread: the others may have left after the last barrier, which a wait would notice. */
+/* Uses no workers: a wait for them would fail if another instance has already exited. */
 static void destroy_all(void)
 {
 	struct connection *const end = current.connections + current.count;

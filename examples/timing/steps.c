@@ -33,7 +33,7 @@ static const char *const names[STEP_COUNT] = {
 	[STEP_CLOSE] = "close",
 };
 
-/* So many ended steps count as progress, and wake the main thread. */
+/* The main thread is woken each time that this many steps have ended. */
 #define PROGRESS_STEPS 256
 
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -47,4 +47,7 @@ void assert_ip_header(const struct rdma_addrinfo *entry, union address source,
 void assert_entry_reaches(struct rdma_addrinfo *entry, struct rdma_cm_id *listener,
 			  union address source);
 
+/* refusal.c: the next RESOLVE_ROUTE command, from any thread, fails with this errno. */
+void refuse_next_route_query(int error);
+
 #endif

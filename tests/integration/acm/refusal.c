@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/* The kernel refuses a route query only when short of memory or in a race, so that is injected. */
 #undef _FORTIFY_SOURCE
-#include "refusal.h"
-
 #include <dlfcn.h>
 #include <errno.h>
-#include <rdma/rdma_user_cm.h>
+#include <rdma/rdma_cma_abi.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "helpers.h"
 
 static atomic_int pending;
 static ssize_t (*next_write)(int fd, const void *data, size_t size);
@@ -25,11 +26,11 @@ void refuse_next_route_query(int error)
 /* The library's calls come here in place of libc's. */
 ssize_t write(int fd, const void *data, size_t size)
 {
-	struct rdma_ucm_cmd_hdr header;
+	struct ucma_abi_cmd_hdr header;
 
-	if (pending && size == sizeof(header) + sizeof(struct rdma_ucm_resolve_route)) {
+	if (pending && size == sizeof(struct ucma_abi_resolve_route)) {
 		memcpy(&header, data, sizeof(header));
-		if (header.cmd == RDMA_USER_CM_CMD_RESOLVE_ROUTE) {
+		if (header.cmd == UCMA_CMD_RESOLVE_ROUTE) {
 			errno = atomic_exchange(&pending, 0);
 			return -1;
 		}

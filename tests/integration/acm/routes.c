@@ -6,7 +6,6 @@
 
 #include "helpers.h"
 #include "mock.h"
-#include "refusal.h"
 #include "suites.h"
 
 #define FROM_KERNEL 0

@@ -40,7 +40,7 @@ START_TEST(a_pkey_or_a_value_out_of_range_is_refused_on_the_way_to_rtr)
 }
 END_TEST
 
-/* The library puts the pkey right, as upstream's does, but not on the way to RTR. */
+/* The library corrects the pkey, as upstream's does, but not on the way to RTR. */
 START_TEST(a_qp_that_the_program_has_put_into_another_partition_connects)
 {
 	const union address own = parse_address(test_variable("PKEY2_ADDR"), 0);
