@@ -14,7 +14,28 @@ if not cc.has_type('enum ibv_fork_status', kwargs: verbs_header)
   verbs_c_args += '-DLACKS_FORK_STATUS'
 endif
 
-sim_script = meson.current_source_dir() / 'sim.map'
+# Vendors' libraries ask for the private version of their release. provider_abi.c has the same range.
+private_versions = []
+foreach tens : [2, 3, 4, 5, 6, 7, 8, 9]
+  foreach ones : [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    private_versions += 'IBVERBS_PRIVATE_@0@@1@ { };'.format(tens, ones)
+  endforeach
+endforeach
+sim_script = configure_file(
+  input: 'sim.map',
+  output: 'sim.map',
+  configuration: {'PRIVATE_VERSIONS': '\n'.join(private_versions)},
+)
+
+# Its dlopen() must end in a jump, whatever the build's own flags are.
+verbs_library_lib = static_library(
+  'verbs-library',
+  'libc/verbs_library.c',
+  c_args: wrapper_c_args + ['-O2', '-foptimize-sibling-calls'],
+  include_directories: rdmacm_includes,
+  override_options: ['b_coverage=false', 'b_lto=false', 'b_sanitize=none'],
+  pic: true,
+)
 
 sim_lib = shared_module(
   'rdma-sim',
@@ -22,7 +43,11 @@ sim_lib = shared_module(
   c_args: wrapper_c_args + verbs_c_args,
   include_directories: rdmacm_includes,
   link_with: common_for_wrappers_lib,
-  link_args: ['-Wl,--version-script=' + sim_script, '-Wl,-z,nodelete,-z,now,-z,defs'],
+  link_whole: verbs_library_lib,
+  link_args: [
+    '-Wl,--version-script=' + meson.current_build_dir() / 'sim.map',
+    '-Wl,-z,nodelete,-z,now,-z,defs',
+  ],
   link_depends: sim_script,
   dependencies: [
     ibverbs_dep.partial_dependency(compile_args: true, includes: true),

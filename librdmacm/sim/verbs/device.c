@@ -37,9 +37,9 @@ static struct ibv_device *find_or_add(const struct sim_device *model)
 	device->ibv.node_type = IBV_NODE_CA;
 	device->ibv.transport_type = IBV_TRANSPORT_IB;
 	snprintf(device->ibv.name, sizeof(device->ibv.name), "%s", model->name);
-	snprintf(device->ibv.dev_name, sizeof(device->ibv.dev_name), "simverbs%u", model->index);
+	snprintf(device->ibv.dev_name, sizeof(device->ibv.dev_name), SIM_UVERBS_NAME, model->index);
 	snprintf(device->ibv.dev_path, sizeof(device->ibv.dev_path),
-		 "/sys/class/infiniband_verbs/simverbs%u", model->index);
+		 "/sys/class/infiniband_verbs/" SIM_UVERBS_NAME, model->index);
 	snprintf(device->ibv.ibdev_path, sizeof(device->ibv.ibdev_path), "/sys/class/infiniband/%s",
 		 model->name);
 	device->guid = model->guid;

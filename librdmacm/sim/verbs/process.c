@@ -33,6 +33,13 @@ struct sim_port_ref current_port(uint32_t device_index, unsigned int port)
 	return (struct sim_port_ref){ device, &device->ports[port - 1] };
 }
 
+int current_port_slot(uint32_t device_index, unsigned int port)
+{
+	const struct sim_port_ref place = current_port(device_index, port);
+
+	return place.port ? (int)topology_port_slot(&topology, place) : -1;
+}
+
 uint32_t verbs_random(void)
 {
 	static uint64_t state;

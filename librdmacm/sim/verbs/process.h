@@ -18,7 +18,7 @@ enum {
 	MAX_SGE = 32,
 	MAX_INLINE = 1024,
 	MAX_CQE = (1 << 22) - 1,
-	MAX_MESSAGE = 1 << 30,
+	MAX_MESSAGE = SIM_MAX_MESSAGE,
 	MULTICAST_QP = 0xffffff,
 	MASK_24_BITS = 0xffffff, /* QP numbers and PSNs */
 };
@@ -65,6 +65,9 @@ unsigned int topology_version(void);
 /* Zeroed if the device is gone, or has no such port. */
 struct sim_port_ref current_port(uint32_t device_index, unsigned int port);
 
+/* The topology_port_slot() of a port, or -1 if there is no such port. */
+int current_port_slot(uint32_t device_index, unsigned int port);
+
 uint32_t verbs_random(void);
 
 static inline uint32_t mtu_bytes(enum ibv_mtu mtu)
@@ -85,11 +88,6 @@ static inline int device_max_rd_atomic(const struct sim_device *device)
 static inline unsigned int device_pkey_count(const struct sim_device *device)
 {
 	return device->is_infiniband ? 2 : 1;
-}
-
-static inline uint16_t pkey_at(unsigned int index)
-{
-	return index ? SIM_SECOND_PKEY : SIM_DEFAULT_PKEY;
 }
 
 /* The verbs that programs reach through a context's function pointers, not by name. */

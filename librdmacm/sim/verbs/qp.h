@@ -3,6 +3,7 @@
 #ifndef SIM_VERBS_QP_H
 #define SIM_VERBS_QP_H
 
+#include "sim/libc/usage.h"
 #include "sim/verbs/objects.h"
 #include "sim/verbs/packet.h"
 
@@ -68,6 +69,7 @@ struct qp {
 	struct ibv_qp ibv;
 	struct ibv_qp_attr attr; /* has the true state, and the next PSNs */
 	struct address_vector vector;
+	struct usage_entry usage;
 	bool signals_all;
 	unsigned int generation;
 	struct unacked_events unacked;
@@ -109,6 +111,11 @@ static inline bool qp_can_receive(const struct qp *qp)
 static inline uint32_t qp_port_id(const struct qp *qp)
 {
 	return port_id(context_of(qp->ibv.context)->device_index, qp->attr.port_num);
+}
+
+static inline enum ibv_mtu qp_port_mtu(const struct qp *qp)
+{
+	return context_of(qp->ibv.context)->is_infiniband ? SIM_INFINIBAND_MTU : SIM_ROCE_MTU;
 }
 
 /* A message uses one PSN for each MTU-sized packet that it would be on a wire. */

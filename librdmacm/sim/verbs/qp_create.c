@@ -5,7 +5,7 @@
 
 #include "common/fork.h"
 #include "sim/verbs/engine.h"
-#include "sim/verbs/process.h"
+#include "sim/verbs/newer_verbs.h"
 #include "sim/verbs/qp.h"
 
 static int check_request(const struct ibv_pd *pd, const struct ibv_qp_init_attr *init)
@@ -60,6 +60,7 @@ static void count_use(struct ibv_qp *qp, int change)
 
 static void free_qp(struct qp *qp)
 {
+	usage_remove(&qp->usage);
 	free(qp->sends.entries);
 	free(qp->receives.entries);
 	object_free(qp->ibv.context, OBJECT_QP, qp);
@@ -85,6 +86,9 @@ API struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_
 	qp->signals_all = qp_init_attr->sq_sig_all;
 	qp->generation = fork_generation();
 	ret = make_queues(qp, qp_init_attr);
+	if (ret)
+		goto err_free;
+	ret = usage_add(&qp->usage, &(struct sim_resource){ 0 });
 	if (ret)
 		goto err_free;
 	ret = engine_start();
@@ -142,10 +146,7 @@ API int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
 	return verbs_leave(0);
 }
 
-/* libibverbs declares this since release 36. */
-API int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags);
-
-int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
+API int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
 {
 	(void)qp;
 	(void)op;

@@ -2,23 +2,13 @@
 /* Queries of devices, ports, GIDs and pkeys. */
 #include <sys/param.h>
 
+#include "sim/verbs/newer_verbs.h"
 #include "sim/verbs/objects.h"
-#include "sim/verbs/process.h"
-
-enum {
-	PHYSICAL_DISABLED = 3,
-	PHYSICAL_LINK_UP = 5,
-	WIDTH_4X = 2,
-	SPEED_2_5_GBPS = 1,
-};
-
-/* Private to rdma-core, but its ibv_devinfo calls it. The type is 1 for RoCE v2, or else 0. */
-int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type);
 
 static struct ibv_device_attr describe_device(const struct sim_device *device)
 {
 	return (struct ibv_device_attr){
-		.fw_ver = "0.0.0",
+		.fw_ver = SIM_FIRMWARE,
 		.node_guid = device->guid,
 		.sys_image_guid = device->guid,
 		.max_mr_size = UINT64_MAX,
@@ -85,30 +75,6 @@ API int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *de
 	return operation_query_device(context, NULL, (void *)device_attr, sizeof(*device_attr));
 }
 
-static struct ibv_port_attr describe_port(struct sim_port_ref place)
-{
-	const bool is_infiniband = place.device->is_infiniband;
-
-	return (struct ibv_port_attr){
-		.state = place.port->active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
-		.max_mtu = IBV_MTU_4096,
-		.active_mtu = device_mtu(place.device),
-		.gid_tbl_len = (int)topology_gid_count(place.device),
-		.port_cap_flags = IBV_PORT_CM_SUP | (is_infiniband ? 0 : IBV_PORT_IP_BASED_GIDS),
-		.max_msg_sz = MAX_MESSAGE,
-		.pkey_tbl_len = (uint16_t)device_pkey_count(place.device),
-		.lid = place.port->lid,
-		.sm_lid = is_infiniband ? SIM_SM_LID : 0,
-		.max_vl_num = 1,
-		.subnet_timeout = is_infiniband ? SIM_PACKET_LIFE : 0,
-		.active_width = WIDTH_4X,
-		.active_speed = SPEED_2_5_GBPS,
-		.phys_state = place.port->active ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
-		.link_layer = is_infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET,
-		.flags = is_infiniband ? 0 : IBV_QPF_GRH_REQUIRED,
-	};
-}
-
 int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
 			 size_t size)
 {
@@ -120,7 +86,7 @@ int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_p
 	ret = context_port(context, port, &place);
 	if (ret)
 		return verbs_leave(ret);
-	all = describe_port(place);
+	all = topology_port_attr(place);
 	all.qkey_viol_cntr = context_of(context)->qkey_violations[port - 1];
 	copy_sized(attr, size, &all, sizeof(all));
 	return verbs_leave(0);
@@ -132,6 +98,18 @@ API int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 {
 	return operation_query_port(context, port_num, (void *)port_attr,
 				    offsetof(struct ibv_port_attr, port_cap_flags2));
+}
+
+API int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_t *port_speed)
+{
+	struct sim_port_ref place;
+	int ret;
+
+	verbs_enter();
+	ret = context_port(context, port_num, &place);
+	if (!ret) /* in units of 100 Mb/s */
+		*port_speed = place.port->active ? (uint64_t)ibv_rate_to_mbps(SIM_RATE) / 100 : 0;
+	return verbs_leave(ret);
 }
 
 /* -ENODATA for an empty entry. */
@@ -230,7 +208,7 @@ API int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index,
 	if (ret || (unsigned int)index >= device_pkey_count(place.device))
 		ret = verbs_refuse(ENOENT, "port %u has no pkey index %d", port_num, index);
 	else
-		*pkey = htobe16(pkey_at((unsigned int)index));
+		*pkey = htobe16(topology_pkey((unsigned int)index));
 	return verbs_leave_minus_one(ret);
 }
 

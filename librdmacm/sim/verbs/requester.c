@@ -5,10 +5,16 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "sim/libc/usage.h"
 #include "sim/verbs/objects.h"
 #include "sim/verbs/qp.h"
 
 #define OWN_QKEY 0x80000000U
+
+enum {
+	ROCE_PACKET_IPV6 = 1,
+	ROCE_PACKET_IPV4 = 2,
+};
 
 /* A program that expects a message polls for it, but the target of an RDMA write may not. */
 #define ONE_SIDED_POLL_TIMEOUT_NS (2 * NS_PER_US)
@@ -78,7 +84,7 @@ static struct packet header_for(const struct qp *qp, const struct send *send,
 		.length = send->length,
 		.key = send->key,
 		.immediate = send->immediate,
-		.pkey = pkey_at(qp->attr.pkey_index),
+		.pkey = topology_pkey(qp->attr.pkey_index),
 		.source_lid = route->source_lid,
 		.service_level = vector->attr.sl & 0xf,
 	};
@@ -141,21 +147,19 @@ static bool send_to_group(struct qp *qp, const struct send *send, struct packet 
 {
 	const struct members *members = multicast_members(qp, &send->datagram.vector.attr);
 
-	if (send->datagram.qp_number != MULTICAST_QP)
-		return finish_unreliable(qp, "a multicast must be sent to QP 0xffffff");
 	for (; qp->sends.sent_part < members->count; qp->sends.sent_part++) {
 		packet->to_qp = members->list[qp->sends.sent_part].qp_number;
 		packet->to_port = port_id(members->list[qp->sends.sent_part].device_index, 0);
 		if (!send_copy(qp, send, packet))
 			return false;
 	}
-	return finish_unreliable(qp, NULL);
+	return true;
 }
 
-static uint32_t port_mtu_bytes(const struct qp *qp)
+/* On RoCE, mlx5 puts the packet's IP version in a datagram's `sl`, and UCX relies on that. */
+static uint8_t roce_packet_type(const struct address_vector *vector)
 {
-	return mtu_bytes(context_of(qp->ibv.context)->is_infiniband ? SIM_INFINIBAND_MTU
-								    : SIM_ROCE_MTU);
+	return gid_is_ipv4(&vector->attr.grh.dgid) ? ROCE_PACKET_IPV4 : ROCE_PACKET_IPV6;
 }
 
 /* These two are true if there may be more to send at once. */
@@ -167,12 +171,14 @@ static bool send_datagram(struct qp *qp, const struct send *send)
 
 	if (send->datagram.has_foreign_ah)
 		return fail_in_turn(qp, IBV_WC_LOC_QP_OP_ERR, "the AH belongs to another PD");
-	if (send->length > port_mtu_bytes(qp))
+	if (send->length > mtu_bytes(qp_port_mtu(qp)))
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "a datagram must fit the port's MTU");
 	if (!check_source(qp, send))
 		return false;
 	if (route.drop_reason)
 		return finish_unreliable(qp, route.drop_reason);
+	if (route.is_multicast && send->datagram.qp_number != MULTICAST_QP)
+		return finish_unreliable(qp, "a multicast must be sent to QP 0xffffff");
 	packet.to_qp = send->datagram.qp_number;
 	packet.key = send->key & OWN_QKEY ? qp->attr.qkey : send->key;
 	packet.size = send->length;
@@ -180,9 +186,12 @@ static bool send_datagram(struct qp *qp, const struct send *send)
 		packet.flags |= PACKET_HAS_GRH;
 		packet.size += GRH_SIZE;
 	}
-	if (route.is_multicast)
-		return send_to_group(qp, send, &packet);
-	return send_copy(qp, send, &packet) && finish_unreliable(qp, NULL);
+	if (!context_of(qp->ibv.context)->is_infiniband)
+		packet.service_level = roce_packet_type(vector);
+	if (!(route.is_multicast ? send_to_group : send_copy)(qp, send, &packet))
+		return false;
+	usage_count(route.from_slot, SIM_SENT, send->length, qp_port_mtu(qp), route.is_multicast);
+	return finish_unreliable(qp, NULL);
 }
 
 static bool lose(struct qp *qp, const char *why)
@@ -232,7 +241,7 @@ static bool send_connected(struct qp *qp, const struct send *send)
 
 	if (!sends->sent_part && (must_wait(qp, send) || !check_source(qp, send)))
 		return false;
-	if (!loss && MIN(send->length, mtu_bytes(qp->attr.path_mtu)) > port_mtu_bytes(qp))
+	if (!loss && MIN(send->length, mtu_bytes(qp->attr.path_mtu)) > mtu_bytes(qp_port_mtu(qp)))
 		loss = "the QP's path_mtu makes packets larger than the port's active_mtu";
 	if (!loss && !shm)
 		shm = shm_connect(qp_table_owner(qp->attr.dest_qp_num), &loss);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "sim/libc/usage.h"
 #include "sim/verbs/objects.h"
 #include "sim/verbs/qp.h"
 
@@ -95,7 +96,7 @@ static const char *check_destination(const struct qp *qp, const struct packet *p
 							: "the destination QP has not reached RTR";
 	if (packet->to_port != (is_multicast ? qp_port_id(qp) & ~0xffU : qp_port_id(qp)))
 		return "the destination QP is on another port than the address names";
-	if (packet->pkey != pkey_at(qp->attr.pkey_index))
+	if (packet->pkey != topology_pkey(qp->attr.pkey_index))
 		return "the destination QP has another pkey";
 	place = current_port(context_of(qp->ibv.context)->device_index, qp->attr.port_num);
 	return place.port && place.port->active ? NULL : "the destination port is down";
@@ -177,6 +178,16 @@ static void complete_receive(const struct request *request, uint32_t length, uns
 	qp_complete_receive(request->qp, wc, packet->flags & PACKET_SOLICITED);
 }
 
+static void count_on_port(uint32_t port, enum sim_direction direction, const struct packet *packet,
+			  enum ibv_mtu mtu)
+{
+	const int slot = current_port_slot(port >> 8, port & 0xff);
+
+	if (slot >= 0)
+		usage_count((unsigned int)slot, direction, packet->length, mtu,
+			    !(packet->to_port & 0xff));
+}
+
 static void serve_datagram(const struct request *request)
 {
 	const struct packet *packet = request->packet;
@@ -189,6 +200,7 @@ static void serve_datagram(const struct request *request)
 		drop(request, "the destination QP has another qkey");
 	} else if (claim_receive(request) &&
 		   fill_receive(request, length, has_grh ? 0 : GRH_SIZE)) {
+		count_on_port(qp_port_id(request->qp), SIM_RECEIVED, packet, qp_port_mtu(request->qp));
 		complete_receive(request, length, has_grh ? IBV_WC_GRH : 0);
 	}
 }
@@ -222,10 +234,20 @@ static bool translate_remote(const struct request *request, unsigned int right, 
 	return false;
 }
 
+/* Counts the message for both ports. Call before the response, so that its reader sees the counts. */
 static void end_message(const struct request *request)
 {
 	const struct packet *packet = request->packet;
+	const struct route *back = &request->qp->route;
+	const bool fetches = opcode_fetches(packet->kind);
+	const enum sim_direction theirs = fetches ? SIM_RECEIVED : SIM_SENT;
 
+	usage_count(back->from_slot, fetches ? SIM_SENT : SIM_RECEIVED, packet->length, packet->mtu,
+		    false);
+	if (back->to == packet->from_port)
+		usage_count(back->to_slot, theirs, packet->length, packet->mtu, false);
+	else
+		count_on_port(packet->from_port, theirs, packet, packet->mtu);
 	request->qp->received_part = 0;
 	request->qp->attr.rq_psn = psn_after(packet->psn, packet->length, packet->mtu);
 }
@@ -276,13 +298,12 @@ static enum service serve_read(const struct request *request)
 		return SERVICE_DONE;
 	if (memory)
 		memcpy(request->answer, memory + shm->read_part, size);
+	if (shm->read_part + size == request->packet->length)
+		end_message(request);
 	respond(request,
 		(struct packet){ .kind = RESPONSE_DATA, .size = size, .offset = shm->read_part });
 	shm->read_part += size;
-	if (shm->read_part < request->packet->length)
-		return SERVICE_BEGUN;
-	end_message(request);
-	return SERVICE_DONE;
+	return shm->read_part < request->packet->length ? SERVICE_BEGUN : SERVICE_DONE;
 }
 
 static void serve_atomic(const struct request *request)
@@ -305,8 +326,8 @@ static void serve_atomic(const struct request *request)
 	else
 		atomic_compare_exchange_strong(target, &operands[0], operands[1]);
 	memcpy(request->answer, &operands[0], sizeof(operands[0]));
-	respond(request, (struct packet){ .kind = RESPONSE_DATA, .size = sizeof(operands[0]) });
 	end_message(request);
+	respond(request, (struct packet){ .kind = RESPONSE_DATA, .size = sizeof(operands[0]) });
 }
 
 static enum service serve_connected(const struct request *request)

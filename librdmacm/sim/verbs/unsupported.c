@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Verbs that are not simulated. The real ones would crash on a simulated object. */
-#include "sim/verbs/process.h"
+/* Verbs that are not simulated. */
+#include "sim/verbs/newer_verbs.h"
 
 /* A program may run with a newer libibverbs than the one whose header is included here. */
 #pragma GCC diagnostic ignored "-Wmissing-declarations"
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
-#ifdef LACKS_FORK_STATUS
-enum ibv_fork_status {
-	IBV_FORK_UNNEEDED = 2
-};
-#endif
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter) */
@@ -90,9 +85,91 @@ API int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_a
 	return -decline(__func__);
 }
 
-/* NOLINTEND(misc-unused-parameters,readability-non-const-parameter) */
+API int ibv_dm_export_dmabuf_fd(struct ibv_dm *dm)
+{
+	decline(__func__);
+	return -1;
+}
+
+API int ibv_export_buf_dmabuf_fd(struct ibv_buf *buf)
+{
+	decline(__func__);
+	return -1;
+}
+
+API struct ibv_dmah *ibv_alloc_dmah(struct ibv_context *context, struct ibv_dmah_init_attr *attr)
+{
+	return decline_object(__func__);
+}
+
+API int ibv_dealloc_dmah(struct ibv_dmah *dmah)
+{
+	return decline(__func__);
+}
+
+API int _ibv_query_comp_cntr_caps(struct ibv_context *context, struct ibv_comp_cntr_caps *caps, size_t caps_size)
+{
+	return decline(__func__);
+}
+
+API struct ibv_comp_cntr *ibv_create_comp_cntr(struct ibv_context *context, struct ibv_comp_cntr_init_attr *cc_attr)
+{
+	return decline_object(__func__);
+}
+
+API int ibv_destroy_comp_cntr(struct ibv_comp_cntr *comp_cntr)
+{
+	return decline(__func__);
+}
+
+API int ibv_set_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t value)
+{
+	return decline(__func__);
+}
+
+API int ibv_set_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t value)
+{
+	return decline(__func__);
+}
+
+API int ibv_inc_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t amount)
+{
+	return decline(__func__);
+}
+
+API int ibv_inc_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t amount)
+{
+	return decline(__func__);
+}
+
+API int ibv_read_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value)
+{
+	return decline(__func__);
+}
+
+API int ibv_read_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value)
+{
+	return decline(__func__);
+}
+
+API int ibv_qp_attach_comp_cntr(struct ibv_qp *qp, struct ibv_comp_cntr *comp_cntr, struct ibv_qp_attach_comp_cntr_attr *attr)
+{
+	return decline(__func__);
+}
 
 /* No page is pinned, so fork() needs no preparation. */
+API int ibv_dontfork_range(void *start, size_t size)
+{
+	return 0;
+}
+
+API int ibv_dofork_range(void *start, size_t size)
+{
+	return 0;
+}
+
+/* NOLINTEND(misc-unused-parameters,readability-non-const-parameter) */
+
 API int ibv_fork_init(void)
 {
 	return 0;

@@ -218,7 +218,7 @@ void connect_pair(struct shape senders, struct shape receivers)
 	bring_up(&receiver, IBV_QPS_RTS);
 }
 
-struct ibv_sge span(const struct end *end, size_t offset, uint32_t length)
+struct ibv_sge sge_at(const struct end *end, size_t offset, uint32_t length)
 {
 	return (struct ibv_sge){ (uintptr_t)end->bytes + offset, length, end->mr->lkey };
 }
@@ -246,7 +246,7 @@ struct request request(const struct end *end, uint64_t id, enum ibv_wr_opcode op
 		wr.wr.rdma.remote_addr = end->peer.address;
 		wr.wr.rdma.rkey = end->peer.rkey;
 	}
-	return (struct request){ wr, { span(end, 0, length) } };
+	return (struct request){ wr, { sge_at(end, 0, length) } };
 }
 
 int try_post(struct end *end, struct request request)
@@ -282,7 +282,7 @@ void post_send(struct end *end, uint64_t id, uint32_t length)
 
 void post_receive(struct end *end, uint64_t id, size_t offset, uint32_t length)
 {
-	struct ibv_sge sge = span(end, offset, length);
+	struct ibv_sge sge = sge_at(end, offset, length);
 
 	REQUIRE((errno = try_receive(end, id, &sge, 1)) == 0);
 }

@@ -104,7 +104,7 @@ void connect_pair(struct shape senders, struct shape receivers);
 #define FEW_RETRIES SHAPE(.few_retries = true)
 #define SHAPE(...)  ((struct shape){ __VA_ARGS__ })
 
-struct ibv_sge span(const struct end *end, size_t offset, uint32_t length);
+struct ibv_sge sge_at(const struct end *end, size_t offset, uint32_t length);
 
 /* A signalled request with one SGE, from the start of the end's memory to that of its peer's. */
 struct request request(const struct end *end, uint64_t id, enum ibv_wr_opcode opcode,

@@ -45,8 +45,8 @@ endif
 # With its own instrumented copy of the simulated libibverbs, which hides the preloaded one.
 verbs_scenarios_sanitized = executable(
   'verbs-scenarios-sanitized',
-  [sim_verbs_sources, verbs_own_sources],
-  c_args: rdmacm_c_args,
+  ['../../../librdmacm/sim/libc/usage.c', sim_verbs_sources, verbs_own_sources],
+  c_args: rdmacm_c_args + verbs_c_args,
   include_directories: rdmacm_includes,
   objects: sim_lib.extract_objects(sim_common_sources, sim_session_sources),
   link_with: common_lib,

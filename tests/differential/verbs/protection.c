@@ -53,7 +53,7 @@ static void local_source(int flaw)
 	struct request message = request(&sender, 1, IBV_WR_SEND, 8);
 
 	message.wr.send_flags = 0;
-	message.sges[0] = span(&sender, 8, 8);
+	message.sges[0] = sge_at(&sender, 8, 8);
 	message.sges[0].lkey = flawed_key(&sender, flaw, 0);
 	post_receive(&receiver, 11, 0, 16);
 	post(&sender, message);
@@ -70,7 +70,7 @@ static void local_target_of_read(int flaw)
 	connect_pair(PLAIN, PLAIN);
 	struct request read = request(&sender, 1, IBV_WR_RDMA_READ, 8);
 
-	read.sges[0] = span(&sender, 8, 8);
+	read.sges[0] = sge_at(&sender, 8, 8);
 	read.sges[0].lkey = flawed_key(&sender, flaw, IBV_ACCESS_LOCAL_WRITE);
 	post(&sender, read);
 	expect_completions(&sender, "1 LOC_PROT_ERR");
@@ -84,7 +84,7 @@ static void local_target_of_read(int flaw)
 static void receive_buffer(int flaw)
 {
 	connect_pair(PLAIN, PLAIN);
-	struct ibv_sge target = span(&receiver, 8, 8);
+	struct ibv_sge target = sge_at(&receiver, 8, 8);
 
 	target.lkey = flawed_key(&receiver, flaw, IBV_ACCESS_LOCAL_WRITE);
 	EXPECT_CALL(try_receive(&receiver, 11, &target, 1), "0");

@@ -77,7 +77,7 @@ static void oversized_requests(int variant UNUSED)
 	struct ibv_send_wr first = request(&sender, 3, IBV_WR_RDMA_WRITE, 0).wr;
 
 	for (int i = 0; i < COUNT(many); i++)
-		many[i] = span(&sender, 0, 1);
+		many[i] = sge_at(&sender, 0, 1);
 	REQUIRE(sender.cap.max_send_sge < COUNT(many) && sender.cap.max_recv_sge < COUNT(many));
 	EXPECT_CALL(try_receive(&sender, 1, many, sender.cap.max_recv_sge + 1), "EINVAL");
 	expect_trace("SGE|sge");

@@ -214,7 +214,7 @@ static void forged_responses(int variant UNUSED)
 		struct packet sent;
 		const void *payload;
 
-		wr.sges[0] = span(&sender, WINDOW_SIZE - 8, 8);
+		wr.sges[0] = sge_at(&sender, WINDOW_SIZE - 8, 8);
 		post(&sender, wr);
 		if (!memory) {
 			REQUIRE(memory = find_shm_layout());

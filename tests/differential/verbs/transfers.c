@@ -39,17 +39,17 @@ static struct request in_three_pieces(enum ibv_wr_opcode opcode)
 	struct request pieces = request(&sender, 1, opcode, 1);
 
 	pieces.wr.num_sge = 3;
-	pieces.sges[0] = span(&sender, 10, 3);
-	pieces.sges[1] = span(&sender, 0, 1);
-	pieces.sges[2] = span(&sender, 4, 4);
+	pieces.sges[0] = sge_at(&sender, 10, 3);
+	pieces.sges[1] = sge_at(&sender, 0, 1);
+	pieces.sges[2] = sge_at(&sender, 4, 4);
 	return pieces;
 }
 
 static void gather_and_scatter(int variant UNUSED)
 {
 	connect_pair(PLAIN, PLAIN);
-	struct ibv_sge targets[] = { span(&receiver, 12, 2), span(&receiver, 1, 5),
-				     span(&receiver, 8, 3) };
+	struct ibv_sge targets[] = { sge_at(&receiver, 12, 2), sge_at(&receiver, 1, 5),
+				     sge_at(&receiver, 8, 3) };
 
 	EXPECT_CALL(try_receive(&receiver, 11, targets, COUNT(targets)), "0");
 	post(&sender, in_three_pieces(IBV_WR_SEND));
@@ -193,7 +193,7 @@ static void chained_and_fenced(int variant UNUSED)
 	struct request read = request(&sender, 2, IBV_WR_RDMA_READ, 5);
 	struct request send = request(&sender, 3, IBV_WR_SEND, 5);
 
-	read.sges[0] = send.sges[0] = span(&sender, 100, 5);
+	read.sges[0] = send.sges[0] = sge_at(&sender, 100, 5);
 	read.wr.sg_list = read.sges;
 	send.wr.sg_list = send.sges;
 	send.wr.send_flags |= IBV_SEND_FENCE;
