@@ -17,6 +17,7 @@
 
 #define SIM_CALLS_SOCKET "calls"
 #define SIM_ACM_SOCKET	 "acm"
+#define SIM_NETLINK_SOCKET "netlink"
 
 enum {
 	SIM_PROTOCOL_VERSION = 2,

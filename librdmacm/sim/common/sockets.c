@@ -64,17 +64,25 @@ int sim_accept(int listener, pid_t *pid)
 	return sim_peer_is_own(fd, pid) ? fd : discard(fd, -EACCES);
 }
 
-int sim_connect(const char *fabric, const char *role, int type)
+int sim_connect_socket(int fd, const char *fabric, const char *role)
 {
 	const struct sim_socket_name name = sim_socket_name(fabric, role);
+
+	while (connect(fd, (const struct sockaddr *)&name.addr, name.size))
+		if (errno != EINTR)
+			return last_error();
+	return sim_peer_is_own(fd, NULL) ? 0 : -EACCES;
+}
+
+int sim_connect(const char *fabric, const char *role, int type)
+{
 	const int fd = fd_hide(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
+	int ret;
 
 	if (fd < 0)
 		return last_error();
-	while (connect(fd, (const struct sockaddr *)&name.addr, name.size))
-		if (errno != EINTR)
-			return discard(fd, last_error());
-	return sim_peer_is_own(fd, NULL) ? fd : discard(fd, -EACCES);
+	ret = sim_connect_socket(fd, fabric, role);
+	return ret ? discard(fd, ret) : fd;
 }
 
 int sim_send(int fd, const struct sim_message *message)

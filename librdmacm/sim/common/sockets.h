@@ -37,6 +37,9 @@ int sim_accept(int listener, pid_t *pid);
 /* -ECONNREFUSED if nobody listens; -EACCES if another user does. */
 int sim_connect(const char *fabric, const char *role, int type);
 
+/* As sim_connect(), for a socket that the caller has made. */
+int sim_connect_socket(int fd, const char *fabric, const char *role);
+
 int sim_send(int fd, const struct sim_message *message);
 
 /*

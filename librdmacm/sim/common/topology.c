@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sim/common/topology.h"
 
+#include <net/ethernet.h>
 #include <string.h>
 
 enum {
@@ -135,6 +136,28 @@ bool topology_gid(struct sim_port_ref place, unsigned int index, union ibv_gid *
 		return false;
 	*gid = index ? sockaddr_gid(&place.port->addresses[index - 1].ip) : place.port->gid;
 	return true;
+}
+
+const struct sim_address *topology_gid_address(struct sim_port_ref place, unsigned int index)
+{
+	const struct sim_address *address = &place.port->addresses[index ? index - 1 : 0];
+
+	return !place.device->is_infiniband && address->ip.sa.sa_family ? address : NULL;
+}
+
+size_t topology_link_address(struct sim_port_ref place, uint8_t address[SIM_MAX_LINK_ADDRESS])
+{
+	const union ibv_gid *gid = &place.port->gid;
+
+	/* IPoIB has a QP number and the GID. */
+	if (place.device->is_infiniband) {
+		memset(address, 0, SIM_MAX_LINK_ADDRESS);
+		memcpy(address + SIM_MAX_LINK_ADDRESS - sizeof(gid->raw), gid->raw, sizeof(gid->raw));
+		return SIM_MAX_LINK_ADDRESS;
+	}
+	memcpy(address, gid->raw + sizeof(gid->raw) - ETH_ALEN, ETH_ALEN);
+	address[0] = 2; /* locally administered */
+	return ETH_ALEN;
 }
 
 int topology_gid_index(struct sim_port_ref place, const union ibv_gid *gid)

@@ -21,6 +21,14 @@ enum {
 	/* Every InfiniBand port has both pkeys, in this order. A RoCE port has only the first. */
 	SIM_DEFAULT_PKEY = 0xffff,
 	SIM_SECOND_PKEY = 0x8001,
+	/* Interfaces that the host lacks are numbered from here. */
+	SIM_FIRST_INTERFACE_INDEX = 10001,
+	SIM_MAX_LINK_ADDRESS = 20,
+	/* The numbers of the device nodes. The kernel assigns rdma_cm's minor dynamically. */
+	SIM_CM_MAJOR = 10,
+	SIM_CM_MINOR = 58,
+	SIM_UVERBS_MAJOR = 231,
+	SIM_FIRST_UVERBS_MINOR = 192,
 };
 
 #define SIM_INFINIBAND_MTU IBV_MTU_2048
@@ -40,10 +48,16 @@ struct sim_address {
 	bool is_remote;	 /* hidden from programs, which take it for another host's */
 };
 
+static inline bool sim_address_is_shown(const struct sim_address *address)
+{
+	return address->ip.sa.sa_family && !address->is_remote;
+}
+
 struct sim_port {
 	union ibv_gid gid;
 	uint16_t lid; /* 0 on RoCE */
 	bool active;
+	uint32_t times_down;
 	/* On RoCE, slot N is entry N + 1 of the GID table. */
 	struct sim_address addresses[SIM_MAX_ADDRESSES];
 };
@@ -116,6 +130,12 @@ unsigned int topology_gid_count(const struct sim_device *device);
 
 /* Reads the port's GID table. False if the entry is empty or out of range. */
 bool topology_gid(struct sim_port_ref place, unsigned int index, union ibv_gid *gid);
+
+/* The address on whose interface a GID of a RoCE port lies, or NULL. */
+const struct sim_address *topology_gid_address(struct sim_port_ref place, unsigned int index);
+
+/* The hardware address of the port's interfaces. Returns its length. */
+size_t topology_link_address(struct sim_port_ref place, uint8_t address[SIM_MAX_LINK_ADDRESS]);
 
 /* -1 if the port does not have the GID. */
 int topology_gid_index(struct sim_port_ref place, const union ibv_gid *gid);

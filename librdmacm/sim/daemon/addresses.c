@@ -11,8 +11,6 @@
 #include "sim/daemon/daemon.h"
 
 enum {
-	/* Interfaces that the host lacks are numbered from here. */
-	FIRST_INTERFACE_INDEX = 10001,
 	/* "address host" leaves this many slots free for loopback and later additions. */
 	SPARE_ADDRESSES = 8,
 	USUAL_IPV4_PREFIX = 24,
@@ -72,7 +70,7 @@ static void choose_interface(struct port_slot slot, struct sim_address *address)
 static int number_interface(struct script *script, struct port_slot slot,
 			    struct sim_address *address)
 {
-	uint32_t unused = FIRST_INTERFACE_INDEX;
+	uint32_t unused = SIM_FIRST_INTERFACE_INDEX;
 
 	address->interface_index = host_interface_index(address->interface);
 	for (struct port_slot each = { 0 }; slot_next(script->topology, &each);)

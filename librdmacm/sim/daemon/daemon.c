@@ -194,6 +194,9 @@ int daemon_prepare(const char *fabric, int listener, uint64_t seed)
 	ret = acm_init(fabric);
 	if (ret)
 		return ret;
+	ret = netlink_start(fabric);
+	if (ret)
+		return ret;
 	source.fd = listener;
 	ret = loop_add(&source);
 	if (ret)
@@ -206,10 +209,8 @@ bool daemon_run(void)
 {
 	while (!has_ended)
 		loop_run_once();
-	/*
-	 * Close the ACM's socket before the listener: the next daemon of this name needs both
-	 * names.
-	 */
+	/* Close these before the listener: the next daemon of this name needs all three names. */
 	acm_stop();
+	netlink_stop();
 	return was_referenced;
 }

@@ -100,6 +100,13 @@ bool acm_answer(const struct sim_topology *topology, const struct acm_message *r
 /* A message's length. Only resolve messages have it in host byte order. */
 uint16_t acm_length(const struct acm_header *header);
 
+/* netlink/server.c */
+
+int netlink_start(const char *fabric);
+
+/* Gives up the socket's name. */
+void netlink_stop(void);
+
 /* registry.c */
 
 /* Answers the verbs calls of protocol.h. */
@@ -116,8 +123,15 @@ struct usage {
 	struct list_node node;
 	struct sim_usage_page *page;
 	uint32_t capacity; /* of the page's resources */
+	uint32_t tag;	   /* the lowest number that no other page had */
 	pid_t pid;
 };
+
+/* A number for an object, which is unique while up to 1,024 processes have pages. */
+static inline uint32_t usage_number(const struct usage *usage, uint32_t index)
+{
+	return index << 10 | (usage->tag & 0x3ff);
+}
 
 /* Answers SIM_CALL_SHARE_USAGE. */
 int usage_accept(struct usage *usage, const struct call *call);

@@ -59,6 +59,13 @@ int loop_add_for_hang_up(struct source *source)
 	return add(source, 0);
 }
 
+int loop_await_room(struct source *source, bool awaits_room)
+{
+	struct epoll_event event = { .events = awaits_room ? EPOLLOUT : EPOLLIN, .data.ptr = source };
+
+	return epoll_ctl(loop.epoll, EPOLL_CTL_MOD, source->fd, &event) ? last_error() : 0;
+}
+
 void loop_remove(struct source *source)
 {
 	for (int i = 0; i < loop.batch_size; i++)

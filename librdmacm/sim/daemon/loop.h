@@ -25,6 +25,9 @@ int loop_add(struct source *source);
 /* Like loop_add(), but reports only a hang-up. */
 int loop_add_for_hang_up(struct source *source);
 
+/* Reports room to write in place of data to read, or goes back to that. */
+int loop_await_room(struct source *source, bool awaits_room);
+
 /* Also closes the descriptor. The source may be freed at once, even from a callback. */
 void loop_remove(struct source *source);
 

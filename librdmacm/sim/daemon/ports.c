@@ -69,6 +69,7 @@ int ports_command_port(struct script *script)
 		return ret;
 	script_begin_change(script);
 	slot.port->active = up;
+	slot.port->times_down += !up;
 	script_end_change(script, &(struct change){ up ? CHANGE_PORT_UP : CHANGE_PORT_DOWN,
 						    slot_port_ref(slot), NULL });
 	return 0;

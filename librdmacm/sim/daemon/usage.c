@@ -19,15 +19,36 @@ static void add_counts(struct sim_counters *sum, const struct usage *usage, unsi
 				usage->page->counters[port_slot][direction][counter];
 }
 
+static void retire_page(const struct usage *usage)
+{
+	for (unsigned int slot = 0; slot < SIM_PORT_SLOTS; slot++)
+		add_counts(&retired[slot], usage, slot);
+	munmap(usage->page, sim_usage_size(usage->capacity));
+}
+
 void usage_retire(struct usage *usage)
 {
 	if (!usage->page)
 		return;
-	for (unsigned int slot = 0; slot < SIM_PORT_SLOTS; slot++)
-		add_counts(&retired[slot], usage, slot);
-	munmap(usage->page, sim_usage_size(usage->capacity));
+	retire_page(usage);
 	list_remove(&usages, &usage->node);
 	usage->page = NULL;
+}
+
+/* The list is ordered by tag, so the first gap in it is the lowest free one. */
+static void enlist(struct usage *usage)
+{
+	struct list_node *previous = NULL;
+	struct usage *each;
+
+	usage->tag = 0;
+	list_for_each(each, &usages, node) {
+		if (each->tag != usage->tag)
+			break;
+		previous = &each->node;
+		usage->tag++;
+	}
+	list_insert_after(&usages, previous, &usage->node);
 }
 
 int usage_accept(struct usage *usage, const struct call *call)
@@ -47,9 +68,13 @@ int usage_accept(struct usage *usage, const struct call *call)
 		    call->request_fd, 0);
 	if (page == MAP_FAILED)
 		return last_error();
-	usage_retire(usage);
-	*usage = (struct usage){ .page = page, .capacity = capacity, .pid = call->pid };
-	list_append(&usages, &usage->node);
+	if (usage->page)
+		retire_page(usage);
+	else
+		enlist(usage);
+	usage->page = page;
+	usage->capacity = capacity;
+	usage->pid = call->pid;
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "sim/common/protocol.h"
+#include "sim/common/usage.h"
 
 static void print_file(int fd)
 {
@@ -36,4 +37,23 @@ void control_send(int session, const char *commands)
 		fail("%s", error[0] ? error : strerror(-ret));
 	print_file(output);
 	close(output);
+}
+
+struct traffic control_count_traffic(int session)
+{
+	struct traffic sum = { 0 };
+
+	for (uint32_t slot = 0; slot < SIM_PORT_SLOTS; slot++) {
+		struct sim_counters counters = { 0 };
+		struct sim_exchange exchange = { .request = &slot,
+						 .request_size = sizeof(slot),
+						 .reply = &counters,
+						 .reply_size = sizeof(counters) };
+
+		if (sim_call_on(session, SIM_CALL_COUNTERS, &exchange))
+			fail("the fabric has ended, so its traffic is unknown");
+		sum.messages += counters.values[SIM_RECEIVED][SIM_MESSAGES];
+		sum.bytes += counters.values[SIM_RECEIVED][SIM_BYTES];
+	}
+	return sum;
 }

@@ -103,7 +103,7 @@ static void prefer_own_rdmacm(const struct layout *layout)
 	append("LD_LIBRARY_PATH", directory);
 }
 
-void environment_prepare(const char *fabric, bool trace)
+void environment_prepare(const char *fabric, const struct options *options)
 {
 	const char *level = getenv("RDMACM_LOG");
 	char directory[PATH_MAX];
@@ -118,6 +118,8 @@ void environment_prepare(const char *fabric, bool trace)
 	/* ASan insists on being loaded first in case a library replaces malloc(). Ours does not. */
 	append("ASAN_OPTIONS", "verify_asan_link_order=0");
 	set(SIM_FABRIC_VARIABLE, fabric);
-	if (trace && !(level && (text_is_word(level, "info") || text_is_word(level, "debug"))))
+	if (options->memlock)
+		set("RDMA_SIM_MEMLOCK", options->memlock);
+	if (options->trace && !(level && (text_is_word(level, "info") || text_is_word(level, "debug"))))
 		set("RDMACM_LOG", "error");
 }

@@ -9,8 +9,9 @@
 
 #include "sim/common/protocol.h"
 
-/* The exit statuses of env(1) and timeout(1), which few commands use themselves. */
+/* Few commands use these themselves. The last three are those of env(1) and timeout(1). */
 enum {
+	EXIT_NO_TRAFFIC = 123,
 	EXIT_SIMULATOR = 125,
 	EXIT_CANNOT_RUN = 126,
 	EXIT_NOT_FOUND = 127,
@@ -25,6 +26,9 @@ struct options {
 	uint64_t seed;
 	bool has_seed;
 	bool trace;
+	bool requires_traffic;
+	uint64_t required_bytes;
+	const char *memlock; /* NULL to leave it to ulimit -l */
 	bool is_control; /* only send `commands`, and run nothing */
 	/* In the control language; empty for none. */
 	char devices[SIM_MAX_PAYLOAD];
@@ -37,7 +41,7 @@ void options_parse(int argc, char **argv, struct options *options);
 
 /* environment.c */
 
-void environment_prepare(const char *fabric, bool trace);
+void environment_prepare(const char *fabric, const struct options *options);
 
 /* reference.c */
 
@@ -63,6 +67,14 @@ void reference_release(struct reference reference);
 
 /* Runs the commands and prints their output. Exits if they fail. */
 void control_send(int session, const char *commands);
+
+struct traffic {
+	uint64_t messages;
+	uint64_t bytes;
+};
+
+/* What all ports of the fabric have received so far. Exits if the fabric has ended. */
+struct traffic control_count_traffic(int session);
 
 /* command.c */
 

@@ -60,17 +60,35 @@ static bool has_failed(int status)
 	       WTERMSIG(status) != SIGHUP && WTERMSIG(status) != SIGPIPE;
 }
 
+static bool had_enough_traffic(const struct options *options, int session, struct traffic before)
+{
+	const struct traffic now = control_count_traffic(session);
+
+	if (now.messages == before.messages)
+		warnx("the command succeeded, but no RDMA message was delivered");
+	else if (now.bytes - before.bytes < options->required_bytes)
+		warnx("the command succeeded, but RDMA carried only %" PRIu64 " of the %" PRIu64
+		      " bytes required",
+		      now.bytes - before.bytes, options->required_bytes);
+	else
+		return true;
+	return false;
+}
+
 static _Noreturn void run(const char *fabric, struct options *options)
 {
+	struct traffic before = { 0 };
 	struct reference reference;
 	int status;
 
 	if (!options->has_seed)
 		options->seed = (uint32_t)random_number(); /* short enough to type */
-	environment_prepare(fabric, options->trace);
+	environment_prepare(fabric, options);
 	reference = reference_take(fabric, options);
 	if (!reference.daemon_pid)
 		apply_to_running(options, reference);
+	if (options->requires_traffic)
+		before = control_count_traffic(reference.session);
 	status = command_run(options->argv);
 	/* A closed stderr pipe must not change the exit status. */
 	signal(SIGPIPE, SIG_IGN);
@@ -78,6 +96,9 @@ static _Noreturn void run(const char *fabric, struct options *options)
 	    fabric_was_used(fabric, reference))
 		warnx("the command failed; --seed %" PRIu64 " repeats this run's random choices",
 		      options->seed);
+	if (!status && options->requires_traffic &&
+	    !had_enough_traffic(options, reference.session, before))
+		status = EXIT_NO_TRAFFIC << 8; /* as a wait status */
 	reference_release(reference);
 	exit_like(status);
 }

@@ -24,6 +24,9 @@ static const char help[] =
 	"  --name NAME        share the fabric with your other runs of that name\n"
 	"  --seed N           repeat the random choices of an earlier run\n"
 	"  --trace            say which rule each failed call or completion has broken\n"
+	"  --require-traffic[=BYTES]\n"
+	"                     fail unless RDMA has carried a message, or that many bytes\n"
+	"  --memlock KIB      let each process register this much, or 'unlimited'\n"
 	"  --device DEVICE    have this device, not the default two; may be repeated\n"
 	"  --fault CONTROL    do this before COMMAND starts; may be repeated\n"
 	"  --control CONTROL  do this now, to the named fabric or to the one around you\n"
@@ -69,16 +72,16 @@ static void append(char text[SIM_MAX_PAYLOAD], const char *separator, const char
 		fail("%s takes at most %d bytes in all", option, SIM_MAX_PAYLOAD - 1);
 }
 
-static uint64_t parse_seed(const char *text)
+static uint64_t parse_number(const char *option, const char *text)
 {
 	char *end;
-	uint64_t seed;
+	uint64_t number;
 
 	errno = 0;
-	seed = strtoull(text, &end, 10);
+	number = strtoull(text, &end, 10);
 	if (!isdigit((unsigned char)text[0]) || *end || errno)
-		fail("--seed takes a decimal number below 2^64, not '%s'", text);
-	return seed;
+		fail("%s takes a decimal number below 2^64, not '%s'", option, text);
+	return number;
 }
 
 static void take_option(int letter, const char *given, struct options *options)
@@ -90,11 +93,20 @@ static void take_option(int letter, const char *given, struct options *options)
 		options->name = optarg;
 		break;
 	case 's':
-		options->seed = parse_seed(optarg);
+		options->seed = parse_number("--seed", optarg);
 		options->has_seed = true;
 		break;
 	case 't':
 		options->trace = true;
+		break;
+	case 'r':
+		options->requires_traffic = true;
+		options->required_bytes = optarg ? parse_number("--require-traffic", optarg) : 0;
+		break;
+	case 'm':
+		if (strcmp(optarg, "unlimited") != 0)
+			parse_number("--memlock", optarg);
+		options->memlock = optarg;
 		break;
 	case 'd':
 		append(options->devices, ";", optarg, "--device");
@@ -104,7 +116,7 @@ static void take_option(int letter, const char *given, struct options *options)
 		break;
 	case 'c':
 		if (options->has_seed || options->trace || options->devices[0] ||
-		    options->commands[0])
+		    options->commands[0] || options->requires_traffic || options->memlock)
 			fail("--control goes with no other option than --name");
 		append(options->commands, "", optarg, "--control");
 		options->is_control = true;
@@ -126,6 +138,8 @@ void options_parse(int argc, char **argv, struct options *options)
 		{ "name", required_argument, NULL, 'n' },
 		{ "seed", required_argument, NULL, 's' },
 		{ "trace", no_argument, NULL, 't' },
+		{ "require-traffic", optional_argument, NULL, 'r' },
+		{ "memlock", required_argument, NULL, 'm' },
 		{ "device", required_argument, NULL, 'd' },
 		{ "fault", required_argument, NULL, 'f' },
 		{ "control", required_argument, NULL, 'c' },

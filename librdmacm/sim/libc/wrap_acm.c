@@ -2,7 +2,6 @@
 /* Redirects ibacm's clients from the host's ibacm to the daemon's ACM. */
 #include "sim/libc/wrappers.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "common/api.h"
@@ -10,7 +9,6 @@
 #include "sim/libc/session.h"
 
 DECLARE_NEXT(connect)
-DECLARE_NEXT(fopen)
 
 /* Whether `path` is `name`, with or without /var before it. It may fill `room` with no NUL. */
 static bool is_in_run(const char *path, size_t room, const char *name)
@@ -31,28 +29,6 @@ bool acm_hides(const char *path)
 	return true;
 }
 
-/* Upstream's librdmacm reads ibacm's port file with fopen(). */
-API FILE *fopen(const char *path, const char *mode)
-{
-	return acm_hides(path) ? NULL : NEXT(fopen)(path, mode);
-}
-
-#ifdef __GLIBC__
-DECLARE_NEXT(fopen64)
-
-API FILE *fopen64(const char *path, const char *mode)
-{
-	return acm_hides(path) ? NULL : NEXT(fopen64)(path, mode);
-}
-
-/* glibc passes socket addresses in a transparent union. */
-#define ADDRESS_ARGUMENT     __CONST_SOCKADDR_ARG
-#define ADDRESS_IN(argument) ((argument).__sockaddr__)
-#else
-#define ADDRESS_ARGUMENT     const struct sockaddr *
-#define ADDRESS_IN(argument) (argument)
-#endif
-
 static bool is_ibacm(const struct sockaddr *addr, socklen_t size)
 {
 	const size_t start = offsetof(struct sockaddr_un, sun_path);
@@ -65,6 +41,8 @@ API int connect(int fd, ADDRESS_ARGUMENT addr, socklen_t size)
 {
 	struct sim_socket_name name;
 
+	if (netlink_identify(fd))
+		return 0;
 	if (!is_ibacm(ADDRESS_IN(addr), size))
 		return NEXT(connect)(fd, addr, size);
 	name = sim_socket_name(session_fabric(), SIM_ACM_SOCKET);

@@ -4,7 +4,6 @@
  * ports. A program that has not loaded libibverbs sees only the host's.
  */
 #include <ifaddrs.h>
-#include <link.h>
 #include <net/ethernet.h>
 #include <net/if_arp.h>
 #include <netdb.h>
@@ -16,6 +15,7 @@
 #include "common/api.h"
 #include "common/macros.h"
 #include "sim/libc/session.h"
+#include "sim/libc/verbs_library.h"
 #include "sim/libc/wrappers.h"
 
 DECLARE_NEXT(getifaddrs)
@@ -24,17 +24,14 @@ DECLARE_NEXT(if_nametoindex)
 DECLARE_NEXT(if_indextoname)
 DECLARE_NEXT(getaddrinfo)
 
-/* An IPoIB hardware address is a QP number and a GID. */
 enum {
-	IPOIB_ADDR_SIZE = 20,
-	IPOIB_GID_OFFSET = 4,
 	IPOIB_PKEY_OFFSET = 8,
 };
 
 union any_address {
 	union sockaddr_any ip;
 	struct sockaddr_ll link;
-	uint8_t bytes[offsetof(struct sockaddr_ll, sll_addr) + IPOIB_ADDR_SIZE];
+	uint8_t bytes[offsetof(struct sockaddr_ll, sll_addr) + SIM_MAX_LINK_ADDRESS];
 };
 
 struct entry {
@@ -66,7 +63,7 @@ static bool advance(const struct sim_topology *topology, struct cursor *at)
 		if (!topology_next(topology, &at->place))
 			return false;
 		at->address = at->place.port->addresses;
-	} while (!at->address->ip.sa.sa_family || at->address->is_remote);
+	} while (!sim_address_is_shown(at->address));
 	return true;
 }
 
@@ -88,16 +85,9 @@ static bool find_interface(const struct sim_topology *topology, const char *name
 	return false;
 }
 
-static int is_libibverbs(struct dl_phdr_info *object, size_t size, void *unused)
-{
-	(void)size;
-	(void)unused;
-	return object->dlpi_name && strstr(object->dlpi_name, "libibverbs");
-}
-
 static const struct sim_topology_page *page_to_show(void)
 {
-	return session_fabric() && dl_iterate_phdr(is_libibverbs, NULL) ? session_topology_page()
+	return session_fabric() && program_uses_verbs() ? session_topology_page()
 									: NULL;
 }
 
@@ -129,11 +119,10 @@ static struct entry *append_own(struct interface_list *list, struct cursor at)
 static void append_link(struct interface_list *list, struct cursor at)
 {
 	/* The all-hosts multicast GID, into which the partition goes. */
-	static const uint8_t ipoib_broadcast[IPOIB_ADDR_SIZE] = {
+	static const uint8_t ipoib_broadcast[SIM_MAX_LINK_ADDRESS] = {
 		0, 0xff, 0xff, 0xff, 0xff, 0x12, 0x40, 0x1b, [16] = 0xff, 0xff, 0xff, 0xff
 	};
 	const bool is_ipoib = at.place.device->is_infiniband;
-	const union ibv_gid *gid = &at.place.port->gid;
 	const __be16 pkey = htobe16(at.address->pkey);
 	struct entry *entry = append_own(list, at);
 	uint8_t *own = entry->addr.bytes + offsetof(struct sockaddr_ll, sll_addr);
@@ -143,17 +132,14 @@ static void append_link(struct interface_list *list, struct cursor at)
 		.sll_family = AF_PACKET,
 		.sll_ifindex = (int)at.address->interface_index,
 		.sll_hatype = is_ipoib ? ARPHRD_INFINIBAND : ARPHRD_ETHER,
-		.sll_halen = is_ipoib ? IPOIB_ADDR_SIZE : ETH_ALEN,
 	};
+	entry->addr.link.sll_halen = (uint8_t)topology_link_address(at.place, own);
 	entry->broadcast = entry->addr;
 	entry->shown.ifa_broadaddr = &entry->broadcast.ip.sa;
 	if (is_ipoib) {
-		memcpy(own + IPOIB_GID_OFFSET, gid->raw, sizeof(gid->raw));
 		memcpy(all, ipoib_broadcast, sizeof(ipoib_broadcast));
 		memcpy(all + IPOIB_PKEY_OFFSET, &pkey, sizeof(pkey));
 	} else {
-		memcpy(own, gid->raw + sizeof(gid->raw) - ETH_ALEN, ETH_ALEN);
-		own[0] = 2; /* locally administered */
 		memset(all, 0xff, ETH_ALEN);
 	}
 }

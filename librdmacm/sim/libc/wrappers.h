@@ -39,6 +39,17 @@ static inline void *next_find(void *_Atomic *known, const char *name)
 
 #define NEXT(name) ((__typeof__(&(name)))next_find(&next_##name, #name))
 
+/* glibc passes socket addresses in transparent unions. */
+#ifdef __GLIBC__
+#define ADDRESS_ARGUMENT     __CONST_SOCKADDR_ARG
+#define ADDRESS_RESULT	     __SOCKADDR_ARG
+#define ADDRESS_IN(argument) ((argument).__sockaddr__)
+#else
+#define ADDRESS_ARGUMENT     const struct sockaddr *
+#define ADDRESS_RESULT	     struct sockaddr *
+#define ADDRESS_IN(argument) (argument)
+#endif
+
 /* cm_device.c */
 
 /* Returns a new channel, or a negative errno. `flags` are open()'s. */
@@ -49,6 +60,11 @@ bool cm_device_identify(int fd, uint32_t *number);
 
 /* Carries out a command. Returns 0 or a negative errno. */
 int cm_device_write(int fd, uint32_t number, const void *command, size_t size);
+
+/* wrap_netlink.c */
+
+/* Whether `fd` stands for an RDMA netlink socket. Leaves errno alone. */
+bool netlink_identify(int fd);
 
 /* wrap_acm.c */
 
