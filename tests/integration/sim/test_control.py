@@ -80,6 +80,7 @@ def the_status_shows_what_is_pending(bench):
         "seed 9", "device simib0 ib present", "  port 1 up gid fe80::2:0:1:1 lid 2",
         "    address 127.0.0.2/32 interface simib0 pkey 0xffff",
         "    address ::1/128 interface simib0 pkey 0xffff",
+        "    sent 0 messages 0 bytes", "    received 0 messages 0 bytes",
         "acm running", "ids 2", "listener 7471 on 0.0.0.0",
         "count request 1", "count address 1", "count route 1", "count path-query 0", "count join 0",
         "fault reject request 2", "fault delay route 1 all", "fault fail address 1%"])

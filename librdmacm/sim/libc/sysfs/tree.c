@@ -251,6 +251,12 @@ bool sysfs_is_cm_device(struct sysfs_node node)
 	return node.entry == CM_DEVICE;
 }
 
+/* UCX opens a TCP socket on each interface in /sys/class/net, but ours serve only for RDMA. */
+bool sysfs_is_listed(struct sysfs_node node)
+{
+	return sysfs_type(node) != SYSFS_HOST_DIRECTORY && entries[node.entry].parent != CLASS_NET;
+}
+
 dev_t sysfs_device_number(struct sysfs_node node)
 {
 	if (sysfs_type(node) != SYSFS_CHARACTER_DEVICE)

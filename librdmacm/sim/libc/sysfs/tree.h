@@ -52,6 +52,9 @@ uint32_t sysfs_inode(struct sysfs_node node);
 dev_t sysfs_device_number(struct sysfs_node node);
 bool sysfs_is_cm_device(struct sysfs_node node);
 
+/* Whether reading its directory must give the node. A real directory is given by the host. */
+bool sysfs_is_listed(struct sysfs_node node);
+
 /* The real directories are the first nodes of the table. False beyond the last. */
 bool sysfs_host_directory(unsigned int index, struct sysfs_node *node);
 

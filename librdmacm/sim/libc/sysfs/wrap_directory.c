@@ -126,8 +126,7 @@ static bool is_hidden(const struct stream *stream, const char *name)
 {
 	struct sysfs_node child;
 
-	return sysfs_find_child(stream->node, name, strlen(name), &child) &&
-	       sysfs_type(child) != SYSFS_HOST_DIRECTORY;
+	return sysfs_find_child(stream->node, name, strlen(name), &child) && sysfs_is_listed(child);
 }
 
 #define SET_ENTRY(entry, name, inode, type, position)                         \
@@ -162,7 +161,7 @@ static bool advance(struct stream *stream)
 		if (!is_hidden(stream, real->d_name))
 			return yield(stream, real->d_name, real->d_ino, real->d_type);
 	while (sysfs_next_child(stream->node, &stream->cursor, &child, name))
-		if (sysfs_type(child) != SYSFS_HOST_DIRECTORY)
+		if (sysfs_is_listed(child))
 			return yield(stream, name, sysfs_inode(child), IFTODT(sysfs_mode(child)));
 	return false;
 }
