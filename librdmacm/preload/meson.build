@@ -26,6 +26,7 @@ preload_sources = files(
   'direct/socket.c',
   'direct/transport.c',
   'direct/wait.c',
+  'tcp/busy_poll.c',
   'tcp/call.c',
   'tcp/channels.c',
   'tcp/client_port.c',

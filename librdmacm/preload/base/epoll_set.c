@@ -59,6 +59,7 @@ static void create(int fd, bool is_tracked)
 	set->fd = fd;
 	set->shadow = -1;
 	set->keyed = 0;
+	set->waiter = NULL;
 	object_init(&set->object, &epoll_set_type);
 	object_set(fd, &set->object);
 }

@@ -23,6 +23,10 @@ struct epoll_set {
 	atomic_int fd;	    /* any descriptor of the set, or -1 once all are closed */
 	atomic_int shadow;  /* the shadow set (direct/shadow.h), or -1 */
 	unsigned int keyed; /* how many registrations have a key; see tcp/epoll_keys.h */
+
+	/* Names the thread that has had events of moved sockets, or the set itself if several have.
+	 */
+	const void *_Atomic waiter;
 };
 
 /* One socket's entry in one epoll set. The socket's lock protects it. */

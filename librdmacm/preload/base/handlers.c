@@ -7,7 +7,7 @@
 #include "common/preload_hooks.h"
 #include "preload/base/heap.h"
 
-/* Added to a descriptor, this makes it invalid. */
+/* Added to a descriptor, this makes it invalid, so that poll() returns at once. */
 #define WORD_CHANGE (1U << 30)
 
 THREAD_LOCAL volatile enum interruption interruption;

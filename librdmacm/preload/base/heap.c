@@ -26,7 +26,7 @@ enum {
 
 #define LARGEST_REQUEST (((size_t)FIRST_CHUNK << (CHUNKS - 2)) * UNIT)
 
-/* It starts each block. An aligned allocation has a second one just before its memory. */
+/* The header of each block. An aligned allocation has a second one just before its memory. */
 struct header {
 	alignas(UNIT) _Atomic uint32_t next_free;
 	uint32_t block;

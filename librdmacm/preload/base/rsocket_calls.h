@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Include this instead of <rdma/rsocket.h>. It runs each rsocket call on the private heap. */
+/*
+ * Include this instead of <rdma/rsocket.h>. It runs each rsocket call on the private heap. The
+ * macros keep the calls' own names, so that no caller can leave the private heap out.
+ */
 #ifndef PRELOAD_BASE_RSOCKET_CALLS_H
 #define PRELOAD_BASE_RSOCKET_CALLS_H
 

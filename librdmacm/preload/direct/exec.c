@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "preload/direct/exec.h"
+#include "preload/direct/socket.h"
 
 #include <dirent.h>
 #include <netinet/in.h>

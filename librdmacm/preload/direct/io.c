@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "preload/direct/io.h"
+#include "preload/direct/socket.h"
 
 #include <limits.h>
 

@@ -11,9 +11,9 @@
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/base/rsocket_calls.h"
-#include "preload/direct/exec.h"
 #include "preload/direct/handover.h"
 #include "preload/direct/registration.h"
+#include "preload/direct/socket.h"
 
 enum {
 	/* A process that has just ended keeps its port for a moment. */
@@ -257,9 +257,9 @@ static int accept_timeout_ms(int fd)
 	if (REAL(fcntl)(fd, F_GETFL) & O_NONBLOCK)
 		return 0;
 	REAL(getsockopt)(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, &size);
-	if ((!limit.tv_sec && !limit.tv_usec) || limit.tv_sec >= INT_MAX / 1000)
+	if (!limit.tv_sec && !limit.tv_usec)
 		return -1;
-	return (int)(limit.tv_sec * 1000 + (limit.tv_usec + 999) / 1000);
+	return clock_poll_timeout(clock_ns_after(clock_ns_of(limit.tv_sec, limit.tv_usec * 1000)));
 }
 
 static int accept_either(struct direct_socket *listener, int fd, struct sockaddr *addr,

@@ -12,7 +12,6 @@
 #include "preload/base/pool.h"
 #include "preload/base/real.h"
 #include "preload/base/rsocket_calls.h"
-#include "preload/direct/exec.h"
 #include "preload/direct/handover.h"
 #include "preload/direct/registration.h"
 

@@ -110,4 +110,21 @@ void direct_copy_flags(int fd, int rsocket);
 void direct_enter(struct direct_socket *sock, enum direct_state state);
 void direct_use_rdma(struct direct_socket *sock, int fd, const char *reason);
 
+/* io.c. Each call returns a count, a negative errno or BY_KERNEL. */
+
+ssize_t direct_receive(struct direct_socket *sock, int fd, struct msghdr *message, int flags);
+ssize_t direct_send(struct direct_socket *sock, int fd, const struct msghdr *message, int flags);
+
+/* As FIONREAD. */
+ssize_t direct_count_unread(struct direct_socket *sock, int fd);
+
+/* As shutdown(). */
+int direct_shut_down(struct direct_socket *sock, int fd, int how);
+
+/* exec.c. An rsocket does not survive exec, so the new program traces each one that it has lost. */
+
+/* Marks a kernel socket that is only a placeholder for an rsocket. */
+void exec_mark(int fd);
+void exec_unmark(int fd);
+
 #endif

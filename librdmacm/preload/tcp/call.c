@@ -141,7 +141,8 @@ void tcp_note_use(struct tcp_socket *sock)
 static bool can_move(const struct tcp_socket *sock)
 {
 	return !sock->move && sock->role >= ROLE_CLIENT && !sock->is_connecting &&
-	       !sock->shared.state->stays_on_tcp && !sock->shared.state->owner;
+	       !sock->shared.state->stays_on_tcp && !sock->shared.state->owner &&
+	       (!sock->needs_receive || sock->is_read_through_libc);
 }
 
 static bool is_busy(const struct tcp_socket *sock, uint32_t threshold, int64_t now)

@@ -11,7 +11,10 @@
 #include "preload/tcp/socket.h"
 
 enum {
-	/* TCP spends about as much on a call as on this many bytes. */
+	/*
+	 * A socket's weight measures its traffic. Each call adds its bytes, but at least this many,
+	 * since TCP spends about as much on the call itself.
+	 */
 	LEAST_WEIGHT = 8 * 1024
 };
 

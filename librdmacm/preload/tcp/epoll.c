@@ -2,6 +2,7 @@
 #include "preload/tcp/epoll.h"
 
 #include "preload/base/real.h"
+#include "preload/tcp/busy_poll.h"
 #include "preload/tcp/call.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/progress.h"
@@ -118,7 +119,7 @@ static bool is_foreign(int epoll_fd)
 	return foreign;
 }
 
-bool tcp_epoll_translate(int epoll_fd, struct epoll_event *event)
+bool tcp_epoll_translate(int epoll_fd, struct epoll_event *event, bool may_block)
 {
 	struct tcp_socket *sock = tcp_socket_get(epoll_key_fd(event->data.u64));
 	bool is_wanted = false;
@@ -126,6 +127,8 @@ bool tcp_epoll_translate(int epoll_fd, struct epoll_event *event)
 	if (sock) {
 		lock_acquire(&sock->lock);
 		is_wanted = epoll_keys_translate(sock, event);
+		if (is_wanted && may_block)
+			busy_poll_note_event(sock);
 		lock_release(&sock->lock);
 		object_put(&sock->object);
 	}

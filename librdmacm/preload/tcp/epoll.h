@@ -9,7 +9,10 @@
 int tcp_epoll_control(struct tcp_socket *sock, int epoll_fd, int operation, int fd,
 		      const struct epoll_event *event);
 
-/* Translates an event that carries a key. Returns false if the program must not see the event. */
-bool tcp_epoll_translate(int epoll_fd, struct epoll_event *event);
+/*
+ * Translates an event that carries a key. Returns false if the program must not see the event. A
+ * wait that may not block starts no busy polling, since the thread may sleep on an outer set.
+ */
+bool tcp_epoll_translate(int epoll_fd, struct epoll_event *event, bool may_block);
 
 #endif

@@ -29,9 +29,9 @@ static ALWAYS_INLINE void tcp_fast_leave(struct tcp_socket *sock)
 }
 
 /*
- * Returns the socket with its lock, if it is on RDMA. It needs no reference: a socket's memory
- * stays a socket, and a move holds one. Nor does it need a clean-up, since no handler can jump out
- * of it.
+ * Returns the socket with its lock, if it is on RDMA. It takes no reference: pooled memory is
+ * never reused for another type, and a move holds a reference. Nor does it need a clean-up, since
+ * no handler can jump out of it.
  */
 static ALWAYS_INLINE struct tcp_socket *tcp_fast_enter(int fd)
 {

@@ -7,8 +7,8 @@
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/tcp/counts.h"
-#include "preload/tcp/ring_io.h"
 #include "preload/tcp/tracking.h"
+#include "preload/tcp/transfer.h"
 
 enum {
 	/* A move can begin only between two sends, so a long send is split into pieces. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "preload/tcp/io_uring.h"
+#include "preload/tcp/threads.h"
 
 #include <string.h>
 

@@ -112,6 +112,8 @@ struct move {
 	/* While the program polls the CQ, a timer takes the place of CQ events. 0 otherwise. */
 	int64_t unarmed_until;
 	uint64_t weight_at_wake_up;
+	/* Not 0 while epoll_wait() polls the CQ; see busy_poll.h. Each event extends the time. */
+	int64_t polled_until;
 
 	/* Not 0 once a send has bypassed the wrappers: the peer must read the ring by then. */
 	int64_t drain_deadline;
@@ -143,8 +145,7 @@ bool move_claim(struct move *move);
 void move_schedule(struct move *move, int64_t time);
 void move_divert(struct move *move, unsigned int directions, bool diverted);
 
-/* Keeps the kernel from reporting the peer's token as input, to a wait that bypasses the wrappers.
- */
+/* Keeps the kernel from reporting the peer's token to a wait that bypasses the wrappers. */
 void move_hide_token(struct move *move, bool hides);
 
 /* Tells waiting threads and epoll sets what is ready now. */
@@ -194,7 +195,7 @@ void move_restore_output(struct move *move);
  */
 void move_stop(struct move *move, const char *reason);
 
-/* As move_stop(), for a move whose program has sent round the wrappers. */
+/* As move_stop(), for a move whose program has made a send that bypassed the wrappers. */
 void move_stop_for_bypass(struct move *move);
 
 /* As move_stop(), and no process moves the connection again. */

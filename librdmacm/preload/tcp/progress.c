@@ -38,7 +38,7 @@ static void take_message(void *context, const struct move_message *message)
 }
 
 /* Makes bulk sends wait during set-up, or TCP would carry the data that RDMA is meant for. */
-static void hold_bulk_back(struct move *move)
+static void delay_bulk_sends(struct move *move)
 {
 	/* A program that is blocked in a send does not read up to the peer's pause. */
 	const bool has_to_read = move->phase == PROVING && move->input < INPUT_AWAITING_TOKEN &&
@@ -87,11 +87,16 @@ static void advance(struct move *move)
 		check_for_stop(move);
 	if (move->phase == CONNECTING ||
 	    (move->phase == PROVING && !proof_may_pause(move) && move->output == OUTPUT_ON_TCP))
-		hold_bulk_back(move);
+		delay_bulk_sends(move);
 	if (move->phase == PROVING)
 		proof_advance(move);
 	if (move->phase == RETURNING)
 		return_advance(move);
+}
+
+static bool epoll_needs_cq_events(const struct move *move)
+{
+	return !list_is_empty(&move->sock->registrations) && !move->polled_until;
 }
 
 static enum arming wanted_arming(const struct move *move)
@@ -99,7 +104,7 @@ static enum arming wanted_arming(const struct move *move)
 	const struct tcp_socket *sock = move->sock;
 
 	if (move->phase != ON_RDMA || sock->has_waiters || sock->wakeups ||
-	    !list_is_empty(&sock->registrations) || move->rings.posted < move->rings.written)
+	    epoll_needs_cq_events(move) || move->rings.posted < move->rings.written)
 		return ARMED_ALL;
 	return move->unarmed_until ? ARMED_NOT : ARMED_SOLICITED;
 }
@@ -108,8 +113,7 @@ static enum arming wanted_arming(const struct move *move)
 static void note_wake_up(struct move *move)
 {
 	const uint64_t weight = move->sock->weight;
-	const bool is_polled = move->phase == ON_RDMA &&
-			       list_is_empty(&move->sock->registrations) &&
+	const bool is_polled = move->phase == ON_RDMA && !epoll_needs_cq_events(move) &&
 			       weight - move->weight_at_wake_up >= POLLING_WEIGHT;
 
 	move->weight_at_wake_up = weight;
@@ -178,6 +182,13 @@ void move_arm(struct move *move)
 {
 	if (move->is_connected && rings_arm(&move->rings, ARMED_ALL))
 		move_progress(move);
+}
+
+/* The time is a multiple of UNARMED_TIME, so that one wake-up serves all moves. */
+void move_begin_polling(struct move *move, int64_t now)
+{
+	move->polled_until = (now / UNARMED_TIME + 2) * UNARMED_TIME;
+	move_schedule(move, move->polled_until);
 }
 
 void move_demand_return(struct move *move, const char *reason, int64_t deadline)
@@ -357,6 +368,10 @@ void move_on_timer(struct move *move)
 {
 	if (move->is_connected && move->rings.was_refused)
 		recover_from_refusal(move);
+	if (move->polled_until && clock_ns_until(move->polled_until))
+		move_schedule(move, move->polled_until);
+	else
+		move->polled_until = 0;
 	if (move->unarmed_until && clock_ns_until(move->unarmed_until))
 		move_schedule(move, move->unarmed_until);
 	else if (move->unarmed_until)

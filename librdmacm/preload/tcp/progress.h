@@ -19,6 +19,9 @@ void move_flush(struct move *move);
  */
 void move_arm(struct move *move);
 
+/* Leaves the CQ unarmed for a while, although the socket is in an epoll set. */
+void move_begin_polling(struct move *move, int64_t now);
+
 /*
  * Starts a return that the program is waiting for. The connection is reset if it misses `deadline`.
  */

@@ -174,16 +174,12 @@ static bool has_reached_pause(const struct move *move)
 	       (!(move->peer_pause.flags & PAUSE_HAS_READ) || state->sent.bytes >= FIRST_BYTES);
 }
 
-/* After setuid(), /proc does not show a process its own system calls. */
-static bool may_have_raw_reader(const struct move *move)
+static bool waits_through_libc(const struct move *move)
 {
 	const struct tcp_socket *sock = move->sock;
-	const int ret = thread_is_receiving(move->inode);
 
-	if (ret >= 0)
-		return ret;
-	return !sock->is_read_through_libc && !sock->shared.state->sleepers &&
-	       list_is_empty(&sock->registrations);
+	return sock->is_read_through_libc || move->was_awaited || sock->shared.state->sleepers ||
+	       !list_is_empty(&sock->registrations);
 }
 
 /* Each end reveals so few bits of the digest that an unauthorised peer learns almost nothing. */
@@ -193,9 +189,13 @@ static void challenge(struct move *move)
 	const uint64_t digest =
 		stream_count_digest(&state->received, state->received.bytes,
 				    move->peer_pause.flags & PAUSE_HAS_READ ? &state->sent : NULL);
+	const int has_raw_reader = thread_is_receiving(move->inode);
 
-	if (may_have_raw_reader(move) || !kernel_has_delivered(move->fd, state->received.bytes)) {
+	if (has_raw_reader > 0 || !kernel_has_delivered(move->fd, state->received.bytes)) {
 		move_stop_for_good(move, move_bypasses_libc);
+	} else if (has_raw_reader < 0 && !waits_through_libc(move)) {
+		/* After setuid(), /proc does not show a process its own system calls. */
+		move->sock->needs_receive = true;
 	} else if (be16toh(move->peer_pause.digest) != digest >> 48) {
 		move_stop_for_good(move, knows_other_stream);
 	} else if (!nonce_draw(&move->challenge)) {

@@ -64,7 +64,7 @@ static bool has_input_beyond_pause(const struct move *move)
  * come from a send that bypassed the peer's wrappers. A peer that is not proven may be a stranger,
  * and must not be able to stop or reset the connection.
  */
-static bool tcp_input_is_in_order(struct move *move, bool is_reset, bool is_impatient)
+static bool tcp_input_is_in_order(struct move *move, bool is_reset, bool must_finish)
 {
 	const bool is_proven = move_is_proven(move);
 
@@ -74,13 +74,13 @@ static bool tcp_input_is_in_order(struct move *move, bool is_reset, bool is_impa
 		move_reset(move, "the peer has not confirmed the return to TCP");
 		return false;
 	}
-	if (is_reset || move->rings.fault || (!is_proven && is_impatient))
+	if (is_reset || move->rings.fault || (!is_proven && must_finish))
 		return true;
 	move_divert(move, INPUT, true);
 	return false;
 }
 
-static void return_input(struct move *move, bool is_reset, bool is_impatient)
+static void return_input(struct move *move, bool is_reset, bool must_finish)
 {
 	if (move->input == INPUT_AWAITING_TOKEN)
 		proof_take_token(move);
@@ -89,10 +89,10 @@ static void return_input(struct move *move, bool is_reset, bool is_impatient)
 	/* The next reader would take a token that is still in flight for data. */
 	if (move->input == INPUT_AWAITING_TOKEN && !(move->has_no_reader && move->rings.fault))
 		return;
-	if (!is_impatient && move->awaited_bytes && kernel_unread(move->fd) < move->awaited_bytes &&
+	if (!must_finish && move->awaited_bytes && kernel_unread(move->fd) < move->awaited_bytes &&
 	    !kernel_events(move->fd, POLLRDHUP))
 		return;
-	if (!tcp_input_is_in_order(move, is_reset, is_impatient))
+	if (!tcp_input_is_in_order(move, is_reset, must_finish))
 		return;
 	move->input = INPUT_RETURNED;
 	move_hide_token(move, false);
@@ -101,35 +101,35 @@ static void return_input(struct move *move, bool is_reset, bool is_impatient)
 }
 
 /* Without our last messages, a peer that has sent anything would have to reset the connection. */
-static bool peer_is_informed(const struct move *move, bool is_impatient)
+static bool peer_is_informed(const struct move *move, bool must_finish)
 {
 	const struct rings *rings = &move->rings;
 	const bool needs_them = move->challenge_was_sent &&
 				(!move_is_proven(move) || rings->reported != rings->received);
 
-	return rings->fault || rings_messages_are_delivered(rings) || (is_impatient && !needs_them);
+	return rings->fault || rings_messages_are_delivered(rings) || (must_finish && !needs_them);
 }
 
 void return_advance(struct move *move)
 {
 	const bool is_reset = !move_check_fd(move) || kernel_events(move->fd, 0);
-	const bool is_impatient = is_reset || !clock_ns_until(move->deadline);
+	const bool must_finish = is_reset || !clock_ns_until(move->deadline);
 
 	if (move->input != INPUT_RETURNED)
-		return_input(move, is_reset, is_impatient);
+		return_input(move, is_reset, must_finish);
 	if (move->phase == RETURNING && move->output != OUTPUT_RETURNED)
 		return_output(move, is_reset);
 	if (move->phase != RETURNING)
 		return;
 	if (move->input == INPUT_RETURNED && move->output == OUTPUT_RETURNED &&
-	    (is_reset || peer_is_informed(move, is_impatient)))
+	    (is_reset || peer_is_informed(move, must_finish)))
 		move_end(move, move->reason, 0);
 	else if (!clock_ns_until(move->reset_at))
 		move_reset(
 			move,
 			"the peer has not helped to return it to TCP in time; it may be stopped");
 	else
-		move_schedule(move, is_impatient || move->reset_at < move->deadline
+		move_schedule(move, must_finish || move->reset_at < move->deadline
 					    ? move->reset_at
 					    : move->deadline);
 }

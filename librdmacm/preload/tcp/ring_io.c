@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "preload/tcp/ring_io.h"
+#include "preload/tcp/transfer.h"
 
 #include <sys/param.h>
 
 #include "preload/base/handlers.h"
 #include "preload/base/real.h"
+#include "preload/tcp/busy_poll.h"
 #include "preload/tcp/progress.h"
 #include "preload/tcp/setup.h"
-#include "rsocket/core/config.h"
 
 #define LONGEST_WAIT_FOR_PEER (NS_PER_S / 4)
 #define LONGEST_WAIT_FOR_RDMA (2 * NS_PER_S)
@@ -20,12 +20,10 @@ static ssize_t await_change(struct transfer *transfer)
 
 	if (!clock_ns_until(transfer_deadline(transfer)))
 		return -EAGAIN;
-	/* The first receive proves nothing: the peer's token on TCP may have prompted it. */
+	/* Only a later receive shows a wait through libc: the token may have prompted the first. */
 	if (transfer->direction == INPUT && sock->move->phase == ON_RDMA)
 		sock->move->was_awaited |= sock->move->rings.consumed != 0;
-	if (!transfer->spin_until)
-		transfer->spin_until = clock_ns_after(config_get()->polling_ns);
-	if (sock->move->phase == ON_RDMA && clock_ns_until(transfer->spin_until))
+	if (sock->move->phase == ON_RDMA && busy_poll_continues(&transfer->spin_until))
 		return TRY_AGAIN;
 	sock->has_waiters = true;
 	move_arm(sock->move);

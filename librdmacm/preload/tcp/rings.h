@@ -18,8 +18,7 @@ enum {
 	/* ACKs leave the first number of credits and queue entries free, and data the second. */
 	RESERVED_FOR_MESSAGES = 12,
 	RESERVED_FOR_ACKS = 28,
-	/* One work request in INTERVAL is signalled, and one message in INTERVAL is acknowledged.
-	 */
+	/* One work request in INTERVAL is signalled, and one message is acknowledged. */
 	INTERVAL = 32,
 	POLL_BATCH = 16,
 };

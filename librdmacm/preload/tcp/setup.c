@@ -7,11 +7,11 @@
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/tcp/channels.h"
-#include "preload/tcp/io_uring.h"
 #include "preload/tcp/kernel.h"
 #include "preload/tcp/progress.h"
 #include "preload/tcp/proof.h"
 #include "preload/tcp/rendezvous.h"
+#include "preload/tcp/threads.h"
 #include "rsocket/proto/address.h"
 
 #define FIRST_RETRY_PAUSE NS_PER_MS

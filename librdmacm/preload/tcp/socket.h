@@ -66,6 +66,7 @@ struct tcp_socket {
 	_Atomic int64_t next_attempt;
 	atomic_bool is_read_through_libc; /* a wrapper has seen a receive */
 	atomic_bool is_used_through_libc; /* a wrapper has seen a send or a receive */
+	atomic_bool needs_receive;	  /* no further move starts before such a receive */
 	unsigned int ignored_moves; /* moves that ended because the program missed their data */
 	atomic_uint failures;	    /* consecutive moves that failed */
 

@@ -21,4 +21,11 @@ bool only_library_threads_remain(void);
  */
 int thread_is_receiving(uint64_t inode);
 
+/* io_uring.c */
+
+/*
+ * A process with an io_uring can use a socket without libc. Only the background thread calls this.
+ */
+bool process_has_io_uring(void);
+
 #endif

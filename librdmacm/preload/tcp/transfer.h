@@ -36,4 +36,15 @@ int64_t transfer_end_of_sleep(struct transfer *transfer);
 /* Whether a handler has run while the call was awake, so that it must give EINTR and not sleep. */
 bool transfer_is_interrupted(struct transfer *transfer);
 
+/* ring_io.c: the part of a send or a receive that finds its direction diverted. */
+
+/* Both functions transfer some bytes and return their number, or wait once and return TRY_AGAIN. */
+ssize_t ring_receive(struct transfer *transfer);
+ssize_t ring_send(struct transfer *transfer);
+
+ssize_t ring_count_unread(struct tcp_socket *sock);
+
+/* Waits briefly while a move is being set up, so that the bytes that follow go by RDMA. */
+void ring_await_setup(struct tcp_socket *sock);
+
 #endif

@@ -8,6 +8,7 @@
 #include "preload/base/real.h"
 #include "preload/direct/shadow.h"
 #include "preload/direct/wait.h"
+#include "preload/tcp/busy_poll.h"
 #include "preload/tcp/epoll.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/tracking.h"
@@ -66,7 +67,7 @@ struct waiting {
 	int64_t deadline;
 };
 
-static bool needs_us(const struct epoll_event *event)
+static bool needs_preload(const struct epoll_event *event)
 {
 	return epoll_is_key(event->data.u64) || shadow_of_key(event->data.u64) >= 0 ||
 	       (event->events & EPOLLERR && tcp_sockets_connecting);
@@ -75,7 +76,7 @@ static bool needs_us(const struct epoll_event *event)
 static bool is_for_program(const struct waiting *waiting, struct epoll_event *event)
 {
 	if (epoll_is_key(event->data.u64))
-		return tcp_epoll_translate(waiting->epoll_fd, event);
+		return tcp_epoll_translate(waiting->epoll_fd, event, waiting->deadline != 0);
 	return shadow_of_key(event->data.u64) >= 0 || !(event->events & EPOLLERR) ||
 	       !convert_if_refusal(waiting->epoll_fd, event);
 }
@@ -123,12 +124,41 @@ static int translate(const struct waiting *waiting, int count)
 	return kept;
 }
 
-static bool any_needs_us(const struct waiting *waiting, int count)
+static bool any_needs_preload(const struct waiting *waiting, int count)
 {
 	for (int i = 0; i < count; i++)
-		if (needs_us(&waiting->events[i]))
+		if (needs_preload(&waiting->events[i]))
 			return true;
 	return false;
+}
+
+static int ask_kernel(const struct waiting *waiting, int timeout_ms)
+{
+	return REAL(epoll_pwait)(waiting->epoll_fd, waiting->events, waiting->room, timeout_ms,
+				 waiting->mask);
+}
+
+/* Returns libc's result, or 0 with the CQs armed if the caller should now sleep. */
+static int poll_before_sleep(const struct waiting *waiting)
+{
+	int64_t until = 0;
+
+	interruption_clear();
+	do {
+		int count;
+
+		busy_poll_once();
+		count = ask_kernel(waiting, 0);
+		if (count)
+			return count;
+		if (waiting->deadline && interruption_ends_call(false))
+			return (int)libc_result(-EINTR);
+		/* A mask applies only inside the system call, so a wait that has one cannot spin.
+		 */
+	} while (!waiting->mask && clock_ns_until(waiting->deadline) &&
+		 busy_poll_continues(&until));
+	busy_poll_stop();
+	return waiting->deadline && interruption_ends_call(false) ? (int)libc_result(-EINTR) : 0;
 }
 
 /* `count` is libc's result. If none of the events is for the program, the wait is repeated. */
@@ -142,21 +172,31 @@ static int finish_waiting(const struct waiting *waiting, int count)
 	int late = 0;
 
 	interruption_clear();
-	while (any_needs_us(waiting, count)) {
+	while (any_needs_preload(waiting, count)) {
 		int timeout_ms;
 
 		count = translate(waiting, count);
 		errno = error;
 		if (count || late == 2)
 			return (int)libc_result(count);
+		busy_poll_stop();
 		timeout_ms = clock_poll_timeout(waiting->deadline);
 		if (timeout_ms && interruption_ends_call(false))
 			return (int)libc_result(-EINTR);
 		late += !timeout_ms;
-		count = REAL(epoll_pwait)(waiting->epoll_fd, waiting->events, waiting->room,
-					  timeout_ms, waiting->mask);
+		count = ask_kernel(waiting, timeout_ms);
 	}
 	return count;
+}
+
+/* The wait of a thread that polls some sockets itself. */
+static int poll_and_wait(const struct waiting *waiting)
+{
+	int count = poll_before_sleep(waiting);
+
+	if (!count)
+		count = ask_kernel(waiting, clock_poll_timeout(waiting->deadline));
+	return finish_waiting(waiting, count);
 }
 
 static int64_t deadline_after_ms(int ms)
@@ -173,6 +213,8 @@ API int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int time
 	if (CALLED_BY_LIBRARY())
 		return REAL(epoll_wait)(epfd, events, maxevents, timeout);
 	waiting.deadline = deadline_after_ms(timeout);
+	if (busy_poll_count)
+		return poll_and_wait(&waiting);
 	return finish_waiting(&waiting, REAL(epoll_wait)(epfd, events, maxevents, timeout));
 }
 
@@ -181,6 +223,8 @@ API int epoll_pwait(int epfd, struct epoll_event *events, int maxevents, int tim
 {
 	const struct waiting waiting = { epfd, events, maxevents, ss, deadline_after_ms(timeout) };
 
+	if (busy_poll_count)
+		return poll_and_wait(&waiting);
 	return finish_waiting(&waiting, REAL(epoll_pwait)(epfd, events, maxevents, timeout, ss));
 }
 
@@ -191,5 +235,6 @@ int epoll_pwait2(int epfd, struct epoll_event *events, int maxevents,
 
 	if (timeout && clock_is_duration(timeout))
 		waiting.deadline = clock_ns_after(clock_ns_of(timeout->tv_sec, timeout->tv_nsec));
+	busy_poll_stop();
 	return finish_waiting(&waiting, REAL(epoll_pwait2)(epfd, events, maxevents, timeout, ss));
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that copy, configure and close descriptors. */
-#include "preload/wrappers/fd.h"
+#include "preload/wrappers/wrappers.h"
 
 #include <limits.h>
 #include <sys/syscall.h>
@@ -8,8 +8,8 @@
 #include "preload/base/caller.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
-#include "preload/direct/io.h"
 #include "preload/direct/options.h"
+#include "preload/direct/socket.h"
 #include "preload/direct/transport.h"
 #include "preload/tcp/io.h"
 #include "preload/tcp/loop.h"

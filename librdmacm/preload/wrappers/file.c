@@ -8,7 +8,7 @@
 #include "preload/tcp/io.h"
 #include "preload/tcp/tracking.h"
 #include "preload/wrappers/conversion.h"
-#include "preload/wrappers/io.h"
+#include "preload/wrappers/wrappers.h"
 
 enum {
 	PIECE = 64 * 1024,

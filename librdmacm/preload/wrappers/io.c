@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that send and receive data. An ordinary descriptor costs one look-up in the map. */
-#include "preload/wrappers/io.h"
+#include "preload/wrappers/wrappers.h"
 
 #include <limits.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 
 #include "common/clock.h"
 #include "preload/base/real.h"
-#include "preload/direct/io.h"
+#include "preload/direct/socket.h"
 #include "preload/direct/transport.h"
 #include "preload/tcp/engine.h"
 #include "preload/tcp/fast.h"

@@ -3,7 +3,7 @@
  * The allocator. A thread that works for the library gets the private heap, and never enters the
  * program's allocator; see base/heap.h. Every other call is passed on.
  */
-#include "preload/wrappers/malloc.h"
+#include "preload/wrappers/wrappers.h"
 
 #include <dlfcn.h>
 #include <malloc.h>

@@ -22,7 +22,7 @@ static bool is_borrowed(int level, int name)
  * Returns the connection to TCP and counts the call as a writer, so that no new move pauses the
  * stream.
  */
-static void hold_on_tcp(struct tcp_call *call)
+static void return_and_pause_moves(struct tcp_call *call)
 {
 	do
 		tcp_return(call->sock, call->fd, "the program uses an option that a move affects");
@@ -68,7 +68,7 @@ static int set_on_tcp(struct tcp_call *call, int level, int name, const void *va
 	if (client_port_set_option(sock, level, name, value, size))
 		return 0;
 	if (is_borrowed(level, name))
-		hold_on_tcp(call);
+		return_and_pause_moves(call);
 	ret = set_in_kernel(sock, call->fd, level, name, value, size);
 	if (ret)
 		return ret;
@@ -157,7 +157,7 @@ static int get_on_tcp(struct tcp_call *call, int level, int name, void *value, s
 	if (level == SOL_RDMA)
 		return get_rdma_option(sock, call->fd, name, value, size);
 	if (is_borrowed(level, name))
-		hold_on_tcp(call);
+		return_and_pause_moves(call);
 	if (REAL(getsockopt)(call->fd, level, name, value, size))
 		return last_error();
 	if (!get_own_value(sock, level, name, &answer))

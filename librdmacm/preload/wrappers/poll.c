@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* poll(), select() and their variants. */
-#include "preload/wrappers/poll.h"
+#include "preload/wrappers/wrappers.h"
 
 #include <sys/param.h>
 
@@ -12,12 +12,12 @@
 #include "preload/base/heap.h"
 #include "preload/base/real.h"
 #include "preload/direct/wait.h"
+#include "preload/tcp/busy_poll.h"
 #include "preload/tcp/call.h"
 #include "preload/tcp/poll.h"
 #include "preload/tcp/tracking.h"
 #include "preload/tcp/wakeup.h"
 #include "preload/wrappers/conversion.h"
-#include "rsocket/core/config.h"
 
 API int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t room);
 API int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
@@ -142,9 +142,7 @@ static void return_diverted(const struct polling *polling)
 /* Moved sockets are polled for a moment before the thread sleeps, as rsockets are. */
 static void prepare_to_sleep(struct polling *polling, int64_t *spin_until)
 {
-	if (!*spin_until)
-		*spin_until = clock_ns_after(config_get()->polling_ns);
-	if (clock_ns_until(*spin_until))
+	if (busy_poll_continues(spin_until))
 		return;
 	polling->wakeup = wakeup_borrow();
 	if (polling->wakeup < 0)
@@ -209,7 +207,7 @@ static int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline, const 
 	return ret;
 }
 
-static bool needs_us(int fd)
+static bool needs_preload(int fd)
 {
 	struct tcp_socket *sock = tcp_socket_get(fd);
 	bool needed;
@@ -221,11 +219,11 @@ static bool needs_us(int fd)
 	return needed;
 }
 
-static bool any_needs_us(const struct pollfd *fds, nfds_t count)
+static bool any_needs_preload(const struct pollfd *fds, nfds_t count)
 {
 	if (fds && count <= FD_MAP_LIMIT)
 		for (nfds_t i = 0; i < count; i++)
-			if (object_exists(fds[i].fd) && needs_us(fds[i].fd))
+			if (object_exists(fds[i].fd) && needs_preload(fds[i].fd))
 				return true;
 	return false;
 }
@@ -239,7 +237,7 @@ static int poll_for_program(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
 	int64_t deadline = timeout_ms ? NEVER : 0;
 
-	if (!any_needs_us(fds, count))
+	if (!any_needs_preload(fds, count))
 		return REAL(poll)(fds, count, timeout_ms);
 	if (timeout_ms > 0)
 		deadline = clock_ns_after(timeout_ms * NS_PER_MS);
@@ -249,7 +247,7 @@ static int poll_for_program(struct pollfd *fds, nfds_t count, int timeout_ms)
 int ppoll_for_program(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
 		      const sigset_t *mask)
 {
-	if (!any_needs_us(fds, count) || (timeout && !clock_is_duration(timeout)))
+	if (!any_needs_preload(fds, count) || (timeout && !clock_is_duration(timeout)))
 		return REAL(ppoll)(fds, count, timeout, mask);
 	return (int)libc_result(poll_until(fds, count, deadline_after(timeout), mask));
 }
@@ -299,7 +297,7 @@ API int select(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
 {
 	struct selection selection = selection_for(nfds, readfds, writefds, exceptfds);
 
-	if (!selection_has(&selection, needs_us, object_map.end))
+	if (!selection_has(&selection, needs_preload, object_map.end))
 		return REAL(select)(nfds, readfds, writefds, exceptfds, timeout);
 	return (int)libc_result(selection_await_within(&selection, timeout));
 }
@@ -310,7 +308,7 @@ API int pselect(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
 	struct selection selection = selection_for(nfds, readfds, writefds, exceptfds);
 
 	if ((timeout && !clock_is_duration(timeout)) ||
-	    !selection_has(&selection, needs_us, object_map.end))
+	    !selection_has(&selection, needs_preload, object_map.end))
 		return REAL(pselect)(nfds, readfds, writefds, exceptfds, timeout, sigmask);
 	selection.mask = sigmask;
 	return (int)libc_result(selection_await(&selection, deadline_after(timeout)));

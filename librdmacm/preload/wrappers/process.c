@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that end a process, fork without handlers, or change credentials or namespaces. */
-#include "preload/wrappers/process.h"
+#include "preload/wrappers/wrappers.h"
 
 #include "preload/base/caller.h"
 #include "preload/base/real.h"

@@ -6,8 +6,7 @@
 #include "preload/direct/socket.h"
 #include "preload/direct/wait.h"
 #include "preload/tcp/tracking.h"
-#include "preload/wrappers/fd.h"
-#include "preload/wrappers/malloc.h"
+#include "preload/wrappers/wrappers.h"
 
 __attribute__((format(printf, 3, 4))) API int __dprintf_chk(int fd, int flag, const char *format,
 							    ...);

@@ -8,9 +8,7 @@
 #include "preload/base/hidden_fd.h"
 #include "preload/base/real.h"
 #include "preload/tcp/tracking.h"
-#include "preload/wrappers/fd.h"
-#include "preload/wrappers/io.h"
-#include "preload/wrappers/process.h"
+#include "preload/wrappers/wrappers.h"
 
 static const char bypasses[] = "the program uses it through syscall()";
 

@@ -8,7 +8,7 @@
 #include "preload/base/caller.h"
 #include "preload/base/object.h"
 #include "preload/base/real.h"
-#include "preload/wrappers/poll.h"
+#include "preload/wrappers/wrappers.h"
 
 #if HAS_TIME64_CALLS
 

@@ -338,6 +338,42 @@ START_TEST(an_exclusive_registration_gets_its_events)
 }
 END_TEST
 
+START_TEST(a_busy_set_keeps_its_modes_and_time_outs)
+{
+	const bool is_edge = _i;
+	struct link link;
+	int set;
+
+	use_long_polling();
+	link = new_link();
+	set = new_busy_set(link, is_edge ? EPOLLIN | EPOLLET : EPOLLIN);
+	put_text(link.client, "y");
+	ck_assert_uint_eq(next_events(set, link.server, WAIT_LIMIT_MS), EPOLLIN);
+	ck_assert_uint_eq(next_events(set, link.server, 5), is_edge ? 0 : EPOLLIN);
+	expect_text(link.server, "y");
+	ck_assert_uint_eq(next_events(set, link.server, 5), 0);
+	assert_ok(close(link.client));
+	ck_assert_uint_eq(next_events(set, link.server, WAIT_LIMIT_MS), EPOLLIN);
+	expect_end(link.server);
+}
+END_TEST
+
+/* The thread that has polled the CQ does not come back to epoll_wait(). */
+START_TEST(a_busy_set_still_wakes_an_outer_wait)
+{
+	struct link link;
+	int set;
+
+	use_long_polling();
+	link = new_link();
+	set = new_busy_set(link, EPOLLIN);
+	put_text(link.client, "y");
+	await_input(set);
+	ck_assert_uint_eq(next_events(set, link.server, 0), EPOLLIN);
+	expect_text(link.server, "y");
+}
+END_TEST
+
 static void add_common_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_level_lasts_and_an_edge_comes_once);
@@ -371,6 +407,8 @@ static void add_moved_tests(TCase *tests)
 	tcase_add_test(tests,
 		       a_child_keeps_its_registration_when_the_parent_closes_on_a_stopped_peer);
 	tcase_add_test(tests, an_exclusive_registration_gets_its_events);
+	tcase_add_loop_test(tests, a_busy_set_keeps_its_modes_and_time_outs, 0, 2);
+	tcase_add_test(tests, a_busy_set_still_wakes_an_outer_wait);
 }
 
 const struct test_suite direct_epoll_suite = { "direct_epoll", FABRIC_DEVICES, add_direct_tests,

@@ -60,15 +60,25 @@ bool checks_expectations(void)
 	return getenv("RDMA_TEST_KERNEL_TCP");
 }
 
-void write_config(const char *text)
+static void write_setting(const char *name, const char *text)
 {
 	char path[PATH_MAX];
 	int fd;
 
-	snprintf(path, sizeof(path), "%s/preload_config", directory);
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
 	fd = creat(path, 0644);
 	put_text(fd, text);
 	assert_ok(close(fd));
+}
+
+void write_config(const char *text)
+{
+	write_setting("preload_config", text);
+}
+
+void use_long_polling(void)
+{
+	write_setting("polling_time", "300000");
 }
 
 static const char *read_trace(void)

@@ -215,8 +215,6 @@ START_TEST(dropping_privileges_keeps_connections_and_waiting_clients)
 	/* The ports of the earlier clients are root's, so only these two can move. */
 	exchange_until_moved(peer.fd);
 	client = new_client(name_of(link.listener));
-	/* Without /proc, only a receive shows the library that the program reads through libc. */
-	assert_fails(recv(client, &(char){ 0 }, 1, MSG_DONTWAIT), EAGAIN);
 	assert_talk_by_rdma(client, accept_next(link.listener));
 }
 END_TEST

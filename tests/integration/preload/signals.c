@@ -306,13 +306,7 @@ END_TEST
 /* Calls then poll for long enough that the timer's only signal comes before they sleep. */
 static void open_with_long_polling(void)
 {
-	char path[PATH_MAX];
-	int fd;
-
-	snprintf(path, sizeof(path), "%s/polling_time", getenv("RDMACM_RSOCKET_DIR"));
-	fd = creat(path, 0644);
-	put_text(fd, "300000");
-	assert_ok(close(fd));
+	use_long_polling();
 	shared = new_link();
 }
 
@@ -339,6 +333,18 @@ START_TEST(a_signal_interrupts_a_call_that_is_still_polling)
 	assert_ok(setsockopt(shared.server, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)));
 	interrupt_soon(SA_RESTART);
 	assert_fails((int)read(shared.server, &byte, 1), EINTR);
+}
+END_TEST
+
+START_TEST(a_signal_interrupts_a_busy_epoll_wait)
+{
+	struct epoll_event event;
+	int set;
+
+	open_with_long_polling();
+	set = new_busy_set(shared, EPOLLIN);
+	interrupt_soon(SA_RESTART);
+	assert_fails(epoll_wait(set, &event, 1, WAIT_LIMIT_MS), EINTR);
 }
 END_TEST
 
@@ -410,6 +416,7 @@ static void add_common_tests(TCase *tests)
 	tcase_add_test(tests, a_blocked_read_restarts_only_if_asked);
 	tcase_add_test(tests, a_signal_ends_a_wait_for_all_that_has_got_some);
 	tcase_add_test(tests, a_signal_interrupts_a_call_that_is_still_polling);
+	tcase_add_test(tests, a_signal_interrupts_a_busy_epoll_wait);
 	tcase_add_test(tests, a_restarting_or_earlier_signal_does_not_interrupt_a_polling_call);
 	tcase_add_test(tests, a_handler_ends_a_blocked_read);
 	tcase_add_test(tests, a_handler_jumps_out_of_a_blocked_read);

@@ -252,3 +252,15 @@ uint32_t next_events(int set, int fd, int timeout_ms)
 	require(events[0].data.u64 == KEY_BASE + (uint64_t)fd, "the event is not for %d", fd);
 	return events[0].events;
 }
+
+int new_busy_set(struct link link, uint32_t events)
+{
+	const int set = new_set_with(link.server, events);
+
+	for (int i = 0; i < 20; i++) {
+		put_text(link.client, "x");
+		ck_assert_uint_eq(next_events(set, link.server, WAIT_LIMIT_MS), EPOLLIN);
+		expect_text(link.server, "x");
+	}
+	return set;
+}

@@ -37,6 +37,8 @@ bool uses_direct_connections(void);
  */
 bool checks_expectations(void);
 void write_config(const char *text);
+/* Waits then poll for 0.3 s before they sleep. */
+void use_long_polling(void);
 _Noreturn void fail_with_trace(const char *message);
 /* Waits until this or another process has written such a line. */
 void assert_traced(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -85,6 +87,8 @@ void expect_pattern(int fd, size_t offset, size_t size);
 size_t take_pattern(int fd, size_t offset, size_t most);
 
 int new_set_with(int fd, uint32_t events);
+/* A set with the server, whose events have come so quickly that this thread polls for them. */
+int new_busy_set(struct link link, uint32_t events);
 void watch(int set, int operation, int fd, uint32_t events);
 /* The events of the set's one ready member, which must be `fd`; or 0 if the time runs out. */
 uint32_t next_events(int set, int fd, int timeout_ms);
