@@ -23,8 +23,7 @@ static inline int64_t clock_now_ns(void)
 	struct timespec now;
 
 #if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 31
-	/* A wrapper may run before libc has set `environ`, and this clock_gettime() crashes then.
-	 */
+	/* A wrapper may run before libc has set `environ`, when this clock_gettime() crashes. */
 	if (!environ)
 		syscall(SYS_clock_gettime, (long)CLOCK_MONOTONIC, &now);
 	else

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The library's one background thread, which watches descriptors and runs timers. It exists only
- * while someone holds a reference to the loop. Callbacks run one at a time with no lock held, and
- * must not block. A child of fork() starts with no loop, and must not drop its parent's
- * references.
+ * The event loop: one thread that watches descriptors and runs timers. It exists only while someone
+ * holds a reference to the loop. Callbacks run one at a time with no lock held, and must not block.
+ * A child of fork() starts with no loop, and must not drop its parent's references.
  */
 #ifndef COMMON_EVENT_LOOP_H
 #define COMMON_EVENT_LOOP_H

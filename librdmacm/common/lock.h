@@ -89,7 +89,7 @@ static inline void lock_release_briefly(struct lock *lock)
 static inline void lock_acquire(struct lock *lock)
 {
 	lock_acquire_briefly(lock);
-	lock->cancel_state = cancel_disable();
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &lock->cancel_state);
 }
 
 bool lock_try(struct lock *lock);

@@ -9,10 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* These three are for the few paths whose every instruction counts. */
+/* These are for the few paths whose every instruction counts. */
 #define likely(condition)   __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE	    inline __attribute__((always_inline))
+#define NOINLINE	    __attribute__((noinline))
+#define COLD		    __attribute__((cold, noinline))
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 

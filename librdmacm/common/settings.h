@@ -62,7 +62,7 @@ bool settings_local_paths(void);
 /* RDMACM_LOOPBACK_ADDR: whether loopback addresses stand for ports. */
 bool settings_map_loopback(void);
 
-/* RDMACM_TIMEOUT_MS: the deadline of synchronous calls on ids that set none. 0 means none. */
+/* RDMACM_TIMEOUT_MS: the time limit of operations on ids that set none. 0 means none. */
 int64_t settings_timeout(void);
 
 #endif

@@ -5,47 +5,6 @@
 #include <rdma/rdma_cma.h>
 #include <stdio.h>
 
-socklen_t sockaddr_size(const struct sockaddr *addr)
-{
-	switch (addr ? addr->sa_family : AF_UNSPEC) {
-	case AF_INET:
-		return sizeof(struct sockaddr_in);
-	case AF_INET6:
-		return sizeof(struct sockaddr_in6);
-	case AF_IB:
-		return sizeof(struct sockaddr_ib);
-	default:
-		return 0;
-	}
-}
-
-/* Sizes that the compiler knows become a few moves, where one that varies becomes a loop. */
-static inline void copy_address(void *to, const struct sockaddr *from)
-{
-	if (from->sa_family == AF_INET)
-		memcpy(to, from, sizeof(struct sockaddr_in));
-	else if (from->sa_family == AF_INET6)
-		memcpy(to, from, sizeof(struct sockaddr_in6));
-	else if (from->sa_family == AF_IB)
-		memcpy(to, from, sizeof(struct sockaddr_ib));
-}
-
-union sockaddr_any sockaddr_load(const struct sockaddr *addr)
-{
-	union sockaddr_any copy;
-
-	memset(&copy, 0, sizeof(copy));
-	if (addr)
-		copy_address(&copy, addr);
-	return copy;
-}
-
-void sockaddr_store(struct sockaddr_storage *to, const union sockaddr_any *from)
-{
-	memset(to, 0, sizeof(*to));
-	copy_address(to, &from->sa);
-}
-
 union sockaddr_any sockaddr_from_host(int family, const void *host)
 {
 	union sockaddr_any addr = sockaddr_load(NULL);
@@ -71,19 +30,6 @@ void sockaddr_set_host(union sockaddr_any *addr, const union sockaddr_any *from)
 		addr->ib.sib_addr = from->ib.sib_addr;
 		addr->ib.sib_scope_id = from->ib.sib_scope_id;
 	}
-}
-
-union ibv_gid sockaddr_gid(const union sockaddr_any *addr)
-{
-	union ibv_gid gid = { .raw = { [10] = 0xff, [11] = 0xff } };
-
-	if (addr->sa.sa_family == AF_INET)
-		memcpy(gid.raw + 12, &addr->in.sin_addr, sizeof(addr->in.sin_addr));
-	else if (addr->sa.sa_family == AF_INET6)
-		memcpy(gid.raw, &addr->in6.sin6_addr, sizeof(gid.raw));
-	else
-		memcpy(gid.raw, &addr->ib.sib_addr, sizeof(gid.raw));
-	return gid;
 }
 
 bool sockaddr_same_host(const union sockaddr_any *a, const union sockaddr_any *b)

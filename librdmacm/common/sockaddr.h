@@ -9,6 +9,7 @@
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/socket.h>
 
 union sockaddr_any {
@@ -27,12 +28,47 @@ struct ends_text {
 };
 
 /* The size for the address's family; 0 for NULL and for an unknown family. */
-socklen_t sockaddr_size(const struct sockaddr *addr);
+static inline socklen_t sockaddr_size(const struct sockaddr *addr)
+{
+	switch (addr ? addr->sa_family : AF_UNSPEC) {
+	case AF_INET:
+		return sizeof(struct sockaddr_in);
+	case AF_INET6:
+		return sizeof(struct sockaddr_in6);
+	case AF_IB:
+		return sizeof(struct sockaddr_ib);
+	default:
+		return 0;
+	}
+}
+
+/* Copies sockaddr_size() bytes. A size that the compiler knows becomes a few moves. */
+static inline void sockaddr_copy(void *to, const struct sockaddr *from)
+{
+	if (from->sa_family == AF_INET)
+		memcpy(to, from, sizeof(struct sockaddr_in));
+	else if (from->sa_family == AF_INET6)
+		memcpy(to, from, sizeof(struct sockaddr_in6));
+	else if (from->sa_family == AF_IB)
+		memcpy(to, from, sizeof(struct sockaddr_ib));
+}
 
 /* An aligned copy, padded with zeros; all zeros if sockaddr_size() is 0. */
-union sockaddr_any sockaddr_load(const struct sockaddr *addr);
+static inline union sockaddr_any sockaddr_load(const struct sockaddr *addr)
+{
+	union sockaddr_any copy;
 
-void sockaddr_store(struct sockaddr_storage *to, const union sockaddr_any *from);
+	memset(&copy, 0, sizeof(copy));
+	if (addr)
+		sockaddr_copy(&copy, addr);
+	return copy;
+}
+
+static inline void sockaddr_store(struct sockaddr_storage *to, const union sockaddr_any *from)
+{
+	memset(to, 0, sizeof(*to));
+	sockaddr_copy(to, &from->sa);
+}
 
 /* `host` is an IP address or a GID, according to the family. Everything else is 0. */
 union sockaddr_any sockaddr_from_host(int family, const void *host);
@@ -41,7 +77,18 @@ union sockaddr_any sockaddr_from_host(int family, const void *host);
 void sockaddr_set_host(union sockaddr_any *addr, const union sockaddr_any *from);
 
 /* The GID of an AF_IB address, or the GID that an IP address has on RoCE. */
-union ibv_gid sockaddr_gid(const union sockaddr_any *addr);
+static inline union ibv_gid sockaddr_gid(const union sockaddr_any *addr)
+{
+	union ibv_gid gid = { .raw = { [10] = 0xff, [11] = 0xff } };
+
+	if (addr->sa.sa_family == AF_INET)
+		memcpy(gid.raw + 12, &addr->in.sin_addr, sizeof(addr->in.sin_addr));
+	else if (addr->sa.sa_family == AF_INET6)
+		memcpy(gid.raw, &addr->in6.sin6_addr, sizeof(gid.raw));
+	else
+		memcpy(gid.raw, &addr->ib.sib_addr, sizeof(gid.raw));
+	return gid;
+}
 
 /* All are false for an unknown family. A specific address is neither wildcard nor loopback. */
 bool sockaddr_same_host(const union sockaddr_any *a, const union sockaddr_any *b);

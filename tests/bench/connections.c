@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What a connection costs, from its first id to the end of both: calls, instructions and queries.
- */
+/* What a connection costs, from its first id to the end of both. */
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <sys/syscall.h>

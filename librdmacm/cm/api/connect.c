@@ -30,28 +30,26 @@ API int rdma_listen(struct rdma_cm_id *pub, int backlog)
  * Soft-iWARP makes its TCP connection inside the command. A signal aborts that half way, and a
  * second try finds the port taken. So only the signals that ask a program to end get through.
  */
-static int connect_undisturbed(const struct id *id, const struct ucma_abi_conn_param *param)
+NOINLINE static int connect_undisturbed(const struct id *id, struct ucma_abi_connect *command)
 {
 	static const int ending[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 	sigset_t blocked;
 	sigset_t before;
 	int ret;
 
-	if (!id->device->is_iwarp)
-		return ucma_connect(id_handle(id), param, ece_for_request(id), NEVER);
 	sigfillset(&blocked);
 	for (size_t i = 0; i < ARRAY_SIZE(ending); i++)
 		sigdelset(&blocked, ending[i]);
 	pthread_sigmask(SIG_BLOCK, &blocked, &before);
-	ret = ucma_connect(id_handle(id), param, ece_for_request(id), NEVER);
+	ret = ucma_connect(id_handle(id), command, NEVER);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return ret;
 }
 
 /* The deadline's event reports a TCP connect that was cut short, like any other overdue one. */
-static int connect_until(const struct id *id, const struct ucma_abi_conn_param *param, int64_t due)
+static int connect_until(const struct id *id, struct ucma_abi_connect *command, int64_t due)
 {
-	const int ret = ucma_connect(id_handle(id), param, ece_for_request(id), due);
+	const int ret = ucma_connect(id_handle(id), command, due);
 
 	return ret == -ECANCELED ? 0 : ret;
 }
@@ -59,18 +57,20 @@ static int connect_until(const struct id *id, const struct ucma_abi_conn_param *
 static int send_request(struct id *id, const struct rdma_conn_param *given,
 			const struct operation *op)
 {
-	struct ucma_abi_conn_param param;
+	struct ucma_abi_connect command = { .ece = ece_for_request(id) };
 	int ret = id_need_device(id);
 
 	if (ret)
 		return ret;
-	ret = conn_param_for_connect(id, given, &param);
+	ret = conn_param_for_connect(id, given, &command.conn_param);
 	if (ret)
 		return ret;
-	if (op->deadline && id->device->is_iwarp)
-		ret = connect_until(id, &param, op->began_at + id_timeout(id));
+	if (!id->device->is_iwarp)
+		ret = ucma_connect(id_handle(id), &command, NEVER);
+	else if (op->deadline)
+		ret = connect_until(id, &command, op->began_at + id_timeout(id));
 	else
-		ret = connect_undisturbed(id, &param);
+		ret = connect_undisturbed(id, &command);
 	if (ret)
 		return ret;
 
@@ -122,20 +122,21 @@ API int rdma_establish(struct rdma_cm_id *pub)
 
 static int send_reply(struct id *id, const struct rdma_conn_param *given)
 {
-	struct ucma_abi_conn_param param;
+	struct ucma_abi_accept command = { 0 };
 	int ret;
 
 	if (id->state != ID_REQUESTED)
 		return refuse(id, EINVAL, "the id has no request that awaits an answer");
-	ret = conn_param_for_accept(id, given, &param);
+	ret = conn_param_for_accept(id, given, &command.conn_param);
 	if (ret)
 		return ret;
 	if (id->pub.qp && !id_is_datagram(id))
-		ret = qp_connect(id, &param);
+		ret = qp_connect(id, &command.conn_param);
 	if (ret)
 		return ret;
 
-	ret = ucma_accept(id_handle(id), id, &param, ece_for_reply(id));
+	command.ece = ece_for_reply(id);
+	ret = ucma_accept(id_handle(id), id, &command);
 	if (ret) {
 		qp_fail(id);
 		return ret;

@@ -15,7 +15,7 @@ API int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **i
 	ret = id ? id_create(channel, context, ps, id_default_qp_type(ps), &created) : -EINVAL;
 	if (ret)
 		return api_result(NULL, ret);
-	/* The preload library keeps its own time, as rsockets do. */
+	/* The preload library has its own time-outs, so RDMACM_TIMEOUT_MS does not apply. */
 	if (preload_is_caller())
 		created->timeout = 0;
 	*id = &created->pub;

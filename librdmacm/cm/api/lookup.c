@@ -115,7 +115,7 @@ static int ask_in_background(struct id *id, const struct question *question)
 		free_query(query);
 		return ret;
 	}
-	/* The query's reference comes in time: the worker cannot begin without the id's lock. */
+	/* The worker needs the id's lock to begin, so the query's reference can be taken now. */
 	id_get(id);
 	lookup_set_running(id, true);
 	return 0;

@@ -4,7 +4,7 @@
 #include "cm/event/event.h"
 #include "cm/id/parts.h"
 
-static int check_addr(const struct id *id, const struct sockaddr *addr)
+static inline int check_addr(const struct id *id, const struct sockaddr *addr)
 {
 	if (!addr)
 		return refuse(id, EINVAL, "the address is NULL");

@@ -14,7 +14,7 @@
 #include "cm/wire/wire.h"
 #include "common/settings.h"
 
-static int use_local_path(struct id *id, int timeout_ms)
+NOINLINE static int use_local_path(struct id *id, int timeout_ms)
 {
 	const struct rdma_ib_addr *addr = &id->pub.route.addr.addr.ibaddr;
 	struct ibv_path_data path;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The event loop would cost every program with an idle device two descriptors. */
+/*
+ * The thread that checks idle devices for removal. It does not use the event loop, which would cost
+ * every program with an idle device two descriptors.
+ */
 #include "cm/device/context.h"
 
 #include <semaphore.h>

@@ -6,6 +6,7 @@
 
 #include "cm/id/parts.h"
 #include "cm/wire/wire.h"
+#include "common/cleanup.h"
 #include "common/fd.h"
 
 struct reader {
@@ -14,20 +15,21 @@ struct reader {
 	bool is_cancelled;
 };
 
-static const void *keep_private_data(struct event *event, const uint8_t *data, uint8_t size)
+NOINLINE static const void *keep_private_data(struct event *event, const uint8_t *data,
+					      uint8_t size)
 {
-	if (!size)
-		return NULL;
 	/* Programs read the private data as a string or a struct, beyond its length. */
 	memset(event->private_data + size, 0, sizeof(event->private_data) - size);
 	return memcpy(event->private_data, data, size);
 }
 
-static void decode_conn_param(struct event *event, const struct ucma_abi_conn_param *from)
+static inline void decode_conn_param(struct event *event, const struct ucma_abi_conn_param *from)
 {
 	struct rdma_conn_param *to = &event->pub.param.conn;
 
-	to->private_data = keep_private_data(event, from->private_data, from->private_data_len);
+	if (from->private_data_len)
+		to->private_data =
+			keep_private_data(event, from->private_data, from->private_data_len);
 	to->private_data_len = from->private_data_len;
 	to->responder_resources = from->responder_resources;
 	to->initiator_depth = from->initiator_depth;
@@ -38,11 +40,13 @@ static void decode_conn_param(struct event *event, const struct ucma_abi_conn_pa
 	to->qp_num = from->qp_num;
 }
 
-static void decode_ud_param(struct event *event, const struct ucma_abi_ud_param *from)
+NOINLINE static void decode_ud_param(struct event *event, const struct ucma_abi_ud_param *from)
 {
 	struct rdma_ud_param *to = &event->pub.param.ud;
 
-	to->private_data = keep_private_data(event, from->private_data, from->private_data_len);
+	if (from->private_data_len)
+		to->private_data =
+			keep_private_data(event, from->private_data, from->private_data_len);
 	to->private_data_len = from->private_data_len;
 	to->ah_attr = ah_attr_from_kernel(&from->ah_attr);
 	to->qp_num = from->qp_num;
@@ -64,8 +68,8 @@ static enum rdma_cm_event_type posted_type(uint64_t arg)
 	}
 }
 
-static void decode(struct event *event, struct id *id, struct membership *membership,
-		   const struct ucma_abi_event_resp *raw)
+static ALWAYS_INLINE void decode(struct event *event, struct id *id, struct membership *membership,
+				 const struct ucma_abi_event_resp *raw)
 {
 	uint64_t arg;
 
@@ -90,7 +94,7 @@ static void decode(struct event *event, struct id *id, struct membership *member
 	}
 }
 
-static void trace_event(const struct rdma_cm_event *event, bool visible)
+COLD static void trace_event(const struct rdma_cm_event *event, bool visible)
 {
 	const char *remedy = visible ? event_remedy(event->event, event->status) : NULL;
 
@@ -102,8 +106,8 @@ static void trace_event(const struct rdma_cm_event *event, bool visible)
 }
 
 /* Needs the id's lock. Returns as handle_event() does. */
-static int admit(struct event *event, struct id *id, struct membership *membership,
-		 const struct ucma_abi_event_resp *raw, bool is_synthetic)
+static ALWAYS_INLINE int admit(struct event *event, struct id *id, struct membership *membership,
+			       const struct ucma_abi_event_resp *raw, bool is_synthetic)
 {
 	int ret;
 
@@ -153,7 +157,7 @@ static int admit_synthetic(struct reader *reader, struct id *id, struct syntheti
 	return admit_in_order(reader, id, true);
 }
 
-static int process(struct reader *reader)
+NOINLINE static int process_any(struct reader *reader)
 {
 	const struct ucma_abi_event_resp *raw = &reader->raw;
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is our pointer */
@@ -176,6 +180,25 @@ static int process(struct reader *reader)
 	return ret;
 }
 
+/* The usual event is an id's own, and has none before it that a cancelled reader has returned. */
+static ALWAYS_INLINE int process(struct reader *reader)
+{
+	const struct ucma_abi_event_resp *raw = &reader->raw;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is our pointer */
+	struct id *id = (struct id *)(uintptr_t)raw->uid;
+	int ret;
+
+	if (unlikely(!id || synthetic_event_from_cookie(raw->uid) || membership_named_by(raw)))
+		return process_any(reader);
+	id_lock(id);
+	if (likely(list_is_empty(&id->returned_events)))
+		ret = admit(reader->event, id, NULL, raw, false);
+	else
+		ret = admit_in_order(reader, id, false);
+	id_unlock(id);
+	return ret;
+}
+
 void event_discard(struct event *event)
 {
 	if (event->pub.event == RDMA_CM_EVENT_CONNECT_REQUEST)
@@ -189,7 +212,7 @@ static void finish_on_cancel(void *argument)
 	struct reader *reader = argument;
 
 	reader->is_cancelled = true;
-	if (!reader->raw.uid || process(reader)) {
+	if (!reader->raw.uid || process_any(reader)) {
 		free(reader->event);
 		return;
 	}
@@ -199,7 +222,7 @@ static void finish_on_cancel(void *argument)
 	event_discard(reader->event);
 }
 
-static int await_deadline(int fd, int64_t deadline)
+static inline int await_deadline(int fd, int64_t deadline)
 {
 	if (deadline == NEVER || (fcntl(fd, F_GETFL) & O_NONBLOCK))
 		return 0;
@@ -225,8 +248,9 @@ static int read_visible(int fd, int64_t deadline, struct reader *reader)
 	return ret;
 }
 
-int event_read(int fd, int64_t deadline, struct event **result)
+OWNS_CLEANUP int event_read(int fd, int64_t deadline, struct event **result)
 {
+	struct cleanup cleanup;
 	struct reader reader;
 	int ret;
 
@@ -236,9 +260,9 @@ int event_read(int fd, int64_t deadline, struct event **result)
 	reader.event = malloc(sizeof(struct event));
 	if (!reader.event)
 		return -ENOMEM;
-	pthread_cleanup_push(finish_on_cancel, &reader);
+	cleanup_push(&cleanup, finish_on_cancel, &reader);
 	ret = read_visible(fd, deadline, &reader);
-	pthread_cleanup_pop(0);
+	cleanup_dismiss(&cleanup);
 	if (ret)
 		free(reader.event);
 	else

@@ -3,7 +3,7 @@
 #ifndef CM_EVENT_EVENT_H
 #define CM_EVENT_EVENT_H
 
-#include "cm/id/id.h"
+#include "cm/id/parts.h"
 
 /* event.c: reads events from a channel. Call both functions with no lock of the event's id. */
 
@@ -84,17 +84,17 @@ int service_repeat_answer(struct id *id);
 struct operation {
 	enum operation_kind kind;
 	union sockaddr_any addr;   /* tells two operations of one kind apart */
-	int64_t began_at;	   /* a deadline counts from this time */
+	int64_t began_at;	   /* a deadline counts from this time; 0 if none was prepared */
 	struct deadline *deadline; /* set by operation_prepare() */
 };
 
 /* `addr` may be NULL. */
 static inline struct operation operation_of(enum operation_kind kind, const struct sockaddr *addr)
 {
-	return (struct operation){ kind,
-				   addr ? sockaddr_load(addr) : (union sockaddr_any){ .ib = { 0 } },
-				   clock_now_ns(), NULL };
+	return (struct operation){ .kind = kind, .addr = sockaddr_load(addr) };
 }
+
+bool operation_is_latest(const struct id *id, const struct operation *op);
 
 /* Whether the id has started this operation already, and has stopped waiting for its event. */
 bool operation_is_pending(const struct id *id, const struct operation *op);
@@ -105,31 +105,59 @@ static inline bool operation_is_resumable(const struct id *id, const struct oper
 }
 
 /* Whether the kernel has done this operation already, but the library's share of it failed. */
-bool operation_is_unfinished(const struct id *id, const struct operation *op);
+static inline bool operation_is_unfinished(const struct id *id, const struct operation *op)
+{
+	return id->wait.is_unfinished && operation_is_latest(id, op);
+}
 
 /* Records an operation that has begun. A synchronous id awaits the event, in pub.event. */
 int operation_await(struct id *id, const struct operation *op);
 
+/* Records an operation that has no event. `ret` is the result of the library's share of it. */
+static inline int operation_record(struct id *id, const struct operation *op, int ret)
+{
+	id->wait.kind = op->kind;
+	id->wait.addr = op->addr;
+	id->wait.is_unfinished = ret != 0;
+	return ret;
+}
+
+/* What the next two do if the id is synchronous, or has or had a deadline. */
+int operation_start_clock(struct id *id, struct operation *op);
+int operation_follow(struct id *id, const struct operation *op, int ret);
+
 /* Starts an asynchronous id's deadline. Call it before the command, which cannot be undone. */
-int operation_prepare(struct id *id, struct operation *op);
+static inline int operation_prepare(struct id *id, struct operation *op)
+{
+	return id->synchronous || id_timeout(id) ? operation_start_clock(id, op) : 0;
+}
 
 /* As operation_await(), after operation_prepare() and a command whose result is `ret`. */
-int operation_finish(struct id *id, const struct operation *op, int ret);
+static inline int operation_finish(struct id *id, const struct operation *op, int ret)
+{
+	if (ret || id->synchronous || op->deadline || id->overdue)
+		return operation_follow(id, op, ret);
+	id->wait.was_interrupted = id->wait.is_pending = false;
+	return operation_record(id, op, 0);
+}
 
 /* Starts the deadline of a synchronous id's pending operation, before the id migrates. */
 int operation_prepare_migration(struct id *id, struct deadline **deadline);
-
-/* Records an operation that has no event. `ret` is the result of the library's share of it. */
-int operation_record(struct id *id, const struct operation *op, int ret);
 
 /* Notes that the operation's event will never come, so the same call has to start afresh. */
 void operation_abandon(struct id *id, const struct operation *op);
 
 /* Notes that an event of the id goes to the program, which ends the pending operation. */
-void operation_note_event(struct id *id);
+static inline void operation_note_event(struct id *id)
+{
+	id->wait.is_pending = false;
+}
 
 /* Notes whether the handler of the pending operation's event has failed. */
-void operation_set_unfinished(struct id *id, bool is_unfinished);
+static inline void operation_set_unfinished(struct id *id, bool is_unfinished)
+{
+	id->wait.is_unfinished = is_unfinished;
+}
 
 /* Gives the lock up while it waits for the id's next event. A time-out of 0 means no limit. */
 int wait_for_event(struct id *id, int64_t began_at, int64_t timeout, struct event **result);

@@ -32,7 +32,7 @@ static bool blames_path(const struct rdma_cm_event *event)
 	       event->event == RDMA_CM_EVENT_CONNECT_ERROR;
 }
 
-static int confirm_connection(struct id *id)
+NOINLINE static int confirm_connection(struct id *id)
 {
 	int ret = ece_apply_reply(id);
 
@@ -63,7 +63,7 @@ static void on_reply(struct id *id, struct event *event, const struct ucma_abi_e
 }
 
 /* A qkey other than the expected one is reported as the kernel reports it. */
-static void on_service_found(struct id *id, struct event *event)
+NOINLINE static void on_service_found(struct id *id, struct event *event)
 {
 	struct rdma_ud_param *service = &event->pub.param.ud;
 	const int ret = qkey_adopt(id, service->qkey);
@@ -75,8 +75,8 @@ static void on_service_found(struct id *id, struct event *event)
 }
 
 /* Only the program can fix exhaustion, so the reader fails with it, as accept(2) would. */
-static int on_request(struct id *listener, struct event *event,
-		      const struct ucma_abi_event_resp *raw)
+NOINLINE static int on_request(struct id *listener, struct event *event,
+			       const struct ucma_abi_event_resp *raw)
 {
 	struct id *child;
 	const int ret = request_take(listener, raw, &event->pub.param.conn, &child);
@@ -105,7 +105,7 @@ int handle_event(struct id *id, struct event *event, const struct ucma_abi_event
 	/* A thread that is destroying the id, or leaving the group, awaits this event's ack. */
 	if (id_is_destroyed(id) || (event->membership && event->membership->leaving))
 		return EVENT_HIDDEN;
-	if (blames_path(&event->pub))
+	if (id->route.cached && blames_path(&event->pub))
 		id_distrust_path(id);
 
 	switch (event->pub.event) {
@@ -127,7 +127,8 @@ int handle_event(struct id *id, struct event *event, const struct ucma_abi_event
 	case RDMA_CM_EVENT_ESTABLISHED:
 		if (id->state == ID_CONNECTING || id->state == ID_ACCEPTED)
 			id_set_state(id, ID_CONNECTED);
-		on_service_found(id, event);
+		if (id_is_datagram(id))
+			on_service_found(id, event);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 	case RDMA_CM_EVENT_DISCONNECTED:

@@ -15,7 +15,7 @@ static int fetch_from_former_channel(const struct id *listener, uint32_t number)
 	uint32_t events_read;
 
 	list_for_each(former, &listener->former_channels, node) {
-		const struct ucma_handle there = { former->fd, number, listener, NULL };
+		const struct ucma_handle there = { former->fd, number, listener };
 		const int ret = ucma_migrate_id(there, listener->pub.channel->fd, &events_read);
 
 		if (!ret || is_exhaustion(ret))
@@ -39,7 +39,8 @@ static void find_receiving_gid(const struct id *child, union ibv_gid *gid)
  * The kernel gives an AF_IB id no peer port. For a datagram lookup it has no path either, and
  * copies the listener's address, wildcard or not. This function fills in what can be known.
  */
-static void complete_native_addresses(struct id *child, const struct rdma_conn_param *request)
+NOINLINE static void complete_native_addresses(struct id *child,
+					       const struct rdma_conn_param *request)
 {
 	struct rdma_addr *addr = &child->pub.route.addr;
 	union sockaddr_any local = sockaddr_load(&addr->src_addr);
@@ -126,7 +127,7 @@ static int create_child(struct id *listener, struct ucma_handle *handle,
 int request_take(struct id *listener, const struct ucma_abi_event_resp *request,
 		 const struct rdma_conn_param *param, struct id **child)
 {
-	struct ucma_handle handle = { listener->pub.channel->fd, request->id, listener, NULL };
+	struct ucma_handle handle = { listener->pub.channel->fd, request->id, listener };
 	int ret;
 
 	*child = NULL;

@@ -52,19 +52,19 @@ static void clear(struct query *query)
 
 static bool has_ended(struct id *leader, int64_t now)
 {
-	struct ibv_path_data paths[UCMA_MAX_PATHS];
-	int count = -ECANCELED;
+	struct ucma_paths found;
+	int ret = -ECANCELED;
 
 	lock_acquire(&leader->lock);
 	if (!id_is_destroyed(leader) && route_query_is_pending(leader))
-		count = ucma_query_path(id_handle(leader), paths);
-	if (count > 0)
-		path_cache_keep(&leader->route.cached->key, &paths[0],
+		ret = ucma_query_path(id_handle(leader), &found);
+	if (!ret && found.count)
+		path_cache_keep(&leader->route.cached->key, &found.paths[0],
 				leader->route.cached->pending_at);
-	if (count >= 0)
-		leader->route.cached->pending_at = count ? 0 : now;
+	if (!ret)
+		leader->route.cached->pending_at = found.count ? 0 : now;
 	lock_release(&leader->lock);
-	return count != 0;
+	return ret || found.count;
 }
 
 static void schedule_check(struct query *query, int64_t now)

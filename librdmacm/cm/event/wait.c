@@ -11,7 +11,7 @@ struct reading {
 	struct event *event;
 };
 
-static bool is_latest(const struct id *id, const struct operation *op)
+bool operation_is_latest(const struct id *id, const struct operation *op)
 {
 	return id->wait.kind == op->kind &&
 	       sockaddr_port(&id->wait.addr.sa) == sockaddr_port(&op->addr.sa) &&
@@ -24,36 +24,13 @@ bool operation_is_pending(const struct id *id, const struct operation *op)
 	const bool is_pending =
 		(id->wait.is_pending && id->synchronous) || expiry_is_resumable(id, op->kind);
 
-	return is_pending && !id->sleepers && is_latest(id, op);
+	return is_pending && !id->sleepers && operation_is_latest(id, op);
 }
 
 void operation_abandon(struct id *id, const struct operation *op)
 {
-	if (is_latest(id, op))
+	if (operation_is_latest(id, op))
 		id->wait.is_pending = false;
-}
-
-bool operation_is_unfinished(const struct id *id, const struct operation *op)
-{
-	return id->wait.is_unfinished && is_latest(id, op);
-}
-
-int operation_record(struct id *id, const struct operation *op, int ret)
-{
-	id->wait.kind = op->kind;
-	id->wait.addr = op->addr;
-	id->wait.is_unfinished = ret != 0;
-	return ret;
-}
-
-void operation_note_event(struct id *id)
-{
-	id->wait.is_pending = false;
-}
-
-void operation_set_unfinished(struct id *id, bool is_unfinished)
-{
-	id->wait.is_unfinished = is_unfinished;
 }
 
 int wait_error(const struct rdma_cm_event *event)
@@ -160,7 +137,8 @@ int operation_await(struct id *id, const struct operation *op)
 	if (!id->synchronous)
 		return 0;
 
-	ret = wait_for_event(id, op->began_at, id_timeout(id), &event);
+	ret = wait_for_event(id, op->began_at ? op->began_at : clock_now_ns(), id_timeout(id),
+			     &event);
 	if (ret)
 		return ret;
 	id_drop_current_event(id);
@@ -168,9 +146,10 @@ int operation_await(struct id *id, const struct operation *op)
 	return wait_error(&event->pub);
 }
 
-int operation_prepare(struct id *id, struct operation *op)
+int operation_start_clock(struct id *id, struct operation *op)
 {
-	return id->synchronous || !id_timeout(id) ? 0 : deadline_start(id, op->kind, &op->deadline);
+	op->began_at = clock_now_ns();
+	return id->synchronous ? 0 : deadline_start(id, op->kind, &op->deadline);
 }
 
 /* The id's newest membership is the one that its latest join has made. */
@@ -180,7 +159,7 @@ static void name_membership(struct id *id, struct deadline *deadline)
 		deadline->membership = list_entry(id->memberships.first, struct membership, node);
 }
 
-int operation_finish(struct id *id, const struct operation *op, int ret)
+int operation_follow(struct id *id, const struct operation *op, int ret)
 {
 	if (ret) {
 		deadline_end(op->deadline);

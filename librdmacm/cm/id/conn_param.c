@@ -15,7 +15,7 @@ enum {
 	MAX_RETRIES = 7
 };
 
-static size_t private_data_limit(const struct id *id, enum message message)
+static inline size_t private_data_limit(const struct id *id, enum message message)
 {
 	static const uint8_t connected[] = { [REQUEST] = 92, [REPLY] = 196, [REJECTION] = 148 };
 	static const uint8_t datagram[] = { [REQUEST] = 216, [REPLY] = 136, [REJECTION] = 136 };
@@ -28,7 +28,7 @@ static size_t private_data_limit(const struct id *id, enum message message)
 	return room;
 }
 
-static int check_size(const struct id *id, enum message message, size_t size)
+static inline int check_size(const struct id *id, enum message message, size_t size)
 {
 	const size_t limit = private_data_limit(id, message);
 
@@ -42,8 +42,9 @@ int conn_param_check_reject(const struct id *id, size_t size)
 	return check_size(id, REJECTION, size);
 }
 
-static int fill_private_data(const struct id *id, enum message message,
-			     const struct rdma_conn_param *given, struct ucma_abi_conn_param *param)
+static ALWAYS_INLINE int fill_private_data(const struct id *id, enum message message,
+					   const struct rdma_conn_param *given,
+					   struct ucma_abi_conn_param *param)
 {
 	const size_t prefix = message == REQUEST ? id->conn.prefix_size : 0;
 	/* Programs leave the length unset beside a NULL pointer. */
@@ -60,8 +61,8 @@ static int fill_private_data(const struct id *id, enum message message,
 	return 0;
 }
 
-static int choose_depth(const struct id *id, const char *name, uint8_t given, uint8_t limit,
-			uint8_t requested, uint8_t *depth)
+static inline int choose_depth(const struct id *id, const char *name, uint8_t given, uint8_t limit,
+			       uint8_t requested, uint8_t *depth)
 {
 	if (given == RDMA_MAX_RESP_RES) {
 		*depth = MIN(limit, requested);
@@ -74,8 +75,9 @@ static int choose_depth(const struct id *id, const char *name, uint8_t given, ui
 	return 0;
 }
 
-static int fill(const struct id *id, enum message message, const struct rdma_conn_param *given,
-		struct ucma_abi_conn_param *param)
+static ALWAYS_INLINE int fill(const struct id *id, enum message message,
+			      const struct rdma_conn_param *given,
+			      struct ucma_abi_conn_param *param)
 {
 	static const struct rdma_conn_param defaults = {
 		.responder_resources = RDMA_MAX_RESP_RES,
@@ -89,15 +91,13 @@ static int fill(const struct id *id, enum message message, const struct rdma_con
 
 	if (!given)
 		given = &defaults;
-	*param = (struct ucma_abi_conn_param){
-		.qp_num = qp ? qp->qp_num : given->qp_num,
-		/* Never given->qkey, which programs built with upstream's header lack. */
-		.qkey = replying && qkey_applies(id) ? id->qkey.chosen : 0,
-		.srq = qp ? qp->srq != NULL : given->srq,
-		.flow_control = given->flow_control,
-		.retry_count = given->retry_count,
-		.rnr_retry_count = given->rnr_retry_count,
-	};
+	param->qp_num = qp ? qp->qp_num : given->qp_num;
+	/* Never given->qkey, which programs built with upstream's header lack. */
+	param->qkey = replying && qkey_applies(id) ? id->qkey.chosen : 0;
+	param->srq = qp ? qp->srq != NULL : given->srq;
+	param->flow_control = given->flow_control;
+	param->retry_count = given->retry_count;
+	param->rnr_retry_count = given->rnr_retry_count;
 
 	ret = choose_depth(id, "responder_resources", given->responder_resources,
 			   id->device->max_responder_resources,
@@ -112,7 +112,7 @@ static int fill(const struct id *id, enum message message, const struct rdma_con
 }
 
 /* On AF_IB the kernel leaves the IP header to the library, yet the receiving kernel reads one. */
-static void finish_native_request(const struct id *id, struct ucma_abi_conn_param *param)
+NOINLINE static void finish_native_request(const struct id *id, struct ucma_abi_conn_param *param)
 {
 	const char *objection = ip_header_objection(param->private_data, param->private_data_len);
 	const __be16 port = sockaddr_port(&id->pub.route.addr.src_addr);
@@ -170,6 +170,8 @@ int conn_param_keep_prefix(struct id *id, const void *prefix, size_t size)
 
 void conn_param_drop_prefix(struct id *id)
 {
+	if (!id->conn.prefix)
+		return;
 	free(id->conn.prefix);
 	id->conn.prefix = NULL;
 	id->conn.prefix_size = 0;

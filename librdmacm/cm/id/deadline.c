@@ -9,19 +9,11 @@
 /* How soon the timer runs again if the id is locked, and how long an ended deadline lingers. */
 #define LOCK_RETRY_INTERVAL (5 * NS_PER_MS)
 
-/* Searching the environment for each operation would be a large part of a connection's cost. */
-static _Atomic int64_t asynchronous_timeout;
+_Atomic int64_t asynchronous_timeout;
 
 void deadlines_read_default(void)
 {
 	asynchronous_timeout = settings_timeout();
-}
-
-int64_t id_timeout(const struct id *id)
-{
-	if (id->timeout >= 0)
-		return id->timeout;
-	return id->synchronous ? settings_timeout() : asynchronous_timeout;
 }
 
 /* The event is synthetic on every kernel, because only such an event can be withdrawn. */

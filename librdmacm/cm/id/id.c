@@ -71,9 +71,10 @@ int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_
 }
 
 /* May be called more than once. */
-__attribute__((noinline)) static void close_channels_and_device(struct id *id)
+static void close_channels_and_device(struct id *id)
 {
-	former_channels_close(id, NULL);
+	if (!list_is_empty(&id->former_channels))
+		former_channels_close(id, NULL);
 	if (id->synchronous) {
 		channel_close(id->pub.channel);
 		id->pub.channel = NULL;
@@ -84,18 +85,13 @@ __attribute__((noinline)) static void close_channels_and_device(struct id *id)
 }
 
 /* A background job may keep a destroyed id's memory for long, but not its descriptors. */
-static void close_if_unused(struct id *id)
+void id_close_if_unused(struct id *id)
 {
-	if (id->state == ID_DESTROYED && !id->sleepers && list_is_empty(&id->synthetic_events))
+	if (!id->sleepers && list_is_empty(&id->synthetic_events))
 		close_channels_and_device(id);
 }
 
-void id_get(struct id *id)
-{
-	atomic_fetch_add_explicit(&id->references, 1, memory_order_relaxed);
-}
-
-__attribute__((noinline)) static void free_id(struct id *id)
+void id_free(struct id *id)
 {
 	struct list_node *node;
 
@@ -111,109 +107,87 @@ __attribute__((noinline)) static void free_id(struct id *id)
 	free(id);
 }
 
-void id_put(struct id *id)
-{
-	if (atomic_fetch_sub(&id->references, 1) == 1)
-		free_id(id);
-}
-
-void id_lock(struct id *id)
-{
-	id_get(id);
-	lock_acquire(&id->lock);
-}
-
-void id_unlock(struct id *id)
-{
-	close_if_unused(id);
-	lock_release(&id->lock);
-	id_put(id);
-}
-
 /* In a child of fork(), an inherited id's lock may be held for ever, and its QP is the parent's. */
 static bool is_inherited(const struct id *id)
 {
 	return id->generation != fork_generation();
 }
 
-static inline int check_usable(const struct id *id)
+static inline bool is_usable(const struct id *id)
+{
+	return id && !is_inherited(id);
+}
+
+COLD static int refuse_unusable(const struct id *id)
 {
 	if (!id)
 		return refuse(NULL, EINVAL, "the id is NULL");
-	if (is_inherited(id))
-		return refuse(id, EACCES, "the id is the parent process's");
-	return 0;
+	return refuse(id, EACCES, "the id is the parent process's");
 }
 
-static int check_not_destroyed(const struct id *id)
+COLD static int refuse_destroyed(const struct id *id)
 {
-	return id_is_destroyed(id) ? refuse(id, EINVAL, "another thread is destroying the id") : 0;
+	return refuse(id, EINVAL, "another thread is destroying the id");
 }
 
-bool call_enter_as(const char *call, struct id *id, bool allow_destroyed)
+static ALWAYS_INLINE bool enter(const char *call, struct id *id)
 {
-	int ret = check_usable(id);
-
-	if (ret) {
-		api_finish(call, id, ret);
+	if (!is_usable(id)) {
+		api_finish(call, id, refuse_unusable(id));
 		return false;
 	}
 	id_lock(id);
-	ret = allow_destroyed ? 0 : check_not_destroyed(id);
-	if (ret)
-		call_leave_as(call, id, ret);
-	return !ret;
+	return true;
 }
 
-__attribute__((cold)) static void unlock_and_trace(const char *call, struct id *id, int ret)
+bool call_enter_for_cleanup_as(const char *call, struct id *id)
 {
-	const struct ends_text addresses = sockaddr_format_ends(&id->pub.route.addr);
+	return enter(call, id);
+}
 
-	id_unlock(id);
-	api_trace(call, id, addresses.text, ret);
+bool call_enter_as(const char *call, struct id *id)
+{
+	if (!enter(call, id))
+		return false;
+	if (!id_is_destroyed(id))
+		return true;
+	call_leave_as(call, id, refuse_destroyed(id));
+	return false;
+}
+
+COLD static int leave_with_result(const char *call, struct id *id, int ret)
+{
+	if (trace_enabled(ret ? TRACE_ERROR : TRACE_INFO)) {
+		const struct ends_text addresses = sockaddr_format_ends(&id->pub.route.addr);
+
+		id_unlock(id);
+		api_trace(call, id, addresses.text, ret);
+	} else {
+		id_unlock(id);
+	}
+	return api_errno(ret);
 }
 
 int call_leave_as(const char *call, struct id *id, int ret)
 {
-	if (trace_enabled(ret ? TRACE_ERROR : TRACE_INFO))
-		unlock_and_trace(call, id, ret);
-	else
-		id_unlock(id);
-	return api_errno(ret);
+	if (ret || trace_enabled(TRACE_INFO))
+		return leave_with_result(call, id, ret);
+	id_unlock(id);
+	return 0;
 }
 
 int call_fail_as(const char *call, struct id *id, int ret)
 {
-	if (!id || is_inherited(id) || !trace_enabled(TRACE_ERROR))
+	if (!is_usable(id) || !trace_enabled(TRACE_ERROR))
 		return api_finish(call, id, ret);
 	id_lock(id);
 	return call_leave_as(call, id, ret);
-}
-
-int id_need_device(const struct id *id)
-{
-	if (id->device)
-		return 0;
-	return refuse(id, EINVAL, "the id has no device yet: bind or resolve an address first");
 }
 
 void id_distrust_path(const struct id *id)
 {
 	if (id->route.cached)
 		path_cache_drop(&id->route.cached->key);
-}
-
-void id_set_state(struct id *id, enum id_state state)
-{
-	/* A failed id has to go on hiding the events that end its connection. */
-	if (id->state == ID_FAILED && state == ID_CLOSED)
-		return;
-	if (id->state == ID_CONNECTING && state == ID_DESTROYING)
-		id_distrust_path(id);
-	id->state = state;
-	/* This drops the program's reference. The holder of the lock has another. */
-	if (state == ID_DESTROYED)
-		atomic_fetch_sub(&id->references, 1);
 }
 
 /* The counts wrap, and after a migration the acknowledgements can run ahead. */
@@ -229,16 +203,7 @@ static void finish_destroying(struct id *id)
 		id_set_state(id, ID_DESTROYED);
 }
 
-void id_add_event(struct id *id, struct event *event, bool is_synthetic)
-{
-	/* The kernel counts a synthetic event for the hidden id, but this id awaits the ack. */
-	if (is_synthetic)
-		id->acks.count--;
-	event->owner = id;
-	list_prepend(&id->acks.unacked, &event->node);
-}
-
-void id_count_ack(struct id *id, struct event *event)
+static ALWAYS_INLINE void count_ack(struct id *id, struct event *event)
 {
 	list_remove(&id->acks.unacked, &event->node);
 	if (event->membership)
@@ -247,28 +212,40 @@ void id_count_ack(struct id *id, struct event *event)
 	event->owner = NULL;
 	id->acks.count++;
 	condition_signal(&id->acks.changed);
+}
+
+void id_count_ack(struct id *id, struct event *event)
+{
+	count_ack(id, event);
 	finish_destroying(id);
+}
+
+/* Takes over a lock that was acquired briefly. */
+COLD static void unlock_destroyed(struct id *id)
+{
+	id_get(id);
+	id->lock.cancel_state = cancel_disable();
+	finish_destroying(id);
+	id_unlock(id);
 }
 
 void event_count_ack(struct event *event)
 {
 	struct id *owner = event->owner;
-	bool may_be_last;
 
-	if (!owner || check_usable(owner))
+	if (!owner)
 		return;
+	if (is_inherited(owner)) {
+		refuse_unusable(owner);
+		return;
+	}
 	/* The event keeps its owner alive, and only a destroyed id has anything to close. */
 	lock_acquire_briefly(&owner->lock);
-	may_be_last = id_is_destroyed(owner);
-	if (may_be_last) {
-		id_get(owner);
-		owner->lock.cancel_state = cancel_disable();
-	}
 	if (owner->pub.event == &event->pub)
 		owner->pub.event = NULL;
-	id_count_ack(owner, event);
-	if (may_be_last)
-		id_unlock(owner);
+	count_ack(owner, event);
+	if (id_is_destroyed(owner))
+		unlock_destroyed(owner);
 	else
 		lock_release_briefly(&owner->lock);
 }
@@ -352,10 +329,10 @@ int id_sleep(struct id *id, int (*wait)(void *argument), void *argument)
 int id_destroy(struct id *id)
 {
 	const struct event_payload wake_up_call = { .type = RDMA_CM_EVENT_INTERNAL };
-	int ret = check_not_destroyed(id);
+	int ret;
 
-	if (ret)
-		return ret;
+	if (id_is_destroyed(id))
+		return refuse_destroyed(id);
 	/* After a failure the kernel may still name the id in an event, so its memory stays. */
 	ret = ucma_destroy_id(id_handle(id), &id->acks.due);
 	if (ret)
@@ -363,14 +340,18 @@ int id_destroy(struct id *id)
 
 	id_set_state(id, ID_DESTROYING);
 	id_end_peer_watch(id);
-	deadlines_end(id, NULL);
-	returned_events_drop(id, NULL);
-	synthetic_events_cancel(id);
+	if (!list_is_empty(&id->deadlines))
+		deadlines_end(id, NULL);
+	if (!list_is_empty(&id->returned_events))
+		returned_events_drop(id, NULL);
+	if (!list_is_empty(&id->synthetic_events))
+		synthetic_events_cancel(id);
 	if (id->synchronous && id->sleepers)
 		synthetic_event_post(id, wake_up_call);
 	id_drop_current_event(id);
 	finish_destroying(id);
-	id_await_acks(id, &id->acks.count, id->acks.due);
+	if (id->state != ID_DESTROYED)
+		id_await_acks(id, &id->acks.count, id->acks.due);
 	return 0;
 }
 

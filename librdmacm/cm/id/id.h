@@ -272,7 +272,7 @@ static inline bool id_is_roce(const struct id *id)
 
 static inline struct ucma_handle id_handle(const struct id *id)
 {
-	return (struct ucma_handle){ id->pub.channel->fd, id->handle, id, &id->pub.route.addr };
+	return (struct ucma_handle){ id->pub.channel->fd, id->handle, id };
 }
 
 enum ibv_qp_type id_default_qp_type(enum rdma_port_space ps);
@@ -290,13 +290,36 @@ int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_
 /* Locks and destroys an id that the program has never seen. */
 void id_discard(struct id *id);
 
+/* Only for id_put() and id_unlock(). */
+void id_free(struct id *id);
+void id_close_if_unused(struct id *id);
+
 /* A reference keeps the memory, but does not delay the id's destruction. */
-void id_get(struct id *id);
-void id_put(struct id *id);
+static inline void id_get(struct id *id)
+{
+	atomic_fetch_add_explicit(&id->references, 1, memory_order_relaxed);
+}
+
+static inline void id_put(struct id *id)
+{
+	if (atomic_fetch_sub(&id->references, 1) == 1)
+		id_free(id);
+}
 
 /* Takes a reference and the lock. If the thread is cancelled in a wait, both are released. */
-void id_lock(struct id *id);
-void id_unlock(struct id *id);
+static ALWAYS_INLINE void id_lock(struct id *id)
+{
+	id_get(id);
+	lock_acquire(&id->lock);
+}
+
+static ALWAYS_INLINE void id_unlock(struct id *id)
+{
+	if (unlikely(id->state == ID_DESTROYED))
+		id_close_if_unused(id);
+	lock_release(&id->lock);
+	id_put(id);
+}
 
 /* Counts an event as acknowledged, without freeing it. Takes the lock of the event's owner. */
 void event_count_ack(struct event *event);
@@ -304,7 +327,8 @@ void event_count_ack(struct event *event);
 /* The edge of the library for calls on an id, whose trace lines show the id's addresses. */
 
 /* Locks the id for a public call. Returns false, with the failure traced and in errno, if not. */
-bool call_enter_as(const char *call, struct id *id, bool allow_destroyed);
+bool call_enter_as(const char *call, struct id *id);
+bool call_enter_for_cleanup_as(const char *call, struct id *id);
 
 /* Unlocks the id, and then does as api_result() does. */
 int call_leave_as(const char *call, struct id *id, int ret);
@@ -312,15 +336,29 @@ int call_leave_as(const char *call, struct id *id, int ret);
 /* As call_leave_as(), for a call that fails before it has locked the id, which may be NULL. */
 int call_fail_as(const char *call, struct id *id, int ret);
 
-#define call_enter(id)	    call_enter_as(__func__, id, false)
+#define call_enter(id)	    call_enter_as(__func__, id)
 #define call_leave(id, ret) call_leave_as(__func__, id, ret)
 #define call_fail(id, ret)  call_fail_as(__func__, id, ret)
 /* For clean-up, which the holder of an event may do while another thread destroys the id. */
-#define call_enter_for_cleanup(id) call_enter_as(__func__, id, true)
+#define call_enter_for_cleanup(id) call_enter_for_cleanup_as(__func__, id)
 
 /* The remaining functions need the id's lock. */
 
-void id_set_state(struct id *id, enum id_state state);
+/* Evicts the id's path from the cache, because a connection over it failed or was given up. */
+void id_distrust_path(const struct id *id);
+
+static inline void id_set_state(struct id *id, enum id_state state)
+{
+	/* A failed id has to go on hiding the events that end its connection. */
+	if (id->state == ID_FAILED && state == ID_CLOSED)
+		return;
+	if (id->state == ID_CONNECTING && state == ID_DESTROYING)
+		id_distrust_path(id);
+	id->state = state;
+	/* This drops the program's reference. The holder of the lock has another. */
+	if (state == ID_DESTROYED)
+		atomic_fetch_sub(&id->references, 1);
+}
 
 static inline void id_end_peer_watch(struct id *id)
 {
@@ -332,10 +370,22 @@ static inline void id_end_peer_watch(struct id *id)
 int id_destroy(struct id *id);
 
 /* Fails, with an explanation in the trace, if the id has no device yet. */
-int id_need_device(const struct id *id);
+static inline int id_need_device(const struct id *id)
+{
+	if (id->device)
+		return 0;
+	return refuse(id, EINVAL, "the id has no device yet: bind or resolve an address first");
+}
 
 /* Makes the id the owner of an event that has just been read. */
-void id_add_event(struct id *id, struct event *event, bool is_synthetic);
+static inline void id_add_event(struct id *id, struct event *event, bool is_synthetic)
+{
+	/* The kernel counts a synthetic event for the hidden id, but this id awaits the ack. */
+	if (is_synthetic)
+		id->acks.count--;
+	event->owner = id;
+	list_prepend(&id->acks.unacked, &event->node);
+}
 
 /* As event_count_ack(), for an event that the id owns. */
 void id_count_ack(struct id *id, struct event *event);
@@ -348,8 +398,5 @@ void id_await_acks(struct id *id, const uint32_t *acked, uint32_t read);
 
 /* Gives the lock up while `wait` runs, and returns its result. The id may be destroyed by then. */
 int id_sleep(struct id *id, int (*wait)(void *argument), void *argument);
-
-/* Evicts the id's path from the cache, because a connection over it failed or was given up. */
-void id_distrust_path(const struct id *id);
 
 #endif

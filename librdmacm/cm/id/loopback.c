@@ -126,7 +126,8 @@ static int choose_port(const struct id *id, const union sockaddr_any *dst, union
 	return ret;
 }
 
-static int map_destination(const struct id *id, struct mapped_addr *src, struct mapped_addr *dst)
+NOINLINE static int map_destination(const struct id *id, struct mapped_addr *src,
+				    struct mapped_addr *dst)
 {
 	const union sockaddr_any bound = sockaddr_load(&id->pub.route.addr.src_addr);
 	const int family = dst->real.sa.sa_family;
@@ -182,21 +183,25 @@ void loopback_keep(struct id *id, const struct mapped_addr *src, const struct ma
 		id->loopback.dst = dst->shown;
 }
 
-static void show(struct sockaddr_storage *field, union sockaddr_any real,
-		 struct loopback_alias alias)
+NOINLINE static void show_alias(struct sockaddr_storage *field, union sockaddr_any real,
+				struct loopback_alias alias)
 {
-	if (alias.family) {
-		const union sockaddr_any loopback = address_of(alias);
+	const union sockaddr_any loopback = address_of(alias);
 
-		sockaddr_set_host(&real, &loopback);
-	}
+	sockaddr_set_host(&real, &loopback);
 	sockaddr_store(field, &real);
 }
 
 void loopback_show(struct id *id, const union sockaddr_any *src, const union sockaddr_any *dst)
 {
-	show(&id->pub.route.addr.src_storage, *src, id->loopback.src);
-	show(&id->pub.route.addr.dst_storage, *dst, id->loopback.dst);
+	struct rdma_addr *addr = &id->pub.route.addr;
+
+	sockaddr_store(&addr->src_storage, src);
+	sockaddr_store(&addr->dst_storage, dst);
+	if (id->loopback.src.family)
+		show_alias(&addr->src_storage, *src, id->loopback.src);
+	if (id->loopback.dst.family)
+		show_alias(&addr->dst_storage, *dst, id->loopback.dst);
 }
 
 /* On RoCE the LIDs hold scraps of a MAC address. */
@@ -217,13 +222,15 @@ bool loopback_admits(const struct id *listener, const struct id *child, const vo
 		     size_t size)
 {
 	const struct rdma_route *route = &child->pub.route;
-	union sockaddr_any local = sockaddr_load(&route->addr.src_addr);
-	union sockaddr_any peer = sockaddr_load(&route->addr.dst_addr);
+	union sockaddr_any local;
+	union sockaddr_any peer;
 
 	if (!listener->loopback.src.family)
 		return true;
 	if (route->num_paths && !talks_to_itself(child))
 		return false;
+	local = sockaddr_load(&route->addr.src_addr);
+	peer = sockaddr_load(&route->addr.dst_addr);
 	if (local.sa.sa_family == AF_IB && ip_header_parse(data, size, &peer, &local))
 		return route->num_paths;
 	return sockaddr_same_host(&local, &peer);

@@ -4,6 +4,7 @@
 #define CM_ID_PARTS_H
 
 #include "cm/id/id.h"
+#include "common/settings.h"
 #include "common/timer_heap.h"
 
 /* channel.c: event channels, each of which is one open file of the kernel's device. */
@@ -54,10 +55,21 @@ struct synthetic_event {
 	uint32_t events_taken;
 };
 
+enum {
+	/* Set in the cookie of a hidden id. Every other cookie is an aligned pointer. */
+	SYNTHETIC_TAG = 1
+};
+
 int synthetic_event_post(struct id *id, struct event_payload payload);
 
 /* Returns the synthetic event that an event's cookie names, or NULL if it names something else. */
-struct synthetic_event *synthetic_event_from_cookie(uint64_t cookie);
+static inline struct synthetic_event *synthetic_event_from_cookie(uint64_t cookie)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is our pointer */
+	return cookie & SYNTHETIC_TAG
+		       ? (struct synthetic_event *)(uintptr_t)(cookie - SYNTHETIC_TAG)
+		       : NULL;
+}
 
 /* Counts an event of the hidden id, and may free `event`. Returns whether to deliver it. */
 bool synthetic_event_take(struct synthetic_event *event);
@@ -89,8 +101,16 @@ struct deadline {
 	bool has_ended;
 };
 
+/* Searching the environment for each operation would be a large part of a connection's cost. */
+extern __attribute__((visibility("hidden"))) _Atomic int64_t asynchronous_timeout;
+
 /* The longest that an operation on the id may take, or 0 for no limit. */
-int64_t id_timeout(const struct id *id);
+static inline int64_t id_timeout(const struct id *id)
+{
+	if (id->timeout >= 0)
+		return id->timeout;
+	return id->synchronous ? settings_timeout() : asynchronous_timeout;
+}
 
 /* Reads RDMACM_TIMEOUT_MS for asynchronous ids. */
 void deadlines_read_default(void);
@@ -182,7 +202,7 @@ bool loopback_admits(const struct id *listener, const struct id *child, const vo
  * kernel would answer a bad accept by rejecting the peer. The id must have a device.
  */
 
-/* `given` may be NULL. */
+/* `given` may be NULL, and `param` must be zeroed. */
 int conn_param_for_connect(const struct id *id, const struct rdma_conn_param *given,
 			   struct ucma_abi_conn_param *param);
 int conn_param_for_accept(const struct id *id, const struct rdma_conn_param *given,
@@ -202,7 +222,11 @@ void conn_param_drop_prefix(struct id *id);
  * INIT_QP_ATTR command would pin the id to the default, so the library sets such QPs up itself.
  */
 
-bool qkey_applies(const struct id *id);
+static inline bool qkey_applies(const struct id *id)
+{
+	return id_is_datagram(id) && id->pub.route.addr.src_addr.sa_family == AF_IB &&
+	       id_is_infiniband(id);
+}
 
 /* The id's qkey, or the default if it has none. */
 uint32_t qkey_current(const struct id *id);

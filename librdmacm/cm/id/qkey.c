@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cm/id/parts.h"
 
-bool qkey_applies(const struct id *id)
-{
-	return id_is_datagram(id) && id->pub.route.addr.src_addr.sa_family == AF_IB &&
-	       id_is_infiniband(id);
-}
-
 uint32_t qkey_current(const struct id *id)
 {
 	return id->qkey.chosen ? id->qkey.chosen : RDMA_UDP_QKEY;

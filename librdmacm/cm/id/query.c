@@ -6,6 +6,8 @@
  */
 #include "cm/id/parts.h"
 
+#include <sys/param.h>
+
 #include "cm/wire/wire.h"
 
 enum occasion {
@@ -23,7 +25,8 @@ struct ends {
 /* Whether the latest id was on InfiniBand, which is the best guess for the next id. */
 static atomic_bool latest_is_infiniband;
 
-static int attach_device(struct id *id, __be64 guid, uint32_t index, uint8_t port_number)
+static ALWAYS_INLINE int attach_device(struct id *id, __be64 guid, uint32_t index,
+				       uint8_t port_number)
 {
 	int ret;
 
@@ -51,7 +54,7 @@ static void show_paths(struct id *id, const struct ibv_path_data *paths, int cou
 	id->pub.route.num_paths = count;
 }
 
-static int ask_addresses(struct id *id, struct ends *ends)
+static ALWAYS_INLINE int ask_addresses(struct id *id, struct ends *ends)
 {
 	struct ucma_abi_query_addr_resp response;
 	const int ret = ucma_query_addr(id_handle(id), &response);
@@ -81,7 +84,7 @@ static union ibv_gid gid_of(const struct sockaddr_storage *addr)
 	return gid;
 }
 
-static int ask_gids(struct id *id)
+NOINLINE static int ask_gids(struct id *id)
 {
 	struct rdma_ib_addr *addr = &id->pub.route.addr.addr.ibaddr;
 	struct ucma_abi_query_addr_resp response;
@@ -107,13 +110,12 @@ static int find_gids(struct id *id, const struct ends *ends)
 
 int query_paths(struct id *id)
 {
-	struct ibv_path_data paths[UCMA_MAX_PATHS];
-	const int count = ucma_query_path(id_handle(id), paths);
+	struct ucma_paths response;
+	const int ret = ucma_query_path(id_handle(id), &response);
 
-	if (count < 0)
-		return count;
-	show_paths(id, paths, count);
-	return 0;
+	if (!ret)
+		show_paths(id, response.paths, (int)MIN(response.count, UCMA_MAX_PATHS));
+	return ret;
 }
 
 static int ask_in_parts(struct id *id, enum occasion occasion)
@@ -151,7 +153,7 @@ static void show_route(struct id *id, const struct ucma_abi_query_route_resp *re
 	show_paths(id, paths, count);
 }
 
-static int ask_at_once(struct id *id, enum occasion occasion)
+NOINLINE static int ask_at_once(struct id *id, enum occasion occasion)
 {
 	struct ucma_abi_query_route_resp response;
 	int ret = ucma_query_route(id_handle(id), &response);

@@ -76,8 +76,8 @@ void returned_events_drop(struct id *id, const void *subject)
 		    !is_internal(raw, (uintptr_t)subject))
 			continue;
 		if (raw->event == RDMA_CM_EVENT_CONNECT_REQUEST)
-			listener_reject(
-				id, (struct ucma_handle){ id->pub.channel->fd, raw->id, id, NULL });
+			listener_reject(id,
+					(struct ucma_handle){ id->pub.channel->fd, raw->id, id });
 		list_remove(&id->returned_events, &returned->node);
 		free(returned);
 	}

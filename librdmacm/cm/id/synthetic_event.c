@@ -8,11 +8,6 @@
 #include "common/event_loop.h"
 #include "common/fd.h"
 
-enum {
-	/* Set in the cookie of a hidden id. Every other cookie is an aligned pointer. */
-	SYNTHETIC_TAG = 1
-};
-
 #define WORKER_TIMEOUT (5 * NS_PER_S)
 
 static int raise_by_resolving(struct synthetic_event *event, int fd, const struct sockaddr *addr)
@@ -111,14 +106,6 @@ int synthetic_event_post(struct id *id, struct event_payload payload)
 	if (!event_loop_is_this_thread())
 		await_worker(id);
 	return 0;
-}
-
-struct synthetic_event *synthetic_event_from_cookie(uint64_t cookie)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's cookie is our pointer */
-	return cookie & SYNTHETIC_TAG
-		       ? (struct synthetic_event *)(uintptr_t)(cookie - SYNTHETIC_TAG)
-		       : NULL;
 }
 
 /* Destroys the hidden id. Frees `event` too, unless a reader has yet to take it. */

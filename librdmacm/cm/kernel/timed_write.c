@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Only a signal interrupts a command, and cancelling a thread of our own sends one unseen. */
+/*
+ * Only a signal interrupts a kernel command. So a helper thread issues the command, and is
+ * cancelled at the deadline: the program does not see libc's cancellation signal.
+ */
 #include "cm/kernel/ucma.h"
 
 #include <semaphore.h>

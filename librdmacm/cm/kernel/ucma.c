@@ -17,6 +17,9 @@
 	.cmd = UCMA_CMD_##name, .in = sizeof(variable) - sizeof(struct ucma_abi_cmd_hdr)
 #define RESPONSE(buffer) .out = sizeof(buffer), .response = (uintptr_t) & (buffer)
 
+/* Of an id that is being created. Its label may be any cookie. */
+#define NO_HANDLE UINT32_MAX
+
 /*
  * A cookie travels to another thread through the kernel, which neither C nor a race detector takes
  * for synchronisation. Both threads touch this counter, so that what the cookie points to is seen
@@ -30,20 +33,22 @@ static uint64_t publish(const void *owner)
 	return (uintptr_t)owner;
 }
 
-static int write_command(int fd, const void *command, size_t size)
+static inline int write_command(int fd, const void *command, size_t size)
 {
 	const ssize_t written = write(fd, command, size);
 
-	if (written < 0)
-		return last_error();
-	return (size_t)written == size ? 0 : -ENODATA;
+	if (likely((size_t)written == size))
+		return 0;
+	return written < 0 ? last_error() : -ENODATA;
 }
 
 __attribute__((cold)) static void trace_command(const char *name, struct ucma_handle handle,
 						int ret)
 {
+	const struct rdma_cm_id *id = handle.number == NO_HANDLE ? NULL : handle.label;
+
 	trace_debug(handle.label, "%s(fd %d, handle %d)%s: %s", name, handle.fd, (int)handle.number,
-		    sockaddr_format_ends(handle.addr).text, trace_result(ret));
+		    sockaddr_format_ends(id ? &id->route.addr : NULL).text, trace_result(ret));
 }
 
 /* The caller has disabled cancellation, usually by holding the id's lock. */
@@ -60,19 +65,19 @@ static inline int run_command(const char *name, struct ucma_handle handle, const
 
 #define run(handle, command) run_command(__func__, handle, &(command), sizeof(command), NEVER)
 
-static uint16_t store_addr(struct sockaddr_storage *to, const struct sockaddr *from)
+static inline uint16_t store_addr(struct sockaddr_storage *to, const struct sockaddr *from)
 {
 	const socklen_t size = sockaddr_size(from);
 
 	if (size)
-		memcpy(to, from, size);
+		sockaddr_copy(to, from);
 	return (uint16_t)size;
 }
 
 int ucma_create_id(int fd, const void *owner, enum rdma_port_space ps, enum ibv_qp_type qp_type,
 		   uint32_t *number)
 {
-	const struct ucma_handle none = { fd, UINT32_MAX, owner, NULL };
+	const struct ucma_handle none = { fd, NO_HANDLE, owner };
 	struct ucma_abi_create_id_resp response = { 0 };
 	const struct ucma_abi_create_id command = {
 		HEADER(command, CREATE_ID), RESPONSE(response),		 .uid = publish(owner),
@@ -99,7 +104,7 @@ int ucma_destroy_id(struct ucma_handle id, uint32_t *events_read)
 
 int ucma_migrate_id(struct ucma_handle id, int new_fd, uint32_t *events_read)
 {
-	const struct ucma_handle moved = { new_fd, id.number, id.label, id.addr };
+	const struct ucma_handle moved = { new_fd, id.number, id.label };
 	struct ucma_abi_migrate_resp response = { 0 };
 	const struct ucma_abi_migrate_id command = { HEADER(command, MIGRATE_ID),
 						     RESPONSE(response), .id = id.number,
@@ -189,22 +194,13 @@ int ucma_query_route(struct ucma_handle id, struct ucma_abi_query_route_resp *re
 	return run(id, command);
 }
 
-int ucma_query_path(struct ucma_handle id, struct ibv_path_data paths[UCMA_MAX_PATHS])
+int ucma_query_path(struct ucma_handle id, struct ucma_paths *response)
 {
-	/* A struct ucma_abi_query_path_resp with room behind it. */
-	struct {
-		uint32_t count;
-		uint32_t reserved;
-		struct ibv_path_data paths[UCMA_MAX_PATHS];
-	} response = { 0 };
-	const struct ucma_abi_query command = { HEADER(command, QUERY), RESPONSE(response),
+	const struct ucma_abi_query command = { HEADER(command, QUERY), RESPONSE(*response),
 						.id = id.number, .option = UCMA_QUERY_PATH };
-	const int ret = run(id, command);
 
-	if (ret)
-		return ret;
-	memcpy(paths, response.paths, sizeof(response.paths));
-	return response.count < UCMA_MAX_PATHS ? (int)response.count : UCMA_MAX_PATHS;
+	memset(response, 0, sizeof(*response));
+	return run(id, command);
 }
 
 int ucma_init_qp_attr(struct ucma_handle id, enum ibv_qp_state state,
@@ -226,25 +222,23 @@ int ucma_listen(struct ucma_handle id, int backlog)
 	return run(id, command);
 }
 
-int ucma_connect(struct ucma_handle id, const struct ucma_abi_conn_param *param,
-		 struct ucma_abi_ece ece, int64_t deadline)
+int ucma_connect(struct ucma_handle id, struct ucma_abi_connect *command, int64_t deadline)
 {
-	struct ucma_abi_connect command = { HEADER(command, CONNECT), .id = id.number,
-					    .conn_param = *param, .ece = ece };
-
-	command.conn_param.valid = 1;
-	return run_command(__func__, id, &command, sizeof(command), deadline);
+	command->cmd = UCMA_CMD_CONNECT;
+	command->in = sizeof(*command) - sizeof(struct ucma_abi_cmd_hdr);
+	command->id = id.number;
+	command->conn_param.valid = 1;
+	return run_command(__func__, id, command, sizeof(*command), deadline);
 }
 
-int ucma_accept(struct ucma_handle id, const void *owner, const struct ucma_abi_conn_param *param,
-		struct ucma_abi_ece ece)
+int ucma_accept(struct ucma_handle id, const void *owner, struct ucma_abi_accept *command)
 {
-	struct ucma_abi_accept command = { HEADER(command, ACCEPT), .id = id.number,
-					   .uid = publish(owner), .conn_param = *param,
-					   .ece = ece };
-
-	command.conn_param.valid = 1;
-	return run(id, command);
+	command->cmd = UCMA_CMD_ACCEPT;
+	command->in = sizeof(*command) - sizeof(struct ucma_abi_cmd_hdr);
+	command->id = id.number;
+	command->uid = publish(owner);
+	command->conn_param.valid = 1;
+	return run(id, *command);
 }
 
 int ucma_confirm(struct ucma_handle id)

@@ -20,12 +20,11 @@ int ucma_node_open(void);
 
 /* ucma.c: the commands. */
 
-/* An id or a multicast membership, as the kernel knows it. */
+/* An id or a multicast membership, as the kernel knows it. Two registers can pass it. */
 struct ucma_handle {
 	int fd;
 	uint32_t number;
-	const void *label;	      /* the id under which the trace shows the command, or NULL */
-	const struct rdma_addr *addr; /* that id's addresses, or NULL */
+	const void *label; /* the rdma_cm_id under which the trace shows the command */
 };
 
 /* What a query reports as the device index if the kernel is too old to know it. */
@@ -34,6 +33,13 @@ struct ucma_handle {
 /* A primary and an alternate path. */
 enum {
 	UCMA_MAX_PATHS = 2
+};
+
+/* A struct ucma_abi_query_path_resp with room behind it. `count` may exceed that room. */
+struct ucma_paths {
+	uint32_t count;
+	uint32_t reserved;
+	struct ibv_path_data paths[UCMA_MAX_PATHS];
 };
 
 enum ucma_reject_reason {
@@ -59,17 +65,19 @@ int ucma_resolve_route(struct ucma_handle id, int timeout_ms);
 int ucma_query_addr(struct ucma_handle id, struct ucma_abi_query_addr_resp *response);
 int ucma_query_gid(struct ucma_handle id, struct ucma_abi_query_addr_resp *response);
 int ucma_query_route(struct ucma_handle id, struct ucma_abi_query_route_resp *response);
-/* Returns the number of paths, or a negative errno. */
-int ucma_query_path(struct ucma_handle id, struct ibv_path_data paths[UCMA_MAX_PATHS]);
+int ucma_query_path(struct ucma_handle id, struct ucma_paths *response);
 int ucma_init_qp_attr(struct ucma_handle id, enum ibv_qp_state state,
 		      struct ib_uverbs_qp_attr *response);
 
 int ucma_listen(struct ucma_handle id, int backlog);
-/* The deadline may be NEVER, and is otherwise as for ucma_write_until(). */
-int ucma_connect(struct ucma_handle id, const struct ucma_abi_conn_param *param,
-		 struct ucma_abi_ece ece, int64_t deadline);
-int ucma_accept(struct ucma_handle id, const void *owner, const struct ucma_abi_conn_param *param,
-		struct ucma_abi_ece ece);
+
+/*
+ * The caller of these two has zeroed the command, and set its `conn_param` and `ece`. The deadline
+ * may be NEVER, and is otherwise as for ucma_write_until().
+ */
+int ucma_connect(struct ucma_handle id, struct ucma_abi_connect *command, int64_t deadline);
+int ucma_accept(struct ucma_handle id, const void *owner, struct ucma_abi_accept *command);
+
 /* The active side's form of the accept command, which confirms the peer's reply. */
 int ucma_confirm(struct ucma_handle id);
 int ucma_reject(struct ucma_handle id, enum ucma_reject_reason reason, const void *data,

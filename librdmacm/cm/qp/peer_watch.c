@@ -20,7 +20,7 @@ struct peer_watch {
 	struct fd_watch channel;
 	struct timer timer;
 	atomic_bool is_ending;
-	atomic_bool has_news; /* the connection may have ended since the last check */
+	atomic_bool may_have_ended; /* the connection, since the last check */
 	/* Under the id's lock. Outside a wait the program may have given id->qp to
 	 * ibv_destroy_qp(). */
 	unsigned int waits;
@@ -39,7 +39,7 @@ static struct peer_watch *watch_of(const struct id *id)
 
 static void take_news(struct peer_watch *watch)
 {
-	watch->has_news = true;
+	watch->may_have_ended = true;
 	check_soon(watch);
 }
 
@@ -71,7 +71,7 @@ static void on_timer(struct timer *timer)
 		check_soon(watch);
 		return;
 	}
-	if (watch->waits && atomic_exchange(&watch->has_news, false) && id->pub.qp &&
+	if (watch->waits && atomic_exchange(&watch->may_have_ended, false) && id->pub.qp &&
 	    has_lost_peer(id)) {
 		trace_info(id, "the peer has disconnected, so the QP's requests are flushed");
 		qp_fail(id);
@@ -116,7 +116,7 @@ static int start_watch(struct id *id)
 	watch->base = (struct id_watch){ note_disconnect, end_watch };
 	id->peer_watch = &watch->base;
 	/* Another thread may have read the event already. */
-	watch->has_news = true;
+	watch->may_have_ended = true;
 	ret = event_loop_watch(&watch->channel, id->pub.channel->fd, EPOLLIN | EPOLLET);
 	if (ret)
 		end_watch(id);
@@ -127,7 +127,7 @@ int qp_begin_wait(struct id *id)
 {
 	const int ret = !id->peer_watch && needs_watch(id) ? start_watch(id) : 0;
 
-	if (id->peer_watch && !watch_of(id)->waits++ && watch_of(id)->has_news)
+	if (id->peer_watch && !watch_of(id)->waits++ && watch_of(id)->may_have_ended)
 		check_soon(watch_of(id));
 	return ret;
 }

@@ -59,7 +59,7 @@ int qp_stop_for_disconnect(const struct id *id);
 
 /*
  * peer_watch.c: between these two calls, the QP fails when the peer disconnects. They nest, and do
- * nothing to an id that has no need.
+ * nothing unless the id is synchronous, has been connected with a QP, and is not on iWARP.
  */
 
 int qp_begin_wait(struct id *id);
