@@ -9,6 +9,7 @@
 enum {
 	MAX_WRITE = 65536,
 	PATTERN_STARTS = 1000,
+	GROWN_RING = 16 * MAX_WRITE,
 };
 
 static const struct sizes shapes[] = {
@@ -16,6 +17,7 @@ static const struct sizes shapes[] = {
 	{ .send_queue = 16, .receive_queue = 16, .send_buffer = 4096, .inline_data = 0 },
 	{ .send_queue = 17, .receive_queue = 17, .send_buffer = 5001, .inline_data = 16 },
 	{ .send_queue = 400, .receive_queue = 16, .send_buffer = 4096, .inline_data = 1024 },
+	{ .send_queue = 96, .receive_queue = 384, .send_buffer = GROWN_RING, .inline_data = 64 },
 };
 
 /* Each test runs on each shape, as InfiniBand and as iWARP. */
@@ -150,6 +152,24 @@ START_TEST(a_long_send_is_never_cut_into_tiny_pieces)
 }
 END_TEST
 
+START_TEST(a_grown_send_ring_is_used_only_as_far_as_the_device_lags)
+{
+	uint32_t total = 0;
+
+	open_variant((int)VARIANTS - 1 - _i);
+	for (int write = 0; write < 100; write++, drain()) {
+		ck_assert_uint_eq(write_some(MAX_WRITE, true), MAX_WRITE);
+		ck_assert_uint_le(tested->next_byte, 2 * MAX_WRITE);
+	}
+	for (uint32_t size = 1; size; total += size)
+		size = write_some(MAX_WRITE, true);
+	drain();
+	for (uint32_t size = 1; size; total += size)
+		size = write_some(MAX_WRITE, true);
+	ck_assert_uint_ge(total, GROWN_RING);
+}
+END_TEST
+
 START_TEST(few_small_sends_are_signalled)
 {
 	open_variant(_i);
@@ -269,6 +289,7 @@ void add_rsocket_qp_tests(TCase *tests)
 	tcase_add_loop_test(tests, nothing_overruns_and_a_full_qp_always_wakes, 0, VARIANTS);
 	tcase_add_loop_test(tests, data_leaves_room_for_six_control_messages, 0, VARIANTS);
 	tcase_add_loop_test(tests, a_long_send_is_never_cut_into_tiny_pieces, 0, VARIANTS);
+	tcase_add_loop_test(tests, a_grown_send_ring_is_used_only_as_far_as_the_device_lags, 0, 2);
 	tcase_add_loop_test(tests, few_small_sends_are_signalled, 0, 2);
 	tcase_add_loop_test(tests, a_send_ring_that_the_device_may_read_is_not_shrunk, 0, 2);
 	tcase_add_test(tests, a_late_read_completion_takes_no_room_back);

@@ -29,6 +29,10 @@ static int shut_connection(struct stream *stream, int how)
 		stream->close_due |= stream->read_shut ? CLOSE_DISCONNECT : CLOSE_FIN;
 	stream_send_control(stream);
 	wake_reader(stream);
+	/* The probe needs the link, so the tick checks that it has worked. */
+	stream->reader_must_wake = stream->has_reader;
+	if (stream->reader_must_wake)
+		stream_schedule_tick(stream);
 	rsock_mark_changed(&stream->sock, UINT32_MAX);
 	if (how != SHUT_RD)
 		stream_confirm_shutdown(stream, stream->sock.nonblocking ? 0 : NEVER);

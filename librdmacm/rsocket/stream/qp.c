@@ -9,7 +9,8 @@
 #include "common/verbs.h"
 
 enum {
-	CACHE_LINE = 64
+	CACHE_LINE = 64,
+	WAKER_ENTRIES = 1,
 };
 
 static int fit_device(struct stream_qp *qp, struct ibv_context *verbs)
@@ -22,7 +23,7 @@ static int fit_device(struct stream_qp *qp, struct ibv_context *verbs)
 	if (ret)
 		return ret;
 	/* Both queues share one CQ. */
-	entries = MIN(device.max_qp_wr, device.max_cqe / 2);
+	entries = MIN(device.max_qp_wr, (device.max_cqe - WAKER_ENTRIES) / 2);
 	if (entries < MIN_QUEUE + SPARE_RECEIVES)
 		return refuse(NULL, ENOBUFS, "queues of %d entries are too short", entries);
 	sizes->send_queue = MIN(sizes->send_queue, (uint32_t)entries - SPARE_SENDS);
@@ -114,7 +115,7 @@ int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct siz
 	qp->channel = comp_channel_create(id->verbs);
 	if (!qp->channel)
 		return creation_error();
-	entries = stream_qp_send_entries(qp) + stream_qp_receive_entries(qp);
+	entries = stream_qp_send_entries(qp) + stream_qp_receive_entries(qp) + WAKER_ENTRIES;
 	qp->cq = verbs_create_cq(id->verbs, (int)entries, NULL, qp->channel);
 	ret = qp->cq ? create_qp(qp, id) : creation_error();
 	if (ret)
@@ -127,8 +128,38 @@ int stream_qp_open(struct stream_qp *qp, struct rdma_cm_id *id, const struct siz
 	return qp->failure ? refuse(id, EIO, "the QP refuses receives") : 0;
 }
 
+static void destroy_waker(struct stream_qp *qp)
+{
+	if (qp->waker)
+		ibv_destroy_qp(qp->waker);
+	qp->waker = NULL;
+}
+
+/* Failing the stream's own QP would lose its data, so a second QP has a receive flushed. */
+bool stream_qp_force_completion(struct stream_qp *qp, uint8_t port)
+{
+	struct ibv_qp_init_attr attr = { .send_cq = qp->cq,
+					 .recv_cq = qp->cq,
+					 .qp_type = IBV_QPT_RC,
+					 .cap = { 1, WAKER_ENTRIES, 1, 1, 0 } };
+	struct ibv_qp_attr ready = { .qp_state = IBV_QPS_INIT, .port_num = port };
+	const int mask = IBV_QP_STATE | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS |
+			 (qp->iwarp ? 0 : IBV_QP_PKEY_INDEX);
+	struct ibv_qp_attr failed = { .qp_state = IBV_QPS_ERR };
+	struct ibv_sge unused = region_sge(&qp->small_send_ring, 0, 1); /* Soft-iWARP wants one */
+	struct ibv_recv_wr receive = { .wr_id = WAKER_WR_ID, .sg_list = &unused, .num_sge = 1 };
+	struct ibv_recv_wr *refused;
+
+	destroy_waker(qp);
+	qp->waker = ibv_create_qp(qp->pd, &attr);
+	return qp->waker && !ibv_modify_qp(qp->waker, &ready, mask) &&
+	       !ibv_post_recv(qp->waker, &receive, &refused) &&
+	       !ibv_modify_qp(qp->waker, &failed, IBV_QP_STATE);
+}
+
 void stream_qp_close(struct stream_qp *qp, struct rdma_cm_id *id)
 {
+	destroy_waker(qp);
 	if (qp->ibv_qp)
 		rdma_destroy_qp(id);
 	region_close(&qp->memory);

@@ -25,6 +25,8 @@ enum {
 	LARGEST_GROWN_RING = 2 * 1024 * 1024,
 };
 
+#define WAKER_WR_ID UINT64_MAX
+
 enum post_flag {
 	POST_SIGNALLED = 1 << 0,
 	POST_SOLICITED = 1 << 1,
@@ -43,12 +45,13 @@ struct stream_qp {
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *cq;
 	struct ibv_qp *ibv_qp;
+	struct ibv_qp *waker; /* of stream_qp_force_completion(), or NULL */
 	struct sizes sizes;
 	bool iwarp;
 
 	/*
 	 * All that a connection needs is one region, which the next five fields divide. It is
-	 * registered before the connection is granted, so no later shortage stops a send.
+	 * registered before the connection is granted, so no later exhaustion stops a send.
 	 */
 	struct region memory;
 	struct region small_receive_ring;
@@ -60,8 +63,7 @@ struct stream_qp {
 	/* These two are open while the stream is busy, if there is memory to spare. */
 	struct region large_receive_ring;
 	struct region large_send_ring;
-	/* After a large ring has doubled, these keep the old one until the device is done with it.
-	 */
+	/* After a large ring has doubled, these keep the old one while the device uses it. */
 	struct region former_receive_ring;
 	struct region former_send_ring;
 	struct qp_mark last_in_former_send_ring;
@@ -116,6 +118,9 @@ bool stream_qp_grow_receive_ring(struct stream_qp *qp);
 bool stream_qp_double_receive_ring(struct stream_qp *qp);
 bool stream_qp_double_send_ring(struct stream_qp *qp);
 
+/* Causes a completion that needs no link, and that polling ignores. False if resources lack. */
+bool stream_qp_force_completion(struct stream_qp *qp, uint8_t port);
+
 /* Posts the receives that have been used. */
 void stream_qp_replenish(struct stream_qp *qp);
 
@@ -135,6 +140,9 @@ static inline void stream_qp_fail(struct stream_qp *qp, enum ibv_wc_status statu
 /* The most bytes that one write can take now. */
 uint32_t stream_qp_write_room(const struct stream_qp *qp);
 bool stream_qp_has_control_room(const struct stream_qp *qp);
+
+/* True if a completion may have come that would let writes return to the send ring's start. */
+bool stream_qp_should_poll(const struct stream_qp *qp);
 
 /* These two tell what fits without growth, and leaves room for another write. */
 int stream_qp_spare_messages(const struct stream_qp *qp);

@@ -10,6 +10,8 @@ enum {
 	POLL_TRIES = 100,
 	/* Longer writes would delay the peer's reading for no gain. */
 	MAX_WRITE = 64 * 1024,
+	/* So much of the send ring is always used, so that one write overlaps the next copy. */
+	LEAST_REWIND = 2 * MAX_WRITE,
 	/* The send ring counts as full with less room than this. */
 	MIN_ROOM = 2048,
 
@@ -104,6 +106,8 @@ static void take_send_completion(struct stream_qp *qp, const struct ibv_wc *wc)
 
 static void take_completion(struct stream_qp *qp, struct flow *flow, const struct ibv_wc *wc)
 {
+	if (wc->status && wc->wr_id == WAKER_WR_ID)
+		return;
 	if (wc->status)
 		stream_qp_fail(qp, wc->status);
 	else if (wc->opcode & IBV_WC_RECV)
@@ -189,6 +193,11 @@ uint32_t stream_qp_write_room(const struct stream_qp *qp)
 	return MIN(MIN(size - used, size - qp->next_byte), MAX_WRITE);
 }
 
+bool stream_qp_should_poll(const struct stream_qp *qp)
+{
+	return qp->next_byte >= LEAST_REWIND && qp->signalled.bytes != qp->completed.bytes;
+}
+
 int stream_qp_spare_messages(const struct stream_qp *qp)
 {
 	const int entries =
@@ -236,12 +245,13 @@ bool stream_qp_shrink_send_ring(struct stream_qp *qp)
 
 /*
  * A send completion would wake a thread that is waiting for the peer's answer. So sends are
- * signalled only as often as it takes to free the queue and the send ring before they fill.
+ * signalled only as often as it takes to free the queue and the send ring before they fill. A grown
+ * ring is freed as often as an ordinary one, for can_rewind().
  */
 static bool needs_signal(const struct stream_qp *qp)
 {
 	return qp->posted.requests - qp->signalled.requests >= qp->sizes.send_queue / 2 ||
-	       qp->posted.bytes - qp->signalled.bytes >= send_ring_size(qp) / 2;
+	       qp->posted.bytes - qp->signalled.bytes >= MIN(send_ring_size(qp) / 2, MAX_WRITE);
 }
 
 uint32_t stream_qp_requests_before_signal(const struct stream_qp *qp)
@@ -320,11 +330,22 @@ static struct ibv_send_wr empty_write(const struct stream_qp *qp)
 	return write_to(qp->peer_table.addr, qp->peer_table.key);
 }
 
+/*
+ * Cycling through all of a grown ring would evict it from the processor's cache, and halve the
+ * speed of copying. So writes return to its start once that has room for all that is in flight.
+ */
+static bool can_rewind(const struct stream_qp *qp, uint32_t size)
+{
+	const uint32_t in_flight = qp->posted.bytes - qp->completed.bytes + size;
+
+	return qp->next_byte + size >= in_flight + MAX(in_flight, LEAST_REWIND);
+}
+
 /* Skips a short tail of the ring: writes that fit there would go inline, and never get past it. */
 static void advance_send_ring(struct stream_qp *qp, uint32_t size)
 {
 	const uint32_t to_end = send_ring_size(qp) - qp->next_byte;
-	const bool wraps = to_end - size < MIN_ROOM;
+	const bool wraps = to_end - size < MIN_ROOM || can_rewind(qp, size);
 
 	qp->posted.bytes += wraps ? to_end : size;
 	qp->next_byte = wraps ? 0 : qp->next_byte + size;

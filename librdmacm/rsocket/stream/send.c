@@ -10,7 +10,9 @@
 enum {
 	LONGEST_MERGED_SEND = 1024,
 	MOST_MERGED = 32 * 1024,
-	/* After so many merges in a burst, waking the CM thread for each costs more than they save.
+	/*
+	 * After so many merges in a burst, a timer replaces the CQ events. Waking the CM thread for
+	 * each merge would take all the time that merging saves.
 	 */
 	MERGES_WITH_EVENTS = 16,
 };
@@ -205,8 +207,7 @@ bool stream_can_merge(const struct stream *stream, size_t size)
 	       total <= stream->qp.sizes.send_buffer && total <= flow_send_window(&stream->flow);
 }
 
-/* The peer or the device is slower than this end, and takes one long message in as fast as a short
- * one. */
+/* Merges short sends while the peer or the device lags, since one write costs less than many. */
 static bool merge(struct sending *sending)
 {
 	struct stream *stream = sending->stream;
@@ -262,6 +263,8 @@ static ssize_t send_all(struct sending *sending, int flags)
 	sending->grace = sending->deadline;
 	sending->grace.timeout = MIN(sending->deadline.timeout, LONGEST_WAIT_FOR_ROOM);
 	while (!ret) {
+		if (sending->cursor->left && stream_qp_should_poll(&stream->qp))
+			stream_progress(stream);
 		ret = check_sendable(sending);
 		if (!ret)
 			ret = write_piece(sending);

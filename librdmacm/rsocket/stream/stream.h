@@ -98,8 +98,7 @@ struct fast_plan {
 	struct ibv_send_wr write;
 };
 
-/* Waits for data that began just where a buffer ended, and so probably where the peer had to stop.
- */
+/* Waits for data that began just where a buffer ended, where the peer probably had to stop. */
 struct ring_stalls {
 	int64_t began_at;      /* or 0 */
 	uint64_t counted_from; /* a position in the stream */
@@ -159,10 +158,11 @@ struct stream {
 
 	enum cq_arming arming; /* a CQ event is requested, or lies in the channel */
 	bool is_watched;       /* the CM thread waits for the next CQ event */
-	bool is_attended;      /* the application has made a transfer since then */
-	bool event_was_left;   /* the CM thread has left an event to a watcher, so far in vain */
+	bool is_attended;      /* the application has made a transfer since that watch began */
+	bool event_was_left;   /* a watcher has yet to take the CQ event that was left for it */
 	bool channel_blocks;   /* the completion channel's descriptor is blocking */
 	bool has_reader;       /* a thread sleeps on the channel, and alone may read it */
+	bool reader_must_wake; /* it has slept since before an rshutdown() */
 
 	bool awaits_first_message; /* iWARP: the accepting end may not send yet */
 	bool read_shut;
@@ -412,8 +412,7 @@ ssize_t stream_write_at(struct stream *stream, struct transfer *transfer, uint64
 
 void stream_post_unsent(struct stream *stream);
 
-/* Whether a send of this size may join those in `unsent`, to go as one write once there is room.
- */
+/* Whether a send of this size may join those in `unsent`, to go with them as one write. */
 bool stream_can_merge(const struct stream *stream, size_t size);
 
 /* fast.c. Returns enum fast_path bits. */

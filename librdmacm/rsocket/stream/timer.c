@@ -83,8 +83,11 @@ static void tick(struct stream *stream)
 	stream->read_at_tick += read;
 	if (read < stream->flow.ring.half.length)
 		stream->stalled_at = stream->read_at_tick;
+	if (stream->reader_must_wake)
+		stream->reader_must_wake =
+			!stream_qp_force_completion(&stream->qp, stream->id->port_num);
 	stream_progress(stream);
-	if (stream_tick_summary(stream, read))
+	if (stream_tick_summary(stream, read) || stream->reader_must_wake)
 		stream_schedule_tick(stream);
 	stream_send_control(stream);
 	/* In a burst the application polls the CQ itself, and its events would only cost time. */

@@ -113,7 +113,7 @@ void stream_on_background_wake(struct rsock *sock)
 static void stop_reading(struct stream *stream)
 {
 	rsock_lock(&stream->sock);
-	stream->has_reader = false;
+	stream->has_reader = stream->reader_must_wake = false;
 	rsock_mark_changed(&stream->sock, 0);
 }
 

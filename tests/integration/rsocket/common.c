@@ -246,3 +246,8 @@ void swallow_sends(void)
 	count_verbs();
 	swallowing = true;
 }
+
+int receive_one_byte(void *fd)
+{
+	return (int)rrecv(*(int *)fd, &(char){ 0 }, 1, 0);
+}

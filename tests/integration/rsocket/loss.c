@@ -98,6 +98,38 @@ static void await_failure(int fd)
 	ck_assert_int_eq(rpoll(&(struct pollfd){ fd, 0, 0 }, 1, -1), 1);
 }
 
+/* The stream itself survives, and can send once the link is back. */
+START_TEST(a_shutdown_wakes_a_reader_while_the_link_is_down)
+{
+	struct ends ends = open_across_link();
+	struct background job;
+
+	background_start(&job, receive_one_byte, &ends.client);
+	background_await_sleep(&job, SYS_read);
+	fabric_command("port-down 3");
+	assert_ok(rshutdown(ends.client, SHUT_RD));
+	ck_assert_int_eq(background_finish(&job), 0);
+	fabric_command("port-up 3");
+	send_pattern(ends.client, 0, 10, 10);
+	expect_pattern(ends.server, 0, 10);
+	close_ends(ends);
+}
+END_TEST
+
+START_TEST(a_shutdown_wakes_a_reader_although_no_send_completes)
+{
+	struct ends ends = open_ends();
+	struct background job;
+
+	background_start(&job, receive_one_byte, &ends.client);
+	background_await_sleep(&job, SYS_read);
+	swallow_sends();
+	assert_ok(rshutdown(ends.client, SHUT_RD));
+	ck_assert_int_eq(background_finish(&job), 0);
+	ck_assert_int_eq(rpoll(&(struct pollfd){ ends.client, 0, 0 }, 1, 100), 0);
+}
+END_TEST
+
 /* One test, since each of these takes seconds and they can run side by side. */
 START_TEST(a_lost_link_ends_every_wait)
 {
@@ -127,8 +159,7 @@ START_TEST(a_lost_link_ends_every_wait)
 	assert_fails(rrecv(probing.client, &byte, 1, 0), ETIMEDOUT);
 	assert_ok(background_finish(&job));
 
-	/* The id is gone, so no repeat of its disconnect can pass the loss off as an end of file.
-	 */
+	/* The id is gone, so no repeat of its disconnect can make the loss an end of file. */
 	ck_assert_int_eq(rgetsockopt(sending.client, SOL_RDMA, RDMA_ROUTE, &path, &size), 0);
 	ck_assert_uint_eq(size, 0);
 	fabric_command("port-up 3");
@@ -168,20 +199,22 @@ START_TEST(a_device_can_be_removed_once_its_sockets_are_closed)
 	close_ends(ends);
 	assert_ok(rclose(listener));
 	fabric_command("remove-device");
-	ck_assert_int_eq(count_threads_named(WATCH_THREAD), 0);
+	await_no_thread_named(WATCH_THREAD);
 	fabric_command("add-device");
 }
 END_TEST
 
 static void add_tests(TCase *tests)
 {
-
 	tcase_add_test(tests, the_end_of_file_is_an_edge_even_behind_unread_data);
 	tcase_add_test(tests, an_exit_loses_no_data);
 	tcase_add_test(tests, a_close_stops_waiting_when_the_peer_is_killed);
+	tcase_add_test(tests, a_shutdown_wakes_a_reader_although_no_send_completes);
 	/* On the other fabrics a host's own traffic never meets the link. */
-	if (fabric_has(FABRIC_INFINIBAND))
+	if (fabric_has(FABRIC_INFINIBAND)) {
 		tcase_add_test(tests, a_lost_link_ends_every_wait);
+		tcase_add_test(tests, a_shutdown_wakes_a_reader_while_the_link_is_down);
+	}
 	tcase_add_test(tests, a_removed_device_fails_its_sockets);
 	tcase_add_test(tests, a_device_can_be_removed_once_its_sockets_are_closed);
 }

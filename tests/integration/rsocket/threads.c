@@ -157,11 +157,6 @@ START_TEST(readers_and_writers_share_both_ends)
 }
 END_TEST
 
-static int receive_byte(void *fd)
-{
-	return (int)rrecv(*(int *)fd, &(char){ 0 }, 1, 0);
-}
-
 static int poll_for_input(void *fd)
 {
 	return rpoll(&(struct pollfd){ *(int *)fd, POLLIN, 0 }, 1, -1);
@@ -179,11 +174,11 @@ START_TEST(closing_ends_the_calls_that_wait)
 	int datagram = open_socket(AF_INET, SOCK_DGRAM);
 	struct background jobs[4];
 
-	background_start(&jobs[0], receive_byte, &ends.client);
+	background_start(&jobs[0], receive_one_byte, &ends.client);
 	background_await_sleep(&jobs[0], SYS_read);
-	background_start(&jobs[1], receive_byte, &ends.client);
+	background_start(&jobs[1], receive_one_byte, &ends.client);
 	background_start(&jobs[2], accept_one, &listener);
-	background_start(&jobs[3], receive_byte, &datagram);
+	background_start(&jobs[3], receive_one_byte, &datagram);
 	for (int i = 1; i < 4; i++)
 		background_await_sleep(&jobs[i], SYS_futex);
 	assert_ok(rclose(ends.client));
