@@ -3,7 +3,7 @@
  * A blocked call wakes now and then to copy data or take a control message, and a handler that ran
  * just then would not interrupt it. So such a call holds its signals while it is awake, and takes
  * them in ppoll(). A wait that SA_RESTART must resume cannot do so: Linux never restarts a call
- * that changes the signal mask.
+ * that changes the signal mask. Unlike signals_hold(), which covers a lock, this lasts for a call.
  */
 #ifndef RSOCKET_CORE_SIGNALS_H
 #define RSOCKET_CORE_SIGNALS_H

@@ -56,7 +56,7 @@ struct rsock_ops {
 	/* As rsock_sleep(), but a completion also ends the sleep. */
 	int (*sleep)(struct rsock *sock, int64_t deadline);
 	uint32_t (*readiness)(const struct rsock *sock);
-	/* Returns a mask of the socket's own. */
+	/* Returns the fast paths that the next calls may take, as bits that only they read. */
 	unsigned int (*plan_fast_paths)(struct rsock *sock);
 
 	int (*bind)(struct rsock *sock, const union sockaddr_any *addr);

@@ -26,8 +26,8 @@ struct spin {
 	int64_t extra;
 	int64_t shortest;	 /* of the recent waits */
 	unsigned int long_waits; /* in a row */
-	int64_t resumes_until;	 /* a fast path has begun the wait, which the general path goes on
-				    with */
+	/* A fast path has begun the wait, and the general path polls on until this time. */
+	int64_t resumes_until;
 };
 
 /* Returns the time until which the new wait polls. */
@@ -64,8 +64,7 @@ static inline int64_t spin_first_poll(const struct spin *spin)
 	return spin->began_at + spin->shortest * 3 / 4;
 }
 
-/* A wait that its first poll ends shortens the next pause, and each longer one lengthens it a
- * little. */
+/* A wait that its first poll ends shortens the next pause. A longer one adds a little to it. */
 static inline void spin_note_success(struct spin *spin, int64_t usual, int64_t polled_at)
 {
 	const int64_t longer = MIN(spin->shortest + spin->shortest / 32 + 1, usual / 4);

@@ -98,8 +98,7 @@ nfds_t table_find(const struct pollfd *requests, nfds_t count)
 
 struct table_entry *table_get(int fd, const struct entry_type *type)
 {
-	/* A handler that closed the socket, or never returned, would leave the look-up unfinished.
-	 */
+	/* A handler that closed the socket, or never returned, would cut the look-up short. */
 	const bool holds_signals = signals_hold_for_lock();
 	struct table_entry *entry = entry_of(fd_map_get(&table_map, fd));
 

@@ -16,9 +16,9 @@ enum {
 	KERNEL_BACKLOG = 1024,
 };
 
-/* A request outlasts a shortage of this length, which is less than any client's time-out. */
-#define SHORTAGE_LIMIT (3 * NS_PER_S)
-#define RETRY_INTERVAL (50 * NS_PER_MS)
+/* A request outlasts exhaustion of this length, which is less than any client's time-out. */
+#define EXHAUSTION_LIMIT (3 * NS_PER_S)
+#define RETRY_INTERVAL	 (50 * NS_PER_MS)
 
 int stream_create(const struct rsock_ops *ops, int family, struct stream **result)
 {
@@ -101,13 +101,13 @@ static int open_qp(struct stream *stream)
 	return ret;
 }
 
-/* Returns false once the shortage has lasted too long. */
+/* Returns false once the exhaustion has lasted too long. */
 static bool retry_later(struct stream *listener, int ret)
 {
 	struct backlog *backlog = &listener->backlog;
 
 	if (!backlog->retry_until) {
-		backlog->retry_until = clock_ns_after(SHORTAGE_LIMIT);
+		backlog->retry_until = clock_ns_after(EXHAUSTION_LIMIT);
 		report(listener, "has to wait", ret);
 	}
 	if (!clock_ns_until(backlog->retry_until))

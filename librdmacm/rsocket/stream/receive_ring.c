@@ -10,7 +10,9 @@
 enum {
 	/* A large ring doubles after this many stalls within twice as many fills. */
 	STALLS_BEFORE_DOUBLING = 8,
-	/* A stall counts from a nanosecond for this many bytes: a quarter of a fill at 100 Gbit/s.
+	/*
+	 * A wait counts as a stall if it lasts 1 ns for every so many bytes of the ring. That is a
+	 * quarter of the time that 100 Gbit/s takes to fill it.
 	 */
 	RING_BYTES_PER_STALL_NS = 48,
 };

@@ -118,7 +118,7 @@ static bool submit(struct request *request, void (*run)(struct task *task))
 {
 	request->task.run = run;
 	request->has_worker = !worker_submit(TASK_CONNECTION, &request->task);
-	/* This reference is not too late, since the worker needs the stream's lock to finish. */
+	/* The worker needs the stream's lock to finish, so its reference can be taken now. */
 	if (request->has_worker)
 		entry_get(&request->sock.entry);
 	return request->has_worker;

@@ -19,7 +19,6 @@
 #define LONGEST_NONBLOCKING_CONFIRMATION (10 * NS_PER_MS)
 
 enum {
-
 	/* A longer send counts as several. */
 	BYTES_PER_CALL = 64 * 1024,
 	/* A slow link may deliver only a part of a longer send within those limits. */
@@ -149,7 +148,10 @@ void stream_begin_send(struct stream *stream, int64_t timeout)
 	begin_call(&summary->sends);
 	if (!summary->is_streaming || stream->unsent.size)
 		return;
-	/* A late confirmation is no burst. It has come by now, or this call can wait for longer. */
+	/*
+	 * A late confirmation alone starts no burst. Confirming resumes once it has come, or if
+	 * this call can wait for longer than the last one.
+	 */
 	if (has_caught_up(stream) || (summary->waited_briefly && timeout >= LONGEST_CONFIRMATION))
 		stream_note_drained(stream);
 }

@@ -182,8 +182,7 @@ START_TEST(a_stopped_receiver_holds_a_burst_as_udp_does)
 }
 END_TEST
 
-/* A sender looks for news of its peers once in a millisecond. Upstream keeps the old QP for ever.
- */
+/* A sender checks on its peers once in a millisecond. Upstream keeps the old QP for ever. */
 START_TEST(a_restarted_peer_misses_no_datagram)
 {
 	const struct verb_counts *counts = count_verbs();

@@ -111,7 +111,7 @@ END_TEST
 
 static atomic_bool is_short;
 
-static void begin_shortage(struct command *command)
+static void begin_exhaustion(struct command *command)
 {
 	(void)command;
 	is_short = true;
@@ -123,14 +123,14 @@ static struct ibv_comp_channel *create_channel_unless_short(struct ibv_context *
 	return is_short ? NULL : real_verbs.create_comp_channel(context);
 }
 
-/* The shortage begins once the client has its own resources. */
-static int connect_into_shortage(int listener)
+/* The exhaustion begins once the client has its own resources. */
+static int connect_into_exhaustion(int listener)
 {
 	const union address address = local_address(listener);
 	const int client = open_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
 
 	injected_verbs.create_comp_channel = create_channel_unless_short;
-	inject_before(UCMA_CMD_CONNECT, begin_shortage);
+	inject_before(UCMA_CMD_CONNECT, begin_exhaustion);
 	assert_fails(rconnect(client, &address.sa, sizeof(address.sin)), EINPROGRESS);
 	ck_assert_int_eq(await_events(listener, POLLIN), POLLIN);
 	assert_fails(raccept(listener, NULL, NULL), EMFILE);
@@ -138,10 +138,10 @@ static int connect_into_shortage(int listener)
 	return client;
 }
 
-START_TEST(a_request_outlasts_a_brief_shortage)
+START_TEST(a_request_outlasts_brief_exhaustion)
 {
 	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
-	struct ends ends = { .client = connect_into_shortage(listener) };
+	struct ends ends = { .client = connect_into_exhaustion(listener) };
 
 	is_short = false;
 	ends.server = raccept(listener, NULL, NULL);
@@ -151,10 +151,10 @@ START_TEST(a_request_outlasts_a_brief_shortage)
 }
 END_TEST
 
-START_TEST(a_request_is_refused_if_the_shortage_lasts)
+START_TEST(a_request_is_refused_if_the_exhaustion_lasts)
 {
 	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
-	const int client = connect_into_shortage(listener);
+	const int client = connect_into_exhaustion(listener);
 
 	await_events(client, POLLOUT);
 	ck_assert_int_eq(get_number(client, SOL_SOCKET, SO_ERROR), ECONNREFUSED);
@@ -203,7 +203,7 @@ START_TEST(a_failed_listen_leaves_the_socket_unbound)
 END_TEST
 
 /* With no descriptor there is no QP, and with no memory no thread. */
-START_TEST(bound_datagram_sockets_work_through_a_shortage)
+START_TEST(bound_datagram_sockets_work_through_exhaustion)
 {
 	union address address = fabric_address(FIRST_DEVICE, AF_INET);
 	const int receiver = open_socket(AF_INET, SOCK_DGRAM);
@@ -252,11 +252,11 @@ static void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, exhaustion_is_reported_and_leaves_nothing, simulators_too,
 			    ARRAY_SIZE(resources));
 	tcase_add_test(tests, a_wildcard_socket_that_failed_on_ipv4_can_still_use_ipv6);
-	tcase_add_test(tests, a_request_outlasts_a_brief_shortage);
-	tcase_add_test(tests, a_request_is_refused_if_the_shortage_lasts);
+	tcase_add_test(tests, a_request_outlasts_brief_exhaustion);
+	tcase_add_test(tests, a_request_is_refused_if_the_exhaustion_lasts);
 	tcase_add_test(tests, an_accept_with_no_free_descriptor_leaves_the_connection_queued);
 	tcase_add_loop_test(tests, a_failed_listen_leaves_the_socket_unbound, 0, 2);
-	tcase_add_loop_test(tests, bound_datagram_sockets_work_through_a_shortage, simulators_too,
+	tcase_add_loop_test(tests, bound_datagram_sockets_work_through_exhaustion, simulators_too,
 			    ARRAY_SIZE(resources));
 }
 
