@@ -39,13 +39,15 @@ verbs_library_lib = static_library(
 
 sim_lib = shared_module(
   'rdma-sim',
-  [sim_common_sources, sim_libc_sources, sim_verbs_sources],
+  [sim_common_sources, sim_libc_sources, sim_verbs_sources, sim_verbs_wrapper_sources],
   c_args: wrapper_c_args + verbs_c_args,
   include_directories: rdmacm_includes,
   link_with: common_for_wrappers_lib,
   link_whole: verbs_library_lib,
   link_args: [
     '-Wl,--version-script=' + meson.current_build_dir() / 'sim.map',
+    # The loader then takes this library for libibverbs, and never loads the real one.
+    '-Wl,-soname,libibverbs.so.1',
     '-Wl,-z,nodelete,-z,now,-z,defs',
   ],
   link_depends: sim_script,

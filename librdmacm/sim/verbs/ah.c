@@ -13,7 +13,7 @@ API struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	ah = ret ? NULL : object_new(pd->context, OBJECT_AH, sizeof(*ah), &ret);
 	if (ah) {
 		*ah = (struct ah){ { pd->context, pd, object_handle(pd->context) }, vector };
-		pd_of(pd)->users++;
+		pd_count_user(pd, 1);
 	}
 	return verbs_leave_with(ah, ret);
 }
@@ -21,8 +21,8 @@ API struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 API int ibv_destroy_ah(struct ibv_ah *ah)
 {
 	verbs_enter();
-	pd_of(ah->pd)->users--;
-	object_free(ah->context, OBJECT_AH, ah);
+	pd_count_user(ah->pd, -1);
+	object_free(ah);
 	return verbs_leave(0);
 }
 

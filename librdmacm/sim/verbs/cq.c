@@ -1,24 +1,32 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Completion queues and their channels, as the device fills them. */
-#include "sim/verbs/objects.h"
+#include "sim/verbs/qp.h"
 
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "sim/verbs/engine.h"
+
+enum {
+	TIMESTAMPS = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
+	KNOWN_FLAGS = IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN,
+};
 
 API struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
-	struct comp_channel *channel = calloc(1, sizeof(*channel));
+	struct comp_channel *channel;
 	int ret;
 
 	verbs_enter();
-	ret = channel ? context_check(context) : -ENOMEM;
-	if (!ret)
-		ret = event_queue_open(&channel->events, NULL);
+	channel = object_new(context, OBJECT_CHANNEL, sizeof(*channel), &ret);
+	if (!channel)
+		return verbs_leave_with(NULL, ret);
+	ret = event_queue_open(&channel->events, NULL);
 	if (ret) {
-		free(channel);
+		object_free(channel);
 		return verbs_leave_with(NULL, ret);
 	}
+	poll_note_channel(channel->events.fd, channel);
 	channel->ibv = (struct ibv_comp_channel){ context, channel->events.fd, 0 };
 	return verbs_leave_with(channel, 0);
 }
@@ -29,9 +37,10 @@ API int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 	if (channel->refcnt)
 		return verbs_leave(
 			verbs_refuse(EBUSY, "%d CQs still use the channel", channel->refcnt));
+	poll_note_channel(channel_of(channel)->events.fd, NULL);
 	engine_forget_queue(&channel_of(channel)->events);
 	event_queue_close(&channel_of(channel)->events);
-	free(channel);
+	object_free(channel);
 	return verbs_leave(0);
 }
 
@@ -58,6 +67,7 @@ static int set_capacity(struct cq *cq, int capacity)
 	cq->capacity = (uint32_t)capacity;
 	cq->first = 0;
 	cq->ibv.cqe = capacity;
+	object_record(cq)->size = cq->capacity;
 	return 0;
 }
 
@@ -78,7 +88,7 @@ API struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_
 	if (!ret)
 		ret = set_capacity(cq, cqe);
 	if (ret) {
-		object_free(context, OBJECT_CQ, cq);
+		object_free(cq);
 		return verbs_leave_with(NULL, ret);
 	}
 	cq->ibv.context = context;
@@ -88,6 +98,34 @@ API struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_
 	if (channel)
 		channel->refcnt++;
 	return verbs_leave_with(cq, 0);
+}
+
+struct ibv_cq_ex *operation_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+{
+	const uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
+	struct ibv_pd *parent = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain : NULL;
+	struct ibv_cq *created = NULL;
+	struct cq *cq;
+
+	if (attr->comp_mask & ~(uint32_t)(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD) ||
+	    flags & ~(uint32_t)KNOWN_FLAGS)
+		errno = -verbs_refuse(EINVAL, "the CQ has unknown attributes or flags");
+	else if (attr->wc_flags & ~(uint64_t)(IBV_WC_STANDARD_FLAGS | TIMESTAMPS))
+		errno = -verbs_refuse(EOPNOTSUPP, "VLANs, flow tags and tag matching are not simulated");
+	else
+		created = ibv_create_cq(context, (int)attr->cqe, attr->cq_context, attr->channel,
+					(int)attr->comp_vector);
+	if (!created)
+		return NULL;
+	cq = cq_of(created);
+	verbs_enter();
+	cq->has_timestamps = attr->wc_flags & TIMESTAMPS;
+	cq->ignores_overrun = flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
+	cq->parent_domain = parent;
+	if (parent)
+		pd_count_user(parent, 1);
+	poll_set_operations(&cq->extended);
+	return verbs_leave_with(&cq->extended, 0);
 }
 
 API int ibv_resize_cq(struct ibv_cq *cq, int cqe)
@@ -105,14 +143,16 @@ API int ibv_destroy_cq(struct ibv_cq *cq)
 
 	verbs_enter();
 	if (own->users)
-		return verbs_leave(verbs_refuse(EBUSY, "a QP still uses the CQ"));
+		return verbs_leave(verbs_refuse(EBUSY, "a QP or an SRQ still uses the CQ"));
 	event_queue_forget(&context_of(cq->context)->events, &own->unacked_async);
 	if (cq->channel) {
 		event_queue_forget(&channel_of(cq->channel)->events, &own->unacked);
 		cq->channel->refcnt--;
 	}
 	free(own->entries);
-	object_free(cq->context, OBJECT_CQ, own);
+	if (own->parent_domain)
+		pd_count_user(own->parent_domain, -1);
+	object_free(own);
 	return verbs_leave(0);
 }
 
@@ -129,6 +169,8 @@ bool cq_add(struct cq *cq, const struct completion *completion, bool is_solicite
 	const struct ibv_async_event event = { .element.cq = &cq->ibv,
 					       .event_type = IBV_EVENT_CQ_ERR };
 
+	if (cq->count == cq->capacity && cq->ignores_overrun)
+		cq_take(cq);
 	if (cq->count == cq->capacity && !cq->has_overrun) {
 		verbs_trace("a CQ of %u entries has overrun", cq->capacity);
 		cq->has_overrun = true;
@@ -137,6 +179,8 @@ bool cq_add(struct cq *cq, const struct completion *completion, bool is_solicite
 	if (cq->has_overrun)
 		return false;
 	*entry(cq, cq->count++) = *completion;
+	if (cq->has_timestamps)
+		entry(cq, cq->count - 1)->time = clock_now_ns();
 	if (cq->arming == ARMED_ALL ||
 	    (cq->arming == ARMED_SOLICITED && (is_solicited || completion->wc.status))) {
 		cq->arming = ARMED_NOT;
@@ -146,25 +190,40 @@ bool cq_add(struct cq *cq, const struct completion *completion, bool is_solicite
 	return true;
 }
 
-int cq_take(struct cq *cq, int most, struct ibv_wc *wc)
+const struct completion *cq_take(struct cq *cq)
 {
-	int taken = 0;
+	const struct completion *completion = &cq->entries[cq->first];
 
-	for (; taken < most && cq->count; taken++) {
-		const struct completion *completion = &cq->entries[cq->first];
-
-		wc[taken] = completion->wc;
-		if (completion->freed)
-			*completion->freed = completion->freed_up_to;
-		cq->first = (cq->first + 1) % cq->capacity;
-		cq->count--;
-	}
-	return taken;
+	if (!cq->count)
+		return NULL;
+	if (completion->sender)
+		qp_free_sends(completion->sender, completion->freed_up_to);
+	cq->first = (cq->first + 1) % cq->capacity;
+	cq->count--;
+	return completion;
 }
 
-void cq_forget_sender(struct cq *cq, const uint64_t *freed)
+void cq_count_user(struct ibv_cq *cq, int change)
+{
+	if (!cq)
+		return;
+	cq_of(cq)->users += (unsigned int)change;
+	object_record(cq)->users = cq_of(cq)->users;
+}
+
+void cq_forget_sender(struct cq *cq, const struct qp *sender)
 {
 	for (uint32_t i = 0; i < cq->count; i++)
-		if (entry(cq, i)->freed == freed)
-			entry(cq, i)->freed = NULL;
+		if (entry(cq, i)->sender == sender)
+			entry(cq, i)->sender = NULL;
+}
+
+void cq_purge(struct cq *cq, uint32_t qp_number)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < cq->count; i++)
+		if (entry(cq, i)->wc.qp_num != qp_number)
+			*entry(cq, kept++) = *entry(cq, i);
+	cq->count = kept;
 }

@@ -5,7 +5,7 @@
 
 #include "sim/libc/session.h"
 #include "sim/verbs/engine.h"
-#include "sim/verbs/process.h"
+#include "sim/verbs/memory.h"
 #include "sim/verbs/qp.h"
 
 /* Never freed: programs compare these pointers, and keep them after freeing the list. */
@@ -107,10 +107,28 @@ static void set_operations(struct verbs_context *verbs)
 	verbs->query_port = operation_query_port;
 	verbs->query_device_ex = operation_query_device;
 	verbs->create_qp_ex = operation_create_qp;
+	verbs->query_rt_values = operation_query_clock;
+	verbs->alloc_parent_domain = operation_alloc_parent_domain;
+	verbs->alloc_td = operation_alloc_td;
+	verbs->dealloc_td = operation_dealloc_td;
+	verbs->create_cq_ex = operation_create_cq;
+	verbs->create_srq_ex = operation_create_srq;
+	verbs->get_srq_num = operation_get_srq_number;
+	verbs->open_xrcd = operation_open_xrcd;
+	verbs->close_xrcd = operation_close_xrcd;
+	verbs->open_qp = operation_open_qp;
+	verbs->alloc_null_mr = operation_alloc_null_mr;
+	verbs->advise_mr = operation_advise_mr;
+	verbs->alloc_dm = operation_alloc_dm;
+	verbs->free_dm = operation_free_dm;
+	verbs->reg_dm_mr = operation_reg_dm_mr;
 	verbs->context.abi_compat = __VERBS_ABI_IS_EXTENDED;
 	verbs->context.ops = (struct ibv_context_ops){
 		._compat_query_device = ibv_query_device,
 		._compat_query_port = ibv_query_port,
+		.alloc_mw = operation_alloc_mw,
+		.bind_mw = operation_bind_mw,
+		.dealloc_mw = operation_dealloc_mw,
 		.poll_cq = operation_poll_cq,
 		.req_notify_cq = operation_notify_cq,
 		.post_send = operation_post_send,
@@ -132,12 +150,17 @@ API struct ibv_context *ibv_open_device(struct ibv_device *device)
 	if (!model)
 		return verbs_leave_with(NULL,
 					verbs_refuse(ENOENT, "%s has been removed", device->name));
-	context = calloc(1, sizeof(*context));
-	ret = context ? event_queue_open(&context->events, &index) : -ENOMEM;
+	context = object_new_context(index, &ret);
+	if (!context)
+		return verbs_leave_with(NULL, ret);
+	ret = event_queue_open(&context->events, &index);
 	if (ret) {
-		free(context);
+		object_free(context);
 		return verbs_leave_with(NULL, ret);
 	}
+	object_set_creator(context, __builtin_return_address(0));
+	/* This also has the trace read its level, on which some checks depend. */
+	trace_debug(NULL, "rdma-sim: %s is opened", device->name);
 	context->device_index = index;
 	context->is_infiniband = model->is_infiniband;
 	set_operations(&context->verbs);
@@ -154,8 +177,11 @@ API int ibv_close_device(struct ibv_context *context)
 {
 	verbs_enter();
 	qp_retire_all(context);
+	windows_retire_all(context);
+	mr_retire_all(context);
+	objects_abandon(context);
 	event_queue_close(&context_of(context)->events);
-	free(context_of(context));
+	object_free(context_of(context));
 	engine_leave();
 	return 0;
 }

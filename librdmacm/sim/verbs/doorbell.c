@@ -58,3 +58,15 @@ int doorbell_wait(void)
 
 	return recv(doorbell, &byte, 1, 0) < 0 ? last_error() : 0;
 }
+
+int doorbell_descriptor(void)
+{
+	return doorbell;
+}
+
+void doorbell_clear(void)
+{
+	char byte;
+
+	raw_receive(doorbell, &byte, 1);
+}

@@ -334,7 +334,7 @@ void engine_drain(void)
 
 	if (!engine)
 		return;
-	/* The listener's one edge may have gone to the engine thread, which awaits the lock. */
+	/* The listener is edge-triggered, and the engine thread may have taken its event already. */
 	accept_channels();
 	count = poller_wait(&engine->poller, false, ready);
 	handle_ready(ready, count);
@@ -479,6 +479,47 @@ int engine_wait(struct event_queue *queue)
 	return event_queue_has_events(queue) ? 0 : event_queue_wait(queue);
 }
 
+int engine_begin_poll(struct event_queue *queue)
+{
+	if (!engine_can_wait() || queue->generation != fork_generation() ||
+	    event_queue_has_events(queue))
+		return -1;
+	if (waiter.is_there)
+		stop_waiting();
+	shm_publish_wake_mode(WAKE_WAITER);
+	if (traffic_progress()) {
+		engine->polling_deadline = NEVER;
+		hand_over();
+		return -1;
+	}
+	traffic_wake_before_sleep();
+	engine->polling_deadline = NEVER;
+	arm_timer();
+	waiter.queue = queue;
+	waiter.thread = pthread_self();
+	waiter.is_there = true;
+	waiter.is_asleep = true;
+	return doorbell_descriptor();
+}
+
+void engine_end_poll(bool was_woken)
+{
+	bool has_event;
+
+	/* A signal handler may have waited meanwhile, and so ended this wait. */
+	if (!waiter.is_there || !pthread_equal(waiter.thread, pthread_self()))
+		return;
+	waiter.is_asleep = false;
+	if (was_woken)
+		doorbell_clear();
+	if (was_woken && engine)
+		traffic_progress();
+	has_event = waiter.queue && event_queue_has_events(waiter.queue);
+	stop_waiting();
+	if (!has_event)
+		engine_expect_sleep();
+}
+
 /*
  * The child has no part in its parent's traffic. fork() cannot wait for the verbs lock: it would
  * take it before librdmacm's locks, whose holders call verbs.
@@ -490,6 +531,8 @@ static void forget_in_child(void)
 	shm_forget_all();
 	retry_forget();
 	qp_table_forget();
+	objects_forget();
+	watch_forget_all();
 	doorbell_close();
 	memset(&waiter, 0, sizeof(waiter));
 	if (engine)

@@ -35,6 +35,13 @@ bool engine_can_wait(void);
  */
 int engine_wait(struct event_queue *queue);
 
+/*
+ * These two enclose a poll() on the queue's descriptor, to save the same wake-up. The first returns
+ * a descriptor to poll too, or -1 if the engine thread keeps the work.
+ */
+int engine_begin_poll(struct event_queue *queue);
+void engine_end_poll(bool was_woken);
+
 /* Call before freeing a queue that a thread may be waiting on. */
 void engine_forget_queue(const struct event_queue *queue);
 

@@ -18,8 +18,8 @@ enum {
 };
 
 /*
- * Posting and polling raise events. A provider does not call malloc() there, so a signal handler
- * may rely on that.
+ * Real providers do not call malloc() while posting or polling, and signal handlers rely on that.
+ * So events come from mmap().
  */
 static struct list spare_events;
 
@@ -37,7 +37,7 @@ static void await_deferred_token(void)
 }
 
 /* Opens a socket connected to itself, so that a completion channel costs one descriptor. */
-static int open_loop(int fds[2])
+static int open_self_connected(int fds[2])
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
 	struct sockaddr *address = (struct sockaddr *)&name;
@@ -83,7 +83,7 @@ int event_queue_watch(int fds[2], uint32_t device_index)
 int event_queue_open(struct event_queue *queue, const uint32_t *device_index)
 {
 	int fds[2] = { -1, -1 };
-	const int ret = device_index ? event_queue_watch(fds, *device_index) : open_loop(fds);
+	const int ret = device_index ? event_queue_watch(fds, *device_index) : open_self_connected(fds);
 
 	*queue = (struct event_queue){ .fd = fds[0],
 				       .write_fd = fds[1],
@@ -117,18 +117,18 @@ void event_queue_close(struct event_queue *queue)
 
 int event_queue_adopt(struct event_queue *queue)
 {
-	const bool is_loop = queue->fd == queue->write_fd;
+	const bool is_channel = queue->fd == queue->write_fd;
 	struct event_queue own;
 	int ret;
 
 	if (queue->generation == fork_generation())
 		return 0;
-	ret = event_queue_open(&own, is_loop ? NULL : &queue->device_index);
+	ret = event_queue_open(&own, is_channel ? NULL : &queue->device_index);
 	if (ret)
 		return ret;
 	fcntl(own.fd, F_SETFL, fcntl(queue->fd, F_GETFL));
 	if (dup3(own.fd, queue->fd, O_CLOEXEC) < 0 ||
-	    (!is_loop && dup3(own.write_fd, queue->write_fd, O_CLOEXEC) < 0))
+	    (!is_channel && dup3(own.write_fd, queue->write_fd, O_CLOEXEC) < 0))
 		ret = last_error();
 	event_queue_close(&own);
 	if (ret)
@@ -168,17 +168,17 @@ static void append(struct event_queue *queue, struct ibv_async_event what,
 /* Empties the socket, which holds one-byte tokens and the daemon's device events. */
 static void drain_socket(struct event_queue *queue)
 {
-	const bool is_loop = queue->fd == queue->write_fd;
+	const bool is_channel = queue->fd == queue->write_fd;
 	struct sim_device_event message;
 	long size;
 
-	while (is_loop && queue->tokens && raw_receive(queue->fd, &message, sizeof(message)) > 0)
+	while (is_channel && queue->tokens && raw_receive(queue->fd, &message, sizeof(message)) > 0)
 		queue->tokens--;
-	if (is_loop && !queue->tokens)
+	if (is_channel && !queue->tokens)
 		return;
 	await_deferred_token();
 	while ((size = raw_receive(queue->fd, &message, sizeof(message))) > 0)
-		if (size == sizeof(message) && !is_loop)
+		if (size == sizeof(message) && !is_channel)
 			append(queue,
 			       (struct ibv_async_event){ .element.port_num = (int)message.port,
 							 .event_type = message.type },

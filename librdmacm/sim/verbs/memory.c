@@ -1,38 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Memory regions, and copying through them. */
-#include "sim/verbs/objects.h"
+/* The table of keys, and copying through them. */
+#include "sim/verbs/memory.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
-#undef ibv_reg_mr
-#undef ibv_reg_mr_iova
-
-/* A key is a slot number and a tag. The tag changes when the slot is reused. */
 enum {
 	TAG_BITS = 8,
 	FIRST_SLOT_NUMBER = 0x100,
 	MAX_SLOTS = 1 << 23,
-	REMOTE_CHANGES = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
-	KNOWN_ACCESS = IBV_ACCESS_LOCAL_WRITE | REMOTE_CHANGES | IBV_ACCESS_REMOTE_READ |
-		       IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | IBV_ACCESS_ON_DEMAND |
-		       IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE,
-};
-
-/* A private copy of an MR's attributes, since a program may write to its struct ibv_mr. */
-struct region {
-	struct ibv_pd *pd; /* NULL in a free slot */
-	char *start;
-	uint64_t iova;
-	uint64_t length;
-	unsigned int access;
-	uint32_t next_free; /* the next free slot's index, plus 1 */
-	uint8_t tag;
-};
-
-struct mr {
-	struct ibv_mr ibv;
-	uint32_t slot;
 };
 
 static struct region *regions;
@@ -62,122 +37,37 @@ static int take_slot(uint32_t *slot)
 	return 0;
 }
 
-static int check_region(const struct region *region)
+int key_allocate(uint32_t *key)
 {
-	const uintptr_t start = (uintptr_t)region->start;
+	uint32_t slot;
+	const int ret = take_slot(&slot);
 
-	if (region->access & ~(unsigned int)KNOWN_ACCESS)
-		return verbs_refuse(EINVAL, "access flags %#x are unknown", region->access);
-	if (region->access & REMOTE_CHANGES && !(region->access & IBV_ACCESS_LOCAL_WRITE))
-		return verbs_refuse(EINVAL,
-				    "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
-	if (region->access & IBV_ACCESS_ON_DEMAND)
-		return verbs_refuse(EOPNOTSUPP, "on-demand paging is not simulated");
-	if ((start ^ region->iova) & (uintptr_t)(getpagesize() - 1))
-		return verbs_refuse(EINVAL, "an iova must have its address's offset in the page");
-	if (region->length > UINTPTR_MAX - start)
-		return verbs_refuse(EINVAL, "the region wraps around the address space");
-	return mapping_check(region->start, (size_t)region->length,
-			     region->access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND));
-}
-
-static void install(struct mr *mr, struct region region)
-{
-	region.tag = regions[mr->slot].tag;
-	if (region.access & IBV_ACCESS_ZERO_BASED)
-		region.iova = 0;
-	regions[mr->slot] = region;
-	pd_of(region.pd)->users++;
-	mr->ibv.pd = region.pd;
-	mr->ibv.addr = region.start;
-	mr->ibv.length = (size_t)region.length;
-	mr->ibv.lkey = (FIRST_SLOT_NUMBER + mr->slot) << TAG_BITS | region.tag;
-	mr->ibv.rkey = mr->ibv.lkey;
-}
-
-API struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
-				    unsigned int access)
-{
-	const struct region region = { pd, addr, iova, length, access, 0, 0 };
-	int ret = check_region(&region);
-	struct mr *mr;
-
-	verbs_enter();
-	mr = ret ? NULL : object_new(pd->context, OBJECT_MR, sizeof(*mr), &ret);
-	if (!mr)
-		return verbs_leave_with(NULL, ret);
-	ret = take_slot(&mr->slot);
-	if (ret) {
-		object_free(pd->context, OBJECT_MR, mr);
-		return verbs_leave_with(NULL, ret);
-	}
-	mr->ibv.context = pd->context;
-	mr->ibv.handle = object_handle(pd->context);
-	install(mr, region);
-	return verbs_leave_with(mr, 0);
-}
-
-API struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
-				   int access)
-{
-	return ibv_reg_mr_iova2(pd, addr, length, iova, (unsigned int)access);
-}
-
-API struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
-{
-	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, (unsigned int)access);
-}
-
-API int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
-		     int access)
-{
-	struct mr *own = container_of(mr, struct mr, ibv);
-	struct region region;
-	int ret;
-
-	verbs_enter();
-	region = regions[own->slot];
-	if (flags & IBV_REREG_MR_CHANGE_PD)
-		region.pd = pd;
-	if (flags & IBV_REREG_MR_CHANGE_ACCESS)
-		region.access = (unsigned int)access;
-	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
-		region.start = addr;
-		region.length = length;
-	}
-	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION ||
-	    regions[own->slot].access & IBV_ACCESS_ZERO_BASED)
-		region.iova = (uintptr_t)region.start;
-	if (!flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED || !region.pd ||
-	    region.pd->context != mr->context || !region.start || !region.length) {
-		verbs_leave(verbs_refuse(EINVAL,
-					 "ibv_rereg_mr() lacks what its flags say has changed"));
-		return IBV_REREG_MR_ERR_INPUT;
-	}
-	ret = context_check(mr->context);
 	if (!ret)
-		ret = check_region(&region);
-	if (ret) {
-		verbs_leave(ret);
-		return IBV_REREG_MR_ERR_CMD;
-	}
-	pd_of(regions[own->slot].pd)->users--;
-	install(own, region);
-	return verbs_leave(0);
+		*key = (FIRST_SLOT_NUMBER + slot) << TAG_BITS | regions[slot].tag;
+	return ret;
 }
 
-API int ibv_dereg_mr(struct ibv_mr *mr)
+struct region *key_slot(uint32_t key)
 {
-	const uint32_t slot = container_of(mr, struct mr, ibv)->slot;
+	const uint32_t slot = (key >> TAG_BITS) - FIRST_SLOT_NUMBER;
 
-	verbs_enter();
-	pd_of(regions[slot].pd)->users--;
+	return slot < slot_count ? &regions[slot] : NULL;
+}
+
+struct region *key_region(uint32_t key)
+{
+	struct region *region = key_slot(key);
+
+	return region && region->kind && region->tag == (uint8_t)key ? region : NULL;
+}
+
+void key_free(uint32_t key)
+{
+	struct region *region = key_slot(key);
+
 	/* An odd step visits every tag, and a large one avoids the old key's neighbours. */
-	regions[slot] = (struct region){ .next_free = first_free,
-					 .tag = (uint8_t)(regions[slot].tag + 37) };
-	first_free = slot + 1;
-	object_free(mr->context, OBJECT_MR, mr);
-	return verbs_leave(0);
+	*region = (struct region){ .next_free = first_free, .tag = (uint8_t)(region->tag + 37) };
+	first_free = (uint32_t)(region - regions) + 1;
 }
 
 static const char *missing_right(unsigned int access)
@@ -194,24 +84,69 @@ static const char *missing_right(unsigned int access)
 	}
 }
 
-void *memory_translate(const struct ibv_pd *pd, uint32_t key, uint64_t address, uint64_t length,
-		       unsigned int access, const char **why)
+static const char *check_rights(const struct region *region, const struct ibv_pd *pd,
+				uint64_t address, uint64_t length, unsigned int access)
 {
-	const uint32_t slot = (key >> TAG_BITS) - FIRST_SLOT_NUMBER;
-	const struct region *region = slot < slot_count ? &regions[slot] : NULL;
+	if (!region)
+		return "no MR has that key";
+	if (region->domain != ((const struct pd *)pd)->domain)
+		return "the MR belongs to another PD";
+	if (access & ~region->access)
+		return missing_right(access);
+	return region_covers(region, address, length) ? NULL : "the range is outside the MR's bounds";
+}
 
-	if (!region || !region->pd || region->tag != (uint8_t)key)
-		*why = "no MR has that key";
-	else if (region->pd != pd)
-		*why = "the MR belongs to another PD";
-	else if (access & ~region->access)
-		*why = missing_right(access);
-	else if (address < region->iova || length > region->length ||
-		 address - region->iova > region->length - length)
-		*why = "the range is outside the MR's bounds";
-	else
-		return region->start + (address - region->iova);
+__attribute__((cold)) static const char *find_loss(const struct watch *watch, unsigned int flags,
+						   uintptr_t start, size_t size, bool for_writing)
+{
+	const char *why = NULL;
+
+	if (flags & WATCH_FREED)
+		return "the memory was freed before ibv_dereg_mr()";
+	if (flags & WATCH_UNMAPPED && start < watch->unmapped_end &&
+	    start + size > watch->unmapped_start)
+		return "the memory was unmapped before ibv_dereg_mr()";
+	if (flags & WATCH_DOUBTFUL && mapping_check(start, size, for_writing, &why) == -EFAULT)
+		return why;
 	return NULL;
+}
+
+/* Finds the memory for a range that has been checked, unless the program has taken it away. */
+static inline const char *reach(const struct region *region, uint64_t address, size_t size,
+				bool for_writing, char **memory)
+{
+	const uintptr_t start = region->start + (uintptr_t)(address - region->iova);
+	const unsigned int flags = watch_enter(&region->mr->watch);
+
+	*memory = (char *)start;
+	return unlikely(flags) ? find_loss(&region->mr->watch, flags, start, size, for_writing)
+			       : NULL;
+}
+
+static const char *check_window(const struct region *window, const struct remote_access *access)
+{
+	if (!window->mr)
+		return "the memory window is not bound";
+	if (window->kind == REGION_WINDOW_2 && window->qp_number != access->qp_number)
+		return "the memory window is bound to another QP";
+	if (access->right & ~window->access)
+		return "the memory window lacks that right";
+	if (!region_covers(window, access->address, access->length))
+		return "the range is outside the memory window";
+	return NULL;
+}
+
+const char *memory_translate(const struct remote_access *access, char **part)
+{
+	const struct region *region = key_region(access->key);
+	const char *why =
+		region && region->kind >= REGION_WINDOW_1 ? check_window(region, access) : NULL;
+
+	if (!why)
+		why = check_rights(region, access->pd, access->address, access->length, access->right);
+	return why ? why
+		   : reach(region, access->address + access->part_offset, access->part_size,
+			   access->right != IBV_ACCESS_REMOTE_READ, part);
 }
 
 void memory_place(void *to, const void *from, size_t size)
@@ -229,45 +164,91 @@ void memory_place(void *to, const void *from, size_t size)
 		((char *)to)[size - 1] = ((const char *)from)[size - 1];
 }
 
-/* Checks the range's keys, and copies it to `to` or from `from` if either is not NULL. */
-static const char *walk(struct sge_range range, unsigned int access, char *to, const char *from)
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
-	const char *why = NULL;
+	for (size_t i = 0; i < size; i += sizeof(hash)) {
+		uint64_t word = 0;
 
+		memcpy(&word, (const char *)bytes + i, MIN(size - i, sizeof(word)));
+		hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
+/* At most one is set. With none, only the keys are checked. */
+struct copy {
+	char *to;
+	const char *from;
+	uint64_t *hash;
+};
+
+static ALWAYS_INLINE const char *copy_part(const struct region *region, uint64_t address,
+					   uint32_t size, struct copy copy, uint32_t done)
+{
+	const char *why;
+	char *memory;
+
+	if (region->kind == REGION_NULL) {
+		if (copy.to)
+			memset(copy.to + done, 0, size);
+		return NULL;
+	}
+	why = reach(region, address, size, copy.from, &memory);
+	if (!why && copy.to)
+		memcpy(copy.to + done, memory, size);
+	else if (!why && copy.from)
+		memcpy(memory, copy.from + done, size);
+	else if (!why)
+		*copy.hash = hash_bytes(*copy.hash, memory, size);
+	watch_leave();
+	return why;
+}
+
+static ALWAYS_INLINE const char *walk(struct sge_range range, unsigned int access, struct copy copy)
+{
 	for (uint32_t done = 0; done < range.size; range.list++) {
+		const uint64_t address = range.list->addr + range.offset;
+		const struct region *region;
+		const char *why;
 		uint32_t size;
-		void *memory;
 
 		if (range.offset >= range.list->length) {
 			range.offset -= range.list->length;
 			continue;
 		}
 		size = MIN(range.list->length - range.offset, range.size - done);
-		memory = memory_translate(range.pd, range.list->lkey,
-					  range.list->addr + range.offset, size, access, &why);
-		if (!memory)
+		region = key_region(range.list->lkey);
+		if (region && region->kind >= REGION_WINDOW_1)
+			return "a memory window has no lkey";
+		why = check_rights(region, range.pd, address, size, access);
+		if (!why && (copy.to || copy.from || copy.hash))
+			why = copy_part(region, address, size, copy, done);
+		if (why)
 			return why;
-		if (to)
-			memcpy(to + done, memory, size);
-		if (from)
-			memcpy(memory, from + done, size);
 		done += size;
 		range.offset = 0;
 	}
 	return NULL;
 }
 
-const char *memory_check(struct sge_range range, unsigned int access)
+const char *memory_check(struct sge_range range)
 {
-	return walk(range, access, NULL, NULL);
+	return walk(range, 0, (struct copy){ 0 });
 }
 
 const char *memory_gather(struct sge_range range, void *to)
 {
-	return walk(range, 0, to, NULL);
+	return walk(range, 0, (struct copy){ .to = to });
 }
 
 const char *memory_scatter(struct sge_range range, const void *from)
 {
-	return walk(range, IBV_ACCESS_LOCAL_WRITE, NULL, from);
+	return walk(range, IBV_ACCESS_LOCAL_WRITE, (struct copy){ .from = from });
+}
+
+const char *memory_hash(struct sge_range range, uint64_t *hash)
+{
+	*hash = 0;
+	return walk(range, 0, (struct copy){ .hash = hash });
 }

@@ -7,19 +7,52 @@
 #include <stddef.h>
 #include <unistd.h>
 
+#include "sim/libc/usage.h"
 #include "sim/verbs/event_queue.h"
 
-/* context.c */
+/* object.c */
 
 enum object_kind {
-	OBJECT_PD,
-	OBJECT_MR,
-	OBJECT_CQ,
-	OBJECT_SRQ,
 	OBJECT_QP,
+	OBJECT_SRQ,
+	OBJECT_CQ,
+	OBJECT_CHANNEL,
 	OBJECT_AH,
+	OBJECT_MW,
+	OBJECT_MR,
+	OBJECT_DM,
+	OBJECT_XRCD,
+	OBJECT_TD,
+	OBJECT_PD,
+	OBJECT_CONTEXT,
 	OBJECT_KINDS
 };
+
+/* Allocates a zeroed object within the device's limit. On failure returns NULL and sets `*ret`. */
+void *object_new(struct ibv_context *context, enum object_kind kind, size_t size, int *ret);
+
+/* The same for a struct context. */
+struct context *object_new_context(uint32_t device_index, int *ret);
+
+void object_free(void *object);
+
+/* Records the code that made an object, since librdmacm keeps some for as long as it is loaded. */
+void object_set_creator(void *object, const void *return_address);
+
+/* The object's record for `rdma resource`. It lasts until the next object is made. */
+struct sim_resource *object_record(void *object);
+void object_set_parent(void *object, void *parent);
+
+/* Iterates over the objects of a kind that this process has made. Start with NULL. */
+void *object_next(enum object_kind kind, void *last);
+
+/* Traces and unlists the objects that a context still has. Their memory stays, as in libibverbs. */
+void objects_abandon(struct ibv_context *context);
+
+/* Empties the list in a forked child. */
+void objects_forget(void);
+
+/* context.c */
 
 /* Provider libraries read beyond the public struct to test whether an object is theirs. */
 #define PROVIDER_PADDING 512
@@ -31,12 +64,16 @@ struct context {
 	uint32_t device_index;
 	bool is_infiniband;
 	uint32_t last_handle;
+	size_t device_memory; /* bytes allocated */
 	unsigned int counts[OBJECT_KINDS];
 	uint32_t qkey_violations[SIM_MAX_PORTS]; /* counts only this context's QPs */
 };
 
 struct pd {
 	struct ibv_pd ibv;
+	/* The PD itself, or the one that a parent domain extends. Keys are valid within it. */
+	struct pd *domain;
+	struct thread_domain *thread_domain;
 	unsigned int users;
 };
 
@@ -56,41 +93,12 @@ int context_check(struct ibv_context *context);
 /* -EINVAL if there is no such port. */
 int context_port(struct ibv_context *context, unsigned int port, struct sim_port_ref *place);
 
-/* Allocates a zeroed object within the device's limit. On failure returns NULL and sets `*ret`. */
-void *object_new(struct ibv_context *context, enum object_kind kind, size_t size, int *ret);
-void object_free(struct ibv_context *context, enum object_kind kind, void *object);
+void pd_count_user(struct ibv_pd *pd, int change);
 
 static inline uint32_t object_handle(struct ibv_context *context)
 {
 	return context_of(context)->last_handle++;
 }
-
-/* mapping.c */
-
-/* -EFAULT if the kernel could not pin the range. */
-int mapping_check(void *start, size_t length, bool for_writing);
-
-/* memory.c */
-
-/* Translates a key and a range to a pointer. On failure returns NULL, with the reason in `*why`. */
-void *memory_translate(const struct ibv_pd *pd, uint32_t key, uint64_t address, uint64_t length,
-		       unsigned int access, const char **why);
-
-/* `size` bytes at `offset` in a scatter/gather list, which must be long enough. */
-struct sge_range {
-	const struct ibv_pd *pd;
-	const struct ibv_sge *list;
-	uint32_t offset;
-	uint32_t size;
-};
-
-/* These three return the rule that was broken, or NULL. */
-const char *memory_check(struct sge_range range, unsigned int access);
-const char *memory_gather(struct sge_range range, void *to);
-const char *memory_scatter(struct sge_range range, const void *from);
-
-/* Copies so that the last bytes are written last, for programs that poll them. */
-void memory_place(void *to, const void *from, size_t size);
 
 static inline uint64_t sge_total(const struct ibv_sge *list, int count)
 {
@@ -103,6 +111,8 @@ static inline uint64_t sge_total(const struct ibv_sge *list, int count)
 
 /* cq.c */
 
+struct qp;
+
 struct comp_channel {
 	struct ibv_comp_channel ibv;
 	struct event_queue events;
@@ -112,9 +122,10 @@ struct comp_channel {
 
 struct completion {
 	struct ibv_wc wc;
-	/* Polling this completion sets the send queue's `freed` counter, which frees its slots. */
-	uint64_t *freed;
+	/* Polling this completion frees the slots of that QP's send queue up to `freed_up_to`. */
+	struct qp *sender;
 	uint64_t freed_up_to;
+	int64_t time;
 };
 
 enum cq_arming {
@@ -124,7 +135,10 @@ enum cq_arming {
 };
 
 struct cq {
-	struct ibv_cq ibv;
+	union {
+		struct ibv_cq ibv;
+		struct ibv_cq_ex extended;
+	};
 	struct completion *entries;
 	uint32_t capacity;
 	uint32_t first;
@@ -132,6 +146,10 @@ struct cq {
 	unsigned int users;
 	enum cq_arming arming;
 	bool has_overrun;
+	bool ignores_overrun;
+	bool has_timestamps;
+	struct ibv_pd *parent_domain;
+	struct completion current; /* what the ibv_wc_read_*() calls return */
 	struct unacked_events unacked;
 	struct unacked_events unacked_async;
 };
@@ -149,10 +167,27 @@ static inline struct comp_channel *channel_of(struct ibv_comp_channel *channel)
 /* False if the CQ has overrun. */
 bool cq_add(struct cq *cq, const struct completion *completion, bool is_solicited);
 
-int cq_take(struct cq *cq, int most, struct ibv_wc *wc);
+/* Takes the oldest completion, which lasts while the verbs lock is held. NULL if there is none. */
+const struct completion *cq_take(struct cq *cq);
 
-/* Call when the send queue that owns the counter `freed` is reset or destroyed. */
-void cq_forget_sender(struct cq *cq, const uint64_t *freed);
+void cq_count_user(struct ibv_cq *cq, int change);
+
+/* Call when the QP is destroyed. */
+void cq_forget_sender(struct cq *cq, const struct qp *sender);
+
+/* Removes a QP's completions, as providers do when it goes to RESET. */
+void cq_purge(struct cq *cq, uint32_t qp_number);
+
+/* poll.c */
+
+/* Sets the functions behind ibv_start_poll() and its kin. */
+void poll_set_operations(struct ibv_cq_ex *cq);
+
+/* Records the completion channel that a descriptor belongs to, or NULL. */
+void poll_note_channel(int fd, struct comp_channel *channel);
+
+/* NULL if `fd` is not a completion channel's. Use the result only under the verbs lock. */
+struct comp_channel *poll_find_channel(int fd);
 
 /* receive_queue.c */
 
@@ -175,6 +210,12 @@ struct srq {
 	struct ibv_srq ibv;
 	struct receive_queue queue;
 	uint32_t limit;
+	/* The rest of this group is for an XRC SRQ. */
+	struct xrcd *xrcd;
+	struct ibv_cq *cq;
+	struct qp *number_holder; /* SRQ numbers are QP numbers, so that a sender finds their process */
+	struct list partial_messages;
+
 	unsigned int users;
 	struct unacked_events unacked;
 };

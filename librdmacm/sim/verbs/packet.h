@@ -8,10 +8,17 @@
 
 enum {
 	MAX_PAYLOAD = 32768,
-	MAX_REASON = 120,
+	MAX_REASON = 128,
 };
 
-/* A request's kind is its enum ibv_wr_opcode. The last three responses carry a reason as text. */
+/* IBV_WR_ATOMIC_WRITE and its kin, which libibverbs names since release 44. */
+enum {
+	WR_ATOMIC_WRITE = 15,
+	WC_ATOMIC_WRITE = 9,
+	QP_EX_WITH_ATOMIC_WRITE = 1 << 12,
+};
+
+/* A request's kind is its enum ibv_wr_opcode. NOT_READY, REFUSED and LOST carry a reason as text. */
 enum response_kind {
 	RESPONSE_DONE = 0x80,
 	RESPONSE_DATA,
@@ -22,12 +29,16 @@ enum response_kind {
 	 * load.
 	 */
 	RESPONSE_LOST,
+	RESPONSE_GRANTED, /* answers PACKET_ASKS; `key` is the XRC domain */
 };
 
 enum packet_flags {
 	PACKET_SOLICITED = 1 << 0,
 	PACKET_AWAITED = 1 << 1, /* wake the sender for the acknowledgement */
 	PACKET_HAS_GRH = 1 << 2, /* a GRH starts the payload */
+	/* These two are for an XRC request whose QP and SRQ are in different processes. */
+	PACKET_ASKS = 1 << 3,
+	PACKET_GRANTED = 1 << 4, /* `from_port` is the XRC domain */
 };
 
 struct packet {
@@ -45,18 +56,34 @@ struct packet {
 	uint32_t length; /* of the message */
 	uint32_t offset;
 	uint32_t key;
-	__be32 immediate;
+	union {
+		__be32 immediate;
+		uint32_t key_to_invalidate;
+	};
 	alignas(8) uint64_t address;
 	uint16_t pkey;
 	uint16_t source_lid;
-	uint32_t service_level;
+	uint32_t service_level : 8;
+	uint32_t srq_number : 24;
 };
 
 _Static_assert(sizeof(struct packet) == 64, "one cache line, in 32-bit programs too");
 
 static inline bool opcode_is_send(unsigned int opcode)
 {
-	return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM;
+	return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM ||
+	       opcode == IBV_WR_SEND_WITH_INV;
+}
+
+/* Such a request sends no packet. */
+static inline bool opcode_is_local(unsigned int opcode)
+{
+	return opcode == IBV_WR_LOCAL_INV || opcode == IBV_WR_BIND_MW;
+}
+
+static inline bool type_is_reliable(unsigned int qp_type)
+{
+	return qp_type == IBV_QPT_RC || qp_type == IBV_QPT_XRC_SEND;
 }
 
 static inline bool opcode_is_atomic(unsigned int opcode)

@@ -52,4 +52,8 @@ void doorbell_wake_self(int from);
 /* Call without the verbs lock. This is a cancellation point. */
 int doorbell_wait(void);
 
+/* For a thread that waits in poll() instead. */
+int doorbell_descriptor(void);
+void doorbell_clear(void);
+
 #endif

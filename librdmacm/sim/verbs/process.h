@@ -19,6 +19,8 @@ enum {
 	MAX_INLINE = 1024,
 	MAX_CQE = (1 << 22) - 1,
 	MAX_MESSAGE = SIM_MAX_MESSAGE,
+	MAX_DEVICE_MEMORY = 1 << 18, /* of one context */
+	VENDOR_ID = 0xffffff,
 	MULTICAST_QP = 0xffffff,
 	MASK_24_BITS = 0xffffff, /* QP numbers and PSNs */
 };
@@ -102,5 +104,26 @@ int operation_notify_cq(struct ibv_cq *cq, int solicited_only);
 int operation_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 int operation_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 int operation_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
+int operation_query_clock(struct ibv_context *context, struct ibv_values_ex *values);
+struct ibv_pd *operation_alloc_parent_domain(struct ibv_context *context,
+					     struct ibv_parent_domain_init_attr *attr);
+struct ibv_td *operation_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr);
+int operation_dealloc_td(struct ibv_td *td);
+struct ibv_cq_ex *operation_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
+struct ibv_srq *operation_create_srq(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr);
+int operation_get_srq_number(struct ibv_srq *srq, uint32_t *number);
+struct ibv_xrcd *operation_open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr);
+int operation_close_xrcd(struct ibv_xrcd *xrcd);
+struct ibv_qp *operation_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr);
+struct ibv_mr *operation_alloc_null_mr(struct ibv_pd *pd);
+int operation_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+			struct ibv_sge *list, uint32_t count);
+struct ibv_mw *operation_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type);
+int operation_bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
+int operation_dealloc_mw(struct ibv_mw *mw);
+struct ibv_dm *operation_alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr);
+int operation_free_dm(struct ibv_dm *dm);
+struct ibv_mr *operation_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset,
+				   size_t length, unsigned int access);
 
 #endif

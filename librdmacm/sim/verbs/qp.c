@@ -48,10 +48,60 @@ void qp_raise(struct qp *qp, enum ibv_event_type type)
 {
 	const struct ibv_async_event event = { .element.qp = &qp->ibv, .event_type = type };
 
-	event_queue_add(&context_of(qp->ibv.context)->events, event, &qp->unacked);
+	if (!qp->is_unowned)
+		event_queue_add(&context_of(qp->ibv.context)->events, event, &qp->unacked);
 }
 
-static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
+void qp_set_state(struct qp *qp, enum ibv_qp_state state)
+{
+	struct sim_resource *record;
+
+	qp->attr.qp_state = state;
+	if (qp->is_stand_in)
+		return;
+	record = object_record(qp);
+	record->state = (uint8_t)state;
+	record->port = qp->attr.port_num;
+	record->remote_qp_number = qp->attr.dest_qp_num;
+	record->sq_psn = qp->attr.sq_psn;
+	record->rq_psn = qp->attr.rq_psn;
+}
+
+void qp_hash_send(struct qp *qp, struct send *send)
+{
+	if (send->flags & IBV_SEND_INLINE || opcode_fetches(send->opcode) ||
+	    send->length > MAX_MESSAGE || qp->has_reported_change)
+		return;
+	send->arrivals = qp->arrivals;
+	send->is_hashed = !memory_hash(qp_send_range(qp, send, 0, send->length), &send->hash);
+}
+
+static void check_hash(struct qp *qp, const struct send *send)
+{
+	uint64_t hash;
+
+	if (qp->has_reported_change || memory_hash(qp_send_range(qp, send, 0, send->length), &hash) ||
+	    hash == send->hash)
+		return;
+	qp->has_reported_change = true;
+	qp_trace(qp, "the buffer of request %#llx was changed before its completion was polled, so a "
+		     "device may send other bytes", (unsigned long long)send->wr_id);
+}
+
+void qp_free_sends(struct qp *qp, uint64_t up_to)
+{
+	const struct send *send;
+
+	qp->sends.freed = up_to;
+	if (!trace_enabled(TRACE_ERROR))
+		return;
+	send = qp_send(qp, up_to - 1);
+	/* An answer from the peer also tells the program that the buffer has been read. */
+	if (send->is_hashed && send->arrivals == qp->arrivals)
+		check_hash(qp, send);
+}
+
+static enum ibv_wc_opcode completion_opcode(unsigned int opcode)
 {
 	switch (opcode) {
 	case IBV_WR_RDMA_WRITE:
@@ -63,6 +113,12 @@ static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
 		return IBV_WC_COMP_SWAP;
 	case IBV_WR_ATOMIC_FETCH_AND_ADD:
 		return IBV_WC_FETCH_ADD;
+	case IBV_WR_BIND_MW:
+		return IBV_WC_BIND_MW;
+	case IBV_WR_LOCAL_INV:
+		return IBV_WC_LOCAL_INV;
+	case WR_ATOMIC_WRITE:
+		return (enum ibv_wc_opcode)WC_ATOMIC_WRITE;
 	default:
 		return IBV_WC_SEND;
 	}
@@ -71,13 +127,18 @@ static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
 /* These two are false if the CQ has overrun. */
 static bool end_send(struct qp *qp, enum ibv_wc_status status)
 {
-	const struct send *send = qp_send(qp, qp->sends.completed++);
+	struct send *send = qp_send(qp, qp->sends.completed++);
 	struct completion completion = {
 		.wc = { .wr_id = send->wr_id, .status = status, .qp_num = qp->ibv.qp_num },
-		.freed = &qp->sends.freed,
+		.sender = qp,
 		.freed_up_to = qp->sends.completed,
 	};
 
+	qp->sends.is_granted = false;
+	if (status)
+		send->is_hashed = false;
+	if (unlikely(send->is_hashed))
+		check_hash(qp, send);
 	if (!status && !(send->flags & IBV_SEND_SIGNALED))
 		return true;
 	/* A failure has no valid opcode or length. */
@@ -98,7 +159,7 @@ static bool end_receive(struct qp *qp, struct ibv_wc wc, bool is_solicited)
 	completion.wc.wr_id = qp->receive.wr_id;
 	completion.wc.qp_num = qp->ibv.qp_num;
 	qp->has_receive = false;
-	return cq_add(cq_of(qp->ibv.recv_cq), &completion, is_solicited);
+	return cq_add(cq_of(qp->ibv.recv_cq ? qp->ibv.recv_cq : qp->shared->cq), &completion, is_solicited);
 }
 
 static void lose_cq(struct qp *qp)
@@ -135,6 +196,7 @@ void qp_fail_send(struct qp *qp, enum ibv_wc_status status, const char *why)
 		[IBV_WC_LOC_LEN_ERR] = "LOC_LEN_ERR",
 		[IBV_WC_LOC_QP_OP_ERR] = "LOC_QP_OP_ERR",
 		[IBV_WC_LOC_PROT_ERR] = "LOC_PROT_ERR",
+		[IBV_WC_MW_BIND_ERR] = "MW_BIND_ERR",
 		[IBV_WC_BAD_RESP_ERR] = "BAD_RESP_ERR",
 		[IBV_WC_REM_INV_REQ_ERR] = "REM_INV_REQ_ERR",
 		[IBV_WC_REM_ACCESS_ERR] = "REM_ACCESS_ERR",
@@ -146,18 +208,18 @@ void qp_fail_send(struct qp *qp, enum ibv_wc_status status, const char *why)
 	qp_trace(qp, "request %#llx fails with IBV_WC_%s: %s",
 		 (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id, names[status], why);
 	end_send(qp, status);
-	if (qp->ibv.qp_type == IBV_QPT_RC) {
+	if (qp_is_reliable(qp)) {
 		qp_fail(qp);
 		return;
 	}
-	qp->attr.qp_state = IBV_QPS_SQE;
+	qp_set_state(qp, IBV_QPS_SQE);
 	qp_flush(qp);
 }
 
 bool qp_claim_receive(struct qp *qp)
 {
 	if (!qp->has_receive)
-		qp->has_receive = qp->ibv.srq ? srq_take(srq_of(qp->ibv.srq), &qp->receive)
+		qp->has_receive = qp->shared ? srq_take(qp->shared, &qp->receive)
 					      : receive_queue_take(&qp->receives, &qp->receive);
 	return qp->has_receive;
 }
@@ -218,7 +280,7 @@ void qp_fail(struct qp *qp)
 {
 	if (qp->attr.qp_state == IBV_QPS_ERR)
 		return;
-	qp->attr.qp_state = IBV_QPS_ERR;
+	qp_set_state(qp, IBV_QPS_ERR);
 	qp_flush(qp);
 	if (qp->ibv.srq)
 		qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
@@ -226,7 +288,8 @@ void qp_fail(struct qp *qp)
 
 void qp_clear(struct qp *qp)
 {
-	cq_forget_sender(cq_of(qp->ibv.send_cq), &qp->sends.freed);
+	if (qp->ibv.send_cq)
+		cq_forget_sender(cq_of(qp->ibv.send_cq), qp);
 	qp->sends = (struct send_queue){ .entries = qp->sends.entries, .stride = qp->sends.stride };
 	qp_rewind(qp);
 	qp->attr = (struct ibv_qp_attr){ .cap = qp->attr.cap };

@@ -3,20 +3,27 @@
 #ifndef SIM_VERBS_QP_H
 #define SIM_VERBS_QP_H
 
-#include "sim/libc/usage.h"
-#include "sim/verbs/objects.h"
+#include "sim/verbs/memory.h"
 #include "sim/verbs/packet.h"
 
 struct shm_channel;
 
 struct send {
 	uint64_t wr_id;
-	enum ibv_wr_opcode opcode;
+	unsigned int opcode; /* an enum ibv_wr_opcode */
 	unsigned int flags;
 	uint32_t length; /* above MAX_MESSAGE if it is too long */
 	uint32_t psn;
-	uint32_t key; /* the rkey, or the qkey */
-	__be32 immediate;
+	uint32_t key; /* the rkey, the qkey, or a window's new key */
+	union {
+		__be32 immediate;
+		uint32_t key_to_invalidate;
+	};
+	uint32_t srq_number;
+	/* While tracing: the data's hash and the QP's `arrivals`, from when it was posted. */
+	bool is_hashed;
+	uint32_t arrivals;
+	uint64_t hash;
 	union {
 		struct {
 			uint64_t address;
@@ -27,6 +34,7 @@ struct send {
 			uint32_t qp_number;
 			bool has_foreign_ah;
 		} datagram;
+		struct window_bind bind;
 	};
 	struct ibv_sge list[]; /* or the data, if it is inline */
 };
@@ -48,7 +56,11 @@ struct send_queue {
 	uint8_t rnr_retries;
 	uint32_t stalled_checks;
 	int64_t rnr_ends; /* end of the RNR timer; 0 unless the oldest request got an RNR NAK */
+	int64_t rnr_report; /* when to trace that the RNR NAKs go on */
 	int64_t probe_gap;
+	/* The oldest request may go to an XRC SRQ of this domain. */
+	bool is_granted;
+	uint32_t granted_domain;
 	uint64_t drain_to; /* in SQD, where sending stops */
 };
 
@@ -65,15 +77,43 @@ struct qp_node {
 	struct list *list; /* NULL while it is in none */
 };
 
+/* The requests between ibv_wr_start() and ibv_wr_complete(). They follow the posted ones. */
+struct batch {
+	uint32_t count;
+	int error;
+	struct send *current; /* NULL after an error */
+};
+
 struct qp {
-	struct ibv_qp ibv;
+	union {
+		struct ibv_qp ibv;
+		struct ibv_qp_ex extended;
+		/* A newer struct ibv_qp_ex than this build's has more functions. */
+		struct {
+			char known[offsetof(struct ibv_qp_ex, wr_abort) + sizeof(void (*)(void))];
+			void (*wr_atomic_write)(struct ibv_qp_ex *qp, uint32_t rkey,
+						uint64_t address, const void *value);
+		} newer;
+	};
 	struct ibv_qp_attr attr; /* has the true state, and the next PSNs */
 	struct address_vector vector;
-	struct usage_entry usage;
 	bool signals_all;
 	unsigned int generation;
 	struct unacked_events unacked;
 	struct list attachments;
+	uint32_t ece_options;
+	uint32_t ece_wanted; /* takes effect at the next ibv_modify_qp(), as with mlx5 */
+
+	bool is_extended;
+	uint64_t send_operations; /* those that an extended QP was created for */
+	struct batch batch;
+
+	/* This group is for XRC's receiving QPs. */
+	struct xrcd *xrcd;
+	uint32_t xrc_domain;
+	bool is_opened;		/* by ibv_open_qp(), so this is only a reference */
+	unsigned int references; /* how many such references this process has */
+	bool is_unowned;	/* the program has no pointer to this struct, so it raises no event */
 
 	struct route route;
 	unsigned int route_version;
@@ -87,10 +127,14 @@ struct qp {
 	struct qp_node waiting; /* in a channel's list of QPs that wait for room */
 
 	struct receive_queue receives;
+	struct srq *shared; /* the QP's SRQ, or on XRC that of the latest request */
 	struct receive receive; /* the receive being filled */
 	bool has_receive;
 	uint32_t received_part;
 	bool is_established;
+	bool is_stand_in; /* for another process's XRC QP, and so not an object */
+	uint32_t arrivals; /* counts the peer's messages */
+	bool has_reported_change;
 };
 
 static inline struct qp *qp_of(struct ibv_qp *qp)
@@ -101,6 +145,17 @@ static inline struct qp *qp_of(struct ibv_qp *qp)
 static inline struct send *qp_send(const struct qp *qp, uint64_t counter)
 {
 	return (void *)(qp->sends.entries + counter % qp->attr.cap.max_send_wr * qp->sends.stride);
+}
+
+static inline struct sge_range qp_send_range(const struct qp *qp, const struct send *send,
+					     uint32_t offset, uint32_t size)
+{
+	return (struct sge_range){ qp->ibv.pd, send->list, offset, size };
+}
+
+static inline bool qp_is_reliable(const struct qp *qp)
+{
+	return type_is_reliable(qp->ibv.qp_type);
 }
 
 static inline bool qp_can_receive(const struct qp *qp)
@@ -142,6 +197,15 @@ const struct route *qp_route(struct qp *qp);
 
 void qp_raise(struct qp *qp, enum ibv_event_type type);
 
+/* Sets the state, and updates what `rdma resource` shows. */
+void qp_set_state(struct qp *qp, enum ibv_qp_state state);
+
+/* Remembers what the request's buffer holds, to trace a change before its completion. */
+void qp_hash_send(struct qp *qp, struct send *send);
+
+/* Call when the program polls the completion of the request before `up_to`. */
+void qp_free_sends(struct qp *qp, uint64_t up_to);
+
 /* Completes the oldest send request successfully. */
 void qp_complete_send(struct qp *qp);
 
@@ -174,6 +238,61 @@ void qp_check_drained(struct qp *qp);
 
 /* Disables the QPs of a context that is being closed. */
 void qp_retire_all(struct ibv_context *context);
+
+/* Finds the QP that a reference from ibv_open_qp() stands for. Any other QP stands for itself. */
+int qp_resolve(struct ibv_qp *qp, struct qp **found);
+
+/* post.c: the steps of posting, which need the verbs lock. */
+
+/* Starts the request that follows `pending` unposted ones. */
+int post_begin(struct qp *qp, uint32_t pending, uint64_t wr_id, unsigned int opcode,
+	       unsigned int flags, struct send **send);
+
+/* These four need no lock. */
+int post_set_list(const struct qp *qp, struct send *send, const struct ibv_sge *list, size_t count);
+int post_add_inline(const struct qp *qp, struct send *send, const void *data, size_t size);
+int post_set_destination(const struct qp *qp, struct send *send, const struct ibv_ah *ah,
+			 uint32_t qp_number, uint32_t qkey);
+int post_set_bind(const struct qp *qp, struct send *send, const struct ibv_mw *mw, uint32_t key,
+		  const struct ibv_mw_bind_info *info);
+
+/* Posts the oldest request that has been started. */
+void post_commit(struct qp *qp);
+
+/* Call after the last post_commit(). */
+void post_run(struct qp *qp);
+
+/* batch.c */
+
+/* Makes the QP an extended one. -EOPNOTSUPP if its type lacks one of the operations. */
+int batch_enable(struct qp *qp, uint64_t send_operations);
+
+/* ece.c */
+
+void ece_reset(struct qp *qp);
+
+/* xrc.c */
+
+struct xrcd {
+	struct ibv_xrcd ibv;
+	uint32_t name; /* the same in every process that has opened the domain */
+	unsigned int users;
+};
+
+static inline struct xrcd *xrcd_of(struct ibv_xrcd *xrcd)
+{
+	return container_of(xrcd, struct xrcd, ibv);
+}
+
+int xrc_add_srq(struct srq *srq, struct ibv_xrcd *xrcd, struct ibv_cq *cq);
+void xrc_remove_srq(struct srq *srq);
+
+/* Sets `qp->shared` for a request, or returns the rule that was broken. */
+const char *xrc_choose_srq(struct qp *qp, uint32_t srq_number);
+
+/* These two keep the receive of a granted message between its packets. False without memory. */
+void xrc_resume_message(struct qp *stand_in, uint32_t from_qp);
+bool xrc_suspend_message(const struct qp *stand_in, uint32_t from_qp);
 
 /* qp_table.c */
 

@@ -23,6 +23,9 @@ struct transition {
 enum {
 	PLACE = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
 	RETRIES = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
+	/* The kernel ignores these on XRC's sending and receiving QPs, in this order. */
+	ANSWERING = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+	ASKING = IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
 	/* The attributes that a UC QP lacks. */
 	RELIABILITY = RETRIES | IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_QP_RD_ATOMIC |
 		      IBV_QP_MAX_DEST_RD_ATOMIC,
@@ -96,10 +99,17 @@ static const char *attribute_name(int mask)
 	return bit < ARRAY_SIZE(names) ? names[bit] : "RATE_LIMIT, or an unknown attribute";
 }
 
+static int ignored_attributes(const struct qp *qp)
+{
+	if (qp->ibv.qp_type == IBV_QPT_XRC_SEND)
+		return ANSWERING;
+	return qp->ibv.qp_type == IBV_QPT_XRC_RECV ? ASKING : 0;
+}
+
 static bool find_masks(const struct qp *qp, enum ibv_qp_state to, struct masks *masks)
 {
 	const enum ibv_qp_state from = qp->attr.qp_state;
-	const int absent = qp->ibv.qp_type == IBV_QPT_UC ? RELIABILITY : 0;
+	const int absent = qp->ibv.qp_type == IBV_QPT_UC ? RELIABILITY : ignored_attributes(qp);
 
 	*masks = (struct masks){ 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++) {
@@ -200,16 +210,26 @@ static void store_values(struct ibv_qp_attr *own, const struct ibv_qp_attr *attr
 #undef STORE
 }
 
+static void reset(struct qp *qp)
+{
+	if (qp->ibv.send_cq)
+		cq_purge(cq_of(qp->ibv.send_cq), qp->ibv.qp_num);
+	if (qp->ibv.recv_cq && qp->ibv.recv_cq != qp->ibv.send_cq)
+		cq_purge(cq_of(qp->ibv.recv_cq), qp->ibv.qp_num);
+	qp_clear(qp);
+	ece_reset(qp);
+}
+
 static void enter(struct qp *qp, enum ibv_qp_state to, bool wants_drained_event)
 {
 	const enum ibv_qp_state from = qp->attr.qp_state;
 
 	if (to == IBV_QPS_RESET)
-		qp_clear(qp);
+		reset(qp);
 	else if (to == IBV_QPS_ERR)
 		qp_fail(qp);
-	qp->attr.qp_state = to;
-	qp->ibv.state = to;
+	qp_set_state(qp, to);
+	qp->ece_options = qp->ece_wanted;
 	if (to == IBV_QPS_SQD && from == IBV_QPS_RTS) {
 		qp->attr.en_sqd_async_notify = wants_drained_event;
 		qp->attr.sq_draining = 1;
@@ -233,9 +253,7 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	/* Packets that arrived before this call must be handled in the old state. */
 	engine_drain();
 	to = mask & IBV_QP_STATE ? attr->qp_state : qp->attr.qp_state;
-	ret = context_check(qp->ibv.context);
-	if (ret)
-		return ret;
+	mask &= ~ignored_attributes(qp);
 	ret = check_transition(qp, to, mask);
 	if (ret)
 		return ret;
@@ -254,6 +272,14 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 
 API int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
+	struct qp *own;
+	int ret;
+
 	verbs_enter();
-	return verbs_leave(modify(qp_of(qp), attr, attr_mask));
+	ret = qp_resolve(qp, &own);
+	if (!ret)
+		ret = modify(own, attr, attr_mask);
+	if (!ret)
+		qp->state = own->attr.qp_state;
+	return verbs_leave(ret);
 }

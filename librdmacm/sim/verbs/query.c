@@ -2,8 +2,14 @@
 /* Queries of devices, ports, GIDs and pkeys. */
 #include <sys/param.h>
 
+#include "common/clock.h"
 #include "sim/verbs/newer_verbs.h"
 #include "sim/verbs/objects.h"
+
+enum {
+	ODP_MESSAGES = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV,
+	ODP_RELIABLE = ODP_MESSAGES | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC,
+};
 
 static struct ibv_device_attr describe_device(const struct sim_device *device)
 {
@@ -13,17 +19,18 @@ static struct ibv_device_attr describe_device(const struct sim_device *device)
 		.sys_image_guid = device->guid,
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = 0xfffff000,
-		.vendor_id = 0xffffff,
+		.vendor_id = VENDOR_ID,
 		.max_qp = MAX_QPS,
 		.max_qp_wr = MAX_WR,
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
 				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-				    IBV_DEVICE_SRQ_RESIZE,
+				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS,
 		.max_sge = MAX_SGE,
 		.max_sge_rd = MAX_SGE,
 		.max_cq = MAX_OBJECTS,
 		.max_cqe = MAX_CQE,
 		.max_mr = MAX_OBJECTS,
+		.max_mw = MAX_OBJECTS,
 		.max_pd = MAX_OBJECTS,
 		.max_qp_rd_atom = device_max_rd_atomic(device),
 		.max_res_rd_atom = device_max_rd_atomic(device) * MAX_QPS,
@@ -63,6 +70,12 @@ int operation_query_device(struct ibv_context *context,
 		return verbs_leave(ret);
 	all.orig_attr = describe_device(place.device);
 	all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
+	all.odp_caps = (struct ibv_odp_caps){ IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+					      { ODP_RELIABLE, ODP_MESSAGES | IBV_ODP_SUPPORT_WRITE, ODP_MESSAGES } };
+	all.xrc_odp_caps = ODP_RELIABLE & ~IBV_ODP_SUPPORT_RECV;
+	all.completion_timestamp_mask = INT64_MAX;
+	all.hca_core_clock = NS_PER_MS; /* in kHz: the clock counts nanoseconds */
+	all.max_dm_size = MAX_DEVICE_MEMORY;
 #ifndef LACKS_PHYS_PORT_CNT_EX
 	all.phys_port_cnt_ex = all.orig_attr.phys_port_cnt;
 #endif
@@ -73,6 +86,20 @@ int operation_query_device(struct ibv_context *context,
 API int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
 {
 	return operation_query_device(context, NULL, (void *)device_attr, sizeof(*device_attr));
+}
+
+/* As with mlx5, the device's ticks are all in `tv_nsec`, as far as they fit. */
+int operation_query_clock(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	const int64_t now = clock_now_ns();
+
+	verbs_enter();
+	if (values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK)
+		return verbs_leave(verbs_refuse(EINVAL, "only the raw clock can be queried"));
+	if (values->comp_mask)
+		values->raw_clock = sizeof(long) == sizeof(now) ? (struct timespec){ .tv_nsec = (long)now }
+						    : clock_timespec(now);
+	return verbs_leave(context_check(context));
 }
 
 int operation_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Posted receives: a QP's own, or a shared queue's. */
-#include "sim/verbs/objects.h"
+#include "sim/verbs/qp.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "sim/verbs/process.h"
+#include "sim/verbs/engine.h"
 
 static size_t entry_size(uint32_t sge_count)
 {
@@ -87,9 +87,16 @@ static int check_srq_size(uint32_t max_wr, uint32_t max_sge)
 	return 0;
 }
 
-API struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
+static void free_srq(struct srq *srq)
 {
-	struct ibv_srq_attr *attr = &srq_init_attr->attr;
+	free(srq->queue.entries);
+	object_free(srq);
+}
+
+/* `xrcd` and `cq` are NULL for a basic SRQ. */
+static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_attr *attr, void *srq_context,
+				  struct ibv_xrcd *xrcd, struct ibv_cq *cq)
+{
 	int ret = check_srq_size(attr->max_wr, attr->max_sge);
 	struct srq *srq;
 
@@ -97,19 +104,51 @@ API struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *
 	srq = ret ? NULL : object_new(pd->context, OBJECT_SRQ, sizeof(*srq), &ret);
 	if (!srq)
 		return verbs_leave_with(NULL, ret);
-	srq->queue.max_sge = MAX(attr->max_sge, 1);
-	ret = receive_queue_resize(&srq->queue, attr->max_wr);
-	if (ret) {
-		object_free(pd->context, OBJECT_SRQ, srq);
-		return verbs_leave_with(NULL, ret);
-	}
-	attr->max_sge = srq->queue.max_sge;
 	srq->ibv.context = pd->context;
-	srq->ibv.srq_context = srq_init_attr->srq_context;
+	srq->ibv.srq_context = srq_context;
 	srq->ibv.pd = pd;
 	srq->ibv.handle = object_handle(pd->context);
-	pd_of(pd)->users++;
+	srq->queue.max_sge = MAX(attr->max_sge, 1);
+	ret = receive_queue_resize(&srq->queue, attr->max_wr);
+	if (!ret && xrcd)
+		ret = xrc_add_srq(srq, xrcd, cq);
+	if (ret) {
+		free_srq(srq);
+		engine_leave();
+		errno = -ret;
+		return NULL;
+	}
+	attr->max_sge = srq->queue.max_sge;
+	pd_count_user(pd, 1);
+	object_record(srq)->type = xrcd ? IBV_SRQT_XRC : IBV_SRQT_BASIC;
+	object_set_parent(srq, pd);
 	return verbs_leave_with(srq, 0);
+}
+
+API struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
+{
+	return create_srq(pd, &srq_init_attr->attr, srq_init_attr->srq_context, NULL, NULL);
+}
+
+struct ibv_srq *operation_create_srq(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
+{
+	const uint32_t mask = attr->comp_mask;
+	const enum ibv_srq_type type = mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
+	struct ibv_xrcd *xrcd = mask & IBV_SRQ_INIT_ATTR_XRCD ? attr->xrcd : NULL;
+	struct ibv_cq *cq = mask & IBV_SRQ_INIT_ATTR_CQ ? attr->cq : NULL;
+
+	if (type != IBV_SRQT_BASIC && type != IBV_SRQT_XRC)
+		errno = -verbs_refuse(EOPNOTSUPP, "only basic and XRC SRQs are simulated");
+	else if (mask >= IBV_SRQ_INIT_ATTR_RESERVED || !(mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd ||
+		 attr->pd->context != context)
+		errno = -verbs_refuse(EINVAL, "an SRQ needs a PD of its context, and known attributes");
+	else if (type == IBV_SRQT_BASIC)
+		return create_srq(attr->pd, &attr->attr, attr->srq_context, NULL, NULL);
+	else if (!xrcd || !cq || xrcd->context != context || cq->context != context)
+		errno = -verbs_refuse(EINVAL, "an XRC SRQ needs a domain and a CQ of its context");
+	else
+		return create_srq(attr->pd, &attr->attr, attr->srq_context, xrcd, cq);
+	return NULL;
 }
 
 static int modify_srq(struct srq *srq, const struct ibv_srq_attr *attr, int mask)
@@ -159,11 +198,13 @@ API int ibv_destroy_srq(struct ibv_srq *srq)
 	verbs_enter();
 	if (own->users)
 		return verbs_leave(verbs_refuse(EBUSY, "%u QPs still use the SRQ", own->users));
+	if (own->xrcd)
+		xrc_remove_srq(own);
 	event_queue_forget(&context_of(srq->context)->events, &own->unacked);
-	pd_of(srq->pd)->users--;
-	free(own->queue.entries);
-	object_free(srq->context, OBJECT_SRQ, own);
-	return verbs_leave(0);
+	pd_count_user(srq->pd, -1);
+	free_srq(own);
+	engine_leave();
+	return 0;
 }
 
 int operation_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "sim/libc/usage.h"
 #include "sim/verbs/objects.h"
 #include "sim/verbs/qp.h"
 
@@ -36,12 +35,6 @@ static bool fail_for_lkey(struct qp *qp, const char *rule)
 	return fail_in_turn(qp, IBV_WC_LOC_PROT_ERR, why);
 }
 
-static struct sge_range range_of(const struct qp *qp, const struct send *send, uint32_t offset,
-				 uint32_t size)
-{
-	return (struct sge_range){ qp->ibv.pd, send->list, offset, size };
-}
-
 static bool check_source(struct qp *qp, const struct send *send)
 {
 	const char *rule;
@@ -50,9 +43,11 @@ static bool check_source(struct qp *qp, const struct send *send)
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "it is longer than max_msg_sz");
 	if (opcode_is_atomic(send->opcode) && send->length != sizeof(uint64_t))
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "an atomic's result takes 8 bytes");
+	if (send->opcode == WR_ATOMIC_WRITE && send->length != sizeof(uint64_t))
+		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "an atomic write has 8 bytes");
 	if (send->flags & IBV_SEND_INLINE || opcode_fetches(send->opcode))
 		return true;
-	rule = memory_check(range_of(qp, send, 0, send->length), 0);
+	rule = memory_check(qp_send_range(qp, send, 0, send->length));
 	return !rule || fail_for_lkey(qp, rule);
 }
 
@@ -63,8 +58,15 @@ static bool gather(struct qp *qp, const struct send *send, uint32_t offset, uint
 	if (send->flags & IBV_SEND_INLINE)
 		memcpy(to, (const char *)send->list + offset, size);
 	else
-		rule = memory_gather(range_of(qp, send, offset, size), to);
+		rule = memory_gather(qp_send_range(qp, send, offset, size), to);
 	return !rule || fail_for_lkey(qp, rule);
+}
+
+/* A later request may wait for this one's acknowledgement, although the program does not. */
+static bool is_awaited(const struct qp *qp, const struct send *send)
+{
+	return send->flags & IBV_SEND_SIGNALED || qp->ibv.qp_type == IBV_QPT_XRC_SEND ||
+	       windows_exist();
 }
 
 static struct packet header_for(const struct qp *qp, const struct send *send,
@@ -73,7 +75,7 @@ static struct packet header_for(const struct qp *qp, const struct send *send,
 	return (struct packet){
 		.kind = (uint8_t)send->opcode,
 		.flags = (send->flags & IBV_SEND_SOLICITED ? PACKET_SOLICITED : 0) |
-			 (send->flags & IBV_SEND_SIGNALED ? PACKET_AWAITED : 0),
+			 (is_awaited(qp, send) ? PACKET_AWAITED : 0),
 		.qp_type = (uint8_t)qp->ibv.qp_type,
 		.mtu = (uint8_t)qp->attr.path_mtu,
 		.from_qp = qp->ibv.qp_num,
@@ -87,6 +89,7 @@ static struct packet header_for(const struct qp *qp, const struct send *send,
 		.pkey = topology_pkey(qp->attr.pkey_index),
 		.source_lid = route->source_lid,
 		.service_level = vector->attr.sl & 0xf,
+		.srq_number = send->srq_number & MASK_24_BITS,
 	};
 }
 
@@ -101,7 +104,7 @@ static void *reserve(struct qp *qp, struct shm_channel *shm, uint32_t size)
 	qp->shm = shm;
 	if (payload)
 		shm->is_stalled = false;
-	else if (qp->ibv.qp_type == IBV_QPT_RC || !shm->is_stalled)
+	else if (qp_is_reliable(qp) || !shm->is_stalled)
 		qp_list_add(&shm->waiting, &qp->waiting);
 	return payload;
 }
@@ -196,7 +199,7 @@ static bool send_datagram(struct qp *qp, const struct send *send)
 
 static bool lose(struct qp *qp, const char *why)
 {
-	if (qp->ibv.qp_type != IBV_QPT_RC)
+	if (!qp_is_reliable(qp))
 		return finish_unreliable(qp, why);
 	/* Wait for the requests in flight first: a retry would execute them twice. */
 	if (qp->sends.sent == qp->sends.completed)
@@ -204,11 +207,25 @@ static bool lose(struct qp *qp, const char *why)
 	return false;
 }
 
+/* Whether the request's XRC SRQ is in another process than the receiving QP. See xrc.c. */
+static bool needs_grant(const struct qp *qp, const struct send *send)
+{
+	uint32_t owner;
+
+	if (qp->ibv.qp_type != IBV_QPT_XRC_SEND)
+		return false;
+	owner = qp_table_owner(send->srq_number);
+	return owner && owner != qp_table_owner(qp->attr.dest_qp_num);
+}
+
 static bool must_wait(const struct qp *qp, const struct send *send)
 {
 	const struct send_queue *sends = &qp->sends;
 
-	if (sends->rnr_ends && sends->sent > sends->completed)
+	/* Requests for different processes stay in order only if they go one at a time. */
+	if (sends->sent > sends->completed &&
+	    (sends->rnr_ends || sends->is_granted || needs_grant(qp, send) ||
+	     needs_grant(qp, qp_send(qp, sends->completed))))
 		return true;
 	if (send->flags & IBV_SEND_FENCE && sends->reads)
 		return true;
@@ -230,6 +247,27 @@ static void expect_answer(struct shm_channel *shm, const struct send *send)
 		MIN(send->length, (uint32_t)MAX_PAYLOAD);
 }
 
+/* Returns the session that the packet goes to. */
+static uint32_t address_packet(const struct qp *qp, const struct send *send, struct packet *packet)
+{
+	packet->to_qp = qp->attr.dest_qp_num;
+	packet->address = send->remote.address;
+	packet->offset = qp->sends.sent_part;
+	packet->size = next_payload_size(send, packet->offset);
+	if (qp->sends.is_granted) {
+		packet->flags |= PACKET_GRANTED;
+		packet->from_port = qp->sends.granted_domain;
+		return qp_table_owner(send->srq_number);
+	}
+	if (!packet->offset && needs_grant(qp, send)) {
+		packet->flags |= PACKET_ASKS;
+		if (!opcode_fetches(send->opcode))
+			packet->size = 0;
+	}
+	return qp->shm && qp->ibv.qp_type != IBV_QPT_XRC_SEND ? qp->shm->session
+							      : qp_table_owner(packet->to_qp);
+}
+
 static bool send_connected(struct qp *qp, const struct send *send)
 {
 	struct send_queue *sends = &qp->sends;
@@ -237,20 +275,17 @@ static bool send_connected(struct qp *qp, const struct send *send)
 	struct packet packet = header_for(qp, send, route, &qp->vector);
 	const char *loss = route->drop_reason;
 	struct shm_channel *shm = qp->shm;
+	const uint32_t session = address_packet(qp, send, &packet);
 	void *payload;
 
 	if (!sends->sent_part && (must_wait(qp, send) || !check_source(qp, send)))
 		return false;
 	if (!loss && MIN(send->length, mtu_bytes(qp->attr.path_mtu)) > mtu_bytes(qp_port_mtu(qp)))
 		loss = "the QP's path_mtu makes packets larger than the port's active_mtu";
-	if (!loss && !shm)
-		shm = shm_connect(qp_table_owner(qp->attr.dest_qp_num), &loss);
+	if (!loss && (!shm || shm->session != session))
+		shm = shm_connect(session, &loss);
 	if (loss)
 		return lose(qp, loss);
-	packet.to_qp = qp->attr.dest_qp_num;
-	packet.address = send->remote.address;
-	packet.offset = sends->sent_part;
-	packet.size = next_payload_size(send, packet.offset);
 	payload = reserve(qp, shm, packet.size);
 	if (!payload)
 		return !qp->waiting.list && lose(qp, stalled);
@@ -263,16 +298,39 @@ static bool send_connected(struct qp *qp, const struct send *send)
 	expect_answer(shm, send);
 
 	sends->sent_part += packet.size;
-	if (!opcode_fetches(send->opcode) && sends->sent_part < send->length) {
+	if (!opcode_fetches(send->opcode) && sends->sent_part < send->length &&
+	    !(packet.flags & PACKET_ASKS)) {
 		sends->stalled_checks = 0;
 		return true;
 	}
-	if (qp->ibv.qp_type != IBV_QPT_RC)
+	if (!qp_is_reliable(qp))
 		return finish_unreliable(qp, NULL);
 	sends->sent++;
 	sends->sent_part = 0;
 	sends->reads += opcode_fetches(send->opcode);
 	return true;
+}
+
+/* A window is bound or invalidated once all earlier requests have completed. */
+static bool run_local(struct qp *qp, const struct send *send)
+{
+	const char *rule;
+
+	if (qp->sends.sent > qp->sends.completed)
+		return false;
+	rule = send->opcode == IBV_WR_BIND_MW
+		       ? window_bind(&qp->ibv, &send->bind, send->key)
+		       : window_invalidate(qp->ibv.pd, send->key_to_invalidate, NULL);
+	return rule ? fail_in_turn(qp, IBV_WC_MW_BIND_ERR, rule) : finish_unreliable(qp, NULL);
+}
+
+static bool run_next(struct qp *qp)
+{
+	const struct send *send = qp_send(qp, qp->sends.sent);
+
+	if (qp->ibv.qp_type == IBV_QPT_UD)
+		return send_datagram(qp, send);
+	return opcode_is_local(send->opcode) ? run_local(qp, send) : send_connected(qp, send);
 }
 
 static bool has_more(const struct qp *qp)
@@ -286,12 +344,8 @@ void requester_run(struct qp *qp)
 {
 	if (qp->pause || qp->waiting.list)
 		return;
-	while (has_more(qp)) {
-		const struct send *send = qp_send(qp, qp->sends.sent);
-
-		if (!(qp->ibv.qp_type == IBV_QPT_UD ? send_datagram : send_connected)(qp, send))
-			break;
-	}
+	while (has_more(qp) && run_next(qp))
+		;
 }
 
 static void fail_bad_response(struct qp *qp)
@@ -311,7 +365,7 @@ static void take_data(struct qp *qp, const struct send *send, const struct packe
 		fail_bad_response(qp);
 		return;
 	}
-	rule = memory_scatter(range_of(qp, send, packet->offset, packet->size), payload);
+	rule = memory_scatter(qp_send_range(qp, send, packet->offset, packet->size), payload);
 	if (rule) {
 		snprintf(why, sizeof(why), "an lkey is refused: %s", rule);
 		qp_fail_send(qp, IBV_WC_LOC_PROT_ERR, why);
@@ -342,6 +396,13 @@ static void take_failure(struct qp *qp, const struct packet *packet, const void 
 		fail_bad_response(qp);
 }
 
+static void take_grant(struct qp *qp, uint32_t domain)
+{
+	qp_rewind(qp);
+	qp->sends.is_granted = true;
+	qp->sends.granted_domain = domain;
+}
+
 void requester_take_response(struct shm_channel *shm, const struct packet *packet,
 			     const void *payload)
 {
@@ -349,7 +410,7 @@ void requester_take_response(struct shm_channel *shm, const struct packet *packe
 	const struct send *send;
 	bool is_sent;
 
-	if (!qp || qp->shm != shm || qp->ibv.qp_type != IBV_QPT_RC ||
+	if (!qp || qp->shm != shm || !qp_is_reliable(qp) ||
 	    packet->attempt != qp->sends.attempt)
 		return;
 	is_sent = qp->sends.sent > qp->sends.completed;
@@ -371,6 +432,9 @@ void requester_take_response(struct shm_channel *shm, const struct packet *packe
 		take_data(qp, send, packet, payload);
 	else if (packet->kind == RESPONSE_NOT_READY && opcode_needs_receive(send->opcode))
 		retry_after_rnr(qp, packet->key);
+	else if (packet->kind == RESPONSE_GRANTED && qp->ibv.qp_type == IBV_QPT_XRC_SEND &&
+		 !qp->sends.is_granted)
+		take_grant(qp, packet->key);
 	else if (packet->kind == RESPONSE_LOST || packet->kind == RESPONSE_REFUSED)
 		take_failure(qp, packet, payload);
 	else

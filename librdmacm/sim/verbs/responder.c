@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "sim/libc/usage.h"
 #include "sim/verbs/objects.h"
 #include "sim/verbs/qp.h"
 
@@ -14,24 +13,29 @@ struct request {
 	struct qp *qp;
 	const struct packet *packet;
 	const char *payload;
-	void *answer; /* ring space for the response's payload; NULL unless the request is RC */
+	void *answer; /* ring space for the response's payload; NULL on UC and UD */
 };
 
 static bool is_well_formed(const struct packet *packet)
 {
 	const uint32_t lead = packet->flags & PACKET_HAS_GRH ? GRH_SIZE : 0;
 
-	if (packet->kind > IBV_WR_ATOMIC_FETCH_AND_ADD || packet->length > MAX_MESSAGE)
+	if (packet->length > MAX_MESSAGE ||
+	    (packet->flags & (PACKET_ASKS | PACKET_GRANTED) && packet->qp_type != IBV_QPT_XRC_SEND))
+		return false;
+	if (packet->kind == WR_ATOMIC_WRITE ? packet->length != sizeof(uint64_t)
+					    : packet->kind > IBV_WR_ATOMIC_FETCH_AND_ADD &&
+						      packet->kind != IBV_WR_SEND_WITH_INV)
 		return false;
 	if (packet->qp_type == IBV_QPT_UD)
-		return opcode_is_send(packet->kind) && packet->size == lead + packet->length;
+		return opcode_is_send(packet->kind) && packet->kind != IBV_WR_SEND_WITH_INV && packet->size == lead + packet->length;
 	if (packet->mtu < IBV_MTU_256 || packet->mtu > IBV_MTU_4096)
 		return false;
 	if (!opcode_fetches(packet->kind))
-		return (packet->qp_type == IBV_QPT_RC || packet->qp_type == IBV_QPT_UC) &&
+		return (type_is_reliable(packet->qp_type) || packet->qp_type == IBV_QPT_UC) &&
 		       packet->offset <= packet->length &&
 		       packet->size <= packet->length - packet->offset;
-	if (packet->qp_type != IBV_QPT_RC || packet->offset)
+	if (!type_is_reliable(packet->qp_type) || packet->offset)
 		return false;
 	return packet->kind == IBV_WR_RDMA_READ ||
 	       (packet->length == sizeof(uint64_t) && packet->size == 2 * sizeof(uint64_t));
@@ -89,7 +93,7 @@ static const char *check_destination(const struct qp *qp, const struct packet *p
 
 	if (!qp)
 		return "the destination QP does not exist";
-	if (qp->ibv.qp_type != packet->qp_type)
+	if (qp->ibv.qp_type != (packet->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : packet->qp_type))
 		return "the destination QP is of another type";
 	if (!qp_can_receive(qp))
 		return qp->attr.qp_state == IBV_QPS_ERR ? "the destination QP is in the error state"
@@ -134,7 +138,7 @@ static bool claim_receive(const struct request *request)
 static bool fill_receive(const struct request *request, uint32_t length, uint32_t offset)
 {
 	struct qp *qp = request->qp;
-	const struct ibv_pd *pd = qp->ibv.srq ? qp->ibv.srq->pd : qp->ibv.pd;
+	const struct ibv_pd *pd = qp->shared ? qp->shared->ibv.pd : qp->ibv.pd;
 	const bool fits = length <= qp->receive.length;
 	const char *rule = NULL;
 	char why[MAX_REASON];
@@ -174,6 +178,9 @@ static void complete_receive(const struct request *request, uint32_t length, uns
 	if (opcode_has_immediate(packet->kind)) {
 		wc.wc_flags |= IBV_WC_WITH_IMM;
 		wc.imm_data = packet->immediate;
+	} else if (packet->kind == IBV_WR_SEND_WITH_INV) {
+		wc.wc_flags |= IBV_WC_WITH_INV;
+		wc.invalidated_rkey = packet->key_to_invalidate;
 	}
 	qp_complete_receive(request->qp, wc, packet->flags & PACKET_SOLICITED);
 }
@@ -200,32 +207,57 @@ static void serve_datagram(const struct request *request)
 		drop(request, "the destination QP has another qkey");
 	} else if (claim_receive(request) &&
 		   fill_receive(request, length, has_grh ? 0 : GRH_SIZE)) {
+		request->qp->arrivals++;
 		count_on_port(qp_port_id(request->qp), SIM_RECEIVED, packet, qp_port_mtu(request->qp));
 		complete_receive(request, length, has_grh ? IBV_WC_GRH : 0);
 	}
 }
 
-/* Checks the access rights and the rkey, and finds the range's start unless its length is 0. */
-static bool translate_remote(const struct request *request, unsigned int right, char **memory)
+/* XRC's receiving QP has no PD, and uses that of each request's SRQ. */
+static const struct ibv_pd *target_pd(const struct qp *qp)
+{
+	return qp->ibv.pd ? qp->ibv.pd : qp->shared->ibv.pd;
+}
+
+/* The access right that a request needs, or 0. */
+static unsigned int right_for(unsigned int opcode)
+{
+	if (opcode_is_send(opcode))
+		return 0;
+	if (opcode_is_atomic(opcode))
+		return IBV_ACCESS_REMOTE_ATOMIC;
+	return opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+}
+
+/* Returns why the QP's attributes forbid the request, or NULL. */
+static const char *check_qp_allows(const struct qp *qp, const struct packet *packet)
+{
+	if (packet->mtu != qp->attr.path_mtu &&
+	    packet->length > mtu_bytes(MIN(packet->mtu, qp->attr.path_mtu)))
+		return "the two QPs differ in their path_mtu";
+	if (right_for(packet->kind) & ~qp->attr.qp_access_flags)
+		return "the target QP's qp_access_flags do not allow the operation";
+	if (opcode_fetches(packet->kind) && !qp->attr.max_dest_rd_atomic)
+		return "the target QP's max_dest_rd_atomic (responder_resources) is 0";
+	return NULL;
+}
+
+/* Checks the rkey, and finds a part of the range unless the range is empty. */
+static bool translate_remote(const struct request *request, uint32_t offset, uint32_t size,
+			     char **memory)
 {
 	const struct packet *packet = request->packet;
-	const struct qp *qp = request->qp;
-	const char *rule = NULL;
+	const struct remote_access access = { .pd = target_pd(request->qp),
+					      .qp_number = packet->to_qp,
+					      .key = packet->key,
+					      .right = right_for(packet->kind),
+					      .address = packet->address,
+					      .length = packet->length,
+					      .part_offset = offset,
+					      .part_size = size };
+	const char *rule = packet->length ? memory_translate(&access, memory) : NULL;
 	char why[MAX_REASON];
 
-	if (!(qp->attr.qp_access_flags & right)) {
-		reject(request, IBV_WC_REM_INV_REQ_ERR,
-		       "the target QP's qp_access_flags do not allow the operation");
-		return false;
-	}
-	if (opcode_fetches(packet->kind) && !qp->attr.max_dest_rd_atomic) {
-		reject(request, IBV_WC_REM_INV_REQ_ERR,
-		       "the target QP's max_dest_rd_atomic (responder_resources) is 0");
-		return false;
-	}
-	if (packet->length)
-		*memory = memory_translate(qp->ibv.pd, packet->key, packet->address, packet->length,
-					   right, &rule);
 	if (!rule)
 		return true;
 	snprintf(why, sizeof(why), "rkey %#x for %u bytes at %#llx is refused: %s", packet->key,
@@ -242,6 +274,9 @@ static void end_message(const struct request *request)
 	const bool fetches = opcode_fetches(packet->kind);
 	const enum sim_direction theirs = fetches ? SIM_RECEIVED : SIM_SENT;
 
+	if (request->qp->is_stand_in)
+		return;
+	request->qp->arrivals++;
 	usage_count(back->from_slot, fetches ? SIM_SENT : SIM_RECEIVED, packet->length, packet->mtu,
 		    false);
 	if (back->to == packet->from_port)
@@ -252,17 +287,37 @@ static void end_message(const struct request *request)
 	request->qp->attr.rq_psn = psn_after(packet->psn, packet->length, packet->mtu);
 }
 
+static bool check_alignment(const struct request *request, const char *memory)
+{
+	if (memory && !((request->packet->address | (uintptr_t)memory) % sizeof(uint64_t)))
+		return true;
+	reject(request, IBV_WC_REM_INV_REQ_ERR, "an atomic's address must be a multiple of 8");
+	return false;
+}
+
 static bool place_write(const struct request *request)
 {
 	const struct packet *packet = request->packet;
 	char *memory = NULL;
 
-	if (!translate_remote(request, IBV_ACCESS_REMOTE_WRITE, &memory) ||
+	if (!translate_remote(request, packet->offset, packet->size, &memory) ||
+	    (packet->kind == WR_ATOMIC_WRITE && !check_alignment(request, memory)) ||
 	    (opcode_needs_receive(packet->kind) && !claim_receive(request)))
 		return false;
 	if (memory)
-		memory_place(memory + packet->offset, request->payload, packet->size);
+		memory_place(memory, request->payload, packet->size);
 	return true;
+}
+
+static bool invalidate(const struct request *request)
+{
+	const struct qp *qp = request->qp;
+	const char *rule =
+		window_invalidate(target_pd(qp), request->packet->key_to_invalidate, &qp->ibv);
+
+	if (rule)
+		reject(request, IBV_WC_REM_INV_REQ_ERR, rule);
+	return !rule;
 }
 
 static void serve_data(const struct request *request)
@@ -276,6 +331,8 @@ static void serve_data(const struct request *request)
 
 	request->qp->received_part = is_placed ? packet->offset + packet->size : 0;
 	if (!is_placed || request->qp->received_part < packet->length)
+		return;
+	if (packet->kind == IBV_WR_SEND_WITH_INV && !invalidate(request))
 		return;
 	end_message(request);
 	respond(request, (struct packet){ .kind = RESPONSE_DONE });
@@ -294,10 +351,10 @@ static enum service serve_read(const struct request *request)
 	const uint32_t size = next_read_size(shm, request->packet);
 	char *memory = NULL;
 
-	if (!translate_remote(request, IBV_ACCESS_REMOTE_READ, &memory))
+	if (!translate_remote(request, shm->read_part, size, &memory))
 		return SERVICE_DONE;
 	if (memory)
-		memcpy(request->answer, memory + shm->read_part, size);
+		memcpy(request->answer, memory, size);
 	if (shm->read_part + size == request->packet->length)
 		end_message(request);
 	respond(request,
@@ -312,13 +369,8 @@ static void serve_atomic(const struct request *request)
 	char *memory = NULL;
 	uint64_t operands[2];
 
-	if (!translate_remote(request, IBV_ACCESS_REMOTE_ATOMIC, &memory))
+	if (!translate_remote(request, 0, sizeof(*target), &memory) || !check_alignment(request, memory))
 		return;
-	if (!memory || (request->packet->address | (uintptr_t)memory) % sizeof(uint64_t)) {
-		reject(request, IBV_WC_REM_INV_REQ_ERR,
-		       "an atomic's address must be a multiple of 8");
-		return;
-	}
 	target = (void *)memory;
 	memcpy(operands, request->payload, sizeof(operands));
 	if (request->packet->kind == IBV_WR_ATOMIC_FETCH_AND_ADD)
@@ -330,24 +382,86 @@ static void serve_atomic(const struct request *request)
 	respond(request, (struct packet){ .kind = RESPONSE_DATA, .size = sizeof(operands[0]) });
 }
 
+static enum service carry_out(const struct request *request)
+{
+	enum service service = SERVICE_DONE;
+
+	if (request->packet->kind == IBV_WR_RDMA_READ)
+		service = serve_read(request);
+	else if (opcode_is_atomic(request->packet->kind))
+		serve_atomic(request);
+	else
+		serve_data(request);
+	watch_leave();
+	return service;
+}
+
 static enum service serve_connected(const struct request *request)
 {
 	const struct packet *packet = request->packet;
 	struct qp *qp = request->qp;
+	const char *rule = check_qp_allows(qp, packet);
 
 	if (qp->attr.qp_state == IBV_QPS_RTR && !qp->is_established)
 		qp_raise(qp, IBV_EVENT_COMM_EST);
 	qp->is_established = true;
 	qp->attr.rq_psn = packet->psn & MASK_24_BITS;
-	if (packet->mtu != qp->attr.path_mtu &&
-	    packet->length > mtu_bytes(MIN(packet->mtu, qp->attr.path_mtu)))
-		reject(request, IBV_WC_REM_INV_REQ_ERR, "the two QPs differ in their path_mtu");
-	else if (packet->kind == IBV_WR_RDMA_READ)
-		return serve_read(request);
-	else if (opcode_is_atomic(packet->kind))
-		serve_atomic(request);
+	if (!rule && packet->flags & PACKET_ASKS) {
+		end_message(request);
+		respond(request, (struct packet){ .kind = RESPONSE_GRANTED, .key = qp->xrc_domain });
+		return SERVICE_DONE;
+	}
+	if (!rule && packet->qp_type == IBV_QPT_XRC_SEND)
+		rule = xrc_choose_srq(qp, packet->srq_number);
+	if (!rule)
+		return carry_out(request);
+	reject(request, IBV_WC_REM_INV_REQ_ERR, rule);
+	return SERVICE_DONE;
+}
+
+/* Serves an XRC request that the process of the receiving QP has checked and granted. */
+__attribute__((noinline)) static enum service serve_granted(struct request request)
+{
+	const struct packet *packet = request.packet;
+	struct qp stand_in = { .ibv = { .qp_num = packet->to_qp, .qp_type = IBV_QPT_XRC_RECV },
+			       .attr.qp_state = IBV_QPS_RTR,
+			       .xrc_domain = packet->from_port,
+			       .is_unowned = true,
+			       .is_stand_in = true };
+	const char *rule = xrc_choose_srq(&stand_in, packet->srq_number);
+	enum service service;
+
+	request.qp = &stand_in;
+	if (!rule && opcode_needs_receive(packet->kind)) {
+		xrc_resume_message(&stand_in, packet->from_qp);
+		if (packet->offset && !stand_in.has_receive) {
+			drop(&request, "the start of the message was lost");
+			return SERVICE_DONE;
+		}
+	}
+	if (rule) {
+		reject(&request, IBV_WC_REM_INV_REQ_ERR, rule);
+		return SERVICE_DONE;
+	}
+	service = carry_out(&request);
+	if (stand_in.has_receive && !xrc_suspend_message(&stand_in, packet->from_qp))
+		qp_fail_receive(&stand_in, IBV_WC_LOC_PROT_ERR, "the process is out of memory");
+	return service;
+}
+
+static enum service serve(const struct request *request)
+{
+	const struct packet *packet = request->packet;
+	const char *drop_reason = check_destination(request->qp, packet);
+
+	if (!drop_reason && packet->qp_type != IBV_QPT_UD)
+		drop_reason = check_connection(request);
+	if (drop_reason)
+		drop(request, drop_reason);
+	else if (packet->qp_type == IBV_QPT_UD)
+		serve_datagram(request);
 	else
-		serve_data(request);
+		return serve_connected(request);
 	return SERVICE_DONE;
 }
 
@@ -355,13 +469,12 @@ enum service responder_serve(struct shm_channel *shm, const struct packet *packe
 			     const void *payload)
 {
 	struct request request = { shm, qp_table_find(packet->to_qp), packet, payload, NULL };
-	enum service service = SERVICE_DONE;
-	const char *drop_reason;
+	enum service service;
 
 	/* `read_part` is too large only if the peer rewrote a read in mid-service. */
 	if (!is_well_formed(packet) || shm->read_part > packet->length)
 		return SERVICE_MALFORMED;
-	if (packet->qp_type == IBV_QPT_RC) {
+	if (type_is_reliable(packet->qp_type)) {
 		const uint32_t size =
 			packet->kind == IBV_WR_RDMA_READ ? next_read_size(shm, packet) : 0;
 
@@ -369,15 +482,7 @@ enum service responder_serve(struct shm_channel *shm, const struct packet *packe
 		if (!request.answer)
 			return SERVICE_NO_ROOM;
 	}
-	drop_reason = check_destination(request.qp, packet);
-	if (!drop_reason && packet->qp_type != IBV_QPT_UD)
-		drop_reason = check_connection(&request);
-	if (drop_reason)
-		drop(&request, drop_reason);
-	else if (packet->qp_type == IBV_QPT_UD)
-		serve_datagram(&request);
-	else
-		service = serve_connected(&request);
+	service = packet->flags & PACKET_GRANTED ? serve_granted(request) : serve(&request);
 	if (service == SERVICE_DONE)
 		shm->read_part = 0;
 	return service;

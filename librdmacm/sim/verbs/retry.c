@@ -8,8 +8,9 @@
 #define RNR_WITHOUT_END 7
 #define FIRST_PROBE_NS	(50 * NS_PER_US)
 #define LAST_PROBE_NS	(20 * NS_PER_MS)
-/* A real device answers however busy its host is, but a process may be slow, so wait this long. */
-#define MIN_STALL_NS (10 * NS_PER_S)
+/* How long a request waits for a receive, or for a stopped peer, before that is traced. */
+#define RNR_REPORT_NS (500 * NS_PER_MS)
+#define STALL_REPORT_NS (5 * NS_PER_S)
 
 static struct list paused;
 static int64_t next_deadline = NEVER;
@@ -65,6 +66,14 @@ void retry_after_rnr(struct qp *qp, unsigned int timer)
 		trace_info(NULL, "rdma-sim: QP %#x: the peer has no receive posted",
 			   qp->ibv.qp_num);
 		sends->probe_gap = FIRST_PROBE_NS;
+		sends->rnr_report = now + RNR_REPORT_NS;
+	}
+	if (now >= sends->rnr_report && qp->attr.rnr_retry == RNR_WITHOUT_END) {
+		sends->rnr_report = NEVER;
+		qp_trace(qp, "request %#llx is stuck: QP %#x has no receive posted, and rnr_retry 7 "
+			     "retries for ever",
+			 (unsigned long long)qp_send(qp, sends->completed)->wr_id,
+			 qp->attr.dest_qp_num);
 	}
 	if (now >= sends->rnr_ends) {
 		if (qp->attr.rnr_retry != RNR_WITHOUT_END &&
@@ -123,14 +132,20 @@ void retry_end_pauses(void (*resume)(struct qp *qp))
 	}
 }
 
-/* Counts checks rather than time, because time also passes while this process is stopped. */
+/*
+ * A device answers even while its process is stopped, so the request fails only if its route is
+ * gone. This counts checks rather than time, because time also passes while this process is stopped.
+ */
 void retry_count_stall(struct qp *qp)
 {
-	const int64_t stall_ns = (int64_t)qp->sends.stalled_checks++ * STALL_CHECK_NS;
+	const int64_t stall_ns = (int64_t)++qp->sends.stalled_checks * STALL_CHECK_NS;
+	const char *loss = qp_route(qp)->drop_reason;
 
-	if (stall_ns >= MIN_STALL_NS && stall_ns / (qp->attr.retry_cnt + 1) >= timeout_ns(qp))
-		qp_fail_send(qp, IBV_WC_RETRY_EXC_ERR,
-			     "no answer: the peer's process is stopped or stuck");
+	if (loss && stall_ns / (qp->attr.retry_cnt + 1) > timeout_ns(qp))
+		qp_fail_send(qp, IBV_WC_RETRY_EXC_ERR, loss);
+	else if (stall_ns == STALL_REPORT_NS)
+		qp_trace(qp, "request %#llx waits, since the peer's process is stopped or stuck",
+			 (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id);
 }
 
 void retry_forget(void)

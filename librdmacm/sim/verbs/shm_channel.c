@@ -88,7 +88,7 @@ void shm_close(struct shm_channel *shm)
 /* Takes ownership of `fd`, even on failure. */
 static struct shm_channel *add_channel(int fd, bool is_outbound)
 {
-	/* Posting and polling open channels, and a provider does not call malloc() there. */
+	/* Posting and polling open channels, and must not call malloc(). */
 	struct shm_channel *shm = mmap(NULL, sizeof(*shm), PROT_READ | PROT_WRITE,
 				       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -212,7 +212,7 @@ bool shm_is_listener(int fd)
 bool shm_accept(void)
 {
 	for (int i = 0; i < MAX_READY; i++) {
-		/* Even an accept() that fails briefly takes the program's lowest free number. */
+		/* Even a failing accept() occupies the program's lowest free descriptor for a moment. */
 		const int fd = raw_is_readable(listener) ? sim_accept(listener, NULL) : -EAGAIN;
 		struct shm_channel *shm;
 

@@ -25,7 +25,7 @@ static void close_channel(struct shm_channel *shm, const char *why)
 		qp_list_remove(&qp->waiting);
 		if (qp->sends.completed == qp->sends.posted || qp->pause)
 			continue;
-		if (qp->ibv.qp_type == IBV_QPT_RC)
+		if (qp_is_reliable(qp))
 			retry_after_loss(qp, why);
 		else
 			retry_at_once(qp);
@@ -192,7 +192,7 @@ static void check_qp(struct qp *qp)
 	/* Wake the peer's engine thread, in case its waiting thread is in a signal handler. */
 	if (qp->sends.stalled_checks == 1)
 		raw_wake(qp->shm->fd);
-	if (qp->ibv.qp_type == IBV_QPT_RC) {
+	if (qp_is_reliable(qp)) {
 		retry_count_stall(qp);
 	} else if (++qp->sends.stalled_checks >= CHECKS_BEFORE_DROPPING) {
 		qp->shm->is_stalled = true;

@@ -48,7 +48,7 @@ int64_t retry_next_deadline(void);
 /* Calls `resume` for each QP whose pause is over, unless it has failed. */
 void retry_end_pauses(void (*resume)(struct qp *qp));
 
-/* Call at each check that finds no progress from the QP's peer. The QP fails after too many. */
+/* Call at each check that finds no progress from the QP's peer. */
 void retry_count_stall(struct qp *qp);
 
 /* Drops the pending retries in a forked child. */

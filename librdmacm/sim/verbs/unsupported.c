@@ -64,21 +64,6 @@ API struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t 
 	return decline_object(__func__);
 }
 
-API struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *qp)
-{
-	return decline_object(__func__);
-}
-
-API int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
-{
-	return decline(__func__);
-}
-
-API int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
-{
-	return decline(__func__);
-}
-
 API int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr *attr,
 				    uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
 {

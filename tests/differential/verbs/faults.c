@@ -61,10 +61,12 @@ static void device_removed(int variant UNUSED)
 enum sequel {
 	CONTINUED,
 	KILLED,
-	LEFT_STOPPED
+	PORT_DOWN,
+	SEQUELS
 };
 
-static void stopped_peer(enum sequel sequel)
+/* The QP's own retries would end within about 10 ms. */
+static pid_t write_to_stopped_peer(void)
 {
 	const pid_t peer = start_peer(SHAPE(.few_retries = true, .memory_size = MORE_THAN_A_RING),
 				      sleep_for_good);
@@ -73,24 +75,33 @@ static void stopped_peer(enum sequel sequel)
 	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, MORE_THAN_A_RING));
 	expect_others_served();
 	expect_completions(&sender, "none");
-	if (sequel != LEFT_STOPPED)
-		REQUIRE(kill(peer, sequel == KILLED ? SIGKILL : SIGCONT) == 0);
+	return peer;
+}
+
+static void stopped_for_a_while(int sequel)
+{
+	const pid_t peer = write_to_stopped_peer();
+
+	if (sequel == PORT_DOWN)
+		control("port", "down");
 	else
-		sleep_ms(9000);
+		REQUIRE(kill(peer, sequel == KILLED ? SIGKILL : SIGCONT) == 0);
 	expect_completions(&sender, sequel == CONTINUED ? "1 RDMA_WRITE" : "1 RETRY_EXC_ERR");
-	if (sequel == LEFT_STOPPED)
-		expect_trace("stopped or stuck");
+	if (sequel == PORT_DOWN)
+		control("port", "up");
 	kill_peer(peer);
 }
 
-static void stopped_for_a_while(int is_killed)
+static void stopped_in_a_debugger(int variant UNUSED)
 {
-	stopped_peer(is_killed ? KILLED : CONTINUED);
-}
+	const pid_t peer = write_to_stopped_peer();
 
-static void stopped_for_good(int variant UNUSED)
-{
-	stopped_peer(LEFT_STOPPED);
+	while (!is_traced("waits, since the peer's process is stopped"))
+		sleep_ms(100);
+	expect_completions(&sender, "none");
+	REQUIRE(kill(peer, SIGCONT) == 0);
+	expect_completions(&sender, "1 RDMA_WRITE");
+	kill_peer(peer);
 }
 
 static void datagrams_to_a_stopped_peer(int variant UNUSED)
@@ -112,8 +123,8 @@ static void datagrams_to_a_stopped_peer(int variant UNUSED)
 }
 
 const struct scenario fault_scenarios[] = {
-	SCENARIO(stopped_for_a_while, 2, SIMULATOR),
-	SCENARIO(stopped_for_good, 1, SIMULATED_IB),
+	SCENARIO(stopped_for_a_while, SEQUELS, SIMULATOR),
+	SCENARIO(stopped_in_a_debugger, 1, SIMULATED_IB),
 	SCENARIO(datagrams_to_a_stopped_peer, 1, SIMULATOR),
 	SCENARIO(port_down, 2, SIMULATOR),
 	SCENARIO(device_removed, 1, SIMULATOR),

@@ -115,8 +115,6 @@ static void beyond_the_limits(int variant UNUSED)
 static void unsupported(int variant UNUSED)
 {
 	connect_pair(PLAIN, PLAIN);
-	struct ibv_xrcd_init_attr domain = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
-					     O_CREAT };
 	struct ibv_wq_init_attr queue = {
 		.max_wr = 1, .max_sge = 1, .pd = sender.pd, .cq = sender.cq
 	};
@@ -126,30 +124,16 @@ static void unsupported(int variant UNUSED)
 
 	raw.qp_type = IBV_QPT_RAW_PACKET;
 	EXPECT_NEW(ibv_create_qp(sender.pd, &raw), "EOPNOTSUPP");
-	EXPECT_NEW(ibv_open_xrcd(context, &domain), "EOPNOTSUPP");
 	EXPECT_NEW(ibv_create_wq(context, &queue), "EOPNOTSUPP");
 	EXPECT_NEW(ibv_create_flow(sender.qp, &flow), "EOPNOTSUPP");
-	EXPECT_NEW(ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){ .length = 8 }), "EOPNOTSUPP");
-	EXPECT_NEW(ibv_alloc_td(context, &(struct ibv_td_init_attr){ 0 }), "EOPNOTSUPP");
 	EXPECT_NEW(ibv_create_counters(context, &(struct ibv_counters_init_attr){ 0 }),
 		   "EOPNOTSUPP");
-	EXPECT_NEW(ibv_alloc_null_mr(sender.pd), "EOPNOTSUPP");
 	EXPECT_NEW(ibv_reg_dmabuf_mr(sender.pd, 0, 8, 0, -1, 0), "EOPNOTSUPP");
 	EXPECT_NEW(ibv_import_pd(context, 0), "EOPNOTSUPP");
 	EXPECT_NEW(ibv_import_mr(sender.pd, 0), "EOPNOTSUPP");
 	EXPECT_NEW(ibv_import_dm(context, 0), "EOPNOTSUPP");
-	EXPECT_CALL(ibv_query_ece(sender.qp, &(struct ibv_ece){ 0 }), "EOPNOTSUPP");
-	EXPECT_CALL(ibv_advise_mr(sender.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, 0, NULL, 0),
-		    "EOPNOTSUPP");
 	EXPECT_CALL(ibv_modify_qp_rate_limit(sender.qp, &(struct ibv_qp_rate_limit_attr){ 0 }),
 		    "EOPNOTSUPP");
-	EXPECT_CALL(ibv_query_rt_values_ex(context, &(struct ibv_values_ex){ 0 }), "EOPNOTSUPP");
-	/* Soft-RoCE supports these verbs. */
-	if (running_on(SIMULATOR)) {
-		EXPECT_NEW(ibv_alloc_mw(sender.pd, IBV_MW_TYPE_1), "EOPNOTSUPP");
-		EXPECT_NEW(ibv_reg_mr(sender.pd, sender.bytes, 8, IBV_ACCESS_ON_DEMAND),
-			   "EOPNOTSUPP");
-	}
 	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 1));
 	expect_completions(&sender, "1 RDMA_WRITE");
 }

@@ -117,7 +117,7 @@ static void receive_reply(struct cm_id *id, const struct cm_id *sender)
 	struct cm_event *event = raise_if_connecting(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0, NULL);
 
 	exchange_stop_retries(id, PHASE_REPLY_RECEIVED);
-	id->theirs = sender->own;
+	id->theirs = exchange_sent_params(sender);
 	id->ack_timeout = path_ack_timeout(id);
 	exchange_claim_remote_qp(id);
 	if (event) {
@@ -171,9 +171,13 @@ int connection_confirm(struct cm_id *id)
 
 int connection_notify(struct cm_id *id, uint32_t event)
 {
+	/* There is no alternate path to change to, but the kernel does not check that. */
+	if (event == IBV_EVENT_PATH_MIG)
+		return id->phase == PHASE_ESTABLISHED
+			       ? 0
+			       : id_deny_stage(id, "only an established connection can migrate");
 	if (event != IBV_EVENT_COMM_EST)
-		return deny(EINVAL,
-			    "there are no alternate paths, so only IBV_EVENT_COMM_EST counts");
+		return deny(EINVAL, "only IBV_EVENT_COMM_EST and IBV_EVENT_PATH_MIG count");
 	if (id->phase == PHASE_ESTABLISHED)
 		return deny(EISCONN, "the id is connected already");
 	if (id->phase != PHASE_REPLY_SENT)

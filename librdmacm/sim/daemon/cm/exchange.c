@@ -129,6 +129,23 @@ void exchange_set_own_params(struct cm_id *id, const struct ucma_abi_conn_param 
 	};
 }
 
+struct conn_params exchange_sent_params(const struct cm_id *id)
+{
+	struct conn_params sent = id->own;
+
+	if (id->qp_type == IBV_QPT_XRC_SEND) {
+		sent.responder_resources = 0;
+		sent.retry_count = 0;
+		sent.rnr_retry_count = 0;
+		sent.srq = false;
+	} else if (id->qp_type == IBV_QPT_XRC_RECV) {
+		sent.initiator_depth = 0;
+		sent.flow_control = false;
+		sent.srq = true;
+	}
+	return sent;
+}
+
 int exchange_check_data(size_t size, size_t room, const char *message)
 {
 	if (size <= room)

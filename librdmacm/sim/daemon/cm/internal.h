@@ -195,6 +195,9 @@ int64_t exchange_duration_ns(unsigned int exponent);
 void exchange_set_own_params(struct cm_id *id, const struct ucma_abi_conn_param *param,
 			     struct ucma_abi_ece ece);
 
+/* XRC's messages leave out what only the other direction would need. */
+struct conn_params exchange_sent_params(const struct cm_id *id);
+
 /* -EINVAL if `size` bytes of private data exceed `room`. `message` is a name for the trace. */
 int exchange_check_data(size_t size, size_t room, const char *message);
 

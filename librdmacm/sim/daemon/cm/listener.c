@@ -81,12 +81,17 @@ static struct cm_id *find_listener(const struct list *owners, const struct arriv
 	return NULL;
 }
 
+static uint8_t answering_type(const struct cm_id *sender)
+{
+	return sender->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : sender->qp_type;
+}
+
 /* Returns why the listener cannot have the request, or NULL. */
 static const char *find_mismatch(const struct cm_id *listener, const struct arrival *arrival)
 {
 	if (!listener)
 		return "the listeners on that port are for other addresses or families";
-	if (listener->qp_type && listener->qp_type != arrival->sender->qp_type)
+	if (listener->qp_type && listener->qp_type != answering_type(arrival->sender))
 		return "the listener is for another QP type";
 	if (!arrival->place.device->is_infiniband &&
 	    (id_is_native(listener) || listener->port_space == RDMA_PS_IPOIB))
@@ -155,7 +160,7 @@ static void set_up(struct cm_id *child, const struct cm_id *listener, const stru
 		child->path = path_back_to(sender);
 		child->has_path = true;
 		child->ack_timeout = path_ack_timeout(sender);
-		child->theirs = sender->own;
+		child->theirs = exchange_sent_params(sender);
 		exchange_claim_remote_qp(child);
 	}
 	if (id_is_native(listener))
@@ -174,7 +179,7 @@ static enum admission raise_event(struct cm_id *listener, const struct arrival *
 
 	if (listener->unread_requests >= listener->backlog)
 		return NO_ROOM;
-	child = id_new(listener->channel, listener->port_space, sender->qp_type);
+	child = id_new(listener->channel, listener->port_space, answering_type(sender));
 	if (!child)
 		return NO_ROOM;
 	event = event_raise(listener, RDMA_CM_EVENT_CONNECT_REQUEST, 0, NULL);

@@ -39,7 +39,7 @@ static void for_receiving(const struct cm_id *id, struct ib_uverbs_qp_attr *attr
 	attr->ah_attr = path_address_handle(id);
 	attr->path_mtu = path_value(id->path.mtu);
 	attr->dest_qp_num = id->theirs.qp_num;
-	if (id->qp_type != IBV_QPT_RC)
+	if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_XRC_RECV)
 		return;
 	attr->qp_attr_mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 	attr->max_dest_rd_atomic = responder_resources(id);
@@ -49,14 +49,16 @@ static void for_sending(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
 {
 	attr->qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
 	attr->sq_psn = id->theirs.psn;
-	if (id->qp_type != IBV_QPT_RC)
+	if (id->qp_type == IBV_QPT_UC)
 		return;
-	attr->qp_attr_mask |=
-		IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT;
+	attr->qp_attr_mask |= IBV_QP_TIMEOUT;
+	attr->timeout = id->options.has_ack_timeout ? id->options.ack_timeout : id->ack_timeout;
+	if (id->qp_type == IBV_QPT_XRC_RECV)
+		return;
+	attr->qp_attr_mask |= IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 	attr->retry_cnt = id->is_passive ? id->theirs.retry_count : id->own.retry_count;
 	attr->rnr_retry = id->theirs.rnr_retry_count;
 	attr->max_rd_atomic = initiator_depth(id);
-	attr->timeout = id->options.has_ack_timeout ? id->options.ack_timeout : id->ack_timeout;
 }
 
 static int for_connection(const struct cm_id *id, enum ibv_qp_state state,

@@ -109,9 +109,8 @@ static int check(const struct cm_id *id, size_t data_size)
 
 	if (id->stage != STAGE_HAS_ROUTE)
 		return id_deny_stage(id, "connecting needs a route, and no connection yet");
-	if (id->qp_type == IBV_QPT_XRC_SEND)
-		return deny(EOPNOTSUPP, "XRC is not simulated");
-	if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_UC && !id_is_datagram(id))
+	if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_UC &&
+	    id->qp_type != IBV_QPT_XRC_SEND && !id_is_datagram(id))
 		return deny(EINVAL, "QP type %u cannot connect", id->qp_type);
 	ret = exchange_check_data(data_size,
 				  room - (id_is_native(id) ? 0 : sizeof(struct ip_header)),

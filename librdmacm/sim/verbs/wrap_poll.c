@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A thread that sleeps in poll() on a completion channel takes the next packets itself. Otherwise
+ * each message would wake two threads in turn: the engine thread, and then the program's.
+ */
+#include <poll.h>
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "sim/libc/wrappers.h"
+#include "sim/verbs/engine.h"
+#include "sim/verbs/objects.h"
+
+enum {
+	MAX_DESCRIPTORS = 64
+};
+
+DECLARE_NEXT(poll)
+
+/* Returns the doorbell's descriptor, or -1 to leave the work to the engine thread. */
+static int begin(const struct pollfd *fds, nfds_t count)
+{
+	struct comp_channel *channel;
+	int doorbell;
+	nfds_t i = 0;
+
+	while (i < count && !(fds[i].events & POLLIN && poll_find_channel(fds[i].fd)))
+		i++;
+	/* poll() may be called by a signal handler that has interrupted a verb. */
+	if (i == count || !lock_try(&verbs_lock))
+		return -1;
+	channel = poll_find_channel(fds[i].fd);
+	doorbell = channel ? engine_begin_poll(&channel->events) : -1;
+	verbs_leave(0);
+	return doorbell;
+}
+
+static void end(void *doorbell)
+{
+	const int error = errno;
+
+	verbs_enter();
+	engine_end_poll(((const struct pollfd *)doorbell)->revents);
+	verbs_leave(0);
+	errno = error;
+}
+
+static int poll_with_doorbell(struct pollfd *all, nfds_t count, int timeout_ms)
+{
+	int ready;
+
+	pthread_cleanup_push(end, &all[count]);
+	ready = NEXT(poll)(all, count + 1, timeout_ms);
+	pthread_cleanup_pop(1);
+	return ready;
+}
+
+/* After one wake-up the wait goes on in the ordinary way, so that a signal can interrupt it. */
+static int poll_and_serve(struct pollfd *fds, nfds_t count, int timeout_ms, int doorbell)
+{
+	const int64_t start = timeout_ms > 0 ? clock_now_ns() : 0;
+	struct pollfd all[MAX_DESCRIPTORS + 1];
+	int ready;
+
+	memcpy(all, fds, count * sizeof(*fds));
+	all[count] = (struct pollfd){ doorbell, POLLIN, 0 };
+	ready = poll_with_doorbell(all, count, timeout_ms);
+	if (ready > 0 && all[count].revents) {
+		if (timeout_ms > 0)
+			timeout_ms -= (int)MIN((clock_now_ns() - start) / NS_PER_MS, timeout_ms);
+		return NEXT(poll)(fds, count, timeout_ms);
+	}
+	for (nfds_t i = 0; i < count; i++)
+		fds[i].revents = all[i].revents;
+	return ready;
+}
+
+static int wrap_poll(struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+	const int error = errno;
+	const int doorbell = timeout_ms && fds && count <= MAX_DESCRIPTORS ? begin(fds, count) : -1;
+
+	errno = error;
+	return doorbell < 0 ? NEXT(poll)(fds, count, timeout_ms)
+			    : poll_and_serve(fds, count, timeout_ms, doorbell);
+}
+
+API int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+	return wrap_poll(fds, count, timeout_ms);
+}
+
+#ifdef __GLIBC__
+/* What _FORTIFY_SOURCE turns poll() into. glibc's own reports the overflow. */
+API int __poll_chk(struct pollfd *fds, nfds_t count, int timeout_ms, size_t size);
+
+DECLARE_NEXT(__poll_chk)
+
+int __poll_chk(struct pollfd *fds, nfds_t count, int timeout_ms, size_t size)
+{
+	if (size / sizeof(*fds) < count)
+		return NEXT(__poll_chk)(fds, count, timeout_ms, size);
+	return wrap_poll(fds, count, timeout_ms);
+}
+#endif
