@@ -2,6 +2,7 @@ test_support_sources = files(
   'assertions.c',
   'background.c',
   'cm_helpers.c',
+  'xrc_endpoints.c',
   'fabric.c',
   'fixtures.c',
   'kernel_objects.c',

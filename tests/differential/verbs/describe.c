@@ -19,7 +19,7 @@ static const char *const statuses[] = {
 	NAMED(IBV_WC_, REM_INV_REQ_ERR),   NAMED(IBV_WC_, REM_ACCESS_ERR),
 	NAMED(IBV_WC_, REM_OP_ERR),	   NAMED(IBV_WC_, RETRY_EXC_ERR),
 	NAMED(IBV_WC_, RNR_RETRY_EXC_ERR), NAMED(IBV_WC_, REM_ABORT_ERR),
-	NAMED(IBV_WC_, FATAL_ERR),	   NAMED(IBV_WC_, GENERAL_ERR),
+	NAMED(IBV_WC_, FATAL_ERR),	   NAMED(IBV_WC_, GENERAL_ERR), NAMED(IBV_WC_, MW_BIND_ERR),
 };
 
 static const char *const opcodes[] = {
@@ -28,6 +28,8 @@ static const char *const opcodes[] = {
 	NAMED(IBV_WC_, RDMA_READ),
 	NAMED(IBV_WC_, COMP_SWAP),
 	NAMED(IBV_WC_, FETCH_ADD),
+	NAMED(IBV_WC_, BIND_MW),
+	NAMED(IBV_WC_, LOCAL_INV),
 	NAMED(IBV_WC_, RECV),
 	NAMED(IBV_WC_, RECV_RDMA_WITH_IMM),
 };
@@ -60,12 +62,14 @@ void append(struct text *text, const char *format, ...)
 static void describe_success(const struct ibv_wc *wc, struct text *text)
 {
 	append(text, "%s", LOOK_UP(opcodes, wc->opcode));
-	if (wc->opcode != IBV_WC_SEND && wc->opcode != IBV_WC_RDMA_WRITE)
+	if (wc->opcode != IBV_WC_SEND && wc->opcode != IBV_WC_RDMA_WRITE && wc->opcode != IBV_WC_BIND_MW && wc->opcode != IBV_WC_LOCAL_INV)
 		append(text, " len=%u", wc->byte_len);
 	if (!(wc->opcode & IBV_WC_RECV))
 		return;
 	if (wc->wc_flags & IBV_WC_WITH_IMM)
 		append(text, " imm=%x", be32toh(wc->imm_data));
+	if (wc->wc_flags & IBV_WC_WITH_INV)
+		append(text, " invalidating");
 }
 
 bool take_completion(struct end *end, struct text *text)

@@ -79,6 +79,24 @@ struct ibv_qp_init_attr qp_attributes(const struct end *end)
 	};
 }
 
+static struct ibv_qp *create_qp(const struct end *end, struct ibv_qp_init_attr *attributes)
+{
+	struct ibv_qp_init_attr_ex extended = {
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = end->pd,
+		.send_ops_flags = end->shape.datagrams ? IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM
+						       : IBV_QP_EX_WITH_TSO - 1,
+	};
+	struct ibv_qp *qp;
+
+	if (!end->shape.extended)
+		return ibv_create_qp(end->pd, attributes);
+	memcpy(&extended, attributes, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
+	qp = ibv_create_qp_ex(end->context, &extended);
+	attributes->cap = extended.cap;
+	return qp;
+}
+
 void open_end(struct end *end, struct shape shape)
 {
 	struct ibv_srq_init_attr shared = { .attr = { .max_wr = MAX_DEPTH, .max_sge = MAX_SGES } };
@@ -93,7 +111,7 @@ void open_end(struct end *end, struct shape shape)
 	if (shape.shared_receives)
 		REQUIRE(end->srq = ibv_create_srq(end->pd, &shared));
 	attributes = qp_attributes(end);
-	REQUIRE(end->qp = ibv_create_qp(end->pd, &attributes));
+	REQUIRE(end->qp = create_qp(end, &attributes));
 	end->cap = attributes.cap;
 	open_memory(end);
 	if (shape.datagrams) {
@@ -216,6 +234,14 @@ void connect_pair(struct shape senders, struct shape receivers)
 	open_pair(senders, receivers);
 	bring_up(&sender, IBV_QPS_RTS);
 	bring_up(&receiver, IBV_QPS_RTS);
+}
+
+struct ibv_mr *register_again(const struct end *end, size_t size, int access)
+{
+	struct ibv_mr *mr = ibv_reg_mr(end->pd, end->bytes, size, access);
+
+	REQUIRE(mr);
+	return mr;
 }
 
 struct ibv_sge sge_at(const struct end *end, size_t offset, uint32_t length)

@@ -24,6 +24,7 @@ struct shape {
 	bool datagrams;
 	bool unreliable; /* UC */
 	bool shared_receives;
+	bool extended; /* the QP has every ibv_wr_*() call of its type */
 	bool signal_all;
 	bool few_rnr_retries;
 	bool few_retries; /* gives up on a silent peer within about 10 ms */
@@ -103,6 +104,9 @@ void connect_pair(struct shape senders, struct shape receivers);
 #define PLAIN	    ((struct shape){ 0 })
 #define FEW_RETRIES SHAPE(.few_retries = true)
 #define SHAPE(...)  ((struct shape){ __VA_ARGS__ })
+
+/* Registers the first `size` bytes of the end's memory once more. */
+struct ibv_mr *register_again(const struct end *end, size_t size, int access);
 
 struct ibv_sge sge_at(const struct end *end, size_t offset, uint32_t length);
 

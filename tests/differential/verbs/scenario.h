@@ -35,5 +35,10 @@ extern const struct scenario state_scenarios[];
 extern const struct scenario transfer_scenarios[];
 extern const struct scenario unreliable_scenarios[];
 extern const struct scenario waiting_scenarios[];
+extern const struct scenario extended_scenarios[];
+extern const struct scenario mistake_scenarios[];
+extern const struct scenario region_scenarios[];
+extern const struct scenario window_scenarios[];
+extern const struct scenario xrc_scenarios[];
 
 #endif

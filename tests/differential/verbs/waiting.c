@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Threads, signals and forks around verbs. */
 #include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -172,7 +174,57 @@ static void inherited_qp(int variant UNUSED)
 	expect_completions(&receiver, "11 RECV len=2");
 }
 
+static void echo_from_poll(void)
+{
+	for (;;) {
+		struct ibv_cq *cq;
+		struct ibv_wc wc;
+		void *context;
+
+		REQUIRE(poll(&(struct pollfd){ receiver.channel->fd, POLLIN, 0 }, 1, -1) == 1);
+		REQUIRE(fcntl(receiver.channel->fd, F_SETFL, O_NONBLOCK) == 0);
+		REQUIRE(ibv_get_cq_event(receiver.channel, &cq, &context) == 0);
+		ibv_ack_cq_events(cq, 1);
+		REQUIRE(ibv_req_notify_cq(cq, 0) == 0);
+		while (ibv_poll_cq(cq, 1, &wc) > 0) {
+			if (wc.opcode != IBV_WC_RECV)
+				continue;
+			post_receive(&receiver, 11, 100, 8);
+			post_send(&receiver, 12, 1);
+		}
+	}
+}
+
+/*
+ * A write wakes nobody in poll(), and a message always does. The rounds outnumber the wake-ups that
+ * a socket can hold.
+ */
+static void sleeper_in_poll(int variant UNUSED)
+{
+	const pid_t peer = start_peer(PLAIN, echo_from_poll);
+	struct pollfd channel = { sender.channel->fd, POLLIN, 0 };
+	int64_t start;
+
+	for (int round = 0; round < (running_on(SIMULATOR) ? 2000 : 3); round++) {
+		struct ibv_wc wc;
+
+		post_receive(&sender, 3, 100, 8);
+		post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 1));
+		post_send(&sender, 2, 1);
+		for (int taken = 0; taken < 3;)
+			if (ibv_poll_cq(sender.cq, 1, &wc) > 0)
+				REQUIRE(++taken && !wc.status);
+	}
+	REQUIRE(ibv_req_notify_cq(sender.cq, 1) == 0);
+	post(&sender, request(&sender, 4, IBV_WR_RDMA_READ, 1));
+	start = now_ms();
+	EXPECT_TRUE(poll(&channel, 1, 50) == 0 && !channel.revents && now_ms() - start >= 49);
+	expect_completions(&sender, "4 RDMA_READ len=1");
+	kill_peer(peer);
+}
+
 const struct scenario waiting_scenarios[] = {
+	SCENARIO(sleeper_in_poll, 1, ALL),
 	SCENARIO(signalled_waiter, 2, ALL),   SCENARIO(cancelled_waiter, 1, ALL),
 	SCENARIO(flushed_waiter, 1, ALL),     SCENARIO(waiter_outlives_qps, 1, ALL),
 	SCENARIO(nothing_left, 1, ALL),	      SCENARIO(forks_amid_traffic, 1, SIMULATOR),

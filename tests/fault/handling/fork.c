@@ -228,7 +228,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, a_child_connects_while_its_parent_waits_in_a_call);
 	tcase_add_loop_test(tests, a_child_sends_after_its_parent_has_listed_or_used_the_device, 0,
 			    2);
-	if (fabric_has(FABRIC_ROCE) && !on_simulator())
+	if (fabric_has(FABRIC_ROCE) || on_simulator())
 		tcase_add_test(tests, a_child_sends_by_the_work_request_calls);
 	tcase_add_test(tests, an_idle_device_does_not_keep_a_process_alive);
 	tcase_add_test(tests, a_child_cannot_harm_its_parents_connection);

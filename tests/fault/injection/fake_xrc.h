@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * XRC domains, SRQs and QPs that only record what is asked of them, since no emulated device has
- * XRC. The ids, the handshake, PDs and CQs stay real.
+ * XRC domains, SRQs and QPs that only record what is asked of them, since no device of the guest
+ * has XRC. The ids, the handshake, PDs and CQs stay real.
  */
 #ifndef FAKE_XRC_H
 #define FAKE_XRC_H
 
 #include "suites.h"
-
-#define XRC_SRQ_SIZE 32
+#include "xrc_endpoints.h"
 
 struct fake_srq {
 	struct ibv_srq srq;
@@ -38,10 +37,5 @@ static inline struct fake_qp *fake_qp_of(struct rdma_cm_id *id)
 {
 	return (struct fake_qp *)id->qp;
 }
-
-/* Endpoints on the first device, as rdma_create_ep() makes them. The attributes may be NULL. */
-struct rdma_cm_id *xrc_receiver(struct ibv_qp_init_attr *attr);
-struct rdma_cm_id *xrc_sender(struct rdma_cm_id *receiver, struct ibv_qp_init_attr *attr);
-void create_xrc_srq(struct rdma_cm_id *id);
 
 #endif

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* XRC ids on the real connection manager, with faked verbs objects. */
+/*
+ * The real kernel's XRC handshake, and failures of XRC's verbs, on faked verbs objects.
+ * integration/cm/xrc.c has the rest, on the simulator's devices.
+ */
 #include <rdma/rdma_verbs.h>
 
 #include "fake_xrc.h"
@@ -7,102 +10,6 @@
 static const struct ibv_qp_init_attr sending_attr = {
 	.cap = { .max_send_wr = QUEUE_DEPTH, .max_send_sge = 1 },
 };
-
-static void create_receiving_qp(struct rdma_cm_id *id)
-{
-	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_XRC_RECV };
-
-	assert_ok(rdma_create_qp(id, NULL, &attr));
-}
-
-START_TEST(the_qps_and_srqs_of_a_device_share_one_domain)
-{
-	struct rdma_cm_id *first = xrc_receiver(NULL);
-	struct rdma_cm_id *second = xrc_receiver(NULL);
-	struct ibv_xrcd *domain;
-
-	ck_assert_uint_eq(count_calls(VERB_open_xrcd), 0);
-	create_xrc_srq(first);
-	domain = fake_srq_of(first)->attr.xrcd;
-	create_receiving_qp(first);
-	ck_assert_ptr_eq(fake_qp_of(first)->xrcd, domain);
-	ck_assert_ptr_eq(first->pd, second->pd);
-	rdma_destroy_ep(first);
-
-	create_xrc_srq(second);
-	ck_assert_ptr_eq(fake_srq_of(second)->attr.xrcd, domain);
-	rdma_destroy_ep(second);
-	ck_assert_uint_le(count_calls(VERB_open_xrcd), 1);
-	ck_assert_uint_eq(count_calls(VERB_close_xrcd), 0);
-}
-END_TEST
-
-START_TEST(an_srq_gets_a_receive_cq_of_its_own_size)
-{
-	struct rdma_cm_id *id = xrc_receiver(NULL);
-
-	create_xrc_srq(id);
-	ck_assert_ptr_eq(fake_srq_of(id)->attr.cq, id->recv_cq);
-	ck_assert_ptr_eq(fake_srq_of(id)->attr.pd, id->pd);
-	ck_assert_int_ge(id->recv_cq->cqe, XRC_SRQ_SIZE);
-	ck_assert_ptr_eq(id->recv_cq->cq_context, id);
-	ck_assert_ptr_nonnull(id->recv_cq_channel);
-	ck_assert_ptr_eq(id->recv_cq->channel, id->recv_cq_channel);
-	ck_assert_ptr_null(id->send_cq);
-
-	rdma_destroy_srq(id);
-	ck_assert_ptr_null(id->recv_cq);
-	ck_assert_uint_lt(last_position(VERB_destroy_srq), last_position(VERB_destroy_cq));
-	rdma_destroy_ep(id);
-}
-END_TEST
-
-START_TEST(the_cq_stays_until_both_the_qp_and_the_srq_are_gone)
-{
-	void (*const destroy[])(struct rdma_cm_id *) = { rdma_destroy_qp, rdma_destroy_srq };
-	struct rdma_cm_id *id = xrc_receiver(NULL);
-
-	create_xrc_srq(id);
-	create_receiving_qp(id);
-	destroy[_i](id);
-	ck_assert_ptr_nonnull(id->recv_cq);
-	ck_assert_uint_eq(count_calls(VERB_destroy_cq), 0);
-	destroy[!_i](id);
-	ck_assert_ptr_null(id->recv_cq);
-	ck_assert_uint_eq(count_calls(VERB_destroy_cq), 1);
-	rdma_destroy_ep(id);
-}
-END_TEST
-
-START_TEST(a_domain_and_a_cq_of_the_application_are_used_and_left_alone)
-{
-	struct rdma_cm_id *id = xrc_receiver(NULL);
-	struct ibv_xrcd domain = { .context = id->verbs };
-	struct ibv_cq *cq = ibv_create_cq(id->verbs, 1, NULL, NULL, 0);
-	struct ibv_srq_init_attr_ex srq = {
-		.attr.max_wr = XRC_SRQ_SIZE,
-		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
-		.srq_type = IBV_SRQT_XRC,
-		.xrcd = &domain,
-		.cq = cq,
-	};
-	struct ibv_qp_init_attr_ex qp = {
-		.qp_type = IBV_QPT_XRC_RECV,
-		.comp_mask = IBV_QP_INIT_ATTR_XRCD,
-		.xrcd = &domain,
-	};
-
-	assert_ok(rdma_create_srq_ex(id, &srq));
-	assert_ok(rdma_create_qp_ex(id, &qp));
-	ck_assert_ptr_eq(fake_srq_of(id)->attr.xrcd, &domain);
-	ck_assert_ptr_eq(fake_srq_of(id)->attr.cq, cq);
-	ck_assert_ptr_eq(fake_qp_of(id)->xrcd, &domain);
-	ck_assert_ptr_null(id->recv_cq);
-	rdma_destroy_ep(id);
-	ck_assert_uint_eq(count_calls(VERB_destroy_cq), 0);
-	assert_ok(ibv_destroy_cq(cq));
-}
-END_TEST
 
 /* The difference "failed-create". */
 START_TEST(srq_defaults_are_written_back_only_on_success)
@@ -126,24 +33,6 @@ START_TEST(srq_defaults_are_written_back_only_on_success)
 	ck_assert_ptr_eq(attr.cq, id->recv_cq);
 	ck_assert_ptr_nonnull(attr.xrcd);
 	rdma_destroy_ep(id);
-}
-END_TEST
-
-/* The difference "send-cq-leak". */
-START_TEST(a_sender_has_only_a_send_cq_which_goes_with_its_qp)
-{
-	struct ibv_qp_init_attr attr = sending_attr;
-	struct rdma_cm_id *receiver = xrc_receiver(NULL);
-	struct rdma_cm_id *id = xrc_sender(receiver, &attr);
-
-	ck_assert_int_eq(attr.qp_type, IBV_QPT_XRC_SEND);
-	ck_assert_ptr_eq(id->qp->send_cq, id->send_cq);
-	ck_assert_ptr_null(id->recv_cq);
-	rdma_destroy_qp(id);
-	ck_assert_uint_eq(count_successes(VERB_destroy_cq), 1);
-	ck_assert_uint_eq(count_successes(VERB_destroy_comp_channel), 1);
-	rdma_destroy_ep(id);
-	rdma_destroy_ep(receiver);
 }
 END_TEST
 
@@ -236,12 +125,7 @@ static void add_tests(TCase *tests)
 {
 	add_injection_fixture(tests);
 	tcase_add_checked_fixture(tests, fake_xrc, NULL);
-	tcase_add_test(tests, the_qps_and_srqs_of_a_device_share_one_domain);
-	tcase_add_test(tests, an_srq_gets_a_receive_cq_of_its_own_size);
-	tcase_add_loop_test(tests, the_cq_stays_until_both_the_qp_and_the_srq_are_gone, 0, 2);
-	tcase_add_test(tests, a_domain_and_a_cq_of_the_application_are_used_and_left_alone);
 	tcase_add_test(tests, srq_defaults_are_written_back_only_on_success);
-	tcase_add_test(tests, a_sender_has_only_a_send_cq_which_goes_with_its_qp);
 	tcase_add_test(tests, endpoints_connect_and_disconnect);
 }
 

@@ -50,7 +50,7 @@ START_TEST(options_travel_in_the_request_and_the_reply)
 }
 END_TEST
 
-START_TEST(a_device_without_ece_accepts_with_no_options)
+START_TEST(a_device_without_that_vendors_ece_accepts_with_no_options)
 {
 	struct pair pair = request_with_options();
 
@@ -58,6 +58,62 @@ START_TEST(a_device_without_ece_accepts_with_no_options)
 	assert_ok(rdma_accept(pair.server, NULL));
 	expect_event(pair.client, RDMA_CM_EVENT_CONNECT_RESPONSE);
 	assert_remote(pair.client, VENDOR, 0);
+	pair_close(&pair);
+}
+END_TEST
+
+static struct ibv_ece ece_of(struct ibv_qp *qp)
+{
+	struct ibv_ece ece = { 0 };
+
+	assert_ok(ibv_query_ece(qp, &ece));
+	return ece;
+}
+
+/* Makes the client's QP, and so its request, offer only these options. */
+static void offer(struct rdma_cm_id *id, uint32_t options, struct rdma_conn_param *param)
+{
+	struct ibv_ece ece = ece_of(id->qp);
+
+	ck_assert_uint_ne(ece.options & ~options, 0);
+	ece.options = options;
+	*param = (struct rdma_conn_param){ .qp_num = id->qp->qp_num };
+	rdma_destroy_qp(id);
+	assert_ok(rdma_set_local_ece(id, &ece));
+}
+
+START_TEST(a_servers_qp_keeps_only_the_options_that_both_ends_have)
+{
+	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
+	const struct ibv_ece device = ece_of(pair.client->qp);
+	const uint32_t wanted = 0x80000005;
+	struct rdma_conn_param param;
+
+	offer(pair.client, wanted, &param);
+	assert_ok(rdma_connect(pair.client, &param));
+	pair.server = take_request(pair.listener);
+	create_qp(pair.server);
+	assert_ok(rdma_accept(pair.server, NULL));
+	expect_event(pair.client, RDMA_CM_EVENT_CONNECT_RESPONSE);
+	ck_assert_uint_eq(ece_of(pair.server->qp).options, wanted & device.options);
+	assert_remote(pair.client, device.vendor_id, wanted & device.options);
+	pair_close(&pair);
+}
+END_TEST
+
+START_TEST(a_clients_qp_takes_the_options_of_the_reply)
+{
+	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
+	struct ibv_ece ece = ece_of(pair.client->qp);
+
+	assert_ok(rdma_connect(pair.client, NULL));
+	pair.server = take_request(pair.listener);
+	assert_remote(pair.server, ece.vendor_id, ece.options);
+	ece.options &= 6;
+	assert_ok(rdma_set_local_ece(pair.server, &ece));
+	assert_ok(rdma_accept(pair.server, &(struct rdma_conn_param){ .qp_num = 0x1002 }));
+	expect_event(pair.client, RDMA_CM_EVENT_ESTABLISHED);
+	ck_assert_uint_eq(ece_of(pair.client->qp).options, 6);
 	pair_close(&pair);
 }
 END_TEST
@@ -90,9 +146,14 @@ END_TEST
 static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, options_travel_in_the_request_and_the_reply);
-	tcase_add_test(tests, a_device_without_ece_accepts_with_no_options);
+	tcase_add_test(tests, a_device_without_that_vendors_ece_accepts_with_no_options);
 	tcase_add_test(tests, rejecting_the_options_has_its_own_reason);
 	tcase_add_test(tests, bad_options_and_ids_with_a_qp_are_refused);
+	/* No device of the guest has ECE. */
+	if (!on_simulator())
+		return;
+	tcase_add_test(tests, a_servers_qp_keeps_only_the_options_that_both_ends_have);
+	tcase_add_test(tests, a_clients_qp_takes_the_options_of_the_reply);
 }
 
 const struct test_suite ece_suite = {

@@ -31,6 +31,7 @@ cm_test_sources = files(
   'threads.c',
   'user_events.c',
   'verbs.c',
+  'xrc.c',
 )
 cm_tests = executable('cm-tests', cm_test_sources, dependencies: [test_support_dep, rdmacm_dep])
 cm_tests_sanitized = executable(

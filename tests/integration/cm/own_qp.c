@@ -148,9 +148,11 @@ START_TEST(a_server_answers_early_data_and_notifies)
 	assert_qps_carry_message(qp, pair.server->qp);
 	assert_qps_carry_message(pair.server->qp, qp);
 	assert_no_event(pair.server->channel);
+	assert_fails(rdma_notify(pair.server, IBV_EVENT_PATH_MIG), EINVAL);
 	assert_ok(rdma_notify(pair.server, IBV_EVENT_COMM_EST));
 	expect_event(pair.server, RDMA_CM_EVENT_ESTABLISHED);
 	assert_fails(rdma_notify(pair.server, IBV_EVENT_COMM_EST), EISCONN);
+	assert_ok(rdma_notify(pair.server, IBV_EVENT_PATH_MIG));
 	close_with_own_qp(&pair, qp);
 }
 END_TEST

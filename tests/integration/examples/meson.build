@@ -1,5 +1,5 @@
 example_shims = []
-foreach name : ['claim_xrc', 'clear_ip_version', 'late_establish', 'odd_route']
+foreach name : ['clear_ip_version', 'late_establish', 'odd_route']
   example_shims += shared_module(
     name,
     name + '.c',

@@ -68,6 +68,18 @@ connected_pairs() {
 	every_way rdma_xserver "rdma_xclient -s $addr -c r" 'received 16 bytes' 'sent 16 bytes'
 }
 
+# Only the simulator's devices have XRC.
+xrc_scenarios() {
+	if [[ ${RDMA_SIM_FABRIC-} ]]; then
+		between ours:ours 'rdma_xserver -c x' "rdma_xclient -s $addr -c x" 'received 16 bytes' \
+			'sent 16 bytes'
+	else
+		scenario 'rdma_xserver without XRC' fails 'rdma_xserver -c x' 'no RDMA device supports XRC'
+		scenario 'rdma_xclient without XRC' fails "rdma_xclient -s $addr -c x" \
+			'no RDMA device supports XRC'
+	fi
+}
+
 connected_scenarios() {
 	local turned_away='REJECTED|refused|disconnected'
 	# Soft-iWARP reports -EINVAL when the listener closes between the MPA request and its reply.
@@ -100,11 +112,6 @@ option_scenarios() {
 	scenario 'rping -V when the data does not come back' missing_data
 	scenario 'ucmatose when a client leaves before the rest have come' partial_connect
 	scenario 'rdma_client when no answer comes' no_answer
-	scenario 'rdma_xserver without XRC' fails 'rdma_xserver -c x' 'no RDMA device supports XRC'
-	scenario 'rdma_xclient without XRC' fails "rdma_xclient -s $addr -c x" 'no RDMA device supports XRC'
-	scenario 'the XRC sender asks for no receive queue' \
-		xrc_request "rdma_xclient -s $addr" '9, 1 sends, 0 receives'
-	scenario 'the XRC receiver asks for no queues' xrc_request rdma_xserver '10, 0 sends, 0 receives'
 }
 
 # The client confirms the connection only as it hangs up.
@@ -119,11 +126,6 @@ early_data() {
 # This server's messages pass for rping's answers, but it writes nothing.
 missing_data() {
 	serve 'ours ucmatose -C 2 -S 16' && fails "rping -c -a $addr -C 1 -V" 'different data'
-}
-
-xrc_request() {
-	LD_PRELOAD="$shims/claim_xrc.so ${LD_PRELOAD-}" \
-		fails "$1 -c x" "^port space 0x13f, QP type $2"
 }
 
 too_few_pings() {
@@ -173,10 +175,12 @@ elif [[ $RDMA_TEST_FABRIC == ib ]]; then
 	# Failures look as they do on RoCE, which has the same connection protocol.
 	datagram_pairs
 	connected_pairs
+	xrc_scenarios
 else
 	refused='nothing listens on that port'
 	datagram_scenarios
 	option_scenarios
+	xrc_scenarios
 	connected_scenarios
 fi
 if [[ ${RPING_CLIENTS-} =~ ^[1-9][0-9]*$ ]]; then

@@ -167,11 +167,8 @@ static void add_tests(TCase *tests)
 {
 	use_moved_connections(tests);
 	tcase_add_test(tests, fifty_connections_fit_into_128_descriptors);
-	/* The simulator pins no memory, and so has no limit. */
-	if (!on_simulator()) {
-		tcase_add_test(tests, fifty_connections_fit_into_8_mib_of_locked_memory);
-		tcase_add_test(tests, without_locked_memory_a_connection_stays_on_tcp);
-	}
+	tcase_add_test(tests, fifty_connections_fit_into_8_mib_of_locked_memory);
+	tcase_add_test(tests, without_locked_memory_a_connection_stays_on_tcp);
 	tcase_add_test(tests, accept_needs_one_descriptor_and_the_connection_stays_on_tcp);
 	tcase_add_test(tests, a_return_needs_no_free_descriptor);
 	tcase_add_test(tests, both_ends_write_a_mebibyte_before_they_read);

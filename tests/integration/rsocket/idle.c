@@ -167,7 +167,7 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, rings_double_while_they_limit_the_traffic);
 	tcase_add_test(tests, a_half_closed_stream_gives_its_ring_up);
 	tcase_add_test(tests, a_stream_that_cannot_grow_still_sends_and_buffers);
-	/* The simulator pins nothing, and its namespace has only one user. */
+	/* The simulator's namespace has only one user. */
 	if (!on_simulator())
 		tcase_add_test(tests,
 			       the_usual_limit_allows_250_working_connections_beside_busy_ones);

@@ -38,9 +38,9 @@ def wrong_lengths_and_ignored_qkeys_are_noticed():
         expect(with_fault(fault, *only(check)), failed={check: cause})
 
 
-@on("ib")
+@on("sim")
 def a_changed_ece_vendor_is_noticed():
-    report = run(first_port(), *only("ece"), shim="capable_device", fault="fickle-ece")
+    report = run(first_port(), *only("ece"), shim="faulty_device", fault="fickle-ece")
     expect(tested_path(report), failed={"ece": "were offered"})
 
 
@@ -97,7 +97,7 @@ def everything_may_hang():
     """A check that the program had no time to start would have another cause."""
     report = run("--time-limit=8", shim="faulty_device", fault="hang-all")
     for path in report["paths"]:
-        expect(path, failed=dict.fromkeys(ALL - {"ibacm", "xrc"}, OUT_OF_TIME))
+        expect(path, failed=dict.fromkeys(ALL - {"ibacm"}, OUT_OF_TIME))
     report = run("--time-limit=1", shim="faulty_device", fault="hang-open")
     same(report["result"], "fail")
     same(report["detail"], "cannot list the devices: the time ran out")

@@ -10,11 +10,14 @@
  *   hang-all                   creating a completion channel never returns
  *   hang-open                  opening a device never returns
  *   kill-parent                posting a write kills the whole program
+ *   fickle-ece                 a QP has another ECE vendor each time it is asked
+ *   no-xrc-or-ece              the device lacks both
  *   tcp-has-port               TCP takes the port of each process's first two ids that listen or
  *                              connect
  */
 #define RDMA_CMA_NO_INLINE
 #include <dlfcn.h>
+#include <errno.h>
 #include <rdma/rdma_cma.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -94,6 +97,35 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 
 	hang_if(is("hang-all"));
 	return real(context);
+}
+
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
+{
+	int (*real)(struct ibv_context *, struct ibv_device_attr *) =
+		dlsym(RTLD_NEXT, "ibv_query_device");
+	const int error = real(context, device_attr);
+
+	if (!error && is("no-xrc-or-ece"))
+		device_attr->device_cap_flags &= ~(unsigned int)IBV_DEVICE_XRC;
+	return error;
+}
+
+int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	int (*real)(struct ibv_qp *, struct ibv_ece *) = dlsym(RTLD_NEXT, "ibv_query_ece");
+	const int error = is("no-xrc-or-ece") ? EOPNOTSUPP : real(qp, ece);
+	static uint32_t queries;
+
+	if (!error && is("fickle-ece"))
+		ece->vendor_id -= queries++;
+	return error;
+}
+
+int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	int (*real)(struct ibv_qp *, struct ibv_ece *) = dlsym(RTLD_NEXT, "ibv_set_ece");
+
+	return is("fickle-ece") ? 0 : real(qp, ece);
 }
 
 static void give_port_to_tcp(const struct rdma_cm_id *id)

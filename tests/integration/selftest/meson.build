@@ -1,16 +1,13 @@
-selftest_shims = []
-foreach name : ['capable_device', 'faulty_device']
-  selftest_shims += shared_module(
-    name,
-    name + '.c',
-    name_prefix: '',
-    dependencies: [
-      rdmacm_dep.partial_dependency(includes: true),
-      ibverbs_dep,
-      cc.find_library('dl', required: false),
-    ],
-  )
-endforeach
+selftest_shims = shared_module(
+  'faulty_device',
+  'faulty_device.c',
+  name_prefix: '',
+  dependencies: [
+    rdmacm_dep.partial_dependency(includes: true),
+    ibverbs_dep,
+    cc.find_library('dl', required: false),
+  ],
+)
 selftest_checks = ['python3', '-BEsS', files('main.py'), examples_dir, meson.current_build_dir()]
 
 foreach name, run : { 'selftest': ['default', 'guest'], 'selftest-newest': ['newest', 'matrix'] }
