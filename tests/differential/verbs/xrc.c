@@ -152,6 +152,7 @@ static void serve_an_srq(int file, int line)
 	struct ibv_wc wc;
 
 	REQUIRE(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
+	receiver.srq = NULL;
 	open_end(&receiver, LARGE);
 	domain = open_domain(&receiver, file);
 	REQUIRE(open_qp(domain, target));
