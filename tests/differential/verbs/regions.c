@@ -119,8 +119,9 @@ static void parent_domain(int variant UNUSED)
 }
 
 const struct scenario region_scenarios[] = {
-	SCENARIO(on_demand, 2, NOT_MEMIB),
-	SCENARIO(prefetching, 1, NOT_MEMIB),
+	SCENARIO(on_demand, 1, SOFT_ROCE), /* it has no implicit MR */
+	SCENARIO(on_demand, 2, SIMULATOR),
+	SCENARIO(prefetching, 1, SIMULATOR),
 	SCENARIO(device_memory, 1, SIMULATOR),
 	SCENARIO(null_region, 1, SIMULATOR),
 	SCENARIO(parent_domain, 1, SIMULATOR),

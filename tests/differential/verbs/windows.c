@@ -31,6 +31,7 @@ static void post_bind(uint64_t length)
 		return;
 	}
 	key = ibv_inc_rkey(key ? key : window->rkey);
+	bind.wr.imm_data = 0; /* or Soft-RoCE refuses it */
 	bind.wr.bind_mw.mw = window;
 	bind.wr.bind_mw.rkey = key;
 	bind.wr.bind_mw.bind_info = info;
