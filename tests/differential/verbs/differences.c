@@ -55,6 +55,12 @@ const struct difference differences[] = {
 	{ "send_queue_error/*", "sender's state", "SQE", MEMIB, "RTS",
 	  "goes on after a faulty datagram" },
 
+	{ "batch_with_lists/*", "receiver's bytes", "deabinline.", SOFT_ROCE, "deab.......",
+	  "gives a list of inline data the length 0, in its provider" },
+	{ "window_invalidated/1", "receiver's completions", "12 RECV len=1 invalidating", SOFT_ROCE,
+	  "12 RECV len=1", "does not set IBV_WC_WITH_INV for programs" },
+	{ "wrong_bind/*", "receiver's completions", "11 MW_BIND_ERR", SOFT_ROCE, "11 WR_FLUSH_ERR",
+	  "flushes the faulty request with the rest" },
 	{ "reset_with_completions/*", "receiver's completions", "none", SOFT_ROCE,
 	  "11 RECV len=3 imm=1020304, 12 RECV len=5", "leaves a reset QP's completions in the CQ" },
 	{ "window_limits/[03]", "sender's completions", "1 REM_ACCESS_ERR", SOFT_ROCE, "1 RDMA_WRITE",
