@@ -502,22 +502,23 @@ int engine_begin_poll(struct event_queue *queue)
 	return doorbell_descriptor();
 }
 
-void engine_end_poll(bool was_woken)
+int engine_end_poll(bool was_woken)
 {
-	bool has_event;
+	int readable;
 
 	/* A signal handler may have waited meanwhile, and so ended this wait. */
 	if (!waiter.is_there || !pthread_equal(waiter.thread, pthread_self()))
-		return;
+		return -1;
 	waiter.is_asleep = false;
 	if (was_woken)
 		doorbell_clear();
 	if (was_woken && engine)
 		traffic_progress();
-	has_event = waiter.queue && event_queue_has_events(waiter.queue);
+	readable = waiter.queue && event_queue_has_events(waiter.queue) ? waiter.queue->fd : -1;
 	stop_waiting();
-	if (!has_event)
+	if (readable < 0)
 		engine_expect_sleep();
+	return readable;
 }
 
 /*

@@ -37,10 +37,11 @@ int engine_wait(struct event_queue *queue);
 
 /*
  * These two enclose a poll() on the queue's descriptor, to save the same wake-up. The first returns
- * a descriptor to poll too, or -1 if the engine thread keeps the work.
+ * a descriptor to poll too, or -1 if the engine thread keeps the work. The second returns the
+ * queue's descriptor if that is now readable, or else -1.
  */
 int engine_begin_poll(struct event_queue *queue);
-void engine_end_poll(bool was_woken);
+int engine_end_poll(bool was_woken);
 
 /* Call before freeing a queue that a thread may be waiting on. */
 void engine_forget_queue(const struct event_queue *queue);

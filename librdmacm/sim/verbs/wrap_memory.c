@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/api.h"
@@ -86,18 +87,20 @@ static size_t whole_pages(size_t length)
 	return roundup(length, (size_t)getpagesize());
 }
 
+/* Before the constructors, the caller of these two may be an allocator that dlsym() would need. */
 API int munmap(void *start, size_t length)
 {
 	if (watch_count && !((uintptr_t)start % (uintptr_t)getpagesize()))
 		watch_report((uintptr_t)start, whole_pages(length), WATCH_UNMAPPED);
-	return NEXT(munmap)(start, length);
+	return next_munmap ? NEXT(munmap)(start, length) : (int)syscall(SYS_munmap, start, length);
 }
 
 API int mprotect(void *start, size_t length, int protection)
 {
 	if (watch_count && !(protection & PROT_WRITE))
 		watch_report((uintptr_t)start, whole_pages(length), WATCH_DOUBTFUL);
-	return NEXT(mprotect)(start, length, protection);
+	return next_mprotect ? NEXT(mprotect)(start, length, protection)
+			     : (int)syscall(SYS_mprotect, start, length, (long)protection);
 }
 
 API void *mremap(void *start, size_t length, size_t new_length, int flags, ...)

@@ -35,23 +35,31 @@ static int begin(const struct pollfd *fds, nfds_t count)
 	return doorbell;
 }
 
-static void end(void *doorbell)
+static int end(bool was_woken)
 {
 	const int error = errno;
+	int readable;
 
 	verbs_enter();
-	engine_end_poll(((const struct pollfd *)doorbell)->revents);
+	readable = engine_end_poll(was_woken);
 	verbs_leave(0);
 	errno = error;
+	return readable;
 }
 
-static int poll_with_doorbell(struct pollfd *all, nfds_t count, int timeout_ms)
+static void abandon(void *unused)
+{
+	(void)unused;
+	end(false);
+}
+
+static int poll_cancellably(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
 	int ready;
 
-	pthread_cleanup_push(end, &all[count]);
-	ready = NEXT(poll)(all, count + 1, timeout_ms);
-	pthread_cleanup_pop(1);
+	pthread_cleanup_push(abandon, NULL);
+	ready = NEXT(poll)(fds, count, timeout_ms);
+	pthread_cleanup_pop(0);
 	return ready;
 }
 
@@ -60,19 +68,29 @@ static int poll_and_serve(struct pollfd *fds, nfds_t count, int timeout_ms, int 
 {
 	const int64_t start = timeout_ms > 0 ? clock_now_ns() : 0;
 	struct pollfd all[MAX_DESCRIPTORS + 1];
-	int ready;
+	int result, readable;
+	int ready = 0;
 
 	memcpy(all, fds, count * sizeof(*fds));
 	all[count] = (struct pollfd){ doorbell, POLLIN, 0 };
-	ready = poll_with_doorbell(all, count, timeout_ms);
-	if (ready > 0 && all[count].revents) {
-		if (timeout_ms > 0)
-			timeout_ms -= (int)MIN((clock_now_ns() - start) / NS_PER_MS, timeout_ms);
+	result = poll_cancellably(all, count + 1, timeout_ms);
+	readable = end(result > 0 && all[count].revents);
+	/* The kernel refuses more entries than RLIMIT_NOFILE, which the doorbell's may have crossed. */
+	if (result < 0 && errno == EINVAL)
 		return NEXT(poll)(fds, count, timeout_ms);
-	}
-	for (nfds_t i = 0; i < count; i++)
+	if (result < 0)
+		return result;
+	for (nfds_t i = 0; i < count; i++) {
 		fds[i].revents = all[i].revents;
-	return ready;
+		if (readable >= 0 && fds[i].fd == readable)
+			fds[i].revents = (short)(fds[i].revents | (fds[i].events & (POLLIN | POLLRDNORM)));
+		ready += fds[i].revents != 0;
+	}
+	if (ready || !result)
+		return ready;
+	if (timeout_ms > 0)
+		timeout_ms -= (int)MIN((clock_now_ns() - start) / NS_PER_MS, timeout_ms);
+	return NEXT(poll)(fds, count, timeout_ms);
 }
 
 static int wrap_poll(struct pollfd *fds, nfds_t count, int timeout_ms)
