@@ -22,9 +22,10 @@
 static inline bool has_obsolete_version(const char *name)
 {
 	static const char *const names[] = {
-		"fclose",	"fcntl", "fdopen",	"fopen",	"lio_listio",
-		"lio_listio64", "popen", "posix_spawn", "posix_spawnp", "vdprintf",
-"glob", "glob64", "readdir64", "readdir64_r", "realpath", "scandir64",
+		"fclose",	"fcntl",	"fdopen",   "fopen",
+		"lio_listio",	"lio_listio64", "popen",    "posix_spawn",
+		"posix_spawnp", "vdprintf",	"glob",	    "glob64",
+		"readdir64",	"readdir64_r",	"realpath", "scandir64",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)

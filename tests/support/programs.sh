@@ -158,6 +158,13 @@ is_listening() {
 	fi
 }
 
+# has_tcp_listener PORT
+has_tcp_listener() {
+	local pattern
+	printf -v pattern ':%04X [0:]+ 0A ' "$1"
+	grep -Eq "$pattern" /proc/net/tcp /proc/net/tcp6
+}
+
 # await_listener NAME PORT
 await_listener() {
 	short_sleep

@@ -15,8 +15,8 @@
 /* The launcher sets this to the fabric's name, which all of its socket names contain. */
 #define SIM_FABRIC_VARIABLE "RDMA_SIM_FABRIC"
 
-#define SIM_CALLS_SOCKET "calls"
-#define SIM_ACM_SOCKET	 "acm"
+#define SIM_CALLS_SOCKET   "calls"
+#define SIM_ACM_SOCKET	   "acm"
 #define SIM_NETLINK_SOCKET "netlink"
 
 enum {

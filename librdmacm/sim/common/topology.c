@@ -152,7 +152,8 @@ size_t topology_link_address(struct sim_port_ref place, uint8_t address[SIM_MAX_
 	/* IPoIB has a QP number and the GID. */
 	if (place.device->is_infiniband) {
 		memset(address, 0, SIM_MAX_LINK_ADDRESS);
-		memcpy(address + SIM_MAX_LINK_ADDRESS - sizeof(gid->raw), gid->raw, sizeof(gid->raw));
+		memcpy(address + SIM_MAX_LINK_ADDRESS - sizeof(gid->raw), gid->raw,
+		       sizeof(gid->raw));
 		return SIM_MAX_LINK_ADDRESS;
 	}
 	memcpy(address, gid->raw + sizeof(gid->raw) - ETH_ALEN, ETH_ALEN);

@@ -61,7 +61,8 @@ int loop_add_for_hang_up(struct source *source)
 
 int loop_await_room(struct source *source, bool awaits_room)
 {
-	struct epoll_event event = { .events = awaits_room ? EPOLLOUT : EPOLLIN, .data.ptr = source };
+	struct epoll_event event = { .events = awaits_room ? EPOLLOUT : EPOLLIN,
+				     .data.ptr = source };
 
 	return epoll_ctl(loop.epoll, EPOLL_CTL_MOD, source->fd, &event) ? last_error() : 0;
 }

@@ -62,7 +62,8 @@ int usage_accept(struct usage *usage, const struct call *call)
 	    fstat(call->request_fd, &status) || status.st_size < (off_t)sim_usage_size(0) ||
 	    status.st_size > (off_t)sim_usage_size(SIM_MAX_RESOURCES))
 		return -EINVAL;
-	capacity = (uint32_t)(((size_t)status.st_size - sizeof(*page)) / sizeof(page->resources[0]));
+	capacity =
+		(uint32_t)(((size_t)status.st_size - sizeof(*page)) / sizeof(page->resources[0]));
 	/* Writable, since some 32-bit machines load 64 bits atomically by exchanging them. */
 	page = mmap(NULL, sim_usage_size(capacity), PROT_READ | PROT_WRITE, MAP_SHARED,
 		    call->request_fd, 0);

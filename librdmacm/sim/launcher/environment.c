@@ -120,6 +120,7 @@ void environment_prepare(const char *fabric, const struct options *options)
 	set(SIM_FABRIC_VARIABLE, fabric);
 	if (options->memlock)
 		set("RDMA_SIM_MEMLOCK", options->memlock);
-	if (options->trace && !(level && (text_is_word(level, "info") || text_is_word(level, "debug"))))
+	if (options->trace &&
+	    !(level && (text_is_word(level, "info") || text_is_word(level, "debug"))))
 		set("RDMACM_LOG", "error");
 }

@@ -29,7 +29,7 @@ struct options {
 	bool requires_traffic;
 	uint64_t required_bytes;
 	const char *memlock; /* NULL to leave it to ulimit -l */
-	bool is_control; /* only send `commands`, and run nothing */
+	bool is_control;     /* only send `commands`, and run nothing */
 	/* In the control language; empty for none. */
 	char devices[SIM_MAX_PAYLOAD];
 	char commands[SIM_MAX_PAYLOAD];

@@ -21,6 +21,7 @@ struct sim_usage_page *usage_page = &dummy_page;
 static uint32_t capacity;
 static uint32_t last_used;
 static uint32_t first_free;
+static int64_t sharing_session;
 
 static void unmap_page(void)
 {
@@ -61,28 +62,38 @@ static int replace_page(int fd, uint32_t new_capacity)
 	unmap_page();
 	usage_page = page;
 	capacity = new_capacity;
+	sharing_session = session_number();
 	return 0;
 }
 
-static int grow(void)
+static int renew_page(uint32_t new_capacity)
 {
-	int fd;
+	const int fd = memfd_create("rdma-sim-usage", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	int ret;
 
-	if (capacity == SIM_MAX_RESOURCES)
-		return refuse(NULL, ENOMEM, "rdma-sim: a process has at most %d verbs objects",
-			      SIM_MAX_RESOURCES - 1);
-	fd = memfd_create("rdma-sim-usage", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (fd < 0)
 		return last_error();
-	ret = replace_page(fd, capacity ? 2 * capacity : FIRST_CAPACITY);
+	ret = replace_page(fd, new_capacity);
 	fd_close(fd);
 	return ret;
 }
 
+static int make_room(const struct sim_resource *resource)
+{
+	/* A program that has closed all descriptors has a new session, and needs a new context. */
+	if (first_free || last_used + 1 < capacity)
+		return resource->kind == SIM_RESOURCE_CONTEXT && session_number() != sharing_session
+			       ? renew_page(capacity)
+			       : 0;
+	if (capacity == SIM_MAX_RESOURCES)
+		return refuse(NULL, ENOMEM, "rdma-sim: a process has at most %d verbs objects",
+			      SIM_MAX_RESOURCES - 1);
+	return renew_page(capacity ? 2 * capacity : FIRST_CAPACITY);
+}
+
 int usage_add(struct usage_entry *entry, const struct sim_resource *resource)
 {
-	const int ret = !first_free && last_used + 1 >= capacity ? grow() : 0;
+	const int ret = make_room(resource);
 
 	if (ret)
 		return ret;

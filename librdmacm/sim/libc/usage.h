@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Writing this process's usage page. The caller serializes all of these calls. Only usage_add() can
- * make system calls, when the page has to grow.
+ * make system calls.
  */
 #ifndef SIM_LIBC_USAGE_H
 #define SIM_LIBC_USAGE_H

@@ -87,8 +87,7 @@ static bool find_interface(const struct sim_topology *topology, const char *name
 
 static const struct sim_topology_page *page_to_show(void)
 {
-	return session_fabric() && program_uses_verbs() ? session_topology_page()
-									: NULL;
+	return session_fabric() && program_uses_verbs() ? session_topology_page() : NULL;
 }
 
 static struct entry *append(struct interface_list *list, const char *name,

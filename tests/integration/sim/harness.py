@@ -41,13 +41,14 @@ class Bench:
         top.chmod(0o755)
         self.sim = self.install(top / "usr")
         self.probe = shutil.copy(arguments.probe, top)
+        self.connections = shutil.copy(arguments.connections, top)
         self.home = top / "home"
         self.home.mkdir()
         self.home.chmod(0o777)
         # Every process that a check starts inherits this, and can be found by it.
         self.mark = f"TMPDIR={self.home}".encode()
-        self.environment = {"PATH": f"{self.sim.parent}:/usr/bin:/bin", "HOME": str(self.home),
-                            "TMPDIR": str(self.home)}
+        self.environment = {"PATH": f"{self.sim.parent}:/usr/bin:/bin:/usr/sbin:/sbin",
+                            "HOME": str(self.home), "TMPDIR": str(self.home)}
 
     def install(self, prefix):
         (prefix / "bin").mkdir(parents=True)
@@ -140,7 +141,7 @@ def run_check(check, bench):
 
 def main(checks):
     parser = argparse.ArgumentParser()
-    for option in "simulator", "library", "rdmacm", "libdir", "probe":
+    for option in "simulator", "library", "rdmacm", "libdir", "probe", "connections":
         parser.add_argument(f"--{option}", type=Path, required=True)
     parser.add_argument("only", nargs="?", default="", help="part of the checks' names")
     arguments = parser.parse_args()

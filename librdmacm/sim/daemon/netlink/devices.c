@@ -17,7 +17,8 @@ static void put_device(struct nl_exchange *exchange, const struct sim_device *de
 	nl_put_u64(exchange, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, be64toh(device->guid));
 	nl_put_u8(exchange, RDMA_NLDEV_ATTR_DEV_NODE_TYPE, IBV_NODE_CA);
 	nl_put_u8(exchange, NLDEV_ATTR_DEV_DIM, 0);
-	nl_put_string(exchange, RDMA_NLDEV_ATTR_DEV_PROTOCOL, device->is_infiniband ? "ib" : "roce");
+	nl_put_string(exchange, RDMA_NLDEV_ATTR_DEV_PROTOCOL,
+		      device->is_infiniband ? "ib" : "roce");
 }
 
 static void put_port(struct nl_exchange *exchange, struct sim_port_ref place)
@@ -75,12 +76,14 @@ static const struct sim_device *named_device(const struct nl_exchange *exchange)
 
 /* Answers for every device in a dump, and otherwise for the named one. */
 static int answer_devices(struct nl_exchange *exchange,
-			  void (*put)(struct nl_exchange *exchange, const struct sim_device *device))
+			  void (*put)(struct nl_exchange *exchange,
+				      const struct sim_device *device))
 {
 	const struct sim_device *named = named_device(exchange);
 
 	for (struct sim_port_ref place = { 0 }; topology_next(&topology_page->topology, &place);)
-		if (sim_port_number(place) == 1 && (nl_is_dump(exchange) || place.device == named)) {
+		if (sim_port_number(place) == 1 &&
+		    (nl_is_dump(exchange) || (named && place.device == named))) {
 			const size_t start = nl_begin_device(exchange, place.device);
 
 			put(exchange, place.device);
@@ -173,7 +176,8 @@ int nldev_answer(struct nl_exchange *exchange)
 	case RDMA_NLDEV_CMD_SYS_SET:
 		return -EPERM;
 	default:
-		return named_device(exchange) ? nldev_list_resources(exchange, named_device(exchange))
-					      : -EINVAL;
+		return named_device(exchange)
+			       ? nldev_list_resources(exchange, named_device(exchange))
+			       : -EINVAL;
 	}
 }

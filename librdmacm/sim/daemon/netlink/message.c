@@ -14,7 +14,8 @@ static const void *find_attribute(const struct nl_exchange *exchange, uint16_t t
 	const size_t end = exchange->request->nlmsg_len;
 	struct nlattr header;
 
-	for (size_t at = NLMSG_HDRLEN; at + sizeof(header) <= end; at += NLA_ALIGN(header.nla_len)) {
+	for (size_t at = NLMSG_HDRLEN; at + sizeof(header) <= end;
+	     at += NLA_ALIGN(header.nla_len)) {
 		memcpy(&header, bytes + at, sizeof(header));
 		if (header.nla_len < sizeof(header) || header.nla_len > end - at)
 			break;
@@ -38,7 +39,8 @@ bool nl_has_string(const struct nl_exchange *exchange, uint16_t type, const char
 	size_t size = 0;
 	const char *found = find_attribute(exchange, type, &size);
 
-	return found && strnlen(found, size) == strlen(value) && !memcmp(found, value, strlen(value));
+	return found && strnlen(found, size) == strlen(value) &&
+	       !memcmp(found, value, strlen(value));
 }
 
 /* Appends the bytes and their padding, and returns their offset. */
@@ -73,7 +75,8 @@ static size_t begin(struct nl_exchange *exchange, uint16_t type, uint16_t flags)
 
 size_t nl_begin_message(struct nl_exchange *exchange)
 {
-	return begin(exchange, exchange->request->nlmsg_type, nl_is_dump(exchange) ? NLM_F_MULTI : 0);
+	return begin(exchange, exchange->request->nlmsg_type,
+		     nl_is_dump(exchange) ? NLM_F_MULTI : 0);
 }
 
 size_t nl_begin_nest(struct nl_exchange *exchange, uint16_t type)
@@ -116,7 +119,8 @@ size_t nl_begin_device(struct nl_exchange *exchange, const struct sim_device *de
 
 void nl_finish(struct nl_exchange *exchange, int ret)
 {
-	const struct nlmsgerr outcome = { exchange->has_failed ? -ENOMEM : ret, *exchange->request };
+	const struct nlmsgerr outcome = { exchange->has_failed ? -ENOMEM : ret,
+					  *exchange->request };
 	size_t start;
 
 	if (exchange->has_failed)

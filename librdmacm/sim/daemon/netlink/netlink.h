@@ -61,8 +61,9 @@ void nl_end_nest(struct nl_exchange *exchange, size_t start);
 
 void nl_put(struct nl_exchange *exchange, uint16_t type, const void *value, size_t size);
 
-#define nl_put_u8(exchange, type, value)  nl_put(exchange, type, &(uint8_t){ (uint8_t)(value) }, 1)
-#define nl_put_u32(exchange, type, value) nl_put(exchange, type, &(uint32_t){ (uint32_t)(value) }, 4)
+#define nl_put_u8(exchange, type, value) nl_put(exchange, type, &(uint8_t){ (uint8_t)(value) }, 1)
+#define nl_put_u32(exchange, type, value) \
+	nl_put(exchange, type, &(uint32_t){ (uint32_t)(value) }, 4)
 #define nl_put_u64(exchange, type, value) nl_put(exchange, type, &(uint64_t){ value }, 8)
 
 static inline void nl_put_string(struct nl_exchange *exchange, uint16_t type, const char *value)

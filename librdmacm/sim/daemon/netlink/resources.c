@@ -89,11 +89,13 @@ static void put_qp(struct nl_exchange *exchange, const struct sim_resource *qp)
 static void put_object(struct nl_exchange *exchange, const struct sim_resource *object,
 		       uint32_t parent)
 {
-	const bool is_in_context = object->kind == SIM_RESOURCE_PD || object->kind == SIM_RESOURCE_CQ;
+	const bool is_in_context =
+		object->kind == SIM_RESOURCE_PD || object->kind == SIM_RESOURCE_CQ;
 
 	if (object->parent)
 		nl_put_u32(exchange,
-			   is_in_context ? RDMA_NLDEV_ATTR_RES_CTXN : RDMA_NLDEV_ATTR_RES_PDN, parent);
+			   is_in_context ? RDMA_NLDEV_ATTR_RES_CTXN : RDMA_NLDEV_ATTR_RES_PDN,
+			   parent);
 	if (is_in_context)
 		nl_put_u64(exchange, RDMA_NLDEV_ATTR_RES_USECNT, object->users);
 	switch (object->kind) {
@@ -121,8 +123,8 @@ static void list_objects(struct listing *listing, const struct usage *usage)
 {
 	for (uint32_t i = 0; i < usage->capacity; i++) {
 		const struct sim_resource object = usage->page->resources[i];
-		const uint32_t number = object.kind == SIM_RESOURCE_QP ? object.qp_number
-								       : usage_number(usage, i);
+		const uint32_t number =
+			object.kind == SIM_RESOURCE_QP ? object.qp_number : usage_number(usage, i);
 
 		if (object.kind != listing->kind->resource ||
 		    object.device_index != listing->device->index ||

@@ -29,8 +29,9 @@ static int take_requests(struct client *client)
 		if (exchange->request->nlmsg_len < sizeof(packet[0]) ||
 		    exchange->request->nlmsg_len > (size_t)size - at)
 			break;
-		nl_finish(exchange,
-			  exchange->request->nlmsg_flags & NLM_F_REQUEST ? nldev_answer(exchange) : 0);
+		nl_finish(exchange, exchange->request->nlmsg_flags & NLM_F_REQUEST
+					    ? nldev_answer(exchange)
+					    : 0);
 		if (exchange->has_failed)
 			return -ENOMEM;
 	}
@@ -46,7 +47,8 @@ static int send_replies(struct client *client)
 		const struct nlmsghdr *reply = (const void *)(exchange->replies + client->sent);
 
 		if (send(client->source.fd, reply, reply->nlmsg_len, MSG_NOSIGNAL) < 0)
-			return errno == EAGAIN ? loop_await_room(&client->source, true) : last_error();
+			return errno == EAGAIN ? loop_await_room(&client->source, true)
+					       : last_error();
 		client->sent += reply->nlmsg_len;
 	}
 	free(exchange->replies);

@@ -261,9 +261,9 @@ dev_t sysfs_device_number(struct sysfs_node node)
 {
 	if (sysfs_type(node) != SYSFS_CHARACTER_DEVICE)
 		return 0;
-	return sysfs_is_cm_device(node) ? makedev(SIM_CM_MAJOR, SIM_CM_MINOR)
-					: makedev(SIM_UVERBS_MAJOR,
-						  SIM_FIRST_UVERBS_MINOR + node.device_index);
+	return sysfs_is_cm_device(node)
+		       ? makedev(SIM_CM_MAJOR, SIM_CM_MINOR)
+		       : makedev(SIM_UVERBS_MAJOR, SIM_FIRST_UVERBS_MINOR + node.device_index);
 }
 
 bool sysfs_host_directory(unsigned int index, struct sysfs_node *node)
@@ -324,11 +324,12 @@ static bool starts_interface(const struct sim_port *port, unsigned int slot)
 /* False if the node does not exist now. */
 static bool find_subject(struct sysfs_node node, struct sysfs_subject *subject)
 {
+	static const struct sim_device no_device;
 	const unsigned int scope = scope_of(node.entry);
 	const struct sim_device *device;
 	const struct sim_port *port;
 
-	*subject = (struct sysfs_subject){ .item = node.item };
+	*subject = (struct sysfs_subject){ NULL, { &no_device, no_device.ports }, node.item };
 	if (!(scope & OF_DEVICE))
 		return true;
 	subject->topology = shown_topology();

@@ -28,7 +28,8 @@ struct sysfs_node {
 	uint32_t device_index;
 	uint8_t entry; /* in the table of tree.c */
 	uint8_t port;
-	uint8_t item; /* the index of a GID or a pkey, or the slot of an interface's first address */
+	uint8_t item; /* the index of a GID or a pkey, or the slot of an interface's first address
+		       */
 };
 
 /* What a node's name and value are derived from. */

@@ -35,7 +35,8 @@ static int show_groups(const void *data, size_t size, size_t group, char *text)
 
 static int show_node_uevent(unsigned int major, unsigned int minor, const char *name, char *text)
 {
-	return show("MAJOR=%u\nMINOR=%u\nDEVNAME=infiniband/%s\nDEVMODE=0666\n", major, minor, name);
+	return show("MAJOR=%u\nMINOR=%u\nDEVNAME=infiniband/%s\nDEVMODE=0666\n", major, minor,
+		    name);
 }
 
 static int show_device(enum sysfs_value value, const struct sim_device *device, char *text)
@@ -89,7 +90,8 @@ static int show_port(enum sysfs_value value, const struct sysfs_subject *subject
 	case VALUE_LID:
 		return show("0x%x\n", attr.lid);
 	case VALUE_LINK_LAYER:
-		return show("%s\n", subject->place.device->is_infiniband ? "InfiniBand" : "Ethernet");
+		return show("%s\n",
+			    subject->place.device->is_infiniband ? "InfiniBand" : "Ethernet");
 	case VALUE_PHYS_STATE:
 		return show("%u: %s\n", attr.phys_state, is_active ? "LinkUp" : "Disabled");
 	case VALUE_SM_LID:
@@ -114,7 +116,8 @@ static int read_host_value(const struct sysfs_subject *subject, const char *name
 	if (subject->place.device->is_infiniband ||
 	    address->interface_index >= SIM_FIRST_INTERFACE_INDEX)
 		return -ENOENT;
-	snprintf(path, sizeof(path), "/sys/class/net/%.*s/%s", IF_NAMESIZE, address->interface, name);
+	snprintf(path, sizeof(path), "/sys/class/net/%.*s/%s", IF_NAMESIZE, address->interface,
+		 name);
 	return file_read_text(path, text, SYSFS_VALUE_SIZE);
 }
 
@@ -174,7 +177,8 @@ static int show_counter(enum sysfs_value value, const struct sysfs_subject *subj
 		return ret;
 	switch (value - direction) {
 	case VALUE_WORDS:
-		return show("%" PRIu64 "\n", (counts[SIM_BYTES] + headers * counts[SIM_PACKETS]) / 4);
+		return show("%" PRIu64 "\n",
+			    (counts[SIM_BYTES] + headers * counts[SIM_PACKETS]) / 4);
 	case VALUE_BYTES:
 		return show("%" PRIu64 "\n", counts[SIM_BYTES]);
 	case VALUE_PACKETS:

@@ -129,13 +129,13 @@ static bool is_hidden(const struct stream *stream, const char *name)
 	return sysfs_find_child(stream->node, name, strlen(name), &child) && sysfs_is_listed(child);
 }
 
-#define SET_ENTRY(entry, name, inode, type, position)                         \
-	do {                                                                  \
-		(entry)->d_ino = (__typeof__((entry)->d_ino))(inode);         \
-		(entry)->d_off = (position);                                  \
-		(entry)->d_reclen = sizeof(*(entry));                         \
-		(entry)->d_type = (unsigned char)(type);                      \
-		memcpy((entry)->d_name, name, strlen(name) + 1);              \
+#define SET_ENTRY(entry, name, inode, type, position)                 \
+	do {                                                          \
+		(entry)->d_ino = (__typeof__((entry)->d_ino))(inode); \
+		(entry)->d_off = (position);                          \
+		(entry)->d_reclen = sizeof(*(entry));                 \
+		(entry)->d_type = (unsigned char)(type);              \
+		memcpy((entry)->d_name, name, strlen(name) + 1);      \
 	} while (0)
 
 static bool yield(struct stream *stream, const char *name, uint64_t inode, unsigned int type)
@@ -170,25 +170,25 @@ static bool advance(struct stream *stream)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type. */
-#define WRAP_READDIR(name, reentrant, type, member)                                          \
-	API type *name(DIR *directory)                                                       \
-	{                                                                                    \
-		struct stream *stream = stream_of(directory);                                \
-                                                                                             \
-		if (!stream)                                                                 \
-			return NEXT(name)(directory);                                        \
-		return advance(stream) ? &stream->member : NULL;                             \
-	}                                                                                    \
-	DECLARE_NEXT(reentrant)                                                              \
-	API int reentrant(DIR *directory, type *entry, type **result)                        \
-	{                                                                                    \
-		if (!stream_of(directory))                                                   \
-			return NEXT(reentrant)(directory, entry, result);                    \
-		*result = name(directory);                                                   \
-		if (*result)                                                                 \
-			*result = memcpy(entry, *result,                                     \
+#define WRAP_READDIR(name, reentrant, type, member)                                               \
+	API type *name(DIR *directory)                                                            \
+	{                                                                                         \
+		struct stream *stream = stream_of(directory);                                     \
+                                                                                                  \
+		if (!stream)                                                                      \
+			return NEXT(name)(directory);                                             \
+		return advance(stream) ? &stream->member : NULL;                                  \
+	}                                                                                         \
+	DECLARE_NEXT(reentrant)                                                                   \
+	API int reentrant(DIR *directory, type *entry, type **result)                             \
+	{                                                                                         \
+		if (!stream_of(directory))                                                        \
+			return NEXT(reentrant)(directory, entry, result);                         \
+		*result = name(directory);                                                        \
+		if (*result)                                                                      \
+			*result = memcpy(entry, *result,                                          \
 					 offsetof(type, d_name) + strlen((*result)->d_name) + 1); \
-		return 0;                                                                    \
+		return 0;                                                                         \
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */
 

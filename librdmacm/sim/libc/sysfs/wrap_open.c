@@ -38,24 +38,24 @@ static int open_node(struct sysfs_node node, int flags)
 	}
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the parameter lists bring their own parentheses. */
-#define WRAP_OPEN(name, parameters, prologue, directory, arguments)     \
-	DECLARE_NEXT(name)                                              \
-	API int name parameters                                         \
-	{                                                               \
-		struct sysfs_lookup lookup;                             \
-		prologue;                                               \
-                                                                        \
-		if (look_up_to_open(&lookup, directory, path, flags))   \
-			return -1;                                      \
-		if (lookup.is_simulated)                                \
-			return open_node(lookup.node, flags);           \
-		return NEXT(name) arguments;                            \
+#define WRAP_OPEN(name, parameters, prologue, directory, arguments)   \
+	DECLARE_NEXT(name)                                            \
+	API int name parameters                                       \
+	{                                                             \
+		struct sysfs_lookup lookup;                           \
+		prologue;                                             \
+                                                                      \
+		if (look_up_to_open(&lookup, directory, path, flags)) \
+			return -1;                                    \
+		if (lookup.is_simulated)                              \
+			return open_node(lookup.node, flags);         \
+		return NEXT(name) arguments;                          \
 	}
 
-#define WRAP_BOTH_OPENS(plain, at)                                                            \
-	WRAP_OPEN(plain, (const char *path, int flags, ...), TAKE_MODE(flags), AT_FDCWD,      \
-		  (lookup.path, flags, mode))                                                 \
-	WRAP_OPEN(at, (int directory, const char *path, int flags, ...), TAKE_MODE(flags),    \
+#define WRAP_BOTH_OPENS(plain, at)                                                         \
+	WRAP_OPEN(plain, (const char *path, int flags, ...), TAKE_MODE(flags), AT_FDCWD,   \
+		  (lookup.path, flags, mode))                                              \
+	WRAP_OPEN(at, (int directory, const char *path, int flags, ...), TAKE_MODE(flags), \
 		  directory, (directory, lookup.path, flags, mode))
 
 /* What fortified programs call. */
@@ -98,26 +98,26 @@ static FILE *replace_file(FILE *stream, struct sysfs_node node, const char *mode
 	return stream;
 }
 
-#define WRAP_STREAM_OPENS(first, again)                                                        \
-	DECLARE_NEXT(first)                                                                    \
-	API FILE *first(const char *path, const char *mode)                                    \
-	{                                                                                      \
-		struct sysfs_lookup lookup;                                                    \
-                                                                                               \
-		if (look_up_to_open(&lookup, AT_FDCWD, path, flags_of(mode)))                  \
-			return NULL;                                                           \
-		return lookup.is_simulated ? open_stream(lookup.node, mode)                    \
-					   : NEXT(first)(lookup.path, mode);                   \
-	}                                                                                      \
-	DECLARE_NEXT(again)                                                                    \
-	API FILE *again(const char *path, const char *mode, FILE *stream)                      \
-	{                                                                                      \
-		struct sysfs_lookup lookup;                                                    \
-                                                                                               \
-		if (look_up_to_open(&lookup, AT_FDCWD, path, flags_of(mode)))                  \
-			return NULL;                                                           \
-		if (!lookup.is_simulated)                                                      \
-			return NEXT(again)(lookup.path, mode, stream);                         \
+#define WRAP_STREAM_OPENS(first, again)                                                         \
+	DECLARE_NEXT(first)                                                                     \
+	API FILE *first(const char *path, const char *mode)                                     \
+	{                                                                                       \
+		struct sysfs_lookup lookup;                                                     \
+                                                                                                \
+		if (look_up_to_open(&lookup, AT_FDCWD, path, flags_of(mode)))                   \
+			return NULL;                                                            \
+		return lookup.is_simulated ? open_stream(lookup.node, mode)                     \
+					   : NEXT(first)(lookup.path, mode);                    \
+	}                                                                                       \
+	DECLARE_NEXT(again)                                                                     \
+	API FILE *again(const char *path, const char *mode, FILE *stream)                       \
+	{                                                                                       \
+		struct sysfs_lookup lookup;                                                     \
+                                                                                                \
+		if (look_up_to_open(&lookup, AT_FDCWD, path, flags_of(mode)))                   \
+			return NULL;                                                            \
+		if (!lookup.is_simulated)                                                       \
+			return NEXT(again)(lookup.path, mode, stream);                          \
 		return replace_file(NEXT(again)("/dev/null", mode, stream), lookup.node, mode); \
 	}
 
@@ -131,13 +131,13 @@ static FILE *replace_file(FILE *stream, struct sysfs_node node, const char *mode
 		return NEXT(name) arguments;                            \
 	}
 
-#define WRAP_REREADS(seek, stream_seek, read_at, offset_type)                                  \
-	WRAP_REREAD(offset_type, seek, (int fd, offset_type offset, int whence),               \
-		    !offset && whence == SEEK_SET, fd, (fd, offset, whence))                   \
-	WRAP_REREAD(int, stream_seek, (FILE * stream, offset_type offset, int whence),         \
-		    !offset && whence == SEEK_SET, descriptor_of(stream),                      \
-		    (stream, offset, whence))                                                  \
-	WRAP_REREAD(ssize_t, read_at, (int fd, void *data, size_t size, offset_type offset),   \
+#define WRAP_REREADS(seek, stream_seek, read_at, offset_type)                                \
+	WRAP_REREAD(offset_type, seek, (int fd, offset_type offset, int whence),             \
+		    !offset && whence == SEEK_SET, fd, (fd, offset, whence))                 \
+	WRAP_REREAD(int, stream_seek, (FILE * stream, offset_type offset, int whence),       \
+		    !offset && whence == SEEK_SET, descriptor_of(stream),                    \
+		    (stream, offset, whence))                                                \
+	WRAP_REREAD(ssize_t, read_at, (int fd, void *data, size_t size, offset_type offset), \
 		    !offset, fd, (fd, data, size, offset))
 /* NOLINTEND(bugprone-macro-parentheses) */
 

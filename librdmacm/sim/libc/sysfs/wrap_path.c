@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -12,15 +13,15 @@
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the parameter lists bring their own parentheses. */
 /* `answer` is the result for `lookup.node`. */
-#define WRAP(type, name, parameters, directory, flags, answer, arguments) \
-	DECLARE_NEXT(name)                                                \
-	API type name parameters                                          \
-	{                                                                 \
-		struct sysfs_lookup lookup;                               \
-                                                                          \
-		if (sysfs_look_up(&lookup, directory, path, flags))       \
-			return -1;                                        \
-		path = lookup.path;                                       \
+#define WRAP(type, name, parameters, directory, flags, answer, arguments)   \
+	DECLARE_NEXT(name)                                                  \
+	API type name parameters                                            \
+	{                                                                   \
+		struct sysfs_lookup lookup;                                 \
+                                                                            \
+		if (sysfs_look_up(&lookup, directory, path, flags))         \
+			return -1;                                          \
+		path = lookup.path;                                         \
 		return lookup.is_simulated ? answer : NEXT(name) arguments; \
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -31,7 +32,7 @@ static int check_access(struct sysfs_node node, int wanted)
 	return api_errno((mode_t)wanted & ~sysfs_mode(node) & S_IRWXO ? -EACCES : 0);
 }
 
-#define WRAP_ACCESS(name)                                             \
+#define WRAP_ACCESS(name)                                            \
 	WRAP(int, name, (const char *path, int wanted), AT_FDCWD, 0, \
 	     check_access(lookup.node, wanted), (path, wanted))
 
@@ -53,16 +54,31 @@ static ssize_t read_link(struct sysfs_node node, char *text, size_t room)
 	return (ssize_t)room;
 }
 
-WRAP(ssize_t, readlink, (const char *path, char *text, size_t room), AT_FDCWD, AT_SYMLINK_NOFOLLOW,
-     read_link(lookup.node, text, room), (path, text, room))
+DECLARE_NEXT(readlink)
+
+API ssize_t readlink(const char *path, char *text, size_t room)
+{
+	struct sysfs_lookup lookup;
+
+	if (sysfs_look_up(&lookup, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW))
+		return -1;
+	if (lookup.is_simulated)
+		return read_link(lookup.node, text, room);
+	/* jemalloc calls this while it starts, and before glibc 2.34 dlsym() would enter it again.
+	 */
+	if (!next_readlink)
+		return syscall(SYS_readlinkat, AT_FDCWD, lookup.path, text, room);
+	return NEXT(readlink)(lookup.path, text, room);
+}
+
 WRAP(ssize_t, readlinkat, (int directory, const char *path, char *text, size_t room), directory,
      AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, read_link(lookup.node, text, room),
      (directory, path, text, room))
 
-#define WRAP_ATTRIBUTES(get, list, flags)                                                        \
-	WRAP(ssize_t, get, (const char *path, const char *name, void *value, size_t room),       \
-	     AT_FDCWD, flags, api_errno(-ENODATA), (path, name, value, room))                    \
-	WRAP(ssize_t, list, (const char *path, char *names, size_t room), AT_FDCWD, flags, 0,    \
+#define WRAP_ATTRIBUTES(get, list, flags)                                                     \
+	WRAP(ssize_t, get, (const char *path, const char *name, void *value, size_t room),    \
+	     AT_FDCWD, flags, api_errno(-ENODATA), (path, name, value, room))                 \
+	WRAP(ssize_t, list, (const char *path, char *names, size_t room), AT_FDCWD, flags, 0, \
 	     (path, names, room))
 
 WRAP_ATTRIBUTES(getxattr, listxattr, 0)

@@ -45,66 +45,66 @@ static DIR *open_at(int directory, const char *path)
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type. */
-#define SCAN_PARAMETERS(type)                                         \
+#define SCAN_PARAMETERS(type)                                          \
 	const char *path, type ***found, int (*accepts)(const type *), \
 		int (*compare)(const type **, const type **)
 
-#define WRAP_SCANDIR(name, type, read)                                                         \
-	static int own_##name(int directory, SCAN_PARAMETERS(type))                            \
-	{                                                                                      \
-		DIR *stream = open_at(directory, path);                                        \
-		struct entry_list list = { 0 };                                                \
-                                                                                               \
-		if (!stream)                                                                   \
-			return -1;                                                             \
-		for (const type *each; (each = read(stream));)                                 \
+#define WRAP_SCANDIR(name, type, read)                                                           \
+	static int own_##name(int directory, SCAN_PARAMETERS(type))                              \
+	{                                                                                        \
+		DIR *stream = open_at(directory, path);                                          \
+		struct entry_list list = { 0 };                                                  \
+                                                                                                 \
+		if (!stream)                                                                     \
+			return -1;                                                               \
+		for (const type *each; (each = read(stream));)                                   \
 			if ((!accepts || accepts(each)) && !append(&list, each, each->d_reclen)) \
-				return discard(&list, stream);                                 \
-		closedir(stream);                                                              \
-		if (compare && list.count)                                                     \
-			qsort(list.entries, list.count, sizeof(void *),                        \
-			      (int (*)(const void *, const void *))compare);                   \
-		*found = (type **)list.entries;                                                \
-		return (int)list.count;                                                        \
-	}                                                                                      \
-	DECLARE_NEXT(name)                                                                     \
-	API int name(SCAN_PARAMETERS(type))                                                    \
-	{                                                                                      \
-		return sysfs_may_contain(AT_FDCWD, path)                                       \
-			       ? own_##name(AT_FDCWD, path, found, accepts, compare)           \
-			       : NEXT(name)(path, found, accepts, compare);                    \
+				return discard(&list, stream);                                   \
+		closedir(stream);                                                                \
+		if (compare && list.count)                                                       \
+			qsort(list.entries, list.count, sizeof(void *),                          \
+			      (int (*)(const void *, const void *))compare);                     \
+		*found = (type **)list.entries;                                                  \
+		return (int)list.count;                                                          \
+	}                                                                                        \
+	DECLARE_NEXT(name)                                                                       \
+	API int name(SCAN_PARAMETERS(type))                                                      \
+	{                                                                                        \
+		return sysfs_may_contain(AT_FDCWD, path)                                         \
+			       ? own_##name(AT_FDCWD, path, found, accepts, compare)             \
+			       : NEXT(name)(path, found, accepts, compare);                      \
 	}
 
-#define WRAP_SCANDIRAT(name, plain, type)                                             \
-	DECLARE_NEXT(name)                                                            \
-	API int name(int directory, SCAN_PARAMETERS(type))                            \
-	{                                                                             \
+#define WRAP_SCANDIRAT(name, plain, type)                                               \
+	DECLARE_NEXT(name)                                                              \
+	API int name(int directory, SCAN_PARAMETERS(type))                              \
+	{                                                                               \
 		return (sysfs_may_contain(directory, path) ? own_##plain : NEXT(name))( \
-			directory, path, found, accepts, compare);                    \
+			directory, path, found, accepts, compare);                      \
 	}
 
 /* glibc's glob() can be told which functions to call. */
-#define WRAP_GLOB(name, type, entry_type, read, status, link_status)                           \
-	static entry_type *read_for_##name(void *stream)                                       \
-	{                                                                                      \
-		return read(stream);                                                           \
-	}                                                                                      \
-	DECLARE_NEXT(name)                                                                     \
-	API int name(const char *pattern, int flags, int (*on_error)(const char *, int),       \
-		     type *found)                                                              \
-	{                                                                                      \
-		int ret;                                                                       \
-                                                                                               \
-		if (flags & GLOB_ALTDIRFUNC || !sysfs_may_contain(AT_FDCWD, pattern))          \
-			return NEXT(name)(pattern, flags, on_error, found);                    \
-		found->gl_opendir = open_for_glob;                                             \
-		found->gl_readdir = read_for_##name;                                           \
-		found->gl_closedir = close_for_glob;                                           \
-		found->gl_stat = status;                                                       \
-		found->gl_lstat = link_status;                                                 \
-		ret = NEXT(name)(pattern, flags | GLOB_ALTDIRFUNC, on_error, found);           \
-		found->gl_flags &= ~GLOB_ALTDIRFUNC;                                           \
-		return ret;                                                                    \
+#define WRAP_GLOB(name, type, entry_type, read, status, link_status)                     \
+	static entry_type *read_for_##name(void *stream)                                 \
+	{                                                                                \
+		return read(stream);                                                     \
+	}                                                                                \
+	DECLARE_NEXT(name)                                                               \
+	API int name(const char *pattern, int flags, int (*on_error)(const char *, int), \
+		     type *found)                                                        \
+	{                                                                                \
+		int ret;                                                                 \
+                                                                                         \
+		if (flags & GLOB_ALTDIRFUNC || !sysfs_may_contain(AT_FDCWD, pattern))    \
+			return NEXT(name)(pattern, flags, on_error, found);              \
+		found->gl_opendir = open_for_glob;                                       \
+		found->gl_readdir = read_for_##name;                                     \
+		found->gl_closedir = close_for_glob;                                     \
+		found->gl_stat = status;                                                 \
+		found->gl_lstat = link_status;                                           \
+		ret = NEXT(name)(pattern, flags | GLOB_ALTDIRFUNC, on_error, found);     \
+		found->gl_flags &= ~GLOB_ALTDIRFUNC;                                     \
+		return ret;                                                              \
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -43,17 +43,17 @@ static bool is_of_node(struct sysfs_lookup *lookup, int fd, mode_t mode)
 }
 
 /* `status` points to a struct stat of any layout. */
-#define DESCRIBE(status, node)                                                         \
-	do {                                                                           \
-		(status)->st_dev = makedev(0, TREE_MINOR);                             \
-		(status)->st_ino = sysfs_inode(node);                                  \
-		(status)->st_mode = sysfs_mode(node);                                  \
-		(status)->st_nlink = 1;                                                \
-		(status)->st_uid = 0;                                                  \
-		(status)->st_gid = 0;                                                  \
-		(status)->st_rdev = sysfs_device_number(node);                         \
+#define DESCRIBE(status, node)                                                           \
+	do {                                                                             \
+		(status)->st_dev = makedev(0, TREE_MINOR);                               \
+		(status)->st_ino = sysfs_inode(node);                                    \
+		(status)->st_mode = sysfs_mode(node);                                    \
+		(status)->st_nlink = 1;                                                  \
+		(status)->st_uid = 0;                                                    \
+		(status)->st_gid = 0;                                                    \
+		(status)->st_rdev = sysfs_device_number(node);                           \
 		(status)->st_size = sysfs_type(node) == SYSFS_FILE ? ATTRIBUTE_SIZE : 0; \
-		(status)->st_blocks = 0;                                               \
+		(status)->st_blocks = 0;                                                 \
 	} while (0)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the parameter lists bring their own parentheses. */
@@ -85,19 +85,19 @@ static bool is_of_node(struct sysfs_lookup *lookup, int fd, mode_t mode)
 	}
 
 /* `call(name, other, arguments...)` calls libc, which may have only the other generation. */
-#define WRAP_FAMILY(type, call, first, plain, other_plain, link, other_link, at, other_at, of_fd,  \
-		    other_of_fd)                                                                   \
-	DECLARE_NEXT(plain)                                                                        \
-	DECLARE_NEXT(link)                                                                         \
-	DECLARE_NEXT(at)                                                                           \
-	DECLARE_NEXT(of_fd)                                                                        \
-	WRAP_BY_PATH(plain, (first() const char *path, type *status), AT_FDCWD, 0,                 \
-		     call(plain, other_plain, path, status))                                       \
-	WRAP_BY_PATH(link, (first() const char *path, type *status), AT_FDCWD,                     \
-		     AT_SYMLINK_NOFOLLOW, call(link, other_link, path, status))                    \
-	WRAP_BY_PATH(at, (first() int fd, const char *path, type *status, int flags), fd, flags,   \
-		     call(at, other_at, fd, path, status, flags))                                  \
-	WRAP_BY_DESCRIPTOR(of_fd, (first() int fd, type *status),                                  \
+#define WRAP_FAMILY(type, call, first, plain, other_plain, link, other_link, at, other_at, of_fd, \
+		    other_of_fd)                                                                  \
+	DECLARE_NEXT(plain)                                                                       \
+	DECLARE_NEXT(link)                                                                        \
+	DECLARE_NEXT(at)                                                                          \
+	DECLARE_NEXT(of_fd)                                                                       \
+	WRAP_BY_PATH(plain, (first() const char *path, type *status), AT_FDCWD, 0,                \
+		     call(plain, other_plain, path, status))                                      \
+	WRAP_BY_PATH(link, (first() const char *path, type *status), AT_FDCWD,                    \
+		     AT_SYMLINK_NOFOLLOW, call(link, other_link, path, status))                   \
+	WRAP_BY_PATH(at, (first() int fd, const char *path, type *status, int flags), fd, flags,  \
+		     call(at, other_at, fd, path, status, flags))                                 \
+	WRAP_BY_DESCRIPTOR(of_fd, (first() int fd, type *status),                                 \
 			   call(of_fd, other_of_fd, fd, status))
 
 #define DECLARE_FAMILY(type, first, plain, link, at, of_fd)                \
@@ -108,13 +108,13 @@ static bool is_of_node(struct sysfs_lookup *lookup, int fd, mode_t mode)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define NO_VERSION()
-#define VERSION_FIRST()		     int version,
+#define VERSION_FIRST()		    int version,
 #define CALL_SAME(name, other, ...) (NEXT(name) ? NEXT(name)(__VA_ARGS__) : api_errno(-ENOSYS))
 
 #ifndef __GLIBC__
 WRAP_FAMILY(struct stat, CALL_SAME, NO_VERSION, stat, , lstat, , fstatat, , fstat, )
 
-#define LARGE_STATUS	    struct stat
+#define LARGE_STATUS	  struct stat
 #define REAL_FSTATAT(...) NEXT(fstatat)(__VA_ARGS__)
 #else
 /* NOLINTBEGIN(bugprone-reserved-identifier): what programs built before glibc 2.33 call. */
@@ -144,7 +144,7 @@ WRAP_FAMILY(struct stat, CALL_OLDER, VERSION_FIRST, __xstat, stat, __lxstat, lst
 WRAP_FAMILY(struct stat64, CALL_OLDER, VERSION_FIRST, __xstat64, stat64, __lxstat64, lstat64,
 	    __fxstatat64, fstatat64, __fxstat64, fstat64)
 
-#define LARGE_STATUS	    struct stat64
+#define LARGE_STATUS	  struct stat64
 #define REAL_FSTATAT(...) CALL_NEWER(fstatat64, __fxstatat64, __VA_ARGS__)
 
 #if HAS_TIME64_CALLS
