@@ -109,4 +109,18 @@ foreach name : [
     install_rpath: examples_rpath,
   )
 endforeach
+
+# It links no RDMA library, so that nothing but the command loads one.
+if is_glibc
+  rdma_run = executable(
+    'rdma_run',
+    files('run/environment.c', 'run/main.c', 'run/program.c'),
+    c_args: strict_warnings + ['-DINSTALLED_LIBDIR="@0@"'.format(bindir_to_libdir)],
+    include_directories: public_includes,
+    dependencies: ibverbs_dep.partial_dependency(compile_args: true, includes: true),
+    link_depends: preload_lib,
+    install: true,
+  )
+  examples += rdma_run
+endif
 examples_dir = meson.current_build_dir()

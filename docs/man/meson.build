@@ -8,6 +8,9 @@ if lowdown.found() and man_python.found()
   foreach section : ['1', '3', '7']
     sources = []
     foreach page : run_command(man_generator, 'sources', section, check: true).stdout().split()
+      if page == 'rdma_run.1.md' and not is_glibc
+        continue
+      endif
       if section != '1' or get_option(page == 'rdma-sim.1.md' ? 'sim' : 'examples')
         sources += page
       endif

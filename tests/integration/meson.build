@@ -11,5 +11,6 @@ subdir('rsocket')
 subdir('preload')
 subdir('preload-programs')
 if get_option('sim')
+  subdir('run')
   subdir('sim')
 endif
