@@ -87,6 +87,7 @@ if get_option('examples')
   subdir('examples')
   programs += examples
 endif
+subdir('completions')
 
 # RHEL 8 has an older meson, and neither lowdown nor the Python that the manual and the tests need.
 if meson.version().version_compare('>= 1.0.0')

@@ -1,5 +1,6 @@
 # Checks of what is shipped: the interface, the installed files, the packages and the documents.
 subdir('abi')
+subdir('completions')
 subdir('docs')
 subdir('install')
 subdir('layers')
