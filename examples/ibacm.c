@@ -95,15 +95,11 @@ static void ask_daemon(void *directory)
 		attempt_fail(EPROTO, size ? "what came is not ibacm's protocol" : "it hung up");
 }
 
-struct ibacm ibacm_probe(int limit_ms)
+struct ibacm ibacm_probe_in(const char *directory, int timeout_ms, int limit_ms)
 {
-	const char *setting = getenv("RDMACM_ACM_DIR");
-	struct ibacm ibacm = {
-		.state = IBACM_DISABLED,
-		.directory = setting && setting[0] ? setting : "/run",
-		.timeout_ms = (int)number_or(getenv("RDMACM_ACM_TIMEOUT_MS"), LONGEST_TIMEOUT_MS,
-					     DEFAULT_TIMEOUT_MS),
-	};
+	struct ibacm ibacm = { .state = IBACM_DISABLED,
+			       .directory = directory,
+			       .timeout_ms = timeout_ms };
 
 	if (!ibacm.timeout_ms)
 		return ibacm;
@@ -116,6 +112,16 @@ struct ibacm ibacm_probe(int limit_ms)
 	else
 		ibacm.state = ibacm.attempt.error == ETIME ? IBACM_SILENT : IBACM_UNUSABLE;
 	return ibacm;
+}
+
+struct ibacm ibacm_probe(int limit_ms)
+{
+	const char *directory = getenv("RDMACM_ACM_DIR");
+	const unsigned long timeout_ms =
+		number_or(getenv("RDMACM_ACM_TIMEOUT_MS"), LONGEST_TIMEOUT_MS, DEFAULT_TIMEOUT_MS);
+
+	return ibacm_probe_in(directory && directory[0] ? directory : "/run", (int)timeout_ms,
+			      limit_ms);
 }
 
 const char *ibacm_state_name(enum ibacm_state state)

@@ -22,6 +22,8 @@ struct ibacm {
 
 /* Waits for @limit_ms at most, whatever the library's setting is. */
 struct ibacm ibacm_probe(int limit_ms);
+/* The same, with these values for RDMACM_ACM_DIR and RDMACM_ACM_TIMEOUT_MS. */
+struct ibacm ibacm_probe_in(const char *directory, int timeout_ms, int limit_ms);
 const char *ibacm_state_name(enum ibacm_state state);
 
 #endif

@@ -42,16 +42,20 @@ example_sources = {
     'doctor/connection.c',
     'doctor/destination.c',
     'doctor/devices.c',
+    'doctor/footprint.c',
     'doctor/ibacm.c',
+    'doctor/interface.c',
     'doctor/kernel.c',
     'doctor/main.c',
     'doctor/memlock.c',
+    'doctor/netlink.c',
     'doctor/port_list.c',
     'doctor/ports.c',
     'doctor/print_json.c',
     'doctor/print_text.c',
     'doctor/report.c',
     'doctor/route.c',
+    'doctor/settings.c',
   ),
   'rdma_selftest': files(
     'selftest/checks.c',
@@ -70,6 +74,22 @@ example_sources = {
     'selftest/side.c',
     'selftest/tasks.c',
   ),
+}
+
+# rdma_doctor checks the settings with the libraries' own parsers.
+settings_parsers = static_library(
+  'settings_parsers',
+  '../librdmacm/preload/base/policy.c',
+  '../librdmacm/preload/base/rules.c',
+  '../librdmacm/rsocket/core/config.c',
+  '../librdmacm/rsocket/proto/wire.c',
+  c_args: rdmacm_c_args,
+  include_directories: rdmacm_includes,
+  link_with: common_lib,
+  dependencies: common_deps,
+)
+example_deps = {
+  'rdma_doctor': declare_dependency(link_with: settings_parsers, include_directories: rdmacm_includes),
 }
 
 # Outside the system's library directory the loader would find the distribution's library, or none.
@@ -104,7 +124,7 @@ foreach name : [
     example_sources.get(name, name + '.c'),
     c_args: strict_warnings,
     link_with: example_helpers,
-    dependencies: [rdmacm_dep, threads_dep],
+    dependencies: [example_deps.get(name, []), rdmacm_dep, threads_dep],
     install: true,
     install_rpath: examples_rpath,
   )

@@ -57,7 +57,7 @@ static struct rdma_cm_id *start_listener(union address *address)
 	return listener;
 }
 
-static void create_qp(struct rdma_cm_id *id)
+void create_small_qp(struct rdma_cm_id *id)
 {
 	struct ibv_qp_init_attr attr = {
 		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
@@ -119,13 +119,13 @@ static void connect_to_itself(void *argument)
 	    strcmp(ibv_get_device_name(client->verbs->device), state->port->device) != 0)
 		attempt_fail(EXDEV, "it leads to another port");
 	attempt_resolve_route(client, state->timeout_ms);
-	create_qp(client);
+	create_small_qp(client);
 
 	/* With one channel for both, a rejection ends the wait for the request. */
 	attempt_step("connect");
 	attempt_check(rdma_migrate_id(listener, client->channel) || rdma_connect(client, NULL));
 	server = attempt_expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
-	create_qp(server);
+	create_small_qp(server);
 	attempt_step("accept");
 	attempt_check(rdma_accept(server, NULL));
 	attempt_expect(client, RDMA_CM_EVENT_ESTABLISHED);

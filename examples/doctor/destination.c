@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Follows a destination as a client would, short of connecting to it. */
+/* Follows a destination as a client would, up to a request that no program can receive. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
@@ -7,6 +7,12 @@
 #include <string.h>
 
 #include "checks.h"
+
+/* InfiniBand's reject reasons for a request that no listener takes. */
+enum {
+	REJECT_NO_LISTENER = 8,
+	REJECT_CONSUMER = 28,
+};
 
 struct state {
 	struct destination found;
@@ -17,7 +23,8 @@ struct state {
 		STAGE_IP_ROUTE,
 		STAGE_DEVICE,
 		STAGE_ADDRESS,
-		STAGE_PATH
+		STAGE_PATH,
+		STAGE_PROBE
 	} stage;
 };
 
@@ -73,6 +80,7 @@ static void follow_ip_route(struct state *state, const union address *address)
 	attempt_step("find an IP route");
 	errno = find_route(address, &route);
 	attempt_check(errno);
+	state->found.is_local = route.is_local;
 	memcpy(state->found.interface, route.interface, sizeof(route.interface));
 	if (!route.source.any.sa_family)
 		attempt_fail(EADDRNOTAVAIL, "this host has no address to start from");
@@ -85,6 +93,31 @@ static void follow_ip_route(struct state *state, const union address *address)
 	note_device(&state->found, id);
 }
 
+/*
+ * Nothing can listen on port 0, so the peer's kernel rejects the request, and no program sees it.
+ * On iWARP the answer would be TCP's reset, which a host without RDMA sends as well.
+ */
+static void probe(struct state *state, struct rdma_cm_id *id)
+{
+	struct rdma_cm_event *event;
+
+	if (id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+		return;
+	state->stage = STAGE_DEVICE;
+	create_small_qp(id);
+	attempt_step("send a connection request");
+	attempt_check(rdma_connect(id, NULL));
+
+	state->stage = STAGE_PROBE;
+	state->found.probe = PROBE_FAILED;
+	attempt_step("get an answer to a connection request");
+	attempt_check(rdma_get_cm_event(id->channel, &event));
+	if (event->event != RDMA_CM_EVENT_REJECTED ||
+	    (event->status != REJECT_NO_LISTENER && event->status != REJECT_CONSUMER))
+		attempt_fail(EPROTO, rdma_event_status_str(event->event, event->status));
+	state->found.probe = PROBE_ANSWERED;
+}
+
 static void follow(void *argument)
 {
 	struct state *state = argument;
@@ -94,6 +127,8 @@ static void follow(void *argument)
 	state->found.address = address_host(&address.any);
 	if (needs_ip_route(&address))
 		follow_ip_route(state, &address);
+	else
+		state->found.is_local = !state->is_gid;
 	state->stage = STAGE_ADDRESS;
 	id = attempt_open_id();
 	attempt_resolve_address(id, &address, state->step_timeout_ms);
@@ -101,6 +136,20 @@ static void follow(void *argument)
 	state->stage = STAGE_PATH;
 	attempt_resolve_route(id, state->step_timeout_ms);
 	state->found.resolved = true;
+	if (state->is_gid)
+		state->found.is_local =
+			!strcmp(state->found.source.text, state->found.address.text) ||
+			!strcmp(state->found.address.text, "::1");
+	probe(state, id);
+}
+
+static bool has_port_in_other_namespace(const struct report *report)
+{
+	for (size_t i = 0; i < report->port_count; i++) {
+		if (report->ports[i].is_in_other_namespace)
+			return true;
+	}
+	return false;
 }
 
 static void explain(struct report *report, const struct state *state, const struct attempt *attempt)
@@ -119,10 +168,21 @@ static void explain(struct report *report, const struct state *state, const stru
 		[STAGE_PATH] = { "destination-no-path",
 				 "check that both ports are up and in one partition, and that a "
 				 "subnet manager runs" },
+		[STAGE_PROBE] = { "destination-silent",
+				  "run rdma_doctor on the peer, which needs an RDMA device with "
+				  "this address; for RoCE, let UDP port 4791 pass both ways" },
 	};
 	const struct destination *found = &state->found;
+	const bool is_not_rdma =
+		attempt->error == ENODEV && found->interface[0] && state->stage < STAGE_PATH;
 
-	if (attempt->error == ENODEV && found->interface[0] && state->stage != STAGE_PATH)
+	if ((is_not_rdma || state->stage == STAGE_IP_ROUTE) && has_port_in_other_namespace(report))
+		add_finding(report, SEVERITY_ERROR,
+			    is_not_rdma ? "destination-not-rdma" : advice[state->stage].code,
+			    found->name,
+			    textf("no RDMA interface in this network namespace leads there"),
+			    textf("check the address, and see port-other-namespace above"));
+	else if (is_not_rdma)
 		add_finding(
 			report, SEVERITY_ERROR, "destination-not-rdma", found->name,
 			textf("it is routed over %s, which has no usable RDMA device",
@@ -145,4 +205,10 @@ void check_destination(struct report *report, bool is_gid, int timeout_ms)
 	report->destination = state.found;
 	if (attempt.error)
 		explain(report, &state, &attempt);
+	else if (state.found.probe == PROBE_NOT_TRIED && !state.found.is_local)
+		add_finding(
+			report, SEVERITY_NOTE, "destination-unchecked", state.found.name,
+			textf("it was not contacted, since on iWARP only a listening program "
+			      "shows that a peer has RDMA"),
+			textf("run rdma_selftest --listen there, and rdma_selftest ADDRESS here"));
 }

@@ -5,6 +5,8 @@
 #include <limits.h>
 
 #include "checks.h"
+#include "common/clock.h"
+#include "common/settings.h"
 
 static bool has_infiniband(const struct report *report)
 {
@@ -17,7 +19,8 @@ static bool has_infiniband(const struct report *report)
 
 void check_ibacm(struct report *report)
 {
-	const struct ibacm ibacm = ibacm_probe(INT_MAX);
+	const struct ibacm ibacm = ibacm_probe_in(
+		settings_acm_dir(), (int)(settings_acm_timeout() / NS_PER_MS), INT_MAX);
 
 	report->ibacm = ibacm_state_name(ibacm.state);
 	if (ibacm.state == IBACM_ABSENT && has_infiniband(report))

@@ -13,9 +13,10 @@
 
 static const char help[] =
 	"Usage: rdma_doctor [OPTION]... [ADDRESS]\n"
-	"Check the kernel, the devices and this process's access to them, connect each port to\n"
-	"itself, and say how to fix what is wrong. Run it as the user, and in the container,\n"
-	"that has the trouble. With a host name or ADDRESS, also resolve the route there.\n"
+	"Check the kernel, the devices, this process's access to them and its settings, connect\n"
+	"each port to itself, and say how to fix what is wrong. Run it as the user, and in the\n"
+	"container, that has the trouble. With a host name or ADDRESS, also resolve the route\n"
+	"there, and see whether that host's RDMA answers.\n"
 	"\n"
 	"  -j, --json        print one JSON object\n"
 	"  -g, --gid         ADDRESS is an InfiniBand GID\n"
@@ -69,6 +70,7 @@ static void examine(struct report *report, const struct options *options)
 	bool has_manager;
 	size_t first;
 
+	check_settings(report, options->timeout_ms);
 	if (has_devices)
 		check_memlock(report);
 	first = report->finding_count;
@@ -78,6 +80,7 @@ static void examine(struct report *report, const struct options *options)
 	if (has_devices || is_simulated)
 		check_ports(report, has_manager, options->timeout_ms);
 	escalate_warnings(report, first);
+	check_capacity(report, options->timeout_ms);
 
 	report->destination.name = options->address;
 	/* With no connection manager or port, the destination would be blamed for this host. */

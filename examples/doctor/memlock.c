@@ -1,28 +1,38 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Whether programs may pin enough memory. */
+/* Whether programs may pin enough memory, and for how many connections. */
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "checks.h"
 
 /* Distributions allow 64 KiB or 8 MiB, which the buffers of most RDMA programs exceed. */
 #define ENOUGH_MIB 64
-#define ENOUGH	   ((size_t)ENOUGH_MIB << 20)
 
 /* CAP_IPC_LOCK lifts the limit, though not in a user namespace. This touches no memory. */
-static bool is_exempt(void)
+static bool is_exempt(const struct rlimit *limit)
 {
-	void *memory =
-		mmap(NULL, ENOUGH, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+	void *memory;
 
-	return memory != MAP_FAILED && !munmap(memory, ENOUGH);
+	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 0, limit->rlim_max }))
+		return false;
+	memory = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+	setrlimit(RLIMIT_MEMLOCK, limit);
+	return memory != MAP_FAILED && !munmap(memory, 1);
 }
 
 void check_memlock(struct report *report)
 {
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur >= ENOUGH || is_exempt())
+	if (getrlimit(RLIMIT_MEMLOCK, &limit))
+		return;
+	report->memlock = (struct memlock){
+		.is_known = true,
+		.is_limited = limit.rlim_cur != RLIM_INFINITY && !is_exempt(&limit),
+		.limit = limit.rlim_cur,
+	};
+	if (!report->memlock.is_limited || limit.rlim_cur >> 20 >= ENOUGH_MIB)
 		return;
 	add_finding(
 		report, SEVERITY_WARNING, "memlock-low", "memlock",
@@ -31,4 +41,20 @@ void check_memlock(struct report *report)
 		      (unsigned long long)limit.rlim_cur >> 10, ENOUGH_MIB),
 		textf("raise ulimit -l: memlock in /etc/security/limits.conf, "
 		      "LimitMEMLOCK=infinity for a service, --ulimit memlock=-1 for a container"));
+}
+
+void check_capacity(struct report *report, int timeout_ms)
+{
+	struct footprint *largest = &report->memlock.footprint;
+
+	for (size_t i = 0; report->memlock.is_limited && i < report->port_count; i++) {
+		const struct port *port = &report->ports[i];
+		struct footprint footprint;
+
+		if (port->connection != CONNECTION_WORKS || !port->has_routable_address)
+			continue;
+		footprint = measure_footprint(port, timeout_ms);
+		largest->rsocket = MAX(largest->rsocket, footprint.rsocket);
+		largest->moved = MAX(largest->moved, footprint.moved);
+	}
 }

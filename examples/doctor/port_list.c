@@ -32,17 +32,15 @@ static void describe(struct port *port, struct ibv_context *verbs, uint8_t numbe
 	snprintf(port->device, sizeof(port->device), "%s", ibv_get_device_name(verbs->device));
 	port->number = number;
 	port->is_infiniband = !is_iwarp && attr.link_layer != IBV_LINK_LAYER_ETHERNET;
+	port->is_iwarp = is_iwarp;
 	port->transport = port->is_infiniband ? "InfiniBand" : is_iwarp ? "iWARP" : "RoCE";
 	port->state = state_name(&attr, port->is_infiniband);
 	port->loopback_ipv4 = address_host(&ipv4.any);
 	port->loopback_ipv6 = address_host(&ipv6.any);
 
-	if (ibv_query_gid_ex(verbs, number, 0, &entry, 0))
-		return;
-	if (port->is_infiniband)
+	if (port->is_infiniband && !ibv_query_gid_ex(verbs, number, 0, &entry, 0))
 		port->gid = address_gid(&entry.gid);
-	else if (entry.ndev_ifindex)
-		if_indextoname(entry.ndev_ifindex, port->interface);
+	find_interface(port, verbs, attr.gid_tbl_len);
 }
 
 static void append(void *state, struct ibv_context *verbs, uint8_t number)

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "checks.h"
+#include "common/settings.h"
 
 /* Opening every device may take longer than one connection. */
 #define LISTING_TIMEOUT_MS 30000
@@ -34,6 +35,10 @@ static bool check_state(struct report *report, const struct port *port)
 			textf("it has a link, but no subnet manager has configured it"),
 			textf("start opensm on one host of the subnet, or the switch's own "
 			      "manager"));
+	else if (port->is_in_other_namespace && !port->is_infiniband)
+		warn_of(report, port, "port-down", textf("it is down"),
+			textf("check the cable, and set its interface up in the network namespace "
+			      "that has it"));
 	else
 		warn_of(report, port, "port-down", textf("it is down"),
 			port->is_infiniband ? textf("check the cable and the switch's port")
@@ -49,8 +54,44 @@ static void note_address(struct port *port, const union address *own)
 	if (own->any.sa_family != AF_INET && own->any.sa_family != AF_INET6)
 		return;
 	port->address = address_host(&own->any);
+	port->is_in_other_namespace = false;
 	if (!find_route(own, &route))
 		memcpy(port->interface, route.interface, sizeof(port->interface));
+}
+
+/* Says why the connection manager finds no IP address for the port. */
+static void explain_address(struct report *report, const struct port *port)
+{
+	const char *rest = port->is_infiniband ? "; only its GID reaches it" : "";
+	const char *interface = interface_of(port);
+
+	if (port->is_in_other_namespace)
+		warn_of(report, port, "port-other-namespace",
+			textf("its network interface is in another network namespace"),
+			textf("run in that namespace, as a container does with --network=host; "
+			      "or, on an adapter, give this one %s of that interface, with an "
+			      "address",
+			      port->is_infiniband ? "a virtual function or an IPoIB child"
+						  : "a virtual function or a VLAN"));
+	else if (!port->has_routable_address)
+		warn_of(report, port, "port-no-address",
+			textf("it has no IP address, link-local ones aside%s", rest),
+			textf("%srun ip address add ADDRESS/LENGTH dev %s, and ip link set %s up",
+			      port->is_infiniband && !port->interface[0]
+				      ? "load ib_ipoib on the host, "
+				      : "",
+			      interface, interface));
+	else if (port->is_interface_down)
+		warn_of(report, port, "interface-down",
+			textf("%s has the address %s, but is down%s", interface, port->address.text,
+			      rest),
+			textf("run ip link set %s up", interface));
+	else
+		warn_of(report, port, "address-unusable",
+			textf("%s has the address %s, but RDMA cannot use it%s", interface,
+			      port->address.text, rest),
+			textf("see whether ip address calls it tentative or dadfailed; "
+			      "RDMACM_LOG=debug shows each step"));
 }
 
 static void check_connection(struct report *report, struct port *port, int timeout_ms)
@@ -59,20 +100,16 @@ static void check_connection(struct report *report, struct port *port, int timeo
 
 	note_address(port, &result.own);
 	if (result.lacks_ip_address)
-		warn_of(report, port, "port-no-address",
-			textf("it has no interface that is up and has an IP address, link-local "
-			      "ones "
-			      "aside%s",
-			      port->is_infiniband ? "; only its GID reaches it" : ""),
-			textf("%srun ip address add ADDRESS/LENGTH dev %s, and ip link set %s up",
-			      port->is_infiniband ? "load ib_ipoib, " : "", interface_of(port),
-			      interface_of(port)));
+		explain_address(report, port);
 	if (!result.attempt.error) {
 		port->connection =
 			result.own.any.sa_family ? CONNECTION_WORKS : CONNECTION_NOT_TRIED;
 		return;
 	}
 	port->connection = CONNECTION_FAILED;
+	/* The kernel delivers a request for a GID only in the initial namespace. */
+	if (result.lacks_ip_address && port->is_in_other_namespace)
+		return;
 	warn_of(report, port, "connection-failed",
 		textf("in a connection to itself, it cannot %s: %s", result.attempt.step,
 		      result.attempt.cause),
@@ -86,9 +123,8 @@ static void check_connection(struct report *report, struct port *port, int timeo
 static void override_loopback_setting(struct report *report)
 {
 	static const char name[] = "RDMACM_LOOPBACK_ADDR";
-	const char *value = getenv(name);
 
-	if (value && strcasestr(value, "kernel"))
+	if (!settings_map_loopback())
 		add_finding(report, SEVERITY_NOTE, "loopback-off", name,
 			    textf("programs that have this setting cannot use loopback addresses"),
 			    textf("unset it, as these checks do"));

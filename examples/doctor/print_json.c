@@ -40,6 +40,44 @@ static void print_destination(struct json *json, const struct destination *desti
 	else
 		json_null(json, "port");
 	json_bool(json, "resolved", destination->resolved);
+	json_string(json, "probe", probe_name(destination));
+	json_close_object(json);
+}
+
+static void add_quotient(struct json *json, const char *key, uint64_t bytes, uint64_t divisor)
+{
+	if (divisor)
+		json_unsigned(json, key, bytes / divisor);
+	else
+		json_null(json, key);
+}
+
+static void print_memlock(struct json *json, const struct memlock *memlock)
+{
+	if (!memlock->is_known) {
+		json_null(json, "memlock");
+		return;
+	}
+	json_open_object(json, "memlock");
+	if (memlock->is_limited)
+		json_unsigned(json, "limit", memlock->limit);
+	else
+		json_null(json, "limit");
+	add_quotient(json, "rsockets", memlock->limit, memlock->footprint.rsocket);
+	add_quotient(json, "moved_connections", memlock->limit, memlock->footprint.moved);
+	json_close_object(json);
+}
+
+static void print_settings(struct json *json, const struct settings *settings)
+{
+	if (!settings->is_known) {
+		json_null(json, "settings");
+		return;
+	}
+	json_open_object(json, "settings");
+	for (size_t i = 0; i < sizeof(settings->files) / sizeof(*settings->files); i++)
+		json_unsigned(json, settings->files[i].name, settings->files[i].value);
+	json_bool(json, "preload_config", settings->has_preload_rules);
 	json_close_object(json);
 }
 
@@ -66,6 +104,8 @@ void print_json(const struct report *report)
 		print_port(&json, &report->ports[i]);
 	json_close_array(&json);
 	print_destination(&json, &report->destination);
+	print_memlock(&json, &report->memlock);
+	print_settings(&json, &report->settings);
 	json_string(&json, "ibacm", report->ibacm);
 	json_open_array(&json, "findings");
 	for (size_t i = 0; i < report->finding_count; i++)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,8 +24,11 @@ static void print_port(const struct port *port)
 {
 	put_line(textf("%s port %u: %s, %s", port->device, port->number, port->transport,
 		       port->state));
-	put_line(textf("  address     %s%s%s", or_none(port->address.text),
-		       port->interface[0] ? " on " : "", port->interface));
+	if (port->is_in_other_namespace)
+		puts("  address     none in this network namespace");
+	else
+		put_line(textf("  address     %s%s%s", or_none(port->address.text),
+			       port->interface[0] ? " on " : "", port->interface));
 	if (port->gid.text[0])
 		put_line(textf("  GID         %s", port->gid.text));
 	put_line(textf("  loopback    %s, %s", port->loopback_ipv4.text, port->loopback_ipv6.text));
@@ -42,20 +46,60 @@ static void print_destination(const struct destination *destination)
 			       destination->interface[0] ? " on " : "", destination->interface));
 	if (destination->device[0])
 		put_line(textf("  through     %s port %u", destination->device, destination->port));
+	if (destination->resolved)
+		printf("  probe       %s\n", probe_name(destination));
+}
+
+static void print_capacity(const char *what, uint64_t limit, uint64_t footprint)
+{
+	if (footprint)
+		printf("  room for    %" PRIu64 " %s, at %" PRIu64 " KiB each\n", limit / footprint,
+		       what, footprint >> 10);
+}
+
+static void print_memlock(const struct memlock *memlock)
+{
+	if (!memlock->is_limited) {
+		puts("locked memory: no limit");
+		return;
+	}
+	printf("locked memory: %" PRIu64 " KiB for each process\n", memlock->limit >> 10);
+	print_capacity("idle rsockets", memlock->limit, memlock->footprint.rsocket);
+	print_capacity("connections that the preload library has moved", memlock->limit,
+		       memlock->footprint.moved);
+}
+
+/* Claims no more than was checked. */
+static void print_verdict(const struct report *report)
+{
+	const struct destination *destination = &report->destination;
+	const enum severity worst = worst_severity(report);
+
+	if (worst == SEVERITY_ERROR) {
+		puts("Fix the errors, from the first one on, and run this again.");
+		return;
+	}
+	printf("RDMA works on this host%s.\n",
+	       worst == SEVERITY_WARNING ? ", but see the warnings" : "");
+	if (!destination->name)
+		return;
+	if (destination->is_local)
+		puts("The destination is this host. No other host was checked.");
+	else if (destination->probe == PROBE_ANSWERED)
+		puts("The peer's RDMA answers. Its listeners and the transfer of data were not "
+		     "checked.");
+	else
+		puts("Whether the peer has RDMA was not checked.");
 }
 
 void print_text(const struct report *report)
 {
-	static const char *const verdicts[] = {
-		[SEVERITY_NOTE] = "RDMA works.",
-		[SEVERITY_WARNING] = "RDMA works, but see the warnings.",
-		[SEVERITY_ERROR] = "Fix the errors, from the first one on, and run this again.",
-	};
-
 	for (size_t i = 0; i < report->port_count; i++)
 		print_port(&report->ports[i]);
 	if (report->destination.name)
 		print_destination(&report->destination);
+	if (report->memlock.is_known)
+		print_memlock(&report->memlock);
 	printf("ibacm: %s\n\n", report->ibacm);
 
 	for (size_t i = 0; i < report->finding_count; i++) {
@@ -65,5 +109,5 @@ void print_text(const struct report *report)
 			       finding->subject, finding->problem, finding->code));
 		put_line(textf("  fix: %s", finding->fix));
 	}
-	puts(verdicts[worst_severity(report)]);
+	print_verdict(report);
 }

@@ -88,3 +88,14 @@ const char *connection_name(const struct port *port)
 
 	return names[port->connection];
 }
+
+const char *probe_name(const struct destination *destination)
+{
+	static const char *const names[] = {
+		[PROBE_NOT_TRIED] = "untried",
+		[PROBE_FAILED] = "failed",
+		[PROBE_ANSWERED] = "answered",
+	};
+
+	return names[destination->probe];
+}

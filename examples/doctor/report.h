@@ -27,7 +27,10 @@ struct port {
 	uint8_t number; /* on its device */
 	uint32_t index; /* among all ports, from 1 */
 	const char *transport, *state;
-	bool is_infiniband;
+	bool is_infiniband, is_iwarp;
+	bool is_interface_down;
+	bool is_in_other_namespace; /* its interface is, and none in this one leads to the port */
+	bool has_routable_address;  /* one that is not link-local */
 	char interface[IF_NAMESIZE];
 	struct host_text address, gid, loopback_ipv4, loopback_ipv6;
 	enum {
@@ -44,6 +47,35 @@ struct destination {
 	char device[IBV_SYSFS_NAME_MAX];
 	uint8_t port;
 	bool resolved;
+	bool is_local; /* an address of this host */
+	/* The outcome of a connection request, which the peer's kernel is expected to reject. */
+	enum {
+		PROBE_NOT_TRIED,
+		PROBE_FAILED,
+		PROBE_ANSWERED
+	} probe;
+};
+
+/* The bytes that one end of a connection pins. */
+struct footprint {
+	uint64_t rsocket; /* an idle stream */
+	uint64_t moved;	  /* a connection that the preload library has moved, with large rings */
+};
+
+struct memlock {
+	bool is_known, is_limited;
+	uint64_t limit;
+	struct footprint footprint; /* the largest on any port */
+};
+
+/* What takes effect of the files in the rsockets' directory. */
+struct settings {
+	bool is_known;
+	struct setting {
+		const char *name;
+		uint32_t value;
+	} files[7];
+	bool has_preload_rules;
 };
 
 struct report {
@@ -52,6 +84,8 @@ struct report {
 	struct port *ports;
 	size_t port_count;
 	struct destination destination;
+	struct memlock memlock;
+	struct settings settings;
 	const char *ibacm;
 };
 
@@ -67,6 +101,7 @@ void free_report(struct report *report);
 enum severity worst_severity(const struct report *report);
 const char *severity_name(enum severity severity);
 const char *connection_name(const struct port *port);
+const char *probe_name(const struct destination *destination);
 
 void print_text(const struct report *report);
 void print_json(const struct report *report);

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The ADDRESS argument."""
-from harness import ERROR, after, diagnose, examine, finding, follow_fix, guest, on, same, sh, text
+from harness import ERROR, OK, after, diagnose, examine, finding, follow_fix, guest, on, same, sh, text
 
 
 def reaches(address, source, interface, device, *arguments):
     same(diagnose("ok", [], address, *arguments)["destination"], {
         "name": address, "address": address, "source": source, "interface": interface,
         "device": device, "port": 1, "resolved": True,
+        "probe": "untried" if guest("FABRIC") == "iwarp" else "answered",
     })
 
 
@@ -27,6 +28,33 @@ def another_host():
     for version in "ADDR", "ADDR6":
         reaches(guest("PEER_" + version), guest(version), guest("NETDEV"), guest("DEVICE"))
     reaches(guest("PEER_GID"), guest("GID"), None, guest("DEVICE"), "--gid")
+
+
+@on("ib")
+def the_verdict_says_what_was_checked():
+    same(text(OK)[-1], "RDMA works on this host.")
+    same(text(OK, guest("PEER_ADDR"))[-1],
+         "The peer's RDMA answers. Its listeners and the transfer of data were not checked.")
+    for local in ["127.0.0.3"], ["--gid", guest("GID")]:
+        assert text(OK, *local)[-1].startswith("The destination is this host."), local
+
+
+@on("roce", "iwarp")
+def a_peer_that_has_no_rdma():
+    peer, driver = "203.0.113.2", "rxe" if guest("FABRIC") == "roce" else "siw"
+    with after(f"""ip netns add plain; ip link add near type veth peer name far netns plain
+                   ip -n plain address add {peer}/24 dev far; ip -n plain link set far up
+                   ip address add 203.0.113.1/24 dev near; ip link set near up
+                   until ip link show near | grep -q 'state UP'; do sleep 0.1; done
+                   rdma link add near type {driver} netdev near""",
+               "rdma link delete near; ip link delete near; ip netns delete plain"):
+        if driver == "rxe":
+            report = examine("--timeout", "4000", peer)
+            same(finding(report, "destination-silent")["severity"], "error")
+            same([report["destination"][key] for key in ("resolved", "probe")], [True, "failed"])
+        else:
+            diagnose("ok", [("destination-unchecked", peer, "rdma_selftest")], peer)
+            same(text(OK, peer)[-1], "Whether the peer has RDMA was not checked.")
 
 
 @on("ib")

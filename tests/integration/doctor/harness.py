@@ -34,7 +34,7 @@ def examine(*arguments, **options):
     result = run("--json", *arguments, **options)
     assert result.stdout.count(b"\n") == 1, result
     report = json.loads(result.stdout.decode())
-    same(list(report), ["status", "ports", "destination", "ibacm", "findings"])
+    same(list(report), ["status", "ports", "destination", "memlock", "settings", "ibacm", "findings"])
     for finding in report["findings"]:
         same(list(finding), ["severity", "code", "subject", "problem", "fix"])
         assert all(finding.values()), finding

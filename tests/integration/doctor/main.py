@@ -10,8 +10,10 @@ import harness
 
 # Each registers its checks, which run in this order.
 import usage
+import settings
 import ports
 import access
+import capacity
 import destinations
 import ibacm
 import kernel

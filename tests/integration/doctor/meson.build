@@ -1,3 +1,4 @@
+fill_memlock = executable('fill-memlock', 'fill_memlock.c', dependencies: [rdmacm_dep, threads_dep])
 doctor_checks = ['python3', '-BEsS', files('main.py'), examples_dir]
 
 test(
@@ -17,7 +18,7 @@ test(
     ['--time-limit', '1200', '--fabric', 'none', '--'],
     [doctor_checks, '--also', trace_tests, 'none', 'roce', 'iwarp', 'ib'],
   ],
-  depends: examples,
+  depends: [examples, fill_memlock],
   protocol: 'tap',
   suite: 'guest',
   timeout: 1500,

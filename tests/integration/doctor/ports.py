@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Ports, healthy and not."""
 import os
+import socket
 
 from harness import OK, after, connections, diagnose, finding, guest, on, same, text
 
@@ -23,6 +24,10 @@ def expected_ports():
         }
         for index, (prefix, device, number) in enumerate(ports, 1)
     ]
+
+
+def addresses(report):
+    return [(port["address"], port["interface"]) for port in report["ports"]]
 
 
 def last_port():
@@ -52,11 +57,13 @@ def the_report_as_text():
     expected += [
         f"destination {address}: address and route resolved", f"  address     {address}",
         f"  from        {address} on {guest('NETDEV')}", f"  through     {guest('DEVICE')} port 1",
-        "ibacm: absent", "",
+        "  probe       answered", "locked memory: no limit", "ibacm: absent", "",
     ]
     lines = text(OK, address)
-    same(lines[:-3], expected)
-    same([line.split(":")[0] for line in lines[-3:]], ["note", "  fix", "RDMA works."])
+    same(lines[:-4], expected)
+    same([line.split(":")[0] for line in lines[-4:]],
+         ["note", "  fix", "RDMA works on this host.",
+          "The destination is this host. No other host was checked."])
 
 
 @on("roce")
@@ -88,6 +95,50 @@ def a_port_without_even_a_link_local_address():
     same((port["address"], port["connection"]), (None, "ok" if port["gid"] else "untried"))
 
 
+@on(*FABRICS)
+def addresses_are_shown_without_the_connection_manager():
+    node = "/dev/infiniband/rdma_cm"
+    with after(f"mount --bind /dev/null {node}", f"umount {node}"):
+        report = diagnose("error", [("node-wrong", node, "mknod")])
+    same(addresses(report), addresses({"ports": expected_ports()}))
+
+
+@on("ib")
+def an_interface_that_is_down():
+    netdev = guest("OTHER_NETDEV")
+    with after(f"ip link set {netdev} down", f"ip link set {netdev} up"):
+        report = diagnose("warning", [("interface-down", last_port(), f"ip link set {netdev} up")])
+    same(addresses(report)[-1], (guest("OTHER_ADDR"), netdev))
+
+
+@on("ib")
+def an_address_that_is_still_tentative():
+    netdev, address = guest("OTHER_NETDEV"), guest("OTHER_ADDR6")
+    probes = f"/proc/sys/net/ipv6/conf/{netdev}"
+    with after(f"""ip address flush dev {netdev}
+                   echo 1 >{probes}/accept_dad; echo 1000 >{probes}/dad_transmits
+                   ip address add {address}/64 dev {netdev}""",
+               f"""ip address flush dev {netdev}; echo 0 >{probes}/dad_transmits
+                   ip address add {guest('OTHER_ADDR')}/24 dev {netdev}"""):
+        report = diagnose("warning", [("address-unusable", last_port(), "tentative")])
+    same(addresses(report)[-1], (address, netdev))
+
+
+@on(*FABRICS)
+def a_container_with_its_own_network_namespace():
+    """The container's own interface has the name and the index of the host's RDMA interface."""
+    netdev, peer = guest("NETDEV"), "203.0.113.2"
+    expected = [("port-other-namespace", "{device} port {port}".format(**port), "--network=host")
+                for port in expected_ports()]
+    expected.append(("destination-not-rdma", peer, "port-other-namespace"))
+    with after(f"""ip netns add box; ip -n box link set lo up
+                   ip -n box link add {netdev} index {socket.if_nametoindex(netdev)} type dummy
+                   ip -n box address add 203.0.113.1/24 dev {netdev}
+                   ip -n box link set {netdev} up""", "ip netns delete box"):
+        report = diagnose("error", expected, peer, wrapper="ip netns exec box")
+    same(set(addresses(report)), {(None, None)})
+
+
 @on("roce", "ib")
 def a_port_that_is_down():
     count = len(expected_ports())
@@ -95,6 +146,7 @@ def a_port_that_is_down():
         report = diagnose("warning", [("port-down", last_port(), "check the cable")])
         same(connections(report), ["ok"] * (count - 1) + ["untried"])
         same(report["ports"][-1]["state"], "down")
+        same(addresses(report), addresses({"ports": expected_ports()}))
         if guest("FABRIC") == "roce":
             with after("fabric port-down 1", "fabric port-up 1"):
                 diagnose("error", [
