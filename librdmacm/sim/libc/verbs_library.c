@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "sim/libc/verbs_library.h"
 
+#include <dlfcn.h>
 #include <link.h>
+#include <stdatomic.h>
+#include <string.h>
 
 #include "common/api.h"
 #include "common/text.h"
-#include "sim/libc/wrappers.h"
 
 #define VERBS_LINK_NAME "libibverbs.so"
 #define VERBS_SONAME	"libibverbs.so.1"
@@ -46,7 +48,13 @@ bool program_uses_verbs(void)
  */
 #if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__) || defined(__s390x__)
 
-DECLARE_NEXT(dlopen)
+static void *(*_Atomic next_dlopen)(const char *path, int flags);
+
+/* next_function() cannot be used, since it may call dlopen(). */
+__attribute__((constructor)) static void look_up_dlopen(void)
+{
+	next_dlopen = (__typeof__(&dlopen))dlsym(RTLD_NEXT, "dlopen");
+}
 
 static bool names_verbs(const char *path)
 {
@@ -72,7 +80,10 @@ API void *dlopen(const char *path, int flags)
 		was_opened = true;
 		path = own_path();
 	}
-	return NEXT(dlopen)(path, flags);
+	/* Another library's constructor may come before ours. */
+	if (!next_dlopen)
+		look_up_dlopen();
+	return next_dlopen(path, flags);
 }
 
 #endif

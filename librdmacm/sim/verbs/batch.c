@@ -4,10 +4,12 @@
 
 enum {
 	UD_OPERATIONS = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM,
-	UC_OPERATIONS = UD_OPERATIONS | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
-			IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_SEND_WITH_INV,
-	RC_OPERATIONS = UC_OPERATIONS | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-			IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | QP_EX_WITH_ATOMIC_WRITE,
+	UC_OPERATIONS = UD_OPERATIONS | IBV_QP_EX_WITH_RDMA_WRITE |
+			IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_LOCAL_INV |
+			IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_SEND_WITH_INV,
+	RC_OPERATIONS = UC_OPERATIONS | IBV_QP_EX_WITH_RDMA_READ |
+			IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
+			QP_EX_WITH_ATOMIC_WRITE,
 };
 
 static struct qp *owner_of(struct ibv_qp_ex *qp)
@@ -43,13 +45,14 @@ static struct send *begin(struct ibv_qp_ex *extended, unsigned int opcode)
 	if (qp->batch.error)
 		return NULL;
 	if (!(qp->send_operations & operation)) {
-		keep_error(qp, qp_refuse(qp, EINVAL, "was not created with opcode %u in send_ops_flags",
-					 opcode));
+		keep_error(qp,
+			   qp_refuse(qp, EINVAL, "was not created with opcode %u in send_ops_flags",
+				     opcode));
 		return NULL;
 	}
 	verbs_enter();
-	keep_error(qp, post_begin(qp, qp->batch.count++, extended->wr_id, opcode, extended->wr_flags,
-				  &qp->batch.current));
+	keep_error(qp, post_begin(qp, qp->batch.count++, extended->wr_id, opcode,
+				  extended->wr_flags, &qp->batch.current));
 	verbs_leave(0);
 	return qp->batch.current;
 }
@@ -70,7 +73,8 @@ static struct send *begin_remote(struct ibv_qp_ex *qp, unsigned int opcode, uint
 static struct send *current(struct qp *qp)
 {
 	if (!qp->batch.current && !qp->batch.error)
-		keep_error(qp, qp_refuse(qp, EINVAL, "an ibv_wr_set_*() call must follow a request"));
+		keep_error(qp,
+			   qp_refuse(qp, EINVAL, "an ibv_wr_set_*() call must follow a request"));
 	return qp->batch.current;
 }
 
@@ -103,7 +107,8 @@ static void invalidate(struct ibv_qp_ex *qp, uint32_t key)
 		send->key_to_invalidate = key;
 }
 
-static void bind_window(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t key, const struct ibv_mw_bind_info *info)
+static void bind_window(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t key,
+			const struct ibv_mw_bind_info *info)
 {
 	struct send *send = begin(qp, IBV_WR_BIND_MW);
 
@@ -121,7 +126,8 @@ static void write_remote(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address)
 	begin_remote(qp, IBV_WR_RDMA_WRITE, rkey, address);
 }
 
-static void write_with_immediate(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address, __be32 immediate)
+static void write_with_immediate(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
+				 __be32 immediate)
 {
 	struct send *send = begin_remote(qp, IBV_WR_RDMA_WRITE_WITH_IMM, rkey, address);
 
@@ -129,15 +135,18 @@ static void write_with_immediate(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t a
 		send->immediate = immediate;
 }
 
-static void write_atomically(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address, const void *value)
+static void write_atomically(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
+			     const void *value)
 {
 	struct send *send = begin_remote(qp, WR_ATOMIC_WRITE, rkey, address);
 
 	if (send)
-		keep_error(owner_of(qp), post_add_inline(owner_of(qp), send, value, sizeof(uint64_t)));
+		keep_error(owner_of(qp),
+			   post_add_inline(owner_of(qp), send, value, sizeof(uint64_t)));
 }
 
-static void compare_and_swap(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address, uint64_t compare, uint64_t swap)
+static void compare_and_swap(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
+			     uint64_t compare, uint64_t swap)
 {
 	struct send *send = begin_remote(qp, IBV_WR_ATOMIC_CMP_AND_SWP, rkey, address);
 
@@ -155,7 +164,8 @@ static void fetch_and_add(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
 		send->remote.operands[0] = add;
 }
 
-static void set_destination(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qp_number, uint32_t qkey)
+static void set_destination(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qp_number,
+			    uint32_t qkey)
 {
 	struct qp *own = owner_of(qp);
 
@@ -189,7 +199,8 @@ static void set_inline_list(struct ibv_qp_ex *qp, size_t count, const struct ibv
 	struct qp *own = owner_of(qp);
 
 	for (size_t i = 0; i < count && current(own); i++)
-		keep_error(own, post_add_inline(own, own->batch.current, list[i].addr, list[i].length));
+		keep_error(own,
+			   post_add_inline(own, own->batch.current, list[i].addr, list[i].length));
 }
 
 static void set_inline(struct ibv_qp_ex *qp, void *data, size_t length)

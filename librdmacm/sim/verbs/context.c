@@ -79,8 +79,8 @@ API int ibv_dealloc_pd(struct ibv_pd *pd)
 
 	verbs_enter();
 	if (own->users)
-		return verbs_leave(verbs_refuse(EBUSY, "the PD still has %u MRs, MWs, QPs, SRQs or AHs",
-						own->users));
+		return verbs_leave(verbs_refuse(
+			EBUSY, "the PD still has %u MRs, MWs, QPs, SRQs or AHs", own->users));
 	if (own->domain != own)
 		pd_count_user(&own->domain->ibv, -1);
 	if (own->thread_domain)
@@ -105,7 +105,8 @@ int operation_dealloc_td(struct ibv_td *td)
 {
 	verbs_enter();
 	if (container_of(td, struct thread_domain, ibv)->users)
-		return verbs_leave(verbs_refuse(EBUSY, "a parent domain still has the thread domain"));
+		return verbs_leave(
+			verbs_refuse(EBUSY, "a parent domain still has the thread domain"));
 	object_free(td);
 	return verbs_leave(0);
 }

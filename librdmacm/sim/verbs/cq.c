@@ -8,7 +8,8 @@
 #include "sim/verbs/engine.h"
 
 enum {
-	TIMESTAMPS = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
+	TIMESTAMPS =
+		IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
 	KNOWN_FLAGS = IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN,
 };
 
@@ -103,7 +104,8 @@ API struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_
 struct ibv_cq_ex *operation_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
 	const uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
-	struct ibv_pd *parent = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain : NULL;
+	struct ibv_pd *parent =
+		attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain : NULL;
 	struct ibv_cq *created = NULL;
 	struct cq *cq;
 
@@ -111,7 +113,8 @@ struct ibv_cq_ex *operation_create_cq(struct ibv_context *context, struct ibv_cq
 	    flags & ~(uint32_t)KNOWN_FLAGS)
 		errno = -verbs_refuse(EINVAL, "the CQ has unknown attributes or flags");
 	else if (attr->wc_flags & ~(uint64_t)(IBV_WC_STANDARD_FLAGS | TIMESTAMPS))
-		errno = -verbs_refuse(EOPNOTSUPP, "VLANs, flow tags and tag matching are not simulated");
+		errno = -verbs_refuse(EOPNOTSUPP,
+				      "VLANs, flow tags and tag matching are not simulated");
 	else
 		created = ibv_create_cq(context, (int)attr->cqe, attr->cq_context, attr->channel,
 					(int)attr->comp_vector);

@@ -113,8 +113,9 @@ struct ibv_mr *operation_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_
 	if (!(access & IBV_ACCESS_ZERO_BASED) || access & IBV_ACCESS_ON_DEMAND ||
 	    pd->context != dm->context)
 		return verbs_leave_with(
-			NULL, verbs_refuse(EINVAL, "an MR of device memory must be zero-based, not on "
-						   "demand, and in the same context"));
+			NULL,
+			verbs_refuse(EINVAL, "an MR of device memory must be zero-based, not on "
+					     "demand, and in the same context"));
 	mr = mr_register_owned(pd, (char *)memory->words + offset, length, access, &memory->users,
 			       &ret);
 	return verbs_leave_with(mr, ret);

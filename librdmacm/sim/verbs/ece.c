@@ -39,8 +39,9 @@ API int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 	if (ret)
 		return verbs_leave(ret);
 	if (ece->comp_mask || ece->vendor_id != VENDOR_ID)
-		return verbs_leave(qp_refuse(own, EINVAL, "takes ECE options of vendor %#x, not %#x",
-					     VENDOR_ID, ece->vendor_id));
+		return verbs_leave(qp_refuse(own, EINVAL,
+					     "takes ECE options of vendor %#x, not %#x", VENDOR_ID,
+					     ece->vendor_id));
 	ece->options &= supported_options(own);
 	own->ece_wanted = ece->options;
 	return verbs_leave(0);

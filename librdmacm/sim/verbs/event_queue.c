@@ -83,7 +83,8 @@ int event_queue_watch(int fds[2], uint32_t device_index)
 int event_queue_open(struct event_queue *queue, const uint32_t *device_index)
 {
 	int fds[2] = { -1, -1 };
-	const int ret = device_index ? event_queue_watch(fds, *device_index) : open_self_connected(fds);
+	const int ret =
+		device_index ? event_queue_watch(fds, *device_index) : open_self_connected(fds);
 
 	*queue = (struct event_queue){ .fd = fds[0],
 				       .write_fd = fds[1],

@@ -41,7 +41,8 @@ static int check_in_list(uintptr_t next, uintptr_t end, bool for_writing, const 
 		if (low > next)
 			break;
 		if (for_writing ? rest[2] != 'w' : rest[1] != 'r') {
-			*why = for_writing ? "the memory is not writable" : "the memory is not readable";
+			*why = for_writing ? "the memory is not writable"
+					   : "the memory is not readable";
 			break;
 		}
 		next = high;
@@ -91,12 +92,12 @@ int mapping_lock(struct mr *mr, uintptr_t start, size_t length)
 		locked_pages = 0;
 	locked_generation = fork_generation();
 	if (!is_within_limit((locked_pages + pages) * page, &limit))
-		return verbs_refuse(ENOMEM,
-				    "registering %zu KiB more than the present %llu KiB exceeds the "
-				    "%llu KiB of locked memory that ulimit -l or --memlock allows",
-				    pages * (page / 1024),
-				    (unsigned long long)(locked_pages * page / 1024),
-				    (unsigned long long)limit);
+		return verbs_refuse(
+			ENOMEM,
+			"registering %zu KiB more than the present %llu KiB exceeds the "
+			"%llu KiB of locked memory that ulimit -l or --memlock allows",
+			pages * (page / 1024), (unsigned long long)(locked_pages * page / 1024),
+			(unsigned long long)limit);
 	locked_pages += pages;
 	mr->locked_pages = pages;
 	mr->generation = locked_generation;

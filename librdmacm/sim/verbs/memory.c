@@ -93,7 +93,8 @@ static const char *check_rights(const struct region *region, const struct ibv_pd
 		return "the MR belongs to another PD";
 	if (access & ~region->access)
 		return missing_right(access);
-	return region_covers(region, address, length) ? NULL : "the range is outside the MR's bounds";
+	return region_covers(region, address, length) ? NULL
+						      : "the range is outside the MR's bounds";
 }
 
 __attribute__((cold)) static const char *find_loss(const struct watch *watch, unsigned int flags,
@@ -143,7 +144,8 @@ const char *memory_translate(const struct remote_access *access, char **part)
 		region && region->kind >= REGION_WINDOW_1 ? check_window(region, access) : NULL;
 
 	if (!why)
-		why = check_rights(region, access->pd, access->address, access->length, access->right);
+		why = check_rights(region, access->pd, access->address, access->length,
+				   access->right);
 	return why ? why
 		   : reach(region, access->address + access->part_offset, access->part_size,
 			   access->right != IBV_ACCESS_REMOTE_READ, part);

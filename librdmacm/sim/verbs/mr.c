@@ -220,8 +220,9 @@ API int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr
 		region.access = (unsigned int)access;
 	if (!flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED || !pd || pd->context != mr->context ||
 	    !region.start || !region.length || region.kind != REGION_MEMORY || own->owner_users) {
-		verbs_leave(verbs_refuse(EINVAL, "ibv_rereg_mr() needs an ordinary MR, and what its "
-						 "flags say has changed"));
+		verbs_leave(verbs_refuse(EINVAL,
+					 "ibv_rereg_mr() needs an ordinary MR, and what its "
+					 "flags say has changed"));
 		return IBV_REREG_MR_ERR_INPUT;
 	}
 	return verbs_leave(reregister(own, pd, &region)) ? IBV_REREG_MR_ERR_CMD : 0;

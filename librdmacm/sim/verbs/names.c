@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The names and rates behind the verbs' enums. Programs match these texts, so they are libibverbs's. */
+/* The names and rates behind the verbs' enums. Programs match these texts, so they are
+ * libibverbs's. */
 #include "sim/verbs/newer_verbs.h"
 
 static const char *name_at(const char *const *names, size_t count, size_t index)
@@ -26,12 +27,7 @@ API const char *ibv_node_type_str(enum ibv_node_type node_type)
 API const char *ibv_port_state_str(enum ibv_port_state port_state)
 {
 	static const char *const names[] = {
-		"no state change (NOP)",
-		"down",
-		"init",
-		"armed",
-		"active",
-		"active defer",
+		"no state change (NOP)", "down", "init", "armed", "active", "active defer",
 	};
 
 	return name_at(names, ARRAY_SIZE(names), (size_t)port_state);
@@ -127,7 +123,11 @@ static const struct {
 	int multiple;
 	int mbps;
 } rates[] = {
-{ -1, -1 }, { -1, -1 }, { 1, 2500 }, { 4, 10000 }, { 12, 30000 }, { 2, 5000 }, { 8, 20000 }, { 16, 40000 }, { 24, 60000 }, { 32, 80000 }, { 48, 120000 }, { -1, 14062 }, { -1, 56250 }, { -1, 112500 }, { -1, 168750 }, { -1, 25781 }, { -1, 103125 }, { -1, 206250 }, { -1, 309375 }, { 11, 28125 }, { 20, 53125 }, { 160, 425000 }, { 240, 637500 }, { 320, 850000 }, { 480, 1275000 },
+	{ -1, -1 },	{ -1, -1 },	 { 1, 2500 },	  { 4, 10000 },	   { 12, 30000 },
+	{ 2, 5000 },	{ 8, 20000 },	 { 16, 40000 },	  { 24, 60000 },   { 32, 80000 },
+	{ 48, 120000 }, { -1, 14062 },	 { -1, 56250 },	  { -1, 112500 },  { -1, 168750 },
+	{ -1, 25781 },	{ -1, 103125 },	 { -1, 206250 },  { -1, 309375 },  { 11, 28125 },
+	{ 20, 53125 },	{ 160, 425000 }, { 240, 637500 }, { 320, 850000 }, { 480, 1275000 },
 };
 
 API int ibv_rate_to_mult(enum ibv_rate rate)

@@ -143,10 +143,10 @@ struct summary {
 static void summarize(struct summary *summary, enum object_kind kind, unsigned int count)
 {
 	if (count)
-		summary->length += (size_t)snprintf(
-			summary->text + summary->length, sizeof(summary->text) - summary->length,
-			"%s%u %s%s", summary->length ? ", " : "", count, kinds[kind].name,
-			count > 1 ? "s" : "");
+		summary->length += (size_t)snprintf(summary->text + summary->length,
+						    sizeof(summary->text) - summary->length,
+						    "%s%u %s%s", summary->length ? ", " : "", count,
+						    kinds[kind].name, count > 1 ? "s" : "");
 }
 
 void objects_abandon(struct ibv_context *context)

@@ -213,7 +213,8 @@ struct srq {
 	/* The rest of this group is for an XRC SRQ. */
 	struct xrcd *xrcd;
 	struct ibv_cq *cq;
-	struct qp *number_holder; /* SRQ numbers are QP numbers, so that a sender finds their process */
+	struct qp *number_holder; /* SRQ numbers are QP numbers, so that a sender finds their
+				     process */
 	struct list partial_messages;
 
 	unsigned int users;

@@ -115,9 +115,9 @@ static void end_poll(struct ibv_cq_ex *cq)
 	pthread_mutex_unlock(&cq->mutex);
 }
 
-#define DEFINE_READER(type, field) \
-	static type read_##field(struct ibv_cq_ex *cq) \
-	{ \
+#define DEFINE_READER(type, field)                           \
+	static type read_##field(struct ibv_cq_ex *cq)       \
+	{                                                    \
 		return cq_of_extended(cq)->current.wc.field; \
 	}
 

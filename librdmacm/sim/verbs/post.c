@@ -20,7 +20,8 @@ static int check_opcode(const struct qp *qp, unsigned int opcode)
 	if (opcode > IBV_WR_SEND_WITH_INV && opcode != WR_ATOMIC_WRITE)
 		return qp_refuse(qp, opcode < WR_ATOMIC_WRITE ? EOPNOTSUPP : EINVAL,
 				 "opcode %u is not simulated", opcode);
-	if (qp->ibv.qp_type == IBV_QPT_UD && opcode != IBV_WR_SEND && opcode != IBV_WR_SEND_WITH_IMM)
+	if (qp->ibv.qp_type == IBV_QPT_UD && opcode != IBV_WR_SEND &&
+	    opcode != IBV_WR_SEND_WITH_IMM)
 		return qp_refuse(qp, EINVAL, "a UD QP can only send");
 	if (qp->ibv.qp_type == IBV_QPT_UC && (opcode_fetches(opcode) || opcode == WR_ATOMIC_WRITE))
 		return qp_refuse(qp, EINVAL, "a UC QP can only send and write");
@@ -151,7 +152,8 @@ static int store_target(const struct qp *qp, struct send *send, const struct ibv
 		return post_set_destination(qp, send, wr->wr.ud.ah, wr->wr.ud.remote_qpn,
 					    wr->wr.ud.remote_qkey);
 	if (wr->opcode == IBV_WR_BIND_MW)
-		return post_set_bind(qp, send, wr->bind_mw.mw, wr->bind_mw.rkey, &wr->bind_mw.bind_info);
+		return post_set_bind(qp, send, wr->bind_mw.mw, wr->bind_mw.rkey,
+				     &wr->bind_mw.bind_info);
 	if (qp->ibv.qp_type == IBV_QPT_XRC_SEND)
 		send->srq_number = wr->qp_type.xrc.remote_srqn & MASK_24_BITS;
 	if (opcode_is_atomic(wr->opcode)) {

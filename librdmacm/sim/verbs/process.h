@@ -109,8 +109,10 @@ struct ibv_pd *operation_alloc_parent_domain(struct ibv_context *context,
 					     struct ibv_parent_domain_init_attr *attr);
 struct ibv_td *operation_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr);
 int operation_dealloc_td(struct ibv_td *td);
-struct ibv_cq_ex *operation_create_cq(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
-struct ibv_srq *operation_create_srq(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr);
+struct ibv_cq_ex *operation_create_cq(struct ibv_context *context,
+				      struct ibv_cq_init_attr_ex *attr);
+struct ibv_srq *operation_create_srq(struct ibv_context *context,
+				     struct ibv_srq_init_attr_ex *attr);
 int operation_get_srq_number(struct ibv_srq *srq, uint32_t *number);
 struct ibv_xrcd *operation_open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr);
 int operation_close_xrcd(struct ibv_xrcd *xrcd);

@@ -22,11 +22,12 @@ static void ignore_driver(void)
 }
 
 #define DECLINED(name) API int name(void) __attribute__((alias("decline")))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): this is a declaration */
 #define DECLINED_OBJECT(name) API void *name(void) __attribute__((alias("decline_object")))
-#define IGNORED(name) API void name(void) __attribute__((alias("ignore_driver")))
+#define IGNORED(name)	      API void name(void) __attribute__((alias("ignore_driver")))
 
 /* The name ends with the number of the private version. meson.build has the same range. */
-#define TEN_RELEASES(tens) \
+#define TEN_RELEASES(tens)                        \
 	IGNORED(verbs_register_driver_##tens##0); \
 	IGNORED(verbs_register_driver_##tens##1); \
 	IGNORED(verbs_register_driver_##tens##2); \

@@ -80,12 +80,14 @@ static void check_hash(struct qp *qp, const struct send *send)
 {
 	uint64_t hash;
 
-	if (qp->has_reported_change || memory_hash(qp_send_range(qp, send, 0, send->length), &hash) ||
-	    hash == send->hash)
+	if (qp->has_reported_change ||
+	    memory_hash(qp_send_range(qp, send, 0, send->length), &hash) || hash == send->hash)
 		return;
 	qp->has_reported_change = true;
-	qp_trace(qp, "the buffer of request %#llx was changed before its completion was polled, so a "
-		     "device may send other bytes", (unsigned long long)send->wr_id);
+	qp_trace(qp,
+		 "the buffer of request %#llx was changed before its completion was polled, so a "
+		 "device may send other bytes",
+		 (unsigned long long)send->wr_id);
 }
 
 void qp_free_sends(struct qp *qp, uint64_t up_to)
@@ -159,7 +161,8 @@ static bool end_receive(struct qp *qp, struct ibv_wc wc, bool is_solicited)
 	completion.wc.wr_id = qp->receive.wr_id;
 	completion.wc.qp_num = qp->ibv.qp_num;
 	qp->has_receive = false;
-	return cq_add(cq_of(qp->ibv.recv_cq ? qp->ibv.recv_cq : qp->shared->cq), &completion, is_solicited);
+	return cq_add(cq_of(qp->ibv.recv_cq ? qp->ibv.recv_cq : qp->shared->cq), &completion,
+		      is_solicited);
 }
 
 static void lose_cq(struct qp *qp)
@@ -220,7 +223,7 @@ bool qp_claim_receive(struct qp *qp)
 {
 	if (!qp->has_receive)
 		qp->has_receive = qp->shared ? srq_take(qp->shared, &qp->receive)
-					      : receive_queue_take(&qp->receives, &qp->receive);
+					     : receive_queue_take(&qp->receives, &qp->receive);
 	return qp->has_receive;
 }
 

@@ -55,7 +55,7 @@ struct send_queue {
 	uint8_t retries;
 	uint8_t rnr_retries;
 	uint32_t stalled_checks;
-	int64_t rnr_ends; /* end of the RNR timer; 0 unless the oldest request got an RNR NAK */
+	int64_t rnr_ends;   /* end of the RNR timer; 0 unless the oldest request got an RNR NAK */
 	int64_t rnr_report; /* when to trace that the RNR NAKs go on */
 	int64_t probe_gap;
 	/* The oldest request may go to an XRC SRQ of this domain. */
@@ -111,9 +111,9 @@ struct qp {
 	/* This group is for XRC's receiving QPs. */
 	struct xrcd *xrcd;
 	uint32_t xrc_domain;
-	bool is_opened;		/* by ibv_open_qp(), so this is only a reference */
+	bool is_opened;		 /* by ibv_open_qp(), so this is only a reference */
 	unsigned int references; /* how many such references this process has */
-	bool is_unowned;	/* the program has no pointer to this struct, so it raises no event */
+	bool is_unowned; /* the program has no pointer to this struct, so it raises no event */
 
 	struct route route;
 	unsigned int route_version;
@@ -127,12 +127,12 @@ struct qp {
 	struct qp_node waiting; /* in a channel's list of QPs that wait for room */
 
 	struct receive_queue receives;
-	struct srq *shared; /* the QP's SRQ, or on XRC that of the latest request */
+	struct srq *shared;	/* the QP's SRQ, or on XRC that of the latest request */
 	struct receive receive; /* the receive being filled */
 	bool has_receive;
 	uint32_t received_part;
 	bool is_established;
-	bool is_stand_in; /* for another process's XRC QP, and so not an object */
+	bool is_stand_in;  /* for another process's XRC QP, and so not an object */
 	uint32_t arrivals; /* counts the peer's messages */
 	bool has_reported_change;
 };

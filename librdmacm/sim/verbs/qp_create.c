@@ -29,13 +29,15 @@ static struct ibv_qp_init_attr normalize(const struct ibv_qp_init_attr *given)
 static int check_request(const struct ibv_pd *pd, const struct ibv_qp_init_attr *init)
 {
 	const struct ibv_qp_cap *cap = &init->cap;
-	const struct ibv_cq *recv_cq = init->qp_type == IBV_QPT_XRC_SEND ? init->send_cq : init->recv_cq;
+	const struct ibv_cq *recv_cq =
+		init->qp_type == IBV_QPT_XRC_SEND ? init->send_cq : init->recv_cq;
 
 	if (init->qp_type == IBV_QPT_XRC_RECV)
 		return verbs_refuse(EINVAL, "XRC's receiving QP needs a domain of its context");
 	if (!type_is_reliable(init->qp_type) && init->qp_type != IBV_QPT_UC &&
 	    init->qp_type != IBV_QPT_UD)
-		return verbs_refuse(EOPNOTSUPP, "only RC, UC, UD and XRC QPs are simulated, not type %d",
+		return verbs_refuse(EOPNOTSUPP,
+				    "only RC, UC, UD and XRC QPs are simulated, not type %d",
 				    (int)init->qp_type);
 	if (!init->send_cq || !recv_cq)
 		return verbs_refuse(EINVAL, "a QP needs a send CQ and a receive CQ");
@@ -179,7 +181,8 @@ API struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_
 struct ibv_qp *operation_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
 	const uint32_t mask = attr->comp_mask;
-	uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	uint32_t known =
+		IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	struct extras extras = { 0 };
 
 	if (mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && !attr->create_flags)
@@ -193,7 +196,8 @@ struct ibv_qp *operation_create_qp(struct ibv_context *context, struct ibv_qp_in
 		extras.pd = attr->pd;
 
 	if (mask & ~known)
-		errno = -verbs_refuse(EOPNOTSUPP, "the extended QP attributes %#x are not simulated",
+		errno = -verbs_refuse(EOPNOTSUPP,
+				      "the extended QP attributes %#x are not simulated",
 				      mask & ~known);
 	else if (!extras.pd && !extras.xrcd)
 		errno = -verbs_refuse(EINVAL, "a QP needs a PD or an XRC domain of its context");
@@ -211,7 +215,8 @@ static struct qp *find_receiver(uint32_t number, uint32_t domain)
 
 struct ibv_qp *operation_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
 {
-	const uint32_t needed = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+	const uint32_t needed =
+		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
 	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_XRC_RECV };
 	struct qp *target;
 	uint32_t owner;
@@ -222,8 +227,9 @@ struct ibv_qp *operation_open_qp(struct ibv_context *context, struct ibv_qp_open
 	if ((attr->comp_mask & ~(uint32_t)IBV_QP_OPEN_ATTR_CONTEXT) != needed || !attr->xrcd ||
 	    attr->qp_type != IBV_QPT_XRC_RECV)
 		return verbs_leave_with(
-			NULL, verbs_refuse(EINVAL, "opening a QP needs its number, its XRC domain and "
-						   "the type IBV_QPT_XRC_RECV"));
+			NULL,
+			verbs_refuse(EINVAL, "opening a QP needs its number, its XRC domain and "
+					     "the type IBV_QPT_XRC_RECV"));
 	target = find_receiver(attr->qp_num, xrcd_of(attr->xrcd)->name);
 	owner = qp_table_owner(attr->qp_num);
 	if (!target && (!owner || owner == session_number()))

@@ -8,7 +8,8 @@
 
 enum {
 	ODP_MESSAGES = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV,
-	ODP_RELIABLE = ODP_MESSAGES | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC,
+	ODP_RELIABLE = ODP_MESSAGES | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
+		       IBV_ODP_SUPPORT_ATOMIC,
 };
 
 static struct ibv_device_attr describe_device(const struct sim_device *device)
@@ -24,7 +25,8 @@ static struct ibv_device_attr describe_device(const struct sim_device *device)
 		.max_qp_wr = MAX_WR,
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
 				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS,
+				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW |
+				    IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS,
 		.max_sge = MAX_SGE,
 		.max_sge_rd = MAX_SGE,
 		.max_cq = MAX_OBJECTS,
@@ -71,7 +73,8 @@ int operation_query_device(struct ibv_context *context,
 	all.orig_attr = describe_device(place.device);
 	all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
 	all.odp_caps = (struct ibv_odp_caps){ IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
-					      { ODP_RELIABLE, ODP_MESSAGES | IBV_ODP_SUPPORT_WRITE, ODP_MESSAGES } };
+					      { ODP_RELIABLE, ODP_MESSAGES | IBV_ODP_SUPPORT_WRITE,
+						ODP_MESSAGES } };
 	all.xrc_odp_caps = ODP_RELIABLE & ~IBV_ODP_SUPPORT_RECV;
 	all.completion_timestamp_mask = INT64_MAX;
 	all.hca_core_clock = NS_PER_MS; /* in kHz: the clock counts nanoseconds */
@@ -97,8 +100,9 @@ int operation_query_clock(struct ibv_context *context, struct ibv_values_ex *val
 	if (values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK)
 		return verbs_leave(verbs_refuse(EINVAL, "only the raw clock can be queried"));
 	if (values->comp_mask)
-		values->raw_clock = sizeof(long) == sizeof(now) ? (struct timespec){ .tv_nsec = (long)now }
-						    : clock_timespec(now);
+		values->raw_clock = sizeof(long) == sizeof(now)
+					    ? (struct timespec){ .tv_nsec = (long)now }
+					    : clock_timespec(now);
 	return verbs_leave(context_check(context));
 }
 

@@ -133,15 +133,17 @@ API struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *
 struct ibv_srq *operation_create_srq(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
 {
 	const uint32_t mask = attr->comp_mask;
-	const enum ibv_srq_type type = mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
+	const enum ibv_srq_type type =
+		mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
 	struct ibv_xrcd *xrcd = mask & IBV_SRQ_INIT_ATTR_XRCD ? attr->xrcd : NULL;
 	struct ibv_cq *cq = mask & IBV_SRQ_INIT_ATTR_CQ ? attr->cq : NULL;
 
 	if (type != IBV_SRQT_BASIC && type != IBV_SRQT_XRC)
 		errno = -verbs_refuse(EOPNOTSUPP, "only basic and XRC SRQs are simulated");
-	else if (mask >= IBV_SRQ_INIT_ATTR_RESERVED || !(mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd ||
-		 attr->pd->context != context)
-		errno = -verbs_refuse(EINVAL, "an SRQ needs a PD of its context, and known attributes");
+	else if (mask >= IBV_SRQ_INIT_ATTR_RESERVED || !(mask & IBV_SRQ_INIT_ATTR_PD) ||
+		 !attr->pd || attr->pd->context != context)
+		errno = -verbs_refuse(EINVAL,
+				      "an SRQ needs a PD of its context, and known attributes");
 	else if (type == IBV_SRQT_BASIC)
 		return create_srq(attr->pd, &attr->attr, attr->srq_context, NULL, NULL);
 	else if (!xrcd || !cq || xrcd->context != context || cq->context != context)

@@ -410,8 +410,7 @@ void requester_take_response(struct shm_channel *shm, const struct packet *packe
 	const struct send *send;
 	bool is_sent;
 
-	if (!qp || qp->shm != shm || !qp_is_reliable(qp) ||
-	    packet->attempt != qp->sends.attempt)
+	if (!qp || qp->shm != shm || !qp_is_reliable(qp) || packet->attempt != qp->sends.attempt)
 		return;
 	is_sent = qp->sends.sent > qp->sends.completed;
 	if (!is_sent && !qp->sends.sent_part)

@@ -28,7 +28,8 @@ static bool is_well_formed(const struct packet *packet)
 						      packet->kind != IBV_WR_SEND_WITH_INV)
 		return false;
 	if (packet->qp_type == IBV_QPT_UD)
-		return opcode_is_send(packet->kind) && packet->kind != IBV_WR_SEND_WITH_INV && packet->size == lead + packet->length;
+		return opcode_is_send(packet->kind) && packet->kind != IBV_WR_SEND_WITH_INV &&
+		       packet->size == lead + packet->length;
 	if (packet->mtu < IBV_MTU_256 || packet->mtu > IBV_MTU_4096)
 		return false;
 	if (!opcode_fetches(packet->kind))
@@ -93,7 +94,8 @@ static const char *check_destination(const struct qp *qp, const struct packet *p
 
 	if (!qp)
 		return "the destination QP does not exist";
-	if (qp->ibv.qp_type != (packet->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : packet->qp_type))
+	if (qp->ibv.qp_type !=
+	    (packet->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : packet->qp_type))
 		return "the destination QP is of another type";
 	if (!qp_can_receive(qp))
 		return qp->attr.qp_state == IBV_QPS_ERR ? "the destination QP is in the error state"
@@ -208,7 +210,8 @@ static void serve_datagram(const struct request *request)
 	} else if (claim_receive(request) &&
 		   fill_receive(request, length, has_grh ? 0 : GRH_SIZE)) {
 		request->qp->arrivals++;
-		count_on_port(qp_port_id(request->qp), SIM_RECEIVED, packet, qp_port_mtu(request->qp));
+		count_on_port(qp_port_id(request->qp), SIM_RECEIVED, packet,
+			      qp_port_mtu(request->qp));
 		complete_receive(request, length, has_grh ? IBV_WC_GRH : 0);
 	}
 }
@@ -266,7 +269,8 @@ static bool translate_remote(const struct request *request, uint32_t offset, uin
 	return false;
 }
 
-/* Counts the message for both ports. Call before the response, so that its reader sees the counts. */
+/* Counts the message for both ports. Call before the response, so that its reader sees the counts.
+ */
 static void end_message(const struct request *request)
 {
 	const struct packet *packet = request->packet;
@@ -369,7 +373,8 @@ static void serve_atomic(const struct request *request)
 	char *memory = NULL;
 	uint64_t operands[2];
 
-	if (!translate_remote(request, 0, sizeof(*target), &memory) || !check_alignment(request, memory))
+	if (!translate_remote(request, 0, sizeof(*target), &memory) ||
+	    !check_alignment(request, memory))
 		return;
 	target = (void *)memory;
 	memcpy(operands, request->payload, sizeof(operands));
@@ -408,7 +413,8 @@ static enum service serve_connected(const struct request *request)
 	qp->attr.rq_psn = packet->psn & MASK_24_BITS;
 	if (!rule && packet->flags & PACKET_ASKS) {
 		end_message(request);
-		respond(request, (struct packet){ .kind = RESPONSE_GRANTED, .key = qp->xrc_domain });
+		respond(request,
+			(struct packet){ .kind = RESPONSE_GRANTED, .key = qp->xrc_domain });
 		return SERVICE_DONE;
 	}
 	if (!rule && packet->qp_type == IBV_QPT_XRC_SEND)

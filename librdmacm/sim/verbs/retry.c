@@ -9,7 +9,7 @@
 #define FIRST_PROBE_NS	(50 * NS_PER_US)
 #define LAST_PROBE_NS	(20 * NS_PER_MS)
 /* How long a request waits for a receive, or for a stopped peer, before that is traced. */
-#define RNR_REPORT_NS (500 * NS_PER_MS)
+#define RNR_REPORT_NS	(500 * NS_PER_MS)
 #define STALL_REPORT_NS (5 * NS_PER_S)
 
 static struct list paused;
@@ -70,8 +70,9 @@ void retry_after_rnr(struct qp *qp, unsigned int timer)
 	}
 	if (now >= sends->rnr_report && qp->attr.rnr_retry == RNR_WITHOUT_END) {
 		sends->rnr_report = NEVER;
-		qp_trace(qp, "request %#llx is stuck: QP %#x has no receive posted, and rnr_retry 7 "
-			     "retries for ever",
+		qp_trace(qp,
+			 "request %#llx is stuck: QP %#x has no receive posted, and rnr_retry 7 "
+			 "retries for ever",
 			 (unsigned long long)qp_send(qp, sends->completed)->wr_id,
 			 qp->attr.dest_qp_num);
 	}
@@ -134,7 +135,8 @@ void retry_end_pauses(void (*resume)(struct qp *qp))
 
 /*
  * A device answers even while its process is stopped, so the request fails only if its route is
- * gone. This counts checks rather than time, because time also passes while this process is stopped.
+ * gone. This counts checks rather than time, because time also passes while this process is
+ * stopped.
  */
 void retry_count_stall(struct qp *qp)
 {

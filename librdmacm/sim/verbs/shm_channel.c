@@ -212,7 +212,8 @@ bool shm_is_listener(int fd)
 bool shm_accept(void)
 {
 	for (int i = 0; i < MAX_READY; i++) {
-		/* Even a failing accept() occupies the program's lowest free descriptor for a moment. */
+		/* Even a failing accept() occupies the program's lowest free descriptor for a
+		 * moment. */
 		const int fd = raw_is_readable(listener) ? sim_accept(listener, NULL) : -EAGAIN;
 		struct shm_channel *shm;
 

@@ -2,10 +2,6 @@
 /* Verbs that are not simulated. */
 #include "sim/verbs/newer_verbs.h"
 
-/* A program may run with a newer libibverbs than the one whose header is included here. */
-#pragma GCC diagnostic ignored "-Wmissing-declarations"
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter) */
 
@@ -92,12 +88,14 @@ API int ibv_dealloc_dmah(struct ibv_dmah *dmah)
 	return decline(__func__);
 }
 
-API int _ibv_query_comp_cntr_caps(struct ibv_context *context, struct ibv_comp_cntr_caps *caps, size_t caps_size)
+API int _ibv_query_comp_cntr_caps(struct ibv_context *context, struct ibv_comp_cntr_caps *caps,
+				  size_t caps_size)
 {
 	return decline(__func__);
 }
 
-API struct ibv_comp_cntr *ibv_create_comp_cntr(struct ibv_context *context, struct ibv_comp_cntr_init_attr *cc_attr)
+API struct ibv_comp_cntr *ibv_create_comp_cntr(struct ibv_context *context,
+					       struct ibv_comp_cntr_init_attr *cc_attr)
 {
 	return decline_object(__func__);
 }
@@ -137,7 +135,8 @@ API int ibv_read_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value)
 	return decline(__func__);
 }
 
-API int ibv_qp_attach_comp_cntr(struct ibv_qp *qp, struct ibv_comp_cntr *comp_cntr, struct ibv_qp_attach_comp_cntr_attr *attr)
+API int ibv_qp_attach_comp_cntr(struct ibv_qp *qp, struct ibv_comp_cntr *comp_cntr,
+				struct ibv_qp_attach_comp_cntr_attr *attr)
 {
 	return decline(__func__);
 }

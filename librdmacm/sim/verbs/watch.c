@@ -128,8 +128,8 @@ void watch_remove(struct watch *watch)
 
 	if (!lock())
 		return;
-	for (size_t i = first_from(watch->start); i < watch_count && sorted[i]->start == watch->start;
-	     i++) {
+	for (size_t i = first_from(watch->start);
+	     i < watch_count && sorted[i]->start == watch->start; i++) {
 		if (sorted[i] != watch)
 			continue;
 		watch_count--;

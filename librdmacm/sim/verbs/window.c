@@ -23,7 +23,8 @@ struct ibv_mw *operation_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	verbs_enter();
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
 		return verbs_leave_with(
-			NULL, verbs_refuse(EINVAL, "there is no memory window of type %d", (int)type));
+			NULL,
+			verbs_refuse(EINVAL, "there is no memory window of type %d", (int)type));
 	window = object_new(pd->context, OBJECT_MW, sizeof(*window), &ret);
 	if (!window)
 		return verbs_leave_with(NULL, ret);
@@ -35,7 +36,8 @@ struct ibv_mw *operation_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	region = key_slot(window->key);
 	region->kind = type == IBV_MW_TYPE_1 ? REGION_WINDOW_1 : REGION_WINDOW_2;
 	region->domain = pd_of(pd)->domain;
-	window->ibv = (struct ibv_mw){ pd->context, pd, window->key, object_handle(pd->context), type };
+	window->ibv =
+		(struct ibv_mw){ pd->context, pd, window->key, object_handle(pd->context), type };
 	pd_count_user(pd, 1);
 	window_count++;
 	return verbs_leave_with(window, 0);
@@ -88,7 +90,8 @@ static const char *check_backing(const struct region *window, const struct regio
 	if (bind->access & IBV_ACCESS_ZERO_BASED && window->kind == REGION_WINDOW_1)
 		return "only a type 2 window can be zero-based";
 	if (bind->access & REMOTE_CHANGES && !(backing->access & IBV_ACCESS_LOCAL_WRITE))
-		return "a window for remote writes or atomics needs an MR with IBV_ACCESS_LOCAL_WRITE";
+		return "a window for remote writes or atomics needs an MR with "
+		       "IBV_ACCESS_LOCAL_WRITE";
 	if (!region_covers(backing, bind->address, bind->length))
 		return "the window is outside the MR's bounds";
 	return NULL;
@@ -105,7 +108,8 @@ const char *window_bind(const struct ibv_qp *qp, const struct window_bind *bind,
 	if (window->domain != pd_of(qp->pd)->domain)
 		return "the memory window and the QP belong to different PDs";
 	if (window->kind == REGION_WINDOW_2 && (window->mr || !bind->length))
-		return "a type 2 window must be invalidated before it is bound again, and cannot be empty";
+		return "a type 2 window must be invalidated before it is bound again, and cannot "
+		       "be empty";
 	why = bind->length ? check_backing(window, backing, bind) : NULL;
 	if (why)
 		return why;

@@ -44,9 +44,10 @@ __attribute__((constructor)) static void examine_allocator(void)
 	Dl_info measures;
 
 	release(NULL);
-	knows_sizes = dladdr(next_free, &frees) &&
-		      dladdr(next_find(&next_malloc_usable_size, "malloc_usable_size"), &measures) &&
-		      frees.dli_fbase == measures.dli_fbase;
+	knows_sizes =
+		dladdr(next_free, &frees) &&
+		dladdr(next_find(&next_malloc_usable_size, "malloc_usable_size"), &measures) &&
+		frees.dli_fbase == measures.dli_fbase;
 }
 
 static bool is_watching(const void *block)

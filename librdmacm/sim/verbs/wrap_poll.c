@@ -75,7 +75,8 @@ static int poll_and_serve(struct pollfd *fds, nfds_t count, int timeout_ms, int 
 	all[count] = (struct pollfd){ doorbell, POLLIN, 0 };
 	result = poll_cancellably(all, count + 1, timeout_ms);
 	readable = end(result > 0 && all[count].revents);
-	/* The kernel refuses more entries than RLIMIT_NOFILE, which the doorbell's may have crossed. */
+	/* The kernel refuses more entries than RLIMIT_NOFILE, which the doorbell's may have
+	 * crossed. */
 	if (result < 0 && errno == EINVAL)
 		return NEXT(poll)(fds, count, timeout_ms);
 	if (result < 0)
@@ -83,7 +84,8 @@ static int poll_and_serve(struct pollfd *fds, nfds_t count, int timeout_ms, int 
 	for (nfds_t i = 0; i < count; i++) {
 		fds[i].revents = all[i].revents;
 		if (readable >= 0 && fds[i].fd == readable)
-			fds[i].revents = (short)(fds[i].revents | (fds[i].events & (POLLIN | POLLRDNORM)));
+			fds[i].revents =
+				(short)(fds[i].revents | (fds[i].events & (POLLIN | POLLRDNORM)));
 		ready += fds[i].revents != 0;
 	}
 	if (ready || !result)

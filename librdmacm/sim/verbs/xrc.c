@@ -54,7 +54,8 @@ static int check_request(const struct context *context, const struct ibv_xrcd_in
 		return ret;
 	for (struct xrcd *other = NULL; (other = object_next(OBJECT_XRCD, other));)
 		if (other->name == *name)
-			return verbs_refuse(EINVAL, "O_EXCL is given, but the file has an XRC domain");
+			return verbs_refuse(EINVAL,
+					    "O_EXCL is given, but the file has an XRC domain");
 	return 0;
 }
 

@@ -19,19 +19,14 @@ static const char *const statuses[] = {
 	NAMED(IBV_WC_, REM_INV_REQ_ERR),   NAMED(IBV_WC_, REM_ACCESS_ERR),
 	NAMED(IBV_WC_, REM_OP_ERR),	   NAMED(IBV_WC_, RETRY_EXC_ERR),
 	NAMED(IBV_WC_, RNR_RETRY_EXC_ERR), NAMED(IBV_WC_, REM_ABORT_ERR),
-	NAMED(IBV_WC_, FATAL_ERR),	   NAMED(IBV_WC_, GENERAL_ERR), NAMED(IBV_WC_, MW_BIND_ERR),
+	NAMED(IBV_WC_, FATAL_ERR),	   NAMED(IBV_WC_, GENERAL_ERR),
+	NAMED(IBV_WC_, MW_BIND_ERR),
 };
 
 static const char *const opcodes[] = {
-	NAMED(IBV_WC_, SEND),
-	NAMED(IBV_WC_, RDMA_WRITE),
-	NAMED(IBV_WC_, RDMA_READ),
-	NAMED(IBV_WC_, COMP_SWAP),
-	NAMED(IBV_WC_, FETCH_ADD),
-	NAMED(IBV_WC_, BIND_MW),
-	NAMED(IBV_WC_, LOCAL_INV),
-	NAMED(IBV_WC_, RECV),
-	NAMED(IBV_WC_, RECV_RDMA_WITH_IMM),
+	NAMED(IBV_WC_, SEND),	   NAMED(IBV_WC_, RDMA_WRITE), NAMED(IBV_WC_, RDMA_READ),
+	NAMED(IBV_WC_, COMP_SWAP), NAMED(IBV_WC_, FETCH_ADD),  NAMED(IBV_WC_, BIND_MW),
+	NAMED(IBV_WC_, LOCAL_INV), NAMED(IBV_WC_, RECV),       NAMED(IBV_WC_, RECV_RDMA_WITH_IMM),
 };
 
 static const char *const events[] = {
@@ -62,7 +57,8 @@ void append(struct text *text, const char *format, ...)
 static void describe_success(const struct ibv_wc *wc, struct text *text)
 {
 	append(text, "%s", LOOK_UP(opcodes, wc->opcode));
-	if (wc->opcode != IBV_WC_SEND && wc->opcode != IBV_WC_RDMA_WRITE && wc->opcode != IBV_WC_BIND_MW && wc->opcode != IBV_WC_LOCAL_INV)
+	if (wc->opcode != IBV_WC_SEND && wc->opcode != IBV_WC_RDMA_WRITE &&
+	    wc->opcode != IBV_WC_BIND_MW && wc->opcode != IBV_WC_LOCAL_INV)
 		append(text, " len=%u", wc->byte_len);
 	if (!(wc->opcode & IBV_WC_RECV))
 		return;

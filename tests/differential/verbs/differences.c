@@ -63,10 +63,10 @@ const struct difference differences[] = {
 	  "flushes the faulty request with the rest" },
 	{ "reset_with_completions/*", "receiver's completions", "none", SOFT_ROCE,
 	  "11 RECV len=3 imm=1020304, 12 RECV len=5", "leaves a reset QP's completions in the CQ" },
-	{ "window_limits/[03]", "sender's completions", "1 REM_ACCESS_ERR", SOFT_ROCE, "1 RDMA_WRITE",
-	  "checks the MR's bounds, but not the window's" },
-	{ "window_limits/[03]", "receiver's bytes", "........abcdefgh.", SOFT_ROCE, "........abcdefghi",
-	  "checks the MR's bounds, but not the window's" },
+	{ "window_limits/[03]", "sender's completions", "1 REM_ACCESS_ERR", SOFT_ROCE,
+	  "1 RDMA_WRITE", "checks the MR's bounds, but not the window's" },
+	{ "window_limits/[03]", "receiver's bytes", "........abcdefgh.", SOFT_ROCE,
+	  "........abcdefghi", "checks the MR's bounds, but not the window's" },
 };
 
 const int difference_count = sizeof(differences) / sizeof(differences[0]);

@@ -42,7 +42,8 @@ static void batch_of_each_kind(int variant UNUSED)
 	set_bytes(qp, 1000, 4);
 	EXPECT_CALL(ibv_wr_complete(qp), "0");
 	expect_completions(&sender, "1 SEND, 2 RDMA_WRITE, 3 RDMA_WRITE, 4 RDMA_READ len=4");
-	expect_completions(&receiver, "11 RECV len=3 imm=1020304, 12 RECV_RDMA_WITH_IMM len=1 imm=7");
+	expect_completions(&receiver,
+			   "11 RECV len=3 imm=1020304, 12 RECV_RDMA_WITH_IMM len=1 imm=7");
 	expect_bytes(&receiver, 100, "bcd.");
 	expect_bytes(&sender, 1000, "efa.");
 }
@@ -187,8 +188,9 @@ static uint64_t device_clock(void)
 
 static void timestamps(int variant UNUSED)
 {
-	struct ibv_cq_ex *cq = receive_on_extended_cq(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
-						      IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK);
+	struct ibv_cq_ex *cq =
+		receive_on_extended_cq(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+				       IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK);
 	const uint64_t before = device_clock();
 	const time_t wall_before = time(NULL);
 	uint64_t first, after;

@@ -84,8 +84,9 @@ static struct ibv_qp *create_qp(const struct end *end, struct ibv_qp_init_attr *
 	struct ibv_qp_init_attr_ex extended = {
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
 		.pd = end->pd,
-		.send_ops_flags = end->shape.datagrams ? IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM
-						       : IBV_QP_EX_WITH_TSO - 1,
+		.send_ops_flags = end->shape.datagrams
+					  ? IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM
+					  : IBV_QP_EX_WITH_TSO - 1,
 	};
 	struct ibv_qp *qp;
 

@@ -18,7 +18,9 @@
 static const struct scenario *const lists[] = {
 	transfer_scenarios,   datagram_scenarios,   completion_scenarios, queue_scenarios,
 	state_scenarios,      protection_scenarios, object_scenarios,	  peer_scenarios,
-	unreliable_scenarios, waiting_scenarios,    rogue_scenarios,	  fault_scenarios, extended_scenarios, window_scenarios, region_scenarios, xrc_scenarios, mistake_scenarios,
+	unreliable_scenarios, waiting_scenarios,    rogue_scenarios,	  fault_scenarios,
+	extended_scenarios,   window_scenarios,	    region_scenarios,	  xrc_scenarios,
+	mistake_scenarios,
 };
 
 static bool passes(const struct scenario *scenario, int variant, const char *name)

@@ -54,8 +54,8 @@ static const char *lose(enum loss loss, char *bytes)
 	case MAPPED_ANEW:
 		REQUIRE(munmap(bytes, MEMORY_SIZE) == 0);
 		if (loss == MAPPED_ANEW)
-			REQUIRE(mmap(bytes, MEMORY_SIZE, PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1,
-				     0) == bytes);
+			REQUIRE(mmap(bytes, MEMORY_SIZE, PROT_READ | PROT_WRITE, flags | MAP_FIXED,
+				     -1, 0) == bytes);
 		return "unmapped before ibv_dereg_mr";
 	case MOVED:
 		REQUIRE(mremap(bytes, MEMORY_SIZE, MEMORY_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED,
@@ -205,14 +205,15 @@ static void objects_left(int variant)
 		exit(0);
 	}
 	expect_ending(child, "0");
-	expect_trace(variant ? "is closed with objects left: 1 QP, 1 CQ, 1 completion channel, 2 MRs, 1 PD$"
+	expect_trace(variant ? "is closed with objects left: 1 QP, 1 CQ, 1 completion channel, 2 "
+			       "MRs, 1 PD$"
 			     : "exits with objects left: 1 QP, .*, 2 MRs, 1 PD, 1 context$");
 	EXPECT_TRUE(is_traced("exits with") == !variant);
 }
 
 const struct scenario mistake_scenarios[] = {
 	SCENARIO(receive_never_posted, 1, SIMULATOR),
-	SCENARIO(memory_taken_away, LOSSES * USES, WRAPPED),
+	SCENARIO(memory_taken_away, LOSSES *USES, WRAPPED),
 	SCENARIO(half_unmapped, 1, WRAPPED),
 	SCENARIO(cached_registration, 1, WRAPPED),
 	SCENARIO(unmapped_under_traffic, 5, WRAPPED),

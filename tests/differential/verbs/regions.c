@@ -26,8 +26,8 @@ static void on_demand(int is_implicit)
 	REQUIRE(mr = ibv_reg_mr(receiver.pd, is_implicit ? NULL : pages,
 				is_implicit ? SIZE_MAX : MEMORY_SIZE, access));
 	for (int round = 0; round < 2; round++) {
-		REQUIRE(mmap(pages, MEMORY_SIZE, PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1, 0) ==
-			pages);
+		REQUIRE(mmap(pages, MEMORY_SIZE, PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1,
+			     0) == pages);
 		write_to((uintptr_t)pages, mr->rkey, "1 RDMA_WRITE");
 		EXPECT_TRUE(!strcmp(pages, "abcd"));
 	}
@@ -120,10 +120,7 @@ static void parent_domain(int variant UNUSED)
 
 const struct scenario region_scenarios[] = {
 	SCENARIO(on_demand, 1, SOFT_ROCE), /* it has no implicit MR */
-	SCENARIO(on_demand, 2, SIMULATOR),
-	SCENARIO(prefetching, 1, SIMULATOR),
-	SCENARIO(device_memory, 1, SIMULATOR),
-	SCENARIO(null_region, 1, SIMULATOR),
-	SCENARIO(parent_domain, 1, SIMULATOR),
-	{ 0 },
+	SCENARIO(on_demand, 2, SIMULATOR),     SCENARIO(prefetching, 1, SIMULATOR),
+	SCENARIO(device_memory, 1, SIMULATOR), SCENARIO(null_region, 1, SIMULATOR),
+	SCENARIO(parent_domain, 1, SIMULATOR), { 0 },
 };

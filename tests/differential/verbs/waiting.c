@@ -225,8 +225,12 @@ static void sleeper_in_poll(int variant UNUSED)
 
 const struct scenario waiting_scenarios[] = {
 	SCENARIO(sleeper_in_poll, 1, ALL),
-	SCENARIO(signalled_waiter, 2, ALL),   SCENARIO(cancelled_waiter, 1, ALL),
-	SCENARIO(flushed_waiter, 1, ALL),     SCENARIO(waiter_outlives_qps, 1, ALL),
-	SCENARIO(nothing_left, 1, ALL),	      SCENARIO(forks_amid_traffic, 1, SIMULATOR),
-	SCENARIO(inherited_qp, 1, SIMULATOR), { 0 },
+	SCENARIO(signalled_waiter, 2, ALL),
+	SCENARIO(cancelled_waiter, 1, ALL),
+	SCENARIO(flushed_waiter, 1, ALL),
+	SCENARIO(waiter_outlives_qps, 1, ALL),
+	SCENARIO(nothing_left, 1, ALL),
+	SCENARIO(forks_amid_traffic, 1, SIMULATOR),
+	SCENARIO(inherited_qp, 1, SIMULATOR),
+	{ 0 },
 };

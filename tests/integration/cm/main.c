@@ -12,7 +12,7 @@ int main(int argc, char **argv)
 		&own_qp_suite,	     &ece_suite,	 &verbs_suite,	     &datagram_suite,
 		&multicast_suite,    &addrinfo_suite,	 &endpoint_suite,    &af_ib_suite,
 		&null_suite,	     &misuse_suite,	 &threads_suite,     &scale_suite,
-		&infiniband_suite,   &user_events_suite, &services_suite, &xrc_suite,
+		&infiniband_suite,   &user_events_suite, &services_suite,    &xrc_suite,
 	};
 
 	return run_suites(argc, argv, suites, ARRAY_SIZE(suites));

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""vendors.py DIRECTORY: each provider in it loads, and none takes a simulated device for its own."""
+"""vendors.py DIRECTORY: each provider in it loads, and declines a simulated device."""
 import ctypes
 import errno
 import os
