@@ -334,8 +334,7 @@ void engine_drain(void)
 
 	if (!engine)
 		return;
-	/* The listener is edge-triggered, and the engine thread may have taken its event already.
-	 */
+	/* The listener is edge-triggered, and the engine thread may have taken its event. */
 	accept_channels();
 	count = poller_wait(&engine->poller, false, ready);
 	handle_ready(ready, count);

@@ -99,8 +99,7 @@ void memory_place(void *to, const void *from, size_t size);
 
 /* mapping.c */
 
-/* Faults the range in, as pinning does. -EFAULT if that is impossible, with the reason in `*why`.
- */
+/* Faults the range in, as pinning does. On -EFAULT the reason is in `*why`. */
 int mapping_check(uintptr_t start, size_t length, bool for_writing, const char **why);
 
 /* Counts the range's pages as locked memory. -ENOMEM beyond the limit. */

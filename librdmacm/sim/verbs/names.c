@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The names and rates behind the verbs' enums. Programs match these texts, so they are
- * libibverbs's. */
+/* The names and rates of the verbs' enums. The texts are libibverbs's, which programs match. */
 #include "sim/verbs/newer_verbs.h"
 
 static const char *name_at(const char *const *names, size_t count, size_t index)

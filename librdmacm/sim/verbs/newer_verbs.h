@@ -29,8 +29,7 @@ struct ibv_dmah_init_attr;
 struct ibv_mr_init_attr;
 struct ibv_qp_attach_comp_cntr_attr;
 
-/* The layout of struct ibv_mr_init_attr. A field after `comp_mask` exists only if its bit is set.
- */
+/* As struct ibv_mr_init_attr. A field after `comp_mask` counts only if its bit is set. */
 struct mr_init_attr {
 	size_t length;
 	int access;

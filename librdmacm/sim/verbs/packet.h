@@ -18,8 +18,7 @@ enum {
 	QP_EX_WITH_ATOMIC_WRITE = 1 << 12,
 };
 
-/* A request's kind is its enum ibv_wr_opcode. NOT_READY, REFUSED and LOST carry a reason as text.
- */
+/* A request's kind is its enum ibv_wr_opcode. NOT_READY, REFUSED and LOST carry a reason. */
 enum response_kind {
 	RESPONSE_DONE = 0x80,
 	RESPONSE_DATA,

@@ -269,8 +269,7 @@ static bool translate_remote(const struct request *request, uint32_t offset, uin
 	return false;
 }
 
-/* Counts the message for both ports. Call before the response, so that its reader sees the counts.
- */
+/* Counts the message for both ports. Call before responding, so that the peer sees the counts. */
 static void end_message(const struct request *request)
 {
 	const struct packet *packet = request->packet;

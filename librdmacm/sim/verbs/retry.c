@@ -135,8 +135,7 @@ void retry_end_pauses(void (*resume)(struct qp *qp))
 
 /*
  * A device answers even while its process is stopped, so the request fails only if its route is
- * gone. This counts checks rather than time, because time also passes while this process is
- * stopped.
+ * gone. This counts checks, because time also passes while this process is stopped.
  */
 void retry_count_stall(struct qp *qp)
 {

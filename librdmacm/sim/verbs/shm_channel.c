@@ -212,8 +212,7 @@ bool shm_is_listener(int fd)
 bool shm_accept(void)
 {
 	for (int i = 0; i < MAX_READY; i++) {
-		/* Even a failing accept() occupies the program's lowest free descriptor for a
-		 * moment. */
+		/* Even a failing accept() briefly occupies the lowest free descriptor. */
 		const int fd = raw_is_readable(listener) ? sim_accept(listener, NULL) : -EAGAIN;
 		struct shm_channel *shm;
 

@@ -75,8 +75,7 @@ static int poll_and_serve(struct pollfd *fds, nfds_t count, int timeout_ms, int 
 	all[count] = (struct pollfd){ doorbell, POLLIN, 0 };
 	result = poll_cancellably(all, count + 1, timeout_ms);
 	readable = end(result > 0 && all[count].revents);
-	/* The kernel refuses more entries than RLIMIT_NOFILE, which the doorbell's may have
-	 * crossed. */
+	/* The doorbell's entry may have taken the count beyond RLIMIT_NOFILE. */
 	if (result < 0 && errno == EINVAL)
 		return NEXT(poll)(fds, count, timeout_ms);
 	if (result < 0)
