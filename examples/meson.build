@@ -74,6 +74,17 @@ example_sources = {
     'selftest/side.c',
     'selftest/tasks.c',
   ),
+  'rdma_stat': files(
+    'stat/filter.c',
+    'stat/format.c',
+    'stat/main.c',
+    'stat/print_json.c',
+    'stat/print_prometheus.c',
+    'stat/print_text.c',
+    'stat/process.c',
+    'stat/sample.c',
+    'stat/tcp.c',
+  ),
 }
 
 # rdma_doctor checks the settings with the libraries' own parsers.
@@ -110,6 +121,7 @@ foreach name : [
   'rdma_doctor',
   'rdma_selftest',
   'rdma_server',
+  'rdma_stat',
   'rdma_xclient',
   'rdma_xserver',
   'riostream',
@@ -123,6 +135,7 @@ foreach name : [
     name,
     example_sources.get(name, name + '.c'),
     c_args: strict_warnings,
+    include_directories: rdmacm_includes,
     link_with: example_helpers,
     dependencies: [example_deps.get(name, []), rdmacm_dep, threads_dep],
     install: true,

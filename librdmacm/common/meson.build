@@ -13,6 +13,7 @@ common_sources = files(
   'selection.c',
   'settings.c',
   'sockaddr.c',
+  'stat.c',
   'text.c',
   'thread.c',
   'timer_heap.c',

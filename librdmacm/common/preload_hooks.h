@@ -17,6 +17,8 @@ PRELOAD_HOOK bool rspreload_take_interruption(bool obeys_restart);
 /* See signals_hold(). */
 PRELOAD_HOOK void rspreload_defer_handlers(void);
 PRELOAD_HOOK void rspreload_resume_handlers(void);
+/* See common/stat.c. */
+PRELOAD_HOOK struct stat_table *rspreload_stat_table(void);
 
 /*
  * For a new close-on-exec descriptor that outlives the call. A preloaded program does not know of

@@ -44,6 +44,7 @@ preload_sources = files(
   'tcp/progress.c',
   'tcp/proof.c',
   'tcp/rendezvous.c',
+  'tcp/report.c',
   'tcp/return.c',
   'tcp/ring_io.c',
   'tcp/rings.c',

@@ -10,6 +10,7 @@
 #include "common/macros.h"
 #include "common/settings.h"
 #include "common/trace.h"
+#include "common/stat.h"
 
 /*
  * A process that is killed, or calls _exit() or exec(), cannot withdraw its request. So a request
@@ -134,6 +135,8 @@ int acm_advance(struct acm_lookup *lookup, struct acm_answer *answer)
 	if (ret != -EINPROGRESS) {
 		atomic_store(&was_absent, means_absent(ret));
 		report(lookup, ret);
+		if (!ret)
+			stat_count(STAT_IBACM_HITS);
 		acm_abandon(lookup);
 	}
 	cancel_restore(state);

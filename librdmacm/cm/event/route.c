@@ -6,6 +6,7 @@
 
 #include "cm/id/parts.h"
 #include "cm/wire/wire.h"
+#include "common/stat.h"
 
 #define LONGEST_FOLLOWING (5 * NS_PER_S)
 
@@ -137,6 +138,7 @@ static bool use_cached_path(struct id *id, int64_t since)
 	    route_set_paths(id, &path, sizeof(path)))
 		return false;
 	trace_info(id, "the route is from the path cache");
+	stat_count(STAT_PATH_CACHE_HITS);
 	return true;
 }
 

@@ -6,6 +6,7 @@
 #include "preload/base/caller.h"
 #include "preload/base/handlers.h"
 #include "preload/base/policy.h"
+#include "preload/tcp/report.h"
 #include "preload/base/real.h"
 #include "preload/tcp/client_port.h"
 #include "preload/tcp/engine.h"
@@ -171,6 +172,15 @@ static void start_move(struct tcp_socket *sock, int fd)
 		engine_submit(sock, fd);
 }
 
+/* rdma_stat takes a connection with much traffic and no record for one that bypasses us. */
+static void report_as_slow(struct tcp_socket *sock, int fd)
+{
+	lock_acquire(&sock->lock);
+	if (!sock->record)
+		report_tcp(sock, fd, "it is not busy", 0);
+	lock_release(&sock->lock);
+}
+
 void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 {
 	const uint32_t threshold = policy_get()->after_bytes;
@@ -182,6 +192,7 @@ void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 		return;
 	now = clock_now_ns();
 	if (now < sock->next_attempt || !is_busy(sock, threshold, now)) {
+		report_as_slow(sock, fd);
 		tcp_socket_restart_count(sock);
 	} else if (!should_leave_start_to_next_call()) {
 		start_move(sock, fd);

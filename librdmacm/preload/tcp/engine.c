@@ -13,6 +13,7 @@
 #include "preload/tcp/progress.h"
 #include "preload/tcp/setup.h"
 #include "preload/tcp/threads.h"
+#include "preload/tcp/tracking.h"
 #include "preload/tcp/wakeup.h"
 
 /* How long the thread stays after the last move, in case another follows. */
@@ -286,8 +287,14 @@ void engine_submit(struct tcp_socket *sock, int fd)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int ret = 0;
 
-	if (queue.suspensions || clock_ns_until(setup_possible_at) || is_vfork_child())
+	if (queue.suspensions || is_vfork_child())
 		return;
+	if (clock_ns_until(setup_possible_at)) {
+		if (sock->next_attempt != setup_possible_at)
+			tcp_explain(sock, fd, "the host has no usable RDMA; see rdma_doctor", 0);
+		sock->next_attempt = setup_possible_at;
+		return;
+	}
 	signals_hold();
 	pthread_once(&once, add_fork_handlers);
 	lock_acquire(&sock->lock);
@@ -299,7 +306,7 @@ void engine_submit(struct tcp_socket *sock, int fd)
 	signals_release();
 	if (!ret)
 		return;
-	trace_transport(fd, "TCP", "there is no thread or descriptor for RDMA", ret);
+	tcp_explain(sock, fd, "there is no thread or descriptor for RDMA", ret);
 	move_postpone(sock);
 }
 

@@ -4,7 +4,9 @@
 #include <sys/param.h>
 
 #include "preload/base/hidden_fd.h"
+#include "common/stat.h"
 #include "preload/base/policy.h"
+#include "preload/tcp/report.h"
 #include "preload/tcp/counts.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/futex.h"
@@ -46,6 +48,9 @@ void move_start(struct move *move, struct tcp_socket *sock, int fd)
 	object_hold(&sock->object);
 	moves_active++;
 	sock->move = move;
+	/* The reason for the last failure says more, while the attempts repeat. */
+	if (!sock->failures)
+		report_tcp(sock, fd, "it is busy, and is trying to move", 0);
 }
 
 void move_schedule(struct move *move, int64_t time)
@@ -172,6 +177,7 @@ int move_resend(struct move *move)
 		if (sent < 0)
 			return (int)sent;
 		rings->acked += (uint64_t)sent;
+		move->resent += (uint64_t)sent;
 		stream_count_add(&move->sock->shared.state->sent, &cursor, (size_t)sent);
 	}
 	return 0;
@@ -246,6 +252,7 @@ static void end(struct move *move)
 		epoll_keys_stop(sock);
 		release_ownership(sock->shared.state);
 	}
+	report_move_ended(move);
 	move->phase = ENDED;
 	move->deadline = clock_ns_after(RETURN_GRACE);
 	plan_next_attempt(move);
@@ -261,8 +268,11 @@ void move_end(struct move *move, const char *reason, int ret)
 	if (move->phase == ENDED)
 		return;
 	/* A reset has been traced already. */
-	if (move->phase != DRAINING)
+	if (move->phase != DRAINING) {
 		trace_transport(move->program_fd, "TCP", reason, ret);
+		report_tcp(move->sock, move->fd, reason, ret);
+		stat_count(move->has_moved ? STAT_RETURNS : STAT_FALLBACKS);
+	}
 	end(move);
 }
 
@@ -271,6 +281,8 @@ void move_reset(struct move *move, const char *reason)
 	const bool drains = move->phase == ON_RDMA && rings_unread(&move->rings);
 
 	trace_error(NULL, "preload: fd %d is reset: %s", move->program_fd, reason);
+	report_tcp(move->sock, move->fd, reason, 0);
+	stat_count(STAT_RESET);
 	move->sock->shared.state->stays_on_tcp = true;
 	if (move_check_fd(move))
 		kernel_abort(move->fd);

@@ -71,6 +71,7 @@ struct move {
 	_Atomic enum phase phase;
 	int64_t deadline;   /* when the current phase times out */
 	const char *reason; /* why the connection leaves RDMA */
+	bool has_moved;	    /* it has reached ON_RDMA */
 	bool has_failed;    /* counts as a failure, which delays the next attempt */
 
 	int fd;		/* the TCP socket, or -1 if the program has closed it unnoticed */
@@ -121,6 +122,7 @@ struct move {
 	bool peer_requests_stop;
 	bool peer_has_stopped;
 	bool peer_sent_no_token;
+	uint64_t resent;	/* the part of `rings.acked` that TCP has taken */
 	uint32_t awaited_bytes; /* how many resent bytes the return waits for */
 	int64_t reset_at;	/* NEVER unless the program needs the kernel's socket */
 	bool has_no_reader;	/* every descriptor is closed, in every process */

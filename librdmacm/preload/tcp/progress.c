@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "preload/base/policy.h"
+#include "preload/tcp/report.h"
 #include "preload/base/real.h"
 #include "preload/tcp/call.h"
 #include "preload/tcp/epoll_keys.h"
@@ -384,4 +385,5 @@ void move_on_timer(struct move *move)
 	if (move->phase > MEETING && move->phase < ENDED)
 		tick(move);
 	move_progress(move);
+	report_counts(move);
 }

@@ -5,6 +5,7 @@
 #include <sys/random.h>
 
 #include "preload/base/policy.h"
+#include "preload/tcp/report.h"
 #include "preload/base/real.h"
 #include "preload/tcp/counts.h"
 #include "preload/tcp/epoll_keys.h"
@@ -158,6 +159,7 @@ static void send_token(struct move *move)
 	}
 	kernel_push(move->fd);
 	state->sent.bytes += sizeof(token);
+	report_token(move->sock, OUTPUT);
 	move->token_was_sent = true;
 	move->output = OUTPUT_TOKEN_SENT;
 	move->echo_deadline = clock_ns_after(LONGEST_RETURN);
@@ -295,6 +297,7 @@ void proof_take_token(struct move *move)
 	REAL(recv)(move->fd, &token, sizeof(token), MSG_DONTWAIT);
 	move_hide_token(move, false);
 	move->sock->shared.state->received.bytes += sizeof(token);
+	report_token(move->sock, INPUT);
 	move->input = INPUT_PROVEN;
 	move->has_had_token = true;
 	move->sleepers_deadline = 0;
@@ -324,7 +327,7 @@ static void resume_output(struct move *move)
 		move_stop(move, "TCP does not take what was held back");
 		return;
 	}
-	move->rings.written = move->rings.acked = 0;
+	move->rings.written = move->rings.acked = move->resent = 0;
 	move->token_was_sent = false;
 	rings_send_message(&move->rings, (struct move_message){ .type = MOVE_RESUME });
 	move_restore_output(move);
@@ -349,10 +352,12 @@ void proof_advance(struct move *move)
 	if (move->phase != PROVING || move->input != INPUT_PROVEN || move->output != OUTPUT_PROVEN)
 		return;
 	move->phase = ON_RDMA;
+	move->has_moved = true;
 	move->has_failed = false;
 	move->has_changed = true;
 	move->stalled_ticks = 0;
 	move->ticks = 0;
 	move->weight_mark = move->sock->weight;
 	trace_transport(move->program_fd, "RDMA", "it is busy, and has moved", 0);
+	report_move_done(move);
 }

@@ -78,6 +78,9 @@ int rings_open(struct rings *rings, struct rdma_cm_id *id, struct ibv_comp_chann
 	       uint32_t size, void *cq_context);
 void rings_close(struct rings *rings, struct rdma_cm_id *id);
 
+/* The bytes that the two MRs pin. */
+size_t rings_pinned(const struct rings *rings);
+
 /* True while this thread creates a move's queues. */
 bool rings_are_opening(void);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "common/verbs.h"
 #include "preload/base/caller.h"
@@ -22,6 +23,11 @@ bool rings_are_opening(void)
 static size_t local_size(const struct rings *rings)
 {
 	return rings->size + (MOVE_CREDITS + SEND_QUEUE) * sizeof(struct move_message);
+}
+
+size_t rings_pinned(const struct rings *rings)
+{
+	return roundup(rings->size + local_size(rings), (size_t)getpagesize());
 }
 
 static int open_memory(struct rings *rings)

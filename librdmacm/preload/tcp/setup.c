@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/stat.h"
 #include "preload/base/hidden_fd.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
@@ -147,6 +148,7 @@ static int establish(struct move *move, const struct cm_event *event)
 	rendezvous_close(&move->setup);
 	lock_acquire(&move->sock->lock);
 	move->is_connected = true;
+	stat_count(STAT_CONNECTED);
 	move_progress(move);
 	lock_release(&move->sock->lock);
 	return 0;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/fork.h"
+#include "common/stat.h"
 #include "preload/base/pool.h"
 #include "preload/tcp/futex.h"
 #include "preload/tcp/wakeup.h"
@@ -65,6 +66,7 @@ void tcp_socket_free(struct object *object)
 	while (!list_is_empty(&sock->registrations))
 		registration_drop(&sock->registrations,
 				  list_entry(sock->registrations.first, struct registration, node));
+	stat_release(sock->record);
 	pool_put(&sockets, sock);
 }
 

@@ -83,6 +83,11 @@ struct tcp_socket {
 
 	struct list registrations; /* only those that this process has made */
 	bool wants_keys;
+
+	struct stat_record *_Atomic record; /* or NULL; see report.h */
+	/* The bytes of the moves that have ended. */
+	uint64_t sent_by_rdma;
+	uint64_t received_by_rdma;
 };
 
 /* Gives a child of fork() its own view of an inherited socket, at its first use. */

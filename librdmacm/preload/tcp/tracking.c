@@ -6,7 +6,9 @@
 #include "common/fork.h"
 #include "preload/base/caller.h"
 #include "preload/base/hidden_fd.h"
+#include "common/stat.h"
 #include "preload/base/policy.h"
+#include "preload/tcp/report.h"
 #include "preload/tcp/client_port.h"
 #include "preload/tcp/engine.h"
 #include "preload/tcp/epoll_keys.h"
@@ -47,6 +49,7 @@ static void take_from_silent_owner(struct shared_state *state, int fd, unsigned 
 {
 	trace_error(NULL, "preload: fd %d is reset: %s", fd,
 		    "the process that had it on RDMA was killed, or is stopped");
+	stat_count(STAT_RESET);
 	state->stays_on_tcp = true;
 	kernel_abort(fd);
 	atomic_compare_exchange_strong(&state->owner, &owner, 0);
@@ -95,11 +98,20 @@ void tcp_return(struct tcp_socket *sock, int fd, const char *reason)
 	errno = error;
 }
 
+void tcp_explain(struct tcp_socket *sock, int fd, const char *reason, int ret)
+{
+	trace_transport(fd, "TCP", reason, ret);
+	stat_count(STAT_FALLBACKS);
+	lock_acquire(&sock->lock);
+	report_tcp(sock, fd, reason, ret);
+	lock_release(&sock->lock);
+}
+
 void tcp_socket_keep_on_tcp(struct tcp_socket *sock, int fd, const char *reason)
 {
 	if (!atomic_exchange(&sock->shared.state->stays_on_tcp, true) && !sock->move &&
 	    sock->role != ROLE_LISTENER)
-		trace_transport(fd, "TCP", reason, 0);
+		tcp_explain(sock, fd, reason, 0);
 	tcp_return(sock, fd, reason);
 	/*
 	 * The kernel no longer has the error, so a call that bypasses us would see an end of file.
@@ -133,6 +145,7 @@ void tcp_stop_tracking(const char *reason)
 	if (is_vfork_child() || atomic_exchange(&has_stopped_tracking, true))
 		return;
 	engine_suspend(reason, UNTIL_RELEASED);
+	stat_set_reason(reason);
 	for (int fd = 0; fd < object_map.end; fd++)
 		tcp_keep_on_tcp(fd, reason);
 }
@@ -194,14 +207,16 @@ static bool is_registered_as(const struct tcp_socket *sock, int fd)
 static void close_locked(struct tcp_socket *sock, int fd)
 {
 	static const char reason[] = "a descriptor for it is closed";
+	static const char outlives_number[] = "it is in an epoll set under a number that is closed";
 	const bool is_last = !sock->object.descriptors;
 
 	if (is_last && sock->move)
 		sock->move->has_no_reader = !shared_was_forked(&sock->shared);
 	if (!is_last && is_registered_as(sock, fd) &&
-	    !atomic_exchange(&sock->shared.state->stays_on_tcp, true) && !sock->move)
-		trace_transport(fd, "TCP", "it is in an epoll set under a number that is closed",
-				0);
+	    !atomic_exchange(&sock->shared.state->stays_on_tcp, true) && !sock->move) {
+		trace_transport(fd, "TCP", outlives_number, 0);
+		report_tcp(sock, fd, outlives_number, 0);
+	}
 	/* The move's own descriptor stays open, so the return needs no deadline for a reset. */
 	if (!is_last && sock->move && sock->move->fd != fd && !is_registered_as(sock, fd)) {
 		await_end(sock, reason, clock_ns_after(LONGEST_CLOSE_WAIT), NEVER);

@@ -38,6 +38,9 @@ static inline bool tcp_socket_is_left_to_kernel(const struct tcp_socket *sock)
 void tcp_return(struct tcp_socket *sock, int fd, const char *reason);
 void tcp_return_from_other_process(struct tcp_socket *sock, int fd);
 
+/* Tells the trace and rdma_stat why the socket is on TCP. `ret` is a negative errno, or 0. */
+void tcp_explain(struct tcp_socket *sock, int fd, const char *reason, int ret);
+
 /* Returns the connection to TCP, and keeps every process from moving it again. */
 void tcp_socket_keep_on_tcp(struct tcp_socket *sock, int fd, const char *reason);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/stat.h"
 #include "preload/base/caller.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
@@ -28,11 +29,15 @@ enum {
  */
 static bool free_descriptors(void)
 {
-	if (errno != EMFILE || !loop_id() || is_vfork_child())
+	const bool has_moves = loop_id();
+
+	if (errno != EMFILE || is_vfork_child())
 		return false;
-	engine_suspend("the program has run out of descriptors", UNTIL_RELEASED);
-	engine_resume();
-	return true;
+	if (has_moves) {
+		engine_suspend("the program has run out of descriptors", UNTIL_RELEASED);
+		engine_resume();
+	}
+	return stat_close_fd() || has_moves;
 }
 
 /* Datagram and AF_IB sockets have no TCP to try first, so they get their rsocket at once. */

@@ -49,6 +49,7 @@ static void free_entry(struct table_entry *entry)
 
 	while ((option = list_entry(list_pop(&sock->saved_options), struct saved_option, node)))
 		free(option);
+	rsock_release_record(sock);
 	sock->ops->free(sock);
 }
 
@@ -68,6 +69,7 @@ void rsock_init(struct rsock *sock, const struct rsock_ops *ops, int family, int
 			     .receive_low_water = 1,
 			     .v6_only = -1 },
 		.wake_fd = -1,
+		.record = &sock->unpublished,
 	};
 	entry_init(&sock->entry, &rsock_type, -1);
 }
@@ -125,6 +127,9 @@ void rsock_notify(struct rsock *sock)
 			sem_post(&sleeper->wakeup);
 	sock->retriggered = 0;
 	sock->changed = false;
+	/* A signal handler may have forked during the call, and a child has no record. */
+	if (!entry_is_inherited(&sock->entry))
+		sock->ops->report(sock);
 	sock->fast_paths =
 		sock->ops->plan_fast_paths && !sock->closed ? sock->ops->plan_fast_paths(sock) : 0;
 }

@@ -15,6 +15,7 @@
 #include "common/event_loop.h"
 #include "common/macros.h"
 #include "common/sockaddr.h"
+#include "common/stat_file.h"
 #include "rsocket/core/config.h"
 #include "rsocket/core/spin.h"
 #include "rsocket/core/table.h"
@@ -56,6 +57,8 @@ struct rsock_ops {
 	/* As rsock_sleep(), but a completion also ends the sleep. */
 	int (*sleep)(struct rsock *sock, int64_t deadline);
 	uint32_t (*readiness)(const struct rsock *sock);
+	/* Brings the socket's record up to date. */
+	void (*report)(struct rsock *sock);
 	/* Returns the fast paths that the next calls may take, as bits that only they read. */
 	unsigned int (*plan_fast_paths)(struct rsock *sock);
 
@@ -143,6 +146,12 @@ struct rsock {
 	struct list watches;
 	struct list sleepers;
 	struct spin spin;
+
+	/* For rdma_stat. `unpublished` stands in for a missing record, so no writer has to check. */
+	struct stat_record *record;
+	const struct ibv_context *reported_verbs;
+	const char *reported_reason;
+	struct stat_record unpublished;
 };
 
 /* How long one blocking call may still wait. The first wait sets `at`. */
@@ -267,6 +276,11 @@ int rsock_sleep(struct rsock *sock, int64_t deadline);
  */
 void rsock_add_orphan(struct rsock *sock);
 void rsock_remove_orphan(struct rsock *sock);
+
+/* report.c. `reason` is static text that says why RDMA does not carry the socket, or NULL. */
+void rsock_report_identity(struct rsock *sock, enum stat_state state,
+			   const struct ibv_context *verbs, const char *reason);
+void rsock_release_record(struct rsock *sock);
 
 /* Queries to the host's IP stack. Each uses a temporary socket, and sends nothing. */
 

@@ -35,6 +35,7 @@ struct dgram {
 	bool write_shut;
 	int64_t udp_read_at; /* by a send */
 	bool udp_full;
+	const struct ibv_context *last_device; /* which carried the latest datagram; NULL for UDP */
 	bool answered_last; /* the last UDP send was an answer, so ICMP errors are ignored */
 
 	/* The next datagram from the UDP socket, if `bytes` is set. */
@@ -298,6 +299,8 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 	if (dgram->udp_datagram.bytes) {
 		size = deliver(&dgram->udp_datagram, transfer);
 		if (!peeking) {
+			dgram->sock.record->udp_received += dgram->udp_datagram.size;
+			dgram->last_device = NULL;
 			dgram->udp_datagram.bytes = NULL;
 			read_udp(dgram);
 		}
@@ -305,8 +308,10 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 	}
 	if (dgram_overflow_peek(&dgram->overflow)) {
 		size = deliver(dgram_overflow_peek(&dgram->overflow), transfer);
-		if (!peeking)
+		if (!peeking) {
+			dgram->sock.record->received += dgram_overflow_peek(&dgram->overflow)->size;
 			dgram_overflow_consume(&dgram->overflow);
+		}
 		return size;
 	}
 	list_for_each(qp, &dgram->peers.qps, node)
@@ -315,8 +320,11 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 	if (!qp)
 		return -EAGAIN;
 	size = deliver(dgram_qp_peek(qp), transfer);
-	if (!peeking)
+	if (!peeking) {
+		dgram->sock.record->received += dgram_qp_peek(qp)->size;
+		dgram->last_device = qp->id->verbs;
 		consume_and_rotate(&dgram->peers.qps, qp);
+	}
 	return size;
 }
 
@@ -349,6 +357,8 @@ static int try_udp(struct dgram *dgram, const union sockaddr_any *to, const stru
 	if (ret == -ECONNREFUSED && dgram->answered_last)
 		ret = send_by_udp(dgram, to, peer, UDP_DATA, data);
 	dgram->answered_last = false;
+	dgram->last_device = NULL;
+	dgram->sock.record->udp_sent += ret ? 0 : data.left;
 	if (ret == -EAGAIN)
 		set_udp_full(dgram, true);
 	if (!sockaddr_port(&dgram->sock.local.sa))
@@ -378,6 +388,8 @@ static int try_send(struct dgram *dgram, const union sockaddr_any *to, struct cu
 		return try_udp(dgram, to, peer, data);
 	if (dgram_qp_is_full(peer->via))
 		return -EAGAIN;
+	dgram->last_device = peer->via->id->verbs;
+	sock->record->sent += data.left;
 	dgram_qp_send(peer->via, sockaddr_port(&sock->local.sa), peer->ah, peer->qp_num, &data);
 	return 0;
 }
@@ -499,6 +511,26 @@ static void free_dgram(struct rsock *sock)
 	free(dgram_of(sock));
 }
 
+static void report(struct rsock *sock)
+{
+	const struct dgram *dgram = dgram_of(sock);
+	const struct ibv_context *device = NULL;
+	uint64_t unread = dgram->overflow.size, pinned = 0;
+	const struct dgram_qp *qp;
+
+	list_for_each(qp, &dgram->peers.qps, node) {
+		unread += qp->unread_bytes;
+		pinned += qp->buffers.size;
+		if (qp->usable && qp->id->verbs == dgram->last_device)
+			device = dgram->last_device;
+	}
+	rsock_report_identity(sock, has_peer(sock) ? STAT_ESTABLISHED : STAT_CLOSE, device,
+			      device ? NULL : "its latest datagram did not go by a QP");
+	sock->record->receive_queue =
+		unread + (dgram->udp_datagram.bytes ? dgram->udp_datagram.size : 0);
+	sock->record->pinned = pinned;
+}
+
 static const struct rsock_ops dgram_ops = {
 	.progress = progress,
 	.on_wake = on_wake,
@@ -507,6 +539,7 @@ static const struct rsock_ops dgram_ops = {
 	.on_cm_event = on_cm_event,
 	.sleep = sleep_until,
 	.readiness = readiness,
+	.report = report,
 	.bind = bind_udp,
 	.connect = connect_udp,
 	.shutdown = shut_down,

@@ -35,6 +35,7 @@ struct dgram_qp {
 	struct datagram *arrivals; /* one for each receive buffer */
 	uint32_t first_unread;
 	uint32_t unread;
+	size_t unread_bytes;
 
 	uint32_t sends;
 	uint64_t posted;
@@ -76,7 +77,8 @@ bool dgram_qp_confirm(struct dgram_qp *qp, struct ibv_ah *ah, uint32_t qp_num);
 
 struct dgram_overflow {
 	struct list copies;
-	size_t charge; /* in bytes */
+	size_t size;
+	size_t charge; /* the size, and an overhead for each datagram */
 };
 
 /* Frees up to half of the QP's receive buffers, as far as `limit` bytes allow. */

@@ -29,6 +29,7 @@ void dgram_overflow_fill(struct dgram_overflow *overflow, struct dgram_qp *qp, s
 		copy->datagram.bytes = memcpy(copy->bytes, oldest->bytes, oldest->size);
 		list_append(&overflow->copies, &copy->node);
 		overflow->charge += charge;
+		overflow->size += oldest->size;
 		dgram_qp_consume(qp);
 	}
 }
@@ -45,5 +46,6 @@ void dgram_overflow_consume(struct dgram_overflow *overflow)
 	struct copy *first = container_of(list_pop(&overflow->copies), struct copy, node);
 
 	overflow->charge -= first->datagram.size + OVERHEAD;
+	overflow->size -= first->datagram.size;
 	free(first);
 }

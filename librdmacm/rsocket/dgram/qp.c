@@ -209,6 +209,9 @@ static struct datagram *take_arrival(struct dgram_qp *qp, const struct ibv_wc *w
 
 static void drop_first(struct dgram_qp *qp)
 {
+	const struct datagram *first = &qp->arrivals[qp->first_unread];
+
+	qp->unread_bytes -= first->bytes ? first->size : 0;
 	post_receive(qp, qp->first_unread);
 	qp->first_unread = (qp->first_unread + 1) % qp->receives;
 	qp->unread--;
@@ -242,6 +245,7 @@ void dgram_qp_poll(struct dgram_qp *qp, struct rsock *sock,
 				qp->completed = wc->wr_id;
 			if (datagram && datagram->bytes)
 				filter(sock, datagram);
+			qp->unread_bytes += datagram && datagram->bytes ? datagram->size : 0;
 			rsock_mark_changed(sock, 0);
 		}
 	}

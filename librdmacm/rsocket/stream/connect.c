@@ -2,6 +2,7 @@
 #include "rsocket/stream/stream.h"
 
 #include "common/clock.h"
+#include "common/stat.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/proto/address.h"
@@ -14,6 +15,8 @@ void stream_fail(struct stream *stream, int error)
 {
 	trace_error(stream->id, "cannot connect to %s: %s",
 		    sockaddr_format(&stream->sock.peer.sa).text, trace_result(-error));
+	if (error == ECONNREFUSED)
+		stat_count(STAT_REFUSED);
 	stream->state = STREAM_FAILED;
 	stream->sock.error = error;
 	stream_release(stream);

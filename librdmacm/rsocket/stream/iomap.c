@@ -48,14 +48,17 @@ int iomaps_add(struct iomaps *maps, struct ibv_pd *pd, uint32_t room, void *buff
 	}
 	list_insert_after(&maps->mappings, previous, &mapping->node);
 	maps->unannounced += mapping->unannounced;
+	maps->pinned += pd ? size : 0;
 	return 0;
 }
 
 static void free_mapping(struct iomaps *maps, struct mapping *mapping)
 {
 	maps->unannounced -= mapping->unannounced;
-	if (mapping->mr)
+	if (mapping->mr) {
+		maps->pinned -= mapping->size;
 		ibv_dereg_mr(mapping->mr);
+	}
 	free(mapping);
 }
 

@@ -103,6 +103,7 @@ const struct rsock_ops stream_ops = {
 	.on_option = on_option,
 	.sleep = stream_sleep,
 	.readiness = stream_readiness,
+	.report = stream_report,
 	.plan_fast_paths = stream_plan_fast_paths,
 	.bind = stream_bind,
 	.connect = stream_connect,

@@ -89,6 +89,7 @@ static uint32_t post_piece(struct stream *stream, struct cursor *cursor,
 		to = (struct remote_sge){ region->addr, region->key, size };
 		flags |= POST_SILENT;
 		stream->unconfirmed_iomap = true;
+		stream->iomaps.bytes_written += size;
 	} else {
 		to = flow_make_data(flow, size);
 		flags |= flow_send_room(flow) ? 0 : POST_SOLICITED;

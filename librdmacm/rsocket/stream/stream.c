@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "common/stat.h"
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
 
@@ -44,6 +45,7 @@ void stream_establish(struct stream *stream)
 
 	stream->awaits_first_message = stream->qp.iwarp && stream->state == STREAM_REQUESTED;
 	stream->state = STREAM_CONNECTED;
+	stat_count(STAT_CONNECTED);
 	rsock_mark_changed(&stream->sock, 0);
 	ret = rsock_set_wake_fd(&stream->sock, stream->qp.channel->fd);
 	if (ret)
@@ -93,8 +95,10 @@ void stream_reset(struct stream *stream, int error)
 	/* TCP reports a reset as EPIPE once the peer has sent its FIN. */
 	if (error == ECONNRESET && stream->flow.finished)
 		error = EPIPE;
-	if (!stream_is_over(stream))
+	if (!stream_is_over(stream)) {
 		stream->sock.error = error;
+		stat_count(STAT_RESET);
+	}
 	stream->reset = true;
 	byte_queue_clear(&stream->unsent);
 	stream_disconnect(stream);

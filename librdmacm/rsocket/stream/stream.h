@@ -108,6 +108,8 @@ struct ring_stalls {
 struct iomaps {
 	struct list mappings; /* by index in the peer's table */
 	uint32_t unannounced;
+	uint64_t pinned;
+	uint64_t bytes_written; /* by riowrite() */
 };
 
 struct stream {
@@ -457,6 +459,9 @@ int stream_dissolve(struct stream *stream);
 
 /* Ends an orphan once it has sent its data, or never will. */
 void stream_finish_orphan(struct stream *stream);
+
+/* report.c */
+void stream_report(struct rsock *sock);
 
 /* ops.c: the stream's implementation of struct rsock_ops. */
 extern const struct rsock_ops stream_ops;

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Publishes the process's sockets and totals in a memfd, which rdma_stat opens through /proc. So
+ * the kernel decides who may read it, and it ends with the process. The file exists while a socket
+ * has a record, and under the preload library from the first record on.
+ *
+ * A child of fork() starts with no file, and must not touch a record that it has inherited. No
+ * function here changes errno, or may be called under a lock that has a fork guard.
+ */
+#ifndef COMMON_STAT_H
+#define COMMON_STAT_H
+
+#include "common/stat_file.h"
+
+/*
+ * Returns a zeroed record with this kind, or NULL if there is no descriptor or memory for it. An
+ * `id` of 0 asks for a new one. One thread at a time may write to the record.
+ */
+struct stat_record *stat_acquire(enum stat_kind kind, uint64_t id);
+void stat_release(struct stat_record *record);
+
+static inline void stat_begin(struct stat_record *record)
+{
+	record->sequence++;
+	atomic_thread_fence(memory_order_release);
+}
+
+static inline void stat_end(struct stat_record *record)
+{
+	record->sequence++;
+}
+
+/* Adds one to a total. */
+void stat_count(enum stat_total total);
+
+/* Sets the header's reason. The text must be static. */
+void stat_set_reason(const char *reason);
+
+/* Gives the file's descriptor up until the next stat_acquire(). Returns false if there is none. */
+bool stat_close_fd(void);
+
+/* For rspreload_stat_table(). */
+struct stat_table *stat_own_table(void);
+
+#endif
