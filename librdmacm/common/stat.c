@@ -311,6 +311,19 @@ bool stat_close_fd(void)
 	return had_fd;
 }
 
+bool stat_vacate_fd(int fd)
+{
+	struct stat_table *table = lock_table();
+	const bool is_own = table->fd == fd && still_has_fd(table);
+
+	if (is_own) {
+		table->fd = fd_hide(fcntl(fd, F_DUPFD_CLOEXEC, fd));
+		fd_close(fd);
+	}
+	lock_release(&table->lock);
+	return is_own;
+}
+
 /*
  * fork() does not wait for the lock, since the child keeps nothing of the table. MADV_DONTFORK would
  * crash a child that has no fork handlers run, as after _Fork().

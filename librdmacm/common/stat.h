@@ -22,7 +22,6 @@ void stat_release(struct stat_record *record);
 static inline void stat_begin(struct stat_record *record)
 {
 	record->sequence++;
-	atomic_thread_fence(memory_order_release);
 }
 
 static inline void stat_end(struct stat_record *record)
@@ -38,6 +37,9 @@ void stat_set_reason(const char *reason);
 
 /* Gives the file's descriptor up until the next stat_acquire(). Returns false if there is none. */
 bool stat_close_fd(void);
+
+/* If `fd` is the file's descriptor, moves the file to a higher one and returns true. */
+bool stat_vacate_fd(int fd);
 
 /* For rspreload_stat_table(). */
 struct stat_table *stat_own_table(void);

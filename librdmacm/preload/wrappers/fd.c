@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The calls that copy, configure and close descriptors. */
+#include "common/stat.h"
 #include "preload/wrappers/wrappers.h"
 
 #include <limits.h>
@@ -87,6 +88,8 @@ API int dup(int fd)
 /* A hidden descriptor in use cannot be renumbered, so the process gives up RDMA permanently. */
 static int give_up_number(int fd)
 {
+	if (stat_vacate_fd(fd))
+		return 0;
 	if (direct_sockets)
 		return refuse(NULL, EBUSY, "preload: a direct socket needs descriptor %d", fd);
 	tcp_stop_tracking("the program takes a descriptor of the library's");

@@ -96,6 +96,14 @@ def eventually(check):
             time.sleep(0.05)
 
 
+def file_descriptors(process):
+    found = []
+    for each in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found += [int(each.name)] * ("rdma-cm-stat" in os.readlink(each))
+    return found
+
+
 def connect_rsockets(process):
     process.run("listener = rlistener(host, 7100); client = rclient(host, 7100); "
                 "server = call('raccept', listener, None, None)")
@@ -329,29 +337,26 @@ def a_forged_file_does_no_harm():
 
 @on("sim")
 def the_file_goes_with_the_last_rsocket_and_grows_with_many():
-    def descriptors(process):
-        return [os.readlink(each) for each in Path(f"/proc/{process.pid}/fd").iterdir()
-                if "rdma-cm-stat" in os.readlink(each)]
     with subject() as process:
         process.run("many = [rbound('0.0.0.0', 7200 + i) for i in range(200)]; "
                     "[call('rclose', fd) for fd in many[::2]]; many = many[1::2]; "
                     "many += [rbound('0.0.0.0', 7500 + i) for i in range(50)]")
         same(sorted(each["local"]["port"] for each in process.report("--all")["sockets"]),
              [*range(7201, 7400, 2), *range(7500, 7550)])
-        same(len(descriptors(process)), 1)
+        same(len(file_descriptors(process)), 1)
         process.run("[call('rclose', fd) for fd in many]")
-        eventually(lambda: same(descriptors(process), []))
+        eventually(lambda: same(file_descriptors(process), []))
         assert "rdma-cm-stat" not in Path(f"/proc/{process.pid}/maps").read_text()
 
 
 @on("sim")
 def limits_cost_only_the_report():
     with subject() as process:
+        process.run("listener = rlistener(host, 7100)")
         process.run("import signal; signal.signal(signal.SIGXFSZ, signal.SIG_DFL); "
-                    "resource.setrlimit(resource.RLIMIT_FSIZE, (0, -1))")
-        process.run("listener = rlistener(host, 7100); "
-                    "resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))")
-        same(run_stat("--pid", str(process.pid)).returncode, 1)
+                    "resource.setrlimit(resource.RLIMIT_FSIZE, (4096, -1))")
+        same(process.value("len([rbound(host, 7600 + i) for i in range(20)])"), 20)
+        same(len(process.report("--all")["sockets"]), 7)
 
     with subject(preloaded=True) as process:
         client, _ = connect_tcp(process)
@@ -362,6 +367,16 @@ def limits_cost_only_the_report():
         same(process.value("fill_descriptors(socket.socket)"), room)
         process.run("server.send(b'x', socket.MSG_OOB)")
         has(process.socket(client), reason="the program sends urgent data")
+
+
+@on("sim")
+def a_program_may_take_the_files_descriptor():
+    with subject(preloaded=True) as process:
+        client, _ = connect_tcp(process)
+        process.run("client.send(b'x', socket.MSG_OOB)")
+        process.run(f"os.dup2(0, {file_descriptors(process)[0]})")
+        has(process.socket(client), reason="the program sends urgent data")
+        talk_until_moved(process, connect_tcp(process)[0])
 
 
 @on("sim")
