@@ -128,7 +128,7 @@ void rsock_notify(struct rsock *sock)
 	sock->retriggered = 0;
 	sock->changed = false;
 	/* A signal handler may have forked during the call, and a child has no record. */
-	if (!entry_is_inherited(&sock->entry))
+	if (sock->ops->report && !entry_is_inherited(&sock->entry))
 		sock->ops->report(sock);
 	sock->fast_paths =
 		sock->ops->plan_fast_paths && !sock->closed ? sock->ops->plan_fast_paths(sock) : 0;
