@@ -58,7 +58,8 @@ Obsoletes:      librdmacm-utils < 1:0
 %description utils %{common_description}
 
 This package holds programs that test, measure and diagnose RDMA connections,
-such as rping, rdma_doctor and rdma_selftest.
+such as rping, rdma_doctor and rdma_selftest, and rdma_run, which starts a
+program under librspreload.
 
 %package devel
 Summary:        Headers for the extensions of rdma-cm
@@ -104,6 +105,7 @@ mv %{buildroot}%{_mandir}/man7/rdma_cm.7 %{buildroot}%{_datadir}/%{name}/man/man
 %endif
 for program in $(ls %{buildroot}%{_bindir} | grep -vx rdma-sim); do
     echo "%{_bindir}/$program"
+    echo "%{_datadir}/bash-completion/completions/$program"
 %if %{with man}
     echo "%{_mandir}/man1/$program.1*"
 %endif
@@ -133,6 +135,7 @@ find README.md CHANGELOG.md docs -name '*.md' -exec cp -p --parents -t documents
 %license LICENSE
 %{_bindir}/rdma-sim
 %{_libdir}/rdma-sim/
+%{_datadir}/bash-completion/completions/rdma-sim
 %if %{with man}
 %{_mandir}/man1/rdma-sim.1*
 %endif
