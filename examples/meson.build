@@ -99,9 +99,7 @@ settings_parsers = static_library(
   link_with: common_lib,
   dependencies: common_deps,
 )
-example_deps = {
-  'rdma_doctor': declare_dependency(link_with: settings_parsers, include_directories: rdmacm_includes),
-}
+example_libs = {'rdma_doctor': settings_parsers}
 
 # Outside the system's library directory the loader would find the distribution's library, or none.
 examples_rpath = '$ORIGIN' / bindir_to_libdir
@@ -136,8 +134,8 @@ foreach name : [
     example_sources.get(name, name + '.c'),
     c_args: strict_warnings,
     include_directories: rdmacm_includes,
-    link_with: example_helpers,
-    dependencies: [example_deps.get(name, []), rdmacm_dep, threads_dep],
+    link_with: [example_helpers, example_libs.get(name, [])],
+    dependencies: [rdmacm_dep, threads_dep],
     install: true,
     install_rpath: examples_rpath,
   )

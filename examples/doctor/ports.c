@@ -99,7 +99,7 @@ static void check_connection(struct report *report, struct port *port, int timeo
 	const struct self_test result = self_test_port(port, timeout_ms);
 
 	note_address(port, &result.own);
-	if (result.lacks_ip_address)
+	if (result.lacks_ip_address || port->is_in_other_namespace)
 		explain_address(report, port);
 	if (!result.attempt.error) {
 		port->connection =
@@ -107,8 +107,8 @@ static void check_connection(struct report *report, struct port *port, int timeo
 		return;
 	}
 	port->connection = CONNECTION_FAILED;
-	/* The kernel delivers a request for a GID only in the initial namespace. */
-	if (result.lacks_ip_address && port->is_in_other_namespace)
+	/* That is the cause: even a request for a GID arrives only in the initial namespace. */
+	if (port->is_in_other_namespace)
 		return;
 	warn_of(report, port, "connection-failed",
 		textf("in a connection to itself, it cannot %s: %s", result.attempt.step,
