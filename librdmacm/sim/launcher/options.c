@@ -26,7 +26,7 @@ static const char help[] =
 	"  --trace            say which rule each failed call or completion has broken\n"
 	"  --require-traffic[=BYTES]\n"
 	"                     fail unless RDMA has carried a message, or that many bytes\n"
-	"  --memlock KIB      let each process register this much, or 'unlimited'\n"
+	"  --memlock KIB      what a process may register; or 'unlimited', or 'ulimit'\n"
 	"  --device DEVICE    have this device, not the default two; may be repeated\n"
 	"  --fault CONTROL    do this before COMMAND starts; may be repeated\n"
 	"  --control CONTROL  do this now, to the named fabric or to the one around you\n"
@@ -104,7 +104,7 @@ static void take_option(int letter, const char *given, struct options *options)
 		options->required_bytes = optarg ? parse_number("--require-traffic", optarg) : 0;
 		break;
 	case 'm':
-		if (strcmp(optarg, "unlimited") != 0)
+		if (strcmp(optarg, "unlimited") != 0 && strcmp(optarg, "ulimit") != 0)
 			parse_number("--memlock", optarg);
 		options->memlock = optarg;
 		break;

@@ -15,8 +15,11 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-/* rdma-sim's --memlock sets this, to a number of KiB or to "unlimited". */
+/* rdma-sim's --memlock sets this, to a number of KiB, "unlimited" or "ulimit". */
 #define MEMLOCK_VARIABLE "RDMA_SIM_MEMLOCK"
+
+/* What Linux and systemd give a user, who cannot raise it. UCX and MPI need more. */
+#define STOCK_LIMIT (8 << 20)
 
 /* A forked child starts from 0, as in the kernel. */
 static uint64_t locked_pages;
@@ -66,19 +69,35 @@ int mapping_check(uintptr_t start, size_t length, bool for_writing, const char *
 	return ret;
 }
 
+static void report_stock_limit(void)
+{
+	static bool is_reported;
+
+	if (!is_reported)
+		verbs_trace("the registered memory exceeds the 8192 KiB of ulimit -l, so a device "
+			    "would refuse it; --memlock ulimit refuses it too");
+	is_reported = true;
+}
+
 static bool is_within_limit(uint64_t bytes, uint64_t *limit)
 {
 	const char *setting = secure_getenv(MEMLOCK_VARIABLE);
+	const bool is_strict = setting && !strcmp(setting, "ulimit");
 	struct rlimit own;
 
-	if (setting && *setting) {
+	if (setting && *setting && !is_strict) {
 		*limit = strtoull(setting, NULL, 10);
 		return !strcmp(setting, "unlimited") || bytes / 1024 <= *limit;
 	}
 	if (getrlimit(RLIMIT_MEMLOCK, &own) || own.rlim_cur == RLIM_INFINITY)
 		return true;
 	*limit = own.rlim_cur / 1024;
-	return bytes <= own.rlim_cur || is_capable(CAP_IPC_LOCK);
+	if (bytes <= own.rlim_cur || is_capable(CAP_IPC_LOCK))
+		return true;
+	if (is_strict || own.rlim_cur != STOCK_LIMIT)
+		return false;
+	report_stock_limit();
+	return true;
 }
 
 /* As in the kernel, a page counts once for each MR that has it. */
