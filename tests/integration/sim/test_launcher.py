@@ -181,6 +181,7 @@ def a_failed_run_tells_the_seed_that_repeats_it(bench):
 
 
 def mistakes_on_the_command_line_are_explained(bench):
+    bench.refused("--memlock takes a decimal number", "--memlock", "8M", "true")
     for complaint, *arguments in [
         ("no command",),
         ("no command", "--trace", "--"),
