@@ -18,7 +18,8 @@ static bool has_host(const union sockaddr_any *address, const struct in6_addr *h
 		       host->s6_addr32[3] == address->in.sin_addr.s_addr;
 	if (address->sa.sa_family == AF_INET6)
 		return !memcmp(&address->in6.sin6_addr, host, sizeof(*host));
-	return address->sa.sa_family == AF_IB && !memcmp(&address->ib.sib_addr, host, sizeof(*host));
+	return address->sa.sa_family == AF_IB &&
+	       !memcmp(&address->ib.sib_addr, host, sizeof(*host));
 }
 
 /* A datagram socket needs no peer to be in use. */

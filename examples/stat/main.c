@@ -144,7 +144,8 @@ static int explain_missing_process(pid_t pid)
 
 static int report(const struct options *options, struct sample *sample)
 {
-	struct view view = { .is_summary = options->is_summary, .has_rates = options->interval > 0 };
+	struct view view = { .is_summary = options->is_summary,
+			     .has_rates = options->interval > 0 };
 
 	if (sample->unreadable)
 		fail("%u processes use a newer release, whose rdma_stat can show them",

@@ -35,7 +35,8 @@ static const struct socket_metric {
 	  offsetof(struct connection, send_queue), false },
 	{ "receive_queue_bytes", "gauge", "Bytes that wait to be read.",
 	  offsetof(struct connection, receive_queue), false },
-	{ "pinned_bytes", "gauge", "Registered memory.", offsetof(struct connection, pinned), false },
+	{ "pinned_bytes", "gauge", "Registered memory.", offsetof(struct connection, pinned),
+	  false },
 };
 
 static void describe(const char *name, const char *type, const char *help)
@@ -96,10 +97,9 @@ static void print_processes(const struct sample *sample)
 
 		snprintf(name, sizeof(name), "%s_total", total_names[total]);
 		describe(name, "counter", total_help[total]);
-		print_process_metric(sample, name,
-				     offsetof(struct process, header.totals) +
-					     total * sizeof(uint64_t),
-				     NULL);
+		print_process_metric(
+			sample, name,
+			offsetof(struct process, header.totals) + total * sizeof(uint64_t), NULL);
 	}
 }
 

@@ -24,8 +24,8 @@ enum alignment {
 	RIGHT
 };
 
-__attribute__((format(printf, 3, 4))) static void cell(struct table *table, enum alignment alignment,
-						       const char *format, ...)
+__attribute__((format(printf, 3, 4))) static void
+cell(struct table *table, enum alignment alignment, const char *format, ...)
 {
 	int *width = &table->widths[table->column++];
 	struct escaped text;
@@ -64,8 +64,8 @@ static void number_cell(struct table *table, bool is_known, uint64_t number)
 
 static void write_socket_heading(struct table *table, const struct view *view)
 {
-	static const char *const texts[] = { "COMMAND",	  "TYPE",   "STATE", "LOCAL",
-					     "PEER",	  "TRANSPORT", "DEVICE" };
+	static const char *const texts[] = { "COMMAND", "TYPE",	     "STATE", "LOCAL",
+					     "PEER",	"TRANSPORT", "DEVICE" };
 	static const char *const numbers[] = { "SENT", "RECEIVED", "SEND-Q", "RECV-Q", "PINNED" };
 
 	cell(table, RIGHT, "PID");

@@ -92,7 +92,8 @@ static int open_memfd(int descriptors, const char *name)
 
 static size_t read_slots(int fd, size_t first, union stat_slot *slots, size_t count)
 {
-	const ssize_t size = pread(fd, slots, count * sizeof(*slots), (off_t)(first * sizeof(*slots)));
+	const ssize_t size =
+		pread(fd, slots, count * sizeof(*slots), (off_t)(first * sizeof(*slots)));
 
 	return size < 0 ? 0 : (size_t)size / sizeof(*slots);
 }
@@ -129,7 +130,8 @@ static void read_records(int fd, struct inspection *inspection)
 		count = read_slots(fd, first, one, BATCH);
 		count = read_slots(fd, first, other, count);
 		for (size_t i = 0; i < count; i++) {
-			/* A process that is stopped in a change never settles, and is read as it is. */
+			/* A process that is stopped in a change never settles, and is read as it
+			 * is. */
 			while (!is_settled(&one[i].record, &other[i].record) &&
 			       rereads++ < MOST_REREADS) {
 				read_slots(fd, first + i, &one[i], 1);

@@ -39,7 +39,8 @@ const char *connection_type(const struct connection *connection)
 
 const char *connection_state(const struct connection *connection)
 {
-	return state_names[connection->identity.state < TCP_STATES ? connection->identity.state : 0];
+	return state_names[connection->identity.state < TCP_STATES ? connection->identity.state
+								   : 0];
 }
 
 void *array_grow(void *array, size_t count, size_t size)
@@ -106,7 +107,8 @@ static const char *infer_reason(const struct process *process, const struct tcp_
 		return "it is closing";
 	if (!socket->has_bytes)
 		return "it is not busy, or the library does not see its traffic";
-	if (socket->sent + socket->received < RECORDED_BYTES && socket->segments < RECORDED_SEGMENTS)
+	if (socket->sent + socket->received < RECORDED_BYTES &&
+	    socket->segments < RECORDED_SEGMENTS)
 		return "it is not busy";
 	return "the library does not see its traffic, or RDMACM_PRELOAD_AFTER_BYTES is higher";
 }
@@ -174,8 +176,8 @@ static void add_process(struct sample *sample, pid_t pid)
 		return;
 	sample->unreadable += inspection.has_other_layout;
 	if (!inspection.has_other_layout) {
-		sample->processes =
-			array_grow(sample->processes, sample->process_count, sizeof(struct process));
+		sample->processes = array_grow(sample->processes, sample->process_count,
+					       sizeof(struct process));
 		sample->processes[sample->process_count++] = inspection.process;
 		add_sockets(sample, &inspection);
 	}
@@ -200,7 +202,8 @@ static int compare_sockets_then_pids(const void *one, const void *other)
 	const int order = compare_sockets(one, other);
 
 	return order ? order
-		     : ((const struct connection *)one)->pid - ((const struct connection *)other)->pid;
+		     : ((const struct connection *)one)->pid -
+			       ((const struct connection *)other)->pid;
 }
 
 /*

@@ -85,7 +85,7 @@ void *array_grow(void *array, size_t count, size_t size);
 /* What /proc shows of one process. */
 struct inspection {
 	struct process process;
-	pid_t thread; /* one that has not ended */
+	pid_t thread;	  /* one that has not ended */
 	uint64_t *inodes; /* of its sockets */
 	size_t inode_count;
 	struct stat_record *records;

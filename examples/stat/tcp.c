@@ -35,7 +35,8 @@ struct tcp_counts {
 
 static_assert(offsetof(struct tcp_counts, bytes_sent) == 200, "struct tcp_info");
 
-struct namespace {
+struct namespace
+{
 	ino_t inode;
 	struct tcp_socket *sockets; /* sorted by inode */
 	size_t count;
@@ -151,7 +152,8 @@ static void take_answer(const struct namespace *namespace, struct nlmsghdr *head
 
 	for (struct rtattr *each = (void *)(message + 1); socket && RTA_OK(each, left);
 	     each = (void *)((char *)each + RTA_ALIGN(each->rta_len))) {
-		if (each->rta_type == INET_DIAG_INFO && RTA_PAYLOAD(each) >= sizeof(struct tcp_counts))
+		if (each->rta_type == INET_DIAG_INFO &&
+		    RTA_PAYLOAD(each) >= sizeof(struct tcp_counts))
 			take_counts(socket, message, RTA_DATA(each));
 		left = (size_t)minus(left, RTA_ALIGN(each->rta_len));
 	}

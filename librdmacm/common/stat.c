@@ -325,8 +325,8 @@ bool stat_vacate_fd(int fd)
 }
 
 /*
- * fork() does not wait for the lock, since the child keeps nothing of the table. MADV_DONTFORK would
- * crash a child that has no fork handlers run, as after _Fork().
+ * fork() does not wait for the lock, since the child keeps nothing of the table. MADV_DONTFORK
+ * would crash a child that has no fork handlers run, as after _Fork().
  */
 static void clear_in_child(void)
 {

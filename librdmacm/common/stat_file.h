@@ -81,8 +81,8 @@ struct stat_record {
 	struct stat_identity identity;
 
 	/*
-	 * All count bytes, and leave out what the kernel has carried or holds. Neither total includes
-	 * its queue.
+	 * All count bytes, and leave out what the kernel has carried or holds. Neither total
+	 * includes its queue.
 	 */
 	uint64_t sent;
 	uint64_t received;

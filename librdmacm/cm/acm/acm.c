@@ -9,8 +9,8 @@
 #include "common/lock.h"
 #include "common/macros.h"
 #include "common/settings.h"
-#include "common/trace.h"
 #include "common/stat.h"
+#include "common/trace.h"
 
 /*
  * A process that is killed, or calls _exit() or exec(), cannot withdraw its request. So a request

@@ -6,12 +6,12 @@
 #include "preload/base/caller.h"
 #include "preload/base/handlers.h"
 #include "preload/base/policy.h"
-#include "preload/tcp/report.h"
 #include "preload/base/real.h"
 #include "preload/tcp/client_port.h"
 #include "preload/tcp/engine.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/progress.h"
+#include "preload/tcp/report.h"
 #include "preload/tcp/tracking.h"
 
 /*

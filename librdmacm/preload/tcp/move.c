@@ -3,14 +3,14 @@
 
 #include <sys/param.h>
 
-#include "preload/base/hidden_fd.h"
 #include "common/stat.h"
+#include "preload/base/hidden_fd.h"
 #include "preload/base/policy.h"
-#include "preload/tcp/report.h"
 #include "preload/tcp/counts.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/futex.h"
 #include "preload/tcp/kernel.h"
+#include "preload/tcp/report.h"
 
 #define LONGEST_MEETING	   (5 * NS_PER_S)
 #define LONGEST_CONNECTING (5 * NS_PER_S)

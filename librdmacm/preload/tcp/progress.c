@@ -4,12 +4,12 @@
 #include <sys/param.h>
 
 #include "preload/base/policy.h"
-#include "preload/tcp/report.h"
 #include "preload/base/real.h"
 #include "preload/tcp/call.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/kernel.h"
 #include "preload/tcp/proof.h"
+#include "preload/tcp/report.h"
 #include "preload/tcp/return.h"
 
 #define TICK	     (NS_PER_S / 4)

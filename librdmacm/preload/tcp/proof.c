@@ -5,11 +5,11 @@
 #include <sys/random.h>
 
 #include "preload/base/policy.h"
-#include "preload/tcp/report.h"
 #include "preload/base/real.h"
 #include "preload/tcp/counts.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/kernel.h"
+#include "preload/tcp/report.h"
 #include "preload/tcp/threads.h"
 
 /* How long the token is left in place for the threads that it has to wake. */

@@ -4,17 +4,17 @@
 #include <sys/param.h>
 
 #include "common/fork.h"
+#include "common/stat.h"
 #include "preload/base/caller.h"
 #include "preload/base/hidden_fd.h"
-#include "common/stat.h"
 #include "preload/base/policy.h"
-#include "preload/tcp/report.h"
 #include "preload/tcp/client_port.h"
 #include "preload/tcp/engine.h"
 #include "preload/tcp/epoll_keys.h"
 #include "preload/tcp/futex.h"
 #include "preload/tcp/kernel.h"
 #include "preload/tcp/progress.h"
+#include "preload/tcp/report.h"
 
 /* close() and shutdown() wait this long for the peer, and then go on in the background. */
 #define LONGEST_CLOSE_WAIT (NS_PER_S / 4)

@@ -42,7 +42,8 @@ void rsock_report_identity(struct rsock *sock, enum stat_state state,
 	identity->is_on_rdma = !reason;
 	memcpy(&identity->local, &sock->local, sizeof(sock->local));
 	memcpy(&identity->peer, &sock->peer, sizeof(sock->peer));
-	snprintf(identity->device, sizeof(identity->device), "%s", verbs ? verbs->device->name : "");
+	snprintf(identity->device, sizeof(identity->device), "%s",
+		 verbs ? verbs->device->name : "");
 	snprintf(identity->reason, sizeof(identity->reason), "%s", reason ? reason : "");
 	stat_end(sock->record);
 	sock->reported_verbs = verbs;

@@ -147,7 +147,8 @@ struct rsock {
 	struct list sleepers;
 	struct spin spin;
 
-	/* For rdma_stat. `unpublished` stands in for a missing record, so no writer has to check. */
+	/* For rdma_stat. `unpublished` stands in for a missing record, so no writer has to check.
+	 */
 	struct stat_record *record;
 	const struct ibv_context *reported_verbs;
 	const char *reported_reason;
