@@ -1,5 +1,6 @@
 sim_common_sources = files(
   'caller.c',
+  'links.c',
   'sockets.c',
   'topology.c',
 )

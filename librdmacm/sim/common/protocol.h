@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 
+#include "sim/common/links.h"
 #include "sim/common/topology.h"
 
 /* The launcher sets this to the fabric's name, which all of its socket names contain. */
@@ -56,6 +57,11 @@ enum sim_call {
 	/* Takes a port's slot as a uint32_t. Replies with struct sim_counters. */
 	SIM_CALL_COUNTERS,
 
+	/* Replies with the memfd of struct sim_queues_page (links.h). */
+	SIM_CALL_OPEN_QUEUES,
+	/* Counts a work request. The result is the status with which a fault ends it, or 0. */
+	SIM_CALL_COUNT_WORK,
+
 	SIM_CALL_COUNT
 };
 
@@ -78,6 +84,7 @@ struct sim_topology_page {
 	atomic_uint groups_sequence;
 	/* The session that owns each block of QP numbers, or 0. */
 	atomic_uint qp_owners[SIM_QP_BLOCKS];
+	struct sim_links links;
 };
 
 /*

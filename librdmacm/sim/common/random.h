@@ -14,4 +14,12 @@ static inline uint64_t random_next(uint64_t *state)
 	return mixed ^ mixed >> 31;
 }
 
+/* A random number that depends on nothing but its two arguments. */
+static inline uint64_t random_mix(uint64_t seed, uint64_t value)
+{
+	uint64_t state = random_next(&seed) + value;
+
+	return random_next(&state);
+}
+
 #endif

@@ -10,6 +10,7 @@
 #include "common/sockaddr.h"
 
 enum {
+	SIM_MAX_HOSTS = 64,
 	SIM_MAX_DEVICES = 8,
 	SIM_MAX_PORTS = 2,	/* of one device */
 	SIM_MAX_ADDRESSES = 32, /* of one port */
@@ -66,6 +67,7 @@ struct sim_device {
 	char name[SIM_NAME_SIZE];
 	__be64 guid;
 	uint32_t index; /* the kernel's index, which changes when a device is added again */
+	uint8_t host;	/* from 0 */
 	uint8_t port_count;
 	bool is_infiniband;
 	bool present;
@@ -74,6 +76,7 @@ struct sim_device {
 
 /* A device keeps its slot while it is removed. */
 struct sim_topology {
+	uint32_t host_count; /* 0 stands for 1 */
 	uint32_t device_count;
 	struct sim_device devices[SIM_MAX_DEVICES];
 };

@@ -4,12 +4,15 @@
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/mman.h>
 
 #include "common/clock.h"
 #include "common/macros.h"
+#include "sim/common/statuses.h"
 #include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
+#include "sim/daemon/links.h"
 
 static_assert((int)SIM_ERROR_SIZE <= (int)SIM_MAX_PAYLOAD, "an error is a reply");
 
@@ -18,19 +21,38 @@ enum {
 	MOST_COMMANDS = 128, /* in one call, since other clients wait meanwhile */
 };
 
+static int take_status(struct script *script, struct fault *fault)
+{
+	static const char prefix[] = "IBV_WC_";
+	const char *const what = "an error status such as RETRY_EXC_ERR";
+	const char *name = script->word;
+
+	if (script_take(script, what))
+		return -EINVAL;
+	if (!strncasecmp(name, prefix, strlen(prefix)))
+		name += strlen(prefix);
+	for (fault->status = 1; status_name(fault->status); fault->status++)
+		if (!strcasecmp(name, status_name(fault->status)))
+			return 0;
+	return script_fail(script, "expected %s, not '%s'", what, script->word);
+}
+
 static int take_point(struct script *script, struct fault *fault)
 {
 	const bool of_requests = fault->action != FAULT_FAIL;
 	const bool of_resolutions = fault->action == FAULT_FAIL || fault->action == FAULT_NONE;
 
-	for (fault->point = 0; fault->point < FAULT_POINT_COUNT; fault->point++)
+	fault->point = FAULT_AT_WORK;
+	if (fault->action == FAULT_FAIL && script_accept(script, fault_point_name(fault->point)))
+		return take_status(script, fault);
+	for (fault->point = 0; fault->point < FAULT_AT_WORK; fault->point++)
 		if ((fault->point == FAULT_AT_REQUEST ? of_requests : of_resolutions) &&
 		    script_accept(script, fault_point_name(fault->point)))
 			return 0;
 	if (!of_resolutions)
 		return script_expected(script, "'request'");
-	return script_expected(script,
-			       of_requests ? "request, address or route" : "address or route");
+	return script_expected(script, of_requests ? "request, address or route"
+						   : "address, route or work");
 }
 
 static int take_selector(struct script *script, struct fault *fault)
@@ -124,10 +146,17 @@ static int run_command(struct script *script)
 		const char *word;
 		int (*run)(struct script *script);
 	} commands[] = {
-		{ "acm", switch_acm },	      { "address", addresses_command },
-		{ "clear", clear },	      { "device", devices_command },
-		{ "lid", ports_command_lid }, { "port", ports_command_port },
-		{ "status", status_command }, { "disconnect", disconnect },
+		{ "acm", switch_acm },
+		{ "address", addresses_command },
+		{ "clear", clear },
+		{ "device", devices_command },
+		{ "lid", ports_command_lid },
+		{ "port", ports_command_port },
+		{ "status", status_command },
+		{ "disconnect", disconnect },
+		{ "link", links_command_link },
+		{ "partition", links_command_partition },
+		{ "heal", links_command_heal },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)

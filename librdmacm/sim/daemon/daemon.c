@@ -11,6 +11,8 @@
 #include "common/macros.h"
 #include "sim/common/sockets.h"
 #include "sim/daemon/control.h"
+#include "sim/daemon/faults.h"
+#include "sim/daemon/links.h"
 #include "sim/daemon/loop.h"
 
 /* The daemon exits after this if its launcher was killed before it could take a reference. */
@@ -99,6 +101,10 @@ static int answer(struct session *session, int32_t number, struct call *call)
 		return usage_accept(&session->usage, call);
 	case SIM_CALL_COUNTERS:
 		return usage_answer_counters(call);
+	case SIM_CALL_OPEN_QUEUES:
+		return links_answer_queues(call);
+	case SIM_CALL_COUNT_WORK:
+		return (int)faults_apply(FAULT_AT_WORK).status;
 	default:
 		return -ENOSYS;
 	}
@@ -188,6 +194,9 @@ int daemon_prepare(const char *fabric, int listener, uint64_t seed)
 	if (ret)
 		return ret;
 	ret = topology_page_init(seed);
+	if (ret)
+		return ret;
+	ret = links_init();
 	if (ret)
 		return ret;
 	cm_init(fabric);

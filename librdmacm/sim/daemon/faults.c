@@ -21,7 +21,7 @@ static uint64_t operation_counts[FAULT_POINT_COUNT];
 
 const char *fault_point_name(enum fault_point point)
 {
-	static const char *const names[] = { "request", "address", "route" };
+	static const char *const names[] = { "request", "address", "route", "work" };
 
 	return names[point];
 }
@@ -33,6 +33,20 @@ const char *fault_action_name(enum fault_action action)
 	return names[action];
 }
 
+/* Processes ask about their work requests only while a fault could hit one. */
+static void publish_work_faults(void)
+{
+	bool has_any = false;
+
+	for (size_t i = 0; i < pending_count; i++)
+		has_any |= pending[i].fault.point == FAULT_AT_WORK;
+	if (topology_page->links.has_work_faults == has_any)
+		return;
+	topology_begin_change();
+	topology_page->links.has_work_faults = has_any;
+	topology_end_change(NULL);
+}
+
 static bool triggers(struct pending_fault *entry)
 {
 	if (entry->fault.countdown)
@@ -42,7 +56,7 @@ static bool triggers(struct pending_fault *entry)
 
 struct fault_verdict faults_apply(enum fault_point point)
 {
-	struct fault_verdict verdict = { FAULT_NONE, 0 };
+	struct fault_verdict verdict = { .action = FAULT_NONE };
 	size_t kept = 0;
 
 	operation_counts[point]++;
@@ -54,13 +68,16 @@ struct fault_verdict faults_apply(enum fault_point point)
 				    fault_action_name(fault->action), fault_point_name(point),
 				    operation_counts[point]);
 			verdict.delay_ns += fault->delay_ns;
-			if (verdict.action == FAULT_NONE)
+			if (verdict.action == FAULT_NONE) {
 				verdict.action = fault->action;
+				verdict.status = fault->status;
+			}
 		}
 		if (fault->countdown || fault->percent)
 			pending[kept++] = pending[i];
 	}
 	pending_count = kept;
+	publish_work_faults();
 	return verdict;
 }
 
@@ -72,12 +89,14 @@ int faults_add(const struct fault *fault)
 		return -ENOSPC;
 	state = random_next(&state) + ++total_added;
 	pending[pending_count++] = (struct pending_fault){ *fault, random_next(&state) };
+	publish_work_faults();
 	return 0;
 }
 
 void faults_clear(void)
 {
 	pending_count = 0;
+	publish_work_faults();
 }
 
 const struct fault *faults_pending(size_t index)

@@ -14,6 +14,7 @@ enum fault_point {
 	FAULT_AT_REQUEST, /* a connection request or a SIDR request is sent */
 	FAULT_AT_ADDRESS,
 	FAULT_AT_ROUTE,
+	FAULT_AT_WORK, /* a send queue's request is started; counted only while it has faults */
 	FAULT_POINT_COUNT
 };
 
@@ -21,13 +22,14 @@ enum fault_action {
 	FAULT_NONE,
 	FAULT_REJECT, /* a request: as if the listener had called rdma_reject() */
 	FAULT_DROP,   /* a request: lost with all its retries, so UNREACHABLE with -ETIMEDOUT */
-	FAULT_FAIL,   /* a resolution: ADDR_ERROR or ROUTE_ERROR */
+	FAULT_FAIL,   /* a resolution: ADDR_ERROR or ROUTE_ERROR; a work request: `status` */
 };
 
 /* The action, or with FAULT_NONE the usual outcome, comes after the delay. */
 struct fault_verdict {
 	enum fault_action action;
 	int64_t delay_ns;
+	uint32_t status;
 };
 
 /* A fault with a countdown triggers once. Any other triggers at random until it is cleared. */
@@ -37,6 +39,7 @@ struct fault {
 	int64_t delay_ns;
 	uint32_t countdown; /* 1 for the next operation */
 	uint32_t percent;
+	uint32_t status; /* an enum ibv_wc_status */
 };
 
 /* Call once for each valid operation: this counts the operation, and traces any fault. */

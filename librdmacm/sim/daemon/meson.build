@@ -31,6 +31,8 @@ sim_daemon_sources = files(
   'devices.c',
   'faults.c',
   'host.c',
+  'link_commands.c',
+  'links.c',
   'loop.c',
   'netlink/devices.c',
   'netlink/message.c',

@@ -7,8 +7,10 @@
 #include <stdio.h>
 
 #include "common/clock.h"
+#include "sim/common/statuses.h"
 #include "sim/daemon/daemon.h"
 #include "sim/daemon/faults.h"
+#include "sim/daemon/links.h"
 
 static void print_traffic(int fd, unsigned int port_slot)
 {
@@ -64,6 +66,8 @@ static void print_fault(int fd, const struct fault *fault)
 		fault_point_name(fault->point));
 	if (fault->action == FAULT_NONE)
 		dprintf(fd, " %" PRId64, fault->delay_ns / NS_PER_MS);
+	if (fault->status)
+		dprintf(fd, " %s", status_name(fault->status));
 	if (fault->countdown)
 		dprintf(fd, " %u\n", fault->countdown);
 	else if (fault->percent < 100)
@@ -88,12 +92,13 @@ int status_command(struct script *script)
 	dprintf(fd, "ids %" PRIu32 "\n", counts.ids);
 	for (uint32_t cursor = 0; (listener = cm_next_listener(&cursor));)
 		print_listener(fd, listener);
-	for (enum fault_point point = 0; point < FAULT_POINT_COUNT; point++)
+	for (enum fault_point point = 0; point < FAULT_AT_WORK; point++)
 		dprintf(fd, "count %s %" PRIu64 "\n", fault_point_name(point),
 			faults_operation_count(point));
 	dprintf(fd, "count path-query %" PRIu64 "\ncount join %" PRIu64 "\n", counts.path_queries,
 		counts.joins);
 	for (size_t i = 0; (fault = faults_pending(i)); i++)
 		print_fault(fd, fault);
+	links_print(fd);
 	return 0;
 }

@@ -253,8 +253,8 @@ struct route {
 	uint32_t from;		 /* `from` and `to` are port_id() values */
 	uint32_t to;
 	uint16_t source_lid;
-	uint8_t from_slot; /* these two are topology_port_slot() values */
-	uint8_t to_slot;
+	uint16_t from_slot; /* these two are topology_port_slot() values */
+	uint16_t to_slot;
 	bool is_multicast;
 };
 

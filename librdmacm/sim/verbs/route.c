@@ -75,7 +75,7 @@ struct route route_find(struct ibv_context *context, unsigned int port,
 		return (struct route){ .drop_reason = "the device has been removed" };
 	from = (struct sim_port_ref){ device, &device->ports[port - 1] };
 	route.from = port_id(device->index, port);
-	route.from_slot = (uint8_t)topology_port_slot(topology, from);
+	route.from_slot = (uint16_t)topology_port_slot(topology, from);
 	route.source_lid = from.port->lid;
 	route.is_multicast = attr->is_global && gid_is_multicast(&attr->grh.dgid) &&
 			     (!device->is_infiniband || attr->dlid >= FIRST_MULTICAST_LID);
@@ -85,7 +85,7 @@ struct route route_find(struct ibv_context *context, unsigned int port,
 		route.drop_reason = find_end(from, attr, &to, topology);
 		if (to.port) {
 			route.to = port_id(to.device->index, sim_port_number(to));
-			route.to_slot = (uint8_t)topology_port_slot(topology, to);
+			route.to_slot = (uint16_t)topology_port_slot(topology, to);
 		}
 	}
 	return route;

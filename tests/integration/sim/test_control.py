@@ -251,7 +251,7 @@ def a_mistake_is_explained_and_changes_nothing(bench):
     for order, complaint in {
         "explode": "expected a control command",
         "reject route": "expected 'request', not 'route'",
-        "fail request": "expected address or route",
+        "fail request": "expected address, route or work",
         "drop request 0": "a count from 1",
         "drop request 101%": "not '101%'",
         "delay route": "expected milliseconds",
