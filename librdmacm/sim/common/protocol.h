@@ -62,6 +62,13 @@ enum sim_call {
 	/* Counts a work request. The result is the status with which a fault ends it, or 0. */
 	SIM_CALL_COUNT_WORK,
 
+	/* Takes the descriptor of the capture file, which is written until the fabric ends. */
+	SIM_CALL_START_CAPTURE,
+	/* Takes struct wire_message (capture.h) and its payload. */
+	SIM_CALL_CAPTURE,
+	/* The result is the error that has ended the capture early, or 0. */
+	SIM_CALL_CHECK_CAPTURE,
+
 	SIM_CALL_COUNT
 };
 

@@ -10,6 +10,7 @@
 #include "common/fd.h"
 #include "common/macros.h"
 #include "sim/common/sockets.h"
+#include "sim/daemon/capture.h"
 #include "sim/daemon/control.h"
 #include "sim/daemon/faults.h"
 #include "sim/daemon/links.h"
@@ -105,6 +106,10 @@ static int answer(struct session *session, int32_t number, struct call *call)
 		return links_answer_queues(call);
 	case SIM_CALL_COUNT_WORK:
 		return (int)faults_apply(FAULT_AT_WORK).status;
+	case SIM_CALL_START_CAPTURE:
+	case SIM_CALL_CAPTURE:
+	case SIM_CALL_CHECK_CAPTURE:
+		return capture_answer(number, call);
 	default:
 		return -ENOSYS;
 	}

@@ -29,6 +29,7 @@ struct options {
 	bool requires_traffic;
 	uint64_t required_bytes;
 	const char *memlock; /* NULL to leave it to ulimit -l */
+	const char *capture; /* a path, or NULL */
 	bool is_control;     /* only send `commands`, and run nothing */
 	/* In the control language; empty for none. */
 	char devices[SIM_MAX_PAYLOAD];
@@ -75,6 +76,14 @@ struct traffic {
 
 /* What all ports of the fabric have received so far. Exits if the fabric has ended. */
 struct traffic control_count_traffic(int session);
+
+/* capture.c */
+
+/* Hands the file to the daemon. Exits if that fails. */
+void capture_start(int session, const char *path);
+
+/* False, with a message, if the daemon could not write everything. */
+bool capture_is_complete(int session, const char *path);
 
 /* command.c */
 

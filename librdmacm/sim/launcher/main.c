@@ -87,6 +87,8 @@ static _Noreturn void run(const char *fabric, struct options *options)
 	reference = reference_take(fabric, options);
 	if (!reference.daemon_pid)
 		apply_to_running(options, reference);
+	if (options->capture)
+		capture_start(reference.session, options->capture);
 	if (options->requires_traffic)
 		before = control_count_traffic(reference.session);
 	status = command_run(options->argv);
@@ -99,6 +101,9 @@ static _Noreturn void run(const char *fabric, struct options *options)
 	if (!status && options->requires_traffic &&
 	    !had_enough_traffic(options, reference.session, before))
 		status = EXIT_NO_TRAFFIC << 8; /* as a wait status */
+	if (options->capture && !capture_is_complete(reference.session, options->capture) &&
+	    !status)
+		status = EXIT_SIMULATOR << 8;
 	reference_release(reference);
 	exit_like(status);
 }

@@ -1,4 +1,5 @@
 sim_launcher_sources = files(
+  'capture.c',
   'command.c',
   'control.c',
   'environment.c',

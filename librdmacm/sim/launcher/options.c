@@ -26,6 +26,7 @@ static const char help[] =
 	"  --trace            say which rule each failed call or completion has broken\n"
 	"  --require-traffic[=BYTES]\n"
 	"                     fail unless RDMA has carried a message, or that many bytes\n"
+	"  --capture FILE     write the traffic to FILE as pcapng, for Wireshark\n"
 	"  --memlock KIB      what a process may register; or 'unlimited', or 'ulimit'\n"
 	"  --device DEVICE    have this device, not the default two; may be repeated\n"
 	"  --fault CONTROL    do this before COMMAND starts; may be repeated\n"
@@ -113,6 +114,9 @@ static void take_option(int letter, const char *given, struct options *options)
 			parse_number("--memlock", optarg);
 		options->memlock = optarg;
 		break;
+	case 'p':
+		options->capture = optarg;
+		break;
 	case 'd':
 		append(options->devices, ";", optarg, "--device");
 		break;
@@ -121,7 +125,8 @@ static void take_option(int letter, const char *given, struct options *options)
 		break;
 	case 'c':
 		if (options->has_seed || options->trace || options->devices[0] ||
-		    options->commands[0] || options->requires_traffic || options->memlock)
+		    options->commands[0] || options->requires_traffic || options->memlock ||
+		    options->capture)
 			fail("--control goes with no other option than --name");
 		append(options->commands, "", optarg, "--control");
 		options->is_control = true;
@@ -144,6 +149,7 @@ void options_parse(int argc, char **argv, struct options *options)
 		{ "seed", required_argument, NULL, 's' },
 		{ "trace", no_argument, NULL, 't' },
 		{ "require-traffic", optional_argument, NULL, 'r' },
+		{ "capture", required_argument, NULL, 'p' },
 		{ "memlock", required_argument, NULL, 'm' },
 		{ "device", required_argument, NULL, 'd' },
 		{ "fault", required_argument, NULL, 'f' },

@@ -57,6 +57,7 @@ static void send_reject(struct cm_id *id, enum reject_reason reason, const void 
 {
 	struct cm_id *receiver = exchange_receiver(id);
 
+	mad_capture(id, MAD_REJ, reason, data);
 	exchange_end(id, PHASE_OVER);
 	if (receiver)
 		connection_receive_reject(receiver, reason, data, cause);
@@ -94,6 +95,7 @@ static void send_rtu(const struct cm_id *id)
 {
 	struct cm_id *receiver = exchange_receiver(id);
 
+	mad_capture(id, MAD_RTU, 0, NULL);
 	if (receiver && receiver->phase == PHASE_REPLY_SENT)
 		become_established(receiver);
 }
@@ -105,6 +107,7 @@ bool connection_refuse_stale(struct cm_id *sender)
 
 	if (!earlier)
 		return false;
+	mad_capture_answer(sender, MAD_REJ, REJECT_STALE);
 	connection_receive_reject(sender, REJECT_STALE, NULL,
 				  "this QP number is still in another connection");
 	if (earlier->phase == PHASE_ESTABLISHED)
@@ -135,6 +138,7 @@ static void send_reply(struct timer *timer)
 		exchange_time_out(id, "the peer has not confirmed the reply");
 		return;
 	}
+	mad_capture(id, MAD_REP, 0, id->data);
 	if (!receiver || (receiver->phase == PHASE_REQUEST_SENT && connection_refuse_stale(id)))
 		return;
 	if (receiver->phase == PHASE_REQUEST_SENT)
@@ -206,14 +210,18 @@ static void send_dreq(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
 
-	if (!exchange_try_again(id))
+	if (id->sends_left)
+		mad_capture(id, MAD_DREQ, 0, NULL);
+	if (!exchange_try_again(id)) {
 		finish_disconnecting(
 			id, -ETIMEDOUT,
 			"the peer is out of reach, or has not called rdma_disconnect()");
-	else if (exchange_receiver(id))
+	} else if (exchange_receiver(id)) {
 		receive_dreq(id->peer, NULL);
-	else if (exchange_reaches_peer(id))
+	} else if (exchange_reaches_peer(id)) {
+		mad_capture_answer(id, MAD_DREP, 0);
 		finish_disconnecting(id, 0, NULL);
+	}
 }
 
 void connection_disconnect(struct cm_id *id)
@@ -223,6 +231,7 @@ void connection_disconnect(struct cm_id *id)
 	if (id->phase == PHASE_ESTABLISHED) {
 		exchange_start(id, PHASE_DISCONNECT_SENT, 0, send_dreq);
 	} else if (id->phase == PHASE_DISCONNECT_RECEIVED) {
+		mad_capture(id, MAD_DREP, 0, NULL);
 		enter_time_wait(id);
 		if (receiver && receiver->phase == PHASE_DISCONNECT_SENT)
 			finish_disconnecting(receiver, 0, NULL);

@@ -9,6 +9,7 @@
 #include "sim/common/cm_protocol.h"
 #include "sim/daemon/cm/channel.h"
 #include "sim/daemon/cm/id.h"
+#include "sim/daemon/cm/mad.h"
 #include "sim/daemon/daemon.h"
 
 /* network.c */

@@ -13,11 +13,18 @@ static void reject(struct cm_id *id, enum admission admission, const char *cause
 {
 	const bool is_unknown = admission == NO_SERVICE;
 
-	if (id_is_datagram(id))
-		sidr_receive_reject(id, is_unknown ? SIDR_NO_SERVICE : SIDR_REJECTED, NULL, cause);
-	else
-		connection_receive_reject(id, is_unknown ? REJECT_NO_SERVICE : REJECT_BY_CONSUMER,
-					  NULL, cause);
+	if (id_is_datagram(id)) {
+		const enum sidr_status status = is_unknown ? SIDR_NO_SERVICE : SIDR_REJECTED;
+
+		mad_capture_answer(id, MAD_SIDR_REP, status);
+		sidr_receive_reject(id, status, NULL, cause);
+	} else {
+		const enum reject_reason reason =
+			is_unknown ? REJECT_NO_SERVICE : REJECT_BY_CONSUMER;
+
+		mad_capture_answer(id, MAD_REJ, reason);
+		connection_receive_reject(id, reason, NULL, cause);
+	}
 }
 
 /* Rejects a stale or misaddressed REQ, as a port does before any listener sees it. */
@@ -28,6 +35,7 @@ static bool is_refused_by_port(struct cm_id *id)
 	if (!id->remote.device->is_infiniband ||
 	    topology_gid_index(id->remote, &id->path.dgid) >= 0)
 		return false;
+	mad_capture_answer(id, MAD_REJ, REJECT_UNKNOWN_GID);
 	connection_receive_reject(id, REJECT_UNKNOWN_GID, NULL,
 				  "the path's LID and GID belong to different ports");
 	return true;
@@ -78,6 +86,8 @@ static void send_request(struct timer *timer)
 
 	if (id->place.device->is_infiniband && !id->peer)
 		id->remote = topology_find_lid(&topology_page->topology, be16toh(id->path.dlid));
+	if (id->sends_left)
+		mad_capture(id, id_is_datagram(id) ? MAD_SIDR_REQ : MAD_REQ, 0, id->data);
 	if (id->fault == FAULT_REJECT)
 		reject(id, REFUSED, "a rejection was ordered for this request");
 	else if (id->fault == FAULT_DROP)

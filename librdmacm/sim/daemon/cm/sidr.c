@@ -61,6 +61,7 @@ static void send_reject(struct cm_id *id, const void *data, const char *cause)
 
 	if (id->phase != PHASE_REQUEST_RECEIVED)
 		return;
+	mad_capture(id, MAD_SIDR_REP, SIDR_REJECTED, data);
 	exchange_end(id, PHASE_OVER);
 	if (receiver)
 		sidr_receive_reject(receiver, SIDR_REJECTED, data, cause);
@@ -95,6 +96,7 @@ int sidr_accept(struct cm_id *id, const struct ucma_abi_conn_param *param)
 	}
 	exchange_set_own_params(id, param, (struct ucma_abi_ece){ 0 });
 	memcpy(id->data, param->private_data, param->private_data_len);
+	mad_capture(id, MAD_SIDR_REP, 0, id->data);
 	exchange_end(id, PHASE_OVER);
 	if (receiver)
 		receive_reply(receiver, id);
