@@ -21,12 +21,29 @@
 #define SIM_NETLINK_SOCKET "netlink"
 
 enum {
-	SIM_PROTOCOL_VERSION = 2,
+	SIM_PROTOCOL_VERSION = 3,
+	SIM_FABRIC_SIZE = 64,
 	SIM_MAX_PAYLOAD = 8192,
 	SIM_QPS_PER_BLOCK = 256,
 	SIM_QP_BLOCKS = 0xffff, /* one more block would contain the multicast QP number */
 	/* Marks the sockets that stand for device nodes. No ordinary socket has this mode. */
 	SIM_NODE_MODE = 0666,
+};
+
+enum sim_service {
+	SIM_SERVICE_CALLS,
+	SIM_SERVICE_ACM,
+	SIM_SERVICE_NETLINK,
+	SIM_SERVICES
+};
+
+/* Where a client has connected from. */
+enum sim_origin {
+	SIM_FROM_OWN,	  /* the daemon's network namespace, on a fabric without --hosts */
+	SIM_FROM_OUTSIDE, /* the namespace in which a fabric with --hosts was started */
+	SIM_FROM_HOST,
+	SIM_FROM_FILE,	/* anywhere, through a named fabric's socket file */
+	SIM_FROM_GUEST, /* a namespace that has joined with SIM_CALL_ADD_LISTENER */
 };
 
 enum sim_call {
@@ -69,6 +86,13 @@ enum sim_call {
 	/* The result is the error that has ended the capture early, or 0. */
 	SIM_CALL_CHECK_CAPTURE,
 
+	/* Takes a type as an int32_t. Replies with a Unix socket in the daemon's namespace. */
+	SIM_CALL_OPEN_SOCKET,
+	/* Takes struct sim_namespace, and replies with its descriptor. */
+	SIM_CALL_OPEN_NAMESPACE,
+	/* Takes struct sim_new_listener and a socket, which lasts while it or this has sessions. */
+	SIM_CALL_ADD_LISTENER,
+
 	SIM_CALL_COUNT
 };
 
@@ -79,6 +103,19 @@ struct sim_hello {
 
 struct sim_welcome {
 	uint32_t session; /* never 0, and never used again */
+	uint32_t host;
+	uint32_t origin; /* an enum sim_origin */
+	char fabric[SIM_FABRIC_SIZE];
+};
+
+struct sim_namespace {
+	uint32_t host;
+	uint32_t is_user; /* or else the host's network namespace */
+};
+
+struct sim_new_listener {
+	uint32_t host;
+	uint32_t service;
 };
 
 /* Shared memory that the daemon writes and every simulated process maps read-only. */
@@ -92,6 +129,7 @@ struct sim_topology_page {
 	/* The session that owns each block of QP numbers, or 0. */
 	atomic_uint qp_owners[SIM_QP_BLOCKS];
 	struct sim_links links;
+	atomic_bool acm_is_stopped[SIM_MAX_HOSTS];
 };
 
 /*
@@ -157,5 +195,11 @@ int sim_call_on(int fd, enum sim_call call, struct sim_exchange *exchange);
 
 /* Returns the session's socket; -EPROTO if the versions differ. `page_fd` may be NULL. */
 int sim_open_session(const char *fabric, struct sim_welcome *welcome, int *page_fd);
+
+/* As sim_open_session(), on a socket that is connected already. Closes it on failure. */
+int sim_greet(int fd, struct sim_welcome *welcome, int *page_fd);
+
+/* Returns a listening socket for the service, in this process's namespace. */
+int sim_listen_for(const char *fabric, enum sim_service service);
 
 #endif

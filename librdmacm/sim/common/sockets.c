@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sim/common/sockets.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -25,6 +27,17 @@ struct sim_socket_name sim_socket_name(const char *fabric, const char *role)
 	return name;
 }
 
+bool sim_file_name(const char *name, const char *user, struct sim_socket_name *file)
+{
+	const char *directory = secure_getenv("TMPDIR");
+
+	*file = (struct sim_socket_name){ .addr.sun_family = AF_UNIX, .size = sizeof(file->addr) };
+	return (size_t)snprintf(file->addr.sun_path, sizeof(file->addr.sun_path),
+				"%s/rdma-sim-%s@%s",
+				directory && directory[0] == '/' ? directory : "/tmp", name,
+				user) < sizeof(file->addr.sun_path);
+}
+
 bool sim_peer_is_own(int fd, pid_t *pid)
 {
 	struct ucred peer = { 0 };
@@ -43,14 +56,18 @@ static int discard(int fd, int ret)
 	return ret;
 }
 
-int sim_listen(const char *fabric, const char *role, int type)
+int sim_socket(int type)
 {
-	const struct sim_socket_name name = sim_socket_name(fabric, role);
-	const int fd = fd_hide(socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+	const int fd = fd_hide(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
 
-	if (fd < 0)
-		return last_error();
-	if (bind(fd, (const struct sockaddr *)&name.addr, name.size) || listen(fd, SOMAXCONN))
+	return fd < 0 ? last_error() : fd;
+}
+
+int sim_listen_on(int fd, const struct sim_socket_name *name)
+{
+	if (fd >= 0 &&
+	    (fcntl(fd, F_SETFL, O_NONBLOCK) ||
+	     bind(fd, (const struct sockaddr *)&name->addr, name->size) || listen(fd, SOMAXCONN)))
 		return discard(fd, last_error());
 	return fd;
 }
@@ -64,25 +81,14 @@ int sim_accept(int listener, pid_t *pid)
 	return sim_peer_is_own(fd, pid) ? fd : discard(fd, -EACCES);
 }
 
-int sim_connect_socket(int fd, const char *fabric, const char *role)
+int sim_connect_to(int fd, const struct sim_socket_name *name)
 {
-	const struct sim_socket_name name = sim_socket_name(fabric, role);
-
-	while (connect(fd, (const struct sockaddr *)&name.addr, name.size))
-		if (errno != EINTR)
-			return last_error();
-	return sim_peer_is_own(fd, NULL) ? 0 : -EACCES;
-}
-
-int sim_connect(const char *fabric, const char *role, int type)
-{
-	const int fd = fd_hide(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
-	int ret;
-
 	if (fd < 0)
-		return last_error();
-	ret = sim_connect_socket(fd, fabric, role);
-	return ret ? discard(fd, ret) : fd;
+		return fd;
+	while (connect(fd, (const struct sockaddr *)&name->addr, name->size))
+		if (errno != EINTR)
+			return discard(fd, last_error());
+	return sim_peer_is_own(fd, NULL) ? fd : discard(fd, -EACCES);
 }
 
 int sim_send(int fd, const struct sim_message *message)

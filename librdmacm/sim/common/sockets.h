@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The simulator's Unix sockets. Their names are abstract, so nothing is left on disk even after a
- * crash. Such names have no permissions, so both ends check the other's user.
+ * crash. Such names have no permissions, so both ends check the other's user. A name is looked up
+ * in the network namespace in which the socket was made, whichever process uses the socket.
  */
 #ifndef SIM_COMMON_SOCKETS_H
 #define SIM_COMMON_SOCKETS_H
@@ -28,17 +29,20 @@ struct sim_message {
 
 struct sim_socket_name sim_socket_name(const char *fabric, const char *role);
 
+/* A named fabric's socket file, for other namespaces. False if its path is too long. */
+bool sim_file_name(const char *name, const char *user, struct sim_socket_name *file);
+
 /* Whether the other end belongs to this user. `pid` may be NULL. */
 bool sim_peer_is_own(int fd, pid_t *pid);
 
-/* These three return a close-on-exec descriptor. All but sim_connect()'s are non-blocking. */
-int sim_listen(const char *fabric, const char *role, int type);
+/* Both return a close-on-exec descriptor. sim_accept()'s is non-blocking. */
+int sim_socket(int type);
 int sim_accept(int listener, pid_t *pid);
-/* -ECONNREFUSED if nobody listens; -EACCES if another user does. */
-int sim_connect(const char *fabric, const char *role, int type);
 
-/* As sim_connect(), for a socket that the caller has made. */
-int sim_connect_socket(int fd, const char *fabric, const char *role);
+/* Both take a new socket or a negative errno. They return the socket, or close it and fail. */
+int sim_listen_on(int fd, const struct sim_socket_name *name);
+/* -ECONNREFUSED if nobody listens; -EACCES if another user does. */
+int sim_connect_to(int fd, const struct sim_socket_name *name);
 
 int sim_send(int fd, const struct sim_message *message);
 

@@ -3,6 +3,7 @@
 
 #include <net/ethernet.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	IPV4_IN_GID_BITS = 96,
@@ -12,13 +13,32 @@ enum {
 	SPEED_2_5_GBPS = 1,
 };
 
-static const struct sim_device *next_device(const struct sim_topology *topology,
+void topology_copy(struct sim_topology *copy, const struct sim_topology *topology)
+{
+	const size_t count = MIN(topology->device_count, (uint32_t)SIM_DEVICE_SLOTS);
+
+	memcpy(copy, topology,
+	       offsetof(struct sim_topology, devices) + count * sizeof(topology->devices[0]));
+}
+
+/* 198.18.0.0/15 is reserved for tests, and 2001:db8::/32 for examples. */
+union sockaddr_any topology_host_ip(unsigned int host, unsigned int port, int family)
+{
+	const uint8_t last = host ? (uint8_t)host : 254;
+	const uint8_t ipv4[] = { 198, 18, (uint8_t)port, last };
+	const uint8_t ipv6[] = { 0x20, 0x01, 0x0d, 0xb8, 0, (uint8_t)port, [15] = last };
+
+	return sockaddr_from_host(family, family == AF_INET ? ipv4 : ipv6);
+}
+
+static const struct sim_device *next_device(const struct sim_topology *topology, unsigned int host,
 					    const struct sim_device *after)
 {
 	const struct sim_device *next = NULL;
 
-	for (uint32_t i = 0; i < topology->device_count; i++) {
-		const struct sim_device *each = &topology->devices[i];
+	for (uint32_t i = 0; i < topology->host_devices; i++) {
+		const struct sim_device *each =
+			&topology->devices[host * topology->host_devices + i];
 
 		if (each->present && (!after || each->index > after->index) &&
 		    (!next || each->index < next->index))
@@ -27,20 +47,37 @@ static const struct sim_device *next_device(const struct sim_topology *topology,
 	return next;
 }
 
-bool topology_next(const struct sim_topology *topology, struct sim_port_ref *place)
+bool topology_next(const struct sim_topology *topology, unsigned int host,
+		   struct sim_port_ref *place)
 {
 	if (place->device && sim_port_number(*place) < place->device->port_count) {
 		place->port++;
 		return true;
 	}
-	place->device = next_device(topology, place->device);
+	place->device = next_device(topology, host, place->device);
 	place->port = place->device ? place->device->ports : NULL;
 	return place->device;
 }
 
+/* As topology_next(), but goes on to the other hosts unless `stays_local`. */
+static bool next_in_reach(const struct sim_topology *topology, unsigned int first, bool stays_local,
+			  struct sim_port_ref *place)
+{
+	unsigned int host = place->device ? place->device->host : first;
+
+	while (!topology_next(topology, host, place)) {
+		host = host + 1 < topology->host_count ? host + 1 : 0;
+		if (stays_local || host == first)
+			return false;
+	}
+	return true;
+}
+
 const struct sim_device *topology_device(const struct sim_topology *topology, uint32_t index)
 {
-	for (uint32_t i = 0; i < topology->device_count; i++)
+	/* Until a device is added again, its index is its slot. */
+	for (uint32_t i = index < topology->device_count ? index : 0; i < topology->device_count;
+	     i++)
 		if (topology->devices[i].present && topology->devices[i].index == index)
 			return &topology->devices[i];
 	return NULL;
@@ -50,17 +87,26 @@ struct sim_port_ref topology_find_lid(const struct sim_topology *topology, uint1
 {
 	struct sim_port_ref place = { 0 };
 
-	while (lid && topology_next(topology, &place) && place.port->lid != lid)
+	while (lid && next_in_reach(topology, 0, false, &place) && place.port->lid != lid)
 		continue;
 	return place;
 }
 
-struct sim_port_ref topology_find_gid(const struct sim_topology *topology, const union ibv_gid *gid,
-				      bool on_infiniband)
+static bool is_loopback_gid(const union ibv_gid *gid)
 {
+	const union sockaddr_any ip = sockaddr_from_host(AF_INET6, gid->raw);
+
+	return sockaddr_is_loopback(&ip) || (IN6_IS_ADDR_V4MAPPED(&ip.in6.sin6_addr) &&
+					     gid->raw[IPV4_IN_GID_BITS / 8] == IN_LOOPBACKNET);
+}
+
+struct sim_port_ref topology_find_gid(const struct sim_topology *topology, unsigned int host,
+				      const union ibv_gid *gid, bool on_infiniband)
+{
+	const bool stays_local = is_loopback_gid(gid);
 	struct sim_port_ref place = { 0 };
 
-	while (topology_next(topology, &place))
+	while (next_in_reach(topology, host, stays_local, &place))
 		if (place.device->is_infiniband == on_infiniband &&
 		    topology_gid_index(place, gid) >= 0)
 			break;
@@ -69,17 +115,18 @@ struct sim_port_ref topology_find_gid(const struct sim_topology *topology, const
 
 static bool address_matches(const union sockaddr_any *own, const union sockaddr_any *ip)
 {
-	return sockaddr_same_host(own, ip) &&
+	return own->sa.sa_family && sockaddr_same_host(own, ip) &&
 	       (ip->sa.sa_family != AF_INET6 || !ip->in6.sin6_scope_id || !own->in6.sin6_scope_id ||
 		ip->in6.sin6_scope_id == own->in6.sin6_scope_id);
 }
 
-struct sim_port_ref topology_find_ip(const struct sim_topology *topology,
+struct sim_port_ref topology_find_ip(const struct sim_topology *topology, unsigned int host,
 				     const union sockaddr_any *ip, const struct sim_address **found)
 {
+	const bool stays_local = sockaddr_is_loopback(ip);
 	struct sim_port_ref place = { 0 };
 
-	while (topology_next(topology, &place))
+	while (next_in_reach(topology, host, stays_local, &place))
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
 			if (!address_matches(&place.port->addresses[i].ip, ip))
 				continue;
@@ -105,15 +152,15 @@ static bool is_on_subnet(const struct sim_address *own, const union sockaddr_any
 	return true;
 }
 
-struct sim_port_ref topology_find_source(const struct sim_topology *topology,
+struct sim_port_ref topology_find_source(const struct sim_topology *topology, unsigned int host,
 					 const union sockaddr_any *ip,
 					 const struct sim_address **found)
 {
-	struct sim_port_ref place = topology_find_ip(topology, ip, found);
+	struct sim_port_ref place = topology_find_ip(topology, host, ip, found);
 
-	if (place.port && !(*found)->is_remote)
+	if (place.port && place.device->host == host && !(*found)->is_remote)
 		return place;
-	for (place = (struct sim_port_ref){ 0 }; topology_next(topology, &place);)
+	for (place = (struct sim_port_ref){ 0 }; topology_next(topology, host, &place);)
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
 			*found = &place.port->addresses[i];
 			if ((*found)->ip.sa.sa_family == ip->sa.sa_family && !(*found)->is_remote &&

@@ -10,11 +10,15 @@
 #include "common/sockaddr.h"
 
 enum {
-	SIM_MAX_HOSTS = 64,
-	SIM_MAX_DEVICES = 8,
-	SIM_MAX_PORTS = 2,	/* of one device */
-	SIM_MAX_ADDRESSES = 32, /* of one port */
-	SIM_PORT_SLOTS = SIM_MAX_DEVICES * SIM_MAX_PORTS,
+	SIM_MAX_HOSTS = 65,		      /* host0, and the 64 that --hosts can add */
+	SIM_MAX_DEVICES = 8,		      /* of one host */
+	SIM_MAX_PORTS = 2,		      /* of one device */
+	SIM_MAX_ADDRESSES = 32,		      /* of one port */
+	SIM_DEVICE_SLOTS = 4 * SIM_MAX_HOSTS, /* of all hosts together */
+	SIM_PORT_SLOTS = SIM_DEVICE_SLOTS * SIM_MAX_PORTS,
+	/* The usual prefix lengths. */
+	SIM_IPV4_PREFIX = 24,
+	SIM_IPV6_PREFIX = 64,
 	SIM_MAX_MESSAGE = 1 << 30,
 	SIM_NAME_SIZE = 32,
 	SIM_SM_LID = 1,
@@ -74,12 +78,19 @@ struct sim_device {
 	struct sim_port ports[SIM_MAX_PORTS];
 };
 
-/* A device keeps its slot while it is removed. */
+/* A device keeps its slot while it is removed. Each host has the same number, one after another. */
 struct sim_topology {
-	uint32_t host_count; /* 0 stands for 1 */
+	uint32_t host_count; /* 1 without --hosts */
+	uint32_t host_devices;
 	uint32_t device_count;
-	struct sim_device devices[SIM_MAX_DEVICES];
+	struct sim_device devices[SIM_DEVICE_SLOTS];
 };
+
+/* Copies only the slots in use. */
+void topology_copy(struct sim_topology *copy, const struct sim_topology *topology);
+
+/* The address that --hosts gives to the host's port, counted from 1 over the host's devices. */
+union sockaddr_any topology_host_ip(unsigned int host, unsigned int port, int family);
 
 /* Refers to a port. Both pointers are NULL if there is no such port. */
 struct sim_port_ref {
@@ -109,23 +120,26 @@ static inline uint16_t topology_pkey(unsigned int index)
 /* What the verbs, sysfs and netlink say of a port. */
 struct ibv_port_attr topology_port_attr(struct sim_port_ref place);
 
-/* Iterates over the ports of present devices, by device index. Start with a zeroed `place`. */
-bool topology_next(const struct sim_topology *topology, struct sim_port_ref *place);
+/* Iterates over the ports of a host's present devices, by index. Start with a zeroed `place`. */
+bool topology_next(const struct sim_topology *topology, unsigned int host,
+		   struct sim_port_ref *place);
 
 /* NULL if that device is not present. */
 const struct sim_device *topology_device(const struct sim_topology *topology, uint32_t index);
 
 struct sim_port_ref topology_find_lid(const struct sim_topology *topology, uint16_t lid);
-struct sim_port_ref topology_find_gid(const struct sim_topology *topology, const union ibv_gid *gid,
-				      bool on_infiniband);
+
+/* This and topology_find_ip() look at `host` first, and for a loopback address only there. */
+struct sim_port_ref topology_find_gid(const struct sim_topology *topology, unsigned int host,
+				      const union ibv_gid *gid, bool on_infiniband);
 
 /* The port that owns `ip`. Scopes must match if both are set. `found` may be NULL. */
-struct sim_port_ref topology_find_ip(const struct sim_topology *topology,
+struct sim_port_ref topology_find_ip(const struct sim_topology *topology, unsigned int host,
 				     const union sockaddr_any *ip,
 				     const struct sim_address **found);
 
 /* The source for a packet to `ip`: `ip` itself if it is local, or else an address on its subnet. */
-struct sim_port_ref topology_find_source(const struct sim_topology *topology,
+struct sim_port_ref topology_find_source(const struct sim_topology *topology, unsigned int host,
 					 const union sockaddr_any *ip,
 					 const struct sim_address **found);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/trace.h"
+#include "sim/daemon/links.h"
 
 enum {
 	VERSION = 1,
@@ -33,6 +34,17 @@ enum status {
 static bool is_usable(struct sim_port_ref place)
 {
 	return place.port && place.device->is_infiniband && place.port->active && place.port->lid;
+}
+
+static bool is_source(struct sim_port_ref place, unsigned int host)
+{
+	return is_usable(place) && place.device->host == host;
+}
+
+/* The ACM's queries do not cross a partition. */
+static bool has_path(struct sim_port_ref from, struct sim_port_ref to)
+{
+	return is_usable(from) && is_usable(to) && !links_obstacle(from, to);
 }
 
 static struct acm_entry *append(struct acm_message *reply)
@@ -71,31 +83,31 @@ static bool is_given(const union ibv_gid *gid)
 	return gid->global.subnet_prefix || gid->global.interface_id;
 }
 
-static struct sim_port_ref find_end(const struct sim_topology *topology, const union ibv_gid *gid,
-				    __be16 lid)
+static struct sim_port_ref find_end(const struct sim_topology *topology, unsigned int host,
+				    const union ibv_gid *gid, __be16 lid)
 {
-	return is_given(gid) ? topology_find_gid(topology, gid, true)
+	return is_given(gid) ? topology_find_gid(topology, host, gid, true)
 			     : topology_find_lid(topology, be16toh(lid));
 }
 
-static enum status complete_path(const struct sim_topology *topology,
+static enum status complete_path(const struct sim_topology *topology, unsigned int host,
 				 const struct ibv_path_record *path, struct acm_message *reply)
 {
 	const uint16_t pkey =
 		path->pkey ? be16toh(path->pkey) | PKEY_FULL_MEMBER : SIM_DEFAULT_PKEY;
-	const struct sim_port_ref to = find_end(topology, &path->dgid, path->dlid);
+	const struct sim_port_ref to = find_end(topology, host, &path->dgid, path->dlid);
 	struct sim_port_ref from = { 0 };
 
 	if (!is_given(&path->dgid) && !path->dlid)
 		return STATUS_BAD_DESTINATION;
 	if (is_given(&path->sgid) || path->slid)
-		from = find_end(topology, &path->sgid, path->slid);
+		from = find_end(topology, host, &path->sgid, path->slid);
 	else
-		while (topology_next(topology, &from) && !is_usable(from))
+		while (topology_next(topology, host, &from) && !is_usable(from))
 			continue;
-	if (!is_usable(from) || (pkey != SIM_DEFAULT_PKEY && pkey != SIM_SECOND_PKEY))
+	if (!is_source(from, host) || (pkey != SIM_DEFAULT_PKEY && pkey != SIM_SECOND_PKEY))
 		return STATUS_BAD_SOURCE;
-	if (!is_usable(to))
+	if (!has_path(from, to))
 		return STATUS_NO_DATA;
 	append_path(reply, from, to, pkey);
 	return STATUS_OK;
@@ -107,7 +119,7 @@ static bool is_ip(const struct acm_entry *entry)
 }
 
 /* An ACM request has no scope, so ::1 is ambiguous and matches no port. */
-static struct sim_port_ref find_ip(const struct sim_topology *topology,
+static struct sim_port_ref find_ip(const struct sim_topology *topology, unsigned int host,
 				   const struct acm_entry *entry, bool wants_source,
 				   const struct sim_address **found)
 {
@@ -116,20 +128,22 @@ static struct sim_port_ref find_ip(const struct sim_topology *topology,
 
 	if (entry->type == TYPE_IPV6 && sockaddr_is_loopback(&ip))
 		return (struct sim_port_ref){ 0 };
-	return (wants_source ? topology_find_source : topology_find_ip)(topology, &ip, found);
+	return (wants_source ? topology_find_source : topology_find_ip)(topology, host, &ip, found);
 }
 
-static enum status resolve_ips(const struct sim_topology *topology, const struct acm_entry *src,
-			       const struct acm_entry *dst, struct acm_message *reply)
+static enum status resolve_ips(const struct sim_topology *topology, unsigned int host,
+			       const struct acm_entry *src, const struct acm_entry *dst,
+			       struct acm_message *reply)
 {
 	const struct sim_address *from_address = NULL;
 	const struct sim_address *to_address = NULL;
-	const struct sim_port_ref from = find_ip(topology, src ? src : dst, !src, &from_address);
-	const struct sim_port_ref to = find_ip(topology, dst, false, &to_address);
+	const struct sim_port_ref from =
+		find_ip(topology, host, src ? src : dst, !src, &from_address);
+	const struct sim_port_ref to = find_ip(topology, host, dst, false, &to_address);
 
-	if (src && !is_usable(from))
+	if (src && !is_source(from, host))
 		return STATUS_BAD_SOURCE;
-	if (!is_usable(from) || !is_usable(to) || from_address->pkey != to_address->pkey)
+	if (!has_path(from, to) || from_address->pkey != to_address->pkey)
 		return STATUS_NO_DATA;
 	append_path(reply, from, to, to_address->pkey);
 	if (!src) {
@@ -146,14 +160,14 @@ static enum status resolve_ips(const struct sim_topology *topology, const struct
 	return STATUS_OK;
 }
 
-static enum status resolve(const struct sim_topology *topology, const struct acm_entry *entries,
-			   size_t count, struct acm_message *reply)
+static enum status resolve(const struct sim_topology *topology, unsigned int host,
+			   const struct acm_entry *entries, size_t count, struct acm_message *reply)
 {
 	const struct acm_entry *src = NULL;
 	const struct acm_entry *dst = NULL;
 
 	if (count && entries[0].type == TYPE_PATH)
-		return complete_path(topology, &entries[0].path, reply);
+		return complete_path(topology, host, &entries[0].path, reply);
 	for (const struct acm_entry *each = entries; each < entries + count; each++) {
 		if (each->flags & FLAG_SOURCE) {
 			if (src || !is_ip(each))
@@ -168,7 +182,7 @@ static enum status resolve(const struct sim_topology *topology, const struct acm
 	}
 	if (!dst || !is_ip(dst))
 		return STATUS_BAD_DESTINATION_TYPE;
-	return resolve_ips(topology, src, dst, reply);
+	return resolve_ips(topology, host, src, dst, reply);
 }
 
 uint16_t acm_length(const struct acm_header *header)
@@ -180,8 +194,8 @@ uint16_t acm_length(const struct acm_header *header)
 	return (uint16_t)(bytes[0] << 8 | bytes[1]);
 }
 
-bool acm_answer(const struct sim_topology *topology, const struct acm_message *request, size_t size,
-		struct acm_message *reply)
+bool acm_answer(const struct sim_topology *topology, unsigned int host,
+		const struct acm_message *request, size_t size, struct acm_message *reply)
 {
 	const size_t body = size - sizeof(request->header);
 	enum status status = STATUS_MALFORMED;
@@ -195,8 +209,8 @@ bool acm_answer(const struct sim_topology *topology, const struct acm_message *r
 					     .length = sizeof(reply->header),
 					     .transaction = request->header.transaction };
 	if (request->header.opcode == OPCODE_RESOLVE && !(body % sizeof(struct acm_entry)))
-		status =
-			resolve(topology, request->entries, body / sizeof(struct acm_entry), reply);
+		status = resolve(topology, host, request->entries, body / sizeof(struct acm_entry),
+				 reply);
 	/* Convert the length to wire order: acm_length() is its own inverse. */
 	reply->header.length = acm_length(&reply->header);
 	if (request->header.opcode == OPCODE_COUNTERS)

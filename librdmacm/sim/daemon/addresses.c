@@ -13,8 +13,6 @@
 enum {
 	/* "address host" leaves this many slots free for loopback and later additions. */
 	SPARE_ADDRESSES = 8,
-	USUAL_IPV4_PREFIX = 24,
-	USUAL_IPV6_PREFIX = 64,
 };
 
 static bool is_used(const struct sim_address *address)
@@ -45,7 +43,7 @@ static void name_interface(struct port_slot slot, struct sim_address *address)
 		snprintf(partition, sizeof(partition), ".%04x", address->pkey);
 	if (snprintf(name, sizeof(name), "%s%s%s", slot.device->name, port, partition) >=
 	    IF_NAMESIZE)
-		snprintf(name, sizeof(name), "simport%u%s", slot.number, partition);
+		snprintf(name, sizeof(name), "simport%u%s", slot.on_host, partition);
 	snprintf(address->interface, sizeof(address->interface), "%.*s", IF_NAMESIZE - 1, name);
 }
 
@@ -74,7 +72,8 @@ static int number_interface(struct script *script, struct port_slot slot,
 
 	address->interface_index = host_interface_index(address->interface);
 	for (struct port_slot each = { 0 }; slot_next(script->topology, &each);)
-		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
+		for (size_t i = 0; i < SIM_MAX_ADDRESSES && each.device->host == slot.device->host;
+		     i++) {
 			const struct sim_address *other = &each.port->addresses[i];
 
 			unused = MAX(unused, other->interface_index + 1);
@@ -93,14 +92,16 @@ static int number_interface(struct script *script, struct port_slot slot,
 	return 0;
 }
 
-/* The number of the port that has `ip`, or 0. */
-static uint32_t find_owner(struct sim_topology *topology, const union sockaddr_any *ip)
+/* The number of the port that has `ip`, or 0. Each host has its own loopback addresses. */
+static uint32_t find_owner(struct sim_topology *topology, unsigned int host,
+			   const union sockaddr_any *ip)
 {
 	for (struct port_slot each = { 0 }; slot_next(topology, &each);)
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++) {
 			const union sockaddr_any *own = &each.port->addresses[i].ip;
 
-			if (sockaddr_same_host(own, ip) &&
+			if (own->sa.sa_family && sockaddr_same_host(own, ip) &&
+			    (each.device->host == host || !sockaddr_is_loopback(ip)) &&
 			    (ip->sa.sa_family == AF_INET ||
 			     own->in6.sin6_scope_id == ip->in6.sin6_scope_id))
 				return each.number;
@@ -127,7 +128,7 @@ static int add(struct script *script, struct port_slot slot, struct sim_address 
 	ret = number_interface(script, slot, &address);
 	if (ret)
 		return ret;
-	owner = find_owner(script->topology, &address.ip);
+	owner = find_owner(script->topology, slot.device->host, &address.ip);
 	if (owner)
 		return script_fail(script, "port %u has %s already", owner,
 				   addresses_text(&address.ip, text));
@@ -145,16 +146,32 @@ static int add(struct script *script, struct port_slot slot, struct sim_address 
 
 int addresses_add_loopback(struct script *script, struct port_slot slot)
 {
-	const __be32 ipv4 = htobe32(INADDR_LOOPBACK + slot.number);
+	const __be32 ipv4 = htobe32(INADDR_LOOPBACK + slot.on_host);
 	struct sim_address address = { .ip = sockaddr_from_host(AF_INET, &ipv4),
 				       .pkey = SIM_DEFAULT_PKEY,
 				       .prefix_length = 32 };
 	const int ret = add(script, slot, address, NULL);
 
 	address.ip = sockaddr_from_host(AF_INET6, &in6addr_loopback);
-	address.ip.in6.sin6_scope_id = slot.number;
+	address.ip.in6.sin6_scope_id = slot.on_host;
 	address.prefix_length = 128;
 	return ret ? ret : add(script, slot, address, NULL);
+}
+
+int addresses_add_for_host(struct script *script, struct port_slot slot)
+{
+	struct sim_address address = { .ip = topology_host_ip(slot.device->host, slot.on_host,
+							      AF_INET),
+				       .pkey = SIM_DEFAULT_PKEY,
+				       .prefix_length = SIM_IPV4_PREFIX };
+	int ret = add(script, slot, address, NULL);
+
+	if (ret)
+		return ret;
+	address.ip = topology_host_ip(slot.device->host, slot.on_host, AF_INET6);
+	address.prefix_length = SIM_IPV6_PREFIX;
+	ret = add(script, slot, address, NULL);
+	return ret ? ret : addresses_add_loopback(script, slot);
 }
 
 /* Skips duplicates, since the host may have one address on several interfaces. */
@@ -165,7 +182,7 @@ static int add_host_addresses(struct script *script, struct port_slot slot)
 
 	for (size_t i = 0; !ret && (real = host_address(i)); i++)
 		if (room_left(slot.port) > SPARE_ADDRESSES &&
-		    !find_owner(script->topology, &real->ip))
+		    !find_owner(script->topology, slot.device->host, &real->ip))
 			ret = add(script, slot, *real, NULL);
 	return ret;
 }
@@ -207,7 +224,7 @@ static int take_ip_and_prefix(struct script *script, struct sim_address *address
 	if (!is_ownable(&address->ip))
 		return script_fail(script, "%s cannot be given to a port", script->word);
 	is_ipv4 = address->ip.sa.sa_family == AF_INET;
-	bits = is_ipv4 ? USUAL_IPV4_PREFIX : USUAL_IPV6_PREFIX;
+	bits = is_ipv4 ? SIM_IPV4_PREFIX : SIM_IPV6_PREFIX;
 	if (length && !word_to_number(length, 0, is_ipv4 ? 32 : 128, &bits))
 		return script_fail(script, "'%s' is no prefix length for %s", length, script->word);
 	address->prefix_length = (uint8_t)bits;

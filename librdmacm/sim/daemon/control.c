@@ -112,17 +112,16 @@ static int clear(struct script *script)
 static int switch_acm(struct script *script)
 {
 	const bool start = script_accept(script, "start");
-	int ret = 0;
+	unsigned int named = SIM_MAX_HOSTS;
 
 	if (!start && !script_accept(script, "stop"))
 		return script_expected(script, "start or stop");
-	if (script->is_dry_run)
-		return 0;
-	if (start)
-		ret = acm_start();
-	else
-		acm_stop();
-	return ret ? script_fail(script, "cannot start the ACM: %s", strerror(-ret)) : 0;
+	if (!script_at_end(script) && links_take_host(script, &named))
+		return -EINVAL;
+	for (unsigned int host = 0; host < script->topology->host_count; host++)
+		if (!script->is_dry_run && (named == SIM_MAX_HOSTS || named == host))
+			acm_set_running(host, start);
+	return 0;
 }
 
 static int disconnect(struct script *script)
@@ -157,6 +156,8 @@ static int run_command(struct script *script)
 		{ "link", links_command_link },
 		{ "partition", links_command_partition },
 		{ "heal", links_command_heal },
+		{ "crash", hosts_command_crash },
+		{ "start", hosts_command_start },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
@@ -185,34 +186,57 @@ static int run_each(struct script script, int (*run)(struct script *script))
 	return ret;
 }
 
-static int check_and_run(struct script script, int (*run)(struct script *script))
+static int run_commands(struct script script)
+{
+	int ret = run_each(script, run_command);
+
+	if (ret || script.is_dry_run)
+		return ret;
+	ret = hosts_update_network();
+	return ret ? script_fail(&script, "cannot change the hosts' IP network: %s", strerror(-ret))
+		   : 0;
+}
+
+static int declare_on_each_host(struct script script)
+{
+	int ret = 0;
+
+	for (script.host = 0; !ret && script.host < script.topology->host_count; script.host++)
+		ret = run_each(script, devices_declare);
+	return ret;
+}
+
+static int check_and_run(struct script script, int (*run)(struct script script))
 {
 	static struct sim_topology copy;
 	int ret;
 
-	copy = topology_page->topology;
+	topology_copy(&copy, &topology_page->topology);
 	script.topology = &copy;
 	script.is_dry_run = true;
-	ret = run_each(script, run);
+	ret = run(script);
 	script.topology = &topology_page->topology;
 	script.is_dry_run = false;
-	return ret ? ret : run_each(script, run);
+	return ret ? ret : run(script);
 }
 
 int control_declare(const char *text, char error[SIM_ERROR_SIZE])
 {
-	struct script script = { .rest = *text ? text : SIM_DEFAULT_DEVICES, .output = -1 };
+	const bool has_hosts = topology_page->topology.host_count > 1;
+	struct script script = { .rest = text, .output = -1 };
 
+	if (!*text)
+		script.rest = has_hosts ? SIM_DEFAULT_HOST_DEVICES : SIM_DEFAULT_DEVICES;
 	script.error = error;
-	return check_and_run(script, devices_declare);
+	return check_and_run(script, declare_on_each_host);
 }
 
-int control_run(const char *text, int output, char error[SIM_ERROR_SIZE])
+int control_run(const char *text, unsigned int host, int output, char error[SIM_ERROR_SIZE])
 {
-	struct script script = { .rest = text, .output = output };
+	struct script script = { .rest = text, .host = host, .output = output };
 
 	script.error = error;
-	return check_and_run(script, run_command);
+	return check_and_run(script, run_commands);
 }
 
 /* The output goes to a memfd: it may not fit a reply, and the caller's descriptor could block. */
@@ -223,7 +247,7 @@ int control_answer(struct call *call)
 	call->reply_fd = memfd_create("rdma-sim-output", MFD_CLOEXEC);
 	if (call->reply_fd < 0)
 		return last_error();
-	ret = control_run(call->request, call->reply_fd, call->reply);
+	ret = control_run(call->request, call->host, call->reply_fd, call->reply);
 	call->reply_size = strlen(call->reply);
 	return ret;
 }

@@ -9,7 +9,6 @@
 
 enum {
 	SIM_MAX_WORD = 63,
-	SIM_ERROR_SIZE = 256,
 };
 
 struct script {
@@ -17,6 +16,7 @@ struct script {
 	char word[SIM_MAX_WORD + 1]; /* the word parsed last */
 	bool is_dry_run;
 	struct sim_topology *topology;
+	unsigned int host;  /* the caller's, or the one whose devices are being declared */
 	size_t fault_count; /* pending faults, counting those of a dry run */
 	int output;
 	char *error; /* SIM_ERROR_SIZE bytes */
@@ -55,6 +55,7 @@ struct port_slot {
 	struct sim_device *device;
 	struct sim_port *port;
 	uint32_t number;
+	uint32_t on_host; /* likewise, but counts only the ports of its host */
 };
 
 static inline struct sim_port_ref slot_port_ref(struct port_slot slot)
@@ -65,10 +66,10 @@ static inline struct sim_port_ref slot_port_ref(struct port_slot slot)
 /* Iterates over all ports, including those of removed devices. Start with a zeroed slot. */
 bool slot_next(struct sim_topology *topology, struct port_slot *slot);
 
-/* NULL if no device has that name. */
-struct sim_device *ports_find_device(struct sim_topology *topology, const char *name);
+/* Looks for DEVICE on the script's host, or for HOST/DEVICE. NULL if there is none. */
+struct sim_device *ports_find_device(const struct script *script, const char *name);
 
-/* Parses N, DEVICE or DEVICE:N. */
+/* Parses N, [HOST/]DEVICE or [HOST/]DEVICE:N. */
 int ports_take(struct script *script, struct port_slot *slot);
 
 int ports_command_port(struct script *script);
@@ -81,6 +82,9 @@ int addresses_take(struct script *script, struct port_slot slot);
 
 /* Adds the loopback addresses by which the library selects this port. They need no network. */
 int addresses_add_loopback(struct script *script, struct port_slot slot);
+
+/* Adds the addresses that a port has with --hosts. */
+int addresses_add_for_host(struct script *script, struct port_slot slot);
 
 int addresses_command(struct script *script);
 
@@ -96,11 +100,17 @@ const char *addresses_text(const union sockaddr_any *ip, char text[INET6_ADDRSTR
  */
 #define SIM_DEFAULT_DEVICES \
 	"ib address fe80::202:0:1:1 address loopback; roce address host address loopback"
+#define SIM_DEFAULT_HOST_DEVICES "ib; roce"
 
 /* Parses ib|roce [name NAME] [address ADDRESS]... [port [address ADDRESS]...] */
 int devices_declare(struct script *script);
 
 int devices_command(struct script *script);
+
+/* hosts/hosts.c */
+
+int hosts_command_crash(struct script *script);
+int hosts_command_start(struct script *script);
 
 /* status.c */
 
@@ -108,7 +118,7 @@ int status_command(struct script *script);
 
 /* Both run all of `text` or none of it. An empty `text` declares the default devices. */
 int control_declare(const char *text, char error[SIM_ERROR_SIZE]);
-int control_run(const char *text, int output, char error[SIM_ERROR_SIZE]);
+int control_run(const char *text, unsigned int host, int output, char error[SIM_ERROR_SIZE]);
 
 int control_answer(struct call *call);
 

@@ -2,7 +2,9 @@
 #include "sim/daemon/daemon.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdalign.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +16,7 @@
 #include "sim/daemon/control.h"
 #include "sim/daemon/faults.h"
 #include "sim/daemon/links.h"
+#include "sim/daemon/listeners.h"
 #include "sim/daemon/loop.h"
 
 /* The daemon exits after this if its launcher was killed before it could take a reference. */
@@ -21,12 +24,18 @@
 
 struct session {
 	struct source source;
+	struct list_node node;
+	struct listener_set *through;
+	struct listener_set *added; /* or NULL */
 	uint32_t number;
 	pid_t pid;
 	bool has_reference;
 	struct usage usage;
 };
 
+static const char *fabric_name;
+static struct listener_set *first_listeners;
+static struct list sessions;
 static uint32_t last_session;
 static int references;
 static bool was_referenced;
@@ -51,14 +60,17 @@ static int set_reference(struct session *session, bool has_reference)
 	return references;
 }
 
-static int answer_hello(struct call *call)
+static int answer_hello(const struct session *session, struct call *call)
 {
 	const struct sim_hello *hello = call->request;
 	struct sim_welcome *welcome = call->reply;
 
 	if (hello->version != SIM_PROTOCOL_VERSION || hello->page_size != sizeof(*topology_page))
 		return -EPROTO;
-	welcome->session = call->session;
+	*welcome = (struct sim_welcome){ .session = call->session,
+					 .host = call->host,
+					 .origin = session->through->origin };
+	snprintf(welcome->fabric, sizeof(welcome->fabric), "%s", fabric_name);
 	call->reply_size = sizeof(*welcome);
 	call->reply_fd = topology_page_open();
 	return call->reply_fd < 0 ? call->reply_fd : 0;
@@ -76,11 +88,19 @@ static int renumber(struct session *session, struct call *call)
 	return 0;
 }
 
+static int open_socket(struct call *call)
+{
+	const int32_t *type = call->request;
+
+	call->reply_fd = sim_socket(*type);
+	return call->reply_fd < 0 ? call->reply_fd : 0;
+}
+
 static int answer(struct session *session, int32_t number, struct call *call)
 {
 	switch (number) {
 	case SIM_CALL_HELLO:
-		return answer_hello(call);
+		return answer_hello(session, call);
 	case SIM_CALL_REF:
 	case SIM_CALL_UNREF:
 		return set_reference(session, number == SIM_CALL_REF);
@@ -110,6 +130,14 @@ static int answer(struct session *session, int32_t number, struct call *call)
 	case SIM_CALL_CAPTURE:
 	case SIM_CALL_CHECK_CAPTURE:
 		return capture_answer(number, call);
+	case SIM_CALL_OPEN_SOCKET:
+		return open_socket(call);
+	case SIM_CALL_OPEN_NAMESPACE:
+		return hosts_answer_namespace(call);
+	case SIM_CALL_ADD_LISTENER:
+		return session->through->origin == SIM_FROM_FILE
+			       ? listeners_answer_add(&session->added, call)
+			       : -EINVAL;
 	default:
 		return -ENOSYS;
 	}
@@ -121,6 +149,9 @@ static void end_session(struct session *session)
 	registry_end_session(session->number);
 	usage_retire(&session->usage);
 	loop_remove(&session->source);
+	list_remove(&sessions, &session->node);
+	listeners_put(session->through);
+	listeners_put(session->added);
 	free(session);
 }
 
@@ -129,7 +160,13 @@ static int serve_call(struct session *session)
 	static alignas(max_align_t) char request[SIM_MAX_PAYLOAD + 1];
 	static alignas(max_align_t) char reply[SIM_MAX_PAYLOAD];
 	struct sim_message message = { .payload = request, .size = SIM_MAX_PAYLOAD };
-	struct call call = { session->number, session->pid, request, 0, -1, reply, 0, -1 };
+	struct call call = { .session = session->number,
+			     .pid = session->pid,
+			     .host = session->through->host,
+			     .request = request,
+			     .request_fd = -1,
+			     .reply = reply,
+			     .reply_fd = -1 };
 	int ret = sim_receive(session->source.fd, &message);
 
 	if (!ret) {
@@ -160,23 +197,47 @@ static void session_ready(struct source *source, bool hung_up)
 		end_session(session);
 }
 
-static void listener_ready(struct source *listener, bool hung_up)
+int daemon_add_client(int fd, struct listener_set *set, pid_t pid)
 {
-	pid_t pid = 0;
-	const int fd = loop_accept(listener->fd, &pid);
-	struct session *session = fd < 0 ? NULL : malloc(sizeof(*session));
+	struct session *session = malloc(sizeof(*session));
+	int ret;
 
-	(void)hung_up;
-	if (session) {
-		*session = (struct session){ .source = { fd, session_ready },
-					     .number = ++last_session,
-					     .pid = pid };
-		if (!loop_add(&session->source))
-			return;
+	if (!session)
+		return -ENOMEM;
+	*session = (struct session){ .source = { fd, session_ready },
+				     .through = set,
+				     .number = ++last_session,
+				     .pid = pid };
+	ret = loop_add(&session->source);
+	if (ret) {
+		free(session);
+		return ret;
 	}
-	free(session);
-	if (fd >= 0)
-		fd_close(fd);
+	set->references++;
+	list_append(&sessions, &session->node);
+	return 0;
+}
+
+void daemon_kill_guests(unsigned int host)
+{
+	const struct session *each;
+
+	list_for_each(each, &sessions, node)
+		if (each->through->origin == SIM_FROM_GUEST && each->through->host == host &&
+		    each->pid > 0)
+			kill(each->pid, SIGKILL);
+}
+
+/* With hosts, only launchers connect here, and then move to a host. */
+static int open_first_listeners(int listener, bool has_hosts)
+{
+	int ret;
+
+	first_listeners = listeners_new(has_hosts ? SIM_FROM_OUTSIDE : SIM_FROM_OWN, 0);
+	if (!first_listeners)
+		return -ENOMEM;
+	ret = listeners_add(first_listeners, SIM_SERVICE_CALLS, listener);
+	return ret || has_hosts ? ret : listeners_complete(first_listeners, fabric_name);
 }
 
 /* Fails at start-up, with a reason, if the daemon has no descriptor left for a first session. */
@@ -190,10 +251,9 @@ static int check_room_for_session(int listener)
 	return 0;
 }
 
-int daemon_prepare(const char *fabric, int listener, uint64_t seed)
+int daemon_prepare(const char *fabric, int listener, uint64_t seed, unsigned int host_count)
 {
 	static struct timer startup_deadline = { .expired = end_if_unreferenced };
-	static struct source source = { .ready = listener_ready };
 	int ret = loop_init();
 
 	if (ret)
@@ -204,15 +264,10 @@ int daemon_prepare(const char *fabric, int listener, uint64_t seed)
 	ret = links_init();
 	if (ret)
 		return ret;
+	fabric_name = fabric;
+	topology_page->topology.host_count = host_count;
 	cm_init(fabric);
-	ret = acm_init(fabric);
-	if (ret)
-		return ret;
-	ret = netlink_start(fabric);
-	if (ret)
-		return ret;
-	source.fd = listener;
-	ret = loop_add(&source);
+	ret = open_first_listeners(listener, host_count > 1);
 	if (ret)
 		return ret;
 	timer_start(&startup_deadline, STARTUP_TIMEOUT_NS);
@@ -223,8 +278,7 @@ bool daemon_run(void)
 {
 	while (!has_ended)
 		loop_run_once();
-	/* Close these before the listener: the next daemon of this name needs all three names. */
-	acm_stop();
-	netlink_stop();
+	listeners_remove_file();
+	listeners_close(first_listeners);
 	return was_referenced;
 }

@@ -13,8 +13,15 @@
 #include "sim/common/topology.h"
 #include "sim/common/usage.h"
 
+enum {
+	SIM_ERROR_SIZE = 256,
+};
+
 /* Sets up a fabric without devices. The string `fabric` must outlive the daemon. */
-int daemon_prepare(const char *fabric, int listener, uint64_t seed);
+int daemon_prepare(const char *fabric, int listener, uint64_t seed, unsigned int host_count);
+
+/* Kills the processes that have joined as this host from namespaces of their own. */
+void daemon_kill_guests(unsigned int host);
 
 /* Serves calls until the last reference is dropped. False if none was ever taken. */
 bool daemon_run(void);
@@ -23,6 +30,7 @@ bool daemon_run(void);
 struct call {
 	uint32_t session;
 	pid_t pid;
+	unsigned int host;
 	/* Untrusted, but aligned and padded with zeros to SIM_MAX_PAYLOAD + 1 bytes. */
 	const void *request;
 	size_t request_size;
@@ -80,32 +88,35 @@ const struct sim_address *host_address(size_t index);
 /* 0 if there is no such interface. */
 uint32_t host_interface_index(const char *name);
 
+/* hosts/ */
+
+/* Moves the daemon to namespaces of its own. The string `fabric` must outlive the daemon. */
+int hosts_prepare(const char *fabric, char error[SIM_ERROR_SIZE]);
+
+/* Call once the devices are declared. */
+int hosts_start_all(char error[SIM_ERROR_SIZE]);
+
+/* -ENXIO if there is no such host, and -EHOSTDOWN if it has crashed. */
+int hosts_check_running(uint32_t host);
+
+int hosts_answer_namespace(struct call *call);
+
+/* Makes the hosts' IP network obey the partitions, the crashes and the ports' states. */
+int hosts_update_network(void);
+
 /* acm.c */
 
-/* Also starts the ACM. The string `fabric` must outlive the daemon. */
-int acm_init(const char *fabric);
-
-/* Both are idempotent. Stopping closes the clients' connections. */
-int acm_start(void);
-void acm_stop(void);
-
-bool acm_is_running(void);
+/* Stopping closes the connections of the host's clients. */
+void acm_set_running(unsigned int host, bool runs);
 
 /* acm_answer.c */
 
 /* False if the `size` bytes are not exactly one message, which gets no reply. */
-bool acm_answer(const struct sim_topology *topology, const struct acm_message *request, size_t size,
-		struct acm_message *reply);
+bool acm_answer(const struct sim_topology *topology, unsigned int host,
+		const struct acm_message *request, size_t size, struct acm_message *reply);
 
 /* A message's length. Only resolve messages have it in host byte order. */
 uint16_t acm_length(const struct acm_header *header);
-
-/* netlink/server.c */
-
-int netlink_start(const char *fabric);
-
-/* Gives up the socket's name. */
-void netlink_stop(void);
 
 /* registry.c */
 
@@ -166,8 +177,11 @@ void cm_renumber(uint32_t former, uint32_t session);
 /* Disconnects the connections to the listener's `port`, or all for 0. Returns how many. */
 unsigned int cm_disconnect_established(uint16_t port);
 
-/* Gives the address of each listener in turn, and then NULL. `*cursor` starts as 0. */
-const union sockaddr_any *cm_next_listener(uint32_t *cursor);
+/* Gives the address and host of each listener in turn, and then NULL. `*cursor` starts as 0. */
+const union sockaddr_any *cm_next_listener(uint32_t *cursor, unsigned int *host);
+
+/* Ends the ids of a host that has crashed, and which therefore cannot tell their peers. */
+void cm_forget_host(unsigned int host);
 
 struct cm_counts cm_count(void);
 

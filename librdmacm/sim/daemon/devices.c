@@ -19,7 +19,8 @@ static int take_name(struct script *script, struct sim_device *device)
 	unsigned int of_its_kind = 0;
 
 	for (uint32_t i = 0; i < topology->device_count; i++)
-		of_its_kind += topology->devices[i].is_infiniband == device->is_infiniband;
+		of_its_kind += topology->devices[i].host == device->host &&
+			       topology->devices[i].is_infiniband == device->is_infiniband;
 	snprintf(script->word, sizeof(script->word), "sim%s%u",
 		 device->is_infiniband ? "ib" : "roce", of_its_kind);
 	if (script_accept(script, "name") && script_take(script, "a device's name"))
@@ -29,7 +30,7 @@ static int take_name(struct script *script, struct sim_device *device)
 	    !isalpha((unsigned char)script->word[0]))
 		return script_fail(script, "a device is named by up to %d %s, a letter first",
 				   SIM_NAME_SIZE - 1, SIM_NAME_RULE);
-	if (ports_find_device(script->topology, script->word))
+	if (ports_find_device(script, script->word))
 		return script_fail(script, "two devices are named %s", script->word);
 	snprintf(device->name, sizeof(device->name), "%.*s", SIM_NAME_SIZE - 1, script->word);
 	return 0;
@@ -52,6 +53,11 @@ static int take_port(struct script *script, struct sim_device *device)
 	port->lid = device->is_infiniband ? (uint16_t)(SIM_SM_LID + slot.number) : 0;
 	port->active = true;
 
+	if (script->topology->host_count > 1)
+		return script_accept(script, "address")
+			       ? script_fail(script, "with --hosts, each port gets its addresses "
+						     "by itself; 'address add' gives it more")
+			       : addresses_add_for_host(script, slot);
 	if (!script_accept(script, "address"))
 		return addresses_add_loopback(script, slot);
 	do
@@ -84,8 +90,13 @@ int devices_declare(struct script *script)
 	struct sim_device *device = topology->devices + topology->device_count;
 	int ret;
 
-	if (topology->device_count == SIM_MAX_DEVICES)
-		return script_fail(script, "a fabric has at most %d devices", SIM_MAX_DEVICES);
+	if (!script->host && ++topology->host_devices > SIM_MAX_DEVICES)
+		return script_fail(script, "a host has at most %d devices", SIM_MAX_DEVICES);
+	if (topology->device_count == SIM_DEVICE_SLOTS)
+		return script_fail(script,
+				   "all hosts together, with host0, have at most %d devices",
+				   SIM_DEVICE_SLOTS);
+	device->host = (uint8_t)script->host;
 	if (script->is_dry_run && !topology->device_count)
 		host_read();
 	device->is_infiniband = script_accept(script, "ib");
@@ -116,7 +127,7 @@ int devices_command(struct script *script)
 		return script_expected(script, "add or remove");
 	if (script_take(script, "a device's name"))
 		return -EINVAL;
-	device = ports_find_device(script->topology, script->word);
+	device = ports_find_device(script, script->word);
 	if (!device)
 		return script_fail(script, "there is no device '%s'", script->word);
 	if (device->present == present)

@@ -53,23 +53,18 @@ struct selection {
 	unsigned int second;
 };
 
-static unsigned int host_count(const struct sim_topology *topology)
-{
-	return MAX(topology->host_count, 1U);
-}
-
 int links_take_host(struct script *script, unsigned int *host)
 {
-	const unsigned int count = host_count(script->topology);
+	const unsigned int count = script->topology->host_count;
 	char text[48];
 
 	for (*host = 0; *host < count; ++*host) {
-		snprintf(text, sizeof(text), "host%u", *host + 1);
+		snprintf(text, sizeof(text), "host%u", *host);
 		if (script_accept(script, text))
 			return 0;
 	}
-	snprintf(text, sizeof(text), "a host from host1 to host%u", count);
-	return script_expected(script, count > 1 ? text : "host1, the only host");
+	snprintf(text, sizeof(text), "a host from host0 to host%u", count - 1);
+	return script_expected(script, count > 1 ? text : "host0, the only host without --hosts");
 }
 
 static bool is_at_host(const struct script *script)
@@ -95,7 +90,7 @@ static bool is_selected(struct selection selection, unsigned int from, unsigned 
 		return false;
 	if (selection.second != ANY_HOST)
 		return selection.second == to;
-	return from != to || host_count(&topology_page->topology) == 1;
+	return from != to || topology_page->topology.host_count == 1;
 }
 
 static uint64_t get(const struct sim_link *link, enum property property)
@@ -119,7 +114,7 @@ static struct sim_link changed(const struct sim_link *link, const uint64_t chang
 static void apply(const struct script *script, struct selection selection,
 		  const uint64_t changes[PROPERTIES], bool includes_loopback)
 {
-	const unsigned int count = host_count(script->topology);
+	const unsigned int count = script->topology->host_count;
 	struct sim_links *links = &topology_page->links;
 
 	if (script->is_dry_run)
@@ -266,7 +261,7 @@ static const struct sim_link *usual_link(unsigned int count)
 void links_print(int fd)
 {
 	static const struct sim_link perfect;
-	const unsigned int count = host_count(&topology_page->topology);
+	const unsigned int count = topology_page->topology.host_count;
 	const struct sim_link *usual = usual_link(count);
 	char hosts[32];
 
@@ -275,7 +270,7 @@ void links_print(int fd)
 		for (unsigned int to = from; to < count; to++) {
 			const struct sim_link *link = &topology_page->links.between[from][to];
 
-			snprintf(hosts, sizeof(hosts), " host%u host%u", from + 1, to + 1);
+			snprintf(hosts, sizeof(hosts), " host%u host%u", from, to);
 			print_link(fd, hosts, link, from != to || count == 1 ? usual : &perfect);
 			if (link->is_partitioned)
 				dprintf(fd, "fault partition%s\n", hosts);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The daemon's side of the links between hosts. Hosts are numbered from 0, and named from host1. */
+/* The daemon's side of the links between hosts. Host N is named hostN, from host0. */
 #ifndef SIM_DAEMON_LINKS_H
 #define SIM_DAEMON_LINKS_H
 

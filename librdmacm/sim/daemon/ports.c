@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/text.h"
+
 enum {
 	LAST_UNICAST_LID = 0xbfff,
 };
@@ -13,32 +15,52 @@ enum {
 bool slot_next(struct sim_topology *topology, struct port_slot *slot)
 {
 	slot->number++;
+	slot->on_host++;
 	if (slot->device && ++slot->port < slot->device->ports + slot->device->port_count)
 		return true;
 	slot->device = slot->device ? slot->device + 1 : topology->devices;
 	if (slot->device == topology->devices + topology->device_count)
 		return false;
+	if (slot->device != topology->devices && slot->device->host != slot->device[-1].host)
+		slot->on_host = 1;
 	slot->port = slot->device->ports;
 	return true;
 }
 
-struct sim_device *ports_find_device(struct sim_topology *topology, const char *name)
+/* What follows the device's name in `word`, or NULL if the word does not start with that name. */
+static const char *after_name(const struct script *script, const struct sim_device *device,
+			      const char *word)
 {
-	for (uint32_t i = 0; i < topology->device_count; i++)
-		if (!strcmp(topology->devices[i].name, name))
-			return &topology->devices[i];
+	char host[sizeof("host255/")];
+
+	snprintf(host, sizeof(host), "host%u/", device->host);
+	if (text_starts_with(word, host))
+		word += strlen(host);
+	else if (device->host != script->host)
+		return NULL;
+	return text_starts_with(word, device->name) ? word + strlen(device->name) : NULL;
+}
+
+struct sim_device *ports_find_device(const struct script *script, const char *name)
+{
+	for (uint32_t i = 0; i < script->topology->device_count; i++) {
+		const char *rest = after_name(script, &script->topology->devices[i], name);
+
+		if (rest && !*rest)
+			return &script->topology->devices[i];
+	}
 	return NULL;
 }
 
-static bool is_called(struct port_slot slot, const char *word)
+static bool is_called(const struct script *script, struct port_slot slot)
 {
-	const uint8_t within = sim_port_number(slot_port_ref(slot));
-	char name[SIM_NAME_SIZE + sizeof(":255")];
+	const char *rest = after_name(script, slot.device, script->word);
+	char suffix[sizeof(":255")];
 	uint32_t number;
 
-	snprintf(name, sizeof(name), "%s:%u", slot.device->name, within);
-	return word_to_number(word, slot.number, slot.number, &number) || !strcmp(word, name) ||
-	       !strcmp(word, slot.device->name);
+	snprintf(suffix, sizeof(suffix), ":%u", sim_port_number(slot_port_ref(slot)));
+	return word_to_number(script->word, slot.number, slot.number, &number) ||
+	       (rest && (!*rest || !strcmp(rest, suffix)));
 }
 
 int ports_take(struct script *script, struct port_slot *slot)
@@ -49,7 +71,7 @@ int ports_take(struct script *script, struct port_slot *slot)
 	if (ret)
 		return ret;
 	while (slot_next(script->topology, slot))
-		if (is_called(*slot, script->word))
+		if (is_called(script, *slot))
 			return 0;
 	script_fail(script, "there is no port '%s'; give 1 to %u, DEVICE or DEVICE:N", script->word,
 		    slot->number - 1);

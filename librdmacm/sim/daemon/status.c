@@ -23,11 +23,30 @@ static void print_traffic(int fd, unsigned int port_slot)
 			counters.values[direction][SIM_BYTES]);
 }
 
+static bool has_hosts(void)
+{
+	return topology_page->topology.host_count > 1;
+}
+
+static void print_acm(int fd, unsigned int host)
+{
+	dprintf(fd, "acm %s\n", topology_page->acm_is_stopped[host] ? "stopped" : "running");
+}
+
+static void print_host(int fd, unsigned int host)
+{
+	dprintf(fd, "host host%u %s ", host,
+		topology_page->links.has_crashed[host] ? "crashed" : "running");
+	print_acm(fd, host);
+}
+
 static void print_port(int fd, struct port_slot slot)
 {
 	const struct sim_device *device = slot.device;
 	char text[INET6_ADDRSTRLEN];
 
+	if (has_hosts() && slot.on_host == 1)
+		print_host(fd, device->host);
 	if (slot.port == device->ports)
 		dprintf(fd, "device %s %s %s\n", device->name,
 			device->is_infiniband ? "ib" : "roce",
@@ -49,14 +68,17 @@ static void print_port(int fd, struct port_slot slot)
 	print_traffic(fd, topology_port_slot(&topology_page->topology, slot_port_ref(slot)));
 }
 
-static void print_listener(int fd, const union sockaddr_any *addr)
+static void print_listener(int fd, const union sockaddr_any *addr, unsigned int host)
 {
 	char text[INET6_ADDRSTRLEN];
 
-	dprintf(fd, "listener %u on %s\n", be16toh(sockaddr_port(&addr->sa)),
+	dprintf(fd, "listener %u on %s", be16toh(sockaddr_port(&addr->sa)),
 		addr->sa.sa_family == AF_IB
 			? inet_ntop(AF_INET6, &addr->ib.sib_addr, text, sizeof(text))
 			: addresses_text(addr, text));
+	if (has_hosts())
+		dprintf(fd, " host%u", host);
+	dprintf(fd, "\n");
 }
 
 /* Prints the fault as a control command, with its remaining count. */
@@ -82,16 +104,18 @@ int status_command(struct script *script)
 	const struct cm_counts counts = cm_count();
 	const union sockaddr_any *listener;
 	const struct fault *fault;
+	unsigned int host;
 
 	if (script->is_dry_run)
 		return 0;
 	dprintf(fd, "seed %" PRIu64 "\n", topology_page->seed);
 	for (struct port_slot slot = { 0 }; slot_next(script->topology, &slot);)
 		print_port(fd, slot);
-	dprintf(fd, "acm %s\n", acm_is_running() ? "running" : "stopped");
+	if (!has_hosts())
+		print_acm(fd, 0);
 	dprintf(fd, "ids %" PRIu32 "\n", counts.ids);
-	for (uint32_t cursor = 0; (listener = cm_next_listener(&cursor));)
-		print_listener(fd, listener);
+	for (uint32_t cursor = 0; (listener = cm_next_listener(&cursor, &host));)
+		print_listener(fd, listener, host);
 	for (enum fault_point point = 0; point < FAULT_AT_WORK; point++)
 		dprintf(fd, "count %s %" PRIu64 "\n", fault_point_name(point),
 			faults_operation_count(point));

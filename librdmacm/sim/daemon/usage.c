@@ -21,7 +21,8 @@ static void add_counts(struct sim_counters *sum, const struct usage *usage, unsi
 
 static void retire_page(const struct usage *usage)
 {
-	for (unsigned int slot = 0; slot < SIM_PORT_SLOTS; slot++)
+	for (unsigned int slot = 0; slot < topology_page->topology.device_count * SIM_MAX_PORTS;
+	     slot++)
 		add_counts(&retired[slot], usage, slot);
 	munmap(usage->page, sim_usage_size(usage->capacity));
 }
@@ -99,8 +100,8 @@ int usage_answer_counters(struct call *call)
 	const uint32_t *port_slot = call->request;
 	struct sim_counters *reply = call->reply;
 
-	if (*port_slot >= SIM_PORT_SLOTS)
-		return -EINVAL;
+	if (*port_slot >= topology_page->topology.device_count * SIM_MAX_PORTS)
+		return -ERANGE;
 	*reply = usage_counters(*port_slot);
 	call->reply_size = sizeof(*reply);
 	return 0;

@@ -30,16 +30,21 @@
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
 
-static _Noreturn void execute(char *const argv[], pid_t parent)
+_Noreturn void command_exec(char *const argv[])
 {
-	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	if (getppid() != parent)
-		_exit(EXIT_SIMULATOR);
 	execvp(argv[0], argv);
 	const int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 
 	warn("cannot run %s", argv[0]);
 	_exit(status);
+}
+
+static _Noreturn void execute(char *const argv[], pid_t parent)
+{
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	if (getppid() != parent)
+		_exit(EXIT_SIMULATOR);
+	command_exec(argv);
 }
 
 /* Forwards signals, except the terminal's, which the command got too. It may have missed SIGHUP. */

@@ -49,8 +49,11 @@ struct traffic control_count_traffic(int session)
 						 .request_size = sizeof(slot),
 						 .reply = &counters,
 						 .reply_size = sizeof(counters) };
+		const int ret = sim_call_on(session, SIM_CALL_COUNTERS, &exchange);
 
-		if (sim_call_on(session, SIM_CALL_COUNTERS, &exchange))
+		if (ret == -ERANGE)
+			break;
+		if (ret)
 			fail("the fabric has ended, so its traffic is unknown");
 		sum.messages += counters.values[SIM_RECEIVED][SIM_MESSAGES];
 		sum.bytes += counters.values[SIM_RECEIVED][SIM_BYTES];

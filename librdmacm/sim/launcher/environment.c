@@ -103,7 +103,12 @@ static void prefer_own_rdmacm(const struct layout *layout)
 	append("LD_LIBRARY_PATH", directory);
 }
 
-void environment_prepare(const char *fabric, const struct options *options)
+void environment_set_fabric(const char *fabric)
+{
+	set(SIM_FABRIC_VARIABLE, fabric);
+}
+
+void environment_prepare(const struct options *options)
 {
 	const char *level = getenv("RDMACM_LOG");
 	char directory[PATH_MAX];
@@ -117,7 +122,6 @@ void environment_prepare(const char *fabric, const struct options *options)
 	prefer_own_rdmacm(&layouts[i]);
 	/* ASan insists on being loaded first in case a library replaces malloc(). Ours does not. */
 	append("ASAN_OPTIONS", "verify_asan_link_order=0");
-	set(SIM_FABRIC_VARIABLE, fabric);
 	if (options->memlock)
 		set("RDMA_SIM_MEMLOCK", options->memlock);
 	if (options->trace &&

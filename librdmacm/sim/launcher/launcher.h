@@ -22,7 +22,11 @@ enum {
 /* options.c */
 
 struct options {
-	const char *name; /* NULL for a private fabric */
+	const char *name;   /* NULL for a private fabric */
+	unsigned int hosts; /* 0 without --hosts */
+	unsigned int host;
+	bool has_host;
+	bool uses_shell; /* --rsh */
 	uint64_t seed;
 	bool has_seed;
 	bool trace;
@@ -42,27 +46,47 @@ void options_parse(int argc, char **argv, struct options *options);
 
 /* environment.c */
 
-void environment_prepare(const char *fabric, const struct options *options);
+void environment_prepare(const struct options *options);
+void environment_set_fabric(const char *fabric);
 
 /* reference.c */
 
 struct reference {
 	int session;
 	uint32_t session_number;
-	pid_t daemon_pid; /* 0 if the daemon was already running */
+	uint32_t own_sessions; /* that this launcher has opened since, with the first */
+	pid_t daemon_pid;      /* 0 if the daemon was already running */
 };
 
-/* Starts or joins the fabric's daemon. `options` apply only if this call starts it. */
-struct reference reference_take(const char *fabric, const struct options *options);
+/* Starts or joins the fabric's daemon. `options` apply only if this call starts it. If
+ * the daemon knows the fabric by another name, that replaces `fabric`. */
+struct reference reference_take(char fabric[SIM_FABRIC_SIZE], const struct options *options);
 
-/* Opens a session that does not keep the daemon alive. */
-int connect_without_reference(const char *fabric);
+/* Opens a session that does not keep the daemon alive. `name` is that of --name, or NULL. */
+int connect_without_reference(const char *fabric, const char *name);
+
+_Noreturn void fail_to_reach(int ret);
 
 /* Whether any process has opened a session since the reference was taken. */
 bool fabric_was_used(const char *fabric, struct reference reference);
 
 /* If this was the last reference, waits for the daemon to exit. */
 void reference_release(struct reference reference);
+
+/* guest.c */
+
+/* Returns a session through the socket file of the fabric with that --name, or -ENODEV. */
+int guest_open_session(const char *name, struct sim_welcome *welcome);
+
+/* Has the daemon listen in this network namespace, whose processes then belong to `host`. */
+int guest_add_listeners(int session, const char *fabric, unsigned int host);
+
+/* host.c */
+
+/* Moves this process to the host of --host, or from outside to host0. Exits if that fails. */
+void host_enter(const char *fabric, const struct options *options);
+
+_Noreturn void host_refuse(unsigned int host, int ret);
 
 /* control.c */
 
@@ -89,6 +113,9 @@ bool capture_is_complete(int session, const char *path);
 
 /* Runs the command, and returns its wait status once all its descendants have ended. */
 int command_run(char *const argv[]);
+
+/* Replaces this process with the command. */
+_Noreturn void command_exec(char *const argv[]);
 
 /* Ends this process in the way that a wait status describes. */
 _Noreturn void exit_like(int status);

@@ -28,14 +28,28 @@ static uint64_t random_number(void)
 	return number;
 }
 
-static int control(const char *named, const char *commands)
+static const char *enclosing_fabric(const char *option)
 {
-	const char *fabric = named ? named : getenv(SIM_FABRIC_VARIABLE);
+	const char *fabric = getenv(SIM_FABRIC_VARIABLE);
 
 	if (!fabric || !*fabric)
-		fail("outside a run of rdma-sim, --control needs --name");
-	control_send(connect_without_reference(fabric), commands);
+		fail("outside a run of rdma-sim, %s needs --name", option);
+	return fabric;
+}
+
+static int control(const char *named, const struct options *options)
+{
+	const char *fabric = options->name ? named : enclosing_fabric("--control");
+
+	control_send(connect_without_reference(fabric, options->name), options->commands);
 	return EXIT_SUCCESS;
+}
+
+/* The enclosing run keeps the fabric, and ends whatever this command leaves. */
+static _Noreturn void run_on_host(const struct options *options)
+{
+	host_enter(enclosing_fabric("--host"), options);
+	command_exec(options->argv);
 }
 
 static void apply_to_running(const struct options *options, struct reference reference)
@@ -43,6 +57,9 @@ static void apply_to_running(const struct options *options, struct reference ref
 	if (options->has_seed || options->devices[0])
 		fail("the fabric '%s' is running already, so it is too late for %s", options->name,
 		     options->has_seed ? "--seed" : "--device");
+	if (options->hosts)
+		fail("the fabric '%s' is running already, so it is too late for --hosts",
+		     options->name);
 	if (options->trace)
 		fail("the fabric '%s' is running already, so it is too late for --trace; "
 		     "RDMACM_LOG=error traces the command's own side",
@@ -75,7 +92,7 @@ static bool had_enough_traffic(const struct options *options, int session, struc
 	return false;
 }
 
-static _Noreturn void run(const char *fabric, struct options *options)
+static _Noreturn void run(char fabric[SIM_FABRIC_SIZE], struct options *options)
 {
 	struct traffic before = { 0 };
 	struct reference reference;
@@ -83,12 +100,17 @@ static _Noreturn void run(const char *fabric, struct options *options)
 
 	if (!options->has_seed)
 		options->seed = (uint32_t)random_number(); /* short enough to type */
-	environment_prepare(fabric, options);
+	environment_prepare(options);
 	reference = reference_take(fabric, options);
+	environment_set_fabric(fabric);
 	if (!reference.daemon_pid)
 		apply_to_running(options, reference);
 	if (options->capture)
 		capture_start(reference.session, options->capture);
+	if (options->hosts || !reference.daemon_pid) {
+		host_enter(fabric, options);
+		reference.own_sessions++;
+	}
 	if (options->requires_traffic)
 		before = control_count_traffic(reference.session);
 	status = command_run(options->argv);
@@ -111,7 +133,7 @@ static _Noreturn void run(const char *fabric, struct options *options)
 int main(int argc, char **argv)
 {
 	static struct options options;
-	char fabric[64];
+	char fabric[SIM_FABRIC_SIZE];
 
 	reserve_standard_descriptors();
 	options_parse(argc, argv, &options);
@@ -121,6 +143,8 @@ int main(int argc, char **argv)
 	else
 		snprintf(fabric, sizeof(fabric), "%u/~%016" PRIx64, geteuid(), random_number());
 	if (options.is_control)
-		return control(options.name ? fabric : NULL, options.commands);
+		return control(fabric, &options);
+	if (options.has_host && !options.name && !options.hosts)
+		run_on_host(&options);
 	run(fabric, &options);
 }

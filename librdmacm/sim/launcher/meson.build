@@ -3,6 +3,8 @@ sim_launcher_sources = files(
   'command.c',
   'control.c',
   'environment.c',
+  'guest.c',
+  'host.c',
   'main.c',
   'options.c',
   'reference.c',

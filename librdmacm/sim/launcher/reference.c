@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -21,6 +22,7 @@
 #include "sim/common/sockets.h"
 #include "sim/daemon/control.h"
 #include "sim/daemon/daemon.h"
+#include "sim/daemon/listeners.h"
 
 /* A daemon that is exiting keeps its socket name for a moment, so joining is retried. */
 #define JOIN_TRIES    200
@@ -72,12 +74,22 @@ static _Noreturn void run_daemon(const char *fabric, int listener, const struct 
 	setsid();
 	signal(SIGPIPE, SIG_IGN);
 	prctl(PR_SET_NAME, "rdma-sim-fabric");
-	ret = daemon_prepare(fabric, keep_only(listener), options->seed);
+	ret = daemon_prepare(fabric, keep_only(listener), options->seed, options->hosts + 1);
+	if (!ret && options->name)
+		ret = listeners_open_file(options->name);
+	/* A launcher in another network namespace was quicker, so this one's will join that. */
+	if (ret == -EADDRINUSE && options->name)
+		_exit(EXIT_SUCCESS);
 	if (ret)
 		fail("cannot start the fabric: %s", strerror(-ret));
+	atexit(listeners_remove_file);
+	if (options->hosts && hosts_prepare(fabric, error))
+		fail("--hosts: %s", error);
 	if (control_declare(options->devices, error))
 		fail("--device: %s", error);
-	if (control_run(options->commands, STDOUT_FILENO, error))
+	if (options->hosts && hosts_start_all(error))
+		fail("--hosts: %s", error);
+	if (control_run(options->commands, 0, STDOUT_FILENO, error))
 		fail("--fault: %s", error);
 	detach();
 	trace_error(NULL, "rdma-sim: the seed is %" PRIu64, options->seed);
@@ -87,7 +99,7 @@ static _Noreturn void run_daemon(const char *fabric, int listener, const struct 
 /* Returns the daemon's pid, or 0 if another daemon has the name. */
 static pid_t start_daemon(const char *fabric, const struct options *options)
 {
-	const int listener = sim_listen(fabric, SIM_CALLS_SOCKET, SOCK_SEQPACKET);
+	const int listener = sim_listen_for(fabric, SIM_SERVICE_CALLS);
 	pid_t daemon_pid;
 
 	if (listener == -EADDRINUSE)
@@ -120,7 +132,37 @@ static int join(const char *fabric, uint32_t *number)
 	return session;
 }
 
-static _Noreturn void fail_to_reach(int ret)
+static int join_as_guest(char fabric[SIM_FABRIC_SIZE], const struct options *options,
+			 uint32_t *number)
+{
+	struct sim_welcome welcome = { 0 };
+	const int first = guest_open_session(options->name, &welcome);
+	int ret;
+
+	if (first < 0)
+		return first;
+	welcome.fabric[SIM_FABRIC_SIZE - 1] = '\0';
+	ret = join(welcome.fabric, number);
+	if (ret == -ENODEV) {
+		ret = guest_add_listeners(first, welcome.fabric, options->host);
+		if (!ret)
+			ret = join(welcome.fabric, number);
+	}
+	close(first);
+	if (ret >= 0)
+		memcpy(fabric, welcome.fabric, SIM_FABRIC_SIZE);
+	return ret;
+}
+
+static int join_by_name(char fabric[SIM_FABRIC_SIZE], const struct options *options,
+			uint32_t *number)
+{
+	const int session = join(fabric, number);
+
+	return session == -ENODEV ? join_as_guest(fabric, options, number) : session;
+}
+
+_Noreturn void fail_to_reach(int ret)
 {
 	if (ret == -ENODEV)
 		fail("that fabric is not running");
@@ -147,14 +189,21 @@ static void await_early_end(pid_t daemon_pid)
 		exit(EXIT_SIMULATOR);
 }
 
-struct reference reference_take(const char *fabric, const struct options *options)
+struct reference reference_take(char fabric[SIM_FABRIC_SIZE], const struct options *options)
 {
-	struct reference reference = { .session = -ENODEV };
+	struct reference reference = { .session = -ENODEV, .own_sessions = 1 };
 
 	for (int i = 0; i < JOIN_TRIES && reference.session == -ENODEV && !reference.daemon_pid;
 	     i++) {
 		if (i)
 			nanosleep(&(struct timespec){ .tv_nsec = JOIN_PAUSE_NS }, NULL);
+		if (options->name)
+			reference.session =
+				join_by_name(fabric, options, &reference.session_number);
+		if (reference.session != -ENODEV)
+			break;
+		if (options->has_host && options->host > options->hosts)
+			fail_to_reach(-ENODEV);
 		reference.daemon_pid = start_daemon(fabric, options);
 		reference.session = join(fabric, &reference.session_number);
 		if (reference.daemon_pid && reference.session == -ENODEV) {
@@ -171,10 +220,13 @@ struct reference reference_take(const char *fabric, const struct options *option
 	fail_to_reach(reference.session);
 }
 
-int connect_without_reference(const char *fabric)
+int connect_without_reference(const char *fabric, const char *name)
 {
-	const int session = sim_open_session(fabric, &(struct sim_welcome){ 0 }, NULL);
+	struct sim_welcome welcome;
+	int session = sim_open_session(fabric, &welcome, NULL);
 
+	if (session == -ENODEV && name)
+		session = guest_open_session(name, &welcome);
 	if (session < 0)
 		fail_to_reach(session);
 	return session;
@@ -188,7 +240,7 @@ bool fabric_was_used(const char *fabric, struct reference reference)
 
 	if (session >= 0)
 		close(session);
-	return welcome.session != reference.session_number + 1;
+	return welcome.session != reference.session_number + reference.own_sessions;
 }
 
 void reference_release(struct reference reference)

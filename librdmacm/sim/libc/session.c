@@ -10,12 +10,16 @@
 #include "common/fd.h"
 #include "common/fork.h"
 #include "common/macros.h"
+#include "common/preload_hooks.h"
 #include "common/trace.h"
+#include "sim/common/sockets.h"
 
 static struct {
 	struct lock lock;
 	const struct sim_topology_page *_Atomic page;
-	char fabric[64];
+	char fabric[SIM_FABRIC_SIZE];
+	unsigned int host;
+	bool shares_namespace; /* with the daemon */
 	uint32_t number;
 	ino_t inode;
 	int fd;
@@ -91,6 +95,8 @@ static int open_locked(void)
 		return refuse(NULL, -fd,
 			      "rdma-sim: the fabric has ended, or is not this user's: %s",
 			      trace_result(fd));
+	session.host = welcome.host;
+	session.shares_namespace = welcome.origin == SIM_FROM_OWN;
 	ret = fstat(fd, &status) ? last_error() : map_page(page_fd);
 	fd_close(page_fd);
 	if (ret) {
@@ -133,6 +139,29 @@ int64_t session_number(void)
 	return ret;
 }
 
+unsigned int session_host(void)
+{
+	return session.host;
+}
+
+int session_socket(int type)
+{
+	const int32_t request = type;
+	int fd = -1;
+	struct sim_exchange exchange = { .request = &request,
+					 .request_size = sizeof(request),
+					 .reply_fd = &fd };
+	int ret;
+
+	if (session.shares_namespace)
+		return sim_socket(type);
+	ret = session_call(SIM_CALL_OPEN_SOCKET, &exchange);
+	if (ret)
+		return ret;
+	fd = fd_hide(fd);
+	return fd < 0 ? last_error() : fd;
+}
+
 int session_renumber(void)
 {
 	struct sim_welcome welcome = { 0 };
@@ -163,7 +192,7 @@ unsigned int topology_page_copy(const struct sim_topology_page *page, struct sim
 
 	for (unsigned int i = 0; i < MOST_TRIES; i++) {
 		sequence = atomic_load(&page->sequence);
-		*copy = page->topology;
+		topology_copy(copy, &page->topology);
 		if (!(sequence & 1) && sequence == atomic_load(&page->sequence))
 			break;
 		sched_yield();

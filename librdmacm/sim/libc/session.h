@@ -3,11 +3,9 @@
 #ifndef SIM_LIBC_SESSION_H
 #define SIM_LIBC_SESSION_H
 
-#include <linux/capability.h>
 #include <stdbool.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "sim/common/capabilities.h"
 #include "sim/common/protocol.h"
 
 /* The fabric's name, or NULL outside rdma-sim. */
@@ -22,6 +20,12 @@ int session_call(enum sim_call call, struct sim_exchange *exchange);
 /* The session's number, or a negative errno. */
 int64_t session_number(void);
 
+/* This process's host. Known once the topology page is mapped. */
+unsigned int session_host(void);
+
+/* As sim_socket(), for a socket whose name, or whose peer's, all processes on the fabric share. */
+int session_socket(int type);
+
 /* Gets a new number, for when a forked child still has sockets named after the old one. */
 int session_renumber(void);
 
@@ -30,15 +34,5 @@ const struct sim_topology_page *session_topology_page(void);
 
 /* Copies a consistent snapshot of the topology, and returns its sequence number. */
 unsigned int topology_page_copy(const struct sim_topology_page *page, struct sim_topology *copy);
-
-/* Whether this thread has the capability. One held in a user namespace counts too. */
-static inline bool is_capable(unsigned int capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return !syscall(SYS_capget, &header, sets) &&
-	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
-}
 
 #endif

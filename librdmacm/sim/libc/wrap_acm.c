@@ -37,6 +37,13 @@ static bool is_ibacm(const struct sockaddr *addr, socklen_t size)
 	       is_in_run((const char *)addr + start, size - start, "/run/ibacm.sock");
 }
 
+static bool acm_is_stopped(void)
+{
+	const struct sim_topology_page *page = session_topology_page();
+
+	return page && page->acm_is_stopped[session_host()];
+}
+
 API int connect(int fd, ADDRESS_ARGUMENT addr, socklen_t size)
 {
 	struct sim_socket_name name;
@@ -45,6 +52,8 @@ API int connect(int fd, ADDRESS_ARGUMENT addr, socklen_t size)
 		return 0;
 	if (!is_ibacm(ADDRESS_IN(addr), size))
 		return NEXT(connect)(fd, addr, size);
+	if (acm_is_stopped())
+		return api_errno(-ECONNREFUSED);
 	name = sim_socket_name(session_fabric(), SIM_ACM_SOCKET);
 	ADDRESS_IN(addr) = (const struct sockaddr *)&name.addr;
 	if (NEXT(connect)(fd, addr, name.size))

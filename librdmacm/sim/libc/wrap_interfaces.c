@@ -60,7 +60,7 @@ static bool advance(const struct sim_topology *topology, struct cursor *at)
 	do {
 		if (at->address && ++at->address < at->place.port->addresses + SIM_MAX_ADDRESSES)
 			continue;
-		if (!topology_next(topology, &at->place))
+		if (!topology_next(topology, session_host(), &at->place))
 			return false;
 		at->address = at->place.port->addresses;
 	} while (!sim_address_is_shown(at->address));

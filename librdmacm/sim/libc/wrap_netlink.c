@@ -56,16 +56,19 @@ bool netlink_identify(int fd)
 
 static int open_netlink(int type)
 {
-	const int fd = NEXT(socket)(AF_UNIX, SOCK_SEQPACKET | (type & SOCK_CLOEXEC), 0);
+	const struct sim_socket_name name = sim_socket_name(session_fabric(), SIM_NETLINK_SOCKET);
+	int fd = NEXT(socket)(AF_UNIX, SOCK_SEQPACKET | (type & SOCK_CLOEXEC), 0);
 	int ret;
 
 	if (fd < 0)
 		return -1;
-	ret = sim_connect_socket(fd, session_fabric(), SIM_NETLINK_SOCKET);
+	fd = sim_connect_to(fd, &name);
+	ret = MIN(fd, 0);
 	if (!ret && type & SOCK_NONBLOCK)
 		ret = fd_set_nonblocking(fd, true);
 	if (ret) {
-		fd_close(fd);
+		if (fd >= 0)
+			fd_close(fd);
 		return api_errno(is_exhaustion(ret) ? ret : -EPROTONOSUPPORT);
 	}
 	was_netlink[MIN(fd, TRACKED_DESCRIPTORS)] = true;

@@ -66,7 +66,7 @@ API struct ibv_device **ibv_get_device_list(int *num_devices)
 	}
 	list = calloc(SIM_MAX_DEVICES + 1, sizeof(struct ibv_device *));
 	topology = current_topology();
-	while (list && topology_next(topology, &place)) {
+	while (list && topology_next(topology, session_host(), &place)) {
 		if (sim_port_number(place) > 1)
 			continue;
 		list[count] = find_or_add(place.device);

@@ -8,7 +8,6 @@
 #include <stdio.h>
 
 #include "common/macros.h"
-#include "common/preload_hooks.h"
 #include "sim/libc/session.h"
 #include "sim/verbs/syscalls.h"
 
@@ -25,13 +24,20 @@ struct sim_socket_name doorbell_name(uint32_t session)
 
 int doorbell_open(uint32_t session)
 {
+	int ret;
+
 	if (doorbell >= 0)
 		return 0;
 	own_name = doorbell_name(session);
-	doorbell = fd_hide(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-	if (doorbell >= 0 && bind(doorbell, (const struct sockaddr *)&own_name.addr, own_name.size))
+	ret = session_socket(SOCK_DGRAM);
+	if (ret < 0)
+		return ret;
+	doorbell = ret;
+	ret = bind(doorbell, (const struct sockaddr *)&own_name.addr, own_name.size) ? last_error()
+										     : 0;
+	if (ret)
 		doorbell_close();
-	return doorbell < 0 ? last_error() : 0;
+	return ret;
 }
 
 void doorbell_close(void)
@@ -49,7 +55,15 @@ bool doorbell_wake(const struct sim_socket_name *name)
 
 void doorbell_wake_self(int from)
 {
+	/* On a host, `from` is in another network namespace than the doorbell's name. */
+	if (raw_send(from, "", 1, &own_name.addr, own_name.size) != -ECONNREFUSED ||
+	    doorbell_wake(&own_name))
+		return;
+	from = session_socket(SOCK_DGRAM);
+	if (from < 0)
+		return;
 	raw_send(from, "", 1, &own_name.addr, own_name.size);
+	raw_close(from);
 }
 
 int doorbell_wait(void)

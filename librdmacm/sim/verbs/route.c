@@ -53,7 +53,8 @@ static const char *find_end(struct sim_port_ref from, const struct ibv_ah_attr *
 	} else {
 		*to = topology_gid_index(from, &attr->grh.dgid) >= 0
 			      ? from
-			      : topology_find_gid(topology, &attr->grh.dgid, false);
+			      : topology_find_gid(topology, from.device->host, &attr->grh.dgid,
+						  false);
 		if (!to->port)
 			return "no port has the destination GID";
 	}

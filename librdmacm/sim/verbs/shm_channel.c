@@ -17,21 +17,18 @@ static enum wake_mode published_mode;
 static uint32_t own_session;
 static int listener = -1;
 
-struct role {
-	char text[16];
-};
-
-static struct role role_of(uint32_t session)
+static struct sim_socket_name listener_name(uint32_t session)
 {
-	struct role role;
+	char role[16];
 
-	snprintf(role.text, sizeof(role.text), "l%u", session);
-	return role;
+	snprintf(role, sizeof(role), "l%u", session);
+	return sim_socket_name(session_fabric(), role);
 }
 
 int shm_listen(const struct poller *engine_poller)
 {
 	const int64_t session = session_number();
+	const struct sim_socket_name name = listener_name((uint32_t)session);
 	int ret;
 
 	if (session < 0)
@@ -39,7 +36,7 @@ int shm_listen(const struct poller *engine_poller)
 	own_session = (uint32_t)session;
 	poller = engine_poller;
 	published_mode = WAKE_THREAD;
-	ret = sim_listen(session_fabric(), role_of(own_session).text, SOCK_SEQPACKET);
+	ret = sim_listen_on(session_socket(SOCK_SEQPACKET), &name);
 	if (ret < 0)
 		return ret;
 	listener = ret;
@@ -162,6 +159,7 @@ static int take_memory(struct shm_channel *shm)
 
 struct shm_channel *shm_connect(uint32_t session, const char **why)
 {
+	struct sim_socket_name name;
 	struct shm_channel *shm;
 	int ret;
 
@@ -173,8 +171,8 @@ struct shm_channel *shm_connect(uint32_t session, const char **why)
 		/* Force a hang-up, so that the channel closes even if the peer has lied. */
 		syscall(SYS_shutdown, (long)shm->fd, (long)SHUT_RD);
 	}
-	ret = session ? sim_connect(session_fabric(), role_of(session).text,
-				    SOCK_SEQPACKET | SOCK_NONBLOCK)
+	name = listener_name(session);
+	ret = session ? sim_connect_to(session_socket(SOCK_SEQPACKET | SOCK_NONBLOCK), &name)
 		      : -ECONNREFUSED;
 	if (ret >= 0) {
 		shm = add_channel(ret, true);

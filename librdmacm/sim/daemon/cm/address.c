@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "sim/daemon/links.h"
+
 /* No port answers for the destination, so the resolution fails only when it times out. */
 #define NO_ANSWER (-ETIMEDOUT)
 
@@ -28,10 +30,10 @@ static int find_loopback(const struct cm_id *id, struct port_pair *ports)
 	struct sim_port_ref each = { 0 };
 
 	if (id->dst.sa.sa_family != AF_INET6 || id->dst.in6.sin6_scope_id)
-		ports->from = network_find_owner(&id->dst);
+		ports->from = network_find_owner(id->host, &id->dst);
 	if (ports->from.address && suits(id, ports->from.place))
 		return 0;
-	while (topology_next(&topology_page->topology, &each) &&
+	while (topology_next(&topology_page->topology, id->host, &each) &&
 	       !(suits(id, each) && each.port->active))
 		if (!first.device)
 			first = each;
@@ -60,7 +62,7 @@ static int find_native(const struct cm_id *id, struct port_pair *ports)
 	const union ibv_gid gid = sockaddr_gid(&id->dst);
 	struct sim_port_ref *place = &ports->from.place;
 
-	while (topology_next(&topology_page->topology, place))
+	while (topology_next(&topology_page->topology, id->host, place))
 		if (network_pkey_index(*place, be16toh(id->dst.ib.sib_pkey)) >= 0 &&
 		    is_on_subnet_of(*place, &gid))
 			return 0;
@@ -75,12 +77,13 @@ static bool is_reachable(struct sim_port_ref from, uint16_t pkey, struct port_ad
 	if (owner.place.device->is_infiniband && !network_same_partition(pkey, owner.address->pkey))
 		return false;
 	return owner.place.port == from.port ||
-	       (network_port_works(from) && network_port_works(owner.place));
+	       (network_port_works(from) && network_port_works(owner.place) &&
+		!links_obstacle(from, owner.place));
 }
 
 static int find_by_ip(const struct cm_id *id, struct port_pair *ports)
 {
-	const struct port_address owner = network_find_owner(&id->dst);
+	const struct port_address owner = network_find_owner(id->host, &id->dst);
 	struct sim_port_ref from = id->place;
 	uint16_t pkey = id->pkey;
 
@@ -88,7 +91,7 @@ static int find_by_ip(const struct cm_id *id, struct port_pair *ports)
 	if (!from.device && !owner.address && network_host_has(&id->dst))
 		return NO_DEVICE;
 	if (!from.device) {
-		ports->from = network_find_source_for(&id->dst);
+		ports->from = network_find_source_for(id->host, &id->dst);
 		if (!ports->from.address)
 			return -ENETUNREACH;
 		from = ports->from.place;
@@ -114,7 +117,8 @@ static union sockaddr_any loopback_source(const struct cm_id *id)
 
 	if (id->dst.sa.sa_family != AF_INET)
 		return sockaddr_from_host(id->dst.sa.sa_family, &in6addr_loopback);
-	return network_find_owner(&id->dst).address ? id->dst : sockaddr_from_host(AF_INET, &ipv4);
+	return network_find_owner(id->host, &id->dst).address ? id->dst
+							      : sockaddr_from_host(AF_INET, &ipv4);
 }
 
 static void assign_source(struct cm_id *id, struct port_address from)

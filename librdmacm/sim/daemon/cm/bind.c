@@ -22,7 +22,9 @@ static int attach_by_gid(struct cm_id *id)
 {
 	id->sgid = sockaddr_gid(&id->src);
 	id->pkey = be16toh(id->src.ib.sib_pkey);
-	id->place = topology_find_gid(&topology_page->topology, &id->sgid, true);
+	id->place = topology_find_gid(&topology_page->topology, id->host, &id->sgid, true);
+	if (id->place.device && id->place.device->host != id->host)
+		id->place = (struct sim_port_ref){ 0 };
 	if (!id->place.device)
 		return deny(ENODEV, "no InfiniBand port has %s", sockaddr_format(&id->src.sa).text);
 	return 0;
@@ -30,12 +32,15 @@ static int attach_by_gid(struct cm_id *id)
 
 static int attach_by_ip(struct cm_id *id)
 {
-	struct port_address owner = network_find_owner(&id->src);
+	struct port_address owner = network_find_owner(id->host, &id->src);
 
+	if (owner.address && owner.place.device->host != id->host)
+		return deny(EADDRNOTAVAIL, "%s is an address of host%u",
+			    sockaddr_format(&id->src.sa).text, owner.place.device->host);
 	/* The kernel keeps the interface of a failed bind. On RoCE a later bind can then fail. */
 	if (id->tried_interface && !sockaddr_is_link_local(&id->src) &&
 	    (!owner.address || owner.address->interface_index != id->tried_interface)) {
-		owner = network_find_interface(id->tried_interface);
+		owner = network_find_interface(id->host, id->tried_interface);
 		if (!owner.address || !owner.place.device->is_infiniband)
 			return deny(ENODEV, "an earlier bind has tied the id to another interface");
 	}

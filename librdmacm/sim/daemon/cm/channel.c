@@ -23,7 +23,8 @@ static struct list accounts;
 /* Also matches by pid: a process that closed its session by accident keeps its channels. */
 static bool belongs_to_caller(const struct cm_account *account, const struct call *call)
 {
-	return account->session == call->session || (call->pid && account->pid == call->pid);
+	return account->session == call->session ||
+	       (call->pid && account->pid == call->pid && account->host == call->host);
 }
 
 static struct cm_account *find_or_make_account(const struct call *call)
@@ -37,6 +38,7 @@ static struct cm_account *find_or_make_account(const struct call *call)
 	if (account) {
 		account->session = call->session;
 		account->pid = call->pid;
+		account->host = call->host;
 		list_prepend(&accounts, &account->node);
 	}
 	return account;

@@ -21,6 +21,7 @@ struct cm_account {
 	struct list_node node;
 	uint32_t session;
 	pid_t pid;
+	unsigned int host;
 	uint32_t channels;
 	uint32_t ids;
 	uint32_t memberships;

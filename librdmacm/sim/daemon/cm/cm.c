@@ -92,13 +92,15 @@ unsigned int cm_disconnect_established(uint16_t port)
 	return count;
 }
 
-const union sockaddr_any *cm_next_listener(uint32_t *cursor)
+const union sockaddr_any *cm_next_listener(uint32_t *cursor, unsigned int *host)
 {
 	while (*cursor < id_handle_limit()) {
 		const struct cm_id *id = id_at((*cursor)++);
 
-		if (id && id->stage == STAGE_LISTENING)
+		if (id && id->stage == STAGE_LISTENING) {
+			*host = id->host;
 			return &id->src;
+		}
 	}
 	return NULL;
 }

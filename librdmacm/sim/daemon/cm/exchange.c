@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "sim/daemon/links.h"
 
 enum {
 	TRIES = 16,
@@ -29,7 +30,8 @@ bool exchange_reaches_peer(const struct cm_id *id)
 	 * The sender's device need not be present: one that is being removed still sends DREQ or
 	 * REJ.
 	 */
-	if (!id->place.port->active || !network_port_works(id->remote))
+	if (!id->place.port->active || !network_port_works(id->remote) ||
+	    links_obstacle(id->place, id->remote))
 		return false;
 	if (!id->place.device->is_infiniband)
 		return true;

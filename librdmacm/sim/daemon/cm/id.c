@@ -32,6 +32,7 @@ struct cm_id *id_new(struct cm_channel *channel, uint16_t port_space, uint8_t qp
 		return NULL;
 	}
 	id->channel = channel;
+	id->host = channel->account->host;
 	id->port_space = port_space;
 	id->qp_type = qp_type;
 	id->own.psn = id_random() & PSN_MASK;

@@ -71,6 +71,7 @@ struct cm_id {
 	struct cm_channel *channel;
 	struct list_node in_channel;
 	uint32_t handle;
+	unsigned int host;
 	uint64_t uid; /* 0 until a request's id is accepted, and it gets no events until then */
 	uint16_t port_space;
 	uint8_t qp_type;

@@ -28,10 +28,11 @@ int network_pkey_index(struct sim_port_ref place, uint16_t pkey);
 uint16_t network_pkey_at(int index);
 bool network_same_partition(uint16_t a, uint16_t b);
 
-struct port_address network_find_owner(const union sockaddr_any *ip);
+/* The owner may be on another host. */
+struct port_address network_find_owner(unsigned int host, const union sockaddr_any *ip);
 
 /* The interface's port and first address. */
-struct port_address network_find_interface(uint32_t index);
+struct port_address network_find_interface(unsigned int host, uint32_t index);
 
 /* Whether the host really has `ip`. If no port has it too, its interface has no RDMA device. */
 bool network_host_has(const union sockaddr_any *ip);
@@ -44,7 +45,7 @@ const struct sim_address *network_address_on(struct sim_port_ref place,
 const struct sim_address *network_loopback_on(struct sim_port_ref place, int family);
 
 /* The source address for a packet to `ip`, which may be a multicast address. */
-struct port_address network_find_source_for(const union sockaddr_any *ip);
+struct port_address network_find_source_for(unsigned int host, const union sockaddr_any *ip);
 
 bool network_is_multicast(const union sockaddr_any *ip);
 
@@ -125,7 +126,7 @@ void port_space_release(struct cm_id *id);
 /* Checks that the id could keep its port number without REUSEADDR, as a listener must. */
 int port_space_check_exclusive(const struct cm_id *id);
 
-/* The ids bound to a service ID's port number, newest first. NULL for an unknown port space. */
+/* All hosts' ids on a service ID's port number, newest first. NULL for an unknown port space. */
 const struct list *port_space_owners(uint64_t service);
 
 /* bind.c */

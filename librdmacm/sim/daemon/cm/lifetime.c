@@ -52,6 +52,16 @@ void lifetime_close_channel(struct cm_channel *channel)
 	channel_free(channel);
 }
 
+void cm_forget_host(unsigned int host)
+{
+	for (uint32_t i = 0; i < id_handle_limit(); i++) {
+		struct cm_id *id = id_at(i);
+
+		if (id && id->host == host)
+			retire(id);
+	}
+}
+
 void lifetime_remove_device(const struct sim_device *device)
 {
 	for (uint32_t i = 0; i < id_handle_limit(); i++) {

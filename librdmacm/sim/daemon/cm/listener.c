@@ -17,7 +17,9 @@ struct arrival {
 
 static bool is_on_device(const struct cm_id *id, const struct sim_device *device)
 {
-	return id->place.device ? id->place.device == device : id->stage == STAGE_LISTENING;
+	if (id->place.device)
+		return id->place.device == device;
+	return id->stage == STAGE_LISTENING && id->host == device->host;
 }
 
 static bool has_listener(const struct list *owners, const struct sim_device *device)

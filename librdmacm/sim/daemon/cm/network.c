@@ -32,19 +32,19 @@ uint16_t network_pkey_at(int index)
 	return index ? SIM_SECOND_PKEY : SIM_DEFAULT_PKEY;
 }
 
-struct port_address network_find_owner(const union sockaddr_any *ip)
+struct port_address network_find_owner(unsigned int host, const union sockaddr_any *ip)
 {
 	struct port_address owner = { 0 };
 
-	owner.place = topology_find_ip(&topology_page->topology, ip, &owner.address);
+	owner.place = topology_find_ip(&topology_page->topology, host, ip, &owner.address);
 	return owner;
 }
 
-struct port_address network_find_interface(uint32_t index)
+struct port_address network_find_interface(unsigned int host, uint32_t index)
 {
 	struct sim_port_ref place = { 0 };
 
-	while (topology_next(&topology_page->topology, &place))
+	while (topology_next(&topology_page->topology, host, &place))
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++)
 			if (place.port->addresses[i].interface_index == index)
 				return (struct port_address){ place, &place.port->addresses[i] };
@@ -88,15 +88,16 @@ bool network_is_multicast(const union sockaddr_any *ip)
 	return ip->sa.sa_family == AF_INET6 && ip->in6.sin6_addr.s6_addr[0] == 0xff;
 }
 
-struct port_address network_find_source_for(const union sockaddr_any *ip)
+struct port_address network_find_source_for(unsigned int host, const union sockaddr_any *ip)
 {
 	struct port_address found = { 0 };
 
 	if (!network_is_multicast(ip)) {
-		found.place = topology_find_source(&topology_page->topology, ip, &found.address);
+		found.place =
+			topology_find_source(&topology_page->topology, host, ip, &found.address);
 		return found;
 	}
-	while (topology_next(&topology_page->topology, &found.place))
+	while (topology_next(&topology_page->topology, host, &found.place))
 		for (size_t i = 0; i < SIM_MAX_ADDRESSES && network_port_works(found.place); i++) {
 			const struct sim_address *each = &found.place.port->addresses[i];
 

@@ -71,7 +71,8 @@ static int check_sharing(const struct cm_id *id, const struct list *owners, bool
 	const struct cm_id *other;
 
 	list_for_each(other, owners, among_owners) {
-		if (other == id || (offers_to_share && other->options.reuses_address) ||
+		if (other == id || other->host != id->host ||
+		    (offers_to_share && other->options.reuses_address) ||
 		    are_distinct(&id->src, &other->src) ||
 		    (id->options.one_family && other->options.one_family &&
 		     id->src.sa.sa_family != other->src.sa.sa_family))
@@ -99,7 +100,8 @@ static bool stays_unique(const struct cm_id *id, const struct list *owners)
 	const struct cm_id *other;
 
 	list_for_each(other, owners, among_owners) {
-		if ((!peers_port || !port_of(&other->dst) || peers_port == port_of(&other->dst)) &&
+		if (other->host == id->host &&
+		    (!peers_port || !port_of(&other->dst) || peers_port == port_of(&other->dst)) &&
 		    !are_distinct(&id->src, &other->src) && !are_distinct(&id->dst, &other->dst))
 			return false;
 	}

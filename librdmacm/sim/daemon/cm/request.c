@@ -53,7 +53,8 @@ static bool server_may_listen_again(const struct cm_id *id)
 
 		if (other && other->phase == PHASE_ESTABLISHED && !other->is_passive &&
 		    (uint16_t)other->service == (uint16_t)id->service &&
-		    other->channel->account == id->channel->account)
+		    other->channel->account == id->channel->account &&
+		    other->remote.device->host == id->remote.device->host)
 			return true;
 	}
 	return false;
@@ -105,7 +106,7 @@ static int check_path(const struct cm_id *id)
 	const uint16_t pkey = be16toh(id->path.pkey);
 
 	if (id->place.device->is_infiniband &&
-	    !topology_find_gid(&topology_page->topology, &id->path.sgid, true).device)
+	    !topology_find_gid(&topology_page->topology, id->host, &id->path.sgid, true).device)
 		return deny(EINVAL, "no port has the path's source GID");
 	if (network_pkey_index(id->place, pkey) < 0)
 		return deny(ENOENT, "the port is not in the path's partition, %#x", pkey);

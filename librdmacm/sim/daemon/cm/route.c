@@ -57,7 +57,7 @@ static void make_roce_path(struct cm_id *id)
 static int query_sa(struct cm_id *id, const char **cause)
 {
 	const struct sim_port_ref target =
-		topology_find_gid(&topology_page->topology, &id->dgid, true);
+		topology_find_gid(&topology_page->topology, id->host, &id->dgid, true);
 	const int pkey_index = network_pkey_index(id->place, id->pkey);
 
 	*cause = "the port is down, so the subnet administrator does not answer";

@@ -64,14 +64,15 @@ static void put_counters(struct nl_exchange *exchange, struct sim_port_ref place
 	nl_end_nest(exchange, table);
 }
 
-/* NULL unless the request names a device that is present. */
+/* NULL unless the request names a device that is present on its host. */
 static const struct sim_device *named_device(const struct nl_exchange *exchange)
 {
+	const struct sim_device *device = NULL;
 	uint32_t index;
 
-	return nl_get_u32(exchange, RDMA_NLDEV_ATTR_DEV_INDEX, &index)
-		       ? topology_device(&topology_page->topology, index)
-		       : NULL;
+	if (nl_get_u32(exchange, RDMA_NLDEV_ATTR_DEV_INDEX, &index))
+		device = topology_device(&topology_page->topology, index);
+	return device && device->host == exchange->host ? device : NULL;
 }
 
 /* Answers for every device in a dump, and otherwise for the named one. */
@@ -81,7 +82,8 @@ static int answer_devices(struct nl_exchange *exchange,
 {
 	const struct sim_device *named = named_device(exchange);
 
-	for (struct sim_port_ref place = { 0 }; topology_next(&topology_page->topology, &place);)
+	for (struct sim_port_ref place = { 0 };
+	     topology_next(&topology_page->topology, exchange->host, &place);)
 		if (sim_port_number(place) == 1 &&
 		    (nl_is_dump(exchange) || (named && place.device == named))) {
 			const size_t start = nl_begin_device(exchange, place.device);

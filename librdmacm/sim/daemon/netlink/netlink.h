@@ -33,6 +33,7 @@ enum {
 struct nl_exchange {
 	const struct nlmsghdr *request; /* its length has been checked */
 	uint32_t port_id;
+	unsigned int host;
 	char *replies;
 	size_t size;
 	size_t room;

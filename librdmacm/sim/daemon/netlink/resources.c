@@ -171,7 +171,7 @@ static void list_ids(struct listing *listing)
 	for (uint32_t i = 0; i < id_handle_limit(); i++) {
 		const struct cm_id *id = id_at(i);
 
-		if (!id || id->stage == STAGE_REMOVED ||
+		if (!id || id->stage == STAGE_REMOVED || id->host != listing->device->host ||
 		    (id->place.device ? id->place.device != listing->device
 				      : id->stage != STAGE_LISTENING) ||
 		    !begin_entry(listing, i, id->place.port ? sim_port_number(id->place) : 0,

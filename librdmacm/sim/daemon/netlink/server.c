@@ -4,10 +4,8 @@
 
 #include <stdlib.h>
 
-#include "common/fd.h"
 #include "common/macros.h"
-#include "sim/common/sockets.h"
-#include "sim/daemon/loop.h"
+#include "sim/daemon/listeners.h"
 
 struct client {
 	struct source source;
@@ -52,7 +50,7 @@ static int send_replies(struct client *client)
 		client->sent += reply->nlmsg_len;
 	}
 	free(exchange->replies);
-	*exchange = (struct nl_exchange){ .port_id = exchange->port_id };
+	*exchange = (struct nl_exchange){ .port_id = exchange->port_id, .host = exchange->host };
 	client->sent = 0;
 	return loop_await_room(&client->source, false);
 }
@@ -68,33 +66,19 @@ static void client_ready(struct source *source, bool hung_up)
 	free(client);
 }
 
-static void listener_ready(struct source *source, bool hung_up)
+int netlink_add_client(int fd, struct listener_set *set, pid_t pid)
 {
-	pid_t pid = 0;
-	const int fd = loop_accept(source->fd, &pid);
-	struct client *client = fd < 0 ? NULL : malloc(sizeof(*client));
+	struct client *client = malloc(sizeof(*client));
+	/* A guest may know itself by another pid. Netlink libraries accept 0 for any. */
+	const uint32_t port_id = set->origin == SIM_FROM_GUEST ? 0 : (uint32_t)pid;
+	int ret;
 
-	(void)hung_up;
-	if (client) {
-		*client = (struct client){ .source = { fd, client_ready },
-					   .exchange.port_id = (uint32_t)pid };
-		if (!loop_add(&client->source))
-			return;
-	}
-	free(client);
-	if (fd >= 0)
-		fd_close(fd);
-}
-
-static struct source listener = { -1, listener_ready };
-
-int netlink_start(const char *fabric)
-{
-	listener.fd = sim_listen(fabric, SIM_NETLINK_SOCKET, SOCK_SEQPACKET);
-	return listener.fd < 0 ? listener.fd : loop_add(&listener);
-}
-
-void netlink_stop(void)
-{
-	loop_remove(&listener);
+	if (!client)
+		return -ENOMEM;
+	*client = (struct client){ .source = { fd, client_ready },
+				   .exchange = { .port_id = port_id, .host = set->host } };
+	ret = loop_add(&client->source);
+	if (ret)
+		free(client);
+	return ret;
 }

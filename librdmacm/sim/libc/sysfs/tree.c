@@ -224,7 +224,7 @@ _Static_assert(ARRAY_SIZE(entries) <= 256 && SIM_MAX_PORTS < 4 && SIM_MAX_ADDRES
  */
 static const struct sim_topology *shown_topology(void)
 {
-	static const struct sim_topology no_devices;
+	static struct sim_topology no_devices; /* if const, it would take room in the file */
 	const struct sim_topology_page *page = session_topology_page();
 
 	return page ? &page->topology : &no_devices;
@@ -334,7 +334,7 @@ static bool find_subject(struct sysfs_node node, struct sysfs_subject *subject)
 		return true;
 	subject->topology = shown_topology();
 	device = topology_device(subject->topology, node.device_index);
-	if (!device || node.port > device->port_count)
+	if (!device || device->host != session_host() || node.port > device->port_count)
 		return false;
 	port = &device->ports[node.port ? node.port - 1 : 0];
 	subject->place = (struct sim_port_ref){ device, port };
@@ -386,6 +386,7 @@ static bool find_name(struct sysfs_node node, char name[SIM_NAME_SIZE])
 static bool select_instance(struct sysfs_node *node, unsigned int instance)
 {
 	const unsigned int kind = 1U << entries[node->entry].instances;
+	const struct sim_topology *topology;
 
 	if (kind & OF_ITEM) {
 		node->item = (uint8_t)(instance % (SIM_MAX_ADDRESSES + 1));
@@ -397,9 +398,11 @@ static bool select_instance(struct sysfs_node *node, unsigned int instance)
 	}
 	if (!(kind & (1 << EACH_DEVICE | 1 << EACH_SIM_INTERFACE)))
 		return !instance;
-	if (instance >= shown_topology()->device_count)
+	topology = shown_topology();
+	if (instance >= topology->host_devices)
 		return false;
-	node->device_index = shown_topology()->devices[instance].index;
+	node->device_index =
+		topology->devices[session_host() * topology->host_devices + instance].index;
 	return true;
 }
 

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Moving this process to a host. The daemon holds the host's network namespace. The host name, the
+ * names of the other hosts and the interfaces in sysfs come from namespaces that are made here.
+ */
+#include "sim/launcher/launcher.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "common/macros.h"
+#include "sim/common/capabilities.h"
+
+/* A directory that surely exists. A mount covers it only for a moment, and only for this process.
+ */
+#define SCRATCH "/proc"
+
+_Noreturn void host_refuse(unsigned int host, int ret)
+{
+	if (ret == -ENXIO)
+		fail("the fabric has no host%u; --hosts makes hosts", host);
+	if (ret == -EHOSTDOWN)
+		fail("host%u has crashed; --control start host%u starts it again", host, host);
+	fail("cannot enter host%u: %s", host, strerror(-ret));
+}
+
+/* Returns -1 for a user namespace that the fabric does not need. */
+static int open_namespace(int session, unsigned int host, bool is_user)
+{
+	const struct sim_namespace request = { host, is_user };
+	int fd = -1;
+	struct sim_exchange exchange = { .request = &request,
+					 .request_size = sizeof(request),
+					 .reply_fd = &fd };
+	const int ret = sim_call_on(session, SIM_CALL_OPEN_NAMESPACE, &exchange);
+
+	if (ret && !(is_user && ret == -ENOENT))
+		host_refuse(host, ret);
+	return fd;
+}
+
+/* A command needs CAP_SYS_ADMIN, in the hosts' user namespace only, to start one on another host.
+ */
+static int pass_on_capability(void)
+{
+	struct capabilities own;
+
+	if (!capabilities_get(&own))
+		return last_error();
+	own.sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].inheritable |= CAP_TO_MASK(CAP_SYS_ADMIN);
+	if (syscall(SYS_capset, &own.header, own.sets) ||
+	    prctl(PR_CAP_AMBIENT, (unsigned long)PR_CAP_AMBIENT_RAISE, (unsigned long)CAP_SYS_ADMIN,
+		  0UL, 0UL))
+		return last_error();
+	return 0;
+}
+
+static int enter_namespaces(int user, int network, unsigned int host)
+{
+	char name[16];
+
+	/* EINVAL means that this process is in the namespace already. */
+	if (user >= 0 && setns(user, CLONE_NEWUSER) && errno != EINVAL)
+		return last_error();
+	snprintf(name, sizeof(name), "host%u", host);
+	if (setns(network, CLONE_NEWNET) || unshare(CLONE_NEWUTS | CLONE_NEWNS) ||
+	    sethostname(name, strlen(name)) || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
+		return last_error();
+	return user >= 0 ? pass_on_capability() : 0;
+}
+
+static void print_names(FILE *file, const struct sim_topology *topology)
+{
+	unsigned int number = 0;
+
+	for (uint32_t i = 0; i < topology->device_count; i++) {
+		const struct sim_device *device = &topology->devices[i];
+
+		if (i && device[-1].host != device->host)
+			number = 0;
+		for (unsigned int port = 1; port <= device->port_count; port++) {
+			const union sockaddr_any ip =
+				topology_host_ip(device->host, ++number, AF_INET);
+
+			fprintf(file, "%s", inet_ntoa(ip.in.sin_addr));
+			if (number == 1)
+				fprintf(file, " host%u", device->host);
+			fprintf(file, " host%u-%s%s\n", device->host, device->name,
+				port > 1 ? "p2" : "");
+		}
+	}
+}
+
+static int write_hosts_file(const char *path, const struct sim_topology *topology)
+{
+	FILE *file = fopen(path, "we");
+	FILE *machines = fopen("/etc/hosts", "re");
+
+	if (file)
+		print_names(file, topology);
+	for (int byte; file && machines && (byte = getc(machines)) != EOF;)
+		putc(byte, file);
+	if (machines)
+		fclose(machines);
+	return !file || fclose(file) ? last_error() : 0;
+}
+
+static int replace_hosts_file(int page_fd)
+{
+	const struct sim_topology_page *page =
+		mmap(NULL, sizeof(*page), PROT_READ, MAP_SHARED, page_fd, 0);
+	int ret;
+
+	if (page == MAP_FAILED || mount("rdma-sim", SCRATCH, "tmpfs", 0, NULL))
+		return last_error();
+	ret = write_hosts_file(SCRATCH "/hosts", &page->topology);
+	if (ret)
+		return ret;
+	if (mount(SCRATCH "/hosts", "/etc/hosts", NULL, MS_BIND, NULL) ||
+	    umount2(SCRATCH, MNT_DETACH))
+		return last_error();
+	/* If nscd runs, it would answer from the machine's file. */
+	mount("rdma-sim", "/var/run/nscd", "tmpfs", MS_RDONLY, NULL);
+	return 0;
+}
+
+/* Where part of /sys is masked, as in containers, the kernel refuses a new sysfs. */
+static int show_interfaces(void)
+{
+	const unsigned long flags = MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC;
+
+	if (mount("sysfs", SCRATCH, "sysfs", flags, NULL))
+		return 0;
+	mount(SCRATCH "/class/net", "/sys/class/net", NULL, MS_BIND, NULL);
+	mount(SCRATCH "/devices/virtual/net", "/sys/devices/virtual/net", NULL, MS_BIND, NULL);
+	return umount2(SCRATCH, MNT_DETACH) ? last_error() : 0;
+}
+
+static void move_to(int session, unsigned int host)
+{
+	const int network = open_namespace(session, host, false);
+	const int user = open_namespace(session, host, true);
+	int ret = enter_namespaces(user, network, host);
+
+	if (!ret)
+		ret = show_interfaces();
+	if (ret)
+		host_refuse(host, ret);
+	close(network);
+	if (user >= 0)
+		close(user);
+}
+
+void host_enter(const char *fabric, const struct options *options)
+{
+	struct sim_welcome welcome = { 0 };
+	int page_fd = -1;
+	const int session = sim_open_session(fabric, &welcome, &page_fd);
+	const unsigned int host = options->has_host ? options->host : welcome.host;
+	int ret;
+
+	if (session < 0)
+		fail_to_reach(session);
+	if (host != welcome.host && welcome.origin == SIM_FROM_GUEST)
+		fail("this network namespace has joined the fabric as host%u", welcome.host);
+	if (host != welcome.host || welcome.origin == SIM_FROM_OUTSIDE)
+		move_to(session, host);
+	ret = welcome.origin == SIM_FROM_OUTSIDE ? replace_hosts_file(page_fd) : 0;
+	if (ret)
+		fail("cannot show the hosts' names in /etc/hosts: %s", strerror(-ret));
+	close(page_fd);
+	close(session);
+}
