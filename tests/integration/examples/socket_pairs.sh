@@ -46,16 +46,21 @@ count_udp() {
 }
 
 # Datagrams go by UDP until the peer's QP is known. If they all did, there would be twice `count`.
+# Debian's client sends again after 1 ms, and after each late answer too. So every millisecond for
+# which the server is held up adds a datagram to all later rounds, and `count` must stay small.
 udpong_pair() {
-	local before udp_sent count=100
+	local before udp_sent count=100 tries=1
 	# On the host, a hundred can be over before the route is resolved.
-	[[ ! ${RDMA_SIM_FABRIC-} ]] || count=5000
-	count_udp && before=$udp_sent || return
+	[[ ! ${RDMA_SIM_FABRIC-} ]] || tries=20
 	# A spinning server would starve Debian's client, whose time-outs are short.
-	serve "$1 udpong -b ${hosts[$3]} -T ${4/nonblocking/async}" &&
-		outcome client "$2 udpong -s ${hosts[$3]} -T $4 -T echo -C $count -S 900" 0 \
-			'^custom +900 +[1-9]' && count_udp || return
-	((udp_sent - before < count)) || complain "$((udp_sent - before)) datagrams went by UDP"
+	serve "$1 udpong -b ${hosts[$3]} -T ${4/nonblocking/async}" || return
+	while ((tries--)); do
+		count_udp && before=$udp_sent &&
+			outcome client "$2 udpong -s ${hosts[$3]} -T $4 -T echo -C $count -S 900" 0 \
+				'^custom +900 +[1-9]' && count_udp || return
+		((udp_sent - before >= count)) || return 0
+	done
+	complain "$((udp_sent - before)) datagrams went by UDP"
 }
 
 # Debian's rcopy has only IPv4.
