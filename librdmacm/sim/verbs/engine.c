@@ -9,6 +9,7 @@
 #include "common/preload_hooks.h"
 #include "common/thread.h"
 #include "sim/libc/session.h"
+#include "sim/verbs/link.h"
 #include "sim/verbs/poller.h"
 #include "sim/verbs/qp.h"
 #include "sim/verbs/syscalls.h"
@@ -62,8 +63,11 @@ static void publish_wake_mode(void)
 
 static void arm_timer(void)
 {
-	poller_wake_by(&engine->poller, MIN(retry_next_deadline(),
-					    MIN(engine->next_check, engine->polling_deadline)));
+	/* A program that polls notices by itself when a delayed packet arrives. */
+	const int64_t look = is_polling_mode() ? engine->polling_deadline : arrivals.next;
+	const int64_t retry = retry_next_deadline();
+
+	poller_wake_by(&engine->poller, MIN(retry, MIN(engine->next_check, look)));
 }
 
 static void schedule_check(void)
@@ -110,6 +114,8 @@ static void handle_timer(void)
 		engine->has_polled = false;
 	}
 	retry_end_pauses(requester_run);
+	if (now >= arrivals.next)
+		traffic_progress();
 	if (now < engine->next_check)
 		return;
 	engine->next_check = NEVER;
@@ -143,8 +149,10 @@ static bool handle_ready(const int *ready, int count)
 static bool work(bool was_woken)
 {
 	if (is_polling_mode() && !waiter.is_asleep) {
-		if (was_woken)
+		if (was_woken) {
 			traffic_progress();
+			poller_wake_by(&engine->poller, arrivals.next);
+		}
 		publish_wake_mode();
 		return false;
 	}
@@ -530,6 +538,8 @@ static void forget_in_child(void)
 	verbs_lock = (struct lock){ 0 };
 	event_queues_forget();
 	shm_forget_all();
+	arrival_forget();
+	link_forget();
 	retry_forget();
 	qp_table_forget();
 	objects_forget();

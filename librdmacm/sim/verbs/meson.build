@@ -1,7 +1,9 @@
 sim_verbs_sources = files(
   'ah.c',
+  'arrival.c',
   'batch.c',
   'buffer.c',
+  'capture.c',
   'context.c',
   'cq.c',
   'device.c',
@@ -12,6 +14,8 @@ sim_verbs_sources = files(
   'event_queue.c',
   'grh.c',
   'kernel_formats.c',
+  'link.c',
+  'loss.c',
   'mapping.c',
   'memory.c',
   'mr.c',

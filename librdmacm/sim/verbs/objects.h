@@ -248,6 +248,11 @@ struct ah {
 	struct address_vector vector;
 };
 
+struct host_pair {
+	uint8_t from;
+	uint8_t to;
+};
+
 struct route {
 	const char *drop_reason; /* why packets are lost, or NULL */
 	uint32_t from;		 /* `from` and `to` are port_id() values */
@@ -256,6 +261,8 @@ struct route {
 	uint16_t from_slot; /* these two are topology_port_slot() values */
 	uint16_t to_slot;
 	bool is_multicast;
+	struct host_pair hosts;
+	bool is_watched; /* its link is slow, lossy or captured, or work requests may be failed */
 };
 
 static inline uint32_t port_id(uint32_t device_index, unsigned int port)

@@ -32,6 +32,14 @@ enum response_kind {
 	RESPONSE_GRANTED, /* answers PACKET_ASKS; `key` is the XRC domain */
 };
 
+/*
+ * In either direction: the next packet arrives at the time in `address`. `from_port` and `to_port`
+ * are the hosts. See link.h.
+ */
+enum {
+	PACKET_ARRIVAL = 0xc0
+};
+
 enum packet_flags {
 	PACKET_SOLICITED = 1 << 0,
 	PACKET_AWAITED = 1 << 1, /* wake the sender for the acknowledgement */
@@ -39,6 +47,7 @@ enum packet_flags {
 	/* These two are for an XRC request whose QP and SRQ are in different processes. */
 	PACKET_ASKS = 1 << 3,
 	PACKET_GRANTED = 1 << 4, /* `from_port` is the XRC domain */
+	PACKET_WATCHED = 1 << 5, /* its route `is_watched`, and so is its response's */
 };
 
 struct packet {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "sim/verbs/qp.h"
 
+#include "sim/common/statuses.h"
+
 void qp_list_add(struct list *list, struct qp_node *node)
 {
 	qp_list_remove(node);
@@ -195,21 +197,9 @@ void qp_complete_send(struct qp *qp)
 
 void qp_fail_send(struct qp *qp, enum ibv_wc_status status, const char *why)
 {
-	static const char *const names[] = {
-		[IBV_WC_LOC_LEN_ERR] = "LOC_LEN_ERR",
-		[IBV_WC_LOC_QP_OP_ERR] = "LOC_QP_OP_ERR",
-		[IBV_WC_LOC_PROT_ERR] = "LOC_PROT_ERR",
-		[IBV_WC_MW_BIND_ERR] = "MW_BIND_ERR",
-		[IBV_WC_BAD_RESP_ERR] = "BAD_RESP_ERR",
-		[IBV_WC_REM_INV_REQ_ERR] = "REM_INV_REQ_ERR",
-		[IBV_WC_REM_ACCESS_ERR] = "REM_ACCESS_ERR",
-		[IBV_WC_REM_OP_ERR] = "REM_OP_ERR",
-		[IBV_WC_RETRY_EXC_ERR] = "RETRY_EXC_ERR",
-		[IBV_WC_RNR_RETRY_EXC_ERR] = "RNR_RETRY_EXC_ERR",
-	};
-
 	qp_trace(qp, "request %#llx fails with IBV_WC_%s: %s",
-		 (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id, names[status], why);
+		 (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id, status_name(status),
+		 why);
 	end_send(qp, status);
 	if (qp_is_reliable(qp)) {
 		qp_fail(qp);
@@ -301,4 +291,6 @@ void qp_clear(struct qp *qp)
 	qp->has_receive = false;
 	qp->received_part = 0;
 	qp->is_established = false;
+	qp->arrivals = 0;
+	qp->serial += UINT64_C(1) << 32;
 }

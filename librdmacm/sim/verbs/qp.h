@@ -20,6 +20,8 @@ struct send {
 		uint32_t key_to_invalidate;
 	};
 	uint32_t srq_number;
+	bool is_counted;	/* for `fail work` */
+	uint8_t ordered_status; /* the enum ibv_wc_status that such a fault has chosen */
 	/* While tracing: the data's hash and the QP's `arrivals`, from when it was posted. */
 	bool is_hashed;
 	uint32_t arrivals;
@@ -37,6 +39,14 @@ struct send {
 		struct window_bind bind;
 	};
 	struct ibv_sge list[]; /* or the data, if it is inline */
+};
+
+/* The packet that a lossy link took last. */
+struct lost_packet {
+	uint64_t request; /* a counter of the send queue */
+	uint32_t index;	  /* among the request's packets */
+	uint8_t count;	  /* how often it was lost */
+	bool is_noticed;  /* a later packet has revealed the loss */
 };
 
 /* The counters never wrap, and freed <= completed <= sent <= posted. */
@@ -61,12 +71,15 @@ struct send_queue {
 	/* The oldest request may go to an XRC SRQ of this domain. */
 	bool is_granted;
 	uint32_t granted_domain;
+	struct lost_packet lost;
 	uint64_t drain_to; /* in SQD, where sending stops */
 };
 
 enum pause {
 	PAUSE_NONE,
 	PAUSE_BRIEF,
+	PAUSE_LOSS,
+	/* These two begin with qp_rewind(), so nothing is in flight. */
 	PAUSE_TIMEOUT,
 	PAUSE_RNR
 };
@@ -99,6 +112,7 @@ struct qp {
 	struct address_vector vector;
 	bool signals_all;
 	unsigned int generation;
+	uint64_t serial; /* seeds its losses: the process's QPs before it, and its own resets */
 	struct unacked_events unacked;
 	struct list attachments;
 	uint32_t ece_options;
@@ -153,6 +167,22 @@ static inline struct sge_range qp_send_range(const struct qp *qp, const struct s
 	return (struct sge_range){ qp->ibv.pd, send->list, offset, size };
 }
 
+/* Copies a part of the request's data. Returns the rule that was broken, or NULL. */
+static inline const char *qp_gather(const struct qp *qp, const struct send *send, uint32_t offset,
+				    uint32_t size, void *to)
+{
+	if (!(send->flags & IBV_SEND_INLINE))
+		return memory_gather(qp_send_range(qp, send, offset, size), to);
+	memcpy(to, (const char *)send->list + offset, size);
+	return NULL;
+}
+
+/* A qkey with its top bit set stands for the QP's own. */
+static inline uint32_t qp_datagram_key(const struct qp *qp, const struct send *send)
+{
+	return send->key & 0x80000000U ? qp->attr.qkey : send->key;
+}
+
 static inline bool qp_is_reliable(const struct qp *qp)
 {
 	return type_is_reliable(qp->ibv.qp_type);
@@ -173,10 +203,16 @@ static inline enum ibv_mtu qp_port_mtu(const struct qp *qp)
 	return context_of(qp->ibv.context)->is_infiniband ? SIM_INFINIBAND_MTU : SIM_ROCE_MTU;
 }
 
-/* A message uses one PSN for each MTU-sized packet that it would be on a wire. */
+/* How many packets a message would be on a wire. */
+static inline uint32_t packet_count(uint32_t length, enum ibv_mtu mtu)
+{
+	return (length ? (length - 1) / mtu_bytes(mtu) : 0) + 1;
+}
+
+/* A message uses one PSN for each of those packets. */
 static inline uint32_t psn_after(uint32_t psn, uint32_t length, enum ibv_mtu mtu)
 {
-	return (psn + (length ? (length - 1) / mtu_bytes(mtu) : 0) + 1) & MASK_24_BITS;
+	return (psn + packet_count(length, mtu)) & MASK_24_BITS;
 }
 
 /* Moves the node to the end of `list`, from any list that it is in. */

@@ -140,6 +140,7 @@ static void publish(struct qp *qp)
 static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_attr *given,
 			     const struct extras *extras)
 {
+	static uint32_t created;
 	const struct ibv_qp_init_attr init = normalize(given);
 	int ret = extras->xrcd ? 0 : check_request(extras->pd, &init);
 	struct qp *qp;
@@ -160,6 +161,7 @@ static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_att
 	ret = qp_table_add(qp);
 	if (ret)
 		goto err_free;
+	qp->serial = created++;
 	qp_rewind(qp);
 	ece_reset(qp);
 	publish(qp);

@@ -5,10 +5,9 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "sim/verbs/link.h"
 #include "sim/verbs/objects.h"
 #include "sim/verbs/qp.h"
-
-#define OWN_QKEY 0x80000000U
 
 enum {
 	ROCE_PACKET_IPV6 = 1,
@@ -35,10 +34,18 @@ static bool fail_for_lkey(struct qp *qp, const char *rule)
 	return fail_in_turn(qp, IBV_WC_LOC_PROT_ERR, why);
 }
 
+static bool fail_as_ordered(struct qp *qp, const struct send *send)
+{
+	return fail_in_turn(qp, send->ordered_status, "this failure was ordered");
+}
+
 static bool check_source(struct qp *qp, const struct send *send)
 {
 	const char *rule;
 
+	/* The route is no longer watched if this was the last fault. */
+	if (unlikely(send->ordered_status))
+		return fail_as_ordered(qp, send);
 	if (send->length > MAX_MESSAGE)
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "it is longer than max_msg_sz");
 	if (opcode_is_atomic(send->opcode) && send->length != sizeof(uint64_t))
@@ -53,13 +60,20 @@ static bool check_source(struct qp *qp, const struct send *send)
 
 static bool gather(struct qp *qp, const struct send *send, uint32_t offset, uint32_t size, void *to)
 {
-	const char *rule = NULL;
+	const char *rule = qp_gather(qp, send, offset, size, to);
 
-	if (send->flags & IBV_SEND_INLINE)
-		memcpy(to, (const char *)send->list + offset, size);
-	else
-		rule = memory_gather(qp_send_range(qp, send, offset, size), to);
 	return !rule || fail_for_lkey(qp, rule);
+}
+
+/* Counts the next request once, however often it is tried. False if a fault fails it. */
+static bool passes_work_faults(struct qp *qp)
+{
+	struct send *send = qp_send(qp, qp->sends.sent);
+
+	if (!send->is_counted)
+		send->ordered_status = (uint8_t)link_count_work();
+	send->is_counted = true;
+	return !send->ordered_status || fail_as_ordered(qp, send);
 }
 
 /* A later request may wait for this one's acknowledgement, although the program does not. */
@@ -97,9 +111,12 @@ static struct packet header_for(const struct qp *qp, const struct send *send,
  * Reserves ring space. If there is none, returns NULL and queues the QP, unless the QP is
  * unreliable and the channel is stalled.
  */
-static void *reserve(struct qp *qp, struct shm_channel *shm, uint32_t size)
+static inline void *reserve(struct qp *qp, struct shm_channel *shm, const struct route *route,
+			    uint32_t size)
 {
-	void *payload = ring_reserve(&shm->out, size);
+	void *payload = unlikely(route->is_watched)
+				? link_reserve_request(qp, shm, route->hosts, size)
+				: ring_reserve(&shm->out, size);
 
 	qp->shm = shm;
 	if (payload)
@@ -121,15 +138,24 @@ static bool finish_unreliable(struct qp *qp, const char *loss)
 }
 
 static const char stalled[] = "the destination's process is stopped or stuck";
+static const char lossy[] = "the link has lost a packet";
 
 /* Sends the datagram to one QP. False if it must be tried again. */
-static bool send_copy(struct qp *qp, const struct send *send, struct packet *packet)
+static bool send_copy(struct qp *qp, const struct send *send, const struct route *route,
+		      struct packet *packet)
 {
 	const uint32_t lead = packet->size - send->length;
 	const char *loss = stalled;
-	struct shm_channel *shm = shm_connect(qp_table_owner(packet->to_qp), &loss);
-	char *payload = shm ? reserve(qp, shm, packet->size) : NULL;
+	struct shm_channel *shm = NULL;
+	char *payload;
 
+	if (route->drop_reason)
+		loss = route->drop_reason;
+	else if (unlikely(route->is_watched) && loss_takes_message(qp, send, route->hosts))
+		loss = lossy;
+	else
+		shm = shm_connect(qp_table_owner(packet->to_qp), &loss);
+	payload = shm ? reserve(qp, shm, route, packet->size) : NULL;
 	if (!payload) {
 		if (shm && !shm->is_stalled)
 			return false;
@@ -146,14 +172,23 @@ static bool send_copy(struct qp *qp, const struct send *send, struct packet *pac
 	return true;
 }
 
-static bool send_to_group(struct qp *qp, const struct send *send, struct packet *packet)
+static bool send_to_group(struct qp *qp, const struct send *send, const struct route *route,
+			  struct packet *packet)
 {
 	const struct members *members = multicast_members(qp, &send->datagram.vector.attr);
 
 	for (; qp->sends.sent_part < members->count; qp->sends.sent_part++) {
-		packet->to_qp = members->list[qp->sends.sent_part].qp_number;
-		packet->to_port = port_id(members->list[qp->sends.sent_part].device_index, 0);
-		if (!send_copy(qp, send, packet))
+		const struct sim_member *member = &members->list[qp->sends.sent_part];
+		const struct sim_topology *topology = current_topology();
+		const struct sim_device *from = topology_device(topology, route->from >> 8);
+		struct route branch = *route;
+
+		if (from)
+			link_examine(&branch, from,
+				     topology_device(topology, member->device_index));
+		packet->to_qp = member->qp_number;
+		packet->to_port = port_id(member->device_index, 0);
+		if (!send_copy(qp, send, &branch, packet))
 			return false;
 	}
 	return true;
@@ -163,6 +198,18 @@ static bool send_to_group(struct qp *qp, const struct send *send, struct packet 
 static uint8_t roce_packet_type(const struct address_vector *vector)
 {
 	return gid_is_ipv4(&vector->attr.grh.dgid) ? ROCE_PACKET_IPV4 : ROCE_PACKET_IPV6;
+}
+
+static bool start_watched_datagram(struct qp *qp, const struct send *send,
+				   const struct route *route)
+{
+	const bool is_first_try = !send->is_counted;
+
+	if (!passes_work_faults(qp))
+		return false;
+	if (is_first_try)
+		capture_request(qp, send, route, 0, send->length);
+	return true;
 }
 
 /* These two are true if there may be more to send at once. */
@@ -176,14 +223,15 @@ static bool send_datagram(struct qp *qp, const struct send *send)
 		return fail_in_turn(qp, IBV_WC_LOC_QP_OP_ERR, "the AH belongs to another PD");
 	if (send->length > mtu_bytes(qp_port_mtu(qp)))
 		return fail_in_turn(qp, IBV_WC_LOC_LEN_ERR, "a datagram must fit the port's MTU");
-	if (!check_source(qp, send))
+	if (!check_source(qp, send) ||
+	    (unlikely(route.is_watched) && !start_watched_datagram(qp, send, &route)))
 		return false;
 	if (route.drop_reason)
 		return finish_unreliable(qp, route.drop_reason);
 	if (route.is_multicast && send->datagram.qp_number != MULTICAST_QP)
 		return finish_unreliable(qp, "a multicast must be sent to QP 0xffffff");
 	packet.to_qp = send->datagram.qp_number;
-	packet.key = send->key & OWN_QKEY ? qp->attr.qkey : send->key;
+	packet.key = qp_datagram_key(qp, send);
 	packet.size = send->length;
 	if (vector->attr.is_global) {
 		packet.flags |= PACKET_HAS_GRH;
@@ -191,7 +239,7 @@ static bool send_datagram(struct qp *qp, const struct send *send)
 	}
 	if (!context_of(qp->ibv.context)->is_infiniband)
 		packet.service_level = roce_packet_type(vector);
-	if (!(route.is_multicast ? send_to_group : send_copy)(qp, send, &packet))
+	if (!(route.is_multicast ? send_to_group : send_copy)(qp, send, &route, &packet))
 		return false;
 	usage_count(route.from_slot, SIM_SENT, send->length, qp_port_mtu(qp), route.is_multicast);
 	return finish_unreliable(qp, NULL);
@@ -199,11 +247,18 @@ static bool send_datagram(struct qp *qp, const struct send *send)
 
 static bool lose(struct qp *qp, const char *why)
 {
+	const struct send *send = qp_send(qp, qp->sends.sent);
+	const uint32_t offset = qp->sends.sent_part;
+
+	/* Wait for the requests in flight first: a retry would execute them twice. */
+	if (qp->sends.sent > qp->sends.completed)
+		return false;
+	if (qp->route.is_watched)
+		capture_request(qp, send, &qp->route, offset,
+				MIN(send->length - offset, mtu_bytes(qp->attr.path_mtu)));
 	if (!qp_is_reliable(qp))
 		return finish_unreliable(qp, why);
-	/* Wait for the requests in flight first: a retry would execute them twice. */
-	if (qp->sends.sent == qp->sends.completed)
-		retry_after_loss(qp, why);
+	retry_after_loss(qp, why);
 	return false;
 }
 
@@ -268,6 +323,34 @@ static uint32_t address_packet(const struct qp *qp, const struct send *send, str
 							      : qp_table_owner(packet->to_qp);
 }
 
+static bool is_link_too_slow(const struct qp *qp)
+{
+	return retry_is_outlasted(qp, 2 * link_between(qp->route.hosts).latency_ns);
+}
+
+/* Applies the faults of a watched route. False if the packet must wait, or the request has failed.
+ */
+static bool prepare_watched(struct qp *qp, const struct send *send, struct packet *packet,
+			    const char **loss)
+{
+	if (!packet->offset && !passes_work_faults(qp))
+		return false;
+	packet->flags |= PACKET_WATCHED;
+	if (*loss)
+		return true;
+	if (!qp_is_reliable(qp)) {
+		if (!packet->offset && loss_takes_message(qp, send, qp->route.hosts))
+			*loss = lossy;
+		return true;
+	}
+	if (loss_is_final(qp))
+		return fail_in_turn(qp, IBV_WC_RETRY_EXC_ERR,
+				    "the link has lost a packet, and each of its retries");
+	if (qp->sends.sent > qp->sends.completed && is_link_too_slow(qp))
+		return false;
+	return loss_limit_packet(qp, send, packet);
+}
+
 static bool send_connected(struct qp *qp, const struct send *send)
 {
 	struct send_queue *sends = &qp->sends;
@@ -280,22 +363,29 @@ static bool send_connected(struct qp *qp, const struct send *send)
 
 	if (!sends->sent_part && (must_wait(qp, send) || !check_source(qp, send)))
 		return false;
+	if (unlikely(route->is_watched) && !prepare_watched(qp, send, &packet, &loss))
+		return false;
 	if (!loss && MIN(send->length, mtu_bytes(qp->attr.path_mtu)) > mtu_bytes(qp_port_mtu(qp)))
 		loss = "the QP's path_mtu makes packets larger than the port's active_mtu";
 	if (!loss && (!shm || shm->session != session))
 		shm = shm_connect(session, &loss);
 	if (loss)
 		return lose(qp, loss);
-	payload = reserve(qp, shm, packet.size);
+	payload = reserve(qp, shm, route, packet.size);
 	if (!payload)
 		return !qp->waiting.list && lose(qp, stalled);
 	if (opcode_fetches(send->opcode))
 		memcpy(payload, send->remote.operands, packet.size);
 	else if (!gather(qp, send, packet.offset, packet.size, payload))
 		return false;
+	expect_answer(shm, send);
+	if (unlikely(route->is_watched)) {
+		shm->poll_timeout_ns += shm->transit_ns;
+		if (!(packet.flags & PACKET_ASKS))
+			capture_request(qp, send, route, packet.offset, packet.size);
+	}
 	ring_write(&shm->out, &packet);
 	shm_wake(shm);
-	expect_answer(shm, send);
 
 	sends->sent_part += packet.size;
 	if (!opcode_fetches(send->opcode) && sends->sent_part < send->length &&
@@ -308,6 +398,9 @@ static bool send_connected(struct qp *qp, const struct send *send)
 	sends->sent++;
 	sends->sent_part = 0;
 	sends->reads += opcode_fetches(send->opcode);
+	if (unlikely(route->is_watched) && sends->sent == sends->completed + 1 &&
+	    is_link_too_slow(qp))
+		retry_in_vain(qp, "the link's round trip takes longer than all of them");
 	return true;
 }
 
@@ -342,9 +435,12 @@ static bool has_more(const struct qp *qp)
 
 void requester_run(struct qp *qp)
 {
-	if (qp->pause || qp->waiting.list)
+	if (qp->pause || qp->waiting.list) {
+		if (qp->pause == PAUSE_LOSS)
+			loss_look_for_gap(qp);
 		return;
-	while (has_more(qp) && run_next(qp))
+	}
+	while (has_more(qp) && run_next(qp) && !qp->pause)
 		;
 }
 
@@ -403,6 +499,19 @@ static void take_grant(struct qp *qp, uint32_t domain)
 	qp->sends.granted_domain = domain;
 }
 
+/* False if the link loses the response. */
+static bool take_watched(struct qp *qp, const struct send *send, const struct packet *packet,
+			 const void *payload)
+{
+	if (qp->sends.is_granted)
+		capture_response(
+			qp, false,
+			&(struct packet){ .kind = (uint8_t)send->opcode, .length = send->length },
+			packet, payload);
+	return packet->kind != RESPONSE_DONE || qp->sends.sent == qp->sends.completed ||
+	       opcode_fetches(send->opcode) || !loss_takes_ack(qp);
+}
+
 void requester_take_response(struct shm_channel *shm, const struct packet *packet,
 			     const void *payload)
 {
@@ -425,6 +534,8 @@ void requester_take_response(struct shm_channel *shm, const struct packet *packe
 		return;
 	}
 	qp->sends.stalled_checks = 0;
+	if (unlikely(qp->route.is_watched) && !take_watched(qp, send, packet, payload))
+		return;
 	if (packet->kind == RESPONSE_DONE && is_sent && !opcode_fetches(send->opcode))
 		qp_complete_send(qp);
 	else if (packet->kind == RESPONSE_DATA && is_sent && opcode_fetches(send->opcode))

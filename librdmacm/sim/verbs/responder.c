@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "sim/verbs/link.h"
 #include "sim/verbs/objects.h"
 #include "sim/verbs/qp.h"
 
@@ -49,6 +50,10 @@ static void respond(const struct request *request, struct packet response)
 	response.to_qp = request->packet->from_qp;
 	response.psn = request->packet->psn;
 	response.attempt = request->packet->attempt;
+	/* A stand-in knows no addresses, so the requester captures its responses. */
+	if (unlikely(request->packet->flags & PACKET_WATCHED) && request->qp &&
+	    !request->qp->is_stand_in)
+		capture_response(request->qp, true, request->packet, &response, request->answer);
 	ring_write(&request->shm->out, &response);
 	if (response.kind != RESPONSE_DONE || request->packet->flags & PACKET_AWAITED)
 		request->shm->needs_wakeup = true;
@@ -483,7 +488,9 @@ enum service responder_serve(struct shm_channel *shm, const struct packet *packe
 		const uint32_t size =
 			packet->kind == IBV_WR_RDMA_READ ? next_read_size(shm, packet) : 0;
 
-		request.answer = ring_reserve(&shm->out, MAX(size, (uint32_t)MAX_REASON));
+		request.answer = unlikely(packet->flags & PACKET_WATCHED)
+					 ? link_reserve_response(shm, packet, size)
+					 : ring_reserve(&shm->out, MAX(size, (uint32_t)MAX_REASON));
 		if (!request.answer)
 			return SERVICE_NO_ROOM;
 	}

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "sim/verbs/link.h"
+
 #define RNR_WITHOUT_END 7
 #define FIRST_PROBE_NS	(50 * NS_PER_US)
 #define LAST_PROBE_NS	(20 * NS_PER_MS)
@@ -15,9 +17,9 @@
 static struct list paused;
 static int64_t next_deadline = NEVER;
 
-static void pause_until(struct qp *qp, enum pause pause, int64_t time)
+void retry_pause(struct qp *qp, enum pause pause, int64_t time)
 {
-	if (pause != PAUSE_BRIEF)
+	if (pause >= PAUSE_TIMEOUT)
 		qp_rewind(qp);
 	qp->pause = pause;
 	qp->pause_ends = time;
@@ -27,10 +29,10 @@ static void pause_until(struct qp *qp, enum pause pause, int64_t time)
 
 void retry_at_once(struct qp *qp)
 {
-	pause_until(qp, PAUSE_BRIEF, 0);
+	retry_pause(qp, PAUSE_BRIEF, 0);
 }
 
-static int64_t timeout_ns(const struct qp *qp)
+int64_t retry_timeout_ns(const struct qp *qp)
 {
 	return qp->attr.timeout ? INT64_C(4096) << qp->attr.timeout : NEVER;
 }
@@ -41,7 +43,20 @@ void retry_after_loss(struct qp *qp, const char *why)
 		trace_info(NULL, "rdma-sim: QP %#x: a request is lost: %s", qp->ibv.qp_num, why);
 	snprintf(qp->loss, sizeof(qp->loss), "%s", why);
 	qp->sends.rnr_ends = 0;
-	pause_until(qp, PAUSE_TIMEOUT, clock_ns_after(timeout_ns(qp)));
+	retry_pause(qp, PAUSE_TIMEOUT, clock_ns_after(retry_timeout_ns(qp)));
+}
+
+bool retry_is_outlasted(const struct qp *qp, int64_t round_trip_ns)
+{
+	return round_trip_ns / (qp->attr.retry_cnt + 1) > retry_timeout_ns(qp);
+}
+
+void retry_in_vain(struct qp *qp, const char *why)
+{
+	snprintf(qp->loss, sizeof(qp->loss), "%s", why);
+	qp->sends.retries = qp->attr.retry_cnt;
+	retry_pause(qp, PAUSE_TIMEOUT,
+		    clock_ns_after((qp->attr.retry_cnt + 1) * retry_timeout_ns(qp)));
 }
 
 /* InfiniBand's table: 0.01 ms, 0.02, 0.03, 0.04, 0.06, 0.08 and so on, with 0 as the longest. */
@@ -86,7 +101,7 @@ void retry_after_rnr(struct qp *qp, unsigned int timer)
 		sends->rnr_ends = now + rnr_timer_ns(timer);
 	}
 	sends->retries = 0;
-	pause_until(qp, PAUSE_RNR,
+	retry_pause(qp, PAUSE_RNR,
 		    qp->attr.rnr_retry == RNR_WITHOUT_END
 			    ? now + sends->probe_gap
 			    : MIN(now + sends->probe_gap, sends->rnr_ends));
@@ -102,6 +117,8 @@ static bool may_go_on(struct qp *qp)
 {
 	char why[sizeof(qp->loss) + 64];
 
+	if (qp->pause == PAUSE_LOSS)
+		return loss_recover(qp);
 	if (qp->pause != PAUSE_TIMEOUT || qp->sends.retries++ < qp->attr.retry_cnt)
 		return true;
 	snprintf(why, sizeof(why), "no answer after %u retries: %s", qp->attr.retry_cnt, qp->loss);
@@ -142,9 +159,9 @@ void retry_count_stall(struct qp *qp)
 	const int64_t stall_ns = (int64_t)++qp->sends.stalled_checks * STALL_CHECK_NS;
 	const char *loss = qp_route(qp)->drop_reason;
 
-	if (loss && stall_ns / (qp->attr.retry_cnt + 1) > timeout_ns(qp))
+	if (loss && stall_ns / (qp->attr.retry_cnt + 1) > retry_timeout_ns(qp))
 		qp_fail_send(qp, IBV_WC_RETRY_EXC_ERR, loss);
-	else if (stall_ns == STALL_REPORT_NS)
+	else if (stall_ns == STALL_REPORT_NS && !qp->route.is_watched)
 		qp_trace(qp, "request %#llx waits, since the peer's process is stopped or stuck",
 			 (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id);
 }

@@ -2,6 +2,8 @@
 /* Address vectors and handles, and the ports that they lead to. */
 #include "sim/verbs/objects.h"
 
+#include "sim/verbs/link.h"
+
 enum {
 	FIRST_MULTICAST_LID = 0xc000
 };
@@ -70,7 +72,7 @@ struct route route_find(struct ibv_context *context, unsigned int port,
 	const struct ibv_ah_attr *attr = &vector->attr;
 	struct route route = { 0 };
 	struct sim_port_ref from;
-	struct sim_port_ref to;
+	struct sim_port_ref to = { 0 };
 
 	if (!device || !port || port > device->port_count)
 		return (struct route){ .drop_reason = "the device has been removed" };
@@ -89,5 +91,6 @@ struct route route_find(struct ibv_context *context, unsigned int port,
 			route.to_slot = (uint16_t)topology_port_slot(topology, to);
 		}
 	}
+	link_examine(&route, device, to.device);
 	return route;
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "sim/libc/session.h"
+#include "sim/verbs/link.h"
 #include "sim/verbs/poller.h"
 #include "sim/verbs/syscalls.h"
 
@@ -73,12 +74,21 @@ void shm_forget_all(void)
 	listener = -1;
 }
 
+void shm_hang_up(struct shm_channel *shm)
+{
+	const int fd = shm->fd;
+
+	shm->fd = -1;
+	poller_discard(poller, fd);
+}
+
 void shm_close(struct shm_channel *shm)
 {
 	list_remove(&shm_channels, &shm->node);
 	if (shm->memory)
 		atomic_store(&shm->own->has_closed, 1);
 	poller_discard(poller, shm->fd);
+	arrival_discard(shm);
 	free_channel(shm);
 }
 
@@ -115,6 +125,7 @@ static int map_memory(struct shm_channel *shm, int fd, uint32_t session)
 	shm->peer = shm->is_outbound ? &memory->responder : &memory->requester;
 	shm->out.memory = &shm->own->written;
 	shm->in.memory = &shm->peer->written;
+	shm->front = &shm->in;
 	shm->session = session;
 	shm->doorbell = doorbell_name(session);
 	shm->memory = memory;

@@ -19,7 +19,8 @@ struct shm_channel {
 	struct shm_end *peer;
 	struct ring out;
 	struct ring in;
-	int fd;
+	struct ring *front; /* has the next packet: `in`, or the first of `overflows` */
+	int fd;		    /* -1 once the peer has gone, while its last packets are on their way */
 	uint32_t session;
 	struct sim_socket_name doorbell;
 	bool is_outbound;
@@ -34,6 +35,15 @@ struct shm_channel {
 	bool is_one_sided;
 
 	uint32_t read_part; /* bytes sent back for the read at the front of `in` */
+
+	/* This group is for slow links. */
+	struct list overflows;
+	unsigned int overflow_count;
+	bool has_overflowed;
+	bool awaits_arrival;
+	bool has_hosts;
+	struct host_pair hosts; /* of the latest packet that was delayed */
+	int64_t transit_ns;	/* how long the latest request takes to arrive */
 };
 
 extern struct list shm_channels;
@@ -60,6 +70,9 @@ struct shm_channel *shm_connect(uint32_t session, const char **why);
 
 /* Call when the channel's socket is readable. False if the peer has gone. */
 bool shm_read_socket(struct shm_channel *shm);
+
+/* Closes only the socket, of a channel whose peer has gone. */
+void shm_hang_up(struct shm_channel *shm);
 
 void shm_close(struct shm_channel *shm);
 

@@ -2,6 +2,7 @@
 /* Passing packets between channels and QPs. Nothing here blocks, so any thread may call it. */
 #include "sim/verbs/transport.h"
 
+#include "sim/verbs/link.h"
 #include "sim/verbs/qp.h"
 #include "sim/verbs/syscalls.h"
 
@@ -23,7 +24,7 @@ static void close_channel(struct shm_channel *shm, const char *why)
 			continue;
 		qp->shm = NULL;
 		qp_list_remove(&qp->waiting);
-		if (qp->sends.completed == qp->sends.posted || qp->pause)
+		if (qp->sends.completed == qp->sends.posted || qp->pause >= PAUSE_TIMEOUT)
 			continue;
 		if (qp_is_reliable(qp))
 			retry_after_loss(qp, why);
@@ -40,7 +41,7 @@ static bool resume_senders(struct shm_channel *shm)
 	struct qp *qp;
 
 	while ((qp = list_entry(shm->waiting.first, struct qp, waiting.node)) &&
-	       ring_reserve(&shm->out, MAX_PAYLOAD)) {
+	       ring_reserve(&shm->out, MAX_PAYLOAD + sizeof(struct packet))) {
 		qp_list_remove(&qp->waiting);
 		requester_run(qp);
 	}
@@ -57,7 +58,7 @@ static int take_packets(struct shm_channel *shm, int64_t share)
 	bool progressed = false;
 	int ret = 0;
 
-	while (share > 0 && !(ret = ring_peek(&shm->in, &packet, &payload))) {
+	while (share > 0 && !(ret = arrival_peek(shm, &packet, &payload))) {
 		if (shm->is_outbound)
 			requester_take_response(shm, &packet, payload);
 		else
@@ -67,7 +68,7 @@ static int take_packets(struct shm_channel *shm, int64_t share)
 		if (service == SERVICE_NO_ROOM)
 			break;
 		if (service == SERVICE_DONE)
-			ring_consume(&shm->in, &packet);
+			ring_consume(shm->front, &packet);
 		share -= PACKET_COST + (service == SERVICE_BEGUN ? MAX_PAYLOAD : packet.size);
 		progressed = true;
 	}
@@ -83,10 +84,31 @@ static int take_packets(struct shm_channel *shm, int64_t share)
 	return ret == -EPROTO ? ret : progressed;
 }
 
+/* Serves what the peer sent before it closed. The channel lasts until all of that has arrived. */
+static bool serve_last_packets(struct shm_channel *shm)
+{
+	int ret = 0;
+
+	shm->awaits_arrival = false;
+	if (shm->memory) {
+		ring_refresh(&shm->in);
+		ret = take_packets(shm, WHOLE);
+	}
+	if (shm->awaits_arrival) {
+		shm_hang_up(shm);
+		return ret > 0;
+	}
+	close_channel(shm, "the destination QP has been destroyed, or its process has ended");
+	return true;
+}
+
 static bool serve(struct shm_channel *shm, int64_t share)
 {
-	const int ret = take_packets(shm, share);
+	int ret;
 
+	if (unlikely(shm->fd < 0))
+		return serve_last_packets(shm);
+	ret = take_packets(shm, share);
 	if (ret >= 0)
 		return resume_senders(shm) || ret;
 	verbs_trace("a peer has written nonsense to its channel, and is cut off");
@@ -100,6 +122,7 @@ static bool progress(int64_t share)
 	bool progressed = false;
 	struct shm_channel *shm, *next;
 
+	arrivals = (struct arrivals){ .next = NEVER };
 	list_for_each(shm, &shm_channels, node)
 		if (shm->memory && !shm->is_outbound)
 			ring_refresh(&shm->in);
@@ -139,14 +162,8 @@ void traffic_handle_socket(int fd)
 {
 	struct shm_channel *shm = find_channel(fd);
 
-	if (!shm || shm_read_socket(shm))
-		return;
-	/* Serve what the peer sent before it closed. */
-	if (shm->memory) {
-		ring_refresh(&shm->in);
-		take_packets(shm, WHOLE);
-	}
-	close_channel(shm, "the destination QP has been destroyed, or its process has ended");
+	if (shm && !shm_read_socket(shm))
+		serve_last_packets(shm);
 }
 
 static bool is_behind(struct shm_channel *shm)
@@ -209,7 +226,8 @@ bool traffic_check_stalls(void)
 		if (qp->sends.completed == qp->sends.posted)
 			continue;
 		is_waiting = true;
-		if (qp->shm && (qp->sends.sent > qp->sends.completed || qp->waiting.list))
+		if (qp->shm && qp->pause != PAUSE_LOSS &&
+		    (qp->sends.sent > qp->sends.completed || qp->waiting.list))
 			check_qp(qp);
 	}
 	return is_waiting;

@@ -33,6 +33,18 @@ enum service responder_serve(struct shm_channel *shm, const struct packet *packe
 
 #define STALL_CHECK_NS (100 * NS_PER_MS)
 
+/* The QP's ACK timeout, or NEVER. */
+int64_t retry_timeout_ns(const struct qp *qp);
+
+/* Keeps the QP from sending until `time`. */
+void retry_pause(struct qp *qp, enum pause pause, int64_t time);
+
+/* Whether all of the QP's retries are over before the first answer can be back. */
+bool retry_is_outlasted(const struct qp *qp, int64_t round_trip_ns);
+
+/* Fails the oldest request, which has been sent, once all of its retries would be over. */
+void retry_in_vain(struct qp *qp, const char *why);
+
 /* Schedules a retry after the ACK timeout, because the QP's oldest request was lost. */
 void retry_after_loss(struct qp *qp, const char *why);
 

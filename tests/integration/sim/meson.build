@@ -40,6 +40,7 @@ foreach fabric : ['ib', 'roce']
 endforeach
 
 subdir('cm')
+subdir('links')
 subdir('verbs')
 
 rping_with_asan = executable(
