@@ -324,15 +324,16 @@ static bool take_completion(struct end *end, const struct ibv_wc *wc)
 static void report(const struct end *end, int64_t start)
 {
 	char text[4096];
+	bool has_answered = false;
 	ssize_t size;
 
 	printf("{\"completed\": %d, \"status\": %d, \"flushed\": %d, \"ms\": %.3f, \"arrived\": ",
 	       end->completed, end->status, end->flushed,
 	       (double)(end->finished - start) / NS_PER_MS);
 	shutdown(end->socket, SHUT_WR);
-	while ((size = read(end->socket, text, sizeof(text))) > 0)
+	for (; (size = read(end->socket, text, sizeof(text))) > 0; has_answered = true)
 		printf("%.*s", (int)size, text);
-	printf("}\n");
+	printf("%s}\n", has_answered ? "" : "null");
 }
 
 /* `then` is a shell command to run once the first requests are posted, or NULL. */
@@ -363,7 +364,7 @@ static int send_all(struct end *ends, int count, const char *then)
 	for (int i = 0; i < count; i++)
 		report(&ends[i], start);
 	while (wait(&status) > 0)
-		NEED(!status);
+		NEED(!status || status == SIGKILL);
 	return 0;
 }
 

@@ -87,7 +87,7 @@ def a_gap_is_mended_without_a_time_out(bench):
 
 
 def retry_cnt_and_timeout_decide_when_a_qp_gives_up(bench):
-    for fault in "link loss 100%", "partition host1":
+    for fault in "link loss 100%", "partition host0":
         for retry_cnt in 0, 3:
             result = send(bench, fault, count=3, depth=3, timeout=12, retry_cnt=retry_cnt,
                           sleeps=1)
@@ -121,10 +121,29 @@ def errors_cross_a_slow_link(bench):
 
 
 def a_healed_partition_loses_nothing(bench):
-    result = send(bench, "partition host1", count=20, depth=8, timeout=16, sleeps=1,
+    result = send(bench, "partition host0", count=20, depth=8, timeout=16, sleeps=1,
                   then="rdma-sim --control heal")
     succeeded(result, 20)
     assert result.ms >= timeout_ms(16), result
+
+
+def one_bad_pair_holds_up_no_other(bench):
+    slow, cut, fast = send(bench, "link host0 host1 latency 400ms; partition host2", "--hosts", "3",
+                           hosts=["host1", "host2", "host3"], count=64, depth=64, size=65536,
+                           timeout=18, retry_cnt=0, sleeps=1)
+    succeeded(slow, 64)
+    succeeded(fast, 64)
+    same((cut.status, cut.arrived), (RETRY_EXC_ERR, []))
+    assert fast.ms < slow.ms and fast.ms < cut.ms and slow.ms >= 800, (fast.ms, slow.ms, cut.ms)
+
+
+def a_crashed_host_answers_nothing(bench):
+    # The crash comes while the requests wait for a receive.
+    crashed, = send(bench, "link latency 1ms", "--hosts", "1", device=ROCE, hosts=["host1"],
+                    count=3, depth=3, receives=0, timeout=12, retry_cnt=2, sleeps=1,
+                    then="rdma-sim --control crash host1")
+    same((crashed.completed, crashed.status, crashed.flushed), (0, RETRY_EXC_ERR, 2))
+    assert crashed.ms >= 3 * timeout_ms(12), crashed
 
 
 def unreliable_qps_lose_messages_silently(bench):
@@ -133,7 +152,7 @@ def unreliable_qps_lose_messages_silently(bench):
         same((result.completed, result.status), (2000, 0))
         same(result.arrived, sorted(set(result.arrived)))
         assert abs(len(result.arrived) / 2000 - share) < 0.04, len(result.arrived)
-        result = send(bench, "partition host1", type=kind, count=5)
+        result = send(bench, "partition host0", type=kind, count=5)
         same((result.completed, result.status, result.arrived), (5, 0, []))
 
 
@@ -168,7 +187,7 @@ def the_status_shows_the_faults_as_commands(bench):
     same(shown("link latency 0.05ms loss 0.5%; link bandwidth 2500Mbit; fail work fatal_err 7"),
          ["fault fail work FATAL_ERR 7", "fault link latency 50us bandwidth 2.5gbit loss 0.5%"])
     same(shown("link jitter 1s latency 3ns; link latency 0"), ["fault link jitter 1s"])
-    same(shown("link loss 1%; partition host1; link reset; heal"), [])
+    same(shown("link loss 1%; partition host0; link reset; heal"), [])
 
 
 def mistakes_are_refused(bench):
@@ -206,6 +225,8 @@ CHECKS = [
     a_round_trip_beyond_all_retries_fails,
     errors_cross_a_slow_link,
     a_healed_partition_loses_nothing,
+    one_bad_pair_holds_up_no_other,
+    a_crashed_host_answers_nothing,
     unreliable_qps_lose_messages_silently,
     the_seed_repeats_the_losses,
     the_nth_work_request_fails,
