@@ -18,7 +18,11 @@ enum {
 	OPTION_NAME = 2,
 	OPTION_RESOLUTION = 9,
 	LINKTYPE_ETHERNET = 1,
-	LINKTYPE_INFINIBAND = 247,
+	/* Wireshark decodes InfiniBand only inside ERF records, and not as its own link type. */
+	LINKTYPE_ERF = 197,
+	ERF_HEADER_SIZE = 16,
+	ERF_TYPE_INFINIBAND = 21,
+	ERF_VARYING_LENGTH = 4,
 };
 
 static int file = -1;
@@ -88,7 +92,7 @@ static void write_interface(unsigned int link_type, const char *name)
 
 	put_number(&at, link_type, 2);
 	put_number(&at, 0, 2);
-	put_number(&at, MAX_FRAME, 4);
+	put_number(&at, ERF_HEADER_SIZE + MAX_FRAME, 4);
 	put_option(&at, OPTION_NAME, name, strlen(name));
 	put_option(&at, OPTION_RESOLUTION, &nanoseconds, sizeof(nanoseconds));
 	put_option(&at, 0, NULL, 0);
@@ -117,22 +121,38 @@ static int start(struct call *call)
 	put_number(&at, UINT64_MAX, 8); /* the section's length is unknown */
 	finish_block(BLOCK_SECTION, at);
 	write_interface(LINKTYPE_ETHERNET, "roce");
-	write_interface(LINKTYPE_INFINIBAND, "ib");
+	write_interface(LINKTYPE_ERF, "ib");
 	return failure;
+}
+
+static void put_erf_header(uint8_t **at, struct timespec time, size_t length)
+{
+	const uint64_t fraction = ((uint64_t)time.tv_nsec << 32) / NS_PER_S;
+
+	/* The time alone is little-endian. */
+	put_number(at, __builtin_bswap64((uint64_t)time.tv_sec << 32 | fraction), 8);
+	put_number(at, ERF_TYPE_INFINIBAND, 1);
+	put_number(at, ERF_VARYING_LENGTH, 1);
+	put_number(at, ERF_HEADER_SIZE + length, 2);
+	put_number(at, 0, 2);
+	put_number(at, length, 2);
 }
 
 static void write_packet(const struct wire_message *message, const uint8_t *payload, uint32_t size)
 {
 	uint8_t *at = block + BLOCK_HEADER_SIZE;
+	const size_t lead = message->on_infiniband ? ERF_HEADER_SIZE : 0;
 	struct timespec now;
 	size_t length;
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	put_number(&at, !!message->on_infiniband, 4);
 	put_number(&at, (uint64_t)(now.tv_sec * NS_PER_S + now.tv_nsec), 8);
-	length = frame_encode(at + 2 * sizeof(uint32_t), message, payload, size);
-	put_number(&at, length, 4);
-	put_number(&at, length, 4);
+	length = frame_encode(at + 2 * sizeof(uint32_t) + lead, message, payload, size);
+	put_number(&at, lead + length, 4);
+	put_number(&at, lead + length, 4);
+	if (lead)
+		put_erf_header(&at, now, length);
 	finish_block(BLOCK_PACKET, at + length);
 }
 

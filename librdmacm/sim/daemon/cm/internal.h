@@ -78,6 +78,9 @@ struct ib_user_path_rec path_for_user(const struct ibv_path_record *path);
 /* The address handle for sending along the id's path. */
 struct ib_uverbs_ah_attr path_address_handle(const struct cm_id *id);
 
+/* How long the id's device may take to acknowledge, as an exponent. */
+uint8_t path_ack_delay(const struct cm_id *id);
+
 /* The ACK timeout as an exponent: the round trip plus the device's ACK delay. */
 uint8_t path_ack_timeout(const struct cm_id *id);
 

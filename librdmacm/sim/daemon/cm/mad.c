@@ -93,7 +93,7 @@ static void put_reply(uint8_t **at, const struct cm_id *id)
 	put_number(at, sent.psn << 8 | (sent.ece.vendor_id & 0xff), 4);
 	put_number(at, sent.responder_resources, 1);
 	put_number(at, sent.initiator_depth, 1);
-	put_number(at, sent.flow_control, 1);
+	put_number(at, path_ack_delay(id) << 3 | sent.flow_control, 1);
 	put_number(at, sent.rnr_retry_count << 5 | sent.srq << 4, 1);
 	put_number(at, be64toh(id->place.device->guid), 8);
 }

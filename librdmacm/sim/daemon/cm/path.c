@@ -77,11 +77,16 @@ struct ib_uverbs_ah_attr path_address_handle(const struct cm_id *id)
 	return handle;
 }
 
+uint8_t path_ack_delay(const struct cm_id *id)
+{
+	return id->place.device->is_infiniband ? INFINIBAND_ACK_DELAY : ROCE_ACK_DELAY;
+}
+
 /* The sum of two powers of 2 rounds up only if the smaller is at least half the larger. */
 uint8_t path_ack_timeout(const struct cm_id *id)
 {
 	const int round_trip = path_value(id->path.packetlifetime) + 1;
-	const int delay = id->place.device->is_infiniband ? INFINIBAND_ACK_DELAY : ROCE_ACK_DELAY;
+	const int delay = path_ack_delay(id);
 	const int greater = MAX(round_trip, delay);
 	const int sum = greater + (greater - MIN(round_trip, delay) <= 1);
 
