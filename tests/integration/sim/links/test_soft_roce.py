@@ -36,7 +36,7 @@ FIELDS = [
     "cm.rep.failoveracc", "cm.rep.e2eflowctrl", "cm.rep.rnrretrcount", "cm.rep.srq",
 ]
 REQ, DREQ = 0x10, 0x15
-ACK = 0x11
+ACK, UD_SEND = 0x11, 0x64
 
 
 def sniff(rping):
@@ -61,13 +61,14 @@ def write_pcap(path, frames):
 def conversation(path, frames):
     """The fields and sizes of the packets from the last REQ up to the first DREQ.
 
-    Only the acknowledgements have no fixed place, so they come last.
+    The CM's messages, the data and the acknowledgements race, so each kind has only its own order.
     """
     packets = [(*fields, len(frame))
                for fields, frame in zip(decode(path, *FIELDS), frames, strict=True)]
     kinds = [kind and kind[0] for kind in decode(path, "mad.attributeid")]
     start = len(kinds) - 1 - kinds[::-1].index(REQ)
     others = [packet for packet in packets[start:kinds.index(DREQ) + 1] if packet[0] != ACK]
+    others.sort(key=lambda packet: packet[0] != UD_SEND)
     return others + [packet for packet in packets if packet[0] == ACK]
 
 
