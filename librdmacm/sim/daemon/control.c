@@ -124,6 +124,21 @@ static int switch_acm(struct script *script)
 	return 0;
 }
 
+static int set_cm_timeout(struct script *script)
+{
+	int64_t timeout_ns;
+
+	if (!script_accept(script, "timeout"))
+		return script_expected(script, "'timeout'");
+	if (links_take_time(script, &timeout_ns))
+		return -EINVAL;
+	if (timeout_ns % NS_PER_MS)
+		return script_fail(script, "expected whole milliseconds, not '%s'", script->word);
+	if (!script->is_dry_run)
+		cm_set_timeout(timeout_ns);
+	return 0;
+}
+
 static int disconnect(struct script *script)
 {
 	uint32_t service = 0;
@@ -148,6 +163,7 @@ static int run_command(struct script *script)
 		{ "acm", switch_acm },
 		{ "address", addresses_command },
 		{ "clear", clear },
+		{ "cm", set_cm_timeout },
 		{ "device", devices_command },
 		{ "lid", ports_command_lid },
 		{ "port", ports_command_port },

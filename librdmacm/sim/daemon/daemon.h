@@ -183,6 +183,10 @@ const union sockaddr_any *cm_next_listener(uint32_t *cursor, unsigned int *host)
 /* Ends the ids of a host that has crashed, and which therefore cannot tell their peers. */
 void cm_forget_host(unsigned int host);
 
+/* How long each try of a CM message waits for its answer. 0 stands for the kernel's time. */
+void cm_set_timeout(int64_t timeout_ns);
+int64_t cm_timeout(void);
+
 struct cm_counts cm_count(void);
 
 #endif

@@ -164,6 +164,15 @@ static int take_value(struct script *script, const struct quantity *quantity, ui
 	return script_expected(script, quantity->description);
 }
 
+int links_take_time(struct script *script, int64_t *time_ns)
+{
+	uint64_t value = 0;
+	const int ret = take_value(script, &quantities[LATENCY], &value);
+
+	*time_ns = (int64_t)value;
+	return ret;
+}
+
 static int take_change(struct script *script, uint64_t changes[PROPERTIES])
 {
 	for (size_t i = 0; i < ARRAY_SIZE(quantities); i++)

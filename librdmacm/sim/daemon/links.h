@@ -28,6 +28,9 @@ int64_t links_send_mad(struct sim_port_ref from, struct sim_port_ref to);
 /* Parses hostN. */
 int links_take_host(struct script *script, unsigned int *host);
 
+/* Parses a time such as 20ms. */
+int links_take_time(struct script *script, int64_t *time_ns);
+
 int links_command_link(struct script *script);
 int links_command_partition(struct script *script);
 int links_command_heal(struct script *script);

@@ -94,9 +94,14 @@ int loop_accept(int listener, int *pid)
 	return ret;
 }
 
+void timer_start_at(struct timer *timer, int64_t due)
+{
+	timer_heap_add(&loop.timers, timer, due);
+}
+
 void timer_start(struct timer *timer, int64_t delay_ns)
 {
-	timer_heap_add(&loop.timers, timer, clock_ns_after(delay_ns));
+	timer_start_at(timer, clock_ns_after(delay_ns));
 }
 
 void timer_stop(struct timer *timer)

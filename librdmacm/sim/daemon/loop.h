@@ -36,6 +36,7 @@ int loop_accept(int listener, int *pid);
 
 /* Starts or restarts a timer. Due timers run in order, before the next call is read. */
 void timer_start(struct timer *timer, int64_t delay_ns);
+void timer_start_at(struct timer *timer, int64_t due);
 void timer_stop(struct timer *timer);
 
 /* Waits for descriptors or timers, and runs their callbacks. */

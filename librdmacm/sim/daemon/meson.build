@@ -18,6 +18,7 @@ sim_daemon_sources = files(
   'cm/lifetime.c',
   'cm/listener.c',
   'cm/mad.c',
+  'cm/message.c',
   'cm/multicast.c',
   'cm/network.c',
   'cm/option.c',

@@ -123,6 +123,8 @@ int status_command(struct script *script)
 		counts.joins);
 	for (size_t i = 0; (fault = faults_pending(i)); i++)
 		print_fault(fd, fault);
+	if (cm_timeout())
+		dprintf(fd, "fault cm timeout %" PRId64 "ms\n", cm_timeout() / NS_PER_MS);
 	links_print(fd);
 	return 0;
 }

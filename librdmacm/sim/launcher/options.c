@@ -44,6 +44,7 @@ static const char help[] =
 	"         fail work STATUS [WHICH]\n"
 	"         delay request|address|route MILLISECONDS [WHICH]\n"
 	"         clear\n"
+	"         cm timeout TIME\n"
 	"         disconnect [SERVICE]\n"
 	"         crash|start HOST\n"
 	"         partition HOST [HOST]\n"

@@ -58,6 +58,11 @@ class Bench:
         shutil.copy(self.arguments.rdmacm, libdir / "librdmacm.so.1")
         return Path(shutil.copy(self.arguments.simulator, prefix / "bin"))
 
+    def extra(self, name):
+        """A copy of a file that was given with --extra."""
+        return shutil.copy(next(each for each in self.arguments.extra if each.name == name),
+                           self.top)
+
     def start(self, *command, env=(), user=USER, **options):
         if IS_ROOT:
             options.update(user=user, group=user, extra_groups=[])
@@ -100,10 +105,10 @@ class Bench:
 class Session:
     """The probe on a named fabric, which it has started or joined."""
 
-    def __init__(self, bench, *options, name=None, sim=None, **settings):
+    def __init__(self, bench, *options, name=None, sim=None, program=None, **settings):
         self.bench, self.name = bench, name or next(names)
-        self.process = bench.start(sim or bench.sim, "--name", self.name, *options, bench.probe,
-                                   **settings)
+        self.process = bench.start(sim or bench.sim, "--name", self.name, *options,
+                                   *(program or [bench.probe]), **settings)
         self.fabric = self.ask("variable RDMA_SIM_FABRIC")
 
     def ask(self, step):
@@ -143,6 +148,7 @@ def main(checks):
     parser = argparse.ArgumentParser()
     for option in "simulator", "library", "rdmacm", "libdir", "probe", "connections":
         parser.add_argument(f"--{option}", type=Path, required=True)
+    parser.add_argument("--extra", type=Path, action="append", default=[])
     parser.add_argument("only", nargs="?", default="", help="part of the checks' names")
     arguments = parser.parse_args()
     checks = [check for check in checks if arguments.only in check.__name__]

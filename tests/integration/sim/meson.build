@@ -17,6 +17,21 @@ foreach name : ['launcher', 'control', 'sysfs', 'traffic']
   )
 endforeach
 
+sim_mesh = executable('mesh', 'mesh.c', dependencies: rdmacm_dep)
+test(
+  'sim-hosts',
+  find_program('test_hosts.py'),
+  args: [
+    [sim_parts, '--extra', sim_mesh, '--extra', preload_lib],
+    ['--extra', examples_dir / 'rping', '--extra', examples_dir / 'udpong'],
+  ],
+  depends: examples,
+  env: {'PYTHONDONTWRITEBYTECODE': '1'},
+  protocol: 'tap',
+  suite: 'sim',
+  timeout: 400,
+)
+
 foreach fabric : ['ib', 'roce']
   sysfs_check = ['--fabric', fabric, '--', files('kernel-view'), examples_dir]
   test(

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* An ordinary RDMA program for test_control.py. It answers each line of its input with one line. */
+/* An ordinary RDMA program for the Python tests. It answers each line of its input with one line. */
 #include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <rdma/rdma_cma.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,9 +22,11 @@
 enum {
 	WAIT_LIMIT_MS = 20000,
 	RESOLVE_MS = 2000,
+	ONE_TRY_MS = 50,
 };
 
 static struct rdma_cm_id *client;
+static atomic_uint request_count;
 
 static void need(bool holds, const char *what)
 {
@@ -58,8 +61,12 @@ static void *accept_all(void *channel)
 	struct rdma_cm_event *event;
 
 	while (!rdma_get_cm_event(channel, &event)) {
-		if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+		if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
+			request_count++;
 			need(!create_qp(event->id) && !rdma_accept(event->id, NULL), "rdma_accept");
+		} else if (event->event == RDMA_CM_EVENT_DISCONNECTED) {
+			rdma_disconnect(event->id);
+		}
 		rdma_ack_cm_event(event);
 	}
 	return NULL;
@@ -111,16 +118,63 @@ static bool step(int failed, int hoped)
 }
 
 /* Earlier clients stay as they are. */
-static void connect_to(const char *host)
+static int start_client(const char *host, int timeout_ms)
 {
 	struct sockaddr_in to = { AF_INET, htons((uint16_t)strtol(SERVICE, NULL, 10)), { 0 }, "" };
 
 	need(inet_pton(AF_INET, host, &to.sin_addr) == 1, host);
 	client = new_id();
-	if (step(rdma_resolve_addr(client, NULL, (struct sockaddr *)&to, RESOLVE_MS),
-		 RDMA_CM_EVENT_ADDR_RESOLVED) &&
+	return rdma_resolve_addr(client, NULL, (struct sockaddr *)&to, timeout_ms);
+}
+
+static void connect_to(const char *host)
+{
+	if (step(start_client(host, RESOLVE_MS), RDMA_CM_EVENT_ADDR_RESOLVED) &&
 	    step(rdma_resolve_route(client, RESOLVE_MS), RDMA_CM_EVENT_ROUTE_RESOLVED))
 		step(create_qp(client) || rdma_connect(client, NULL), -1);
+}
+
+static void resolve(const char *host)
+{
+	step(start_client(host, RESOLVE_MS), -1);
+}
+
+static void try_to_resolve(const char *host)
+{
+	step(start_client(host, ONE_TRY_MS), -1);
+}
+
+static void find_route(const char *unused)
+{
+	(void)unused;
+	step(rdma_resolve_route(client, RESOLVE_MS), -1);
+}
+
+static void send_request(const char *unused)
+{
+	(void)unused;
+	need(!create_qp(client) && !rdma_connect(client, NULL), "rdma_connect");
+	printf("sent");
+}
+
+static void disconnect(const char *unused)
+{
+	(void)unused;
+	step(rdma_disconnect(client), -1);
+}
+
+static void check_for_event(const char *unused)
+{
+	struct pollfd request = { .fd = client->channel->fd, .events = POLLIN };
+
+	(void)unused;
+	printf("%s event", poll(&request, 1, 0) ? "an" : "no");
+}
+
+static void count_requests(const char *unused)
+{
+	(void)unused;
+	printf("%u", request_count);
 }
 
 static void describe_client(const char *unused)
@@ -220,7 +274,7 @@ int main(void)
 		{ "connect", connect_to },	 { "devices", list_devices },
 		{ "event", next_event },	 { "interface", describe_interface },
 		{ "listen", listen_everywhere }, { "lookup", look_up },
-		{ "variable", print_variable },	 { 0 },
+		{ "variable", print_variable }, { "resolve", resolve }, { "try", try_to_resolve }, { "route", find_route }, { "request", send_request }, { "disconnect", disconnect }, { "pending", check_for_event }, { "requests", count_requests },	 { 0 },
 	};
 	char line[256];
 

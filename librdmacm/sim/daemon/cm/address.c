@@ -7,7 +7,11 @@
 #include "sim/daemon/links.h"
 
 /* No port answers for the destination, so the resolution fails only when it times out. */
-#define NO_ANSWER (-ETIMEDOUT)
+#define NO_ANSWER  (-ETIMEDOUT)
+#define UNANSWERED "no port that this one can reach has the address"
+
+/* The interval between ARP requests. */
+#define RETRY_NS NS_PER_S
 
 /* The destination is on a host interface without an RDMA device. An event reports this. */
 #define NO_DEVICE (-ENXIO)
@@ -160,10 +164,21 @@ static void assign_ports(struct cm_id *id, const struct port_pair *ports)
 		id->dgid = ports->to.port->gid;
 }
 
+static void fail(struct cm_id *id, int status, const char *cause)
+{
+	id->stage = STAGE_BOUND;
+	event_raise(id, RDMA_CM_EVENT_ADDR_ERROR, status, cause);
+}
+
+static void time_out(struct timer *timer)
+{
+	fail(id_of_timer(timer), NO_ANSWER, UNANSWERED);
+}
+
 static void finish(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
-	const char *cause = "no port that this one can reach has the address";
+	const char *cause = UNANSWERED;
 	struct port_pair ports;
 	int status = find_ports(id, &ports);
 
@@ -179,8 +194,7 @@ static void finish(struct timer *timer)
 		cause = "RDMA_PS_IPOIB needs an InfiniBand port";
 	}
 	if (status) {
-		id->stage = STAGE_BOUND;
-		event_raise(id, RDMA_CM_EVENT_ADDR_ERROR, status, cause);
+		fail(id, status, cause);
 		return;
 	}
 	assign_ports(id, &ports);
@@ -188,13 +202,26 @@ static void finish(struct timer *timer)
 	event_raise(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0, NULL);
 }
 
+static void ask(struct timer *timer)
+{
+	static const struct id_inquiry inquiry = { ask, finish, time_out };
+	struct cm_id *id = id_of_timer(timer);
+	struct port_pair ports;
+	const int ret = find_ports(id, &ports);
+	int64_t wait_ns = ret == NO_ANSWER ? NEVER : 0;
+
+	if (!ret)
+		wait_ns = message_round_trip(id->place.device ? id->place : ports.from.place,
+					     ports.to);
+	id_await_answer(id, &inquiry, wait_ns, exchange_shorten(RETRY_NS));
+}
+
 static void start(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
-	struct port_pair ports;
-	const bool must_wait = !id->fault && find_ports(id, &ports) == NO_ANSWER;
 
-	id_after(id, must_wait ? id->timeout_ns : 0, finish);
+	id->deadline = clock_ns_after(id->timeout_ns);
+	id_after(id, 0, id->fault ? finish : ask);
 }
 
 void address_retry_pending(void)
@@ -203,9 +230,10 @@ void address_retry_pending(void)
 		struct cm_id *id = id_at(i);
 		struct port_pair ports;
 
-		if (id && id->stage == STAGE_FINDING_ADDRESS && id->timer.expired == finish &&
+		if (id && id->stage == STAGE_FINDING_ADDRESS &&
+		    (id->timer.expired == ask || id->timer.expired == time_out) &&
 		    !find_ports(id, &ports))
-			id_after(id, 0, finish);
+			id_after(id, 0, ask);
 	}
 }
 

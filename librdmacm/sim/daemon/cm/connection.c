@@ -33,17 +33,25 @@ static void raise_disconnected(struct cm_id *id, int status, const char *cause)
 		id->stage = STAGE_DISCONNECTED;
 }
 
-void connection_receive_reject(struct cm_id *id, enum reject_reason reason, const void *data,
-			       const char *cause)
+void connection_receive_reject(struct cm_id *id, const struct cm_message *message)
 {
 	struct cm_event *event;
 
-	if (id->phase == PHASE_DISCONNECT_RECEIVED)
+	if (!id || id->phase >= PHASE_DISCONNECT_RECEIVED)
 		return;
 	exchange_end(id, PHASE_OVER);
-	event = raise_if_connecting(id, RDMA_CM_EVENT_REJECTED, (int)reason, cause);
+	event = raise_if_connecting(id, RDMA_CM_EVENT_REJECTED, (int)message->reason,
+				    message->cause);
 	if (event)
-		event_set_data(event, data, REJECT_DATA_SIZE);
+		event_set_data(event, message->data, REJECT_DATA_SIZE);
+}
+
+void connection_refuse(const struct cm_message *message, enum reject_reason reason,
+		       const char *cause)
+{
+	const struct cm_message reject = message_answering(message, MAD_REJ, reason);
+
+	message_send(&reject, connection_receive_reject, cause);
 }
 
 static bool can_reject(const struct cm_id *id)
@@ -55,12 +63,10 @@ static bool can_reject(const struct cm_id *id)
 static void send_reject(struct cm_id *id, enum reject_reason reason, const void *data,
 			const char *cause)
 {
-	struct cm_id *receiver = exchange_receiver(id);
+	const struct cm_message reject = message_from(id, MAD_REJ, reason, data, REJECT_DATA_SIZE);
 
-	mad_capture(id, MAD_REJ, reason, data);
 	exchange_end(id, PHASE_OVER);
-	if (receiver)
-		connection_receive_reject(receiver, reason, data, cause);
+	message_send(&reject, connection_receive_reject, cause);
 }
 
 int connection_reject(struct cm_id *id, enum reject_reason reason, const void *data, size_t size)
@@ -91,62 +97,73 @@ static void become_established(struct cm_id *id)
 	raise_if_connecting(id, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
 }
 
-static void send_rtu(const struct cm_id *id)
+static void receive_rtu(struct cm_id *id, const struct cm_message *message)
 {
-	struct cm_id *receiver = exchange_receiver(id);
-
-	mad_capture(id, MAD_RTU, 0, NULL);
-	if (receiver && receiver->phase == PHASE_REPLY_SENT)
-		become_established(receiver);
+	(void)message;
+	if (id && id->phase == PHASE_REPLY_SENT)
+		become_established(id);
 }
 
-bool connection_refuse_stale(struct cm_id *sender)
+static void send_rtu(const struct cm_id *id)
+{
+	const struct cm_message rtu = message_from(id, MAD_RTU, 0, NULL, 0);
+
+	message_send(&rtu, receive_rtu, NULL);
+}
+
+bool connection_refuse_stale(const struct cm_message *message)
 {
 	struct cm_id *earlier =
-		exchange_find_by_remote_qp(sender->place.device, sender->own.qp_num);
+		exchange_find_by_remote_qp(message->from.device, message->sender.own.qp_num);
 
 	if (!earlier)
 		return false;
-	mad_capture_answer(sender, MAD_REJ, REJECT_STALE);
-	connection_receive_reject(sender, REJECT_STALE, NULL,
-				  "this QP number is still in another connection");
+	connection_refuse(message, REJECT_STALE, "this QP number is still in another connection");
 	if (earlier->phase == PHASE_ESTABLISHED)
 		connection_disconnect(earlier);
 	return true;
 }
 
-static void receive_reply(struct cm_id *id, const struct cm_id *sender)
+static void take_reply(struct cm_id *id, const struct cm_message *reply)
 {
 	struct cm_event *event = raise_if_connecting(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0, NULL);
 
+	/* The sender may have given up, and a repeated request have made another id. */
+	if (id->peer != message_sender(reply))
+		exchange_end(id, PHASE_REPLY_RECEIVED);
 	exchange_stop_retries(id, PHASE_REPLY_RECEIVED);
-	id->theirs = exchange_sent_params(sender);
+	id->theirs = exchange_sent_params(&reply->sender);
 	id->ack_timeout = path_ack_timeout(id);
 	exchange_claim_remote_qp(id);
 	if (event) {
 		event_set_params(event, &id->theirs);
-		event_set_data(event, sender->data, REPLY_DATA_SIZE);
+		event_set_data(event, reply->data, REPLY_DATA_SIZE);
 	}
+}
+
+static void receive_reply(struct cm_id *id, const struct cm_message *reply)
+{
+	if (!id)
+		return;
+	if (id->phase == PHASE_REQUEST_SENT && !connection_refuse_stale(reply))
+		take_reply(id, reply);
+	else if (id->phase == PHASE_REPLY_RECEIVED)
+		exchange_send_mra(reply);
+	else if (id->phase == PHASE_ESTABLISHED)
+		send_rtu(id);
 }
 
 static void send_reply(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
-	struct cm_id *receiver = exchange_receiver(id);
+	struct cm_message reply;
 
 	if (!exchange_try_again(id)) {
 		exchange_time_out(id, "the peer has not confirmed the reply");
 		return;
 	}
-	mad_capture(id, MAD_REP, 0, id->data);
-	if (!receiver || (receiver->phase == PHASE_REQUEST_SENT && connection_refuse_stale(id)))
-		return;
-	if (receiver->phase == PHASE_REQUEST_SENT)
-		receive_reply(receiver, id);
-	if (receiver->phase == PHASE_REPLY_RECEIVED)
-		exchange_receive_mra(id);
-	else if (receiver->phase == PHASE_ESTABLISHED)
-		send_rtu(receiver);
+	reply = message_from(id, MAD_REP, 0, id->data, REPLY_DATA_SIZE);
+	message_send(&reply, receive_reply, NULL);
 }
 
 int connection_accept(struct cm_id *id, const struct ucma_abi_conn_param *param,
@@ -196,7 +213,7 @@ static void finish_disconnecting(struct cm_id *id, int status, const char *cause
 	enter_time_wait(id);
 }
 
-static void receive_dreq(struct cm_id *id, const char *cause)
+static void take_dreq(struct cm_id *id, const char *cause)
 {
 	if (id->phase != PHASE_REPLY_SENT && id->phase != PHASE_ESTABLISHED &&
 	    id->phase != PHASE_DISCONNECT_SENT)
@@ -205,36 +222,50 @@ static void receive_dreq(struct cm_id *id, const char *cause)
 	raise_disconnected(id, 0, cause);
 }
 
-/* The peer's program must answer a DREQ. Its port answers only if the peer's id is gone. */
+static void receive_drep(struct cm_id *id, const struct cm_message *message)
+{
+	(void)message;
+	if (id && id->phase == PHASE_DISCONNECT_SENT)
+		finish_disconnecting(id, 0, NULL);
+}
+
+/* The program must answer a DREQ. Its port answers only if the id has finished, or is gone. */
+static void receive_dreq(struct cm_id *id, const struct cm_message *dreq)
+{
+	struct cm_message drep;
+
+	if (id && id->phase < PHASE_TIME_WAIT) {
+		take_dreq(id, NULL);
+		return;
+	}
+	drep = message_answering(dreq, MAD_DREP, 0);
+	message_send(&drep, receive_drep, NULL);
+}
+
 static void send_dreq(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
+	struct cm_message dreq;
 
-	if (id->sends_left)
-		mad_capture(id, MAD_DREQ, 0, NULL);
 	if (!exchange_try_again(id)) {
 		finish_disconnecting(
 			id, -ETIMEDOUT,
 			"the peer is out of reach, or has not called rdma_disconnect()");
-	} else if (exchange_receiver(id)) {
-		receive_dreq(id->peer, NULL);
-	} else if (exchange_reaches_peer(id)) {
-		mad_capture_answer(id, MAD_DREP, 0);
-		finish_disconnecting(id, 0, NULL);
+		return;
 	}
+	dreq = message_from(id, MAD_DREQ, 0, NULL, 0);
+	message_send(&dreq, receive_dreq, NULL);
 }
 
 void connection_disconnect(struct cm_id *id)
 {
-	struct cm_id *receiver = exchange_receiver(id);
-
 	if (id->phase == PHASE_ESTABLISHED) {
 		exchange_start(id, PHASE_DISCONNECT_SENT, 0, send_dreq);
 	} else if (id->phase == PHASE_DISCONNECT_RECEIVED) {
-		mad_capture(id, MAD_DREP, 0, NULL);
+		const struct cm_message drep = message_from(id, MAD_DREP, 0, NULL, 0);
+
 		enter_time_wait(id);
-		if (receiver && receiver->phase == PHASE_DISCONNECT_SENT)
-			finish_disconnecting(receiver, 0, NULL);
+		message_send(&drep, receive_drep, NULL);
 	}
 }
 
@@ -253,7 +284,7 @@ void connection_force_disconnect(struct cm_id *id)
 	static const char cause[] = "a disconnection was ordered";
 	struct cm_id *peer = id->peer;
 
-	receive_dreq(id, cause);
+	take_dreq(id, cause);
 	if (peer)
-		receive_dreq(peer, cause);
+		take_dreq(peer, cause);
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * What connections and SIDR (UD service lookups) share. A CM message is a direct call to the
- * receiving id, made only if its port is reachable. A message that needs an answer is retried at
- * the kernel's intervals.
+ * What connections and SIDR (UD service lookups) share. A message that needs an answer is retried
+ * at the kernel's intervals, unless `cm timeout` has set another.
  */
 #include "sim/daemon/cm/internal.h"
 
@@ -23,6 +22,22 @@ enum {
 };
 
 static struct list by_remote_qp[BUCKETS];
+static int64_t chosen_timeout_ns;
+
+void cm_set_timeout(int64_t timeout_ns)
+{
+	chosen_timeout_ns = timeout_ns;
+}
+
+int64_t cm_timeout(void)
+{
+	return chosen_timeout_ns;
+}
+
+int64_t exchange_shorten(int64_t interval_ns)
+{
+	return chosen_timeout_ns ? MIN(chosen_timeout_ns, interval_ns) : interval_ns;
+}
 
 bool exchange_reaches_peer(const struct cm_id *id)
 {
@@ -39,11 +54,6 @@ bool exchange_reaches_peer(const struct cm_id *id)
 	       (!id->has_path || be16toh(id->path.dlid) == id->remote.port->lid);
 }
 
-struct cm_id *exchange_receiver(const struct cm_id *id)
-{
-	return id->peer && exchange_reaches_peer(id) ? id->peer : NULL;
-}
-
 int64_t exchange_duration_ns(unsigned int exponent)
 {
 	return NS_PER_MS << (MIN(MAX(exponent, 8U), (unsigned int)MAX_TIMEOUT_EXPONENT) - 8);
@@ -54,25 +64,46 @@ void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
 {
 	id->phase = phase;
 	id->sends_left = TRIES;
+	id->has_mra = false;
 	id_after(id, delay_ns, send);
+}
+
+static int64_t time_for_answer(const struct cm_id *id)
+{
+	if (chosen_timeout_ns)
+		return chosen_timeout_ns << (id->has_mra ? MRA_TIMEOUT - RESPONSE_TIMEOUT : 0);
+	if (id->has_mra)
+		return exchange_duration_ns(MRA_TIMEOUT);
+	if (id->is_passive || id_is_datagram(id))
+		return exchange_duration_ns(RESPONSE_TIMEOUT);
+	return exchange_duration_ns(RESPONSE_TIMEOUT) +
+	       2 * exchange_duration_ns(path_value(id->path.packetlifetime));
 }
 
 bool exchange_try_again(struct cm_id *id)
 {
-	int64_t wait_ns = exchange_duration_ns(RESPONSE_TIMEOUT);
-
 	if (!id->sends_left)
 		return false;
 	id->sends_left--;
-	if (!id->is_passive && !id_is_datagram(id))
-		wait_ns += 2 * exchange_duration_ns(path_value(id->path.packetlifetime));
-	timer_start(&id->timer, wait_ns);
+	timer_start(&id->timer, time_for_answer(id));
 	return true;
 }
 
-void exchange_receive_mra(struct cm_id *id)
+static void receive_mra(struct cm_id *id, const struct cm_message *message)
 {
-	timer_start(&id->timer, exchange_duration_ns(MRA_TIMEOUT));
+	(void)message;
+	if (!id || id->has_mra ||
+	    (id->phase != PHASE_REQUEST_SENT && id->phase != PHASE_REPLY_SENT))
+		return;
+	id->has_mra = true;
+	timer_start(&id->timer, time_for_answer(id));
+}
+
+void exchange_send_mra(const struct cm_message *repeated)
+{
+	const struct cm_message mra = message_answering(repeated, MAD_MRA, 0);
+
+	message_send(&mra, receive_mra, NULL);
 }
 
 void exchange_stop_retries(struct cm_id *id, enum id_phase phase)

@@ -2,7 +2,9 @@
 #include "sim/daemon/cm/id.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "common/clock.h"
 #include "sim/common/random.h"
 #include "sim/daemon/cm/channel.h"
 
@@ -11,6 +13,7 @@ enum {
 };
 
 static struct handles ids;
+static uint64_t last_serial;
 static uint64_t random_state;
 
 void id_seed(uint64_t seed)
@@ -31,6 +34,7 @@ struct cm_id *id_new(struct cm_channel *channel, uint16_t port_space, uint8_t qp
 		free(id);
 		return NULL;
 	}
+	id->serial = ++last_serial;
 	id->channel = channel;
 	id->host = channel->account->host;
 	id->port_space = port_space;
@@ -67,6 +71,19 @@ void id_after(struct cm_id *id, int64_t delay_ns, void (*expired)(struct timer *
 		timer_start(&id->timer, delay_ns);
 	else
 		expired(&id->timer);
+}
+
+void id_await_answer(struct cm_id *id, const struct id_inquiry *inquiry, int64_t wait_ns,
+		     int64_t retry_ns)
+{
+	const int64_t left_ns = MAX(id->deadline - clock_now_ns(), 0);
+
+	if (wait_ns <= left_ns)
+		id_after(id, wait_ns, inquiry->answered);
+	else if (wait_ns == NEVER && retry_ns < left_ns)
+		id_after(id, retry_ns, inquiry->ask);
+	else
+		id_after(id, left_ns, inquiry->timed_out);
 }
 
 static const char *describe(const struct cm_id *id)

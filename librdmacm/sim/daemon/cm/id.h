@@ -71,6 +71,7 @@ struct cm_id {
 	struct cm_channel *channel;
 	struct list_node in_channel;
 	uint32_t handle;
+	uint64_t serial; /* never 0, and unlike the handle never used again */
 	unsigned int host;
 	uint64_t uid; /* 0 until a request's id is accepted, and it gets no events until then */
 	uint16_t port_space;
@@ -104,7 +105,9 @@ struct cm_id {
 	struct timer timer;
 	enum fault_action fault;
 	int64_t timeout_ns;
+	int64_t deadline;
 	uint8_t sends_left;
+	bool has_mra;
 
 	enum id_phase phase;
 	struct cm_id *peer; /* mutual; NULL once either side ends the exchange */
@@ -133,6 +136,17 @@ struct cm_id *id_at(uint32_t handle);
 
 /* Calls `expired` after the delay, or before returning if the delay is 0. */
 void id_after(struct cm_id *id, int64_t delay_ns, void (*expired)(struct timer *timer));
+
+/* The steps of a resolution that asks another host. */
+struct id_inquiry {
+	void (*ask)(struct timer *timer);
+	void (*answered)(struct timer *timer);
+	void (*timed_out)(struct timer *timer);
+};
+
+/* The answer takes `wait_ns`, or is lost if that is NEVER. The time-out comes at `id->deadline`. */
+void id_await_answer(struct cm_id *id, const struct id_inquiry *inquiry, int64_t wait_ns,
+		     int64_t retry_ns);
 
 /* Refuses a command that the id's state does not allow. `need` says what the command requires. */
 int id_deny_stage(const struct cm_id *id, const char *need);

@@ -120,6 +120,48 @@ void event_discard(struct cm_event *event);
 /* Moves the id's events to the end of another channel's queue. */
 void event_move_all(struct cm_id *id, struct cm_channel *channel);
 
+/* message.c */
+
+struct id_ref {
+	uint32_t handle;
+	uint64_t serial;
+};
+
+struct cm_message;
+
+/* `receiver` is NULL if the message was for no id, or if that id is gone. */
+typedef void message_handler(struct cm_id *receiver, const struct cm_message *message);
+
+struct cm_message {
+	struct timer timer;
+	message_handler *arrive;
+	struct sim_port_ref from;
+	struct sim_port_ref to;
+	bool is_lost;
+	struct id_ref receiver;
+	struct cm_id sender; /* a copy, whose lists and timer are invalid; zeros for an answer */
+	unsigned int reason; /* a REJ's reason, or a SIDR reply's status */
+	const char *cause;
+	uint8_t data[SIDR_REQUEST_DATA_SIZE];
+};
+
+/* A message to the id's peer. Call this before exchange_end(). `data` may be NULL. */
+struct cm_message message_from(const struct cm_id *id, enum mad_kind kind, unsigned int reason,
+			       const void *data, size_t size);
+
+/* The answer that the receiving port gives by itself. */
+struct cm_message message_answering(const struct cm_message *asking, enum mad_kind kind,
+				    unsigned int reason);
+
+/* Calls `arrive` before returning, later, or never. `cause` is NULL or a constant. */
+void message_send(const struct cm_message *message, message_handler *arrive, const char *cause);
+
+/* The id that sent the message, or NULL if it is gone. */
+struct cm_id *message_sender(const struct cm_message *message);
+
+/* Sends a query to another host and its answer back. Returns the time for both, or NEVER. */
+int64_t message_round_trip(struct sim_port_ref from, struct sim_port_ref to);
+
 /* port_space.c */
 
 /* Reserves the port number in the id's source address, or chooses one and stores it there. */
@@ -166,9 +208,6 @@ uint64_t route_query_count(void);
 /* Whether a message from this id reaches the port of its peer. */
 bool exchange_reaches_peer(const struct cm_id *id);
 
-/* The id that would receive a message from this one, or NULL. */
-struct cm_id *exchange_receiver(const struct cm_id *id);
-
 /* Calls `send` after the delay, and again for each retry until exchange_stop_retries(). */
 void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
 		    void (*send)(struct timer *timer));
@@ -176,8 +215,11 @@ void exchange_start(struct cm_id *id, enum id_phase phase, int64_t delay_ns,
 /* `send` calls this first, to schedule the next retry. False if the retries are used up. */
 bool exchange_try_again(struct cm_id *id);
 
-/* The peer has acknowledged the message with an MRA, which extends the timeout. */
-void exchange_receive_mra(struct cm_id *id);
+/* Answers a repeated REQ or REP with an MRA, which extends its sender's time-out. */
+void exchange_send_mra(const struct cm_message *repeated);
+
+/* Limits one of the kernel's intervals between tries to that of `cm timeout`. */
+int64_t exchange_shorten(int64_t interval_ns);
 
 void exchange_stop_retries(struct cm_id *id, enum id_phase phase);
 
@@ -224,12 +266,14 @@ int connection_reject(struct cm_id *id, enum reject_reason reason, const void *d
 int connection_notify(struct cm_id *id, uint32_t event);
 void connection_disconnect(struct cm_id *id);
 
-/* Delivers a REJ to the id. `data` is NULL, or has REJECT_DATA_SIZE bytes. */
-void connection_receive_reject(struct cm_id *id, enum reject_reason reason, const void *data,
-			       const char *cause);
+message_handler connection_receive_reject;
+
+/* Answers a REQ or REP with a REJ from the receiving port. */
+void connection_refuse(const struct cm_message *message, enum reject_reason reason,
+		       const char *cause);
 
 /* If the sender's QP is already in another connection, ends that one and rejects the sender. */
-bool connection_refuse_stale(struct cm_id *sender);
+bool connection_refuse_stale(const struct cm_message *message);
 
 /* Sends the REJ, DREQ or DREP that is due when the id is destroyed. */
 void connection_abandon(struct cm_id *id);
@@ -250,9 +294,7 @@ int sidr_reset_qkey(struct cm_id *id);
 int sidr_accept(struct cm_id *id, const struct ucma_abi_conn_param *param);
 int sidr_reject(struct cm_id *id, const void *data, size_t size);
 
-/* Delivers a failed SIDR reply to the id. `data` is NULL, or has SIDR_REPLY_DATA_SIZE bytes. */
-void sidr_receive_reject(struct cm_id *id, enum sidr_status status, const void *data,
-			 const char *cause);
+message_handler sidr_receive_reject;
 
 /* Rejects the id's unanswered request, if any, when the id is destroyed. */
 void sidr_abandon(struct cm_id *id);

@@ -9,35 +9,43 @@
 
 #define RELISTEN_RETRY_NS (40 * NS_PER_MS)
 
-static void reject(struct cm_id *id, enum admission admission, const char *cause)
+static void reject(const struct cm_message *request, enum admission admission, const char *cause)
 {
 	const bool is_unknown = admission == NO_SERVICE;
+	struct cm_message answer;
 
-	if (id_is_datagram(id)) {
-		const enum sidr_status status = is_unknown ? SIDR_NO_SERVICE : SIDR_REJECTED;
-
-		mad_capture_answer(id, MAD_SIDR_REP, status);
-		sidr_receive_reject(id, status, NULL, cause);
-	} else {
-		const enum reject_reason reason =
-			is_unknown ? REJECT_NO_SERVICE : REJECT_BY_CONSUMER;
-
-		mad_capture_answer(id, MAD_REJ, reason);
-		connection_receive_reject(id, reason, NULL, cause);
+	if (!id_is_datagram(&request->sender)) {
+		connection_refuse(request, is_unknown ? REJECT_NO_SERVICE : REJECT_BY_CONSUMER,
+				  cause);
+		return;
 	}
+	answer = message_answering(request, MAD_SIDR_REP,
+				   is_unknown ? SIDR_NO_SERVICE : SIDR_REJECTED);
+	message_send(&answer, sidr_receive_reject, cause);
+}
+
+/* The fault takes effect at once, whatever the link and the ports do. */
+static void reject_as_ordered(struct cm_id *id, const struct cm_message *request)
+{
+	const bool is_sidr = id_is_datagram(id);
+	struct cm_message answer =
+		is_sidr ? message_answering(request, MAD_SIDR_REP, SIDR_REJECTED)
+			: message_answering(request, MAD_REJ, REJECT_BY_CONSUMER);
+
+	answer.cause = "a rejection was ordered for this request";
+	(is_sidr ? sidr_receive_reject : connection_receive_reject)(id, &answer);
 }
 
 /* Rejects a stale or misaddressed REQ, as a port does before any listener sees it. */
-static bool is_refused_by_port(struct cm_id *id)
+static bool is_refused_by_port(const struct cm_message *request)
 {
-	if (connection_refuse_stale(id))
+	if (connection_refuse_stale(request))
 		return true;
-	if (!id->remote.device->is_infiniband ||
-	    topology_gid_index(id->remote, &id->path.dgid) >= 0)
+	if (!request->to.device->is_infiniband ||
+	    topology_gid_index(request->to, &request->sender.path.dgid) >= 0)
 		return false;
-	mad_capture_answer(id, MAD_REJ, REJECT_UNKNOWN_GID);
-	connection_receive_reject(id, REJECT_UNKNOWN_GID, NULL,
-				  "the path's LID and GID belong to different ports");
+	connection_refuse(request, REJECT_UNKNOWN_GID,
+			  "the path's LID and GID belong to different ports");
 	return true;
 }
 
@@ -60,45 +68,57 @@ static bool server_may_listen_again(const struct cm_id *id)
 	return false;
 }
 
-static void deliver(struct cm_id *id)
+static void admit(struct cm_id *sender, const struct cm_message *request)
 {
 	const char *cause = NULL;
-	enum admission admission = ADMITTED;
+	const enum admission admission = listener_admit(sender, &cause);
 
-	if (!id->peer) {
-		if (!id_is_datagram(id) && is_refused_by_port(id))
-			return;
-		admission = listener_admit(id, &cause);
-	}
-	if (admission == ADMITTED && !id_is_datagram(id))
-		exchange_receive_mra(id);
 	/* A full backlog rejects a SIDR request, but only ignores a REQ. */
-	else if (admission == NO_ROOM && id_is_datagram(id))
-		reject(id, REFUSED, "the listener's backlog is full");
-	else if (admission == NO_SERVICE && server_may_listen_again(id))
-		timer_start(&id->timer, RELISTEN_RETRY_NS);
+	if (admission == NO_ROOM && id_is_datagram(sender))
+		reject(request, REFUSED, "the listener's backlog is full");
+	else if (admission == NO_SERVICE && server_may_listen_again(sender))
+		timer_start(&sender->timer, RELISTEN_RETRY_NS);
 	else if (admission == NO_SERVICE || admission == REFUSED)
-		reject(id, admission, cause);
+		reject(request, admission, cause);
+}
+
+/* A request whose sender has given up meanwhile counts as lost. */
+static void receive_request(struct cm_id *unused, const struct cm_message *request)
+{
+	struct cm_id *sender = message_sender(request);
+
+	(void)unused;
+	if (!sender || sender->phase != PHASE_REQUEST_SENT ||
+	    sender->remote.port != request->to.port)
+		return;
+	if (!sender->peer && (id_is_datagram(sender) || !is_refused_by_port(request)))
+		admit(sender, request);
+	else if (sender->peer && sender->peer->phase == PHASE_REQUEST_RECEIVED && !id_is_datagram(sender))
+		exchange_send_mra(request);
 }
 
 static void send_request(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
+	struct cm_message request;
 
 	if (id->place.device->is_infiniband && !id->peer)
 		id->remote = topology_find_lid(&topology_page->topology, be16toh(id->path.dlid));
-	if (id->sends_left)
-		mad_capture(id, id_is_datagram(id) ? MAD_SIDR_REQ : MAD_REQ, 0, id->data);
+	if (!exchange_try_again(id)) {
+		exchange_time_out(
+			id, id->peer ? "the listener has not answered, or its answers are lost"
+				     : "the request is lost: a port or link is down, the path is "
+				       "wrong or the backlog is full");
+		return;
+	}
+	request = message_from(id, id_is_datagram(id) ? MAD_SIDR_REQ : MAD_REQ, 0, id->data,
+			       sizeof(id->data));
 	if (id->fault == FAULT_REJECT)
-		reject(id, REFUSED, "a rejection was ordered for this request");
+		reject_as_ordered(id, &request);
 	else if (id->fault == FAULT_DROP)
 		exchange_time_out(id, "the loss of this request was ordered");
-	else if (!exchange_try_again(id))
-		exchange_time_out(id, id->peer ? "the listener has neither accepted nor rejected"
-					       : "the request is lost: a port is down, the path is "
-						 "wrong or the backlog is full");
-	else if (exchange_reaches_peer(id))
-		deliver(id);
+	else
+		message_send(&request, receive_request, NULL);
 }
 
 static int check_path(const struct cm_id *id)

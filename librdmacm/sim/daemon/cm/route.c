@@ -4,8 +4,11 @@
 
 #include <string.h>
 
+#include "common/clock.h"
+
 enum {
 	ROCE_PACKET_LIFE = 16,
+	SA_TRIES = 10, /* within the time-out */
 };
 
 static uint64_t query_count;
@@ -90,6 +93,18 @@ static void raise_route_resolved(struct cm_id *id)
 	event_raise(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0, NULL);
 }
 
+static void fail(struct cm_id *id, int status, const char *cause)
+{
+	id->stage = STAGE_HAS_ADDRESS;
+	event_raise(id, RDMA_CM_EVENT_ROUTE_ERROR, status, cause);
+}
+
+static void time_out(struct timer *timer)
+{
+	fail(id_of_timer(timer), -ETIMEDOUT,
+	     "the path queries or their answers are lost, or too slow");
+}
+
 static void finish(struct timer *timer)
 {
 	struct cm_id *id = id_of_timer(timer);
@@ -102,12 +117,22 @@ static void finish(struct timer *timer)
 		status = query_sa(id, &cause);
 	else
 		make_roce_path(id);
-	if (!status) {
+	if (status)
+		fail(id, status, cause);
+	else
 		raise_route_resolved(id);
-		return;
-	}
-	id->stage = STAGE_HAS_ADDRESS;
-	event_raise(id, RDMA_CM_EVENT_ROUTE_ERROR, status, cause);
+}
+
+/* The SA is on no host, so a query takes the link between the path's two ends. */
+static void ask(struct timer *timer)
+{
+	static const struct id_inquiry inquiry = { ask, finish, time_out };
+	struct cm_id *id = id_of_timer(timer);
+	const struct sim_port_ref target =
+		topology_find_gid(&topology_page->topology, id->host, &id->dgid, true);
+
+	id_await_answer(id, &inquiry, message_round_trip(id->place, target),
+			id->timeout_ns / SA_TRIES);
 }
 
 /* Starts a resolution. On success, `verdict` holds any injected fault. */
@@ -133,9 +158,14 @@ int route_resolve(struct cm_id *id, int64_t timeout_ns)
 	ret = begin(id, &verdict);
 	if (ret)
 		return ret;
-	if (!id->fault && id->place.device->is_infiniband && !network_port_works(id->place))
-		verdict.delay_ns += timeout_ns;
-	id_after(id, verdict.delay_ns, finish);
+	id->timeout_ns = timeout_ns;
+	id->deadline = clock_ns_after(verdict.delay_ns + timeout_ns);
+	if (id->fault || !id->place.device->is_infiniband)
+		id_after(id, verdict.delay_ns, finish);
+	else if (network_port_works(id->place))
+		id_after(id, verdict.delay_ns, ask);
+	else
+		id_after(id, verdict.delay_ns + timeout_ns, finish);
 	return 0;
 }
 

@@ -27,44 +27,48 @@ static bool adopt_qkey(struct cm_id *id, uint32_t qkey)
 	return id->qkey == qkey;
 }
 
-void sidr_receive_reject(struct cm_id *id, enum sidr_status status, const void *data,
-			 const char *cause)
+void sidr_receive_reject(struct cm_id *id, const struct cm_message *message)
 {
-	struct cm_event *event = event_raise(id, RDMA_CM_EVENT_UNREACHABLE, (int)status, cause);
+	struct cm_event *event;
 
+	if (!id || id->phase != PHASE_REQUEST_SENT)
+		return;
+	event = event_raise(id, RDMA_CM_EVENT_UNREACHABLE, (int)message->reason, message->cause);
 	exchange_end(id, PHASE_OVER);
 	if (event)
-		event_set_data(event, data, SIDR_REPLY_DATA_SIZE);
+		event_set_data(event, message->data, SIDR_REPLY_DATA_SIZE);
 }
 
-static void receive_reply(struct cm_id *id, const struct cm_id *sender)
+static void receive_reply(struct cm_id *id, const struct cm_message *reply)
 {
-	const bool agrees = adopt_qkey(id, sender->qkey);
-	struct cm_event *event =
-		agrees ? event_raise(id, RDMA_CM_EVENT_ESTABLISHED, 0, NULL)
+	struct cm_event *event;
+	bool agrees;
+
+	if (!id || id->phase != PHASE_REQUEST_SENT)
+		return;
+	agrees = adopt_qkey(id, reply->sender.qkey);
+	event = agrees ? event_raise(id, RDMA_CM_EVENT_ESTABLISHED, 0, NULL)
 		       : event_raise(id, RDMA_CM_EVENT_ADDR_ERROR, -EINVAL,
 				     "the service's qkey is not the one that this id has");
-
 	exchange_end(id, PHASE_OVER);
 	if (event)
-		event_set_data(event, sender->data, SIDR_REPLY_DATA_SIZE);
+		event_set_data(event, reply->data, SIDR_REPLY_DATA_SIZE);
 	if (event && agrees) {
-		event->content.param.ud.qp_num = sender->own.qp_num;
-		event->content.param.ud.qkey = sender->qkey;
+		event->content.param.ud.qp_num = reply->sender.own.qp_num;
+		event->content.param.ud.qkey = reply->sender.qkey;
 		event->content.param.ud.ah_attr = path_address_handle(id);
 	}
 }
 
 static void send_reject(struct cm_id *id, const void *data, const char *cause)
 {
-	struct cm_id *receiver = exchange_receiver(id);
+	struct cm_message reject;
 
 	if (id->phase != PHASE_REQUEST_RECEIVED)
 		return;
-	mad_capture(id, MAD_SIDR_REP, SIDR_REJECTED, data);
+	reject = message_from(id, MAD_SIDR_REP, SIDR_REJECTED, data, SIDR_REPLY_DATA_SIZE);
 	exchange_end(id, PHASE_OVER);
-	if (receiver)
-		sidr_receive_reject(receiver, SIDR_REJECTED, data, cause);
+	message_send(&reject, sidr_receive_reject, cause);
 }
 
 static int check_answer(const struct cm_id *id, size_t size)
@@ -85,7 +89,7 @@ static int choose_qkey(struct cm_id *id, uint32_t wanted)
 
 int sidr_accept(struct cm_id *id, const struct ucma_abi_conn_param *param)
 {
-	struct cm_id *receiver = exchange_receiver(id);
+	struct cm_message reply;
 	int ret = choose_qkey(id, param->qkey);
 
 	if (!ret)
@@ -96,10 +100,9 @@ int sidr_accept(struct cm_id *id, const struct ucma_abi_conn_param *param)
 	}
 	exchange_set_own_params(id, param, (struct ucma_abi_ece){ 0 });
 	memcpy(id->data, param->private_data, param->private_data_len);
-	mad_capture(id, MAD_SIDR_REP, 0, id->data);
+	reply = message_from(id, MAD_SIDR_REP, 0, id->data, SIDR_REPLY_DATA_SIZE);
 	exchange_end(id, PHASE_OVER);
-	if (receiver)
-		receive_reply(receiver, id);
+	message_send(&reply, receive_reply, NULL);
 	return 0;
 }
 
