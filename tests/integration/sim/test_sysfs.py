@@ -104,6 +104,8 @@ def descriptors_of_directories_work_as_real_ones(bench):
         assert os.read(os.open("pkeys/1", os.O_RDONLY, dir_fd=fd), 9) == b"0x8001\\n"
         assert os.readlink("../../device", dir_fd=fd) == "../../../hca0"
         os.fchdir(fd)
+        import ctypes
+        assert ctypes.CDLL(None).fchdir(-100) == -1  # AT_FDCWD is no descriptor
         assert os.getcwd() == REAL_PORT
         assert subprocess.check_output(["cat", "0"], cwd="pkeys") == b"0xffff\\n"
         paths = [f"{top}/{name}" for top, folders, files, _ in os.fwalk("/sys/devices/rdma-sim")

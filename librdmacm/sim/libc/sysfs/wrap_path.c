@@ -151,8 +151,8 @@ API int fchdir(int fd)
 {
 	struct sysfs_node node;
 
-	return sysfs_identify(fd, &node) ? api_errno(sysfs_enter(node))
-					 : note_new_directory(NEXT(fchdir)(fd));
+	return fd != AT_FDCWD && sysfs_identify(fd, &node) ? api_errno(sysfs_enter(node))
+							   : note_new_directory(NEXT(fchdir)(fd));
 }
 
 #ifdef __GLIBC__
