@@ -106,11 +106,14 @@ def timed(measure, title, time_target=None, processor_target=None):
 # On the simulator, by the clock.
 SLOW = Run("traffic", "slow", Clock.NATIVE)
 IDLE = Run("traffic", "idle", Clock.NATIVE, rounds=1)
+DISTANT = Run("traffic", "bandwidth", Clock.NATIVE, rounds=9, link="latency 50us")
 NATIVE = [
     *timed("round-trips", "200,000 round trips of 64 bytes", ratio_at_most(0.9)),
     *timed("small-sends", "A million sends of 64 bytes", ratio_at_most(0.67)),
     *timed("sends-of-64k", "1 GiB in sends of 64 KiB", ratio_at_most(0.8)),
     *timed("sends-of-1m", "1 GiB in sends of 1 MiB", ratio_at_most(0.8)),
+    Row("native-link", "Bandwidth over a link with 50 us of latency each way", DISTANT, "bandwidth",
+        ratio_at_least(3)),
     Row("native-slow-cpu", "Processor time for 1,000 round trips, 1 ms apart", SLOW, "processor"),
     Row("native-idle-cpu", "Processor time for 2 s in `rrecv`", IDLE, "processor"),
 ]

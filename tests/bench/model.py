@@ -32,6 +32,7 @@ class Run:
     environment: tuple[str, ...] = ()  # NAME=VALUE
     rounds: int = 5
     baseline: str = UPSTREAM
+    link: str = ""  # on the simulator, what follows `link` in its control language
 
     @property
     def is_preloaded(self) -> bool:

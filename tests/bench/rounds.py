@@ -72,8 +72,9 @@ def script(turns: list[Turn], libraries: dict[str, Path], programs: Path, quick:
         start = "preloaded" if run.is_preloaded and library == OURS else "env"
         counter = [str(SCRIPTS / "callgrind.py")] if run.clock == Clock.CALLGRIND else []
         arguments = [run.measure, "--quick"] if quick else [run.measure]
-        commands.append(
-            ["turn", start, *environment, *counter, f"{STAGE}/{run.program}", *arguments])
+        turn = ["turn", start, *environment, *counter, f"{STAGE}/{run.program}", *arguments]
+        link = ["fabric", "control", "link"]
+        commands += [[*link, run.link], turn, [*link, "reset"]] if run.link else [turn]
     return "\n".join([PROLOGUE, *map(shlex.join, commands)])
 
 

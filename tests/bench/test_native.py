@@ -14,7 +14,7 @@ from callgrind import Costs, own_costs
 from driver import select
 
 BUILD = sys.argv.pop(1)
-NAMES = ["own-", "native-small-sends", "native-sends-of-1m", "service-"]
+NAMES = ["own-", "native-small-sends", "native-sends-of-1m", "native-link", "service-"]
 STATUS_SKIPPED = 77
 
 PROFILE = """ob=/bin/program

@@ -35,7 +35,8 @@ static uint64_t processor_time_of_both(void)
 	return processor_time(getpid()) + processor_time(server);
 }
 
-static void measure_traffic(traffic_function *traffic, uint32_t count)
+/* Returns the nanoseconds for each of `count` steps. */
+static double measure_traffic(traffic_function *traffic, uint32_t count)
 {
 	uint64_t time, processor;
 	int fd;
@@ -52,6 +53,7 @@ static void measure_traffic(traffic_function *traffic, uint32_t count)
 	stop_server();
 	report("time", (double)time / 1e6, "ms");
 	report("processor", (double)processor / 1e6, "ms");
+	return (double)time / count;
 }
 
 static void round_trips(int fd, uint32_t count)
@@ -125,6 +127,11 @@ static void measure_sends_of_1m(void)
 	measure_traffic(sends_of_1m, VOLUME / MIB);
 }
 
+static void measure_bandwidth(void)
+{
+	report("bandwidth", 1000.0 * PIECE / measure_traffic(sends_of_64k, VOLUME / PIECE), "MB/s");
+}
+
 static void measure_slow(void)
 {
 	measure_traffic(slow_round_trips, SLOW_MESSAGES);
@@ -142,6 +149,7 @@ int main(int argc, char **argv)
 		{ "small-sends", measure_small_sends },
 		{ "sends-of-64k", measure_sends_of_64k },
 		{ "sends-of-1m", measure_sends_of_1m },
+		{ "bandwidth", measure_bandwidth },
 		{ "slow", measure_slow },
 		{ "idle", measure_idle },
 		{ 0 },
