@@ -6,9 +6,12 @@
 #ifndef SIM_VERBS_RING_H
 #define SIM_VERBS_RING_H
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <string.h>
+#include <sys/param.h>
 
 #include "sim/verbs/packet.h"
 
@@ -31,22 +34,58 @@ struct ring {
 	uint32_t other; /* the other end's position, as last read */
 };
 
+static inline uint32_t ring_footprint(uint32_t payload_size)
+{
+	return roundup((uint32_t)sizeof(struct packet) + payload_size, (uint32_t)CACHE_LINE);
+}
+
+static inline char *ring_place(const struct ring *ring)
+{
+	return ring->memory->bytes + ring->position % RING_SIZE;
+}
+
 /* Returns space for a payload, or NULL after asking the reader for a wake-up. */
 void *ring_reserve(struct ring *ring, uint32_t size);
 
 /* Publishes the packet whose payload has been reserved and written. */
-void ring_write(struct ring *ring, const struct packet *packet);
+static inline void ring_write(struct ring *ring, const struct packet *packet)
+{
+	memcpy(ring_place(ring), packet, sizeof(*packet));
+	ring->position += ring_footprint(packet->size);
+	atomic_store_explicit(&ring->memory->written, ring->position, memory_order_release);
+}
 
 /* The reader's position, for the writer. */
 uint32_t ring_consumed(const struct ring *ring);
 
 /* Makes what has been written so far visible to ring_peek(). */
-void ring_refresh(struct ring *ring);
+static inline void ring_refresh(struct ring *ring)
+{
+	ring->other = atomic_load(&ring->memory->written);
+}
 
 /* -EAGAIN if the ring is empty, and -EPROTO if its contents are malformed. */
-int ring_peek(const struct ring *ring, struct packet *packet, const void **payload);
+static inline int ring_peek(const struct ring *ring, struct packet *packet, const void **payload)
+{
+	const uint32_t available = ring->other - ring->position;
 
-void ring_consume(struct ring *ring, const struct packet *packet);
+	if (!available)
+		return -EAGAIN;
+	memcpy(packet, ring_place(ring), sizeof(*packet));
+	/* Keeps the compiler from reading a field again from the shared memory. */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (available > RING_SIZE || packet->size > MAX_PAYLOAD ||
+	    ring_footprint(packet->size) > available)
+		return -EPROTO;
+	*payload = ring_place(ring) + sizeof(*packet);
+	return 0;
+}
+
+static inline void ring_consume(struct ring *ring, const struct packet *packet)
+{
+	ring->position += ring_footprint(packet->size);
+	atomic_store_explicit(&ring->memory->consumed, ring->position, memory_order_release);
+}
 
 /* Call after consuming. True once for each wake-up that the writer has asked for. */
 bool ring_writer_waits(struct ring *ring);
