@@ -97,8 +97,8 @@ static const char *check_rights(const struct region *region, const struct ibv_pd
 						      : "the range is outside the MR's bounds";
 }
 
-__attribute__((cold)) static const char *find_loss(const struct watch *watch, unsigned int flags,
-						   uintptr_t start, size_t size, bool for_writing)
+static const char *find_loss(const struct watch *watch, unsigned int flags, uintptr_t start,
+			     size_t size, bool for_writing)
 {
 	const char *why = NULL;
 
@@ -107,6 +107,8 @@ __attribute__((cold)) static const char *find_loss(const struct watch *watch, un
 	if (flags & WATCH_UNMAPPED && start < watch->unmapped_end &&
 	    start + size > watch->unmapped_start)
 		return "the memory was unmapped before ibv_dereg_mr()";
+	if (flags & WATCH_BELOW_BREAK && start + size > watch_heap_end())
+		return "the memory was freed before ibv_dereg_mr(), and the heap has shrunk";
 	if (flags & WATCH_DOUBTFUL && mapping_check(start, size, for_writing, &why) == -EFAULT)
 		return why;
 	return NULL;
@@ -120,8 +122,7 @@ static inline const char *reach(const struct region *region, uint64_t address, s
 	const unsigned int flags = watch_enter(&region->mr->watch);
 
 	*memory = (char *)start;
-	return unlikely(flags) ? find_loss(&region->mr->watch, flags, start, size, for_writing)
-			       : NULL;
+	return flags ? find_loss(&region->mr->watch, flags, start, size, for_writing) : NULL;
 }
 
 static const char *check_window(const struct region *window, const struct remote_access *access)

@@ -93,6 +93,17 @@ static int grow(void)
 	return 0;
 }
 
+uintptr_t watch_heap_end(void)
+{
+#ifdef __GLIBC__
+	const uintptr_t mask = (uintptr_t)getpagesize() - 1;
+
+	return ((uintptr_t)sbrk(0) + mask) & ~mask;
+#else
+	return 0;
+#endif
+}
+
 int watch_add(struct watch *watch, uintptr_t start, size_t length)
 {
 	size_t place;
@@ -100,6 +111,8 @@ int watch_add(struct watch *watch, uintptr_t start, size_t length)
 	*watch = (struct watch){ .start = start, .end = start + length };
 	if (!length)
 		return 0;
+	if (watch->end <= watch_heap_end())
+		watch->flags = WATCH_BELOW_BREAK;
 	if ((watch_count == room && grow()) || !lock())
 		return -ENOMEM;
 	place = first_from(start + 1);

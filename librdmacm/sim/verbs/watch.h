@@ -14,7 +14,8 @@
 enum watch_flags {
 	WATCH_UNMAPPED = 1 << 0, /* from `unmapped_start` to `unmapped_end` */
 	WATCH_FREED = 1 << 1,
-	WATCH_DOUBTFUL = 1 << 2, /* ask the kernel before each access */
+	WATCH_DOUBTFUL = 1 << 2,    /* ask the kernel before each access */
+	WATCH_BELOW_BREAK = 1 << 3, /* malloc() may give the pages back, and calls no wrapper */
 };
 
 struct watch {
@@ -31,6 +32,9 @@ struct watch {
 /* These two need the verbs lock. Removing a watch that was never added does nothing. */
 int watch_add(struct watch *watch, uintptr_t start, size_t length);
 void watch_remove(struct watch *watch);
+
+/* The end of the pages below the program break, or 0 if libc never lowers that. */
+uintptr_t watch_heap_end(void);
 
 /* Empties the table in a forked child. */
 void watch_forget_all(void);

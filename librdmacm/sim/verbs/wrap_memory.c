@@ -88,21 +88,60 @@ static size_t whole_pages(size_t length)
 	return roundup(length, (size_t)getpagesize());
 }
 
+/* The kernel refuses a range that does not start a page. */
+static void report_pages(const void *start, size_t length, enum watch_flags change)
+{
+	if (watch_count && !((uintptr_t)start % (uintptr_t)getpagesize()))
+		watch_report((uintptr_t)start, whole_pages(length), change);
+}
+
 /* Before the constructors, the caller of these two may be an allocator that dlsym() would need. */
 API int munmap(void *start, size_t length)
 {
-	if (watch_count && !((uintptr_t)start % (uintptr_t)getpagesize()))
-		watch_report((uintptr_t)start, whole_pages(length), WATCH_UNMAPPED);
+	report_pages(start, length, WATCH_UNMAPPED);
 	return next_munmap ? NEXT(munmap)(start, length) : (int)syscall(SYS_munmap, start, length);
 }
 
 API int mprotect(void *start, size_t length, int protection)
 {
-	if (watch_count && !(protection & PROT_WRITE))
-		watch_report((uintptr_t)start, whole_pages(length), WATCH_DOUBTFUL);
+	if (!(protection & PROT_WRITE))
+		report_pages(start, length, WATCH_DOUBTFUL);
 	return next_mprotect ? NEXT(mprotect)(start, length, protection)
 			     : (int)syscall(SYS_mprotect, start, length, (long)protection);
 }
+
+/* For an allocator that calls mmap() before the constructors, when dlsym() would need it. */
+static void *map_directly(void *start, size_t length, long protection, long flags, long fd,
+			  int64_t offset)
+{
+#if defined(__s390x__)
+	return (void *)syscall(
+		SYS_mmap, (long[]){ (long)start, (long)length, protection, flags, fd, offset });
+#elif defined(SYS_mmap2)
+	return (void *)syscall(SYS_mmap2, start, length, protection, flags, fd,
+			       (long)(offset / 4096));
+#else
+	return (void *)syscall(SYS_mmap, start, length, protection, flags, fd, offset);
+#endif
+}
+
+/* Allocators give pages back with MAP_FIXED. A file's pages may be the same ones as before. */
+#define WRAP_MMAP(name, offset_type)                                                             \
+	DECLARE_NEXT(name)                                                                       \
+	API void *name(void *start, size_t length, int protection, int flags, int fd,            \
+		       offset_type offset)                                                       \
+	{                                                                                        \
+		if (flags & MAP_FIXED)                                                           \
+			report_pages(start, length,                                              \
+				     flags &MAP_ANONYMOUS ? WATCH_UNMAPPED : WATCH_DOUBTFUL);    \
+		return next_##name ? NEXT(name)(start, length, protection, flags, fd, offset)    \
+				   : map_directly(start, length, protection, flags, fd, offset); \
+	}
+
+WRAP_MMAP(mmap, off_t)
+#ifdef __GLIBC__
+WRAP_MMAP(mmap64, off64_t)
+#endif
 
 API void *mremap(void *start, size_t length, size_t new_length, int flags, ...)
 {

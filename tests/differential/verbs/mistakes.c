@@ -30,6 +30,7 @@ static void receive_never_posted(int variant UNUSED)
 enum loss {
 	UNMAPPED,
 	MAPPED_ANEW,
+	REPLACED,
 	MOVED,
 	PROTECTED,
 	FREED_SMALL,
@@ -56,6 +57,9 @@ static const char *lose(enum loss loss, char *bytes)
 		if (loss == MAPPED_ANEW)
 			REQUIRE(mmap(bytes, MEMORY_SIZE, PROT_READ | PROT_WRITE, flags | MAP_FIXED,
 				     -1, 0) == bytes);
+		return "unmapped before ibv_dereg_mr";
+	case REPLACED:
+		REQUIRE(mmap(bytes, MEMORY_SIZE, PROT_NONE, flags | MAP_FIXED, -1, 0) == bytes);
 		return "unmapped before ibv_dereg_mr";
 	case MOVED:
 		REQUIRE(mremap(bytes, MEMORY_SIZE, MEMORY_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED,
@@ -124,6 +128,24 @@ static void cached_registration(int variant UNUSED)
 	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 4));
 	expect_completions(&sender, "1 RDMA_WRITE");
 	expect_bytes(&receiver, 0, "next");
+}
+
+/* As malloc() does when a cache has kept an MR of several blocks. */
+static void heap_shrunk(int variant UNUSED)
+{
+	const intptr_t size = 4 * (intptr_t)getpagesize();
+	char *start;
+
+	connect_pair(PLAIN, PLAIN);
+	REQUIRE((start = sbrk(size)) != (void *)-1);
+	sender.bytes = start + size / 2;
+	sender.mr = register_again(&sender, 100, 0);
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 4));
+	expect_completions(&sender, "1 RDMA_WRITE");
+	REQUIRE(sbrk(-size) == start + size);
+	post(&sender, request(&sender, 2, IBV_WR_RDMA_WRITE, 4));
+	expect_completions(&sender, "2 LOC_PROT_ERR");
+	expect_trace("the heap has shrunk");
 }
 
 static void unmapped_under_traffic(int variant UNUSED)
@@ -216,6 +238,7 @@ const struct scenario mistake_scenarios[] = {
 	SCENARIO(memory_taken_away, LOSSES *USES, WRAPPED),
 	SCENARIO(half_unmapped, 1, WRAPPED),
 	SCENARIO(cached_registration, 1, WRAPPED),
+	SCENARIO(heap_shrunk, 1, WRAPPED),
 	SCENARIO(unmapped_under_traffic, 5, WRAPPED),
 	SCENARIO(buffer_changed, 3, SIMULATOR),
 	SCENARIO(beyond_locked_memory, 1, NOT_MEMIB),
