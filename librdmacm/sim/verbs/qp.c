@@ -80,16 +80,24 @@ void qp_hash_send(struct qp *qp, struct send *send)
 
 static void check_hash(struct qp *qp, const struct send *send)
 {
+	const char *loss;
 	uint64_t hash;
 
-	if (qp->has_reported_change ||
-	    memory_hash(qp_send_range(qp, send, 0, send->length), &hash) || hash == send->hash)
+	if (qp->has_reported_change)
 		return;
-	qp->has_reported_change = true;
-	qp_trace(qp,
-		 "the buffer of request %#llx was changed before its completion was polled, so a "
-		 "device may send other bytes",
-		 (unsigned long long)send->wr_id);
+	loss = memory_hash(qp_send_range(qp, send, 0, send->length), &hash);
+	qp->has_reported_change = loss || hash != send->hash;
+	if (loss)
+		qp_trace(qp,
+			 "the buffer of request %#llx was given up before its completion was "
+			 "polled: %s",
+			 (unsigned long long)send->wr_id, loss);
+	else if (hash != send->hash)
+		qp_trace(qp,
+			 "the buffer of request %#llx was changed before its completion was "
+			 "polled, so a "
+			 "device may send other bytes",
+			 (unsigned long long)send->wr_id);
 }
 
 void qp_free_sends(struct qp *qp, uint64_t up_to)

@@ -186,6 +186,18 @@ static void buffer_changed(int variant)
 	EXPECT_TRUE(!is_traced("buffer of request 0x1"));
 }
 
+static void deregistered_early(int is_early)
+{
+	connect_pair(PLAIN, PLAIN);
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 20));
+	if (is_early)
+		EXPECT_CALL(ibv_dereg_mr(sender.mr), "0");
+	expect_completions(&sender, "1 RDMA_WRITE");
+	if (!is_early)
+		EXPECT_CALL(ibv_dereg_mr(sender.mr), "0");
+	EXPECT_TRUE(is_traced("request 0x1 was given up before") == is_early);
+}
+
 /* Root is exempt from the limit. */
 static void limit_locked_memory(rlim_t bytes)
 {
@@ -241,6 +253,7 @@ const struct scenario mistake_scenarios[] = {
 	SCENARIO(heap_shrunk, 1, WRAPPED),
 	SCENARIO(unmapped_under_traffic, 5, WRAPPED),
 	SCENARIO(buffer_changed, 3, SIMULATOR),
+	SCENARIO(deregistered_early, 2, SIMULATOR),
 	SCENARIO(beyond_locked_memory, 1, NOT_MEMIB),
 	SCENARIO(objects_left, 2, WRAPPED),
 	{ 0 },
