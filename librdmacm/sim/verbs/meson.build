@@ -45,4 +45,4 @@ sim_verbs_sources = files(
   'window.c',
   'xrc.c',
 )
-sim_verbs_wrapper_sources = files('wrap_memory.c', 'wrap_poll.c')
+sim_verbs_wrapper_sources = files('wrap_memory.c', 'wrap_poll.c', 'wrap_wait.c')

@@ -188,6 +188,7 @@ void poll_note_channel(int fd, struct comp_channel *channel);
 
 /* NULL if `fd` is not a completion channel's. Use the result only under the verbs lock. */
 struct comp_channel *poll_find_channel(int fd);
+bool poll_has_had_channel(void);
 
 /* receive_queue.c */
 

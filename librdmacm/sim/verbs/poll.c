@@ -21,9 +21,16 @@ enum {
 };
 
 static struct comp_channel *_Atomic channels[NOTED_DESCRIPTORS];
+static atomic_bool has_had_channel;
+
+bool poll_has_had_channel(void)
+{
+	return has_had_channel;
+}
 
 void poll_note_channel(int fd, struct comp_channel *channel)
 {
+	has_had_channel = true;
 	if ((unsigned int)fd < NOTED_DESCRIPTORS)
 		channels[fd] = channel;
 }

@@ -3,7 +3,8 @@
  * A thread that sleeps in poll() on a completion channel takes the next packets itself. Otherwise
  * each message would wake two threads in turn: the engine thread, and then the program's.
  */
-#include <poll.h>
+#include "sim/verbs/wrap_poll.h"
+
 #include <sys/param.h>
 
 #include "common/clock.h"
@@ -11,31 +12,33 @@
 #include "sim/verbs/engine.h"
 #include "sim/verbs/objects.h"
 
-enum {
-	MAX_DESCRIPTORS = 64
-};
-
 DECLARE_NEXT(poll)
 
-/* Returns the doorbell's descriptor, or -1 to leave the work to the engine thread. */
-static int begin(const struct pollfd *fds, nfds_t count)
+int poll_first_channel(const struct pollfd *fds, nfds_t count)
+{
+	if (!poll_has_had_channel() || !fds || count > MAX_POLLED)
+		return -1;
+	for (nfds_t i = 0; i < count; i++)
+		if (fds[i].events & POLLIN && poll_find_channel(fds[i].fd))
+			return fds[i].fd;
+	return -1;
+}
+
+int poll_begin(int channel_fd)
 {
 	struct comp_channel *channel;
 	int doorbell;
-	nfds_t i = 0;
 
-	while (i < count && !(fds[i].events & POLLIN && poll_find_channel(fds[i].fd)))
-		i++;
 	/* poll() may be called by a signal handler that has interrupted a verb. */
-	if (i == count || !lock_try(&verbs_lock))
+	if (channel_fd < 0 || !lock_try(&verbs_lock))
 		return -1;
-	channel = poll_find_channel(fds[i].fd);
+	channel = poll_find_channel(channel_fd);
 	doorbell = channel ? engine_begin_poll(&channel->events) : -1;
 	verbs_leave(0);
 	return doorbell;
 }
 
-static int end(bool was_woken)
+int poll_end(bool was_woken)
 {
 	const int error = errno;
 	int readable;
@@ -47,17 +50,17 @@ static int end(bool was_woken)
 	return readable;
 }
 
-static void abandon(void *unused)
+void poll_abandon(void *unused)
 {
 	(void)unused;
-	end(false);
+	poll_end(false);
 }
 
 static int poll_cancellably(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
 	int ready;
 
-	pthread_cleanup_push(abandon, NULL);
+	pthread_cleanup_push(poll_abandon, NULL);
 	ready = NEXT(poll)(fds, count, timeout_ms);
 	pthread_cleanup_pop(0);
 	return ready;
@@ -67,14 +70,14 @@ static int poll_cancellably(struct pollfd *fds, nfds_t count, int timeout_ms)
 static int poll_and_serve(struct pollfd *fds, nfds_t count, int timeout_ms, int doorbell)
 {
 	const int64_t start = timeout_ms > 0 ? clock_now_ns() : 0;
-	struct pollfd all[MAX_DESCRIPTORS + 1];
+	struct pollfd all[MAX_POLLED + 1];
 	int result, readable;
 	int ready = 0;
 
 	memcpy(all, fds, count * sizeof(*fds));
 	all[count] = (struct pollfd){ doorbell, POLLIN, 0 };
 	result = poll_cancellably(all, count + 1, timeout_ms);
-	readable = end(result > 0 && all[count].revents);
+	readable = poll_end(result > 0 && all[count].revents);
 	/* The doorbell's entry may have taken the count beyond RLIMIT_NOFILE. */
 	if (result < 0 && errno == EINVAL)
 		return NEXT(poll)(fds, count, timeout_ms);
@@ -97,7 +100,7 @@ static int poll_and_serve(struct pollfd *fds, nfds_t count, int timeout_ms, int 
 static int wrap_poll(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
 	const int error = errno;
-	const int doorbell = timeout_ms && fds && count <= MAX_DESCRIPTORS ? begin(fds, count) : -1;
+	const int doorbell = timeout_ms ? poll_begin(poll_first_channel(fds, count)) : -1;
 
 	errno = error;
 	return doorbell < 0 ? NEXT(poll)(fds, count, timeout_ms)

@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 #include "peer.h"
@@ -174,6 +176,79 @@ static void inherited_qp(int variant UNUSED)
 	expect_completions(&receiver, "11 RECV len=2");
 }
 
+static enum {
+	POLL,
+	PPOLL,
+	SELECT,
+	PSELECT,
+	EPOLL,
+	EPOLL_PWAIT,
+	WAITS
+} wait_call;
+
+/* Returns how many descriptors are ready. A process may wait for only one channel. */
+static int await_channel(int fd, int timeout_ms)
+{
+	const struct timespec time = { timeout_ms / 1000, timeout_ms % 1000 * 1000000L };
+	struct timeval left = { time.tv_sec, time.tv_nsec / 1000 };
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	struct pollfd request = { fd, POLLIN, 0 };
+	static int set = -1;
+	fd_set reads;
+	int ready;
+
+	FD_ZERO(&reads);
+	FD_SET(fd, &reads);
+	switch (wait_call) {
+	case POLL:
+	case PPOLL:
+		ready = wait_call == POLL ? poll(&request, 1, timeout_ms)
+					  : ppoll(&request, 1, timeout_ms < 0 ? NULL : &time, NULL);
+		REQUIRE(ready < 0 || request.revents == (ready ? POLLIN : 0));
+		return ready;
+	case SELECT:
+		ready = select(fd + 1, &reads, NULL, NULL, timeout_ms < 0 ? NULL : &left);
+		REQUIRE(ready || (!left.tv_sec && !left.tv_usec && !FD_ISSET(fd, &reads)));
+		return ready;
+	case PSELECT:
+		return pselect(fd + 1, &reads, NULL, NULL, timeout_ms < 0 ? NULL : &time, NULL);
+	default:
+		if (set < 0)
+			REQUIRE((set = epoll_create1(0)) >= 0 &&
+				!epoll_ctl(set, EPOLL_CTL_ADD, fd, &event));
+		return wait_call == EPOLL ? epoll_wait(set, &event, 1, timeout_ms)
+					  : epoll_pwait(set, &event, 1, timeout_ms, NULL);
+	}
+}
+
+static void *await_readable(void *unused)
+{
+	outcome = await_channel(receiver.channel->fd, -1) < 0 ? errno : 0;
+	return unused;
+}
+
+/* A signal ends each of these calls despite SA_RESTART, and cancellation leaves traffic working. */
+static void sleeper_interrupted(int variant)
+{
+	const struct sigaction action = { .sa_handler = ignore, .sa_flags = SA_RESTART };
+	pthread_t thread;
+
+	wait_call = variant;
+	connect_pair(PLAIN, PLAIN);
+	post_receive(&receiver, 11, 0, 8);
+	REQUIRE(ibv_req_notify_cq(receiver.cq, 0) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+	REQUIRE(pthread_create(&thread, NULL, await_readable, NULL) == 0);
+	for (; outcome < 0; sleep_ms(2))
+		pthread_kill(thread, SIGUSR1);
+	REQUIRE(pthread_join(thread, NULL) == 0);
+	expect_error("waiting", "EINTR", outcome);
+	REQUIRE(pthread_create(&thread, NULL, await_readable, NULL) == 0);
+	sleep_ms(5);
+	REQUIRE(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
+	post_send(&sender, 1, 1);
+	expect_notifications(&receiver, "CQ");
+}
+
 static void echo_from_poll(void)
 {
 	for (;;) {
@@ -181,7 +256,7 @@ static void echo_from_poll(void)
 		struct ibv_wc wc;
 		void *context;
 
-		REQUIRE(poll(&(struct pollfd){ receiver.channel->fd, POLLIN, 0 }, 1, -1) == 1);
+		REQUIRE(await_channel(receiver.channel->fd, -1) == 1);
 		REQUIRE(fcntl(receiver.channel->fd, F_SETFL, O_NONBLOCK) == 0);
 		REQUIRE(ibv_get_cq_event(receiver.channel, &cq, &context) == 0);
 		ibv_ack_cq_events(cq, 1);
@@ -199,12 +274,13 @@ static void echo_from_poll(void)
  * A write wakes nobody in poll(), and a message always does. The rounds outnumber the wake-ups that
  * a socket can hold.
  */
-static void sleeper_in_poll(int variant UNUSED)
+static void sleeper_in_poll(int variant)
 {
-	const pid_t peer = start_peer(PLAIN, echo_from_poll);
-	struct pollfd channel = { sender.channel->fd, POLLIN, 0 };
 	int64_t start;
+	pid_t peer;
 
+	wait_call = variant;
+	peer = start_peer(PLAIN, echo_from_poll);
 	for (int round = 0; round < (running_on(SIMULATOR) ? 2000 : 3); round++) {
 		struct ibv_wc wc;
 
@@ -218,19 +294,15 @@ static void sleeper_in_poll(int variant UNUSED)
 	REQUIRE(ibv_req_notify_cq(sender.cq, 1) == 0);
 	post(&sender, request(&sender, 4, IBV_WR_RDMA_READ, 1));
 	start = now_ms();
-	EXPECT_TRUE(poll(&channel, 1, 50) == 0 && !channel.revents && now_ms() - start >= 49);
+	EXPECT_TRUE(await_channel(sender.channel->fd, 50) == 0 && now_ms() - start >= 49);
 	expect_completions(&sender, "4 RDMA_READ len=1");
 	kill_peer(peer);
 }
 
 const struct scenario waiting_scenarios[] = {
-	SCENARIO(sleeper_in_poll, 1, ALL),
-	SCENARIO(signalled_waiter, 2, ALL),
-	SCENARIO(cancelled_waiter, 1, ALL),
-	SCENARIO(flushed_waiter, 1, ALL),
-	SCENARIO(waiter_outlives_qps, 1, ALL),
-	SCENARIO(nothing_left, 1, ALL),
-	SCENARIO(forks_amid_traffic, 1, SIMULATOR),
-	SCENARIO(inherited_qp, 1, SIMULATOR),
-	{ 0 },
+	SCENARIO(sleeper_in_poll, WAITS, ALL), SCENARIO(sleeper_interrupted, WAITS, SIMULATOR),
+	SCENARIO(signalled_waiter, 2, ALL),    SCENARIO(cancelled_waiter, 1, ALL),
+	SCENARIO(flushed_waiter, 1, ALL),      SCENARIO(waiter_outlives_qps, 1, ALL),
+	SCENARIO(nothing_left, 1, ALL),	       SCENARIO(forks_amid_traffic, 1, SIMULATOR),
+	SCENARIO(inherited_qp, 1, SIMULATOR),  { 0 },
 };
