@@ -21,6 +21,8 @@ enum {
 	MAX_MESSAGE = SIM_MAX_MESSAGE,
 	MAX_DEVICE_MEMORY = 1 << 18, /* of one context */
 	VENDOR_ID = 0xffffff,
+	/* ConnectX-5's. perftest uses ibv_wr_*() only for parts that it knows, of any vendor. */
+	PART_ID = 4119,
 	MULTICAST_QP = 0xffffff,
 	MASK_24_BITS = 0xffffff, /* QP numbers and PSNs */
 };

@@ -21,6 +21,7 @@ static struct ibv_device_attr describe_device(const struct sim_device *device)
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = 0xfffff000,
 		.vendor_id = VENDOR_ID,
+		.vendor_part_id = PART_ID,
 		.max_qp = MAX_QPS,
 		.max_qp_wr = MAX_WR,
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
