@@ -34,7 +34,8 @@ static struct ibv_mr *mr;
 static const char *suffix;
 static uint8_t own;
 
-#define require(condition) ((condition) ? (void)0 : err(EXIT_FAILURE, "host%u: %s", own, #condition))
+#define require(condition) \
+	((condition) ? (void)0 : err(EXIT_FAILURE, "host%u: %s", own, #condition))
 
 static void start_connecting(struct peer *peer)
 {
@@ -50,7 +51,9 @@ static void start_connecting(struct peer *peer)
 
 static void prepare(struct peer *peer)
 {
-	struct ibv_qp_init_attr attr = { .cap = { 1, 1, 1, 1, 0 }, .sq_sig_all = 1 };
+	struct ibv_qp_init_attr attr = { .cap = { 1, 1, 1, 1, 0 },
+					 .qp_type = IBV_QPT_RC,
+					 .sq_sig_all = 1 };
 
 	require(!rdma_create_qp(peer->id, NULL, &attr));
 	if (!mr)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* An ordinary RDMA program for the Python tests. It answers each line of its input with one line. */
+/* An ordinary RDMA program for the Python tests. It answers each line of its input with one line.
+ */
 #include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
@@ -270,11 +271,23 @@ int main(void)
 		const char *word;
 		void (*run)(const char *argument);
 	} steps[] = {
-		{ "async", await_async },	 { "client", describe_client },
-		{ "connect", connect_to },	 { "devices", list_devices },
-		{ "event", next_event },	 { "interface", describe_interface },
-		{ "listen", listen_everywhere }, { "lookup", look_up },
-		{ "variable", print_variable }, { "resolve", resolve }, { "try", try_to_resolve }, { "route", find_route }, { "request", send_request }, { "disconnect", disconnect }, { "pending", check_for_event }, { "requests", count_requests },	 { 0 },
+		{ "async", await_async },
+		{ "client", describe_client },
+		{ "connect", connect_to },
+		{ "devices", list_devices },
+		{ "event", next_event },
+		{ "interface", describe_interface },
+		{ "listen", listen_everywhere },
+		{ "lookup", look_up },
+		{ "variable", print_variable },
+		{ "resolve", resolve },
+		{ "try", try_to_resolve },
+		{ "route", find_route },
+		{ "request", send_request },
+		{ "disconnect", disconnect },
+		{ "pending", check_for_event },
+		{ "requests", count_requests },
+		{ 0 },
 	};
 	char line[256];
 

@@ -104,7 +104,8 @@ def commands_reach_one_hosts_devices_and_acm(bench):
 
 def the_preload_and_datagram_rsockets_work_between_hosts(bench):
     cluster = Cluster(bench, 2)
-    preloaded = {"env": {"LD_PRELOAD": bench.extra("librspreload.so")}}
+    preloaded = {"env": {"LD_PRELOAD": bench.extra("librspreload.so"),
+                         "LD_LIBRARY_PATH": bench.sim.parent / bench.arguments.libdir}}
     listening(cluster.sockets(1, **preloaded))
     client = cluster.sockets(2, **preloaded)
     udpong = bench.extra("udpong")

@@ -93,7 +93,8 @@ static void receive_request(struct cm_id *unused, const struct cm_message *reque
 		return;
 	if (!sender->peer && (id_is_datagram(sender) || !is_refused_by_port(request)))
 		admit(sender, request);
-	else if (sender->peer && sender->peer->phase == PHASE_REQUEST_RECEIVED && !id_is_datagram(sender))
+	else if (sender->peer && sender->peer->phase == PHASE_REQUEST_RECEIVED &&
+		 !id_is_datagram(sender))
 		exchange_send_mra(request);
 }
 
