@@ -161,7 +161,7 @@ void retry_count_stall(struct qp *qp)
 
 	if (loss && stall_ns / (qp->attr.retry_cnt + 1) > retry_timeout_ns(qp))
 		qp_fail_send(qp, IBV_WC_RETRY_EXC_ERR, loss);
-	else if (stall_ns == STALL_REPORT_NS && !qp->route.is_watched)
+	else if (stall_ns == STALL_REPORT_NS && !qp->shm->transit_ns)
 		qp_trace(qp, "request %#llx waits, since the peer's process is stopped or stuck",
 			 (unsigned long long)qp_send(qp, qp->sends.completed)->wr_id);
 }

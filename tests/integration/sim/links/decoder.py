@@ -26,6 +26,7 @@ def decode(path, *fields):
     columns = ["frame.protocols", "_ws.malformed", "ip.checksum.status",
                *(f"infiniband.{field}" for field in fields)]
     run = subprocess.run([*tshark(), "-n", "-r", path, "-o", "ip.check_checksum:TRUE",
+                          "--disable-protocol", "rpcordma",  # it claims any short send
                           "-T", "fields", "-E", "occurrence=f", *(f"-e{name}" for name in columns)],
                          capture_output=True, text=True)
     assert not run.returncode, run.stderr

@@ -26,6 +26,8 @@ enum {
 	MAX_PEERS = 4,
 	GRH_SIZE = 40,
 	QKEY = 0x1234,
+	GROUP_LID = 0xc001,
+	GROUP_QP = 0xffffff,
 	IMMEDIATE = 0x1020304,
 	ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
 		 IBV_ACCESS_REMOTE_ATOMIC,
@@ -37,12 +39,15 @@ static struct {
 	int linger_ms; /* how long a receiver waits for stragglers */
 	int receives;  /* how many are posted, if not one for each message */
 	int rkey_error;
-	int abandons; /* the sender closes its QPs right after posting */
-} settings = { 0, IBV_QPT_RC, IBV_WR_SEND, 1, 64, 1, 14, 7, 7, 0, 0, -1, 0, 0 };
+	int abandons;  /* the sender closes its QPs right after posting */
+	int multicast; /* only the first QP sends, to a group of all receivers */
+} settings = { 0, IBV_QPT_RC, IBV_WR_SEND, 1, 64, 1, 14, 7, 7, 0, 0, -1, 0, 0, 0 };
 
-static const char *const names[] = { "device",	  "type",     "opcode",	    "count",	 "size",
-				     "depth",	  "timeout",  "retry_cnt",  "rnr_retry", "sleeps",
-				     "linger_ms", "receives", "rkey_error", "abandons" };
+static const char *const names[] = {
+	"device",    "type",	 "opcode",     "count",	    "size",
+	"depth",     "timeout",	 "retry_cnt",  "rnr_retry", "sleeps",
+	"linger_ms", "receives", "rkey_error", "abandons",  "multicast"
+};
 
 struct card {
 	union ibv_gid gid;
@@ -63,6 +68,7 @@ struct end {
 	int64_t finished;
 };
 
+static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 1 } };
 static struct ibv_context *context;
 static struct ibv_comp_channel *channel;
 static struct ibv_pd *pd;
@@ -166,7 +172,9 @@ static void connect_end(struct end *end)
 	own.lid = port.lid;
 	NEED(write(end->socket, &own, sizeof(own)) == sizeof(own));
 	NEED(recv(end->socket, &end->peer, sizeof(own), MSG_WAITALL) == sizeof(own));
-	bring_up(end, !port.lid);
+	if (settings.multicast)
+		end->peer = (struct card){ .gid = group, .qp_number = GROUP_QP, .lid = GROUP_LID };
+	bring_up(end, !port.lid || settings.multicast);
 }
 
 static bool uses_receives(void)
@@ -211,6 +219,7 @@ static int receive(void)
 
 	open_device();
 	connect_end(&end);
+	NEED(!settings.multicast || !ibv_attach_mcast(end.qp, &group, GROUP_LID));
 	for (int i = 0; i < (settings.receives < 0 ? settings.count : settings.receives); i++) {
 		struct ibv_sge sge = { (uintptr_t)slot(&end, i), (uint32_t)slot_size(),
 				       end.mr->lkey };
@@ -222,6 +231,7 @@ static int receive(void)
 	}
 	NEED(write(end.socket, "", 1) == 1 && read(end.socket, &(char){ 0 }, 1) == 0);
 	poll(NULL, 0, settings.linger_ms);
+	NEED(!settings.multicast || !ibv_detach_mcast(end.qp, &group, GROUP_LID));
 	NEED(!ibv_destroy_qp(end.qp));
 	print_arrivals(&end);
 	return 0;
@@ -339,7 +349,8 @@ static void report(const struct end *end, int64_t start)
 /* `then` is a shell command to run once the first requests are posted, or NULL. */
 static int send_all(struct end *ends, int count, const char *then)
 {
-	int busy = settings.abandons ? 0 : count;
+	const int senders = settings.multicast ? 1 : count;
+	int busy = settings.abandons ? 0 : senders;
 	int64_t start;
 	int status;
 
@@ -350,7 +361,7 @@ static int send_all(struct end *ends, int count, const char *then)
 		NEED(read(ends[i].socket, &(char){ 0 }, 1) == 1);
 	}
 	start = clock_now_ns();
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < senders; i++)
 		while (ends[i].posted < settings.depth && ends[i].posted < settings.count)
 			post_next(&ends[i], (uint64_t)i);
 	NEED(!then || !system(then));

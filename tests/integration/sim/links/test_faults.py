@@ -121,20 +121,20 @@ def errors_cross_a_slow_link(bench):
 
 
 def a_healed_partition_loses_nothing(bench):
-    result = send(bench, "partition host0", count=20, depth=8, timeout=16, sleeps=1,
+    result = send(bench, "partition host0", count=20, depth=8, timeout=17, sleeps=1,
                   then="rdma-sim --control heal")
     succeeded(result, 20)
-    assert result.ms >= timeout_ms(16), result
+    assert result.ms >= timeout_ms(17), result
 
 
 def one_bad_pair_holds_up_no_other(bench):
-    slow, cut, fast = send(bench, "link host0 host1 latency 400ms; partition host2", "--hosts", "3",
+    slow, cut, fast = send(bench, "link host0 host1 latency 1s; partition host2", "--hosts", "3",
                            hosts=["host1", "host2", "host3"], count=64, depth=64, size=65536,
-                           timeout=18, retry_cnt=0, sleeps=1)
+                           timeout=19, retry_cnt=0, sleeps=1)
     succeeded(slow, 64)
     succeeded(fast, 64)
     same((cut.status, cut.arrived), (RETRY_EXC_ERR, []))
-    assert fast.ms < slow.ms and fast.ms < cut.ms and slow.ms >= 800, (fast.ms, slow.ms, cut.ms)
+    assert fast.ms < slow.ms and fast.ms < cut.ms and slow.ms >= 2000, (fast.ms, slow.ms, cut.ms)
 
 
 def a_crashed_host_answers_nothing(bench):
@@ -154,6 +154,14 @@ def unreliable_qps_lose_messages_silently(bench):
         assert abs(len(result.arrived) / 2000 - share) < 0.04, len(result.arrived)
         result = send(bench, "partition host0", type=kind, count=5)
         same((result.completed, result.status, result.arrived), (5, 0, []))
+
+
+def each_copy_of_a_multicast_takes_its_own_link(bench):
+    cut, lossy, slow, plain = send(
+        bench, "partition host1; link host2 loss 50%; link host0 host3 latency 50s", "--hosts", "4",
+        hosts=[f"host{number}" for number in (1, 2, 3, 4)], type=UD, multicast=1, count=100)
+    same((cut.arrived, slow.arrived, plain.arrived), ([], [], list(range(100))))
+    assert 30 < len(lossy.arrived) < 70, lossy
 
 
 def the_seed_repeats_the_losses(bench):
@@ -228,6 +236,7 @@ CHECKS = [
     one_bad_pair_holds_up_no_other,
     a_crashed_host_answers_nothing,
     unreliable_qps_lose_messages_silently,
+    each_copy_of_a_multicast_takes_its_own_link,
     the_seed_repeats_the_losses,
     the_nth_work_request_fails,
     a_retried_request_counts_once,
