@@ -224,7 +224,7 @@ void daemon_kill_guests(unsigned int host)
 
 	list_for_each(each, &sessions, node)
 		if (each->through->origin == SIM_FROM_GUEST && each->through->host == host &&
-		    each->pid > 0)
+		    each->pid > 0 && !each->has_reference)
 			kill(each->pid, SIGKILL);
 }
 

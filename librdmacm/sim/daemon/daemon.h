@@ -20,7 +20,7 @@ enum {
 /* Sets up a fabric without devices. The string `fabric` must outlive the daemon. */
 int daemon_prepare(const char *fabric, int listener, uint64_t seed, unsigned int host_count);
 
-/* Kills the processes that have joined as this host from namespaces of their own. */
+/* Kills the processes that use the fabric as this host from namespaces of their own. */
 void daemon_kill_guests(unsigned int host);
 
 /* Serves calls until the last reference is dropped. False if none was ever taken. */

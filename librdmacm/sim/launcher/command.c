@@ -39,8 +39,9 @@ _Noreturn void command_exec(char *const argv[])
 	_exit(status);
 }
 
-static _Noreturn void execute(char *const argv[], pid_t parent)
+static _Noreturn void execute(char *const argv[], struct host_entry entry, pid_t parent)
 {
+	host_enter(entry);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	if (getppid() != parent)
 		_exit(EXIT_SIMULATOR);
@@ -163,8 +164,8 @@ struct inherited {
 	sighandler_t on_child;
 };
 
-static _Noreturn void run_keeper(char *const argv[], pid_t launcher, sigset_t *signals,
-				 const struct inherited *inherited)
+static _Noreturn void run_keeper(char *const argv[], struct host_entry entry, pid_t launcher,
+				 sigset_t *signals, const struct inherited *inherited)
 {
 	const pid_t own = getpid();
 	int status = 0;
@@ -179,13 +180,13 @@ static _Noreturn void run_keeper(char *const argv[], pid_t launcher, sigset_t *s
 	if (!command) {
 		signal(SIGCHLD, inherited->on_child);
 		sigprocmask(SIG_SETMASK, &inherited->blocked, NULL);
-		execute(argv, own);
+		execute(argv, entry, own);
 	}
 	end_children(await_command(command, launcher, signals, &status) ? GRACE_NS : 0, signals);
 	exit_like(status);
 }
 
-int command_run(char *const argv[])
+int command_run(char *const argv[], struct host_entry entry)
 {
 	const pid_t own = getpid();
 	/* If SIGCHLD is ignored, children leave no exit status. */
@@ -200,7 +201,7 @@ int command_run(char *const argv[])
 	sigprocmask(SIG_BLOCK, &signals, &inherited.blocked);
 	keeper = start_process();
 	if (!keeper)
-		run_keeper(argv, own, &signals, &inherited);
+		run_keeper(argv, entry, own, &signals, &inherited);
 	return await_keeper(keeper, &signals);
 }
 

@@ -45,15 +45,16 @@ static int open_namespace(int session, unsigned int host, bool is_user)
 	return fd;
 }
 
-/* A command needs CAP_SYS_ADMIN, in the hosts' user namespace only, to start one on another host.
+/*
+ * A command needs CAP_SYS_ADMIN there to start another on a host. With any more than its command,
+ * the launcher would be closed to it in /proc, through which LD_PRELOAD may lead.
  */
-static int pass_on_capability(void)
+static int keep_one_capability(void)
 {
-	struct capabilities own;
+	const uint32_t mask = CAP_TO_MASK(CAP_SYS_ADMIN);
+	struct capabilities own = { .header.version = _LINUX_CAPABILITY_VERSION_3 };
 
-	if (!capabilities_get(&own))
-		return last_error();
-	own.sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].inheritable |= CAP_TO_MASK(CAP_SYS_ADMIN);
+	own.sets[CAP_TO_INDEX(CAP_SYS_ADMIN)] = (struct __user_cap_data_struct){ mask, mask, mask };
 	if (syscall(SYS_capset, &own.header, own.sets) ||
 	    prctl(PR_CAP_AMBIENT, (unsigned long)PR_CAP_AMBIENT_RAISE, (unsigned long)CAP_SYS_ADMIN,
 		  0UL, 0UL))
@@ -61,18 +62,29 @@ static int pass_on_capability(void)
 	return 0;
 }
 
-static int enter_namespaces(int user, int network, unsigned int host)
+static void join_user_namespace(int session, unsigned int host)
+{
+	const int fd = open_namespace(session, host, true);
+	int ret;
+
+	if (fd < 0)
+		return;
+	ret = setns(fd, CLONE_NEWUSER) ? last_error() : keep_one_capability();
+	/* EINVAL means that this process is in the namespace already. */
+	if (ret && ret != -EINVAL)
+		host_refuse(host, ret);
+	close(fd);
+}
+
+static int enter_namespaces(struct host_entry entry)
 {
 	char name[16];
 
-	/* EINVAL means that this process is in the namespace already. */
-	if (user >= 0 && setns(user, CLONE_NEWUSER) && errno != EINVAL)
-		return last_error();
-	snprintf(name, sizeof(name), "host%u", host);
-	if (setns(network, CLONE_NEWNET) || unshare(CLONE_NEWUTS | CLONE_NEWNS) ||
+	snprintf(name, sizeof(name), "host%u", entry.host);
+	if (setns(entry.network, CLONE_NEWNET) || unshare(CLONE_NEWUTS | CLONE_NEWNS) ||
 	    sethostname(name, strlen(name)) || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
 		return last_error();
-	return user >= 0 ? pass_on_capability() : 0;
+	return 0;
 }
 
 static void print_names(FILE *file, const struct sim_topology *topology)
@@ -142,38 +154,41 @@ static int show_interfaces(void)
 	return umount2(SCRATCH, MNT_DETACH) ? last_error() : 0;
 }
 
-static void move_to(int session, unsigned int host)
+struct host_entry host_prepare(const char *fabric, const struct options *options)
 {
-	const int network = open_namespace(session, host, false);
-	const int user = open_namespace(session, host, true);
-	int ret = enter_namespaces(user, network, host);
-
-	if (!ret)
-		ret = show_interfaces();
-	if (ret)
-		host_refuse(host, ret);
-	close(network);
-	if (user >= 0)
-		close(user);
-}
-
-void host_enter(const char *fabric, const struct options *options)
-{
+	struct host_entry entry = NO_HOST_ENTRY;
 	struct sim_welcome welcome = { 0 };
-	int page_fd = -1;
-	const int session = sim_open_session(fabric, &welcome, &page_fd);
-	const unsigned int host = options->has_host ? options->host : welcome.host;
-	int ret;
+	const int session = sim_open_session(fabric, &welcome, &entry.page);
 
 	if (session < 0)
 		fail_to_reach(session);
-	if (host != welcome.host && welcome.origin == SIM_FROM_GUEST)
+	entry.host = options->has_host ? options->host : welcome.host;
+	if (entry.host != welcome.host && welcome.origin == SIM_FROM_GUEST)
 		fail("this network namespace has joined the fabric as host%u", welcome.host);
-	if (host != welcome.host || welcome.origin == SIM_FROM_OUTSIDE)
-		move_to(session, host);
-	ret = welcome.origin == SIM_FROM_OUTSIDE ? replace_hosts_file(page_fd) : 0;
+	if (entry.host != welcome.host || welcome.origin == SIM_FROM_OUTSIDE) {
+		entry.network = open_namespace(session, entry.host, false);
+		join_user_namespace(session, entry.host);
+	}
+	if (welcome.origin != SIM_FROM_OUTSIDE) {
+		close(entry.page);
+		entry.page = -1;
+	}
+	close(session);
+	return entry;
+}
+
+void host_enter(struct host_entry entry)
+{
+	int ret;
+
+	if (entry.network < 0)
+		return;
+	ret = enter_namespaces(entry);
+	if (!ret)
+		ret = show_interfaces();
+	if (ret)
+		host_refuse(entry.host, ret);
+	ret = entry.page < 0 ? 0 : replace_hosts_file(entry.page);
 	if (ret)
 		fail("cannot show the hosts' names in /etc/hosts: %s", strerror(-ret));
-	close(page_fd);
-	close(session);
 }

@@ -83,8 +83,21 @@ int guest_add_listeners(int session, const char *fabric, unsigned int host);
 
 /* host.c */
 
-/* Moves this process to the host of --host, or from outside to host0. Exits if that fails. */
-void host_enter(const char *fabric, const struct options *options);
+/* The way to a command's host. A descriptor is -1 if that step is not needed. */
+struct host_entry {
+	unsigned int host;
+	int network;
+	int page; /* the topology page, for the hosts' names */
+};
+
+#define NO_HOST_ENTRY ((struct host_entry){ .network = -1, .page = -1 })
+
+/*
+ * Finds the host of --host, or from outside host0, and joins the hosts' user namespace. Only the
+ * command enters the host, so that a crash spares the launcher. Both functions exit on failure.
+ */
+struct host_entry host_prepare(const char *fabric, const struct options *options);
+void host_enter(struct host_entry entry);
 
 _Noreturn void host_refuse(unsigned int host, int ret);
 
@@ -112,7 +125,7 @@ bool capture_is_complete(int session, const char *path);
 /* command.c */
 
 /* Runs the command, and returns its wait status once all its descendants have ended. */
-int command_run(char *const argv[]);
+int command_run(char *const argv[], struct host_entry entry);
 
 /* Replaces this process with the command. */
 _Noreturn void command_exec(char *const argv[]);

@@ -48,7 +48,7 @@ static int control(const char *named, const struct options *options)
 /* The enclosing run keeps the fabric, and ends whatever this command leaves. */
 static _Noreturn void run_on_host(const struct options *options)
 {
-	host_enter(enclosing_fabric("--host"), options);
+	host_enter(host_prepare(enclosing_fabric("--host"), options));
 	command_exec(options->argv);
 }
 
@@ -94,6 +94,7 @@ static bool had_enough_traffic(const struct options *options, int session, struc
 
 static _Noreturn void run(char fabric[SIM_FABRIC_SIZE], struct options *options)
 {
+	struct host_entry entry = NO_HOST_ENTRY;
 	struct traffic before = { 0 };
 	struct reference reference;
 	int status;
@@ -108,12 +109,12 @@ static _Noreturn void run(char fabric[SIM_FABRIC_SIZE], struct options *options)
 	if (options->capture)
 		capture_start(reference.session, options->capture);
 	if (options->hosts || !reference.daemon_pid) {
-		host_enter(fabric, options);
+		entry = host_prepare(fabric, options);
 		reference.own_sessions++;
 	}
 	if (options->requires_traffic)
 		before = control_count_traffic(reference.session);
-	status = command_run(options->argv);
+	status = command_run(options->argv, entry);
 	/* A closed stderr pipe must not change the exit status. */
 	signal(SIGPIPE, SIG_IGN);
 	if (reference.daemon_pid && !options->has_seed && has_failed(status) &&

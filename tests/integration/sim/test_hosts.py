@@ -234,6 +234,21 @@ def a_crashed_host_says_nothing_and_starts_afresh(bench):
     sockets.expect(f"tcp host1 {LONG}", "host1")
 
 
+def a_run_whose_host_crashes_still_ends_what_it_has_started(bench):
+    need_namespaces(bench)
+    script = ("rdma-sim --host host2 sh -c 'sleep 1000 &'; rdma-sim --control crash host1; "
+              "echo alive")
+    output = bench.run(bench.sim, "--hosts", "2", "--host", "host1", "sh", "-c", script,
+                       status=-signal.SIGKILL)[0]
+    same((output, bench.processes()), ("", []))
+
+
+def hosts_work_from_a_path_that_the_loader_cannot_list(bench):
+    need_namespaces(bench)
+    sim = bench.install(bench.top / "a b:c")
+    same(bench.run(sim, "--hosts", "1", "ls", "/sys/class/infiniband"), ("simib0\nsimroce0\n", ""))
+
+
 def a_container_joins_a_named_fabric(bench):
     need_namespaces(bench)
     container = ["unshare", "-rnpf", "--mount-proc", "--kill-child"]
@@ -250,6 +265,15 @@ def a_container_joins_a_named_fabric(bench):
         same(server.returncode, 0)
         lab.end()
         same(list(bench.home.iterdir()), [])
+
+
+def a_crash_kills_a_containers_programs_too(bench):
+    cluster = Cluster(bench, 2)
+    server = bench.start("unshare", "-rn", bench.sim, "--name", cluster.name, "--host", "host1",
+                         bench.extra("rping"), "-s")
+    eventually(lambda: "listener 7174" in cluster.control("status"), "the container's server")
+    cluster.control("crash host1")
+    same(server.wait(PATIENCE), -signal.SIGKILL)
 
 
 def a_killed_fabrics_file_is_no_obstacle(bench):
@@ -315,7 +339,10 @@ if __name__ == "__main__":
         retries_make_up_for_lost_and_late_messages,
         the_seed_repeats_the_losses,
         a_crashed_host_says_nothing_and_starts_afresh,
+        a_run_whose_host_crashes_still_ends_what_it_has_started,
+        hosts_work_from_a_path_that_the_loader_cannot_list,
         a_container_joins_a_named_fabric,
+        a_crash_kills_a_containers_programs_too,
         a_killed_fabrics_file_is_no_obstacle,
         sixty_four_hosts_connect_to_each_other,
         without_namespaces_only_hosts_are_refused,
