@@ -30,7 +30,7 @@ _Noreturn void host_refuse(unsigned int host, int ret)
 	fail("cannot enter host%u: %s", host, strerror(-ret));
 }
 
-/* Returns -1 for a user namespace that the fabric does not need. */
+/* Returns -1 for the user namespace if the kernel has none. */
 static int open_namespace(int session, unsigned int host, bool is_user)
 {
 	const struct sim_namespace request = { host, is_user };

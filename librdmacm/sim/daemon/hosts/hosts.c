@@ -68,11 +68,7 @@ static int enter_user_namespace(void)
 	ret = write_file("/proc/self/setgroups", "deny");
 	if (ret)
 		return ret;
-	ret = map_to_itself("/proc/self/gid_map", group);
-	if (ret)
-		return ret;
-	user_namespace = open_namespace("/proc/self/ns/user");
-	return user_namespace < 0 ? user_namespace : 0;
+	return map_to_itself("/proc/self/gid_map", group);
 }
 
 /* Returns the descriptor of the new namespace, which the daemon is then in. */
@@ -87,6 +83,8 @@ int hosts_prepare(const char *fabric, char error[SIM_ERROR_SIZE])
 	const int ret = needs_user ? enter_user_namespace() : 0;
 
 	fabric_name = fabric;
+	/* This fails only on a kernel without user namespaces, where root needs none. */
+	user_namespace = open_namespace("/proc/self/ns/user");
 	own_namespace = ret ? ret : enter_new_network();
 	if (own_namespace >= 0)
 		return 0;
