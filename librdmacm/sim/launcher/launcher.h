@@ -58,8 +58,10 @@ struct reference {
 	pid_t daemon_pid;      /* 0 if the daemon was already running */
 };
 
-/* Starts or joins the fabric's daemon. `options` apply only if this call starts it. If
- * the daemon knows the fabric by another name, that replaces `fabric`. */
+/*
+ * Starts or joins the fabric's daemon. `options` apply only if this call starts it. If the daemon
+ * knows the fabric by another name, that replaces `fabric`.
+ */
 struct reference reference_take(char fabric[SIM_FABRIC_SIZE], const struct options *options);
 
 /* Opens a session that does not keep the daemon alive. `name` is that of --name, or NULL. */
