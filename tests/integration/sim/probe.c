@@ -172,6 +172,16 @@ static void check_for_event(const char *unused)
 	printf("%s event", poll(&request, 1, 0) ? "an" : "no");
 }
 
+/* The way in which the library tells whether an id is still connected. */
+static void ask_for_rts(const char *unused)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS };
+	int mask;
+
+	(void)unused;
+	printf("%s", rdma_init_qp_attr(client, &attr, &mask) ? strerrorname_np(errno) : "given");
+}
+
 static void count_requests(const char *unused)
 {
 	(void)unused;
@@ -271,23 +281,15 @@ int main(void)
 		const char *word;
 		void (*run)(const char *argument);
 	} steps[] = {
-		{ "async", await_async },
-		{ "client", describe_client },
-		{ "connect", connect_to },
-		{ "devices", list_devices },
-		{ "event", next_event },
-		{ "interface", describe_interface },
-		{ "listen", listen_everywhere },
-		{ "lookup", look_up },
-		{ "variable", print_variable },
-		{ "resolve", resolve },
-		{ "try", try_to_resolve },
-		{ "route", find_route },
-		{ "request", send_request },
-		{ "disconnect", disconnect },
-		{ "pending", check_for_event },
-		{ "requests", count_requests },
-		{ 0 },
+		{ "async", await_async },	 { "client", describe_client },
+		{ "connect", connect_to },	 { "devices", list_devices },
+		{ "event", next_event },	 { "interface", describe_interface },
+		{ "listen", listen_everywhere }, { "lookup", look_up },
+		{ "variable", print_variable },	 { "resolve", resolve },
+		{ "try", try_to_resolve },	 { "route", find_route },
+		{ "request", send_request },	 { "disconnect", disconnect },
+		{ "pending", check_for_event },	 { "requests", count_requests },
+		{ "rts", ask_for_rts },		 { 0 },
 	};
 	char line[256];
 

@@ -93,6 +93,16 @@ def the_trace_names_the_seed_and_the_fault(bench):
     assert "the seed is 4" in trace and "as ordered: reject request number 1" in trace, trace
 
 
+def the_trace_does_not_blame_a_check_for_a_disconnect(bench):
+    session = listening(bench, "--trace")
+    session.expect(f"connect {IB}", GOOD)
+    session.expect("rts", "given")
+    session.control("disconnect")
+    session.expect("rts", "EINVAL")
+    trace = session.end()
+    assert "a QP's attributes" not in trace, trace
+
+
 def disconnect_ends_connections(bench):
     session = listening(bench)
     session.expect(f"connect {IB}", GOOD)
@@ -312,6 +322,7 @@ if __name__ == "__main__":
         a_share_of_faults_repeats_with_the_seed,
         the_status_shows_what_is_pending,
         the_trace_names_the_seed_and_the_fault,
+        the_trace_does_not_blame_a_check_for_a_disconnect,
         disconnect_ends_connections,
         a_port_goes_down_and_comes_up,
         a_device_is_removed_and_added,

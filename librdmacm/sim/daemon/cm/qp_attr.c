@@ -64,6 +64,9 @@ static void for_sending(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
 static int for_connection(const struct cm_id *id, enum ibv_qp_state state,
 			  struct ib_uverbs_qp_attr *attr)
 {
+	/* Not traced: the library asks this to learn whether the id is still connected. */
+	if (id->phase > PHASE_ESTABLISHED && state == IBV_QPS_RTS)
+		return -EINVAL;
 	if (id->phase > PHASE_ESTABLISHED ||
 	    (id->phase == PHASE_REQUEST_SENT && state != IBV_QPS_INIT))
 		return id_deny_stage(id, "a QP's attributes come from the peer's request or reply");
