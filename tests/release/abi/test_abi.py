@@ -133,7 +133,7 @@ class Preload(unittest.TestCase):
         known |= {"pidfd_spawn", "pidfd_spawnp"}  # since glibc 2.39
         hooks = {"rspreload_adopt_thread", "rspreload_hide_fd", "rspreload_is_caller",
                  "rspreload_take_interruption", "rspreload_defer_handlers",
-                 "rspreload_resume_handlers"}
+                 "rspreload_resume_handlers", "rspreload_stat_table"}
         self.assertEqual({text.split()[1] for text in exports(PRELOAD)} - known, hooks)
 
 
