@@ -135,9 +135,15 @@ void stream_release_abandoned(struct stream *stream)
 	stream->is_abandoned = stream->id;
 }
 
-static void time_out(struct stream *stream)
+static void reset_for_request(struct stream *stream, enum ibv_wc_status failure)
 {
-	if (stream_disconnect_would_mislead(stream))
+	stream->has_silent_loss = stream_disconnect_would_mislead(stream);
+	if (failure != IBV_WC_RETRY_EXC_ERR) {
+		reset_for(stream, ECONNRESET,
+			  "a work request failed: ", ibv_wc_status_str(failure));
+		return;
+	}
+	if (stream->has_silent_loss)
 		abandon(stream);
 	reset_for(stream, ETIMEDOUT, "the peer does not answer; check the link", "");
 }
@@ -184,12 +190,9 @@ static void reset_on_failure(struct stream *stream)
 		reset_for(stream, ECONNRESET, "the peer closed it before all data had arrived", "");
 	else if (!failure || stream->disconnected || stream->flow.closed)
 		return;
-	else if (failure == IBV_WC_RETRY_EXC_ERR)
-		time_out(stream);
 	/* iWARP flushes its queues just before it reports a disconnect. */
 	else if (failure != IBV_WC_WR_FLUSH_ERR || !stream->qp.iwarp)
-		reset_for(stream, ECONNRESET,
-			  "a work request failed: ", ibv_wc_status_str(failure));
+		reset_for_request(stream, failure);
 }
 
 static bool can_send_control(const struct stream *stream)

@@ -172,6 +172,7 @@ struct stream {
 	bool reset;
 	bool disconnected;	/* rdma_disconnect() has been called, or must not be */
 	bool is_abandoned;	/* the timer is to destroy the id; see abandon() */
+	bool has_silent_loss;	/* data has failed, and the peer has not been warned */
 	unsigned int close_due; /* enum close_message bits, as is close_sent */
 	unsigned int close_sent;
 	bool unconfirmed;	/* data may still be on its way */

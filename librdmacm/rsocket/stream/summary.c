@@ -233,7 +233,7 @@ bool stream_disconnect_would_mislead(const struct stream *stream)
 	const struct summary *summary = &stream->summary;
 
 	return stream->flow.peer.is_extended && stream->unconfirmed &&
-	       !(summary->is_streaming && !summary->is_due &&
+	       !((summary->is_streaming || summary->is_in_long_send) && !summary->is_due &&
 		 stream_qp_is_confirmed(&stream->qp, summary->posted));
 }
 

@@ -170,6 +170,23 @@ START_TEST(a_lost_link_ends_every_wait)
 }
 END_TEST
 
+/* The link still carries the disconnect, which the peer cannot tell from an orderly death. */
+START_TEST(a_send_that_the_device_has_failed_does_not_succeed)
+{
+	static const char bytes[20000];
+	const bool times_out = _i % 2;
+	const struct ends ends = open_ends();
+
+	send_pattern(ends.client, 0, 10, 10);
+	fabric_command(times_out ? "control fail work RETRY_EXC_ERR all"
+				 : "control fail work LOC_QP_OP_ERR all");
+	assert_fails(rsend(ends.client, bytes, _i / 2 ? sizeof(bytes) : 10, 0),
+		     times_out ? ETIMEDOUT : ECONNRESET);
+	fabric_command("control clear");
+	close_ends(ends);
+}
+END_TEST
+
 START_TEST(a_removed_device_fails_its_sockets)
 {
 	const int listener = listen_on(fabric_address(OTHER_DEVICE, AF_INET));
@@ -215,6 +232,9 @@ static void add_tests(TCase *tests)
 		tcase_add_test(tests, a_lost_link_ends_every_wait);
 		tcase_add_test(tests, a_shutdown_wakes_a_reader_while_the_link_is_down);
 	}
+	if (on_simulator())
+		tcase_add_loop_test(tests, a_send_that_the_device_has_failed_does_not_succeed, 0,
+				    4);
 	tcase_add_test(tests, a_removed_device_fails_its_sockets);
 	tcase_add_test(tests, a_device_can_be_removed_once_its_sockets_are_closed);
 }
