@@ -2,3 +2,6 @@
 subdir('injection')
 subdir('handling')
 subdir('exhaustion')
+if get_option('sim')
+  subdir('campaign')
+endif

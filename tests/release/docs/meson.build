@@ -25,3 +25,16 @@ test(
   suite: ['host', 'quick'],
   timeout: 120,
 )
+
+if get_option('sim')
+  test(
+    'sim-cluster-guide',
+    find_program('cluster.py'),
+    args: [rdma_sim, rdmacm_lib],
+    depends: sim_lib,
+    env: {'PYTHONDONTWRITEBYTECODE': '1'},
+    protocol: 'tap',
+    suite: 'sim',
+    timeout: 400,
+  )
+endif
