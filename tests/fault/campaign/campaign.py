@@ -17,7 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from verdict import Outage, Session, judge
+from verdict import Outage, Sends, Session, judge
 
 WORKLOADS = ["rc-sync", "rc-async", "ud-sync", "ud-async", "stream", "dgram", "preload"]
 HOSTS = [1, 2, 3]
@@ -26,7 +26,7 @@ PAIRS = list(itertools.combinations(HOSTS, 2))
 # Longer than a node lets a call take, so that a call that hangs is named.
 PATIENCE = 100
 SEED = int(os.environ.get("RDMA_TEST_SEED", "1"))
-STEPS = int(os.environ.get("RDMA_TEST_STEPS", "12"))
+STEPS = int(os.environ.get("RDMA_TEST_STEPS", "14"))
 
 
 class Failure(Exception):
@@ -39,7 +39,7 @@ class Node:
         self.name = f"{workload}-host{host}-{len(cluster.all_nodes)}"
         self.log = cluster.logs / f"{self.name}.log"
         self.words, self.sessions, self.unread = set(), [], ""
-        self.stalls = collections.defaultdict(list)
+        self.sends = cluster.sends
         settings = ["RDMACM_LOG=info"]
         if workload == "preload":
             settings += [f"LD_PRELOAD={cluster.preload} {os.environ['LD_PRELOAD']}",
@@ -62,9 +62,9 @@ class Node:
                 raise Failure(f"{self.name}: {rest}")
             if word == "session":
                 self.sessions.append(Session.parse(self.workload, self.host, rest))
-                self.sessions[-1].stalls = self.stalls.pop(self.sessions[-1].id, [])
-            if word == "stall":
-                self.stalls[rest.split()[0]].append(int(rest.split()[1]))
+            if word == "send":
+                name, is_client, *numbers = rest.split()
+                self.sends[name, int(is_client)].add(*map(int, numbers))
             self.words.add(word)
 
     def check(self):
@@ -80,10 +80,14 @@ class Cluster:
         self.random = random.Random(SEED)
         self.nodes, self.all_nodes, self.outages = {}, [], []
         self.counts = collections.Counter()
+        self.sends = collections.defaultdict(Sends)
+
+    def note(self, fault):
+        with (self.logs / "faults").open("a") as log:
+            print(f"{time.time():.6f} {time.monotonic_ns()} {fault}", file=log)
 
     def control(self, command):
-        with (self.logs / "faults").open("a") as log:
-            print(f"{time.time():.6f} {time.monotonic_ns()} {command}", file=log)
+        self.note(command)
         subprocess.run([self.sim, "--control", command], check=True, stdout=subprocess.DEVNULL)
 
     def running(self):
@@ -121,10 +125,17 @@ class Cluster:
             self.all_nodes.append(self.nodes[host][-1])
         self.wait_for_word("ready")
         self.end(f"crash {host}", PAIRS)
+        self.end(f"kill {host}", PAIRS)
 
-    def crash(self, host):
-        self.begin(f"crash {host}", [pair for pair in PAIRS if host in pair])
-        self.control(f"crash host{host}")
+    def take_down(self, kind, host):
+        """After a kill the host's kernel says goodbye for the nodes, and after a crash it cannot."""
+        self.begin(f"{kind} {host}", [pair for pair in PAIRS if host in pair])
+        if kind == "crash":
+            self.control(f"crash host{host}")
+        else:
+            self.note(f"kill the nodes of host{host}")
+            for node in self.nodes[host]:
+                node.process.kill()
         for node in self.nodes.pop(host):
             node.process.wait(PATIENCE)
             node.read()
@@ -136,10 +147,14 @@ class Cluster:
         choose = self.random.choice
         pair, host = choose(PAIRS), choose(HOSTS)
         hosts = "host%d host%d" % pair
-        if kind == "crash":
-            if host not in self.nodes:
+        if kind in ("crash", "kill"):
+            host = host if host in self.nodes else min(self.nodes, default=None)
+            if not host:
                 return lambda: None
-            self.crash(host)
+            self.counts[kind] += 1
+            self.take_down(kind, host)
+            if kind == "kill":
+                return lambda: self.boot(host)
             return lambda: (self.control(f"start host{host}"), self.boot(host))
         start, end, pairs = {
             "partition": (f"partition {hosts}", f"heal {hosts}", [pair]),
@@ -153,13 +168,14 @@ class Cluster:
             "limit": (f"link {hosts} bandwidth {choose([100, 1000])}mbit",
                       f"link {hosts} bandwidth 0", []),
         }[kind]
+        self.counts[kind] += 1
         self.begin(kind, pairs)
         self.control(start)
         return lambda: (self.control(end), self.end(kind, pairs))
 
     def kinds(self):
         """A short run has every kind. Later only a few mix, or crashes would end all else early."""
-        kinds = ["partition", "crash", "loss", "error", "delay", "limit"]
+        kinds = ["partition", "crash", "kill", "loss", "error", "delay", "limit"]
         while True:
             yield from self.random.sample(kinds, len(kinds))
             yield from self.random.choices(self.random.sample(kinds, 3), k=30)
@@ -168,7 +184,6 @@ class Cluster:
         """Time is counted in steps, so that the order of the commands depends on the seed alone."""
         endings = collections.defaultdict(list)
         for step, kind in zip(range(STEPS), self.kinds()):
-            self.counts[kind] += 1
             # A few partitions outlast a QP's retries.
             lengths = {"partition": [1, 1, 2, 4, 8, 25], "error": [0]}.get(kind, [0, 1, 2, 4])
             endings[min(step + self.random.choice(lengths), STEPS - 1)].append(self.inject(kind))
@@ -186,10 +201,17 @@ class Cluster:
             (each.workload, (each.host, each.peer), each.link) for each in self.sessions()
             if each.is_client and each.started > since and not each.failed_call})
 
+    def connected_qps(self):
+        return [line for host in HOSTS for line in subprocess.check_output(
+            [self.sim, "--rsh", f"host{host}", "rdma resource show qp"], text=True).splitlines()
+                if " type RC " in line]
+
     def stop(self):
-        for node in self.running():
-            node.process.stdin.write(b"\n")
-        self.wait_for_word("stopped")
+        for word in "stopped", "idle":
+            for node in self.running():
+                node.process.stdin.write(b"\n")
+            self.wait_for_word(word)
+        self.wait("the last QPs to be destroyed", self.connected_qps)
         for node in self.running():
             node.process.stdin.close()
         self.wait("exit", lambda: [n.name for n in self.running() if n.process.poll() is None])
@@ -223,14 +245,14 @@ def run_inside(*arguments):
     cluster = Cluster(*arguments)
     try:
         cluster.run()
-        faults, ambiguous = judge(cluster.sessions(), cluster.outages)
+        faults, ambiguous = judge(cluster.sessions(), cluster.sends, cluster.outages)
         print(f"# {ambiguous} stalled sends were lost before an end of file; see rsocket(7)")
         if not cluster.count_moves():
             faults.append("the preload library has moved no connection to RDMA")
     except Failure as failure:
         faults = [str(failure)]
     cluster.summarise()
-    for fault in faults:
+    for fault in faults[:10]:
         print("#", fault)
     return bool(faults)
 
@@ -242,9 +264,9 @@ def main(*paths):
     paths = [os.path.abspath(path) for path in (__file__, *paths)]
     logs = tempfile.mkdtemp(prefix="campaign-")
     print("1..1", flush=True)
-    status = subprocess.run([paths[1], "--hosts", str(len(HOSTS)), "--seed", str(SEED),
-                             "--memlock", "unlimited", "--fault", "cm timeout 250ms", "--",
-                             sys.executable, "-B", paths[0], "--inside", *paths[1:], logs]).returncode
+    status = subprocess.call([paths[1], "--hosts", str(len(HOSTS)), "--seed", str(SEED),
+                              "--memlock", "unlimited", "--fault", "cm timeout 250ms", "--",
+                              sys.executable, "-B", paths[0], "--inside", *paths[1:], logs])
     if status:
         print(f"# The faults, the sessions and the traces are in {logs}. To repeat the run:")
         print(f"# RDMA_TEST_SEED={SEED} RDMA_TEST_STEPS={STEPS} {shlex.join(paths)}")

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * campaign-node WORKLOAD SEED PEER...: serves, and visits each PEER in turn. The first byte of
- * input stops the visits, and the end of the input ends the node once its sessions have ended.
+ * input stops the visits, the second awaits the server's sessions, and the end of it ends the node.
  */
 #include "node.h"
 
@@ -102,9 +102,10 @@ void report_ready(void)
 	printf("ready\n");
 }
 
-void report_stall(const struct session *session)
+void report_send(const struct session *session, size_t size, bool may_be_unconfirmed)
 {
-	printf("stall %" PRIx64 " %" PRIu64 "\n", session->id, session->sent);
+	printf("send %" PRIx64 " %d %" PRIu64 " %zu %d\n", session->id, session->is_client,
+	       session->sent, size, may_be_unconfirmed);
 }
 
 void session_report(const struct session *session)
@@ -271,9 +272,11 @@ int main(int argc, char **argv)
 	for (int i = 0; i < count; i++)
 		pthread_join(clients[i].thread, NULL);
 	printf("stopped\n");
-	REQUIRE(read(STDIN_FILENO, &byte, 1) == 0);
+	REQUIRE(read(STDIN_FILENO, &byte, 1) == 1);
 	while (running_jobs)
 		sleep_ms(50);
+	printf("idle\n");
+	REQUIRE(read(STDIN_FILENO, &byte, 1) == 0);
 	printf("finished\n");
 	return EXIT_SUCCESS;
 }

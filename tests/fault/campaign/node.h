@@ -55,8 +55,8 @@ void dgram_serve(const struct sockaddr_in *address);
 void dgram_visit(struct session *session);
 
 void report_ready(void);
-/* A send that begins at `session->sent` has returned without its confirmation. */
-void report_stall(const struct session *session);
+/* What a stream has accepted must be known even if the node is killed. */
+void report_send(const struct session *session, size_t size, bool may_be_unconfirmed);
 void session_report(const struct session *session);
 /* Runs a server's session in a thread of its own. */
 void session_spawn(void (*run)(struct session *session, void *argument), void *argument);

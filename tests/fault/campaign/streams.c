@@ -64,12 +64,11 @@ static bool send_all(struct stream *stream, const uint8_t *bytes, size_t size)
 		const ssize_t count = TIMED(session, SOCKETS(send, stream->fd, bytes, size,
 							     stream->flags | MSG_NOSIGNAL));
 
-		if (count > 0 && may_be_unconfirmed(stream))
-			report_stall(session);
 		if (count < 0 && may_retry(stream, POLLOUT))
 			continue;
 		if (count < 0)
 			return session_fail(session, "send", errno);
+		report_send(session, (size_t)count, may_be_unconfirmed(stream));
 		session->sent += (size_t)count;
 		bytes += count;
 		size -= (size_t)count;
@@ -93,13 +92,15 @@ static ssize_t receive_some(struct stream *stream, void *bytes, size_t size)
 	return count;
 }
 
-/* Each end picks its own sizes, and pauses often enough to leave and enter bursts. */
+/* Each end picks its own sizes, and either stays in a burst or keeps leaving it. */
 static size_t next_chunk(struct stream *stream, size_t left)
 {
 	const uint64_t key = stream->session->id + 2 + stream->session->is_client;
 	const size_t size = draw_size(key, stream->calls++, CHUNK_BITS);
 
-	if (!draw(key + 2, stream->calls, 12))
+	if (draw(key, UINT64_MAX, 2))
+		sleep_ms(draw(key + 4, stream->calls, 6));
+	else if (!draw(key + 2, stream->calls, 12))
 		sleep_ms(draw(key + 4, stream->calls, 200));
 	return MIN(size, left);
 }

@@ -4,6 +4,8 @@
 import math
 from dataclasses import dataclass
 
+LONGEST_SHORT_SEND = 4096
+
 
 @dataclass
 class Outage:
@@ -12,6 +14,23 @@ class Outage:
     pair: tuple
     start: int
     end: float = math.inf
+
+
+class Sends:
+    """What one end of a stream has accepted, and which of its sends may be unconfirmed."""
+
+    def __init__(self):
+        self.total, self.stalls = 0, []
+
+    def add(self, position, size, may_be_unconfirmed):
+        self.total = position + size
+        if may_be_unconfirmed:
+            self.stalls.append((position, self.total))
+
+    def may_end_unannounced(self, position):
+        """The warning to the peer follows a stalled send, and also precedes a long one."""
+        return any(position in (start, end) or start < position < end <= start + LONGEST_SHORT_SEND
+                   for start, end in self.stalls)
 
 
 @dataclass
@@ -32,7 +51,6 @@ class Session:
     received: int
     started: int
     ended: int
-    stalls: tuple = ()
 
     @classmethod
     def parse(cls, workload, host, line):
@@ -63,36 +81,38 @@ class Reports:
                    key=lambda each: abs(each.started - session.started), default=None)
 
 
-def is_excused(session, other, outages):
+def faults_during(session, other, outages):
     pair = tuple(sorted((session.host, session.peer)))
     started = min(session.started, other.started if other else math.inf)
-    return session.has_deadline or any(
-        outage.pair == pair and outage.start <= session.ended and started <= outage.end
-        for outage in outages)
+    return {outage.kind for outage in outages
+            if outage.pair == pair and outage.start <= session.ended and started <= outage.end}
 
 
-def has_lost_data(session, other):
-    """A send that has failed may have arrived. An end that has not reported has not closed."""
-    if not session.saw_end_of_file:
-        return False
-    if not other:
-        return bool(session.failed_call)
-    return session.received < other.sent or (session.received > other.sent and
-                                             other.failed_call != "send")
+def is_false_end_of_file(session, other, accepted, faults):
+    """A send may have arrived although it has failed, or its process was killed."""
+    if session.received < accepted.total:
+        return True
+    if other:
+        return session.received > accepted.total and other.failed_call != "send"
+    # An end reports before it closes, so this peer has not closed.
+    return f"kill {session.peer}" not in faults
 
 
-def judge(sessions, outages):
-    """Returns the faults, and how often the one loss that rsocket(7) admits to has happened."""
-    reports, faults, ambiguous = Reports(sessions), [], 0
+def judge(sessions, sends, outages):
+    """Returns what is wrong, and how often the one loss that rsocket(7) admits to has happened."""
+    reports, complaints, ambiguous = Reports(sessions), [], 0
     for session in sessions:
         other = reports.other_end(session)
-        if has_lost_data(session, other):
-            if other and session.received in other.stalls and is_excused(session, other, outages):
+        faults = faults_during(session, other, outages)
+        accepted = sends[(other or session).id, not session.is_client]
+        if session.saw_end_of_file and is_false_end_of_file(session, other, accepted, faults):
+            if faults and accepted.may_end_unannounced(session.received):
                 ambiguous += 1
             else:
-                faults.append(f"end of file after a loss: {session}; its peer: {other}")
-        # A server cannot tell when the request of a client that has crashed was made.
+                complaints.append(f"a false end of file, after {accepted.total} bytes were sent: "
+                                  f"{session}; its peer: {other}")
+        # A server cannot tell when the request of a client that has died was made.
         if (session.failed_call and (other or session.is_client) and
-                not is_excused(session, other, outages)):
-            faults.append(f"a failure without a fault: {session}; its peer: {other}")
-    return faults, ambiguous
+                not faults and not session.has_deadline):
+            complaints.append(f"a failure without a fault: {session}; its peer: {other}")
+    return complaints, ambiguous
