@@ -278,7 +278,7 @@ static ssize_t send_all(struct sending *sending, int flags)
 	if (sending->done || stream->summary.is_in_long_send)
 		stream_confirm_send(stream, sending->done, sending->deadline.timeout);
 	/* The peer may read an end of file in place of this data, so it must not count as sent. */
-	if (sending->done && stream->has_silent_loss)
+	if (sending->done && stream->has_silent_loss && !sending->is_iomap)
 		return stream->sock.error ? rsock_take_error(&stream->sock) : -EPIPE;
 	if (ret == -ENXIO)
 		trace_error(stream->id, "the peer has mapped nothing at offset %llu",
