@@ -128,7 +128,7 @@ class Cluster:
         self.end(f"kill {host}", PAIRS)
 
     def take_down(self, kind, host):
-        """After a kill the host's kernel says goodbye for the nodes, and after a crash it cannot."""
+        """After a kill the host's kernel tells the peers, and after a crash it cannot."""
         self.begin(f"{kind} {host}", [pair for pair in PAIRS if host in pair])
         if kind == "crash":
             self.control(f"crash host{host}")

@@ -162,7 +162,7 @@ static void finish(const struct stream *stream)
 void stream_visit(struct session *session)
 {
 	struct stream stream = { session, SOCKETS(socket, AF_INET, SOCK_STREAM, 0) };
-	struct sockaddr_in own;
+	struct sockaddr_in own = { 0 };
 	socklen_t size = sizeof(own);
 
 	REQUIRE(stream.fd >= 0);
@@ -187,7 +187,7 @@ static void answer(struct session *session, void *argument)
 {
 	struct accepted *accepted = argument;
 	struct stream stream = { session, accepted->fd };
-	uint64_t id;
+	uint64_t id = 0;
 
 	session->peer = accepted->peer;
 	session->client_port = ntohs(accepted->peer.sin_port);

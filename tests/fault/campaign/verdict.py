@@ -94,8 +94,8 @@ def is_false_end_of_file(session, other, accepted, faults):
         return True
     if other:
         return session.received > accepted.total and other.failed_call != "send"
-    # An end reports before it closes, so this peer has not closed.
-    return f"kill {session.peer}" not in faults
+    # An end reports before it closes, so this peer has at most shut down, after its last byte.
+    return bool(session.failed_call) and f"kill {session.peer}" not in faults
 
 
 def judge(sessions, sends, outages):
