@@ -67,8 +67,11 @@ static bool conclude(struct endpoint *endpoint, int ret, enum rdma_cm_event_type
 	if (!session->is_client && endpoint->id->qp_type == IBV_QPT_UD)
 		return true;
 	if (!endpoint->channel) {
-		REQUIRE(endpoint->id->event && endpoint->id->event->event == wanted);
+		REQUIRE(endpoint->id->event);
 		take_event(endpoint, endpoint->id->event);
+		/* If the client's confirmation is lost, its disconnect can end rdma_accept(). */
+		REQUIRE(endpoint->id->event->event == wanted ||
+			(endpoint->is_disconnected && !session->is_client));
 		return true;
 	}
 	type = read_event(endpoint, &status);
