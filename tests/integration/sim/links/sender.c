@@ -364,6 +364,7 @@ static int send_all(struct end *ends, int count, const char *then)
 	for (int i = 0; i < senders; i++)
 		while (ends[i].posted < settings.depth && ends[i].posted < settings.count)
 			post_next(&ends[i], (uint64_t)i);
+	/* NOLINTNEXTLINE(cert-env33-c): the test gives the command */
 	NEED(!then || !system(then));
 	while (busy) {
 		const struct ibv_wc wc = next_completion();
