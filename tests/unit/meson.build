@@ -32,3 +32,12 @@ unit_tests = executable(
   dependencies: [check_dep, ibverbs_dep, threads_dep],
 )
 test('unit', unit_tests, suite: 'host', env: {'CK_FORK': 'yes'})
+
+region_tests = executable(
+  'unit-region',
+  'rsocket_region.c',
+  include_directories: rdmacm_includes,
+  link_with: rdmacm_internal,
+  dependencies: [check_dep, ibverbs_dep, threads_dep],
+)
+test('unit-region', region_tests, suite: 'host')

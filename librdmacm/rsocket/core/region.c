@@ -101,9 +101,11 @@ bool region_open_optional(struct region *region, struct ibv_pd *pd, size_t size,
 
 bool region_double(struct region *region, struct region *former, unsigned int access)
 {
+	/* The former region is about to be closed, so it does not count against the half. */
+	const rlim_t limit = optional_limit() / 2 + region->size;
 	struct region doubled = { 0 };
 
-	if (!open_within(&doubled, region->mr->pd, 2 * region->size, access, optional_limit() / 2))
+	if (!open_within(&doubled, region->mr->pd, 2 * region->size, access, limit))
 		return false;
 	*former = *region;
 	*region = doubled;
