@@ -49,6 +49,13 @@ enum wire_syndrome {
 	SYNDROME_OPERATIONAL_ERROR,
 };
 
+enum wire_fate {
+	WIRE_SENT,
+	WIRE_LOST,
+	WIRE_WAS_LOST, /* repeats an acknowledgement that was captured before its loss was drawn */
+	WIRE_FATES
+};
+
 struct wire_end {
 	union ibv_gid gid;
 	uint32_t qp_number;
@@ -82,7 +89,7 @@ struct wire_message {
 	uint8_t on_infiniband;
 	uint8_t is_global;
 	uint8_t is_solicited;
-	uint32_t padding;
+	uint32_t fate;
 };
 
 _Static_assert(sizeof(struct wire_message) == 136, "the same in 32-bit programs");

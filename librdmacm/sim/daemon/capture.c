@@ -13,8 +13,9 @@ enum {
 	BLOCK_INTERFACE = 1,
 	BLOCK_PACKET = 6,
 	BLOCK_HEADER_SIZE = 8,
-	BLOCK_OVERHEAD = 64,
+	BLOCK_OVERHEAD = 160,
 	BYTE_ORDER_MAGIC = 0x1a2b3c4d,
+	OPTION_COMMENT = 1,
 	OPTION_NAME = 2,
 	OPTION_RESOLUTION = 9,
 	LINKTYPE_ETHERNET = 1,
@@ -138,6 +139,18 @@ static void put_erf_header(uint8_t **at, struct timespec time, size_t length)
 	put_number(at, length, 2);
 }
 
+static void put_fate(uint8_t **at, enum wire_fate fate)
+{
+	const char *comment =
+		fate == WIRE_LOST
+			? "lost"
+			: "lost: this is the earlier acknowledgement, which did not arrive";
+
+	pad(at);
+	put_option(at, OPTION_COMMENT, comment, strlen(comment));
+	put_option(at, 0, NULL, 0);
+}
+
 static void write_packet(const struct wire_message *message, const uint8_t *payload, uint32_t size)
 {
 	uint8_t *at = block + BLOCK_HEADER_SIZE;
@@ -153,7 +166,10 @@ static void write_packet(const struct wire_message *message, const uint8_t *payl
 	put_number(&at, lead + length, 4);
 	if (lead)
 		put_erf_header(&at, now, length);
-	finish_block(BLOCK_PACKET, at + length);
+	at += length;
+	if (message->fate != WIRE_SENT)
+		put_fate(&at, message->fate);
+	finish_block(BLOCK_PACKET, at);
 }
 
 void capture_write(const struct wire_message *message, const uint8_t *payload, uint32_t size)
@@ -176,8 +192,8 @@ static int take_message(const struct call *call)
 
 	if (call->request_size < sizeof(*message) ||
 	    call->request_size > sizeof(*message) + SIM_CAPTURE_PART ||
-	    message->operation >= WIRE_OPERATIONS || message->mtu < IBV_MTU_256 ||
-	    message->mtu > IBV_MTU_4096)
+	    message->operation >= WIRE_OPERATIONS || message->fate >= WIRE_FATES ||
+	    message->mtu < IBV_MTU_256 || message->mtu > IBV_MTU_4096)
 		return -EINVAL;
 	capture_write(message, (const uint8_t *)(message + 1),
 		      (uint32_t)(call->request_size - sizeof(*message)));

@@ -4,7 +4,6 @@
 
 #include <sys/param.h>
 
-#include "sim/common/capture.h"
 #include "sim/libc/session.h"
 
 static struct {
@@ -92,7 +91,7 @@ static void describe_request(const struct qp *qp, const struct send *send)
 }
 
 void capture_request(const struct qp *qp, const struct send *send, const struct route *route,
-		     uint32_t offset, uint32_t size)
+		     uint32_t offset, uint32_t size, enum wire_fate fate)
 {
 	if (!is_captured())
 		return;
@@ -100,6 +99,7 @@ void capture_request(const struct qp *qp, const struct send *send, const struct 
 	      false);
 	describe_request(qp, send);
 	call.message.offset = offset;
+	call.message.fate = fate;
 	if (opcode_fetches(send->opcode))
 		size = 0;
 	do {
@@ -165,6 +165,19 @@ void capture_response(const struct qp *qp, bool is_responder, const struct packe
 		call.message.operation = WIRE_ATOMIC_ACK;
 		memcpy(call.message.operands, payload, MIN(response->size, sizeof(uint64_t)));
 	}
+	send_part(0);
+}
+
+void capture_ack(const struct qp *qp, enum wire_fate fate)
+{
+	const struct send *send = qp_send(qp, qp->sends.completed);
+
+	if (!is_captured())
+		return;
+	begin_response(qp, false, psn_after(send->psn, send->length, qp->attr.path_mtu) - 1,
+		       SYNDROME_ACK);
+	call.message.msn++;
+	call.message.fate = fate;
 	send_part(0);
 }
 

@@ -10,6 +10,7 @@
 #ifndef SIM_VERBS_LINK_H
 #define SIM_VERBS_LINK_H
 
+#include "sim/common/capture.h"
 #include "sim/verbs/shm_channel.h"
 
 /* link.c */
@@ -91,7 +92,10 @@ bool loss_recover(struct qp *qp);
 
 /* `size` bytes of the request's data from `offset`. Call before the peer can see the packet. */
 void capture_request(const struct qp *qp, const struct send *send, const struct route *route,
-		     uint32_t offset, uint32_t size);
+		     uint32_t offset, uint32_t size, enum wire_fate fate);
+
+/* The acknowledgement of the QP's oldest request, as its peer sends it. */
+void capture_ack(const struct qp *qp, enum wire_fate fate);
 
 /* `qp` is either end of the connection. `request` needs its kind and length only. */
 void capture_response(const struct qp *qp, bool is_responder, const struct packet *request,

@@ -77,7 +77,7 @@ static void lose_packet(struct qp *qp, const struct send *send, uint32_t index)
 					       .count = (uint8_t)(earlier_losses(qp, index) + 1) };
 	trace_info(NULL, "rdma-sim: QP %#x: the link loses packet %u of request %#llx",
 		   qp->ibv.qp_num, index, (unsigned long long)send->wr_id);
-	capture_request(qp, send, &qp->route, offset, MIN(send->length - offset, mtu));
+	capture_request(qp, send, &qp->route, offset, MIN(send->length - offset, mtu), WIRE_LOST);
 	wait_for_time_out(qp);
 	loss_look_for_gap(qp);
 }
@@ -130,6 +130,7 @@ bool loss_takes_ack(struct qp *qp)
 		return false;
 	trace_info(NULL, "rdma-sim: QP %#x: the link loses the acknowledgement of request %#llx",
 		   qp->ibv.qp_num, (unsigned long long)qp_send(qp, sends->completed)->wr_id);
+	capture_ack(qp, WIRE_WAS_LOST);
 	sends->lost = (struct lost_packet){ sends->completed, INDEX_OF_ACK, 1, false };
 	wait_for_time_out(qp);
 	return true;
@@ -176,13 +177,14 @@ static bool repeat_for_ack(struct qp *qp, const struct send *send)
 	const struct draws draws = draws_for(qp, route->hosts, qp->sends.completed);
 	const uint32_t offset = (packets_of(qp, send) - 1) * mtu_bytes(qp->attr.path_mtu);
 	const unsigned int try = qp->sends.lost.count;
+	const bool arrives = !route->drop_reason && !is_lost(&draws, INDEX_OF_ACK + 1, try);
+	const bool is_answered = arrives && !is_lost(&draws, INDEX_OF_ACK, try);
 
-	capture_request(qp, send, route, offset, send->length - offset);
-	if (route->drop_reason || is_lost(&draws, INDEX_OF_ACK + 1, try))
-		return false;
-	capture_response(qp, false, &(struct packet){ .length = send->length },
-			 &(struct packet){ .kind = RESPONSE_DONE, .psn = send->psn }, NULL);
-	return !is_lost(&draws, INDEX_OF_ACK, try);
+	capture_request(qp, send, route, offset, send->length - offset,
+			arrives ? WIRE_SENT : WIRE_LOST);
+	if (arrives)
+		capture_ack(qp, is_answered ? WIRE_SENT : WIRE_LOST);
+	return is_answered;
 }
 
 bool loss_recover(struct qp *qp)

@@ -207,8 +207,13 @@ static bool start_watched_datagram(struct qp *qp, const struct send *send,
 
 	if (!passes_work_faults(qp))
 		return false;
-	if (is_first_try)
-		capture_request(qp, send, route, 0, send->length);
+	if (is_first_try) {
+		const bool is_lost =
+			route->drop_reason ||
+			(!route->is_multicast && loss_takes_message(qp, send, route->hosts));
+
+		capture_request(qp, send, route, 0, send->length, is_lost ? WIRE_LOST : WIRE_SENT);
+	}
 	return true;
 }
 
@@ -255,7 +260,8 @@ static bool lose(struct qp *qp, const char *why)
 		return false;
 	if (qp->route.is_watched)
 		capture_request(qp, send, &qp->route, offset,
-				MIN(send->length - offset, mtu_bytes(qp->attr.path_mtu)));
+				MIN(send->length - offset, mtu_bytes(qp->attr.path_mtu)),
+				WIRE_LOST);
 	if (!qp_is_reliable(qp))
 		return finish_unreliable(qp, why);
 	retry_after_loss(qp, why);
@@ -382,7 +388,7 @@ static bool send_connected(struct qp *qp, const struct send *send)
 	if (unlikely(route->is_watched)) {
 		shm->poll_timeout_ns += shm->transit_ns;
 		if (!(packet.flags & PACKET_ASKS))
-			capture_request(qp, send, route, packet.offset, packet.size);
+			capture_request(qp, send, route, packet.offset, packet.size, WIRE_SENT);
 	}
 	ring_write(&shm->out, &packet);
 	shm_wake(shm);

@@ -18,13 +18,15 @@ def tshark():
 
 
 def value_of(field, text):
+    if field == "comment":
+        return text
     return text if "." in text or field.endswith(("immdt", "private")) else int(text, 0)
 
 
 def decode(path, *fields):
     """For each packet, those of InfiniBand's fields that it has. Each packet must be flawless."""
     columns = ["frame.protocols", "_ws.malformed", "ip.checksum.status",
-               *(f"infiniband.{field}" for field in fields)]
+               *(f"{'frame' if field == 'comment' else 'infiniband'}.{field}" for field in fields)]
     run = subprocess.run([*tshark(), "-n", "-r", path, "-o", "ip.check_checksum:TRUE",
                           "--disable-protocol", "rpcordma",  # it claims any short send
                           "-T", "fields", "-E", "occurrence=f", *(f"-e{name}" for name in columns)],

@@ -75,6 +75,18 @@ def refusals_and_retries_are_shown(bench):
     assert naks and all(packets[i - 1] == packets[i][:1] == packets[i + 1] for i in naks), packets
 
 
+def lost_packets_have_a_comment(bench):
+    runs = [("partition host0", {"type": UD}), ("link loss 100%", {"timeout": 1, "retry_cnt": 1}),
+            ("", {})]
+    same(captured(bench, runs, "bth.opcode", "comment"),
+         [(0x64, "lost"), (4, "lost"), (4, "lost"), (4,), (ACK,)])
+    runs = [("link loss 20%", {"count": 60, "timeout": 1})]
+    packets = captured(bench, runs, "bth.opcode", "bth.psn", "comment")
+    late = [i for i, packet in enumerate(packets) if "earlier acknowledgement" in str(packet)]
+    assert late and all(packets[i - 1] == packets[i][:2] for i in late), packets
+    assert all(packets[i + 1][:2] == (4, packets[i][1]) for i in late), packets
+
+
 def a_connection_is_shown_from_both_processes(bench):
     for device, address in ("ib", "198.18.0.1"), ("roce", "198.18.0.2"):
         run_script(bench, f"rping -s -C 1 -p 7000 & {LISTENING}; rping -c -a {address} -p 7001; "
@@ -132,6 +144,7 @@ CHECKS = [
     each_operation_has_its_packets,
     the_headers_hold_the_requests_values,
     refusals_and_retries_are_shown,
+    lost_packets_have_a_comment,
     a_connection_is_shown_from_both_processes,
     private_data_is_shown,
     a_lookup_is_shown,
