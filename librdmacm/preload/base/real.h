@@ -32,6 +32,7 @@
 #include "common/api.h"
 #include "common/compat.h"
 #include "common/macros.h"
+#include "common/time64.h"
 
 /* Programs built with _FORTIFY_SOURCE call these functions. */
 _Noreturn void __chk_fail(void);
@@ -51,12 +52,6 @@ API int pidfd_spawn(int *pidfd, const char *path, const posix_spawn_file_actions
 API int pidfd_spawnp(int *pidfd, const char *file, const posix_spawn_file_actions_t *file_actions,
 		     const posix_spawnattr_t *attrp, char *const argv[restrict],
 		     char *const envp[restrict]);
-
-/* struct timespec in a program that is built with _TIME_BITS=64. */
-struct timespec64 {
-	int64_t tv_sec;
-	int64_t tv_nsec; /* on 32-bit machines the high half is padding */
-};
 
 #if HAS_TIME64_CALLS
 API ssize_t __recvmsg64(int fd, struct msghdr *message, int flags);

@@ -1,36 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * The names by which a 32-bit program that is built with _TIME_BITS=64 calls libc. Every time here
- * is a duration, so it can be narrowed for the ordinary wrapper.
- */
-#include <sys/param.h>
-
+/* The wrappers for 32-bit programs with 64-bit time; see common/time64.h. */
 #include "preload/base/caller.h"
 #include "preload/base/object.h"
 #include "preload/base/real.h"
 #include "preload/wrappers/wrappers.h"
 
 #if HAS_TIME64_CALLS
-
-struct timeval64 {
-	int64_t tv_sec;
-	int64_t tv_usec;
-};
-
-/* Declares and starts a wrapper. */
-#define WRAPPER(...)     \
-	API __VA_ARGS__; \
-	__VA_ARGS__
-
-/* A negative value stays negative, so that it is still refused. */
-static long narrow(int64_t value)
-{
-	return (long)MAX(MIN(value, LONG_MAX), LONG_MIN);
-}
-
-/* The result lasts until the end of the block. */
-#define NARROWED(time) \
-	((time) ? &(struct timespec){ narrow((time)->tv_sec), (long)(time)->tv_nsec } : NULL)
 
 WRAPPER(int __ppoll64(struct pollfd *fds, nfds_t count, const struct timespec64 *timeout,
 		      const sigset_t *mask))
@@ -51,17 +26,7 @@ WRAPPER(int __ppoll64_chk(struct pollfd *fds, nfds_t count, const struct timespe
 WRAPPER(int __select64(int end, fd_set *read, fd_set *write, fd_set *except,
 		       struct timeval64 *timeout))
 {
-	struct timeval left;
-	int64_t excess;
-	int result;
-
-	if (!timeout)
-		return select(end, read, write, except, NULL);
-	left = (struct timeval){ narrow(timeout->tv_sec), narrow(timeout->tv_usec) };
-	excess = timeout->tv_sec - left.tv_sec;
-	result = select(end, read, write, except, &left);
-	*timeout = (struct timeval64){ left.tv_sec + excess, left.tv_usec };
-	return result;
+	return select_time64(end, read, write, except, timeout);
 }
 
 WRAPPER(int __pselect64(int end, fd_set *read, fd_set *write, fd_set *except,

@@ -33,7 +33,7 @@ struct sim_links {
 /* One direction of a link, which all processes of the sending host share. */
 struct sim_link_queue {
 	alignas(8) _Atomic int64_t last_departure;
-	_Atomic int64_t last_arrival;
+	alignas(8) _Atomic int64_t last_arrival;
 };
 
 /* Shared memory that the daemon and every process write, and so distrust. */

@@ -15,4 +15,5 @@ sim_libc_sources = sim_session_sources + files(
   'wrap_cm.c',
   'wrap_interfaces.c',
   'wrap_netlink.c',
+  'wrap_time64.c',
 )

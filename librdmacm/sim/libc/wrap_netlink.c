@@ -147,6 +147,23 @@ API ssize_t recvfrom(int fd, void *data, size_t size, int flags, ADDRESS_RESULT 
 	return received;
 }
 
+#ifdef __GLIBC__
+/* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call. */
+API ssize_t __recvfrom_chk(int fd, void *data, size_t size, size_t room, int flags,
+			   ADDRESS_RESULT from, socklen_t *from_size);
+
+DECLARE_NEXT(__recvfrom_chk)
+
+ssize_t __recvfrom_chk(int fd, void *data, size_t size, size_t room, int flags, ADDRESS_RESULT from,
+		       socklen_t *from_size)
+{
+	if (size > room || !netlink_identify(fd))
+		return NEXT(__recvfrom_chk)(fd, data, size, room, flags, from, from_size);
+	return recvfrom(fd, data, size, flags, from, from_size);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+#endif
+
 API ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
 	const socklen_t room = netlink_identify(fd) && message->msg_name ? message->msg_namelen : 0;

@@ -135,7 +135,8 @@ test_i386() {
 
 	build
 	more_exports='^$' check_exports "$LIBRARY"
-	more_exports=' __fstat64_time64$' check_exports "$SIMULATOR"
+	more_exports=' __(.*_time64|(ppoll|p?select|recvmsg|sendmsg|setsockopt)64(_chk)?)$' \
+		check_exports "$SIMULATOR"
 	check_exports "$PRELOAD"
 	check_archive gcc -m32 "-L$libraries" "-Wl,--disable-new-dtags,-rpath,$libraries"
 	check "wraps libc's variants too" wraps_all_variants "$(gcc -m32 -print-file-name=libc.so.6)"

@@ -172,5 +172,16 @@ WRAP_REREADS(lseek64, fseeko64, pread64, off64_t)
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 WRAP_CHECKED_OPENS(__open_2, __openat_2)
 WRAP_CHECKED_OPENS(__open64_2, __openat64_2)
+
+ssize_t __pread64(int fd, void *data, size_t size, off64_t offset);
+ssize_t __pread_chk(int fd, void *data, size_t size, off_t offset, size_t room);
+ssize_t __pread64_chk(int fd, void *data, size_t size, off64_t offset, size_t room);
+
+WRAP_REREAD(ssize_t, __pread64, (int fd, void *data, size_t size, off64_t offset), !offset, fd,
+	    (fd, data, size, offset))
+WRAP_REREAD(ssize_t, __pread_chk, (int fd, void *data, size_t size, off_t offset, size_t room),
+	    !offset, fd, (fd, data, size, offset, room))
+WRAP_REREAD(ssize_t, __pread64_chk, (int fd, void *data, size_t size, off64_t offset, size_t room),
+	    !offset, fd, (fd, data, size, offset, room))
 /* NOLINTEND(bugprone-reserved-identifier) */
 #endif

@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include "common/api.h"
+#include "common/compat.h"
 #include "common/fd.h"
 #include "common/macros.h"
 #include "sim/libc/sysfs/files.h"
@@ -127,4 +128,14 @@ static void close_for_glob(void *stream)
 
 WRAP_GLOB(glob, glob_t, struct dirent, readdir, stat, lstat)
 WRAP_GLOB(glob64, glob64_t, struct dirent64, readdir64, stat64, lstat64)
+
+#if HAS_TIME64_CALLS
+/* glob() only passes the larger struct stat on to these two. */
+int __stat64_time64(const char *path, struct stat64 *status);
+int __lstat64_time64(const char *path, struct stat64 *status);
+int __glob64_time64(const char *pattern, int flags, int (*on_error)(const char *, int),
+		    glob64_t *found);
+
+WRAP_GLOB(__glob64_time64, glob64_t, struct dirent64, readdir64, __stat64_time64, __lstat64_time64)
+#endif
 #endif
