@@ -16,9 +16,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SIMULATOR = "librdma-sim.so"
+# The simulator only looks at these calls and passes them on, so libc's part of them counts.
+PASSED_ON = ["free", "realloc", "send", "sendto", "sendmsg", "recvfrom", "recvmsg", "setsockopt"]
 OPTIONS = ["--tool=callgrind", "-q", "--dump-before=counted", "--dump-after=counted",
            "--separate-threads=yes", "--collect-systime=yes", "--fair-sched=yes",
-           "--compress-strings=no", "--compress-pos=no"]
+           "--compress-strings=no", "--compress-pos=no",
+           *(f"--separate-callers1={name}" for name in PASSED_ON)]
 SECOND_DUMP_OF_MAIN_THREAD = ".2-01"
 
 
@@ -32,14 +35,21 @@ class Costs:
 def own_costs(profile: str, program: str) -> Costs:
     """A line of costs is a function's own, unless it follows `calls=`: then it is the callee's."""
     costs = Costs()
-    caller = callee = ""
+    caller = callee = function = called = ""
     calls = None
+    # The wrappers, as "wrapper'caller", that others than the simulator have called.
+    wrappers: set[str] = set()
+    passed_on: list[tuple[str, int, int]] = []
     for line in profile.splitlines():
         key, _, value = line.partition("=")
         if key == "ob":
             caller = callee = Path(value).name
         elif key == "cob":
             callee = Path(value).name
+        elif key == "fn":
+            function = value
+        elif key == "cfn":
+            called = value
         elif key == "calls":
             calls = int(value.split()[0])
         elif line[:1].isdigit():
@@ -50,8 +60,16 @@ def own_costs(profile: str, program: str) -> Costs:
             elif caller != SIMULATOR and callee == SIMULATOR:
                 costs.instructions -= instructions
                 costs.system_calls -= system_calls
-                costs.verbs_calls += calls
+                if called.partition("'")[0] in PASSED_ON:
+                    wrappers.add(called)
+                else:
+                    costs.verbs_calls += calls
+            elif caller == SIMULATOR and callee != SIMULATOR:
+                passed_on.append((function, instructions, system_calls))
             calls, callee = None, caller
+    for function, instructions, system_calls in passed_on:
+        costs.instructions += instructions * (function in wrappers)
+        costs.system_calls += system_calls * (function in wrappers)
     return costs
 
 

@@ -23,7 +23,7 @@ static void *_Atomic next_free;
 static bool knows_sizes;
 
 /* dlsym() may call free() itself. What it frees then is leaked. */
-static void release(void *block)
+static ALWAYS_INLINE void release(void *block)
 {
 	static _Thread_local volatile bool is_looking;
 
