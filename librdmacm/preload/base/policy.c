@@ -2,9 +2,11 @@
 #include "preload/base/policy.h"
 
 #include <limits.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -15,6 +17,8 @@
 enum {
 	MAX_FILE_SIZE = 64 * 1024,
 	TOO_LITTLE_LOCKED = 64 * 1024,
+	/* With this limit or less, libibverbs prints a warning for any user but root. */
+	WARNED_LOCKED = 32 * 1024,
 };
 
 static struct policy policy;
@@ -81,12 +85,21 @@ const struct policy *policy_get(void)
 	return &policy;
 }
 
+static bool has_ipc_lock(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) && sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK);
+}
+
 bool can_lock_memory(void)
 {
 	struct rlimit limit;
 
 	return !geteuid() || getrlimit(RLIMIT_MEMLOCK, &limit) ||
-	       limit.rlim_cur > TOO_LITTLE_LOCKED;
+	       limit.rlim_cur > TOO_LITTLE_LOCKED ||
+	       (limit.rlim_cur > WARNED_LOCKED && has_ipc_lock());
 }
 
 void trace_transport(int fd, const char *transport, const char *reason, int ret)

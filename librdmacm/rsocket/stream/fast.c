@@ -115,7 +115,6 @@ static void post(struct stream *stream, const void *bytes, uint32_t size)
 
 	stream_qp_write(&stream->qp, &(struct cursor){ &iov, 0, size },
 			flow_make_data(&stream->flow, size), 0);
-	stream->sock.record->sent += size;
 	stream->awaited = stream->qp.posted;
 	stream->unconfirmed = stream->is_attended = true;
 	plan_sends(stream);
@@ -190,8 +189,6 @@ size_t stream_copy_unread(struct stream *stream, void *buffer, size_t size, int 
 	flow_peek(flow, 0, &bytes);
 	memcpy(buffer, bytes, length);
 	flow_consume(flow, (uint32_t)length);
-	stream->sock.record->received += length;
-	stream->sock.record->receive_queue -= length;
 	stream->is_attended = true;
 	if (flow_unread(flow))
 		return length;

@@ -36,7 +36,6 @@ static ALWAYS_INLINE void stream_post_inline(struct stream *stream, const void *
 	stream->fast.write.imm_data = htobe32(wire_word(WIRE_DATA, size));
 	stream->fast.write.wr.rdma.remote_addr = flow->target.addr;
 	flow_advance(flow, size);
-	stream->sock.record->sent += size;
 	qp->writes++;
 	qp->posted.requests++;
 	stream->awaited = qp->posted;
@@ -107,7 +106,6 @@ static ALWAYS_INLINE size_t stream_poll_and_copy(struct stream *stream, void *bu
 	stream->fast.receives--;
 	flow->taken++;
 	flow->received = flow->consumed += length;
-	stream->sock.record->received += length;
 	stream->is_attended = true;
 	if (++stream->qp.receives_owed >= RECEIVES_PER_POST) {
 		stream_qp_replenish(&stream->qp);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What rdma_stat learns of a stream. */
+/* What rdma_stat learns of a stream. The fast paths leave that to the next general call or tick. */
 #include "rsocket/stream/stream.h"
 
 static enum stat_state connection_state(const struct stream *stream)
@@ -41,9 +41,12 @@ void stream_report(struct rsock *sock)
 {
 	const struct stream *stream = stream_of(sock);
 	const struct stream_qp *qp = &stream->qp;
+	const enum stat_state state = state_of(stream);
 	struct stat_record *record;
 
-	rsock_report_identity(sock, state_of(stream), device_of(stream), NULL);
+	/* An established stream's addresses and device do not change. */
+	if (state != STAT_ESTABLISHED || sock->record->identity.state != state)
+		rsock_report_identity(sock, state, device_of(stream), NULL);
 	record = sock->record;
 	record->sent = stream->flow.bytes_sent + stream->iomaps.bytes_written;
 	record->received = stream_read_position(stream);

@@ -85,7 +85,7 @@ def has(found, **expected):
 
 
 def eventually(check):
-    """The library publishes a move's counts at its next tick."""
+    """The library publishes the counts of its fast paths at its next tick."""
     deadline = time.monotonic() + LIMIT_S
     while True:
         try:
@@ -135,7 +135,9 @@ def a_stream_is_counted_to_the_byte():
         process.run("rtalk(client, server, 301, 64); rtalk(client, server, 3, 5000); "
                     "rsend(server, 700); rrecv(client, 200); rrecv(client, 500, "
                     "socket.MSG_PEEK | socket.MSG_WAITALL)")
+        eventually(lambda: has(process.socket(7100), sent=700, received=34264))
         server = process.socket(7100)
+        eventually(lambda: has(process.socket(server["peer"]["port"]), sent=34264, received=200))
         client = process.socket(server["peer"]["port"])
         has(server, type="stream", state="established", transport="rdma", reason=None,
             local={"address": host(), "port": 7100}, sent=700, received=34264, receive_queue=0)
@@ -388,6 +390,17 @@ def mistakes_are_explained():
     ):
         done = run_stat(*options)
         assert (done.returncode, done.stdout) == (status, "") and words in done.stderr, done
+
+
+@on("ib")
+def the_capability_to_lock_memory_lifts_a_low_limit():
+    with subject(preloaded=True) as process:
+        # PR_SET_KEEPCAPS, and then only CAP_IPC_LOCK.
+        process.run("resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536)); "
+                    f"libc.prctl(8, 1); os.setuid({NOBODY}); "
+                    "libc.capset(struct.pack('II', 0x20080522, 0), "
+                    "struct.pack('6I', 1 << 14, 1 << 14, 0, 0, 0, 0))")
+        talk_until_moved(process, connect_tcp(process)[0])
 
 
 @on("ib")
