@@ -58,8 +58,8 @@ Obsoletes:      librdmacm-utils < 1:0
 %description utils %{common_description}
 
 This package holds programs that test, measure and diagnose RDMA connections,
-such as rping, rdma_doctor and rdma_selftest, and rdma_run, which starts a
-program under librspreload.
+such as rping, rdma_doctor, rdma_selftest and rdma_stat. It also has rdma_run,
+which starts a program under librspreload.
 
 %package devel
 Summary:        Headers for the extensions of rdma-cm
@@ -77,8 +77,9 @@ Requires:       librdmacm%{?_isa}
 
 %description -n rdma-sim
 rdma-sim runs a command and its children on simulated InfiniBand and RoCE
-devices. It needs no hardware, no kernel module and no privileges, and
-provokes faults such as lost requests and device removals on demand.
+devices, on one host or a cluster. It needs no hardware, no kernel module and
+no privileges. On demand it injects faults such as lossy links, crashes and
+device removals, and captures the traffic.
 
 %prep
 %setup -q

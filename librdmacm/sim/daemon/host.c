@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A snapshot of the host's real interfaces and addresses. */
+/* A snapshot of the machine's real interfaces and addresses. */
 #include "sim/daemon/daemon.h"
 
 #include <ifaddrs.h>

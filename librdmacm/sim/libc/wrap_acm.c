@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Redirects ibacm's clients from the host's ibacm to the daemon's ACM. */
+/* Redirects ibacm's clients from the machine's ibacm to the daemon's ACM. */
 #include "sim/libc/wrappers.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The RC, UC and UD transports, on top of the shared-memory channels. */
+/* The RC, UC, UD and XRC transports, on top of the shared-memory channels. */
 #ifndef SIM_VERBS_TRANSPORT_H
 #define SIM_VERBS_TRANSPORT_H
 

@@ -93,7 +93,7 @@ static void loopback_listener(int variant)
 	listener = listening_id(RDMA_PS_TCP, "127.0.0.1");
 	REQUIRE(setns(peer, CLONE_NEWNET) == 0);
 	client = new_id(RDMA_PS_TCP);
-	/* The simulator has no namespaces, so only its address makes a client the peer's. */
+	/* tests/sim/run has one namespace, so only its address makes a client the peer's. */
 	if (on_simulator())
 		REQUIRE(!rdma_bind_addr(client, address(setting("RDMA_TEST_PEER_ADDR"), 0)));
 	resolve_address(client, own_host(0));

@@ -41,7 +41,7 @@ static enum ibv_rate rate_of(const struct own_address *own)
 	char path[128];
 	char text[64];
 
-	/* The simulator has no sysfs. */
+	/* Every simulated port has this rate. */
 	if (on_simulator())
 		return IBV_RATE_10_GBPS;
 	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/%u/rate",

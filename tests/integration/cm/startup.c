@@ -129,7 +129,7 @@ static void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, nothing_is_opened_before_it_is_used);
 	tcase_add_test(tests, racing_first_calls_open_the_device_once);
-	/* The simulator's devices have no nodes to cover. */
+	/* The simulator's nodes are not real files, so no mount can cover them. */
 	if (!on_simulator())
 		tcase_add_test(tests,
 			       a_device_that_fails_to_open_hides_no_other_and_is_tried_again);

@@ -19,7 +19,6 @@ __attribute__((constructor)) static void find_device(void)
 	struct stat node;
 
 	real_write = next_symbol("write");
-	/* The simulator's node can only be opened. */
 	if (fd >= 0 && fstat(fd, &node) == 0)
 		channel_device = node.st_rdev;
 	if (fd >= 0)

@@ -195,7 +195,7 @@ static const struct entry entries[] = {
 	{ VARIABLE(COUNTERS, "port_xmit_packets", VALUE_PACKETS + SIM_SENT) },
 	{ VARIABLE(COUNTERS, "unicast_rcv_packets", VALUE_UNICASTS + SIM_RECEIVED) },
 	{ VARIABLE(COUNTERS, "unicast_xmit_packets", VALUE_UNICASTS + SIM_SENT) },
-	/* Faults of a link and of switches, which the simulator does not have. */
+	/* Faults of a link and of switches, which the simulator does not count. */
 	{ CONSTANT(COUNTERS, "VL15_dropped", "0") },
 	{ CONSTANT(COUNTERS, "excessive_buffer_overrun_errors", "0") },
 	{ CONSTANT(COUNTERS, "link_error_recovery", "0") },
