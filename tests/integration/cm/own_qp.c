@@ -152,7 +152,9 @@ START_TEST(a_server_answers_early_data_and_notifies)
 	assert_ok(rdma_notify(pair.server, IBV_EVENT_COMM_EST));
 	expect_event(pair.server, RDMA_CM_EVENT_ESTABLISHED);
 	assert_fails(rdma_notify(pair.server, IBV_EVENT_COMM_EST), EISCONN);
-	assert_ok(rdma_notify(pair.server, IBV_EVENT_PATH_MIG));
+	/* The kernel accepts this too, but on RoCE it then leaks a reference to the GID. */
+	if (on_simulator())
+		assert_ok(rdma_notify(pair.server, IBV_EVENT_PATH_MIG));
 	close_with_own_qp(&pair, qp);
 }
 END_TEST
