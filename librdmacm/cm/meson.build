@@ -56,6 +56,5 @@ cm_sources = files(
   'qp/srq.c',
   'wire/addrinfo_list.c',
   'wire/event_text.c',
-  'wire/kern_attr.c',
   'wire/path.c',
 )

@@ -7,6 +7,7 @@ common_sources = files(
   'fd_map.c',
   'fork.c',
   'ip_header.c',
+  'kern_attr.c',
   'last_thread.c',
   'lock.c',
   'mutex.c',

@@ -174,3 +174,24 @@ struct ibv_path_data path_to_self(const struct ibv_port_attr *port, const union 
 		.path.packetlifetime = exactly(port->subnet_timeout),
 	};
 }
+
+struct ibv_sa_path_rec path_from_kernel(const struct ib_user_path_rec *from)
+{
+	struct ibv_sa_path_rec to = {
+		.dlid = from->dlid,
+		.slid = from->slid,
+		.flow_label = from->flow_label,
+		.hop_limit = from->hop_limit,
+		.traffic_class = from->traffic_class,
+		.reversible = !!from->reversible,
+		.pkey = from->pkey,
+		.sl = from->sl,
+		.mtu = (uint8_t)from->mtu,
+		.rate = from->rate,
+		.packet_life_time = from->packet_life_time,
+	};
+
+	memcpy(to.dgid.raw, from->dgid, sizeof(to.dgid.raw));
+	memcpy(to.sgid.raw, from->sgid, sizeof(to.sgid.raw));
+	return to;
+}

@@ -5,9 +5,10 @@
 
 #include <infiniband/sa.h>
 #include <rdma/ib_user_sa.h>
-#include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
+
+#include "common/kern_attr.h"
 
 /* path.c: InfiniBand path records. */
 
@@ -42,15 +43,8 @@ bool path_joins(const struct ibv_path_record *path, const struct rdma_ib_addr *e
 struct ibv_path_data path_to_self(const struct ibv_port_attr *port, const union ibv_gid *gid,
 				  __be16 pkey);
 
-/* kern_attr.c: attributes in the kernel's layout, converted to those of libibverbs. */
-
-struct ibv_ah_attr ah_attr_from_kernel(const struct ib_uverbs_ah_attr *from);
-
 /* Converts only the fields that path_pack() reads. */
 struct ibv_sa_path_rec path_from_kernel(const struct ib_user_path_rec *from);
-
-/* Leaves alone the fields that the kernel does not report. */
-void qp_attr_from_kernel(struct ibv_qp_attr *to, const struct ib_uverbs_qp_attr *from);
 
 /* addrinfo_list.c: rdma_addrinfo entries. Programs free their parts, so each part is a block. */
 

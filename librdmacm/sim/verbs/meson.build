@@ -4,6 +4,7 @@ sim_verbs_sources = files(
   'batch.c',
   'buffer.c',
   'capture.c',
+  'completer.c',
   'context.c',
   'cq.c',
   'device.c',

@@ -60,7 +60,7 @@ static int take_packets(struct shm_channel *shm, int64_t share)
 
 	while (share > 0 && !(ret = arrival_peek(shm, &packet, &payload))) {
 		if (shm->is_outbound)
-			requester_take_response(shm, &packet, payload);
+			completer_take_response(shm, &packet, payload);
 		else
 			service = responder_serve(shm, &packet, payload);
 		if (service == SERVICE_MALFORMED)

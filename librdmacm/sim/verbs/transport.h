@@ -14,7 +14,9 @@
 /* Sends as much as can be sent now. */
 void requester_run(struct qp *qp);
 
-void requester_take_response(struct shm_channel *shm, const struct packet *packet,
+/* completer.c */
+
+void completer_take_response(struct shm_channel *shm, const struct packet *packet,
 			     const void *payload);
 
 /* responder.c */

@@ -41,9 +41,6 @@ static enum ibv_rate rate_of(const struct own_address *own)
 	char path[128];
 	char text[64];
 
-	/* Every simulated port has this rate. */
-	if (on_simulator())
-		return IBV_RATE_10_GBPS;
 	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/%u/rate",
 		 fabric_device_name(own->device), own->port);
 	require(read_text_file(path, text, sizeof(text)), "cannot read %s", path);

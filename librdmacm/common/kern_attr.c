@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cm/wire/wire.h"
+#include "common/kern_attr.h"
+
+#include <string.h>
 
 struct ibv_ah_attr ah_attr_from_kernel(const struct ib_uverbs_ah_attr *from)
 {
@@ -17,27 +19,6 @@ struct ibv_ah_attr ah_attr_from_kernel(const struct ib_uverbs_ah_attr *from)
 	};
 
 	memcpy(to.grh.dgid.raw, from->grh.dgid, sizeof(to.grh.dgid.raw));
-	return to;
-}
-
-struct ibv_sa_path_rec path_from_kernel(const struct ib_user_path_rec *from)
-{
-	struct ibv_sa_path_rec to = {
-		.dlid = from->dlid,
-		.slid = from->slid,
-		.flow_label = from->flow_label,
-		.hop_limit = from->hop_limit,
-		.traffic_class = from->traffic_class,
-		.reversible = !!from->reversible,
-		.pkey = from->pkey,
-		.sl = from->sl,
-		.mtu = (uint8_t)from->mtu,
-		.rate = from->rate,
-		.packet_life_time = from->packet_life_time,
-	};
-
-	memcpy(to.dgid.raw, from->dgid, sizeof(to.dgid.raw));
-	memcpy(to.sgid.raw, from->sgid, sizeof(to.sgid.raw));
 	return to;
 }
 
