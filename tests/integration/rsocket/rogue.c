@@ -91,9 +91,10 @@ static void prepare(struct rogue *rogue)
 
 static void knock(struct rogue *rogue, uint8_t size)
 {
+	/* The victim may reset before it acknowledges, and with 7 Soft-RoCE retries for ever. */
 	struct rdma_conn_param param = { .private_data = &rogue->own,
 					 .private_data_len = size,
-					 .retry_count = 7,
+					 .retry_count = 6,
 					 .rnr_retry_count = 7 };
 
 	assert_ok(rdma_connect(rogue->id, &param));
