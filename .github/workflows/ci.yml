@@ -39,6 +39,8 @@ jobs:
           meson setup build && ninja -C build
           LD_LIBRARY_PATH=$PWD/build/librdmacm your-program
           RDMACM_LOG=error LD_LIBRARY_PATH=$PWD/build/librdmacm your-program
+          build/examples/rdma_run -- your-program
+          build/examples/rdma_stat
           build/librdmacm/sim/rdma-sim -- your-program
       - name: Without a device, the checks say so
         run: |
