@@ -37,7 +37,7 @@ launch() {
 # The rdma tool leaves out ids on a GID. A server waits for an event only once it listens.
 awaits_event() {
 	if [[ ${RDMA_SIM_FABRIC-} ]]; then
-		[[ $(rdma resource show cm_id) == *LISTEN* ]]
+		[[ $(fabric control status) == *'listener '* ]]
 	else
 		grep -qs ucma_get_event /proc/[0-9]*/wchan
 	fi
