@@ -79,7 +79,7 @@ static void append(char text[SIM_MAX_PAYLOAD], const char *separator, const char
 	const size_t used = strlen(text);
 	const size_t room = SIM_MAX_PAYLOAD - used;
 
-	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): only an optional optarg is NULL. */
+	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): optarg is set. */
 	if (!used && !part[strspn(part, " \t\r\n,=;")])
 		fail("%s is empty; try --help", option);
 	if ((size_t)snprintf(text + used, room, "%s%s", used ? separator : "", part) >= room)
