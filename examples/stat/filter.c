@@ -69,6 +69,15 @@ static int compare_for_display(const void *one, const void *other)
 	return (a > b) - (a < b);
 }
 
+static void add_to_totals(struct process *process, const struct connection *connection)
+{
+	const struct stat_identity *identity = &connection->identity;
+
+	process->connections[connection->transport] +=
+		is_connection(identity) && identity->state != STAT_CLOSE;
+	process->pinned += connection->pinned;
+}
+
 void filter_apply(const struct filter *filter, struct sample *sample, struct view *view)
 {
 	/* Every child of a preloaded program has the library, and most have nothing to show. */
@@ -77,14 +86,15 @@ void filter_apply(const struct filter *filter, struct sample *sample, struct vie
 
 		process->is_shown = has_command(process, filter->command) &&
 				    !selects_sockets(filter) &&
-				    (process->header.version || filter->shows_all || filter->pid);
+				    (process->header.version || process->has_lost_file ||
+				     filter->shows_all || filter->pid);
 	}
 	for (size_t i = 0; i < sample->connection_count; i++) {
 		const struct connection *connection = &sample->connections[i];
 		struct process *process = &sample->processes[connection->process];
 
-		process->connections[connection->transport] += is_connection(&connection->identity);
-		process->pinned += connection->pinned;
+		if (!connection->is_others)
+			add_to_totals(process, connection);
 		if (!has_command(process, filter->command))
 			continue;
 		process->is_shown |= !selects_sockets(filter);

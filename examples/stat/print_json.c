@@ -50,6 +50,10 @@ static void write_socket(struct json *json, const struct connection *connection)
 
 static void write_totals(struct json *json, const struct process *process)
 {
+	if (process->has_lost_file) {
+		json_null(json, "totals");
+		return;
+	}
 	json_open_object(json, "totals");
 	json_unsigned(json, "on_rdma", process->connections[TRANSPORT_RDMA]);
 	json_unsigned(json, "on_tcp", process->connections[TRANSPORT_TCP]);

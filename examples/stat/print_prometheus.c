@@ -72,7 +72,7 @@ static void print_process_metric(const struct sample *sample, const char *name, 
 	for (size_t i = 0; i < sample->process_count; i++) {
 		uint64_t value;
 
-		if (!sample->processes[i].is_shown)
+		if (!sample->processes[i].is_shown || sample->processes[i].has_lost_file)
 			continue;
 		memcpy(&value, (const char *)&sample->processes[i] + offset, sizeof(value));
 		begin_series(name, &sample->processes[i]);

@@ -130,16 +130,17 @@ static void write_totals(struct table *table, const struct sample *sample)
 	end_row(table, "");
 	for (size_t i = 0; i < sample->process_count; i++) {
 		const struct process *process = &sample->processes[i];
+		const bool is_known = !process->has_lost_file;
 
 		if (!process->is_shown)
 			continue;
 		cell(table, RIGHT, "%d", process->pid);
 		text_cell(table, process->command.text);
-		number_cell(table, true, process->connections[TRANSPORT_RDMA]);
-		number_cell(table, true, process->connections[TRANSPORT_TCP]);
-		number_cell(table, true, process->pinned);
+		number_cell(table, is_known, process->connections[TRANSPORT_RDMA]);
+		number_cell(table, is_known, process->connections[TRANSPORT_TCP]);
+		number_cell(table, is_known, process->pinned);
 		for (int total = 0; total < STAT_TOTALS; total++)
-			number_cell(table, true, process->header.totals[total]);
+			number_cell(table, is_known, process->header.totals[total]);
 		end_row(table, "");
 	}
 }

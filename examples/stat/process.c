@@ -50,21 +50,20 @@ static struct path find_live_thread(pid_t pid)
 }
 
 /* Returns false if the process has mapped neither the file nor the preload library. */
-static bool read_mappings(const struct path *directory, struct process *process)
+static bool read_mappings(const struct path *directory, struct process *process, bool *maps_file)
 {
 	FILE *maps = fopen(path_in(directory, "maps").text, "re");
-	bool has_file = false;
 	char *line = NULL;
 	size_t size = 0;
 
 	while (maps && getline(&line, &size, maps) > 0) {
-		has_file |= strstr(line, FILE_LINK) != NULL;
+		*maps_file |= strstr(line, FILE_LINK) != NULL;
 		process->is_preloaded |= strstr(line, "/librspreload.so") != NULL;
 	}
 	free(line);
 	if (maps)
 		fclose(maps);
-	return has_file || process->is_preloaded;
+	return *maps_file || process->is_preloaded;
 }
 
 /* The descriptor could be anything by now, and merely opening a device may have effects. */
@@ -142,6 +141,25 @@ static void read_records(int fd, struct inspection *inspection)
 	}
 }
 
+/* The process's id in its own PID namespace, which is the last on the line. */
+static pid_t read_own_pid(pid_t pid)
+{
+	char path[sizeof("/proc/2147483647/status")];
+	char *line = NULL;
+	size_t size = 0;
+	FILE *status;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	status = fopen(path, "re");
+	while (status && getline(&line, &size, status) > 0)
+		if (!strncmp(line, "NStgid:\t", strlen("NStgid:\t")))
+			pid = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+	free(line);
+	if (status)
+		fclose(status);
+	return pid;
+}
+
 static void read_file(int descriptors, const char *name, struct inspection *inspection)
 {
 	struct stat_header *header = &inspection->process.header;
@@ -150,12 +168,16 @@ static void read_file(int descriptors, const char *name, struct inspection *insp
 
 	if (fd < 0)
 		return;
+	inspection->has_file = true;
 	/* A version of 0 belongs to a file that is being created. */
-	if (read_slots(fd, 0, &slot, 1) && slot.header.version == STAT_VERSION) {
+	if (!read_slots(fd, 0, &slot, 1))
+		slot.header.version = 0;
+	if (slot.header.version == STAT_VERSION &&
+	    slot.header.pid == read_own_pid(inspection->process.pid)) {
 		*header = slot.header;
 		header->reason[sizeof(header->reason) - 1] = '\0';
 		read_records(fd, inspection);
-	} else if (read_slots(fd, 0, &slot, 1) && slot.header.version > STAT_VERSION) {
+	} else if (slot.header.version > STAT_VERSION) {
 		inspection->has_other_layout = true;
 	}
 	close(fd);
@@ -206,12 +228,14 @@ static struct line read_command(pid_t pid)
 bool process_inspect(pid_t pid, struct inspection *inspection)
 {
 	const struct path directory = find_live_thread(pid);
+	bool maps_file = false;
 
 	*inspection = (struct inspection){ .process.pid = pid };
-	if (!read_mappings(&directory, &inspection->process))
+	if (!read_mappings(&directory, &inspection->process, &maps_file))
 		return false;
 	inspection->process.command = read_command(pid);
 	inspection->thread = (pid_t)strtol(strrchr(directory.text, '/') + 1, NULL, 10);
 	read_descriptors(&directory, inspection);
+	inspection->process.has_lost_file = maps_file && !inspection->has_file;
 	return true;
 }

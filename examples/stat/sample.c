@@ -18,10 +18,13 @@ enum {
 	RECORDED_SEGMENTS = 2048,
 };
 
+/* A timer copies a moved connection's counts at least this often, in seconds, with some slack. */
+#define OLDEST_COUNT 0.5
+
 const char *const transport_names[] = { "rdma", "tcp", "udp", NULL };
 const char *const state_names[] = {
-	"unknown", "established", "syn-sent", "syn-recv",  "fin-wait-1", "fin-wait-2", "time-wait",
-	"closed",  "close-wait",  "last-ack", "listening", "closing",	 NULL,
+	"unknown", "established", "syn-sent", "syn-recv",  "fin-wait-1", "fin-wait-2",	"time-wait",
+	"closed",  "close-wait",  "last-ack", "listening", "closing",	 "unconnected", NULL,
 };
 const char *const total_names[] = {
 	[STAT_CONNECTED] = "connected",	  [STAT_REFUSED] = "refused",
@@ -39,8 +42,7 @@ const char *connection_type(const struct connection *connection)
 
 const char *connection_state(const struct connection *connection)
 {
-	return state_names[connection->identity.state < TCP_STATES ? connection->identity.state
-								   : 0];
+	return state_names[connection->identity.state < STATES ? connection->identity.state : 0];
 }
 
 void *array_grow(void *array, size_t count, size_t size)
@@ -81,6 +83,7 @@ static struct connection *add_connection(struct sample *sample, const struct sta
 		.send_queue = record->send_queue,
 		.receive_queue = record->receive_queue,
 		.pinned = record->pinned,
+		.counted_at = (double)record->counted_at / 1e9,
 	};
 	return added;
 }
@@ -99,6 +102,8 @@ static const char *infer_reason(const struct process *process, const struct tcp_
 {
 	if (socket->state == STAT_LISTEN)
 		return "";
+	if (process->has_lost_file)
+		return "unknown, since the process has run out of descriptors";
 	if (process->header.reason[0])
 		return process->header.reason;
 	if (socket->state == STAT_SYN_SENT || socket->state == STAT_SYN_RECV)
@@ -128,12 +133,21 @@ static void add_tcp(struct sample *sample, const struct stat_record *record,
 		snprintf(identity->reason, sizeof(identity->reason), "%s",
 			 infer_reason(&sample->processes[added->process], socket));
 	added->transport = identity->is_on_rdma ? TRANSPORT_RDMA : TRANSPORT_TCP;
-	added->has_bytes = socket->has_bytes;
+	added->has_bytes = socket->has_bytes && !sample->processes[added->process].has_lost_file;
 	added->sent += socket->sent > record->tokens_sent ? socket->sent - record->tokens_sent : 0;
 	if (socket->received > record->tokens_received)
 		added->received += socket->received - record->tokens_received;
 	added->send_queue += socket->send_queue;
 	added->receive_queue += socket->receive_queue;
+}
+
+/* The kernel has forgotten a socket that was reset, and its share of the bytes. */
+static void add_reset_tcp(struct sample *sample, const struct stat_record *record)
+{
+	struct connection *added = add_connection(sample, record);
+
+	added->transport = TRANSPORT_TCP;
+	added->has_bytes = false;
 }
 
 static int compare_ids(const void *one, const void *other)
@@ -165,6 +179,8 @@ static void add_sockets(struct sample *sample, const struct inspection *inspecti
 
 		if (socket)
 			add_tcp(sample, record ? record : &none, socket);
+		else if (record && record->identity.state == STAT_CLOSE)
+			add_reset_tcp(sample, record);
 	}
 }
 
@@ -207,68 +223,100 @@ static int compare_sockets_then_pids(const void *one, const void *other)
 }
 
 /*
- * The processes that share a socket have each counted their own moves. The socket is shown with the
- * one that has it on RDMA, or else with the last that has a record.
+ * Of the processes that share a socket, the one that has it on RDMA knows most. Otherwise it is the
+ * one whose record covers the most moves.
  */
-static void merge(struct connection *kept, const struct connection *other)
+static bool knows_more(const struct connection *one, const struct connection *other)
 {
-	const struct connection before = *kept;
-
-	if (!other->has_record)
-		return;
-	if (kept->transport != TRANSPORT_RDMA) {
-		*kept = *other;
-		other = &before;
-	}
-	kept->sent += other->rdma_sent;
-	kept->received += other->rdma_received;
-	kept->rdma_sent += other->rdma_sent;
-	kept->rdma_received += other->rdma_received;
+	if (one->transport != other->transport)
+		return one->transport == TRANSPORT_RDMA;
+	if (one->has_record != other->has_record)
+		return one->has_record;
+	return one->has_record &&
+	       one->rdma_sent + one->rdma_received >= other->rdma_sent + other->rdma_received;
 }
 
-static void merge_shared_sockets(struct sample *sample)
+/* Keeps one entry for each socket. With `only`, it keeps just those that this process has. */
+static void merge_shared_sockets(struct sample *sample, pid_t only)
 {
 	struct connection *all = sample->connections;
+	const size_t count = sample->connection_count;
 	size_t kept = 0;
-	pid_t last = 0;
 
-	if (!sample->connection_count)
-		return;
-	qsort(all, sample->connection_count, sizeof(*all), compare_sockets_then_pids);
-	for (size_t i = 0; i < sample->connection_count; i++) {
-		const pid_t pid = all[i].pid;
+	if (count)
+		qsort(all, count, sizeof(*all), compare_sockets_then_pids);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		struct connection best = all[first];
+		bool is_wanted = !only;
 
-		if (!kept || compare_sockets(&all[kept - 1], &all[i]))
-			all[kept++] = all[i];
-		else if (pid != last)
-			merge(&all[kept - 1], &all[i]);
-		last = pid;
+		for (; end < count && !compare_sockets(&all[first], &all[end]); end++) {
+			is_wanted |= all[end].pid == only;
+			if (knows_more(&all[end], &best))
+				best = all[end];
+		}
+		if (only && best.pid != only) {
+			best.is_others = best.has_record;
+			best.process = 0;
+			best.pid = only;
+		}
+		if (is_wanted)
+			all[kept++] = best;
 	}
 	sample->connection_count = kept;
 }
 
-struct sample sample_take(pid_t only)
+static void add_other_processes(struct sample *sample, pid_t known)
 {
-	DIR *processes = only ? NULL : opendir("/proc");
-	struct sample sample = { 0 };
+	DIR *processes = opendir("/proc");
 	const struct dirent *entry;
-	struct timespec now;
 
-	if (only) {
-		add_process(&sample, only);
-	} else if (!processes || access("/proc/self/fd", F_OK)) {
+	if (!processes || access("/proc/self/fd", F_OK)) {
 		fail("/proc is not mounted, or belongs to another PID namespace");
 		exit(EXIT_FAILURE);
 	}
-	while (processes && (entry = readdir(processes)))
-		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-			add_process(&sample, (pid_t)strtol(entry->d_name, NULL, 10));
-	if (processes)
-		closedir(processes);
+	while ((entry = readdir(processes))) {
+		const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0 && pid != known)
+			add_process(sample, pid);
+	}
+	closedir(processes);
+}
+
+/* Another process may have the socket on RDMA, unless this one has. */
+static bool has_socket_on_tcp(const struct sample *sample)
+{
+	for (size_t i = 0; i < sample->connection_count; i++)
+		if (sample->connections[i].transport == TRANSPORT_TCP)
+			return true;
+	return false;
+}
+
+struct sample sample_take(pid_t only)
+{
+	struct sample sample = { 0 };
+	struct timespec now;
+
+	if (only)
+		add_process(&sample, only);
+	else
+		add_other_processes(&sample, 0);
+	if (only && has_socket_on_tcp(&sample)) {
+		add_other_processes(&sample, only);
+		sample.process_count = 1;
+		sample.unreadable = 0;
+	}
 	tcp_forget();
-	merge_shared_sockets(&sample);
+	merge_shared_sockets(&sample, only);
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	sample.time = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	/* An older count is still current, as in a stopped process. */
+	for (size_t i = 0; i < sample.connection_count; i++) {
+		double *counted_at = &sample.connections[i].counted_at;
+
+		if (*counted_at > sample.time || *counted_at < sample.time - OLDEST_COUNT)
+			*counted_at = sample.time;
+	}
 	return sample;
 }
 
@@ -280,8 +328,6 @@ static double rate(uint64_t now, uint64_t before, double seconds)
 /* A socket that the earlier sample lacks has carried all its bytes since then. */
 void sample_add_rates(struct sample *sample, const struct sample *earlier)
 {
-	const double seconds = sample->time - earlier->time;
-
 	for (size_t i = 0; i < sample->connection_count; i++) {
 		struct connection *now = &sample->connections[i];
 		const struct connection *before =
@@ -289,8 +335,17 @@ void sample_add_rates(struct sample *sample, const struct sample *earlier)
 				? bsearch(now, earlier->connections, earlier->connection_count,
 					  sizeof(*now), compare_sockets)
 				: NULL;
+		const double seconds = before ? now->counted_at - before->counted_at
+					      : sample->time - earlier->time;
 
-		now->has_rates = now->has_bytes;
+		now->has_rates = now->has_bytes && (!before || before->has_bytes);
+		/* In a short interval, the counts may not have been copied again. */
+		if (before && seconds <= 0) {
+			now->has_rates = before->has_rates;
+			now->send_rate = before->send_rate;
+			now->receive_rate = before->receive_rate;
+			continue;
+		}
 		now->send_rate = rate(now->sent, before ? before->sent : 0, seconds);
 		now->receive_rate = rate(now->received, before ? before->received : 0, seconds);
 	}

@@ -16,7 +16,7 @@ enum transport {
 };
 
 enum {
-	TCP_STATES = 12,
+	STATES = STAT_UNCONNECTED + 1,
 	LONGEST_COMMAND = 15,
 };
 
@@ -25,6 +25,7 @@ struct process {
 	struct line command;
 	bool is_preloaded;
 	bool is_shown;
+	bool has_lost_file;	   /* it has given the descriptor up, so its records are unknown */
 	struct stat_header header; /* zeros if the process has no file */
 	uint64_t connections[TRANSPORTS];
 	uint64_t pinned;
@@ -34,6 +35,7 @@ struct connection {
 	size_t process;	 /* the index in the sample */
 	pid_t pid;	 /* of that process */
 	bool has_record; /* or else only the kernel has described it */
+	bool is_others;	 /* it counts in the totals of a process that is not in the sample */
 	struct stat_identity identity;
 	enum transport transport;
 
@@ -47,6 +49,7 @@ struct connection {
 	uint64_t pinned;
 
 	/* In bytes per second, since the sample before. */
+	double counted_at; /* as the sample's time */
 	bool has_rates;
 	double send_rate;
 	double receive_rate;
@@ -65,7 +68,7 @@ struct sample {
 /* sample.c */
 
 extern const char *const transport_names[TRANSPORTS + 1];
-extern const char *const state_names[TCP_STATES + 1];
+extern const char *const state_names[STATES + 1];
 extern const char *const total_names[STAT_TOTALS];
 
 /* Looks at the process `only`, or at all that this user may inspect if that is 0. */
@@ -90,6 +93,7 @@ struct inspection {
 	size_t inode_count;
 	struct stat_record *records;
 	size_t record_count;
+	bool has_file; /* a descriptor for it, which may be the parent's */
 	bool has_other_layout;
 };
 

@@ -27,8 +27,10 @@ struct stat_table {
 	struct lock lock;
 	atomic_bool is_used; /* a child of fork() has to clear the table */
 	atomic_bool is_mapped;
+	atomic_bool lacks_file; /* there is something to publish, and no descriptor to it */
 	bool has_fd;
 	int fd;
+	pid_t pid;
 	uint64_t device;
 	uint64_t inode;
 
@@ -144,6 +146,8 @@ static bool open_file(struct stat_table *table)
 	}
 	table->device = status.st_dev;
 	table->inode = status.st_ino;
+	if (!table->mapping_count)
+		table->pid = getpid();
 	return true;
 }
 
@@ -155,6 +159,7 @@ static void write_header(const struct stat_table *table)
 		header->totals[total] = table->totals[total];
 	if (table->reason)
 		strncpy(header->reason, table->reason, sizeof(header->reason) - 1);
+	header->pid = table->pid;
 	header->version = STAT_VERSION;
 }
 
@@ -174,9 +179,8 @@ static bool grow(struct stat_table *table)
 
 static bool provide_file(struct stat_table *table)
 {
-	if (!still_has_fd(table) && !open_file(table))
-		return false;
-	return table->mapping_count || grow(table);
+	table->lacks_file = !still_has_fd(table) && !open_file(table);
+	return !table->lacks_file && (table->mapping_count || grow(table));
 }
 
 static void close_file(struct stat_table *table)
@@ -306,9 +310,25 @@ bool stat_close_fd(void)
 	struct stat_table *table = lock_table();
 	const bool had_fd = close_fd(table);
 
+	table->lacks_file |= had_fd;
 	lock_release(&table->lock);
 	errno = error;
 	return had_fd;
+}
+
+void stat_reopen(void)
+{
+	struct stat_table *table = get_table();
+	int error;
+
+	if (!table->lacks_file)
+		return;
+	error = errno;
+	lock_table();
+	provide_file(table);
+	close_if_unused(table);
+	lock_release(&table->lock);
+	errno = error;
 }
 
 bool stat_vacate_fd(int fd)
@@ -338,6 +358,7 @@ static void clear_in_child(void)
 	close_file(&own_table);
 	memset(&own_table, 0, offsetof(struct stat_table, taken) + used_bits / CHAR_BIT);
 	own_table.reason = reason;
+	own_table.lacks_file = own_table.is_used = reason;
 }
 
 __attribute__((constructor)) static void prepare_for_forks(void)

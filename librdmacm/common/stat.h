@@ -35,8 +35,14 @@ void stat_count(enum stat_total total);
 /* Sets the header's reason. The text must be static. */
 void stat_set_reason(const char *reason);
 
-/* Gives the file's descriptor up until the next stat_acquire(). Returns false if there is none. */
+/* Gives the file's descriptor up. Returns false if there is none. */
 bool stat_close_fd(void);
+
+/*
+ * Tries to open the file if it has lost its descriptor, or if a child of fork() has inherited a
+ * reason. Otherwise it costs one load. stat_acquire() does the same.
+ */
+void stat_reopen(void);
 
 /* If `fd` is the file's descriptor, moves the file to a higher one and returns true. */
 bool stat_vacate_fd(int fd);

@@ -35,7 +35,8 @@ enum stat_total {
 
 struct stat_header {
 	uint32_t version;
-	uint32_t reserved;
+	/* In the writer's PID namespace. A child of _Fork() or clone() inherits the file. */
+	int32_t pid;
 	uint64_t totals[STAT_TOTALS];
 	/* Why the preload library keeps every socket on TCP, or empty. */
 	char reason[STAT_REASON_SIZE];
@@ -45,11 +46,14 @@ enum stat_kind {
 	STAT_FREE,
 	STAT_STREAM,
 	STAT_DGRAM,
-	/* A kernel socket under the preload library. The kernel has its addresses and its state. */
+	/*
+	 * A kernel socket under the preload library. The kernel has its addresses and its state,
+	 * until a reset.
+	 */
 	STAT_TCP,
 };
 
-/* These have the numbers of the kernel's TCP states. */
+/* All but the last have the numbers of the kernel's TCP states. */
 enum stat_state {
 	STAT_ESTABLISHED = 1,
 	STAT_SYN_SENT = 2,
@@ -59,6 +63,7 @@ enum stat_state {
 	STAT_CLOSE = 7,
 	STAT_CLOSE_WAIT = 8,
 	STAT_LISTEN = 10,
+	STAT_UNCONNECTED = 12,
 };
 
 /* The part of a record that changes only between stat_begin() and stat_end(). */
@@ -82,7 +87,7 @@ struct stat_record {
 
 	/*
 	 * All count bytes, and leave out what the kernel has carried or holds. Neither total
-	 * includes its queue.
+	 * includes its queue. A TCP socket's totals cover all processes that have had it on RDMA.
 	 */
 	uint64_t sent;
 	uint64_t received;
@@ -95,6 +100,8 @@ struct stat_record {
 	/* What a datagram socket has passed by UDP, beside `sent` and `received`. */
 	uint64_t udp_sent;
 	uint64_t udp_received;
+	/* When a timer last copied the counts, in nanoseconds of CLOCK_MONOTONIC, or 0. */
+	int64_t counted_at;
 };
 
 union stat_slot {
@@ -105,7 +112,7 @@ union stat_slot {
 
 static_assert(sizeof(struct stat_header) == 264, "file layout");
 static_assert(sizeof(struct stat_identity) == 368, "file layout");
-static_assert(sizeof(struct stat_record) == 448, "file layout");
+static_assert(sizeof(struct stat_record) == 456, "file layout");
 static_assert(sizeof(union stat_slot) == STAT_SLOT_SIZE, "file layout");
 
 #endif

@@ -20,6 +20,8 @@ rsocket_sources = files(
   'dgram/overflow.c',
   'dgram/peer.c',
   'dgram/qp.c',
+  'dgram/report.c',
+  'dgram/udp.c',
   'poll/thread_watcher.c',
   'poll/watcher.c',
   'proto/address.c',

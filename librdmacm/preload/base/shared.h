@@ -31,6 +31,14 @@ struct shared_state {
 	atomic_int error; /* an errno taken from the kernel and not yet reported */
 	struct stream_count sent;
 	struct stream_count received;
+
+	/* For rdma_stat; only the owner writes them. The bytes are those of moves that have ended.
+	 */
+	atomic_uint moves_ended;
+	uint32_t tokens_sent;
+	uint32_t tokens_received;
+	uint64_t sent_by_rdma;
+	uint64_t received_by_rdma;
 };
 
 /* Part of a pooled object. The slot keeps its state for the object's next use, unless forked. */

@@ -181,6 +181,14 @@ static void report_as_slow(struct tcp_socket *sock, int fd)
 	lock_release(&sock->lock);
 }
 
+static void take_over_counts(struct tcp_socket *sock, int fd)
+{
+	lock_acquire(&sock->lock);
+	if (sock->moves_reported != sock->shared.state->moves_ended && !sock->move)
+		report_foreign_moves(sock, fd);
+	lock_release(&sock->lock);
+}
+
 void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 {
 	const uint32_t threshold = policy_get()->after_bytes;
@@ -188,6 +196,8 @@ void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 	int64_t now;
 
 	sock->weight += MAX(bytes, LEAST_WEIGHT);
+	if (unlikely(sock->moves_reported != sock->shared.state->moves_ended))
+		take_over_counts(sock, fd);
 	if (sock->weight < threshold || !can_move(sock))
 		return;
 	now = clock_now_ns();

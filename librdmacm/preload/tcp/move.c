@@ -244,6 +244,7 @@ static void end(struct move *move)
 {
 	struct tcp_socket *sock = move->sock;
 
+	report_move_ended(move);
 	if (move->phase != MEETING) {
 		release_kernel_socket(move);
 		sock->diverted = 0;
@@ -252,7 +253,6 @@ static void end(struct move *move)
 		epoll_keys_stop(sock);
 		release_ownership(sock->shared.state);
 	}
-	report_move_ended(move);
 	move->phase = ENDED;
 	move->deadline = clock_ns_after(RETURN_GRACE);
 	plan_next_attempt(move);
@@ -281,8 +281,7 @@ void move_reset(struct move *move, const char *reason)
 	const bool drains = move->phase == ON_RDMA && rings_unread(&move->rings);
 
 	trace_error(NULL, "preload: fd %d is reset: %s", move->program_fd, reason);
-	report_tcp(move->sock, move->fd, reason, 0);
-	stat_count(STAT_RESET);
+	report_reset(move->sock, move->fd, reason);
 	move->sock->shared.state->stays_on_tcp = true;
 	if (move_check_fd(move))
 		kernel_abort(move->fd);

@@ -12,6 +12,12 @@
 /* Says why the socket is on TCP. `ret` is a negative errno, or 0. */
 void report_tcp(struct tcp_socket *sock, int fd, const char *reason, int ret);
 
+/* The kernel stops listing a socket at its reset, so the record takes the addresses over. */
+void report_reset(struct tcp_socket *sock, int fd, const char *reason);
+
+/* Takes over the counts of another process's moves, whose record ends with that process. */
+void report_foreign_moves(struct tcp_socket *sock, int fd);
+
 void report_move_done(const struct move *move);
 void report_move_ended(const struct move *move);
 void report_token(struct tcp_socket *sock, enum direction direction);

@@ -85,9 +85,7 @@ struct tcp_socket {
 	bool wants_keys;
 
 	struct stat_record *_Atomic record; /* or NULL; see report.h */
-	/* The bytes of the moves that have ended. */
-	uint64_t sent_by_rdma;
-	uint64_t received_by_rdma;
+	atomic_uint moves_reported;	    /* how many ended moves the record covers */
 };
 
 /* Gives a child of fork() its own view of an inherited socket, at its first use. */

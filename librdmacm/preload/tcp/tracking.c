@@ -45,11 +45,15 @@ static void await_return(struct tcp_socket *sock, const char *reason)
 	await_end(sock, reason, NEVER, clock_ns_after(LONGEST_RETURN));
 }
 
-static void take_from_silent_owner(struct shared_state *state, int fd, unsigned int owner)
+static void take_from_silent_owner(struct tcp_socket *sock, int fd, unsigned int owner)
 {
-	trace_error(NULL, "preload: fd %d is reset: %s", fd,
-		    "the process that had it on RDMA was killed, or is stopped");
-	stat_count(STAT_RESET);
+	static const char reason[] = "the process that had it on RDMA was killed, or is stopped";
+	struct shared_state *state = sock->shared.state;
+
+	trace_error(NULL, "preload: fd %d is reset: %s", fd, reason);
+	lock_acquire(&sock->lock);
+	report_reset(sock, fd, reason);
+	lock_release(&sock->lock);
 	state->stays_on_tcp = true;
 	kernel_abort(fd);
 	atomic_compare_exchange_strong(&state->owner, &owner, 0);
@@ -74,7 +78,7 @@ void tcp_return_from_other_process(struct tcp_socket *sock, int fd)
 			deadline = MIN(deadline, clock_ns_after(LONGEST_OWNER_SILENCE));
 		futex_wait(&state->owner, owner, MIN(deadline, clock_ns_after(LOOK_INTERVAL)));
 		if (state->owner == owner && state->return_wanted && !clock_ns_until(deadline))
-			take_from_silent_owner(state, fd, owner);
+			take_from_silent_owner(sock, fd, owner);
 	}
 	state->return_wanted = false;
 	cancel_restore(cancel_state);
@@ -254,6 +258,7 @@ struct tcp_socket *tcp_track(int fd, int family, enum tcp_role role)
 	struct tcp_socket *sock =
 		may_move ? tcp_socket_create(&tcp_socket_type, family, role) : NULL;
 
+	stat_reopen();
 	if (!sock) {
 		object_set(fd, NULL);
 		return NULL;

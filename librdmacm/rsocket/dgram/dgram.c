@@ -10,11 +10,8 @@
 #include "common/trace.h"
 #include "rsocket/core/cm_thread.h"
 #include "rsocket/proto/address.h"
-#include "rsocket/proto/dgram_wire.h"
 
 enum {
-	/* More packets than a UDP socket holds, so that only a flood is cut short. */
-	MAX_READS = 4096,
 	BATCH = 16,
 };
 
@@ -24,141 +21,9 @@ enum {
 /* How often the CM thread looks after a socket that is in use, or one that it cannot watch. */
 #define TICK (5 * NS_PER_MS)
 
-struct dgram {
-	struct rsock sock;
-	struct dgram_peers peers;
-	struct dgram_overflow overflow;
-	bool has_qp;
-	bool is_in_use; /* the application has sent or received since the last tick */
-	bool has_tick;
-	bool read_shut;
-	bool write_shut;
-	int64_t udp_read_at; /* by a send */
-	bool udp_full;
-	const struct ibv_context *last_device; /* which carried the latest datagram; NULL for UDP */
-	bool answered_last; /* the last UDP send was an answer, so ICMP errors are ignored */
-
-	/* The next datagram from the UDP socket, if `bytes` is set. */
-	struct datagram udp_datagram;
-	uint8_t packet[sizeof(struct udp_header) + DGRAM_PACKET_SIZE];
-};
-
-static struct dgram *dgram_of(struct rsock *sock)
-{
-	return container_of(sock, struct dgram, sock);
-}
-
 static bool has_peer(const struct rsock *sock)
 {
 	return sock->peer.sa.sa_family;
-}
-
-/* wake_fd is an epoll set of the UDP socket, whose key is 0, and of the QPs' channels. */
-static int watch_udp(const struct dgram *dgram, int operation, int fd)
-{
-	struct epoll_event event = { .events =
-					     EPOLLIN | EPOLLET | (dgram->udp_full ? EPOLLOUT : 0) };
-
-	return epoll_ctl(dgram->sock.wake_fd, operation, fd, &event) ? last_error() : 0;
-}
-
-static void set_udp_full(struct dgram *dgram, bool full)
-{
-	dgram->udp_full = full;
-	watch_udp(dgram, EPOLL_CTL_MOD, dgram->sock.entry.fd);
-}
-
-static void read_local_address(struct rsock *sock)
-{
-	union sockaddr_any local = sock->local;
-	socklen_t size = sizeof(local);
-
-	if (!getsockname(sock->entry.fd, &local.sa, &size))
-		sock->local = address_unmap(&local);
-	sock->sizes_fixed = true;
-}
-
-static int send_packet(const struct dgram *dgram, const union sockaddr_any *to, const void *packet,
-		       size_t size)
-{
-	const union sockaddr_any shown = address_map(dgram->sock.family, to);
-
-	if (sendto(dgram->sock.entry.fd, packet, size, MSG_DONTWAIT | MSG_NOSIGNAL, &shown.sa,
-		   sockaddr_size(&shown.sa)) < 0)
-		return last_error();
-	return 0;
-}
-
-static void watch_in_background(struct dgram *dgram);
-
-static int send_by_udp(struct dgram *dgram, const union sockaddr_any *to,
-		       const struct dgram_peer *peer, enum udp_operation operation,
-		       struct cursor data)
-{
-	const union sockaddr_any from =
-		peer ? peer->via->addr : address_wildcard(to->sa.sa_family, 0);
-	const struct udp_header header =
-		udp_header_build(&from, operation, dgram_qp_number(peer ? peer->via : NULL));
-	const size_t size = header.length + data.left;
-	uint8_t packet[sizeof(dgram->packet)];
-
-	memcpy(packet, &header, header.length);
-	cursor_gather(&data, packet + header.length, data.left);
-	/* From now on a peer may send to the QP. */
-	if (header.qp_num && !dgram->has_qp) {
-		dgram->has_qp = true;
-		watch_in_background(dgram);
-	}
-	return send_packet(dgram, to, packet, size);
-}
-
-static void take_udp_packet(struct dgram *dgram, const union sockaddr_any *from, size_t size)
-{
-	enum udp_operation operation;
-	struct dgram_peer *peer;
-	uint32_t qp_num;
-	const int header =
-		udp_header_parse(dgram->packet, size, from->sa.sa_family, &operation, &qp_num);
-
-	if (header < 0) {
-		trace_info(NULL, "dropped a UDP packet from %s, which is not from an rsocket",
-			   sockaddr_format(&from->sa).text);
-		return;
-	}
-	peer = qp_num ? dgram_peers_find_or_add(&dgram->peers, &dgram->sock, from)
-		      : dgram_peers_find(&dgram->peers, from);
-	if (peer)
-		dgram_peer_refresh(peer, qp_num);
-	if (operation != UDP_DATA)
-		return;
-	if (qp_num && peer && dgram_qp_number(peer->via)) {
-		send_by_udp(dgram, from, peer, UDP_ANSWER, (struct cursor){ 0 });
-		dgram->answered_last = true;
-	}
-	dgram->udp_datagram =
-		(struct datagram){ dgram->packet + header, size - (size_t)header, *from, 0 };
-	rsock_mark_changed(&dgram->sock, READABLE);
-}
-
-static void read_udp(struct dgram *dgram)
-{
-	for (int reads = 0; !dgram->udp_datagram.bytes && reads < MAX_READS; reads++) {
-		union sockaddr_any from = sockaddr_load(NULL);
-		socklen_t from_size = sizeof(from);
-		const ssize_t size =
-			recvfrom(dgram->sock.entry.fd, dgram->packet, sizeof(dgram->packet),
-				 MSG_DONTWAIT, &from.sa, &from_size);
-
-		if (size >= 0) {
-			from = address_unmap(&from);
-			take_udp_packet(dgram, &from, (size_t)size);
-		} else if (errno == EAGAIN || errno == EBADF || errno == ENOTSOCK) {
-			return;
-		} else if (!dgram->answered_last) {
-			dgram->sock.error = errno;
-			rsock_mark_changed(&dgram->sock, EPOLLERR);
-		}
-	}
 }
 
 static void filter(struct rsock *sock, struct datagram *datagram)
@@ -180,7 +45,7 @@ static void poll_all(struct dgram *dgram)
 
 	list_for_each(qp, &dgram->peers.qps, node)
 		dgram_qp_poll(qp, &dgram->sock, filter);
-	read_udp(dgram);
+	dgram_udp_read(dgram);
 }
 
 static void progress(struct rsock *sock)
@@ -205,7 +70,7 @@ static void on_wake(struct rsock *sock)
 			if (events[i].data.u64)
 				dgram_qp_rearm((struct dgram_qp *)(uintptr_t)events[i].data.u64);
 			else if (events[i].events & EPOLLOUT && dgram->udp_full)
-				set_udp_full(dgram, false);
+				dgram_udp_set_full(dgram, false);
 			rsock_mark_changed(sock,
 					   events[i].data.u64 ? 0 : events[i].events & EPOLLIN);
 		}
@@ -217,7 +82,7 @@ static void on_wake(struct rsock *sock)
  * The CM thread frees receive buffers while the application is busy elsewhere. It would wake for
  * each datagram of a socket that is in use, so there it only looks once in a tick.
  */
-static void watch_in_background(struct dgram *dgram)
+void dgram_watch_in_background(struct dgram *dgram)
 {
 	if (dgram->has_tick || !dgram->has_qp)
 		return;
@@ -230,14 +95,14 @@ static void watch_in_background(struct dgram *dgram)
 static void on_background_wake(struct rsock *sock)
 {
 	on_wake(sock);
-	watch_in_background(dgram_of(sock));
+	dgram_watch_in_background(dgram_of(sock));
 }
 
 static void on_timer(struct rsock *sock)
 {
 	dgram_of(sock)->has_tick = false;
 	progress(sock);
-	watch_in_background(dgram_of(sock));
+	dgram_watch_in_background(dgram_of(sock));
 }
 
 static int sleep_until(struct rsock *sock, int64_t deadline)
@@ -299,17 +164,17 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 	if (dgram->udp_datagram.bytes) {
 		size = deliver(&dgram->udp_datagram, transfer);
 		if (!peeking) {
-			dgram->sock.record->udp_received += dgram->udp_datagram.size;
-			dgram->last_device = NULL;
+			dgram->udp_received += dgram->udp_datagram.size;
+			dgram->udp_reason = "its latest datagram came by UDP";
 			dgram->udp_datagram.bytes = NULL;
-			read_udp(dgram);
+			dgram_udp_read(dgram);
 		}
 		return size;
 	}
 	if (dgram_overflow_peek(&dgram->overflow)) {
 		size = deliver(dgram_overflow_peek(&dgram->overflow), transfer);
 		if (!peeking) {
-			dgram->sock.record->received += dgram_overflow_peek(&dgram->overflow)->size;
+			dgram->received += dgram_overflow_peek(&dgram->overflow)->size;
 			dgram_overflow_consume(&dgram->overflow);
 		}
 		return size;
@@ -321,8 +186,9 @@ static ssize_t take_datagram(struct dgram *dgram, struct transfer *transfer)
 		return -EAGAIN;
 	size = deliver(dgram_qp_peek(qp), transfer);
 	if (!peeking) {
-		dgram->sock.record->received += dgram_qp_peek(qp)->size;
+		dgram->received += dgram_qp_peek(qp)->size;
 		dgram->last_device = qp->id->verbs;
+		dgram->udp_reason = NULL;
 		consume_and_rotate(&dgram->peers.qps, qp);
 	}
 	return size;
@@ -349,23 +215,6 @@ static ssize_t receive(struct rsock *sock, struct transfer *transfer)
 	return ret;
 }
 
-static int try_udp(struct dgram *dgram, const union sockaddr_any *to, const struct dgram_peer *peer,
-		   struct cursor data)
-{
-	int ret = send_by_udp(dgram, to, peer, UDP_DATA, data);
-
-	if (ret == -ECONNREFUSED && dgram->answered_last)
-		ret = send_by_udp(dgram, to, peer, UDP_DATA, data);
-	dgram->answered_last = false;
-	dgram->last_device = NULL;
-	dgram->sock.record->udp_sent += ret ? 0 : data.left;
-	if (ret == -EAGAIN)
-		set_udp_full(dgram, true);
-	if (!sockaddr_port(&dgram->sock.local.sa))
-		read_local_address(&dgram->sock);
-	return ret;
-}
-
 static int try_send(struct dgram *dgram, const union sockaddr_any *to, struct cursor data)
 {
 	const size_t size = DGRAM_PACKET_SIZE - dgram_max_payload(to->sa.sa_family) + data.left;
@@ -384,12 +233,14 @@ static int try_send(struct dgram *dgram, const union sockaddr_any *to, struct cu
 		return rsock_take_error(sock);
 	if (dgram->write_shut)
 		return -EPIPE;
-	if (!peer || !dgram_peer_choose_qp(peer, sock, size))
-		return try_udp(dgram, to, peer, data);
+	dgram->udp_reason = peer ? dgram_peer_choose_qp(peer, sock, size)
+				 : "the peer has no route, or there are too many peers";
+	if (dgram->udp_reason)
+		return dgram_udp_send(dgram, to, peer, data);
 	if (dgram_qp_is_full(peer->via))
 		return -EAGAIN;
 	dgram->last_device = peer->via->id->verbs;
-	sock->record->sent += data.left;
+	dgram->sent += data.left;
 	dgram_qp_send(peer->via, sockaddr_port(&sock->local.sa), peer->ah, peer->qp_num, &data);
 	return 0;
 }
@@ -420,31 +271,6 @@ static ssize_t send_datagram(struct rsock *sock, struct transfer *transfer)
 	return ret ? ret : (ssize_t)size;
 }
 
-static int bind_udp(struct rsock *sock, const union sockaddr_any *addr)
-{
-	const union sockaddr_any shown = address_map(sock->family, addr);
-
-	if (bind(sock->entry.fd, &shown.sa, sockaddr_size(&shown.sa)))
-		return last_error();
-	read_local_address(sock);
-	return 0;
-}
-
-/* An address of AF_UNSPEC disconnects the socket. */
-static int connect_udp(struct rsock *sock, const union sockaddr_any *addr)
-{
-	union sockaddr_any shown = address_map(sock->family, addr);
-	socklen_t size = sizeof(shown);
-
-	if (connect(sock->entry.fd, &shown.sa, size))
-		return last_error();
-	if (getpeername(sock->entry.fd, &shown.sa, &size))
-		shown = sockaddr_load(NULL);
-	sock->peer = address_unmap(&shown);
-	read_local_address(sock);
-	return 0;
-}
-
 static int shut_down(struct rsock *sock, int how)
 {
 	struct dgram *dgram = dgram_of(sock);
@@ -461,29 +287,13 @@ static void on_cm_event(struct rsock *sock, const struct cm_event *event)
 	rsock_mark_changed(sock, 0);
 }
 
-/* Sends the peers back to UDP, where they reach the port's next socket or get ECONNREFUSED. */
-static void announce_close(struct dgram *dgram)
-{
-	const int64_t now = clock_now_ns();
-	const struct dgram_peer *peer;
-
-	list_for_each(peer, &dgram->peers.by_use, by_use) {
-		struct udp_header header =
-			udp_header_build(&peer->via->addr, UDP_ANSWER, dgram_qp_number(peer->via));
-
-		header.qp_is_closed = 1;
-		if (dgram_peer_may_use_qp(peer, now))
-			send_packet(dgram, &peer->addr, &header, header.length);
-	}
-}
-
 /* Destroying a QP drops the sends that have not completed, so wait for them. */
 static void flush(struct rsock *sock, int64_t since)
 {
 	const struct dgram_peers *peers = &dgram_of(sock)->peers;
 	struct dgram_qp *qp;
 
-	announce_close(dgram_of(sock));
+	dgram_udp_announce_close(dgram_of(sock));
 	for (int64_t pause = 0;
 	     !dgram_peers_confirm(peers) && clock_ns_until(since + FLUSH_TIMEOUT);
 	     pause = NS_PER_MS) {
@@ -511,26 +321,6 @@ static void free_dgram(struct rsock *sock)
 	free(dgram_of(sock));
 }
 
-static void report(struct rsock *sock)
-{
-	const struct dgram *dgram = dgram_of(sock);
-	const struct ibv_context *device = NULL;
-	uint64_t unread = dgram->overflow.size, pinned = 0;
-	const struct dgram_qp *qp;
-
-	list_for_each(qp, &dgram->peers.qps, node) {
-		unread += qp->unread_bytes;
-		pinned += qp->buffers.size;
-		if (qp->usable && qp->id->verbs == dgram->last_device)
-			device = dgram->last_device;
-	}
-	rsock_report_identity(sock, has_peer(sock) ? STAT_ESTABLISHED : STAT_CLOSE, device,
-			      device ? NULL : "its latest datagram did not go by a QP");
-	sock->record->receive_queue =
-		unread + (dgram->udp_datagram.bytes ? dgram->udp_datagram.size : 0);
-	sock->record->pinned = pinned;
-}
-
 static const struct rsock_ops dgram_ops = {
 	.progress = progress,
 	.on_wake = on_wake,
@@ -539,9 +329,9 @@ static const struct rsock_ops dgram_ops = {
 	.on_cm_event = on_cm_event,
 	.sleep = sleep_until,
 	.readiness = readiness,
-	.report = report,
-	.bind = bind_udp,
-	.connect = connect_udp,
+	.report = dgram_report,
+	.bind = dgram_udp_bind,
+	.connect = dgram_udp_connect,
 	.shutdown = shut_down,
 	.send = send_datagram,
 	.receive = receive,
@@ -559,8 +349,9 @@ int dgram_create(int family, int fd, struct rsock **result)
 	if (!dgram)
 		return -ENOMEM;
 	rsock_init(&dgram->sock, &dgram_ops, family, SOCK_DGRAM);
+	dgram->udp_reason = "it has carried nothing yet";
 	dgram->sock.wake_fd = fd_hide(epoll_create1(EPOLL_CLOEXEC));
-	ret = dgram->sock.wake_fd < 0 ? last_error() : watch_udp(dgram, EPOLL_CTL_ADD, fd);
+	ret = dgram->sock.wake_fd < 0 ? last_error() : dgram_udp_watch(dgram, EPOLL_CTL_ADD, fd);
 	if (!ret)
 		ret = cm_thread_get(&dgram->sock);
 	if (ret)

@@ -9,6 +9,7 @@
 
 #include "rsocket/core/region.h"
 #include "rsocket/core/socket.h"
+#include "rsocket/proto/dgram_wire.h"
 
 /* `fd` is the UDP socket, which the caller then gives to rsock_publish(). */
 int dgram_create(int family, int fd, struct rsock **sock);
@@ -135,7 +136,65 @@ bool dgram_peer_is_stale(const struct dgram_peer *peer);
 /* True if the peer may be sending to this socket's QP. */
 bool dgram_peer_may_use_qp(const struct dgram_peer *peer, int64_t now);
 
-/* Whether a packet of this size goes by the QP now. May start resolving the route. */
-bool dgram_peer_choose_qp(struct dgram_peer *peer, struct rsock *sock, size_t size);
+/*
+ * Returns NULL if a packet of this size goes by the QP now, or else why it goes by UDP. May start
+ * resolving the route.
+ */
+const char *dgram_peer_choose_qp(struct dgram_peer *peer, struct rsock *sock, size_t size);
+
+/* dgram.c: the socket's operations. */
+
+struct dgram {
+	struct rsock sock;
+	struct dgram_peers peers;
+	struct dgram_overflow overflow;
+	bool has_qp;
+	bool is_in_use; /* the application has sent or received since the last tick */
+	bool has_tick;
+	bool read_shut;
+	bool write_shut;
+	int64_t udp_read_at; /* by a send */
+	bool udp_full;
+	bool answered_last; /* the last UDP send was an answer, so ICMP errors are ignored */
+
+	/* For rdma_stat. The first two fields describe the latest datagram, and the rest count
+	 * bytes. */
+	const char *udp_reason; /* why it went by UDP, or NULL */
+	const struct ibv_context *last_device;
+	uint64_t sent;
+	uint64_t received;
+	uint64_t udp_sent;
+	uint64_t udp_received;
+
+	/* The next datagram from the UDP socket, if `bytes` is set. */
+	struct datagram udp_datagram;
+	uint8_t packet[sizeof(struct udp_header) + DGRAM_PACKET_SIZE];
+};
+
+static inline struct dgram *dgram_of(struct rsock *sock)
+{
+	return container_of(sock, struct dgram, sock);
+}
+
+void dgram_watch_in_background(struct dgram *dgram);
+
+/* udp.c: the kernel's UDP socket, and the header by which the ends tell each other their QPs. */
+
+int dgram_udp_watch(const struct dgram *dgram, int operation, int fd);
+void dgram_udp_set_full(struct dgram *dgram, bool full);
+int dgram_udp_bind(struct rsock *sock, const union sockaddr_any *addr);
+int dgram_udp_connect(struct rsock *sock, const union sockaddr_any *addr);
+
+/* Handles packets until one has data, which becomes `udp_datagram`. */
+void dgram_udp_read(struct dgram *dgram);
+
+/* `peer` may be NULL. Returns 0 or a negative errno. */
+int dgram_udp_send(struct dgram *dgram, const union sockaddr_any *to, const struct dgram_peer *peer,
+		   struct cursor data);
+void dgram_udp_announce_close(struct dgram *dgram);
+
+/* report.c */
+
+void dgram_report(struct rsock *sock);
 
 #endif

@@ -288,19 +288,27 @@ static void start_resolving(struct dgram_peer *peer, struct rsock *sock)
 		end_resolving(peer, ret);
 }
 
-bool dgram_peer_choose_qp(struct dgram_peer *peer, struct rsock *sock, size_t size)
+const char *dgram_peer_choose_qp(struct dgram_peer *peer, struct rsock *sock, size_t size)
 {
 	const int64_t now = peer->used;
 
-	if (!peer->via->usable || !peer->qp_num || now - peer->heard >= FORGET_AFTER)
-		return false;
+	if (!peer->via->usable)
+		return "its address has no RDMA device, or no QP could be made";
+	if (!peer->qp_num)
+		return "the peer has not told of a QP";
+	if (now - peer->heard >= FORGET_AFTER)
+		return "the peer has been silent";
 	if (!peer->resolver &&
 	    (!peer->resolved || (!peer->ah && now - peer->resolved >= ASK_AFTER)))
 		start_resolving(peer, sock);
-	if (peer->resolver || !peer->ah || size > peer->mtu)
-		return false;
+	if (peer->resolver)
+		return "the route to the peer is being resolved";
+	if (!peer->ah)
+		return "there is no RDMA route to the peer";
+	if (size > peer->mtu)
+		return "its latest datagram was larger than the path's MTU";
 	if (now - peer->heard < ASK_AFTER || now - peer->asked < ASK_AFTER)
-		return true;
+		return NULL;
 	peer->asked = now;
-	return false;
+	return "its latest datagram asked whether the peer is still there";
 }

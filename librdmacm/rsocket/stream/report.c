@@ -24,6 +24,8 @@ static enum stat_state state_of(const struct stream *stream)
 		return STAT_SYN_SENT;
 	case STREAM_REQUESTED:
 		return STAT_SYN_RECV;
+	case STREAM_IDLE:
+		return STAT_UNCONNECTED;
 	default:
 		return STAT_CLOSE;
 	}

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import signal
+import statistics
 import subprocess
 import sys
 import time
@@ -63,6 +64,18 @@ def subject(preloaded=False, **variables):
             yield started
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def child_of(parent, fork="os.fork()"):
+    """The child answers on its parent's pipes, while the parent waits for it to end."""
+    child = Subject(parent.process)
+    child.pid = parent.run(f"pid = {fork}; result = os.waitpid(pid, 0) if pid else os.getpid()")
+    try:
+        yield child
+    finally:
+        os.kill(child.pid, signal.SIGKILL)
+        parent.process.stdout.readline()
 
 
 def run_stat(*options, **how):
@@ -157,7 +170,8 @@ def states_and_totals_follow_a_stream():
         same(sorted(each["state"] for each in process.report("--all")["sockets"]),
              ["close-wait", "fin-wait-2", "listening"])
         process.run("rsend(server, 9); rrecv(client, 1); call('rclose', client)")
-        eventually(lambda: has(process.report()["totals"], connected=2, refused=1, reset=1))
+        eventually(lambda: has(process.report()["totals"], connected=2, refused=1, reset=1,
+                               on_rdma=0))
         process.run("waiting = rclient(host, 7100)")
         eventually(lambda: has(process.socket(7100, "--listening"), receive_queue=1))
 
@@ -167,8 +181,11 @@ def datagrams_are_counted_on_each_transport():
     with subject() as process:
         process.run("one = rbound(host, 7102, socket.SOCK_DGRAM); "
                     "other = rbound(host, 7103, socket.SOCK_DGRAM); "
-                    "call('rconnect', one, sockaddr(host, 7103), 16); rtalk(one, other, 1, 50)")
-        has(process.socket(7102), type="dgram", transport="udp", sent=50, rdma_sent=0)
+                    "call('rconnect', one, sockaddr(host, 7103), 16)")
+        has(process.socket(7103), state="unconnected", reason="it has carried nothing yet")
+        process.run("rtalk(one, other, 1, 50)")
+        has(process.socket(7102), type="dgram", state="established", transport="udp", sent=50,
+            rdma_sent=0, reason="the peer has not told of a QP")
         sent = 50
 
         def has_moved():
@@ -240,6 +257,35 @@ def the_reason_for_tcp_is_given():
         process.run("libc.prctl(22, 99)")
         assert "restricts its system calls" in process.socket(client)["reason"]
         assert "restricts its system calls" in process.socket(connect_tcp(process)[0])["reason"]
+        with child_of(process) as worker:
+            assert "restricts its system calls" in worker.socket(connect_tcp(worker)[0])["reason"]
+
+
+@on("sim")
+def a_connection_that_was_reset_keeps_its_reason():
+    with subject(preloaded=True) as process:
+        client, _ = connect_tcp(process)
+        with child_of(process) as child:
+            talk_until_moved(child, client)
+        process.run("client.setblocking(False); libc.recv(client.fileno(), bytes(1), 1, 0)")
+        has(process.socket(client), state="closed", sent=None,
+            reason="the process that had it on RDMA was killed, or is stopped")
+
+    with subject(preloaded=True) as process, subject(preloaded=True) as peer:
+        port = process.run("listener = socket.create_server((host, 0)); "
+                           "result = listener.getsockname()[1]")
+        peer.run(f"client = socket.create_connection((host, {port})); "
+                 "threading.Thread(target=flood, args=[client]).start()")
+        process.run("server = listener.accept()[0]")
+
+        def has_moved():
+            process.run("[server.recv(9999) for _ in range(200)]")
+            has(process.socket(port), transport="rdma")
+        eventually(has_moved)
+        peer.process.kill()
+        eventually(lambda: has(process.socket(port), state="closed", transport="tcp"))
+        assert process.socket(port)["reason"]
+        has(process.report()["totals"], on_rdma=0, on_tcp=0, reset=1)
 
 
 @on("sim")
@@ -247,14 +293,28 @@ def a_child_has_its_own_sockets_and_totals():
     with subject(preloaded=True) as process:
         client, _ = connect_tcp(process)
         talk_until_moved(process, client)
-        child = process.run("result = os.fork() or (os.close(1), libc.pause())")
-        try:
+        with child_of(process) as child:
             everything = stat_json("--port", str(client))["processes"]
             same([(each["pid"], len(each["sockets"])) for each in everything], [(process.pid, 2)])
-            has(stat_json("--pid", str(child))["processes"][0]["totals"], moves=0, pinned=0)
-            assert "rdma-cm-stat" not in Path(f"/proc/{child}/maps").read_text()
-        finally:
-            os.kill(child, signal.SIGKILL)
+            has(child.report()["totals"], moves=0, pinned=0)
+            assert "rdma-cm-stat" not in Path(f"/proc/{child.pid}/maps").read_text()
+        with child_of(process, "libc._Fork()") as child:
+            has(child.report()["totals"], moves=0)
+
+
+@on("sim")
+def a_childs_move_shows_in_its_parent_and_outlasts_it():
+    with subject(preloaded=True) as process:
+        client, _ = connect_tcp(process)
+        with child_of(process) as child:
+            rounds = talk_until_moved(child, client)
+            has(process.socket(client), transport="rdma")
+            has(process.report()["totals"], on_rdma=0, pinned=0)
+            child.run("client.close(); server.close()")
+        process.run("talk(client, server, 1)")
+        returned = process.socket(client)
+        has(returned, transport="tcp", sent=10 * rounds + 10, received=3 * rounds + 3)
+        assert returned["rdma_sent"] >= 1000, returned
 
 
 @on("sim")
@@ -303,6 +363,19 @@ def rates_are_those_of_the_interval():
 
 
 @on("sim")
+def a_rate_uses_the_time_at_which_the_counts_were_copied():
+    """The record is forged, so that its time and its count keep step exactly."""
+    with subject() as process:
+        process.run("import mmap; fd = os.memfd_create('rdma-cm-stat'); "
+                    "os.ftruncate(fd, 1024); file = mmap.mmap(fd, 1024); "
+                    "file[:8] = struct.pack('=II', 1, os.getpid()); file[520] = 1; "
+                    "threading.Thread(target=count_microseconds, args=[file], daemon=True).start()")
+        reports = stat("-jap", str(process.pid), "-i", "0.07", "-n", "9").splitlines()
+        rates = [json.loads(each)["processes"][0]["sockets"][0]["send_rate"] for each in reports]
+        same(round(statistics.median_low(rate for rate in rates if rate is not None)), 10**6)
+
+
+@on("sim")
 def a_name_stays_text_in_every_format():
     with subject() as process:
         connect_rsockets(process)
@@ -328,7 +401,8 @@ def a_forged_file_does_no_harm():
         process.run("import mmap, random; random.seed(1); fd = os.memfd_create('rdma-cm-stat'); "
                     "slots = [bytes(8) + bytes([i % 5]) + random.randbytes(503) "
                     "for i in range(300)]; "
-                    "os.write(fd, struct.pack('=I', 1) + b'x' * 508 + b''.join(slots) + b'end'); "
+                    "os.write(fd, struct.pack('=II', 1, os.getpid()) + b'x' * 504 + "
+                    "b''.join(slots) + b'end'); "
                     "os.ftruncate(fd, 1 << 40); mapping = mmap.mmap(fd, 4096)")
         same(len(process.report("--all")["sockets"]), 120)
         for options in [], ["--prometheus"]:
@@ -367,7 +441,10 @@ def limits_cost_only_the_report():
         room = process.value("fill_descriptors(socket.socket)")
         process.run("client.send(b'x', socket.MSG_OOB)")
         same(process.value("fill_descriptors(socket.socket)"), room)
-        process.run("server.send(b'x', socket.MSG_OOB)")
+        has(process.report(), totals=None)
+        has(process.socket(client), sent=None,
+            reason="unknown, since the process has run out of descriptors")
+        process.run("socket.socket().close()")
         has(process.socket(client), reason="the program sends urgent data")
 
 

@@ -7,6 +7,8 @@ import resource  # noqa: F401
 import socket
 import struct
 import sys
+import threading  # noqa: F401
+import time
 
 rdmacm = ctypes.CDLL(sys.argv[1], use_errno=True)
 libc = ctypes.CDLL(None)
@@ -73,6 +75,19 @@ def talk(client, server, rounds):
         server.recv(10, socket.MSG_WAITALL)
         server.sendall(bytes(3))
         client.recv(3, socket.MSG_WAITALL)
+
+
+def flood(sock):
+    while True:
+        sock.sendall(bytes(1000))
+
+
+def count_microseconds(file):
+    """Sets the first record's `sent` and `counted_at`, ten times a second."""
+    while True:
+        now = time.monotonic_ns() // 1000
+        file[888:968] = struct.pack("=Q64xq", now, now * 1000)
+        time.sleep(0.1)
 
 
 def fill_descriptors(make):
