@@ -29,14 +29,15 @@ static THREAD_LOCAL struct {
 	int fds[MOST_POLLED];
 	int64_t next_event_due;
 
-	/* The next two fields describe the latest wait. */
+	/* The next three fields describe the latest wait. */
 	bool polls_long;
 	bool has_slept;
+	bool had_event; /* of a moved socket, as opposed to a time-out or another descriptor */
 	unsigned int backoff;
 	unsigned int short_polls_left;
 } thread;
 
-/* Counts an event or a wait, and returns true if the thread is busy. */
+/* Returns true if the thread is busy. */
 static bool count_event(int64_t now)
 {
 	const int64_t interval = BUSY_INTERVAL * config_get()->polling_ns;
@@ -76,9 +77,16 @@ void busy_poll_note_event(struct tcp_socket *sock)
 	const int64_t now = clock_now_ns();
 	struct move *move = sock->move;
 
-	if (move && move->phase == ON_RDMA && is_only_waiter(sock) && count_event(now) &&
-	    add(move->program_fd))
+	if (!move || move->phase != ON_RDMA)
+		return;
+	busy_poll_note_ready();
+	if (is_only_waiter(sock) && count_event(now) && add(move->program_fd))
 		move_begin_polling(move, now);
+}
+
+void busy_poll_note_ready(void)
+{
+	thread.had_event = true;
 }
 
 /* Returns false if the socket is no longer polled. */
@@ -130,12 +138,15 @@ static int64_t begin_wait(int64_t now)
 		MIN(LONG_POLL + LONG_POLL_PER_SOCKET * busy_poll_count, LONGEST_POLL);
 
 	if (thread.polls_long) {
-		thread.backoff = thread.has_slept ? MIN(2 * thread.backoff + 1, MOST_BACKOFF) : 0;
+		const bool was_useful = thread.had_event && !thread.has_slept;
+
+		thread.backoff = was_useful ? 0 : MIN(2 * thread.backoff + 1, MOST_BACKOFF);
 		thread.short_polls_left = thread.backoff / 2;
 	} else if (thread.short_polls_left) {
 		thread.short_polls_left--;
 	}
-	thread.polls_long = count_event(now) && !thread.short_polls_left;
+	thread.polls_long = thread.had_event && count_event(now) && !thread.short_polls_left;
+	thread.had_event = false;
 	return now + (thread.polls_long ? long_poll : 1) * config_get()->polling_ns;
 }
 

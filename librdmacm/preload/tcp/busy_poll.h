@@ -19,6 +19,9 @@ extern THREAD_LOCAL unsigned int busy_poll_count;
 /* Call when an epoll_wait() that may block reports the socket. It needs the socket's lock. */
 void busy_poll_note_event(struct tcp_socket *sock);
 
+/* Call when a moved socket ends any other wait. Only such a wait lets the next one poll long. */
+void busy_poll_note_ready(void);
+
 /* Polls each socket's CQ once. */
 void busy_poll_once(void);
 

@@ -56,6 +56,8 @@ static ssize_t receive_locked(struct transfer *transfer, struct tcp_socket *sock
 		if (ret == TRY_AGAIN || sock->move != move || !move_unread(move))
 			return ret;
 	}
+	if (transfer->spin_until)
+		busy_poll_note_ready();
 	ret = rings_read(&move->rings, &transfer->cursor, transfer->flags);
 	move_flush(move);
 	return ret;
@@ -108,6 +110,8 @@ static ssize_t send_locked(struct transfer *transfer, struct tcp_socket *sock)
 		move_progress(move);
 		return TRY_AGAIN;
 	}
+	if (transfer->spin_until)
+		busy_poll_note_ready();
 	ret = rings_write(&move->rings, &transfer->cursor);
 	if (transfer->cursor.left && !sock->has_sender) {
 		sock->has_sender = transfer->call->is_sender = true;

@@ -221,8 +221,11 @@ API int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int time
 API int epoll_pwait(int epfd, struct epoll_event *events, int maxevents, int timeout,
 		    const sigset_t *ss)
 {
-	const struct waiting waiting = { epfd, events, maxevents, ss, deadline_after_ms(timeout) };
+	struct waiting waiting = { epfd, events, maxevents, ss, 0 };
 
+	if (CALLED_BY_LIBRARY())
+		return REAL(epoll_pwait)(epfd, events, maxevents, timeout, ss);
+	waiting.deadline = deadline_after_ms(timeout);
 	if (busy_poll_count)
 		return poll_and_wait(&waiting);
 	return finish_waiting(&waiting, REAL(epoll_pwait)(epfd, events, maxevents, timeout, ss));

@@ -162,6 +162,8 @@ static int await_any(struct polling *polling, int64_t deadline)
 		if (ret >= 0)
 			ret = store_results(polling, &is_stale);
 		end_entries(polling);
+		if (found.has_ready && spin_until)
+			busy_poll_note_ready();
 		if (ret || (!is_stale && !clock_ns_until(deadline)))
 			return ret;
 		if (!is_stale && interruption_ends_call(false))

@@ -76,9 +76,14 @@ void write_config(const char *text)
 	write_setting("preload_config", text);
 }
 
+void set_polling_time(const char *microseconds)
+{
+	write_setting("polling_time", microseconds);
+}
+
 void use_long_polling(void)
 {
-	write_setting("polling_time", "300000");
+	set_polling_time("300000");
 }
 
 static const char *read_trace(void)

@@ -37,6 +37,7 @@ bool uses_direct_connections(void);
  */
 bool checks_expectations(void);
 void write_config(const char *text);
+void set_polling_time(const char *microseconds);
 /* Waits then poll for 0.3 s before they sleep. */
 void use_long_polling(void);
 _Noreturn void fail_with_trace(const char *message);

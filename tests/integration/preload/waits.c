@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* poll(), select(), epoll_wait() and their kin. */
+#include <sys/resource.h>
 #include <sys/select.h>
 
 #include "sockets.h"
@@ -155,6 +156,33 @@ START_TEST(a_sleeping_wait_follows_a_move_and_a_return)
 }
 END_TEST
 
+static long count_sleeps(void)
+{
+	struct rusage usage;
+
+	assert_ok(getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw;
+}
+
+/* The time-out lies between a usual poll and a busy thread's, which is 8 times as long. */
+START_TEST(waits_that_time_out_do_not_make_a_thread_busy)
+{
+	const int waits = 40;
+	struct link link;
+	int slept = 0;
+
+	set_polling_time("4000");
+	link = new_link();
+	for (int i = 0; i < waits; i++) {
+		const long before = count_sleeps();
+
+		ck_assert_int_eq(poll(&(struct pollfd){ link.server, POLLIN, 0 }, 1, 30), 0);
+		slept += count_sleeps() != before;
+	}
+	ck_assert_int_ge(slept, waits / 2);
+}
+END_TEST
+
 static void add_common_tests(TCase *tests)
 {
 	tcase_add_test(tests, each_wait_times_out_and_wakes);
@@ -174,6 +202,7 @@ static void add_moved_tests(TCase *tests)
 	use_moved_connections(tests);
 	add_common_tests(tests);
 	tcase_add_loop_test(tests, a_sleeping_wait_follows_a_move_and_a_return, 0, WAITERS);
+	tcase_add_test(tests, waits_that_time_out_do_not_make_a_thread_busy);
 }
 
 const struct test_suite direct_waits_suite = { "direct_waits", FABRIC_DEVICES, add_direct_tests,
