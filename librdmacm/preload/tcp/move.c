@@ -159,7 +159,9 @@ int move_resend(struct move *move)
 {
 	struct rings *rings = &move->rings;
 
-	if (rings->acked < rings->written && !move_has_seen_every_send(move))
+	if (rings->acked == rings->written)
+		return 0;
+	if (!move_has_seen_every_send(move))
 		return -EILSEQ;
 	while (rings->acked < rings->written) {
 		const uint8_t *bytes;
@@ -180,7 +182,8 @@ int move_resend(struct move *move)
 		move->resent += (uint64_t)sent;
 		stream_count_add(&move->sock->shared.state->sent, &cursor, (size_t)sent);
 	}
-	return 0;
+	/* Another thread's raw send may have come between the first check and the resent bytes. */
+	return move_has_seen_every_send(move) ? 0 : -EILSEQ;
 }
 
 void move_restore_output(struct move *move)

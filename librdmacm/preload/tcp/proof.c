@@ -323,10 +323,14 @@ static bool blocks_clients_proof(const struct move *move)
 
 static void resume_output(struct move *move)
 {
-	if (move_resend(move)) {
+	const int ret = move_resend(move);
+
+	if (ret == -EILSEQ)
+		move_reset(move, move_bypasses_libc);
+	else if (ret)
 		move_stop(move, "TCP does not take what was held back");
+	if (ret)
 		return;
-	}
 	move->rings.written = move->rings.acked = move->resent = 0;
 	move->token_was_sent = false;
 	rings_send_message(&move->rings, (struct move_message){ .type = MOVE_RESUME });

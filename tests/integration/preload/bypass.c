@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Programs that make some of their system calls without the wrappers. */
+#include <ctype.h>
 #include <dlfcn.h>
 
 #include "sockets.h"
@@ -195,6 +196,45 @@ START_TEST(a_reader_round_the_wrappers_gets_no_token)
 }
 END_TEST
 
+static void read_answer_in_child(int fd)
+{
+	read_answer(&fd);
+}
+
+static void await_read(pid_t child)
+{
+	char path[64], call[32] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/syscall", child);
+	for (int waited_ms = 0; !isdigit(call[0]) || strtol(call, NULL, 10) != SYS_read;
+	     waited_ms++) {
+		const int fd = open(path, O_RDONLY);
+
+		require(waited_ms < WAIT_LIMIT_MS, "the child does not read");
+		ck_assert_int_gt(read(fd, call, sizeof(call) - 1), 0);
+		assert_ok(close(fd));
+		usleep(1000);
+	}
+}
+
+/* The library does not look for this reader in /proc. SO_RCVLOWAT keeps it asleep. */
+START_TEST(a_childs_reader_round_the_wrappers_gets_no_token)
+{
+	const struct link link = link_at(first_address());
+	const int fd = _i ? link.client : link.server;
+	const int peer = _i ? link.server : link.client;
+	const pid_t child = start_child(read_answer_in_child, fd);
+
+	await_read(child);
+	assert_fails((int)recv(peer, &(char){ 0 }, 1, MSG_DONTWAIT), EAGAIN);
+	put_text(fd, "question");
+	expect_text(peer, "question");
+	assert_traced("fd %d uses RDMA", fd);
+	put_text(peer, "answer");
+	await_success(child);
+}
+END_TEST
+
 /* The threshold is 0, so the connection does not return for being idle. */
 START_TEST(a_later_receive_round_the_wrappers_gets_its_data)
 {
@@ -238,6 +278,7 @@ static void add_tests(TCase *tests)
 	if (!checks_expectations())
 		tcase_add_test(tests, a_return_that_would_reorder_the_bytes_is_a_reset);
 	tcase_add_loop_test(tests, a_reader_round_the_wrappers_gets_no_token, 0, 4);
+	tcase_add_loop_test(tests, a_childs_reader_round_the_wrappers_gets_no_token, 0, 2);
 	tcase_add_test(tests, a_later_receive_round_the_wrappers_gets_its_data);
 	tcase_add_test(tests, a_wait_round_the_wrappers_hears_of_every_request);
 }
