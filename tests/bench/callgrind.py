@@ -5,7 +5,7 @@
 Runs a measure on the simulator under Callgrind. For each repeat in counted(), it prints the calling
 thread's instructions, its calls into the simulator, and its system calls. It leaves out the
 program's own instructions, and all that the simulator does in place of a device or a kernel.
-RDMA_BENCH_PROFILE names a file in which to keep Callgrind's profile.
+RDMA_BENCH_PROFILE names a folder in which to keep Callgrind's profile of each library.
 """
 
 import os
@@ -83,7 +83,8 @@ def main() -> int:
             return run.returncode
         profile = Path(output + SECOND_DUMP_OF_MAIN_THREAD).read_text()
     if kept := os.environ.get("RDMA_BENCH_PROFILE"):
-        Path(kept).write_text(profile)
+        library = Path(os.environ["LD_LIBRARY_PATH"]).name
+        Path(kept, f"{Path(sys.argv[1]).name}-{sys.argv[2]}-{library}").write_text(profile)
     costs = own_costs(profile, Path(sys.argv[1]).name)
     repeats = float(run.stdout.partition("\nrepeats ")[2].split()[0])
     print("own", costs.instructions / repeats, "instructions")
