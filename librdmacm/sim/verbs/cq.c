@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
-#include "sim/verbs/engine.h"
+#include "sim/verbs/waiter.h"
 
 enum {
 	TIMESTAMPS =
@@ -39,7 +39,7 @@ API int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 		return verbs_leave(
 			verbs_refuse(EBUSY, "%d CQs still use the channel", channel->refcnt));
 	poll_note_channel(channel_of(channel)->events.fd, NULL);
-	engine_forget_queue(&channel_of(channel)->events);
+	waiter_forget_queue(&channel_of(channel)->events);
 	event_queue_close(&channel_of(channel)->events);
 	object_free(channel);
 	return verbs_leave(0);

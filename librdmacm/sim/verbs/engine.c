@@ -14,17 +14,13 @@
 #include "sim/verbs/qp.h"
 #include "sim/verbs/syscalls.h"
 #include "sim/verbs/transport.h"
+#include "sim/verbs/waiter.h"
 
 /* A program does not say when it stops polling. The engine thread takes over after 1-2 periods. */
 #define POLLING_PERIOD_NS NS_PER_MS
 
 enum {
 	POLLS_BEFORE_POLLING_MODE = 4,
-	/*
-	 * After this many rounds without its event, the waiter sleeps where a signal can interrupt
-	 * it.
-	 */
-	MAX_WAITER_ROUNDS = 64,
 };
 
 struct engine {
@@ -40,13 +36,6 @@ struct engine {
 
 /* NULL while there is no QP. */
 static struct engine *engine;
-
-static struct {
-	struct event_queue *queue;
-	pthread_t thread;
-	bool is_there;
-	bool is_asleep;
-} waiter;
 
 static bool is_polling_mode(void)
 {
@@ -231,13 +220,6 @@ static int open_watch(struct engine *own)
 	return poller_add(&own->poller, own->watch, false);
 }
 
-static void wake_waiter(void)
-{
-	if (waiter.is_asleep && waiter.queue)
-		doorbell_wake_self(waiter.queue->write_fd);
-	waiter.is_asleep = false;
-}
-
 static void close_sockets(void)
 {
 	struct shm_channel *shm, *next;
@@ -246,7 +228,7 @@ static void close_sockets(void)
 		shm_close(shm);
 	shm_stop_listening();
 	if (waiter.is_there)
-		wake_waiter();
+		waiter_wake();
 	else
 		doorbell_close();
 }
@@ -382,151 +364,24 @@ void engine_expect_sleep(void)
 	traffic_wake_before_sleep();
 }
 
-bool engine_can_wait(void)
+void engine_expect_poll(void)
 {
-	/* The waiter can be this very thread, if a signal handler has jumped out of the wait. */
-	return engine && (!waiter.is_there || pthread_equal(waiter.thread, pthread_self()));
-}
-
-void engine_forget_queue(const struct event_queue *queue)
-{
-	if (waiter.queue != queue)
-		return;
-	wake_waiter();
-	waiter.queue = NULL;
-}
-
-static void stop_waiting(void)
-{
-	if (waiter.queue)
-		waiter.queue->wake_instead = NULL;
-	waiter.queue = NULL;
-	waiter.is_there = false;
-	waiter.is_asleep = false;
-	if (!engine) {
-		doorbell_close();
-		return;
-	}
 	extend_polling_mode();
 	arm_timer();
 }
 
-static void abandon_wait(void *unused)
+void engine_end_polling_mode(bool takes_over)
 {
-	(void)unused;
-	verbs_enter();
-	if (waiter.queue)
-		event_queue_sync_fd(waiter.queue);
-	stop_waiting();
-	verbs_leave(0);
-}
-
-static int sleep_on_doorbell(void)
-{
-	int ret;
-
-	verbs_leave(0);
-	pthread_cleanup_push(abandon_wait, NULL);
-	ret = doorbell_wait();
-	pthread_cleanup_pop(0);
-	verbs_enter();
-	return ret;
-}
-
-static int progress_or_sleep(void)
-{
-	int ret = 0;
-
-	if (traffic_progress())
-		return 0;
-	shm_publish_wake_mode(WAKE_WAITER);
-	if (!traffic_progress()) {
-		traffic_wake_before_sleep();
-		engine->polling_deadline = NEVER;
-		arm_timer();
-		waiter.is_asleep = true;
-		ret = sleep_on_doorbell();
-		waiter.is_asleep = false;
-	}
-	return ret;
-}
-
-/* Blocks as read() does when another thread has closed its descriptor. */
-static int wait_for_signal(void)
-{
-	verbs_leave(0);
-	pause();
-	verbs_enter();
-	return -EINTR;
-}
-
-int engine_wait(struct event_queue *queue)
-{
-	bool is_gone;
-	int ret = 0;
-
-	if (waiter.is_there)
-		stop_waiting();
-	waiter.queue = queue;
-	waiter.thread = pthread_self();
-	waiter.is_there = true;
-	queue->wake_instead = wake_waiter;
-	for (int i = 0; i < MAX_WAITER_ROUNDS && !ret && engine && waiter.queue &&
-			!event_queue_has_events(queue);
-	     i++)
-		ret = progress_or_sleep();
-	is_gone = !waiter.queue;
-	stop_waiting();
-	if (is_gone)
-		return ret ? ret : wait_for_signal();
-	if (event_queue_has_events(queue))
-		return 0;
-	if (ret)
-		return ret;
-	engine_expect_sleep();
-	return event_queue_has_events(queue) ? 0 : event_queue_wait(queue);
-}
-
-int engine_begin_poll(struct event_queue *queue)
-{
-	if (!engine_can_wait() || queue->generation != fork_generation() ||
-	    event_queue_has_events(queue))
-		return -1;
-	if (waiter.is_there)
-		stop_waiting();
-	shm_publish_wake_mode(WAKE_WAITER);
-	if (traffic_progress()) {
-		engine->polling_deadline = NEVER;
-		hand_over();
-		return -1;
-	}
-	traffic_wake_before_sleep();
 	engine->polling_deadline = NEVER;
-	arm_timer();
-	waiter.queue = queue;
-	waiter.thread = pthread_self();
-	waiter.is_there = true;
-	waiter.is_asleep = true;
-	return doorbell_descriptor();
+	if (takes_over)
+		hand_over();
+	else
+		arm_timer();
 }
 
-int engine_end_poll(bool was_woken)
+bool engine_is_running(void)
 {
-	int readable;
-
-	/* A signal handler may have waited meanwhile, and so ended this wait. */
-	if (!waiter.is_there || !pthread_equal(waiter.thread, pthread_self()))
-		return -1;
-	waiter.is_asleep = false;
-	if (was_woken)
-		doorbell_clear();
-	if (was_woken && engine)
-		traffic_progress();
-	readable = waiter.queue && event_queue_has_events(waiter.queue) ? waiter.queue->fd : -1;
-	stop_waiting();
-	if (readable < 0)
-		engine_expect_sleep();
-	return readable;
+	return engine;
 }
 
 /*

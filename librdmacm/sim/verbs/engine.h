@@ -6,7 +6,7 @@
 #ifndef SIM_VERBS_ENGINE_H
 #define SIM_VERBS_ENGINE_H
 
-#include "sim/verbs/event_queue.h"
+#include <stdbool.h>
 
 /* Starts the engine thread if it is not running. Call before creating a QP. */
 int engine_start(void);
@@ -26,24 +26,14 @@ void engine_poll(bool is_armed);
 /* Call when the program may sleep in poll() or the like, so that the engine thread takes over. */
 void engine_expect_sleep(void);
 
-/* Whether this thread may call engine_wait(), which serves one thread at a time. */
-bool engine_can_wait(void);
+bool engine_is_running(void);
 
-/*
- * Moves packets until the queue has an event, and sleeps without the verbs lock when there are
- * none. This saves waking two threads for one message. Signals and cancellation act as on read().
- */
-int engine_wait(struct event_queue *queue);
+/* The next two are for the waiter, and need a running engine. */
 
-/*
- * These two enclose a poll() on the queue's descriptor, to save the same wake-up. The first returns
- * a descriptor to poll too, or -1 if the engine thread keeps the work. The second returns the
- * queue's descriptor if that is now readable, or else -1.
- */
-int engine_begin_poll(struct event_queue *queue);
-int engine_end_poll(bool was_woken);
+/* Call when the program will probably poll soon. */
+void engine_expect_poll(void);
 
-/* Call before freeing a queue that a thread may be waiting on. */
-void engine_forget_queue(const struct event_queue *queue);
+/* With `takes_over`, the engine thread serves the channels from now on, or else the waiter does. */
+void engine_end_polling_mode(bool takes_over);
 
 #endif

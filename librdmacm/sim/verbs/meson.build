@@ -42,6 +42,7 @@ sim_verbs_sources = files(
   'shm_channel.c',
   'traffic.c',
   'unsupported.c',
+  'waiter.c',
   'watch.c',
   'window.c',
   'xrc.c',

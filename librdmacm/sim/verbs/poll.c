@@ -7,6 +7,7 @@
 #include "sim/verbs/engine.h"
 #include "sim/verbs/objects.h"
 #include "sim/verbs/process.h"
+#include "sim/verbs/waiter.h"
 
 enum {
 	/* The peer may be waiting for this CPU. */
@@ -187,7 +188,7 @@ int operation_notify_cq(struct ibv_cq *cq, int solicited_only)
 
 static int await_event(struct comp_channel *channel)
 {
-	if (!engine_can_wait() || fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK) {
+	if (!waiter_is_available() || fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK) {
 		channel->direct_waits = 0;
 		engine_expect_sleep();
 		if (event_queue_has_events(&channel->events))
@@ -195,7 +196,7 @@ static int await_event(struct comp_channel *channel)
 		return event_queue_wait(&channel->events);
 	}
 	channel->direct_waits = DIRECT_WAIT_CREDIT;
-	return engine_wait(&channel->events);
+	return waiter_await_event(&channel->events);
 }
 
 API int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)

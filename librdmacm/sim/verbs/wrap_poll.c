@@ -9,8 +9,8 @@
 
 #include "common/clock.h"
 #include "sim/libc/wrappers.h"
-#include "sim/verbs/engine.h"
 #include "sim/verbs/objects.h"
+#include "sim/verbs/waiter.h"
 
 DECLARE_NEXT(poll)
 
@@ -33,7 +33,7 @@ int poll_begin(int channel_fd)
 	if (channel_fd < 0 || !lock_try(&verbs_lock))
 		return -1;
 	channel = poll_find_channel(channel_fd);
-	doorbell = channel ? engine_begin_poll(&channel->events) : -1;
+	doorbell = channel ? waiter_begin_poll(&channel->events) : -1;
 	verbs_leave(0);
 	return doorbell;
 }
@@ -44,7 +44,7 @@ int poll_end(bool was_woken)
 	int readable;
 
 	verbs_enter();
-	readable = engine_end_poll(was_woken);
+	readable = waiter_end_poll(was_woken);
 	verbs_leave(0);
 	errno = error;
 	return readable;

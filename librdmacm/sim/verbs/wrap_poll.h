@@ -14,7 +14,7 @@ enum {
 /* The first completion channel whose input is awaited, or -1. */
 int poll_first_channel(const struct pollfd *fds, nfds_t count);
 
-/* As engine_begin_poll() and engine_end_poll(), for a caller without the verbs lock. */
+/* As waiter_begin_poll() and waiter_end_poll(), for a caller without the verbs lock. */
 int poll_begin(int channel_fd);
 int poll_end(bool was_woken);
 
