@@ -84,6 +84,14 @@ static void print_process_metric(const struct sample *sample, const char *name, 
 
 static void print_processes(const struct sample *sample)
 {
+	describe("figures_known", "gauge",
+		 "0 while the process has no descriptor for its figures.");
+	for (size_t i = 0; i < sample->process_count; i++) {
+		if (!sample->processes[i].is_shown)
+			continue;
+		begin_series("figures_known", &sample->processes[i]);
+		end_series(!sample->processes[i].has_lost_file);
+	}
 	describe("connections", "gauge", "Open connections.");
 	for (size_t transport = 0; transport <= TRANSPORT_TCP; transport++)
 		print_process_metric(sample, "connections",

@@ -172,13 +172,15 @@ static void read_file(int descriptors, const char *name, struct inspection *insp
 	/* A version of 0 belongs to a file that is being created. */
 	if (!read_slots(fd, 0, &slot, 1))
 		slot.header.version = 0;
-	if (slot.header.version == STAT_VERSION &&
-	    slot.header.pid == read_own_pid(inspection->process.pid)) {
-		*header = slot.header;
+	inspection->has_other_layout |= slot.header.version > STAT_VERSION;
+	if (slot.header.version == STAT_VERSION) {
+		/* Of an inherited file, only the reason is also the child's. */
+		memcpy(header->reason, slot.header.reason, sizeof(header->reason));
+		if (slot.header.pid == read_own_pid(inspection->process.pid)) {
+			*header = slot.header;
+			read_records(fd, inspection);
+		}
 		header->reason[sizeof(header->reason) - 1] = '\0';
-		read_records(fd, inspection);
-	} else if (slot.header.version > STAT_VERSION) {
-		inspection->has_other_layout = true;
 	}
 	close(fd);
 }

@@ -103,7 +103,7 @@ static const char *infer_reason(const struct process *process, const struct tcp_
 	if (socket->state == STAT_LISTEN)
 		return "";
 	if (process->has_lost_file)
-		return "unknown, since the process has run out of descriptors";
+		return "unknown, since a process that has it has run out of descriptors";
 	if (process->header.reason[0])
 		return process->header.reason;
 	if (socket->state == STAT_SYN_SENT || socket->state == STAT_SYN_RECV)

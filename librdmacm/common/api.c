@@ -41,8 +41,8 @@ static const struct advice advice[] = {
 	{ "rdma_set_option", ENOSYS,
 	  "the kernel does not know that option; check the level and the name" },
 	{ "rdma_create_qp", EINVAL,
-	  "the id is not ready for a QP, or the device cannot grant these attributes; compare them "
-	  "with ibv_devinfo -v" },
+	  "the id is not ready for a QP, its peer has given up, or the device cannot grant these "
+	  "attributes; compare them with ibv_devinfo -v" },
 	{ "", EINVAL,
 	  "an argument is wrong, or the id is in the wrong state; check the order of the calls" },
 	{ "", ENODEV, "there is no usable RDMA device, or it was removed; run rdma_doctor" },

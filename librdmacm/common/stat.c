@@ -28,13 +28,17 @@ struct stat_table {
 	atomic_bool is_used; /* a child of fork() has to clear the table */
 	atomic_bool is_mapped;
 	atomic_bool lacks_file; /* there is something to publish, and no descriptor to it */
+	bool is_frozen;
 	bool has_fd;
 	int fd;
 	pid_t pid;
 	uint64_t device;
 	uint64_t inode;
+	const char *reason;
 
 	/*
+	 * A child of fork() clears all from here on.
+	 *
 	 * Each mapping covers the whole file at the time, and is twice as long as the one before.
 	 * The older ones stay, since sockets point into them.
 	 */
@@ -43,7 +47,6 @@ struct stat_table {
 	unsigned int records;
 	unsigned int first_free_word;
 	uint64_t last_id;
-	const char *reason;
 	_Atomic uint64_t totals[STAT_TOTALS];
 	/* A bit for each slot after the header. Nothing that matters is read from the file. */
 	uint64_t taken[STAT_MOST_SLOTS / WORD_BITS];
@@ -89,7 +92,7 @@ static bool still_has_fd(struct stat_table *table)
 
 static bool close_fd(struct stat_table *table)
 {
-	if (!still_has_fd(table))
+	if (table->is_frozen || !still_has_fd(table))
 		return false;
 	fd_close(table->fd);
 	table->has_fd = false;
@@ -168,7 +171,7 @@ static bool grow(struct stat_table *table)
 	const size_t size = mapping_size(table->mapping_count);
 	union stat_slot *slots;
 
-	if (table->mapping_count == MOST_MAPPINGS || !still_has_fd(table) ||
+	if (table->is_frozen || table->mapping_count == MOST_MAPPINGS || !still_has_fd(table) ||
 	    !allocate(table->fd, size) || !(slots = map(table, NULL, size)))
 		return false;
 	table->mappings[table->mapping_count++] = slots;
@@ -179,6 +182,8 @@ static bool grow(struct stat_table *table)
 
 static bool provide_file(struct stat_table *table)
 {
+	if (table->is_frozen)
+		return table->mapping_count;
 	table->lacks_file = !still_has_fd(table) && !open_file(table);
 	return !table->lacks_file && (table->mapping_count || grow(table));
 }
@@ -225,11 +230,11 @@ static void clear_record(struct stat_record *record, enum stat_kind kind, uint64
 {
 	const size_t start = offsetof(struct stat_record, identity);
 
-	stat_begin(record);
+	record->sequence++;
 	memset((char *)record + start, 0, sizeof(*record) - start);
 	record->identity.kind = (uint8_t)kind;
 	record->identity.id = id;
-	stat_end(record);
+	record->sequence++;
 }
 
 static struct stat_table *lock_table(void)
@@ -277,6 +282,19 @@ void stat_release(struct stat_record *record)
 	errno = error;
 }
 
+/* The lock keeps move_records() from copying a record in the middle of a change. */
+void stat_begin(struct stat_record *record)
+{
+	lock_table();
+	record->sequence++;
+}
+
+void stat_end(struct stat_record *record)
+{
+	record->sequence++;
+	lock_release(&get_table()->lock);
+}
+
 void stat_count(enum stat_total total)
 {
 	struct stat_table *table = get_table();
@@ -302,6 +320,15 @@ void stat_set_reason(const char *reason)
 	close_if_unused(table);
 	lock_release(&table->lock);
 	errno = error;
+}
+
+void stat_freeze(void)
+{
+	struct stat_table *table = lock_table();
+
+	table->is_frozen = true;
+	table->lacks_file = false;
+	lock_release(&table->lock);
 }
 
 bool stat_close_fd(void)
@@ -351,14 +378,17 @@ bool stat_vacate_fd(int fd)
 static void clear_in_child(void)
 {
 	const size_t used_bits = roundup(slot_count(&own_table), WORD_BITS);
-	const char *reason = own_table.reason;
+	const size_t start = offsetof(struct stat_table, mappings);
 
 	if (!own_table.is_used)
 		return;
 	close_file(&own_table);
-	memset(&own_table, 0, offsetof(struct stat_table, taken) + used_bits / CHAR_BIT);
-	own_table.reason = reason;
-	own_table.lacks_file = own_table.is_used = reason;
+	memset((char *)&own_table + start, 0,
+	       offsetof(struct stat_table, taken) - start + used_bits / CHAR_BIT);
+	own_table.lock = (struct lock){ 0 };
+	/* A frozen table keeps the parent's descriptor, through which rdma_stat finds the reason.
+	 */
+	own_table.lacks_file = own_table.reason && !own_table.is_frozen;
 }
 
 __attribute__((constructor)) static void prepare_for_forks(void)

@@ -19,21 +19,18 @@
 struct stat_record *stat_acquire(enum stat_kind kind, uint64_t id);
 void stat_release(struct stat_record *record);
 
-static inline void stat_begin(struct stat_record *record)
-{
-	record->sequence++;
-}
-
-static inline void stat_end(struct stat_record *record)
-{
-	record->sequence++;
-}
+/* These enclose a change of the record's identity, and hold the table's lock meanwhile. */
+void stat_begin(struct stat_record *record);
+void stat_end(struct stat_record *record);
 
 /* Adds one to a total. */
 void stat_count(enum stat_total total);
 
 /* Sets the header's reason. The text must be static. */
 void stat_set_reason(const char *reason);
+
+/* From now on the file is neither opened, enlarged nor closed, in a child of fork() too. */
+void stat_freeze(void);
 
 /* Gives the file's descriptor up. Returns false if there is none. */
 bool stat_close_fd(void);

@@ -56,6 +56,16 @@ void tcp_call_begin_with(struct tcp_call *call, struct tcp_socket *sock, int fd)
 	cleanup_push(&call->cleanup, release, call);
 }
 
+static void take_over_counts(struct tcp_socket *sock, int fd)
+{
+	if (likely(sock->moves_reported == sock->shared.state->moves_ended))
+		return;
+	lock_acquire(&sock->lock);
+	if (sock->moves_reported != sock->shared.state->moves_ended && !sock->move)
+		report_foreign_moves(sock, fd);
+	lock_release(&sock->lock);
+}
+
 bool tcp_call_begin(struct tcp_call *call, int fd)
 {
 	struct tcp_socket *sock = tcp_socket_get(fd);
@@ -63,6 +73,7 @@ bool tcp_call_begin(struct tcp_call *call, int fd)
 	if (!sock)
 		return false;
 	if (tcp_socket_is_left_to_kernel(sock)) {
+		take_over_counts(sock, fd);
 		object_put(&sock->object);
 		return false;
 	}
@@ -181,14 +192,6 @@ static void report_as_slow(struct tcp_socket *sock, int fd)
 	lock_release(&sock->lock);
 }
 
-static void take_over_counts(struct tcp_socket *sock, int fd)
-{
-	lock_acquire(&sock->lock);
-	if (sock->moves_reported != sock->shared.state->moves_ended && !sock->move)
-		report_foreign_moves(sock, fd);
-	lock_release(&sock->lock);
-}
-
 void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 {
 	const uint32_t threshold = policy_get()->after_bytes;
@@ -196,8 +199,7 @@ void tcp_note_traffic(struct tcp_socket *sock, int fd, size_t bytes)
 	int64_t now;
 
 	sock->weight += MAX(bytes, LEAST_WEIGHT);
-	if (unlikely(sock->moves_reported != sock->shared.state->moves_ended))
-		take_over_counts(sock, fd);
+	take_over_counts(sock, fd);
 	if (sock->weight < threshold || !can_move(sock))
 		return;
 	now = clock_now_ns();

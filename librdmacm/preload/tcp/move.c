@@ -279,13 +279,24 @@ void move_end(struct move *move, const char *reason, int ret)
 	end(move);
 }
 
+static void note_reset(const struct move *move, const char *reason)
+{
+	trace_error(NULL, "preload: fd %d is reset: %s", move->program_fd, reason);
+	report_reset(move->sock, move->fd, reason);
+	move->sock->shared.state->stays_on_tcp = true;
+}
+
+void move_end_after_reset(struct move *move, const char *reason)
+{
+	note_reset(move, reason);
+	end(move);
+}
+
 void move_reset(struct move *move, const char *reason)
 {
 	const bool drains = move->phase == ON_RDMA && rings_unread(&move->rings);
 
-	trace_error(NULL, "preload: fd %d is reset: %s", move->program_fd, reason);
-	report_reset(move->sock, move->fd, reason);
-	move->sock->shared.state->stays_on_tcp = true;
+	note_reset(move, reason);
 	if (move_check_fd(move))
 		kernel_abort(move->fd);
 	if (!drains) {

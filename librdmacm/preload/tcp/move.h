@@ -209,6 +209,9 @@ void move_reset(struct move *move, const char *reason);
 /* Gives the socket back to the kernel. `ret` is a negative errno for the trace, or 0. */
 void move_end(struct move *move, const char *reason, int ret);
 
+/* The same, for a connection that the peer's kernel has reset. */
+void move_end_after_reset(struct move *move, const char *reason);
+
 /* Returns false if the descriptor no longer refers to the socket. The move then stops using it. */
 bool move_check_fd(struct move *move);
 

@@ -68,7 +68,9 @@ static void check_for_stop(struct move *move)
 		on_fault(move);
 	} else if (move->sock->shared.state->return_wanted) {
 		move->reset_at = MIN(move->reset_at, clock_ns_after(LONGEST_RETURN));
-		move_stop(move, "another process uses it");
+		move_stop(move, move->sock->shared.state->stays_on_tcp
+					? "another process needs the kernel's socket"
+					: "another process uses it");
 	} else if (move->drain_deadline) {
 		move_stop(move, move_bypasses_libc);
 	}

@@ -97,7 +97,11 @@ void report_reset(struct tcp_socket *sock, int fd, const char *reason)
 
 void report_foreign_moves(struct tcp_socket *sock, int fd)
 {
-	report_tcp(sock, fd, "another process has had it on RDMA, and it is not busy here", 0);
+	report_tcp(sock, fd,
+		   sock->shared.state->stays_on_tcp
+			   ? "it has to stay on TCP, for what a process that shares it has done"
+			   : "another process has had it on RDMA, and it is not busy here",
+		   0);
 }
 
 /* A return sends the unread bytes again by TCP, so only those that were read count as RDMA's. */

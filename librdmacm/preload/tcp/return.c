@@ -110,10 +110,25 @@ static bool peer_is_informed(const struct move *move, bool must_finish)
 	return rings->fault || rings_messages_are_delivered(rings) || (must_finish && !needs_them);
 }
 
+/* A killed peer's RDMA disconnect may come before its TCP reset, and begin a return. */
+static bool peer_may_be_dead(const struct move *move)
+{
+	return move->has_moved && move->rings.fault && !move->peer_has_stopped && move->fd >= 0;
+}
+
+/* The program's calls already go to the kernel, so the wait for a reset delays only the report. */
+static bool may_finish(const struct move *move, bool must_finish)
+{
+	if (peer_may_be_dead(move))
+		return must_finish || move->reset_at != NEVER;
+	return peer_is_informed(move, must_finish);
+}
+
 void return_advance(struct move *move)
 {
 	const bool is_reset = !move_check_fd(move) || kernel_events(move->fd, 0);
 	const bool must_finish = is_reset || !clock_ns_until(move->deadline);
+	bool has_returned;
 
 	if (move->input != INPUT_RETURNED)
 		return_input(move, is_reset, must_finish);
@@ -121,8 +136,10 @@ void return_advance(struct move *move)
 		return_output(move, is_reset);
 	if (move->phase != RETURNING)
 		return;
-	if (move->input == INPUT_RETURNED && move->output == OUTPUT_RETURNED &&
-	    (is_reset || peer_is_informed(move, must_finish)))
+	has_returned = move->input == INPUT_RETURNED && move->output == OUTPUT_RETURNED;
+	if (has_returned && is_reset && peer_may_be_dead(move))
+		move_end_after_reset(move, move->rings.fault);
+	else if (has_returned && (is_reset || may_finish(move, must_finish)))
 		move_end(move, move->reason, 0);
 	else if (!clock_ns_until(move->reset_at))
 		move_reset(

@@ -89,7 +89,6 @@ API int clone(int (*fn)(void *), void *child_stack, int flags, void *arg, ...)
 	return REAL(clone)(fn, child_stack, flags, arg, words[0], words[1], words[2]);
 }
 
-/* A seccomp filter may kill the process for a system call that only the preload makes. */
 API int prctl(int option, ...)
 {
 	va_list arguments;
@@ -100,7 +99,7 @@ API int prctl(int option, ...)
 		words[i] = va_arg(arguments, unsigned long);
 	va_end(arguments);
 	if (option == PR_SET_SECCOMP)
-		tcp_stop_tracking("the program restricts its system calls");
+		tcp_stop_for_seccomp();
 	return REAL(prctl)(option, words[0], words[1], words[2], words[3]);
 }
 

@@ -112,10 +112,14 @@ static int create(int family, int type_and_flags, int protocol)
 
 API int socket(int domain, int type, int protocol)
 {
-	if ((domain != AF_INET && domain != AF_INET6 && domain != AF_IB) || CALLED_BY_LIBRARY() ||
-	    is_vfork_child())
+	int fd;
+
+	if (CALLED_BY_LIBRARY())
 		return REAL(socket)(domain, type, protocol);
-	return (int)libc_result(create(domain, type, protocol));
+	if ((domain == AF_INET || domain == AF_INET6 || domain == AF_IB) && !is_vfork_child())
+		return (int)libc_result(create(domain, type, protocol));
+	fd = REAL(socket)(domain, type, protocol);
+	return fd < 0 && free_descriptors() ? REAL(socket)(domain, type, protocol) : fd;
 }
 
 /* Returns the rsocket that serves the descriptor, BY_KERNEL, or a negative errno. */

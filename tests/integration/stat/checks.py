@@ -254,11 +254,17 @@ def the_reason_for_tcp_is_given():
         has(process.report()["totals"], fallbacks=2, moves=0)
 
         client, _ = connect_tcp(process)
-        process.run("libc.prctl(22, 99)")
+        process.run("kill_for_memfd_create()")
         assert "restricts its system calls" in process.socket(client)["reason"]
         assert "restricts its system calls" in process.socket(connect_tcp(process)[0])["reason"]
         with child_of(process) as worker:
             assert "restricts its system calls" in worker.socket(connect_tcp(worker)[0])["reason"]
+        process.run("limit_descriptors(64); fill_descriptors(socket.socket); socket.socket()")
+
+    with subject(preloaded=True) as process:
+        process.run("libc._Fork() or os._exit(0)")
+        with child_of(process) as worker:
+            assert "fork" in worker.socket(connect_tcp(worker)[0])["reason"]
 
 
 @on("sim")
@@ -271,16 +277,19 @@ def a_connection_that_was_reset_keeps_its_reason():
         has(process.socket(client), state="closed", sent=None,
             reason="the process that had it on RDMA was killed, or is stopped")
 
-    with subject(preloaded=True) as process, subject(preloaded=True) as peer:
+    # With this threshold an idle connection stays on RDMA.
+    at_once = {"preloaded": True, "RDMACM_PRELOAD_AFTER_BYTES": "0"}
+    with subject(**at_once) as process, subject(**at_once) as peer:
         port = process.run("listener = socket.create_server((host, 0)); "
                            "result = listener.getsockname()[1]")
-        peer.run(f"client = socket.create_connection((host, {port})); "
-                 "threading.Thread(target=flood, args=[client]).start()")
+        peer.run(f"client = socket.create_connection((host, {port}))")
         process.run("server = listener.accept()[0]")
 
         def has_moved():
-            process.run("[server.recv(9999) for _ in range(200)]")
+            peer.run("client.send(b'x')")
+            process.run("server.recv(1)")
             has(process.socket(port), transport="rdma")
+            has(peer.report()["sockets"][0], transport="rdma")
         eventually(has_moved)
         peer.process.kill()
         eventually(lambda: has(process.socket(port), state="closed", transport="tcp"))
@@ -315,6 +324,13 @@ def a_childs_move_shows_in_its_parent_and_outlasts_it():
         returned = process.socket(client)
         has(returned, transport="tcp", sent=10 * rounds + 10, received=3 * rounds + 3)
         assert returned["rdma_sent"] >= 1000, returned
+
+        with child_of(process) as child:
+            rounds += 1 + talk_until_moved(child, client)
+            child.run("client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 2); server.close()")
+        process.run("talk(client, server, 1)")
+        has(process.socket(client), sent=10 * rounds + 10,
+            reason="it has to stay on TCP, for what a process that shares it has done")
 
 
 @on("sim")
@@ -436,14 +452,14 @@ def limits_cost_only_the_report():
 
     with subject(preloaded=True) as process:
         client, _ = connect_tcp(process)
-        process.run("resource.setrlimit(resource.RLIMIT_NOFILE, "
-                    "(64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))")
+        process.run("limit_descriptors(64)")
         room = process.value("fill_descriptors(socket.socket)")
         process.run("client.send(b'x', socket.MSG_OOB)")
-        same(process.value("fill_descriptors(socket.socket)"), room)
+        same(process.value("fill_descriptors(lambda: socket.socket(socket.AF_UNIX))"), room)
+        assert re.search(r"figures_known.* 0\n", stat("--prometheus", "--pid", str(process.pid)))
         has(process.report(), totals=None)
         has(process.socket(client), sent=None,
-            reason="unknown, since the process has run out of descriptors")
+            reason="unknown, since a process that has it has run out of descriptors")
         process.run("socket.socket().close()")
         has(process.socket(client), reason="the program sends urgent data")
 

@@ -2,8 +2,8 @@
 """A process for rdma_stat to look at. It runs each line of its input, and answers with JSON."""
 import ctypes
 import json
-import os  # noqa: F401
-import resource  # noqa: F401
+import os
+import resource
 import socket
 import struct
 import sys
@@ -77,17 +77,29 @@ def talk(client, server, rounds):
         client.recv(3, socket.MSG_WAITALL)
 
 
-def flood(sock):
-    while True:
-        sock.sendall(bytes(1000))
-
-
 def count_microseconds(file):
     """Sets the first record's `sent` and `counted_at`, ten times a second."""
     while True:
         now = time.monotonic_ns() // 1000
         file[888:968] = struct.pack("=Q64xq", now, now * 1000)
         time.sleep(0.1)
+
+
+def limit_descriptors(count):
+    resource.setrlimit(resource.RLIMIT_NOFILE,
+                       (count, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+
+def kill_for_memfd_create():
+    """Installs a seccomp filter."""
+    number = {"x86_64": 319, "aarch64": 279}[os.uname().machine]
+    load, jump_if_equal, give, kill, allow = 0x20, 0x15, 0x06, 0x80000000, 0x7fff0000
+    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in (
+        (load, 0, 0, 0), (jump_if_equal, 0, 1, number), (give, 0, 0, kill), (give, 0, 0, allow))))
+    set_no_new_privs, set_seccomp = 38, 22
+    assert not libc.prctl(set_no_new_privs, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    assert not libc.prctl(set_seccomp, ctypes.c_ulong(2),
+                          struct.pack("HP", 4, ctypes.addressof(program)))
 
 
 def fill_descriptors(make):
