@@ -222,6 +222,9 @@ static void pass_turn(void)
 			first->wake(first);
 		return;
 	}
+	for_each_connection(connection)
+		if (connection->state == CLOSING)
+			drop_if_closed(connection);
 	while (count(IDLE) > 1)
 		drop(find(IDLE));
 	if (find(CONNECTING))
