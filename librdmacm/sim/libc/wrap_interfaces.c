@@ -197,6 +197,22 @@ static bool is_listed(const struct interface_list *list, const struct sim_addres
 	return false;
 }
 
+/*
+ * A program that tells its peers the first address of an interface must not find a loopback one,
+ * which would lead another host back to itself.
+ */
+static bool is_needless_loopback(struct cursor at)
+{
+	const struct sim_address *all = at.place.port->addresses;
+
+	for (size_t i = 0; sockaddr_is_loopback(&at.address->ip) && i < SIM_MAX_ADDRESSES; i++)
+		if (sim_address_is_shown(&all[i]) && lies_on(all[i].interface, at.address) &&
+		    all[i].ip.sa.sa_family == at.address->ip.sa.sa_family &&
+		    sockaddr_is_specific(&all[i].ip) && !sockaddr_is_link_local(&all[i].ip))
+			return true;
+	return false;
+}
+
 static void fill(struct interface_list *list)
 {
 	for (const struct ifaddrs *real = list->host_list; real; real = real->ifa_next)
@@ -205,7 +221,7 @@ static void fill(struct interface_list *list)
 	for (struct cursor at = { 0 }; advance(&list->topology, &at);) {
 		if (!is_listed(list, at.address, NULL))
 			append_link(list, at);
-		if (!is_listed(list, at.address, &at.address->ip))
+		if (!is_listed(list, at.address, &at.address->ip) && !is_needless_loopback(at))
 			append_address(list, at);
 	}
 }

@@ -13,6 +13,8 @@
 #include "sim/libc/session.h"
 #include "sim/verbs/syscalls.h"
 
+#define UNACKED_REPORT_NS (NS_PER_S / 2)
+
 enum {
 	EVENTS_PER_MAPPING = 1024
 };
@@ -281,10 +283,14 @@ void event_queue_forget(struct event_queue *queue, struct unacked_events *unacke
 		if (event->unacked == unacked)
 			drop(queue, event);
 	event_queue_sync_fd(queue);
-	if (unacked->count)
-		trace_info(NULL, "rdma-sim: destroying waits for %u events to be acknowledged",
-			   unacked->count);
 	cancel_state = lock_begin_uncancellable(&verbs_lock);
+	/* Another thread may be about to acknowledge them, which is no mistake. */
+	for (const int64_t due = clock_ns_after(UNACKED_REPORT_NS);
+	     unacked->count && clock_ns_until(due);)
+		lock_wait(&verbs_lock, &acknowledged, due);
+	if (unacked->count)
+		verbs_trace("destroying an object waits for %u of its events to be acknowledged",
+			    unacked->count);
 	while (unacked->count)
 		lock_wait(&verbs_lock, &acknowledged, NEVER);
 	lock_end_uncancellable(&verbs_lock, cancel_state);

@@ -59,12 +59,19 @@ int mapping_check(uintptr_t start, size_t length, bool for_writing, const char *
 {
 	const size_t lead = start % (size_t)getpagesize();
 	const int error = errno;
-	int ret = 0;
+	int ret;
 
 	/* Linux has this advice since 5.14. */
-	if (length && madvise((void *)(start - lead), lead + length,
-			      for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
+	if (!length || !madvise((void *)(start - lead), lead + length,
+				for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
+		return 0;
+	if (errno == EFAULT) {
+		*why = "an access would raise SIGBUS; the memory may lie beyond the end of its "
+		       "file";
+		ret = -EFAULT;
+	} else {
 		ret = check_in_list(start, start + length, for_writing, why);
+	}
 	errno = error;
 	return ret;
 }

@@ -43,10 +43,20 @@ static int claim_block(void)
 	return 0;
 }
 
+/* A program that closes all its descriptors ends its session, and with it the claims. */
+static bool has_lost_blocks(void)
+{
+	return !qp_count && block_count &&
+	       session_number() != qp_table_owner(blocks[0]->first_number);
+}
+
 int qp_table_add(struct qp *qp)
 {
-	const int ret = qp_count == block_count * SIM_QPS_PER_BLOCK ? claim_block() : 0;
+	int ret;
 
+	if (has_lost_blocks())
+		qp_table_forget();
+	ret = qp_count == block_count * SIM_QPS_PER_BLOCK ? claim_block() : 0;
 	if (ret)
 		return ret;
 	/* Round robin delays the reuse of a number. */

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A program's bugs that a device would not name, and correct code that resembles them. */
 #include <linux/capability.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -245,6 +247,73 @@ static void objects_left(int variant)
 	EXPECT_TRUE(is_traced("exits with") == !variant);
 }
 
+static void beyond_end_of_file(int is_on_demand)
+{
+	const size_t page = (size_t)getpagesize();
+	const int file = memfd_create("short", 0);
+
+	connect_pair(PLAIN, PLAIN);
+	REQUIRE(ftruncate(file, (off_t)page) == 0);
+	sender.bytes = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	REQUIRE(sender.bytes != MAP_FAILED);
+	if (is_on_demand) {
+		sender.bytes += page;
+		sender.mr = register_again(&sender, page, IBV_ACCESS_ON_DEMAND);
+		post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 4));
+		expect_completions(&sender, "1 LOC_PROT_ERR");
+	} else {
+		EXPECT_NEW(ibv_reg_mr(sender.pd, sender.bytes, 2 * page, 0), "EFAULT");
+	}
+	expect_trace("beyond the end of its file");
+}
+
+static void pinned_beyond_end_of_file(int variant UNUSED)
+{
+	beyond_end_of_file(false);
+}
+
+static void on_demand_beyond_end_of_file(int variant UNUSED)
+{
+	beyond_end_of_file(true);
+}
+
+static void *destroy_cq(void *cq)
+{
+	REQUIRE(ibv_destroy_cq(cq) == 0);
+	return NULL;
+}
+
+static void event_never_acknowledged(int variant UNUSED)
+{
+	struct ibv_cq *cq;
+	pthread_t thread;
+	void *context;
+
+	connect_pair(PLAIN, PLAIN);
+	REQUIRE(ibv_req_notify_cq(sender.cq, 0) == 0);
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 4));
+	REQUIRE(ibv_get_cq_event(sender.cq->channel, &cq, &context) == 0);
+	REQUIRE(ibv_destroy_qp(sender.qp) == 0);
+	REQUIRE(pthread_create(&thread, NULL, destroy_cq, cq) == 0);
+	expect_trace("waits for 1 of its events to be acknowledged");
+	ibv_ack_cq_events(cq, 1);
+	REQUIRE(pthread_join(thread, NULL) == 0);
+}
+
+/* As a daemon does after it has probed the device. */
+static void descriptors_closed_between_uses(int variant UNUSED)
+{
+	open_end(&sender, PLAIN);
+	REQUIRE(ibv_destroy_qp(sender.qp) == 0);
+	for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+		if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &(int){ 0 }, &(socklen_t){ sizeof(int) }) ==
+		    0)
+			close(fd);
+	connect_pair(PLAIN, PLAIN);
+	post(&sender, request(&sender, 1, IBV_WR_RDMA_WRITE, 4));
+	expect_completions(&sender, "1 RDMA_WRITE");
+}
+
 const struct scenario mistake_scenarios[] = {
 	SCENARIO(receive_never_posted, 1, SIMULATOR),
 	SCENARIO(memory_taken_away, LOSSES *USES, WRAPPED),
@@ -255,6 +324,10 @@ const struct scenario mistake_scenarios[] = {
 	SCENARIO(buffer_changed, 3, SIMULATOR),
 	SCENARIO(deregistered_early, 2, SIMULATOR),
 	SCENARIO(beyond_locked_memory, 1, NOT_MEMIB),
+	SCENARIO(pinned_beyond_end_of_file, 1, NOT_MEMIB),
+	SCENARIO(on_demand_beyond_end_of_file, 1, SIMULATOR),
+	SCENARIO(event_never_acknowledged, 1, SIMULATOR),
+	SCENARIO(descriptors_closed_between_uses, 1, SIMULATOR),
 	SCENARIO(objects_left, 2, WRAPPED),
 	{ 0 },
 };

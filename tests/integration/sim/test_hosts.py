@@ -69,6 +69,10 @@ def each_host_has_its_name_devices_and_addresses(bench):
     same(list(bench.home.iterdir()), [])
 
 
+def an_interface_shows_no_address_that_would_lead_a_peer_home(bench):
+    Cluster(bench, 1).probe(1).expect("interface simib0", f"simib0 type 32 running {ip(1)}/24")
+
+
 def servers_share_a_port_number_and_loopback_stays_at_home(bench):
     cluster = Cluster(bench, 4)
     for host in 1, 2, 3:
@@ -330,6 +334,7 @@ def mistakes_are_explained(bench):
 if __name__ == "__main__":
     sys.exit(main([
         each_host_has_its_name_devices_and_addresses,
+        an_interface_shows_no_address_that_would_lead_a_peer_home,
         servers_share_a_port_number_and_loopback_stays_at_home,
         commands_reach_one_hosts_devices_and_acm,
         the_preload_and_datagram_rsockets_work_between_hosts,
