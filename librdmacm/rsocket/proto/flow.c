@@ -146,6 +146,7 @@ static bool cut_buffer(struct flow *flow)
 
 static const char *receive_extension(struct flow *flow, uint32_t value)
 {
+	flow->is_exiting |= value == WIRE_EXITING;
 	if (value == WIRE_WITHDRAW)
 		give_buffers_up(flow);
 	if (value != WIRE_GAVE_UP_ONE && value != WIRE_GAVE_UP_TWO)

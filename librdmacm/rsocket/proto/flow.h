@@ -69,6 +69,7 @@ struct flow {
 	bool finished; /* the peer sends no more */
 	bool closed;   /* the peer reads no more either */
 	bool aborted;
+	bool is_exiting;
 };
 
 /* A message word and, if `size` is not 0, the bytes to write to the peer's tables with it. */

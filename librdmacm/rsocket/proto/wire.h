@@ -36,6 +36,7 @@ enum wire_control {
 	WIRE_WITHDRAW = 0x1001, /* asks the peer to give up the buffers that it has been offered */
 	WIRE_GAVE_UP_ONE = 0x1002,
 	WIRE_GAVE_UP_TWO = 0x1003,
+	WIRE_EXITING = 0x1004, /* the sender's process is in exit() */
 };
 
 static inline uint32_t wire_word(enum wire_type type, uint32_t value)

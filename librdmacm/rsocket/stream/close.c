@@ -230,6 +230,7 @@ void stream_flush(struct rsock *sock, int64_t since)
 	if (stream->state != STREAM_CONNECTED || !stream->id)
 		return;
 	stream_update_summary(stream);
+	stream_announce_exit(stream);
 	last = stream->awaited;
 	while (stream->id && !stream_is_confirmed(stream, last) &&
 	       clock_ns_until(since + (stream->unconfirmed ? CLOSE_TIMEOUT : SUMMARY_TIMEOUT)))

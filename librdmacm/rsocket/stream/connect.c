@@ -8,7 +8,10 @@
 #include "rsocket/proto/address.h"
 
 enum {
-	RESOLVE_TIMEOUT_MS = 8000
+	RESOLVE_TIMEOUT_MS = 8000,
+	/* InfiniBand's reason for a request whose QP number the peer knows from a connection. */
+	REJECT_STALE = 10,
+	MOST_STALE_REJECTIONS = 16,
 };
 
 void stream_fail(struct stream *stream, int error)
@@ -80,6 +83,7 @@ static int start(struct stream *stream, union sockaddr_any addr)
 	cm_thread_set_timer(sock, stream->connect_by);
 	stream->state = STREAM_CONNECTING;
 	stream->connect_unreported = true;
+	stream->stale_rejections = 0;
 	sock->peer = addr;
 	sock->error = 0;
 	sock->sizes_fixed = true;
@@ -176,6 +180,22 @@ static int take_reply(struct stream *stream, const struct rdma_conn_param *reply
 	return 0;
 }
 
+/* Connects again with a new QP, from the port that the program may have seen already. */
+static int start_again(struct stream *stream)
+{
+	const union sockaddr_any bound = stream->bound;
+	union sockaddr_any peer = stream->sock.peer;
+	int ret;
+
+	stream_release(stream);
+	if (!bound.sa.sa_family && peer.sa.sa_family != AF_IB)
+		stream->bound =
+			address_wildcard(peer.sa.sa_family, sockaddr_port(&stream->sock.local.sa));
+	ret = resolve_address(stream, &peer);
+	stream->bound = bound;
+	return ret;
+}
+
 static int advance(struct stream *stream, const struct cm_event *event)
 {
 	switch (event->type) {
@@ -186,6 +206,9 @@ static int advance(struct stream *stream, const struct cm_event *event)
 	case RDMA_CM_EVENT_ESTABLISHED:
 		return take_reply(stream, &event->conn);
 	case RDMA_CM_EVENT_REJECTED:
+		if (event->status == REJECT_STALE &&
+		    stream->stale_rejections++ < MOST_STALE_REJECTIONS)
+			return start_again(stream);
 		return -ECONNREFUSED;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return -ECONNRESET;

@@ -66,7 +66,7 @@ unsigned int stream_plan_fast_paths(struct rsock *sock)
 		paths = FAST_RECEIVE;
 	}
 	if (stream->write_shut || flow->closed || stream->iomaps.unannounced ||
-	    !stream_is_in_burst_of_sends(stream))
+	    stream->partial_send || !stream_is_in_burst_of_sends(stream))
 		return paths;
 	if (stream->unsent.size)
 		return stream->is_merging ? paths | FAST_MERGE : paths;

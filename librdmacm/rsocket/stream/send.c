@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "common/cleanup.h"
 #include "common/trace.h"
 
 #define LONGEST_WAIT_FOR_ROOM (NS_PER_S / 4)
@@ -157,21 +158,53 @@ static int write_piece(struct sending *sending)
 	return 0;
 }
 
-/*
- * A call may queue what the peer's library has promised to take. A long burst stops queueing, since
- * that costs it a copy for nothing.
- */
+static uint32_t queue_limit(const struct stream *stream)
+{
+	const struct sizes *sizes = &stream->qp.sizes;
+
+	return sizes->has_own_send_buffer ? sizes->send_buffer : DEFAULT_BUFFERING;
+}
+
+/* What the peer's library has promised to take, beyond what is queued. */
+static uint32_t room_up_to(const struct stream *stream, uint32_t most)
+{
+	const uint64_t window = flow_send_window(&stream->flow);
+
+	if (stream->state != STREAM_CONNECTED || stream->iomaps.unannounced || stream->qp.failure ||
+	    window <= stream->unsent.size)
+		return 0;
+	return (uint32_t)MIN(most, window - stream->unsent.size);
+}
+
+/* A long burst stops queueing, since that costs it a copy for nothing. */
 static uint32_t queue_room(const struct sending *sending)
 {
 	const struct stream *stream = sending->stream;
-	const struct sizes *sizes = &stream->qp.sizes;
-	const uint32_t limit = sizes->has_own_send_buffer ? sizes->send_buffer : DEFAULT_BUFFERING;
-	const uint64_t window = flow_send_window(&stream->flow);
 
-	if (stream->state != STREAM_CONNECTED || sending->is_iomap || stream->iomaps.unannounced ||
-	    stream->qp.failure || window <= stream->unsent.size)
-		return 0;
-	return (uint32_t)MIN(limit - stream->queued_in_burst, window - stream->unsent.size);
+	return sending->is_iomap
+		       ? 0
+		       : room_up_to(stream, queue_limit(stream) - stream->queued_in_burst);
+}
+
+/*
+ * TCP keeps a send in one piece unless its buffer is full. So the rest of another thread's send,
+ * which waits for room, goes into the queue before any byte of this one.
+ */
+static void queue_partial_send(struct stream *stream)
+{
+	struct sending *partial = stream->partial_send;
+	const uint32_t limit = queue_limit(stream);
+	const uint32_t room = room_up_to(stream, limit - MIN(stream->unsent.size, limit));
+	const uint32_t size = byte_queue_append(&stream->unsent, partial->cursor,
+						(uint32_t)MIN(partial->cursor->left, room));
+
+	if (!size)
+		return;
+	partial->done += size;
+	stream->is_merging = false;
+	stream->unconfirmed = true;
+	rsock_mark_changed(&stream->sock, 0);
+	stream_watch_in_background(stream);
 }
 
 /* Returns the number of bytes that it has queued. */
@@ -230,6 +263,40 @@ static bool merge(struct sending *sending)
 	return false;
 }
 
+static void withdraw_partial_send(struct sending *sending)
+{
+	if (sending->stream->partial_send == sending)
+		sending->stream->partial_send = NULL;
+}
+
+static void withdraw_on_cancel(void *argument)
+{
+	struct sending *sending = argument;
+
+	rsock_lock(&sending->stream->sock);
+	withdraw_partial_send(sending);
+	rsock_unlock_and_put(&sending->stream->sock);
+}
+
+/* As rsock_await(), but other threads can find the rest of a send that has begun. */
+static OWNS_CLEANUP int await(struct sending *sending, struct deadline *deadline)
+{
+	struct stream *stream = sending->stream;
+	struct cleanup cleanup;
+	int ret;
+
+	if (!sending->done || sending->is_iomap)
+		return rsock_await(&stream->sock, deadline);
+	stream->partial_send = sending;
+	entry_get(&stream->sock.entry);
+	cleanup_push(&cleanup, withdraw_on_cancel, sending);
+	ret = rsock_await(&stream->sock, deadline);
+	cleanup_dismiss(&cleanup);
+	entry_put(&stream->sock.entry);
+	withdraw_partial_send(sending);
+	return ret;
+}
+
 /*
  * Queued bytes die with the process, so a blocking call first gives the peer's library time to make
  * room. TCP would not have blocked yet, so a signal there still lets the call queue its bytes.
@@ -243,13 +310,13 @@ static int await_room(struct sending *sending)
 	if (merge(sending))
 		return 0;
 	if ((!stream->unsent.size || stream->is_merging) && grace->timeout && queue_room(sending)) {
-		ret = rsock_await(&stream->sock, grace);
+		ret = await(sending, grace);
 		grace->timeout = ret ? 0 : grace->timeout;
 		if (ret == -EINTR)
 			queue_rest(sending);
 		return ret == -EAGAIN ? 0 : ret;
 	}
-	return queue_rest(sending) ? 0 : rsock_await(&stream->sock, &sending->deadline);
+	return queue_rest(sending) ? 0 : await(sending, &sending->deadline);
 }
 
 static ssize_t send_all(struct sending *sending, int flags)
@@ -267,6 +334,8 @@ static ssize_t send_all(struct sending *sending, int flags)
 		if (sending->cursor->left && stream_qp_should_poll(&stream->qp))
 			stream_progress(stream);
 		ret = check_sendable(sending);
+		if (!ret && stream->partial_send)
+			queue_partial_send(stream);
 		if (!ret)
 			ret = write_piece(sending);
 		if ((ret == -EAGAIN || ret == -ENXIO) && stream_progress(stream))

@@ -164,12 +164,18 @@ static void end_without_close(struct stream *stream, int status)
 
 /*
  * The kernel can free a dead process's memory before it disconnects. A living peer with this
- * library revokes no key that the stream uses, apart from those of riomap().
+ * library revokes no key that the stream uses, apart from those of riomap(). The disconnect of a
+ * process that has exited is sent only once, and may be lost.
  */
 static bool shows_peers_death(const struct stream *stream)
 {
-	return stream->qp.failure == IBV_WC_REM_ACCESS_ERR && stream->flow.peer.is_extended &&
-	       !stream->unconfirmed_iomap && !stream->disconnected && !stream->flow.closed;
+	const enum ibv_wc_status failure = stream->qp.failure;
+
+	if (!failure || !stream->flow.peer.is_extended || stream->disconnected ||
+	    stream->flow.closed)
+		return false;
+	return (failure == IBV_WC_REM_ACCESS_ERR && !stream->unconfirmed_iomap) ||
+	       (failure == IBV_WC_RETRY_EXC_ERR && stream->flow.is_exiting);
 }
 
 static void reset_on_failure(struct stream *stream)
@@ -241,6 +247,19 @@ void stream_send_control(struct stream *stream)
 	reset_on_failure(stream);
 }
 
+/* Soft-iWARP's disconnect goes by TCP, which repeats it. */
+void stream_announce_exit(struct stream *stream)
+{
+	const struct control_message message = { .word = wire_word(WIRE_CONTROL, WIRE_EXITING),
+						 .is_urgent = true };
+
+	if (!stream->flow.peer.is_extended || stream->qp.iwarp || stream->flow.closed ||
+	    !can_send_control(stream))
+		return;
+	stream_qp_send_control(&stream->qp, &message, POST_SIGNALLED);
+	stream->awaited = stream->qp.posted;
+}
+
 void stream_handle_completions(struct stream *stream, uint64_t arrived)
 {
 	stream->awaits_first_message &= !stream->qp.has_received;
@@ -250,6 +269,8 @@ void stream_handle_completions(struct stream *stream, uint64_t arrived)
 	rsock_mark_changed(&stream->sock, stream_count_arrivals(stream) == arrived ? 0 : READABLE);
 	if (stream->stalls.began_at && stream_count_arrivals(stream) != arrived)
 		stream_end_stall(stream);
+	if (unlikely(stream->flow.is_exiting))
+		stream_schedule_exit_probe(stream);
 	reset_on_failure(stream);
 }
 

@@ -126,6 +126,7 @@ struct stream {
 	int64_t connect_by;
 	struct request *request; /* iWARP: the unanswered request, which borrows `id` */
 	unsigned int abandoned_requests;
+	unsigned int stale_rejections; /* of this attempt to connect */
 
 	struct backlog backlog;
 	/* A reference, until the request is established or fails. The listener is locked first. */
@@ -141,9 +142,10 @@ struct stream {
 	struct iomaps iomaps;
 	struct byte_queue overflow; /* unread bytes that come before the ring's */
 	struct byte_queue unsent;
-	uint32_t queued_in_burst; /* bytes that have gone through `unsent` */
-	bool is_merging;	  /* `unsent` has only short sends that found the queue backed up */
-	uint32_t merges;	  /* how often that has begun in this burst */
+	struct sending *partial_send; /* a send that has begun, and waits for room; or NULL */
+	uint32_t queued_in_burst;     /* bytes that have gone through `unsent` */
+	bool is_merging; /* `unsent` has only short sends that found the queue backed up */
+	uint32_t merges; /* how often that has begun in this burst */
 	struct summary summary;
 	struct qp_mark awaited; /* the last data, summary or close message */
 
@@ -215,6 +217,9 @@ void stream_handle_completions(struct stream *stream, uint64_t arrived);
 
 /* Makes room for the peer, and posts the queued data and control messages that are due. */
 void stream_send_control(struct stream *stream);
+
+/* The stream stays usable, since other threads and libc's streams may still send. */
+void stream_announce_exit(struct stream *stream);
 
 void stream_disconnect(struct stream *stream);
 
@@ -322,13 +327,14 @@ void stream_stop_listening(struct stream *listener, int64_t deadline);
 /* Turns a listener back into an idle socket. Releases the lock meanwhile. */
 void stream_dissolve_listener(struct stream *listener);
 
-/* timer.c. The last three do nothing if their timer is running. */
+/* timer.c. The last four do nothing if their timer is running. */
 
 void stream_on_timer(struct rsock *sock);
 void stream_set_timer(struct stream *stream);
 void stream_schedule_tick(struct stream *stream);
 void stream_schedule_idle_check(struct stream *stream);
 void stream_schedule_merge_check(struct stream *stream);
+void stream_schedule_exit_probe(struct stream *stream);
 
 /* receive_ring.c: room for incoming bytes. */
 

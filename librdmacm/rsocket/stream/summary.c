@@ -17,6 +17,11 @@
 /* A confirmation takes one round trip, so these limits are met only if the link has stalled. */
 #define LONGEST_CONFIRMATION		 (NS_PER_S / 4)
 #define LONGEST_NONBLOCKING_CONFIRMATION (10 * NS_PER_MS)
+/*
+ * A responder notices a lost packet at the next one. Without that, the requester would wait for its
+ * time-out of a second or more.
+ */
+#define LOSS_PROBE_DELAY (4 * NS_PER_MS)
 
 enum {
 	/* A longer send counts as several. */
@@ -106,24 +111,35 @@ bool stream_is_confirmed(struct stream *stream, struct qp_mark mark)
 	return !stream->summary.is_due && stream_qp_confirm(&stream->qp, mark);
 }
 
+static bool confirms_within(struct stream *stream, int64_t timeout, bool drains)
+{
+	struct deadline deadline = { .timeout = timeout };
+	int ret = 0;
+
+	while ((!ret || ret == -EINTR) &&
+	       ((drains && stream->unsent.size) || !stream_is_confirmed(stream, stream->awaited)))
+		ret = rsock_await(&stream->sock, &deadline);
+	return ret != -EAGAIN;
+}
+
 /* Neither a signal nor a cancellation ends the wait, since the call has its result already. */
 static bool await_confirmation(struct stream *stream, int64_t timeout, bool drains)
 {
-	struct rsock *sock = &stream->sock;
-	struct deadline deadline = { .timeout = timeout < LONGEST_CONFIRMATION
-							? LONGEST_NONBLOCKING_CONFIRMATION
-							: LONGEST_CONFIRMATION };
-	const int cancel_state = lock_begin_uncancellable(&sock->lock);
-	int ret = 0;
+	const int64_t limit = timeout < LONGEST_CONFIRMATION ? LONGEST_NONBLOCKING_CONFIRMATION
+							     : LONGEST_CONFIRMATION;
+	const int cancel_state = lock_begin_uncancellable(&stream->sock.lock);
+	bool is_confirmed;
 
 	stream->summary.is_awaited = !stream->qp.confirms_by_read;
 	stream_send_control(stream);
 	stream->summary.is_awaited = false;
-	while ((!ret || ret == -EINTR) &&
-	       ((drains && stream->unsent.size) || !stream_is_confirmed(stream, stream->awaited)))
-		ret = rsock_await(sock, &deadline);
-	lock_end_uncancellable(&sock->lock, cancel_state);
-	return ret != -EAGAIN;
+	is_confirmed = confirms_within(stream, LOSS_PROBE_DELAY, drains);
+	if (!is_confirmed && stream->id && !stream->qp.iwarp && !stream->disconnected)
+		stream_qp_probe(&stream->qp);
+	if (!is_confirmed)
+		is_confirmed = confirms_within(stream, limit - LOSS_PROBE_DELAY, drains);
+	lock_end_uncancellable(&stream->sock.lock, cancel_state);
+	return is_confirmed;
 }
 
 static void set_long_send(struct summary *summary, bool is_under_way)

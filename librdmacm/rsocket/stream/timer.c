@@ -2,7 +2,7 @@
 /*
  * A connected stream's timers, which share the socket's one: the tick while it is active, the idle
  * check while it has a large ring, the merge check while it is flooded with short sends, and the
- * probe for keepalives. An idle stream has only the last.
+ * probe for keepalives, or of a peer that is exiting. An idle stream has only the last.
  */
 #include "rsocket/stream/stream.h"
 
@@ -18,6 +18,7 @@
  */
 #define FIRST_MESSAGE_TIMEOUT NS_PER_S
 
+#define EXIT_PROBE_INTERVAL  NS_PER_S
 #define IDLE_CHECK_INTERVAL  (NS_PER_S / 2)
 #define MERGE_CHECK_INTERVAL (250 * NS_PER_US)
 
@@ -61,12 +62,20 @@ void stream_schedule_merge_check(struct stream *stream)
 	schedule(stream);
 }
 
+void stream_schedule_exit_probe(struct stream *stream)
+{
+	if (or_never(stream->probe_at) > clock_ns_after(EXIT_PROBE_INTERVAL))
+		stream_set_timer(stream);
+}
+
 void stream_set_timer(struct stream *stream)
 {
 	const struct socket_options *options = &stream->sock.options;
 
 	if (stream->awaits_first_message)
 		stream->probe_at = clock_ns_after(FIRST_MESSAGE_TIMEOUT);
+	else if (stream->flow.is_exiting && !stream->disconnected)
+		stream->probe_at = clock_ns_after(EXIT_PROBE_INTERVAL);
 	else if (options->keepalive && !stream->disconnected)
 		stream->probe_at = clock_ns_after(options->keepalive_idle);
 	else
@@ -131,8 +140,8 @@ static void probe(struct stream *stream)
 	stream->awaits_first_message = false;
 	stream_progress(stream);
 	rsock_mark_changed(&stream->sock, 0);
-	if (!stream->disconnected &&
-	    (stream->sock.options.keepalive || (was_waiting && stream->has_reader)))
+	if (!stream->disconnected && (stream->sock.options.keepalive || stream->flow.is_exiting ||
+				      (was_waiting && stream->has_reader)))
 		stream_qp_probe(&stream->qp);
 	stream_set_timer(stream);
 }

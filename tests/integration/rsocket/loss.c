@@ -2,7 +2,9 @@
 /* Peers that stop, links that go, and devices that are removed. */
 #include <netinet/tcp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +27,83 @@ START_TEST(an_exit_loses_no_data)
 	await_clean_exit(peer);
 	expect_pattern(fd, 0, DEFAULT_RING / 4);
 	assert_ok(rclose(fd));
+}
+END_TEST
+
+static ssize_t send_and_cut_link(void *fd, const char *bytes, size_t size)
+{
+	(void)bytes;
+	send_pattern((int)(intptr_t)fd, 0, size, size);
+	fabric_command("control link loss 100%");
+	return (ssize_t)size;
+}
+
+/* libc flushes its streams after every exit handler. */
+static void exit_and_lose_disconnect(int fd)
+{
+	const cookie_io_functions_t functions = { .write = send_and_cut_link };
+
+	fputs("last words", fopencookie((void *)(intptr_t)fd, "w", functions));
+	exit(EXIT_SUCCESS);
+}
+
+START_TEST(an_exit_ends_the_stream_although_its_disconnect_is_lost)
+{
+	pid_t peer;
+	const int fd = connect_to(start_server(fabric_address(FIRST_DEVICE, AF_INET),
+					       exit_and_lose_disconnect, &peer));
+
+	await_clean_exit(peer);
+	expect_pattern(fd, 0, strlen("last words"));
+	ck_assert_int_eq(rrecv(fd, &(char){ 0 }, 1, 0), 0);
+	fabric_command("control link reset");
+	assert_ok(rclose(fd));
+}
+END_TEST
+
+static long sends_at_poll;
+static const struct verb_counts *counts;
+
+static void note_sends(void)
+{
+	sends_at_poll = counts->sends;
+}
+
+/* The peer would answer the probe with a NAK, long before the QP's time-out. */
+START_TEST(an_unconfirmed_send_is_followed_by_a_probe_while_it_waits)
+{
+	const struct ends ends = open_ends();
+
+	swallow_sends();
+	counts = count_verbs();
+	run_at_each_poll(note_sends);
+	send_pattern(ends.client, 0, 10, 10);
+	ck_assert_int_ge(sends_at_poll, 2);
+	_exit(EXIT_SUCCESS);
+}
+END_TEST
+
+/* The simulator gives out QP numbers in order, so the next one can be put into a connection. */
+START_TEST(a_request_that_is_rejected_as_stale_is_repeated_from_the_same_port)
+{
+	const int listener = listen_on(fabric_address(FIRST_DEVICE, AF_INET));
+	const int client = open_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
+	const union address address = local_address(listener);
+	struct pair pair = pair_prepare(RDMA_PS_TCP, AF_INET);
+	struct rdma_cm_id *impostor = open_client(pair.listener);
+	struct rdma_conn_param param = { .qp_num = pair.client->qp->qp_num + 1 };
+	union address source;
+
+	assert_ok(rdma_connect(impostor, &param));
+	pair.server = take_request(pair.listener);
+	assert_fails(rconnect(client, &address.sa, sizeof(address.sin)), EINPROGRESS);
+	source = local_address(client);
+	ck_assert_int_eq(await_events(client, POLLOUT), POLLOUT);
+	ck_assert_uint_eq(local_address(client).sin.sin_port, source.sin.sin_port);
+	assert_ok(rclose(client));
+	assert_ok(rclose(listener));
+	close_id(impostor);
+	pair_close(&pair);
 }
 END_TEST
 
@@ -232,9 +311,14 @@ static void add_tests(TCase *tests)
 		tcase_add_test(tests, a_lost_link_ends_every_wait);
 		tcase_add_test(tests, a_shutdown_wakes_a_reader_while_the_link_is_down);
 	}
-	if (on_simulator())
+	if (on_simulator()) {
 		tcase_add_loop_test(tests, a_send_that_the_device_has_failed_does_not_succeed, 0,
 				    4);
+		tcase_add_test(tests, an_exit_ends_the_stream_although_its_disconnect_is_lost);
+		tcase_add_test(tests, an_unconfirmed_send_is_followed_by_a_probe_while_it_waits);
+		tcase_add_test(tests,
+			       a_request_that_is_rejected_as_stale_is_repeated_from_the_same_port);
+	}
 	tcase_add_test(tests, a_removed_device_fails_its_sockets);
 	tcase_add_test(tests, a_device_can_be_removed_once_its_sockets_are_closed);
 }

@@ -2,6 +2,7 @@
 /* Several threads on one socket. No wait here has a time-out, so a lost wake-up hangs the test. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -249,9 +250,50 @@ START_TEST(a_close_can_race_with_a_lookup)
 }
 END_TEST
 
+enum {
+	RECORD_SIZE = 200,
+	RECORDS_EACH = 500,
+	RECORD_SENDERS = 4,
+};
+
+static int send_records(void *argument)
+{
+	const struct worker *worker = argument;
+	char record[RECORD_SIZE];
+
+	memset(record, (int)worker->seed, sizeof(record));
+	for (int i = 0; i < RECORDS_EACH; i++)
+		require(rsend(worker->fd, record, sizeof(record), 0) == sizeof(record),
+			"rsend: %m");
+	return 0;
+}
+
+/* The records cross the ends of the peer's buffers, and outgrow its first ring. */
+START_TEST(the_sends_of_several_threads_stay_in_one_piece)
+{
+	const struct ends ends = open_ends();
+	struct worker workers[RECORD_SENDERS];
+	char record[RECORD_SIZE];
+
+	for (unsigned int i = 0; i < RECORD_SENDERS; i++) {
+		workers[i] = (struct worker){ .fd = ends.client, .seed = i };
+		background_start(&workers[i].job, send_records, &workers[i]);
+	}
+	for (int i = 0; i < RECORD_SENDERS * RECORDS_EACH; i++) {
+		require(rrecv(ends.server, record, sizeof(record), MSG_WAITALL) == sizeof(record),
+			"rrecv: %m");
+		require(!memcmp(record, record + 1, sizeof(record) - 1), "record %d is torn", i);
+	}
+	for (int i = 0; i < RECORD_SENDERS; i++)
+		assert_ok(background_finish(&workers[i].job));
+	close_ends(ends);
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, readers_and_writers_share_both_ends, 0, STYLES + 1);
+	tcase_add_loop_test(tests, the_sends_of_several_threads_stay_in_one_piece, 0, 5);
 	tcase_add_test(tests, closing_ends_the_calls_that_wait);
 	tcase_add_test(tests, an_idle_wait_stays_asleep);
 	tcase_add_test(tests, a_close_can_race_with_a_lookup);
