@@ -23,6 +23,7 @@ static atomic_bool extents_are_known;
 static _Atomic pid_t own_pid;
 
 THREAD_LOCAL bool preload_is_calling;
+atomic_bool process_is_sandboxed;
 
 bool rspreload_is_caller(void)
 {
@@ -80,7 +81,7 @@ bool is_library_code(const void *address)
 
 bool is_vfork_child(void)
 {
-	return own_pid && own_pid != getpid();
+	return own_pid && !process_is_sandboxed && own_pid != getpid();
 }
 
 static void note_pid(void)

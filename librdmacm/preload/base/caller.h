@@ -3,6 +3,7 @@
 #ifndef PRELOAD_BASE_CALLER_H
 #define PRELOAD_BASE_CALLER_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* For thread-local variables. The default model would call malloc() on a thread's first use. */
@@ -17,7 +18,16 @@ bool is_library_code(const void *address);
 /* Use this only in the wrapper itself, since it tests the function's return address. */
 #define CALLED_BY_LIBRARY() is_library_code(__builtin_return_address(0))
 
-/* True in a child of vfork(), which shares its parent's memory but not its descriptor table. */
+/*
+ * True once the program has installed a seccomp filter, unless it has direct sockets. The wrappers
+ * then make no system call of their own.
+ */
+extern atomic_bool process_is_sandboxed;
+
+/*
+ * True in a child of vfork(), which shares its parent's memory but not its descriptor table. A
+ * sandboxed process cannot ask, and has no connection left that such a child could disturb.
+ */
 bool is_vfork_child(void);
 
 #endif

@@ -84,6 +84,7 @@ struct direct_socket *direct_create(int family, int type, enum direct_state stat
 	sock->rsocket = -1;
 	sock->generation = fork_generation();
 	direct_sockets++;
+	process_is_sandboxed = false;
 	object_init(&sock->object, &direct_type);
 	return sock;
 }

@@ -58,7 +58,7 @@ void tcp_call_begin_with(struct tcp_call *call, struct tcp_socket *sock, int fd)
 
 static void take_over_counts(struct tcp_socket *sock, int fd)
 {
-	if (likely(sock->moves_reported == sock->shared.state->moves_ended))
+	if (likely(sock->moves_reported == sock->shared.state->moves_ended) || process_is_sandboxed)
 		return;
 	lock_acquire(&sock->lock);
 	if (sock->moves_reported != sock->shared.state->moves_ended && !sock->move)

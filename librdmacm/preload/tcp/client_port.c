@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "preload/base/caller.h"
 #include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/tcp/kernel.h"
@@ -123,7 +124,7 @@ void client_port_note_option(struct tcp_socket *sock, int level, int name)
 
 void client_port_close(const struct tcp_socket *sock, int fd)
 {
-	if (sock->port.is_reserved && sock->port.has_reuse_addr &&
+	if (sock->port.is_reserved && sock->port.has_reuse_addr && !process_is_sandboxed &&
 	    !shared_was_forked(&sock->shared))
 		kernel_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 }

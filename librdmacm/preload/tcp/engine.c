@@ -21,6 +21,10 @@
 /* The thread resets late moves itself, so this limit is reached only if the thread is stuck. */
 #define LONGEST_SUSPENDING (LONGEST_RETURN + 2 * NS_PER_S)
 
+/* After a try in vain the next ones do not wait, since a server's accept() may fail in a loop. */
+#define LONGEST_TRY	(3 * NS_PER_S)
+#define PAUSE_AFTER_TRY (30 * NS_PER_S)
+
 static struct pool move_pool = { .size = sizeof(struct move) };
 
 /* fork() takes this lock, so that a child finds the verbs libraries and the moves consistent. */
@@ -35,6 +39,7 @@ static struct {
 	bool needs_join;
 	pthread_t thread;
 	atomic_uint suspensions;
+	atomic_uint tries;     /* suspensions that set no deadline for a reset */
 	atomic_uint releasers; /* suspensions that are waiting for the thread to end */
 	const char *_Atomic reason;
 } queue;
@@ -46,6 +51,7 @@ static THREAD_LOCAL unsigned int own_suspensions;
 static void keep_own_suspensions(void)
 {
 	queue.suspensions = own_suspensions;
+	queue.tries = 0;
 }
 
 __attribute__((constructor)) static void add_child_handler(void)
@@ -73,12 +79,13 @@ static void take_new_moves(void)
 
 static void return_all(void)
 {
-	const int64_t deadline = clock_ns_after(LONGEST_RETURN);
+	const int64_t deadline =
+		queue.suspensions > queue.tries ? clock_ns_after(LONGEST_RETURN) : NEVER;
 	struct move *move;
 
 	list_for_each(move, &moves, node) {
 		lock_acquire(&move->sock->lock);
-		if (move->phase != ENDED && move->reset_at > deadline)
+		if (move->phase != ENDED && (move->reset_at > deadline || !move->is_demanded))
 			move_demand_return(move, queue.reason, deadline);
 		lock_release(&move->sock->lock);
 	}
@@ -328,10 +335,8 @@ static void await_thread(int64_t deadline)
 	}
 }
 
-void engine_suspend(const char *reason, enum suspension suspension)
+static void suspend(const char *reason, bool releases, int64_t deadline)
 {
-	const int64_t deadline = clock_ns_after(LONGEST_SUSPENDING);
-	const bool releases = suspension == UNTIL_RELEASED;
 	const int error = errno;
 	const int state = cancel_disable();
 
@@ -359,6 +364,24 @@ void engine_suspend(const char *reason, enum suspension suspension)
 	}
 	cancel_restore(state);
 	errno = error;
+}
+
+void engine_suspend(const char *reason, enum suspension suspension)
+{
+	suspend(reason, suspension == UNTIL_RELEASED, clock_ns_after(LONGEST_SUSPENDING));
+}
+
+void engine_try_to_release(const char *reason)
+{
+	static _Atomic int64_t next_try;
+
+	if (moves_active && clock_ns_until(next_try))
+		return;
+	queue.tries++;
+	suspend(reason, true, clock_ns_after(LONGEST_TRY));
+	next_try = moves_active ? clock_ns_after(PAUSE_AFTER_TRY) : 0;
+	engine_resume();
+	queue.tries--;
 }
 
 void engine_note_thread_exit(void)

@@ -25,6 +25,9 @@ enum suspension {
 void engine_suspend(const char *reason, enum suspension suspension);
 void engine_resume(void);
 
+/* A suspension UNTIL_RELEASED and its end, which gives up on a silent peer and resets nothing. */
+void engine_try_to_release(const char *reason);
+
 /* Call in pthread_exit(). See last_thread.h. */
 void engine_note_thread_exit(void);
 

@@ -125,6 +125,7 @@ struct move {
 	uint64_t resent;	/* the part of `rings.acked` that TCP has taken */
 	uint32_t awaited_bytes; /* how many resent bytes the return waits for */
 	int64_t reset_at;	/* NEVER unless the program needs the kernel's socket */
+	bool is_demanded;	/* a call waits for the move to end */
 	bool has_no_reader;	/* every descriptor is closed, in every process */
 	bool shuts_input;	/* a shutdown() is deferred until the move ends */
 	bool shuts_output;

@@ -197,6 +197,7 @@ void move_begin_polling(struct move *move, int64_t now)
 void move_demand_return(struct move *move, const char *reason, int64_t deadline)
 {
 	move->reset_at = MIN(move->reset_at, deadline);
+	move->is_demanded = true;
 	if (move->phase < ON_RDMA)
 		move->has_failed = false;
 	move_progress(move);

@@ -32,7 +32,7 @@ static void copy_shared_counts(struct tcp_socket *sock)
 
 static struct stat_record *provide_record(struct tcp_socket *sock, int fd)
 {
-	if (fd < 0 || is_vfork_child())
+	if (fd < 0 || process_is_sandboxed || is_vfork_child())
 		return sock->record;
 	if (sock->record)
 		stat_reopen();

@@ -120,7 +120,7 @@ static bool peer_may_be_dead(const struct move *move)
 static bool may_finish(const struct move *move, bool must_finish)
 {
 	if (peer_may_be_dead(move))
-		return must_finish || move->reset_at != NEVER;
+		return must_finish || move->is_demanded || move->reset_at != NEVER;
 	return peer_is_informed(move, must_finish);
 }
 

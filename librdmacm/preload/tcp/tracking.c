@@ -154,13 +154,6 @@ void tcp_stop_tracking(const char *reason)
 		tcp_keep_on_tcp(fd, reason);
 }
 
-void tcp_stop_for_seccomp(void)
-{
-	tcp_stop_tracking("the program restricts its system calls");
-	if (!is_vfork_child())
-		stat_freeze();
-}
-
 /*
  * Whether a registration shared by fork() outlives a close depends on other processes' descriptors.
  */

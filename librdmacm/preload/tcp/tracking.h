@@ -53,10 +53,6 @@ void tcp_keep_inheritable_on_tcp(void);
 /* Keeps every socket of this process on TCP, including future ones. */
 void tcp_stop_tracking(const char *reason);
 
-/* The same before a seccomp filter, which may kill for a system call that only the preload makes.
- */
-void tcp_stop_for_seccomp(void);
-
 /* As shutdown(). Returns 0 if the shutdown is deferred until the move ends, or else BY_KERNEL. */
 int tcp_shut_down(struct tcp_socket *sock, int fd, int how);
 

@@ -16,7 +16,9 @@
 
 static int note_new_set(int fd)
 {
-	if (fd >= 0 && !is_vfork_child())
+	if (fd >= 0 && process_is_sandboxed)
+		object_set(fd, NULL);
+	else if (fd >= 0 && !is_vfork_child())
 		epoll_set_track(fd);
 	return fd;
 }

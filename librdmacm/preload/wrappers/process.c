@@ -2,7 +2,9 @@
 /* The calls that end a process, fork without handlers, or change credentials or namespaces. */
 #include "preload/wrappers/wrappers.h"
 
+#include "common/stat.h"
 #include "preload/base/caller.h"
+#include "preload/base/policy.h"
 #include "preload/base/real.h"
 #include "preload/direct/listener.h"
 #include "preload/tcp/engine.h"
@@ -12,7 +14,7 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
 void prepare_to_exit(void)
 {
-	if (!object_map.end || is_vfork_child())
+	if (!object_map.end || process_is_sandboxed || is_vfork_child())
 		return;
 	engine_suspend("the process is ending", UNTIL_RETURNED);
 	direct_close_all();
@@ -89,6 +91,19 @@ API int clone(int (*fn)(void *), void *child_stack, int flags, void *arg, ...)
 	return REAL(clone)(fn, child_stack, flags, arg, words[0], words[1], words[2]);
 }
 
+void prepare_for_seccomp(void)
+{
+	const int error = errno;
+
+	if (is_vfork_child())
+		return;
+	policy_get();
+	tcp_stop_tracking("the program restricts its system calls");
+	stat_freeze();
+	process_is_sandboxed = !direct_sockets;
+	errno = error;
+}
+
 API int prctl(int option, ...)
 {
 	va_list arguments;
@@ -99,7 +114,7 @@ API int prctl(int option, ...)
 		words[i] = va_arg(arguments, unsigned long);
 	va_end(arguments);
 	if (option == PR_SET_SECCOMP)
-		tcp_stop_for_seccomp();
+		prepare_for_seccomp();
 	return REAL(prctl)(option, words[0], words[1], words[2], words[3]);
 }
 

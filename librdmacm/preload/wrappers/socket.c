@@ -31,12 +31,11 @@ static bool free_descriptors(void)
 {
 	const bool has_moves = loop_id();
 
-	if (errno != EMFILE || is_vfork_child())
+	/* The background thread also opens sockets, through libraries that libibverbs loads. */
+	if (errno != EMFILE || preload_is_calling || is_vfork_child())
 		return false;
-	if (has_moves) {
-		engine_suspend("the program has run out of descriptors", UNTIL_RELEASED);
-		engine_resume();
-	}
+	if (has_moves)
+		engine_try_to_release("the program has run out of descriptors");
 	return stat_close_fd() || has_moves;
 }
 
@@ -315,7 +314,10 @@ static int accept_for_program(int fd, __SOCKADDR_ARG addr, socklen_t *size, int 
 	}
 	if (ret < 0)
 		return (int)libc_result(ret);
-	track_accepted(fd, ret, flags);
+	if (process_is_sandboxed)
+		object_set(ret, NULL);
+	else
+		track_accepted(fd, ret, flags);
 	errno = error;
 	return ret;
 }

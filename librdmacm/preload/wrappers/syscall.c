@@ -95,7 +95,7 @@ static void prepare_for_process_call(long number, const long *words)
 	case SYS_seccomp:
 		if (words[0] == SECCOMP_SET_MODE_STRICT ||
 		    (words[0] == SECCOMP_SET_MODE_FILTER && words[2]))
-			tcp_stop_for_seccomp();
+			prepare_for_seccomp();
 		break;
 #ifdef SYS_fork
 	case SYS_fork:

@@ -46,4 +46,7 @@ int ppoll_for_program(struct pollfd *fds, nfds_t count, const struct timespec *t
 /* Hands every byte that a send has accepted to the kernel or to the peer. */
 void prepare_to_exit(void);
 
+/* A seccomp filter may kill the process for a system call that only the preload makes. */
+void prepare_for_seccomp(void);
+
 #endif

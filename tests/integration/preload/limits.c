@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Few descriptors, little locked memory and full buffers stop nothing that works over TCP. */
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "sockets.h"
@@ -163,6 +166,64 @@ START_TEST(small_writes_to_a_busy_peer_are_taken)
 }
 END_TEST
 
+static void read_answer_later(int fd, int control)
+{
+	expect_text(control, ".");
+	expect_text(fd, "ping");
+	put_text(fd, "pong");
+}
+
+START_TEST(running_out_of_descriptors_does_not_reset_a_stopped_peer)
+{
+	const struct peer peer = start_peer(read_answer_later);
+	int last;
+
+	signal_child(peer.pid, SIGSTOP);
+	put_text(peer.fd, "ping");
+	set_limit(RLIMIT_NOFILE, 256);
+	last = use_up_descriptors();
+	close(socket(AF_UNIX, SOCK_STREAM, 0));
+	assert_ok(close(last));
+	assert_ok(kill(peer.pid, SIGCONT));
+	put_text(peer.control, ".");
+	expect_text(peer.fd, "pong");
+	await_success(peer.pid);
+}
+END_TEST
+
+#define ALLOW(call)                                            \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+/* Check's assertions make system calls, so only the exit status tells the outcome. */
+static void work_in_sandbox(int fd)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		ALLOW(write),
+		ALLOW(close),
+		ALLOW(socket),
+		ALLOW(epoll_create1),
+		ALLOW(exit_group),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL),
+	};
+
+	assert_ok(prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL));
+	assert_ok(prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER,
+			&(struct sock_fprog){ ARRAY_SIZE(rules), rules }));
+	_exit(write(fd, "x", 1) != 1 || close(fd) || close(socket(AF_INET, SOCK_STREAM, 0)) ||
+	      close(epoll_create1(0)));
+}
+
+START_TEST(a_sandboxed_worker_needs_only_the_system_calls_of_tcp)
+{
+	const struct link link = new_link();
+
+	await_success(start_child(work_in_sandbox, link.client));
+	expect_text(link.server, "x");
+}
+END_TEST
+
 static void add_tests(TCase *tests)
 {
 	use_moved_connections(tests);
@@ -170,6 +231,8 @@ static void add_tests(TCase *tests)
 	tcase_add_test(tests, fifty_connections_fit_into_8_mib_of_locked_memory);
 	tcase_add_test(tests, without_locked_memory_a_connection_stays_on_tcp);
 	tcase_add_test(tests, accept_needs_one_descriptor_and_the_connection_stays_on_tcp);
+	tcase_add_test(tests, running_out_of_descriptors_does_not_reset_a_stopped_peer);
+	tcase_add_test(tests, a_sandboxed_worker_needs_only_the_system_calls_of_tcp);
 	tcase_add_test(tests, a_return_needs_no_free_descriptor);
 	tcase_add_test(tests, both_ends_write_a_mebibyte_before_they_read);
 	tcase_add_test(tests, one_thread_writes_a_mebibyte_each_way_before_it_reads);
