@@ -600,9 +600,8 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
  *
  * For an active IP address, ibacm is asked for an InfiniBand route, for at most
  * RDMACM_ACM_TIMEOUT_MS. If it has one, the list is an AF_IB entry and then the IP entry, both with
- * ai_route. The AF_IB entry reaches an IP listener only if its ai_connect is sent.
- * rdma_create_ep() arranges that, and so does rdma_resolve_addr() when it is given the entry's own
- * ai_dst_addr, and not a copy. Without a route from ibacm, an address of this host's own InfiniBand
+ * ai_route. The AF_IB entry reaches an IP listener only if its ai_connect is sent, as
+ * rdma_create_ep() arranges. Without a route from ibacm, an address of this host's own InfiniBand
  * ports gets a local route, with the IP entry first and RAI_LOCAL_ROUTE set. A GID gets one entry
  * either way.
  *

@@ -9,7 +9,6 @@ cm_sources = files(
   'api/connect.c',
   'api/endpoint.c',
   'api/id.c',
-  'api/issued_header.c',
   'api/lookup.c',
   'api/migrate.c',
   'api/multicast.c',

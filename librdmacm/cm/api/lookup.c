@@ -200,11 +200,10 @@ static int look_up(struct id *id, struct question *question)
 
 static int hand_out(struct id *id, struct rdma_addrinfo **result)
 {
-	const int ret = id->lookup.result ? issued_header_add(id->lookup.result) : -ENOENT;
-
-	if (!ret)
-		*result = lookup_swap_result(id, NULL);
-	return ret;
+	if (!id->lookup.result)
+		return -ENOENT;
+	*result = lookup_swap_result(id, NULL);
+	return 0;
 }
 
 API int rdma_resolve_addrinfo(struct rdma_cm_id *pub, const char *node, const char *service,
@@ -335,17 +334,6 @@ static int find_service(struct question *question)
 	return ret;
 }
 
-static int hand_out_or_free(struct rdma_addrinfo *list, struct rdma_addrinfo **result)
-{
-	const int ret = issued_header_add(list);
-
-	if (ret)
-		addrinfo_free(list);
-	else
-		*result = list;
-	return ret;
-}
-
 API int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
 			 struct rdma_addrinfo **res)
 {
@@ -358,7 +346,7 @@ API int rdma_getaddrinfo(const char *node, const char *service, const struct rdm
 	else if (!ret)
 		ret = addrinfo_resolve(node, service, hints, &question.answer, &code);
 	if (!ret)
-		ret = hand_out_or_free(question.answer, res);
+		*res = question.answer;
 	if (!code)
 		return api_result(NULL, ret);
 	trace_error(NULL, "%s: %s", __func__, gai_strerror(code));
@@ -369,7 +357,6 @@ API int rdma_getaddrinfo(const char *node, const char *service, const struct rdm
 
 API void rdma_freeaddrinfo(struct rdma_addrinfo *res)
 {
-	issued_header_remove(res);
 	addrinfo_free(res);
 	api_result(NULL, 0);
 }

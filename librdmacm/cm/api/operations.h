@@ -4,7 +4,6 @@
 #define CM_API_OPERATIONS_H
 
 #include "cm/id/id.h"
-#include "common/ip_header.h"
 
 /*
  * Resolves a name with the system's resolver. `hints` may be NULL. If the resolver fails, `*code`
@@ -18,13 +17,6 @@ int addrinfo_resolve(const char *node, const char *service, const struct rdma_ad
  * list may gain an AF_IB twin of that entry. Finding no route is no error.
  */
 int addrinfo_add_route(struct rdma_addrinfo **list, const struct rdma_addrinfo *hints);
-
-/* Call these when a list goes to the program, and when it comes back. */
-int issued_header_add(const struct rdma_addrinfo *list);
-void issued_header_remove(const struct rdma_addrinfo *list);
-
-/* Returns false unless this AF_IB address is the very ai_dst_addr of such a list's first entry. */
-bool issued_header_find(const struct sockaddr *dst, struct ip_header *header);
 
 int resolve_bind(struct id *id, const struct sockaddr *addr);
 

@@ -85,16 +85,6 @@ API int rdma_bind_addr(struct rdma_cm_id *pub, struct sockaddr *addr)
 	return call_leave(id, resolve_bind(id, addr));
 }
 
-NOINLINE static int resolve_native(struct id *id, const struct sockaddr *src,
-				   const struct sockaddr *dst, int timeout_ms)
-{
-	struct ip_header header;
-	const int ret =
-		conn_param_offer_header(id, issued_header_find(dst, &header) ? &header : NULL);
-
-	return ret ? ret : resolve_addr(id, src, dst, timeout_ms);
-}
-
 API int rdma_resolve_addr(struct rdma_cm_id *pub, struct sockaddr *src_addr,
 			  struct sockaddr *dst_addr, int timeout_ms)
 {
@@ -102,7 +92,5 @@ API int rdma_resolve_addr(struct rdma_cm_id *pub, struct sockaddr *src_addr,
 
 	if (!call_enter(id))
 		return -1;
-	if (dst_addr && dst_addr->sa_family == AF_IB)
-		return call_leave(id, resolve_native(id, src_addr, dst_addr, timeout_ms));
 	return call_leave(id, resolve_addr(id, src_addr, dst_addr, timeout_ms));
 }

@@ -42,30 +42,13 @@ int conn_param_check_reject(const struct id *id, size_t size)
 	return check_size(id, REJECTION, size);
 }
 
-NOINLINE static bool takes_offered_header(const struct id *id, const void *data, size_t size)
-{
-	union sockaddr_any src;
-	union sockaddr_any dst;
-
-	return id->pub.route.addr.src_addr.sa_family == AF_IB &&
-	       id->conn.prefix_size + size <= private_data_limit(id, REQUEST) &&
-	       (!size || ip_header_parse(data, size, &src, &dst));
-}
-
-static inline size_t prefix_size(const struct id *id, const void *data, size_t size)
-{
-	return id->conn.prefix_is_offered && !takes_offered_header(id, data, size)
-		       ? 0
-		       : id->conn.prefix_size;
-}
-
 static ALWAYS_INLINE int fill_private_data(const struct id *id, enum message message,
 					   const struct rdma_conn_param *given,
 					   struct ucma_abi_conn_param *param)
 {
+	const size_t prefix = message == REQUEST ? id->conn.prefix_size : 0;
 	/* Programs leave the length unset beside a NULL pointer. */
 	const size_t size = given->private_data ? given->private_data_len : 0;
-	const size_t prefix = message == REQUEST ? prefix_size(id, given->private_data, size) : 0;
 	const int ret = check_size(id, message, prefix + size);
 
 	if (ret)
@@ -192,18 +175,4 @@ void conn_param_drop_prefix(struct id *id)
 	free(id->conn.prefix);
 	id->conn.prefix = NULL;
 	id->conn.prefix_size = 0;
-	id->conn.prefix_is_offered = false;
-}
-
-int conn_param_offer_header(struct id *id, const struct ip_header *header)
-{
-	int ret;
-
-	if (id->conn.prefix_is_offered)
-		conn_param_drop_prefix(id);
-	if (!header || id->conn.prefix)
-		return 0;
-	ret = conn_param_keep_prefix(id, header, sizeof(*header));
-	id->conn.prefix_is_offered = !ret;
-	return ret;
 }

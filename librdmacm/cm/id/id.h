@@ -112,7 +112,6 @@ struct id_loopback {
 struct id_conn {
 	uint8_t *prefix; /* ai_connect, which precedes the request's private data */
 	uint8_t prefix_size;
-	bool prefix_is_offered; /* the program did not ask for it; see conn_param_offer_header() */
 	uint8_t requested_responder_resources;
 	uint8_t requested_initiator_depth;
 };

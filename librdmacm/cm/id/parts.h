@@ -218,13 +218,6 @@ int conn_param_keep_prefix(struct id *id, const void *prefix, size_t size);
 void conn_param_drop_prefix(struct id *id);
 
 /*
- * Keeps an IP header for an AF_IB request whose private data has none, and leaves room for one.
- * NULL withdraws an earlier header.
- */
-struct ip_header;
-int conn_param_offer_header(struct id *id, const struct ip_header *header);
-
-/*
  * qkey.c: the qkey of a datagram id on AF_IB, the only kind for which the kernel honours one. The
  * INIT_QP_ATTR command would pin the id to the default, so the library sets such QPs up itself.
  */

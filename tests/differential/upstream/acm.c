@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Routes from Debian's ibacm. It answers for this host's own addresses at once. */
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,8 @@
 #include "scenario.h"
 
 #define HEADER_PORT_OFFSET 2
+
+static const char greeting[] = "\0\0data";
 
 static struct rdma_addrinfo *look_up_service(const char *node, const struct rdma_addrinfo *hints)
 {
@@ -61,51 +62,40 @@ static void acm_endpoint(int variant)
 	send_message(pair.client, pair.server);
 }
 
-enum first_entry_use {
-	WITHOUT_DATA,
-	WITH_DATA,
-	WITH_OWN_HEADER,
-	BY_COPY,
-	FIRST_ENTRY_USES
-};
-
-static void acm_first_entry_by_hand(int use)
+/*
+ * The client resolves the first entry itself. It either sends ai_connect to an IP listener, or no
+ * header to a listener that has bound to the same entry, as QEMU does.
+ */
+static void acm_first_entry_by_hand(int sends_header)
 {
-	struct connection pair = { .listener = listening_id(RDMA_PS_TCP, own_host(0)),
-				   .client = new_id(RDMA_PS_TCP) };
 	struct rdma_addrinfo *list = look_up_pair(0, RDMA_PS_TCP);
-	struct pollfd channels[] = { { pair.listener->channel->fd, POLLIN, 0 },
-				     { pair.client->channel->fd, POLLIN, 0 } };
-	const size_t offset = use == WITH_OWN_HEADER ? list->ai_connect_len : 0;
-	const size_t size = use == WITH_DATA || use == WITH_OWN_HEADER ? sizeof("\0\0data") : 0;
+	struct connection pair = { .client = new_id(RDMA_PS_TCP) };
+	const size_t offset = sends_header ? list->ai_connect_len : 0;
 	char data[64] = "";
 	struct rdma_conn_param request = { .private_data = data,
-					   .private_data_len = (uint8_t)(offset + size) };
-	struct sockaddr_storage copy;
+					   .private_data_len =
+						   (uint8_t)(offset + sizeof(greeting)) };
 	struct rdma_cm_event *event;
-	bool has_arrived;
 
+	if (sends_header) {
+		pair.listener = listening_id(RDMA_PS_TCP, own_host(0));
+	} else {
+		pair.listener = new_id(RDMA_PS_TCP);
+		MUST(rdma_bind_addr(pair.listener, list->ai_dst_addr));
+		MUST(rdma_listen(pair.listener, 1));
+	}
 	memcpy(data, list->ai_connect, offset);
-	memcpy(data + offset, "\0\0data", size);
-	memcpy(&copy, list->ai_dst_addr, list->ai_dst_len);
-	MUST(rdma_resolve_addr(pair.client, list->ai_src_addr,
-			       use == BY_COPY ? (struct sockaddr *)&copy : list->ai_dst_addr,
-			       TIMEOUT_MS));
+	memcpy(data + offset, greeting, sizeof(greeting));
+	MUST(rdma_resolve_addr(pair.client, list->ai_src_addr, list->ai_dst_addr, TIMEOUT_MS));
 	MUST(rdma_ack_cm_event(quiet_event(pair.client)));
-	/* The entry's route, so that only the header can make a difference. */
 	MUST(rdma_set_option(pair.client, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, list->ai_route,
 			     list->ai_route_len));
 	rdma_freeaddrinfo(list);
 	MUST(rdma_ack_cm_event(quiet_event(pair.client)));
 	add_qp(pair.client);
 	MUST(rdma_connect(pair.client, &request));
-	REQUIRE(poll(channels, 2, -1) > 0);
-	event = quiet_event(channels[0].revents ? pair.listener : pair.client);
-	has_arrived = event->event == RDMA_CM_EVENT_CONNECT_REQUEST &&
-		      !memcmp(event->param.conn.private_data, data + offset, size);
-	if (use == WITHOUT_DATA || use == WITH_DATA)
-		differs("unsent-header", "yes");
-	FACT(has_arrived);
+	event = quiet_event(pair.listener);
+	REQUIRE(!memcmp(event->param.conn.private_data, greeting, sizeof(greeting)));
 }
 
 static void acm_resolves_a_route(int variant)
@@ -181,7 +171,7 @@ static void acm_silent(int variant UNUSED)
 
 const struct scenario acm_scenarios[] = {
 	SCENARIO(acm_endpoint, 8, WITH_IBACM),
-	SCENARIO(acm_first_entry_by_hand, FIRST_ENTRY_USES, WITH_IBACM),
+	SCENARIO(acm_first_entry_by_hand, 2, WITH_IBACM),
 	SCENARIO(acm_resolves_a_route, 2, WITH_IBACM),
 	SCENARIO(acm_hinted_source, 1, WITH_IBACM),
 	SCENARIO(acm_gid, 1, WITH_IBACM),
