@@ -108,9 +108,15 @@ struct sim_welcome {
 	char fabric[SIM_FABRIC_SIZE];
 };
 
+enum sim_namespace_type {
+	SIM_NETWORK_NAMESPACE,
+	SIM_USER_NAMESPACE, /* all hosts have the same */
+	SIM_IPC_NAMESPACE,
+};
+
 struct sim_namespace {
 	uint32_t host;
-	uint32_t is_user; /* or else the host's network namespace */
+	uint32_t type;
 };
 
 struct sim_new_listener {

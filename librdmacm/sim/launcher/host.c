@@ -30,17 +30,17 @@ _Noreturn void host_refuse(unsigned int host, int ret)
 	fail("cannot enter host%u: %s", host, strerror(-ret));
 }
 
-/* Returns -1 for the user namespace if the kernel has none. */
-static int open_namespace(int session, unsigned int host, bool is_user)
+/* Returns -1 for a user or IPC namespace that the kernel does not provide. */
+static int open_namespace(int session, unsigned int host, enum sim_namespace_type type)
 {
-	const struct sim_namespace request = { host, is_user };
+	const struct sim_namespace request = { host, type };
 	int fd = -1;
 	struct sim_exchange exchange = { .request = &request,
 					 .request_size = sizeof(request),
 					 .reply_fd = &fd };
 	const int ret = sim_call_on(session, SIM_CALL_OPEN_NAMESPACE, &exchange);
 
-	if (ret && !(is_user && ret == -ENOENT))
+	if (ret && (type == SIM_NETWORK_NAMESPACE || ret != -ENOENT))
 		host_refuse(host, ret);
 	return fd;
 }
@@ -64,7 +64,7 @@ static int keep_one_capability(void)
 
 static void join_user_namespace(int session, unsigned int host)
 {
-	const int fd = open_namespace(session, host, true);
+	const int fd = open_namespace(session, host, SIM_USER_NAMESPACE);
 	int ret;
 
 	if (fd < 0)
@@ -81,8 +81,10 @@ static int enter_namespaces(struct host_entry entry)
 	char name[16];
 
 	snprintf(name, sizeof(name), "host%u", entry.host);
-	if (setns(entry.network, CLONE_NEWNET) || unshare(CLONE_NEWUTS | CLONE_NEWNS) ||
-	    sethostname(name, strlen(name)) || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
+	if (setns(entry.network, CLONE_NEWNET) ||
+	    (entry.ipc >= 0 && setns(entry.ipc, CLONE_NEWIPC)) ||
+	    unshare(CLONE_NEWUTS | CLONE_NEWNS) || sethostname(name, strlen(name)) ||
+	    mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
 		return last_error();
 	return 0;
 }
@@ -166,7 +168,8 @@ struct host_entry host_prepare(const char *fabric, const struct options *options
 	if (entry.host != welcome.host && welcome.origin == SIM_FROM_GUEST)
 		fail("this network namespace has joined the fabric as host%u", welcome.host);
 	if (entry.host != welcome.host || welcome.origin == SIM_FROM_OUTSIDE) {
-		entry.network = open_namespace(session, entry.host, false);
+		entry.network = open_namespace(session, entry.host, SIM_NETWORK_NAMESPACE);
+		entry.ipc = open_namespace(session, entry.host, SIM_IPC_NAMESPACE);
 		join_user_namespace(session, entry.host);
 	}
 	if (welcome.origin != SIM_FROM_OUTSIDE) {

@@ -89,10 +89,11 @@ int guest_add_listeners(int session, const char *fabric, unsigned int host);
 struct host_entry {
 	unsigned int host;
 	int network;
+	int ipc;
 	int page; /* the topology page, for the hosts' names */
 };
 
-#define NO_HOST_ENTRY ((struct host_entry){ .network = -1, .page = -1 })
+#define NO_HOST_ENTRY ((struct host_entry){ .network = -1, .ipc = -1, .page = -1 })
 
 /*
  * Finds the host of --host, or from outside host0, and joins the hosts' user namespace. Only the

@@ -69,6 +69,12 @@ def each_host_has_its_name_devices_and_addresses(bench):
     same(list(bench.home.iterdir()), [])
 
 
+def each_host_has_one_ipc_namespace_of_its_own(bench):
+    cluster = Cluster(bench, 2)
+    first, again, other = (cluster.run(host, "readlink /proc/self/ns/ipc") for host in (1, 1, 2))
+    same((first == again, first == other), (True, False))
+
+
 def an_interface_shows_no_address_that_would_lead_a_peer_home(bench):
     Cluster(bench, 1).probe(1).expect("interface simib0", f"simib0 type 32 running {ip(1)}/24")
 
@@ -334,6 +340,7 @@ def mistakes_are_explained(bench):
 if __name__ == "__main__":
     sys.exit(main([
         each_host_has_its_name_devices_and_addresses,
+        each_host_has_one_ipc_namespace_of_its_own,
         an_interface_shows_no_address_that_would_lead_a_peer_home,
         servers_share_a_port_number_and_loopback_stays_at_home,
         commands_reach_one_hosts_devices_and_acm,

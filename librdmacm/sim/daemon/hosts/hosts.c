@@ -22,6 +22,7 @@
 
 static struct {
 	int namespace;
+	int ipc_namespace;		/* negative if the system refuses one */
 	struct listener_set *listeners; /* NULL unless the host is running */
 } hosts[SIM_MAX_HOSTS];
 
@@ -103,6 +104,8 @@ static void stop(unsigned int host)
 	hosts[host].listeners = NULL;
 	if (hosts[host].namespace >= 0)
 		fd_close(hosts[host].namespace);
+	if (hosts[host].ipc_namespace >= 0)
+		fd_close(hosts[host].ipc_namespace);
 }
 
 /* A socket stays in the namespace in which it was made. Returns the one for rtnetlink. */
@@ -124,6 +127,10 @@ static int start(unsigned int host)
 	hosts[host].listeners = listeners_new(SIM_FROM_HOST, host);
 	if (!hosts[host].listeners)
 		return -ENOMEM;
+	/* UCX takes processes in one IPC namespace for neighbours, and bypasses RDMA between them.
+	 */
+	hosts[host].ipc_namespace =
+		unshare(CLONE_NEWIPC) ? -1 : open_namespace("/proc/self/ns/ipc");
 	ret = open_sockets(host);
 	/* Only a lack of memory fails this, and no process could find its peers afterwards. */
 	if (setns(own_namespace, CLONE_NEWNET))
@@ -174,7 +181,9 @@ int hosts_answer_namespace(struct call *call)
 
 	if (ret)
 		return ret;
-	fd = request->is_user ? user_namespace : hosts[request->host].namespace;
+	fd = request->type == SIM_USER_NAMESPACE ? user_namespace : hosts[request->host].namespace;
+	if (request->type == SIM_IPC_NAMESPACE)
+		fd = hosts[request->host].ipc_namespace;
 	if (!hosts[request->host].listeners || fd < 0)
 		return -ENOENT;
 	call->reply_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
