@@ -188,6 +188,16 @@ void expect_events(struct end *end, const char *expected)
 	expect_list(end, "events", expected, take_event);
 }
 
+void expect_first_event(struct end *end, const char *expected)
+{
+	const int64_t deadline = now_ms() + wait_limit_ms;
+	struct text seen = { 0 };
+
+	while (!take_event(end, &seen) && now_ms() < deadline)
+		sleep_ms(1);
+	judge("the first event", expected, seen.length ? seen.chars : "none");
+}
+
 void expect_notifications(struct end *end, const char *expected)
 {
 	expect_list(end, "notifications", expected, take_notification);

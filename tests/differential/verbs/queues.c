@@ -190,7 +190,9 @@ static void shared_by_two(int variant UNUSED)
 
 	/* The shared receives outlive a QP. */
 	EXPECT_CALL(modify(&receiver, transition_to(&receiver, IBV_QPS_ERR)), "0");
-	expect_events(&receiver, "QP_LAST_WQE_REACHED");
+	/* Soft-RoCE sometimes raises the event twice. */
+	(running_on(SOFT_ROCE) ? expect_first_event : expect_events)(&receiver,
+								     "QP_LAST_WQE_REACHED");
 	expect_completions(&receiver, "none");
 	post_send(&other_sender, 3, 1);
 	expect_completions(&receiver, "13 RECV len=1 of another QP");
