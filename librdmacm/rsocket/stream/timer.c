@@ -68,18 +68,23 @@ void stream_schedule_exit_probe(struct stream *stream)
 		stream_set_timer(stream);
 }
 
-void stream_set_timer(struct stream *stream)
+/* Returns 0 if no probe is due. */
+static int64_t next_probe_time(const struct stream *stream)
 {
 	const struct socket_options *options = &stream->sock.options;
 
 	if (stream->awaits_first_message)
-		stream->probe_at = clock_ns_after(FIRST_MESSAGE_TIMEOUT);
-	else if (stream->flow.is_exiting && !stream->disconnected)
-		stream->probe_at = clock_ns_after(EXIT_PROBE_INTERVAL);
-	else if (options->keepalive && !stream->disconnected)
-		stream->probe_at = clock_ns_after(options->keepalive_idle);
-	else
-		stream->probe_at = 0;
+		return clock_ns_after(FIRST_MESSAGE_TIMEOUT);
+	if (stream->disconnected)
+		return 0;
+	if (stream->flow.is_exiting)
+		return clock_ns_after(EXIT_PROBE_INTERVAL);
+	return options->keepalive ? clock_ns_after(options->keepalive_idle) : 0;
+}
+
+void stream_set_timer(struct stream *stream)
+{
+	stream->probe_at = next_probe_time(stream);
 	schedule(stream);
 }
 
