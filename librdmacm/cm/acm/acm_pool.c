@@ -116,18 +116,21 @@ static void drop_if_closed(struct acm_connection *connection)
 		drop(connection);
 }
 
+static void drop_all_closed(void)
+{
+	for_each_connection(connection)
+		if (connection->state == CLOSING)
+			drop_if_closed(connection);
+}
+
 /* Drops what the daemon has closed. Returns false if the daemon has stopped reading. */
 static bool check_withdrawn(void)
 {
-	bool is_reading = true;
-
-	for_each_connection(connection) {
-		if (connection->state == CLOSING)
-			drop_if_closed(connection);
+	drop_all_closed();
+	for_each_connection(connection)
 		if (connection->is_withdrawn && acm_socket_is_unread(connection->fd))
-			is_reading = false;
-	}
-	return is_reading;
+			return false;
+	return true;
 }
 
 /* The clock's low digits keep processes that were refused together from returning together. */
@@ -222,9 +225,7 @@ static void pass_turn(void)
 			first->wake(first);
 		return;
 	}
-	for_each_connection(connection)
-		if (connection->state == CLOSING)
-			drop_if_closed(connection);
+	drop_all_closed();
 	while (count(IDLE) > 1)
 		drop(find(IDLE));
 	if (find(CONNECTING))
