@@ -205,7 +205,9 @@ static bool is_needless_loopback(struct cursor at)
 {
 	const struct sim_address *all = at.place.port->addresses;
 
-	for (size_t i = 0; sockaddr_is_loopback(&at.address->ip) && i < SIM_MAX_ADDRESSES; i++)
+	if (!sockaddr_is_loopback(&at.address->ip))
+		return false;
+	for (size_t i = 0; i < SIM_MAX_ADDRESSES; i++)
 		if (sim_address_is_shown(&all[i]) && lies_on(all[i].interface, at.address) &&
 		    all[i].ip.sa.sa_family == at.address->ip.sa.sa_family &&
 		    sockaddr_is_specific(&all[i].ip) && !sockaddr_is_link_local(&all[i].ip))

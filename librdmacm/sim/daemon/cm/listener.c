@@ -93,8 +93,7 @@ static const char *find_mismatch(const struct cm_id *listener, const struct arri
 {
 	if (!listener && !arrival->address && id_is_native(arrival->sender))
 		return "an AF_IB request without an IP header needs an AF_IB listener; if the "
-		       "address "
-		       "is ibacm's, send ai_connect or set RDMACM_ACM_TIMEOUT_MS=0";
+		       "address is ibacm's, send ai_connect or set RDMACM_ACM_TIMEOUT_MS=0";
 	if (!listener)
 		return "the listeners on that port are for other addresses or families";
 	if (listener->qp_type && listener->qp_type != answering_type(arrival->sender))

@@ -127,8 +127,7 @@ static int start(unsigned int host)
 	hosts[host].listeners = listeners_new(SIM_FROM_HOST, host);
 	if (!hosts[host].listeners)
 		return -ENOMEM;
-	/* UCX takes processes in one IPC namespace for neighbours, and bypasses RDMA between them.
-	 */
+	/* UCX uses shared memory instead of RDMA between processes in one IPC namespace. */
 	hosts[host].ipc_namespace =
 		unshare(CLONE_NEWIPC) ? -1 : open_namespace("/proc/self/ns/ipc");
 	ret = open_sockets(host);
@@ -181,9 +180,12 @@ int hosts_answer_namespace(struct call *call)
 
 	if (ret)
 		return ret;
-	fd = request->type == SIM_USER_NAMESPACE ? user_namespace : hosts[request->host].namespace;
-	if (request->type == SIM_IPC_NAMESPACE)
+	if (request->type == SIM_USER_NAMESPACE)
+		fd = user_namespace;
+	else if (request->type == SIM_IPC_NAMESPACE)
 		fd = hosts[request->host].ipc_namespace;
+	else
+		fd = hosts[request->host].namespace;
 	if (!hosts[request->host].listeners || fd < 0)
 		return -ENOENT;
 	call->reply_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
