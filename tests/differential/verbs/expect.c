@@ -188,14 +188,20 @@ void expect_events(struct end *end, const char *expected)
 	expect_list(end, "events", expected, take_event);
 }
 
-void expect_first_event(struct end *end, const char *expected)
+/* Takes every waiting event, and leaves out the repeats of the first. */
+static bool take_repeated_event(struct end *end, struct text *text)
 {
-	const int64_t deadline = now_ms() + wait_limit_ms;
-	struct text seen = { 0 };
+	if (!take_event(end, text))
+		return false;
+	for (struct text next = { 0 }; take_event(end, &next); next = (struct text){ 0 })
+		if (strcmp(next.chars, text->chars) != 0)
+			append(text, ", %s", next.chars);
+	return true;
+}
 
-	while (!take_event(end, &seen) && now_ms() < deadline)
-		sleep_ms(1);
-	judge("the first event", expected, seen.length ? seen.chars : "none");
+void expect_repeatable_event(struct end *end, const char *expected)
+{
+	expect_list(end, "events", expected, take_repeated_event);
 }
 
 void expect_notifications(struct end *end, const char *expected)

@@ -39,7 +39,7 @@ void expect_error(const char *label, const char *expected, int error);
  */
 void expect_completions(struct end *end, const char *expected);
 void expect_events(struct end *end, const char *expected);
-void expect_first_event(struct end *end, const char *expected);
+void expect_repeatable_event(struct end *end, const char *expected);
 void expect_notifications(struct end *end, const char *expected);
 void expect_state(struct end *end, const char *expected);
 

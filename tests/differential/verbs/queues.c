@@ -191,8 +191,10 @@ static void shared_by_two(int variant UNUSED)
 	/* The shared receives outlive a QP. */
 	EXPECT_CALL(modify(&receiver, transition_to(&receiver, IBV_QPS_ERR)), "0");
 	/* Soft-RoCE sometimes raises the event twice. */
-	(running_on(SOFT_ROCE) ? expect_first_event : expect_events)(&receiver,
-								     "QP_LAST_WQE_REACHED");
+	if (running_on(SOFT_ROCE))
+		expect_repeatable_event(&receiver, "QP_LAST_WQE_REACHED");
+	else
+		expect_events(&receiver, "QP_LAST_WQE_REACHED");
 	expect_completions(&receiver, "none");
 	post_send(&other_sender, 3, 1);
 	expect_completions(&receiver, "13 RECV len=1 of another QP");
