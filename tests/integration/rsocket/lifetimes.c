@@ -282,8 +282,14 @@ START_TEST(a_wait_on_a_closed_set_takes_nothing_from_its_successor)
 	assert_ok(rclose(set));
 	ck_assert_int_eq(dup2(epoll_create1(0), set), set);
 	assert_ok(epoll_ctl(set, EPOLL_CTL_ADD, ready, &(struct epoll_event){ .events = EPOLLIN }));
-	/* An event that the set has no interest in makes the thread wait again. */
-	send_pattern(ends.client, 0, 1, 1);
+	/*
+	 * An event that the set has no interest in makes the thread wait again. The CM thread may
+	 * take such an event first, and then nothing wakes this one.
+	 */
+	for (int tries = 0; tries < 20 && !job.returned; tries++) {
+		send_pattern(ends.client, 0, 1, 1);
+		usleep(50 * 1000);
+	}
 	assert_fails(background_finish(&job), EBADF);
 	close_ends(ends);
 }
