@@ -67,7 +67,7 @@ static void on_option(struct rsock *sock)
 	struct stream *stream = stream_of(sock);
 
 	if (stream->state == STREAM_CONNECTED && !stream->awaits_first_message)
-		stream_set_timer(stream);
+		stream_schedule_probe(stream);
 }
 
 static bool has_peer(const struct rsock *sock)

@@ -12,7 +12,9 @@
 #include "common/worker.h"
 
 enum {
-	MAX_RETRIES = 7
+	/* Soft-RoCE takes a retry count of 7 to mean for ever, so a lost link would end no call. */
+	TRANSPORT_RETRIES = 6,
+	ENDLESS_RNR_RETRIES = 7,
 };
 
 struct request_message {
@@ -54,8 +56,8 @@ static void fill_message(struct request_message *message, const struct stream *s
 			   .responder_resources = stream->qp.iwarp,
 			   .initiator_depth = stream->qp.iwarp,
 			   .flow_control = 1,
-			   .retry_count = MAX_RETRIES,
-			   .rnr_retry_count = MAX_RETRIES },
+			   .retry_count = TRANSPORT_RETRIES,
+			   .rnr_retry_count = ENDLESS_RNR_RETRIES },
 	};
 	memcpy(message->private_data + skip, &hello, sizeof(hello));
 }

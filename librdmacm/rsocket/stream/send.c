@@ -95,7 +95,7 @@ static uint32_t post_piece(struct stream *stream, struct cursor *cursor,
 		to = flow_make_data(flow, size);
 		flags |= flow_send_room(flow) ? 0 : POST_SOLICITED;
 	}
-	if (is_awaited && size == cursor->left && !stream->summary.is_in_long_send &&
+	if (is_awaited && size == cursor->left && !stream->summary.is_in_send &&
 	    !qp->confirms_by_read)
 		flags |= POST_SIGNALLED;
 	stream_qp_write(qp, cursor, to, flags);
@@ -128,6 +128,15 @@ static void count_done(struct sending *sending, uint32_t size)
 	sending->grace.waited = false;
 }
 
+static bool can_write(const struct sending *sending)
+{
+	const struct stream *stream = sending->stream;
+
+	return stream->state == STREAM_CONNECTED && !stream->unsent.size &&
+	       (sending->is_iomap || flow_send_room(&stream->flow)) &&
+	       stream_qp_write_room(&stream->qp);
+}
+
 /* Returns -EAGAIN if there is no room, and -ENXIO if nothing is mapped at the offset. */
 static int write_piece(struct sending *sending)
 {
@@ -145,8 +154,9 @@ static int write_piece(struct sending *sending)
 		if (!region.length)
 			return -ENXIO;
 	}
-	if (!sending->done && (sending->is_iomap || flow_send_room(&stream->flow)) &&
-	    stream_qp_write_room(&stream->qp))
+	if (!stream_may_take_data(stream))
+		return -EAGAIN;
+	if (!sending->done && can_write(sending))
 		stream_announce_send(stream, sending->cursor->left);
 	size = post_piece(stream, sending->cursor, sending->is_iomap ? &region : NULL,
 			  stream_confirms_sends(stream));
@@ -226,7 +236,8 @@ static uint32_t enqueue(struct sending *sending, uint32_t most)
 /* Returns false if nothing can be queued. */
 static bool queue_rest(struct sending *sending)
 {
-	const uint32_t size = enqueue(sending, queue_room(sending));
+	const uint32_t size =
+		stream_may_take_data(sending->stream) ? enqueue(sending, queue_room(sending)) : 0;
 
 	sending->stream->queued_in_burst += size;
 	sending->stream->is_merging &= !size;
@@ -297,6 +308,15 @@ static OWNS_CLEANUP int await(struct sending *sending, struct deadline *deadline
 	return ret;
 }
 
+static int await_warning(struct sending *sending)
+{
+	struct stream *stream = sending->stream;
+
+	if (!stream_warn_peer(stream))
+		return await(sending, &sending->deadline);
+	return stream->sock.closed ? -EBADF : 0;
+}
+
 /*
  * Queued bytes die with the process, so a blocking call first gives the peer's library time to make
  * room. TCP would not have blocked yet, so a signal there still lets the call queue its bytes.
@@ -307,6 +327,8 @@ static int await_room(struct sending *sending)
 	struct deadline *grace = &sending->grace;
 	int ret;
 
+	if (!stream_may_take_data(stream) && (can_write(sending) || queue_room(sending)))
+		return await_warning(sending);
 	if (merge(sending))
 		return 0;
 	if ((!stream->unsent.size || stream->is_merging) && grace->timeout && queue_room(sending)) {
@@ -334,7 +356,7 @@ static ssize_t send_all(struct sending *sending, int flags)
 		if (sending->cursor->left && stream_qp_should_poll(&stream->qp))
 			stream_progress(stream);
 		ret = check_sendable(sending);
-		if (!ret && stream->partial_send)
+		if (!ret && stream->partial_send && stream_may_take_data(stream))
 			queue_partial_send(stream);
 		if (!ret)
 			ret = write_piece(sending);
@@ -344,7 +366,7 @@ static ssize_t send_all(struct sending *sending, int flags)
 			ret = await_room(sending);
 	}
 	stream->is_attended = true;
-	if (sending->done || stream->summary.is_in_long_send)
+	if (sending->done || stream->summary.is_in_send)
 		stream_confirm_send(stream, sending->done, sending->deadline.timeout);
 	/* The peer may read an end of file in place of this data, so it must not count as sent. */
 	if (sending->done && stream->has_silent_loss && !sending->is_iomap)

@@ -46,15 +46,14 @@ void stream_establish(struct stream *stream)
 	stream->awaits_first_message = stream->qp.iwarp && stream->state == STREAM_REQUESTED;
 	stream->state = STREAM_CONNECTED;
 	stat_count(STAT_CONNECTED);
+	stream_start_summary(stream);
 	rsock_mark_changed(&stream->sock, 0);
 	ret = rsock_set_wake_fd(&stream->sock, stream->qp.channel->fd);
 	if (ret)
 		stream_reset(stream, -ret);
 	stream_progress(stream);
 	stream_watch_in_background(stream);
-	if (stream->awaits_first_message || stream->sock.options.keepalive ||
-	    stream->sock.options.user_timeout)
-		stream_set_timer(stream);
+	stream_schedule_probe(stream);
 }
 
 void stream_release(struct stream *stream)
@@ -137,13 +136,16 @@ void stream_release_abandoned(struct stream *stream)
 
 static void reset_for_request(struct stream *stream, enum ibv_wc_status failure)
 {
-	stream->has_silent_loss = stream_disconnect_would_mislead(stream);
+	const bool would_mislead = stream_disconnect_would_mislead(stream);
+
+	stream->has_silent_loss =
+		would_mislead && stream->unconfirmed && !stream->summary.crosses_link;
 	if (failure != IBV_WC_RETRY_EXC_ERR) {
 		reset_for(stream, ECONNRESET,
 			  "a work request failed: ", ibv_wc_status_str(failure));
 		return;
 	}
-	if (stream->has_silent_loss)
+	if (would_mislead)
 		abandon(stream);
 	reset_for(stream, ETIMEDOUT, "the peer does not answer; check the link", "");
 }
@@ -239,6 +241,8 @@ void stream_send_control(struct stream *stream)
 	stream->summary.is_due &= !flow->closed && !(stream->close_sent & CLOSE_DISCONNECT);
 	if (stream->summary.is_due && can_send_control(stream))
 		stream_send_summary(stream);
+	if (stream->summary.lacks_warning)
+		stream_check_warning(stream);
 	if (stream->close_due && !stream->unsent.size && !flow->closed) {
 		send_close_message(stream, CLOSE_FIN, WIRE_SHUTDOWN);
 		send_close_message(stream, CLOSE_RESET, WIRE_RESET);
@@ -270,7 +274,7 @@ void stream_handle_completions(struct stream *stream, uint64_t arrived)
 	if (stream->stalls.began_at && stream_count_arrivals(stream) != arrived)
 		stream_end_stall(stream);
 	if (unlikely(stream->flow.is_exiting))
-		stream_schedule_exit_probe(stream);
+		stream_schedule_probe(stream);
 	reset_on_failure(stream);
 }
 
@@ -332,7 +336,7 @@ static uint32_t connection_readiness(const struct stream *stream)
 		ready |= READABLE;
 	if (cannot_send || flow->closed ||
 	    (!stream->awaits_first_message && !stream->unsent.size && flow_send_room(flow) &&
-	     stream_qp_write_room(&stream->qp)))
+	     stream_qp_write_room(&stream->qp) && !stream_awaits_warning(stream)))
 		ready |= WRITABLE;
 	return ready;
 }

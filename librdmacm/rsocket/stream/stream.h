@@ -79,12 +79,20 @@ struct burst {
 struct summary {
 	uint64_t position; /* how far the application has read, as last told */
 	bool is_streaming;
-	bool is_in_long_send; /* which the peer cannot tell from streaming */
+	bool is_in_send; /* which the peer cannot tell from streaming */
 	bool is_due;
 	bool is_awaited;	 /* a call will wait for the completion of the next summary */
 	bool skips_confirmation; /* the peer knows that this end is streaming */
 	bool waited_briefly;	 /* the latest send to await its confirmation could not block */
 	struct qp_mark posted;
+
+	/* The warning is a summary that says that data may be in flight. */
+	bool crosses_link;    /* the peer is on another port */
+	bool has_warned;      /* the latest summary is a warning */
+	bool lacks_warning;   /* the stream crosses a link, and the peer may have no warning */
+	bool warning_is_late; /* a send has stopped waiting for its confirmation */
+	struct qp_mark warning;
+
 	struct burst sends;
 	struct burst receives;
 	uint32_t sent_at_tick; /* qp.writes */
@@ -153,7 +161,7 @@ struct stream {
 	int64_t tick_at;
 	int64_t idle_check_at;
 	int64_t merge_check_at;
-	int64_t probe_at; /* the next keepalive or first-message time-out */
+	int64_t probe_at; /* or the time-out for the first message */
 	uint64_t read_at_tick;
 	uint64_t stalled_at; /* the read position at the last tick that found little progress */
 	uint64_t received_at_check;
@@ -327,14 +335,13 @@ void stream_stop_listening(struct stream *listener, int64_t deadline);
 /* Turns a listener back into an idle socket. Releases the lock meanwhile. */
 void stream_dissolve_listener(struct stream *listener);
 
-/* timer.c. The last four do nothing if their timer is running. */
+/* timer.c. A timer that is running is never put off. */
 
 void stream_on_timer(struct rsock *sock);
-void stream_set_timer(struct stream *stream);
 void stream_schedule_tick(struct stream *stream);
 void stream_schedule_idle_check(struct stream *stream);
 void stream_schedule_merge_check(struct stream *stream);
-void stream_schedule_exit_probe(struct stream *stream);
+void stream_schedule_probe(struct stream *stream);
 
 /* receive_ring.c: room for incoming bytes. */
 
@@ -368,6 +375,24 @@ static inline bool stream_confirms_sends(const struct stream *stream)
 	return stream->flow.peer.is_extended && !stream->summary.skips_confirmation;
 }
 
+static inline bool summary_warns(const struct summary *summary)
+{
+	return summary->is_streaming || summary->is_in_send;
+}
+
+/* Across a link, a send may take bytes only while the peer is known to have a warning. */
+static inline bool stream_may_take_data(const struct stream *stream)
+{
+	const struct summary *summary = &stream->summary;
+
+	return !summary->crosses_link || (summary_warns(summary) && !summary->lacks_warning);
+}
+
+static inline bool stream_awaits_warning(const struct stream *stream)
+{
+	return stream->summary.lacks_warning && summary_warns(&stream->summary);
+}
+
 /* In a burst, a call needs none of the functions below. An upstream peer gets no summary. */
 static inline bool stream_is_in_burst_of_sends(const struct stream *stream)
 {
@@ -375,7 +400,7 @@ static inline bool stream_is_in_burst_of_sends(const struct stream *stream)
 
 	return !stream->flow.peer.is_extended ||
 	       (summary->skips_confirmation && summary->sends.calls == BURST &&
-		!summary->is_in_long_send);
+		!summary->is_in_send && !summary->lacks_warning);
 }
 
 static inline bool stream_is_in_burst_of_receives(const struct stream *stream)
@@ -383,6 +408,15 @@ static inline bool stream_is_in_burst_of_receives(const struct stream *stream)
 	return (stream->summary.receives.calls == BURST && stream->tick_at) ||
 	       !stream->flow.peer.is_extended;
 }
+
+void stream_start_summary(struct stream *stream);
+
+/*
+ * Call this unless stream_may_take_data(). Returns false at once if the warning is late already.
+ * Otherwise it sends the warning, and releases the lock for a round trip.
+ */
+bool stream_warn_peer(struct stream *stream);
+void stream_check_warning(struct stream *stream);
 
 /* A send calls the first as it starts, and the second just before its first write. */
 void stream_begin_send(struct stream *stream, int64_t timeout);
@@ -405,7 +439,7 @@ void stream_update_summary(struct stream *stream);
 /* Returns true if another tick must follow. */
 bool stream_tick_summary(struct stream *stream, bool has_read);
 
-/* True if data may be lost, while the peer's summary says that a disconnect would be orderly. */
+/* True if the peer may take a disconnect for an orderly end. */
 bool stream_disconnect_would_mislead(const struct stream *stream);
 
 /* For a peer that has disconnected without a close. Returns what was lost, or NULL. */

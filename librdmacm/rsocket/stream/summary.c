@@ -7,12 +7,17 @@
  * An end that is not streaming returns from a send only once the device has confirmed the data, so
  * its death loses nothing. Waiting would slow a long run of sends down. So after BURST of them the
  * end says that it is streaming, and takes that back once it has paused for a tick.
+ *
+ * A link can stall, and later carry the disconnect but not the data. A send cannot take back what
+ * it has posted, nor wait for it without limit. So across a link it first warns the peer, and posts
+ * no data until that is confirmed. That wait can end in EAGAIN or EINTR, like any wait for room.
  */
 #include "rsocket/stream/stream.h"
 
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "common/sockaddr.h"
 
 /* A confirmation takes one round trip, so these limits are met only if the link has stalled. */
 #define LONGEST_CONFIRMATION		 (NS_PER_S / 4)
@@ -29,6 +34,26 @@ enum {
 	/* A slow link may deliver only a part of a longer send within those limits. */
 	LONGEST_SHORT_SEND = 4096,
 };
+
+/* An iWARP id has no GID for its peer. */
+static bool is_within_one_port(const struct stream *stream)
+{
+	const struct rdma_addr *addr = &stream->id->route.addr;
+	const union sockaddr_any local = sockaddr_load(&addr->src_addr);
+	const union sockaddr_any peer = sockaddr_load(&addr->dst_addr);
+
+	if (stream->qp.iwarp)
+		return sockaddr_same_host(&local, &peer);
+	return !memcmp(&addr->addr.ibaddr.sgid, &addr->addr.ibaddr.dgid, sizeof(union ibv_gid));
+}
+
+void stream_start_summary(struct stream *stream)
+{
+	struct summary *summary = &stream->summary;
+
+	summary->crosses_link = stream->flow.peer.is_extended && !is_within_one_port(stream);
+	summary->lacks_warning = summary->crosses_link;
+}
 
 /* Only a tick ends a burst, so a call in one need not read the clock. */
 static void begin_call(struct burst *burst)
@@ -81,14 +106,29 @@ static void note_position(struct stream *stream)
 void stream_send_summary(struct stream *stream)
 {
 	struct summary *summary = &stream->summary;
+	const bool warns = summary_warns(summary);
 	struct control_message message;
 
 	summary->is_due = false;
 	summary->position = stream_read_position(stream);
-	message = flow_make_summary(&stream->flow, summary->position,
-				    summary->is_streaming || summary->is_in_long_send);
+	message = flow_make_summary(&stream->flow, summary->position, warns);
 	stream_qp_send_control(&stream->qp, &message, summary->is_awaited ? POST_SIGNALLED : 0);
 	stream->awaited = summary->posted = stream->qp.posted;
+	if (!summary->has_warned)
+		summary->warning = summary->posted;
+	summary->has_warned = warns;
+	summary->lacks_warning |= summary->crosses_link && !warns;
+}
+
+void stream_check_warning(struct stream *stream)
+{
+	struct summary *summary = &stream->summary;
+
+	if (!summary->has_warned || stream->disconnected ||
+	    !stream_qp_confirm(&stream->qp, summary->warning))
+		return;
+	summary->lacks_warning = false;
+	rsock_mark_changed(&stream->sock, 0);
 }
 
 void stream_note_receive(struct stream *stream)
@@ -142,10 +182,21 @@ static bool await_confirmation(struct stream *stream, int64_t timeout, bool drai
 	return is_confirmed;
 }
 
-static void set_long_send(struct summary *summary, bool is_under_way)
+static void set_in_send(struct summary *summary, bool is_under_way)
 {
-	summary->is_due |= summary->is_in_long_send != is_under_way;
-	summary->is_in_long_send = is_under_way;
+	summary->is_due |= summary->is_in_send != is_under_way;
+	summary->is_in_send = is_under_way;
+}
+
+bool stream_warn_peer(struct stream *stream)
+{
+	struct summary *summary = &stream->summary;
+
+	if (stream_awaits_warning(stream) && summary->warning_is_late)
+		return false;
+	set_in_send(summary, true);
+	summary->warning_is_late = summary->lacks_warning && !await_confirmation(stream, 0, false);
+	return true;
 }
 
 /* While a signalled request is outstanding, every send would wait in vain for its confirmation. */
@@ -170,29 +221,36 @@ void stream_begin_send(struct stream *stream, int64_t timeout)
 	 */
 	if (has_caught_up(stream) || (summary->waited_briefly && timeout >= LONGEST_CONFIRMATION))
 		stream_note_drained(stream);
+	/* The warning that the peer has will do for this send too. */
+	if (summary->crosses_link && !summary->is_streaming)
+		set_in_send(summary, true);
 }
 
 void stream_announce_send(struct stream *stream, size_t size)
 {
 	if (size <= LONGEST_SHORT_SEND || !stream_confirms_sends(stream))
 		return;
-	set_long_send(&stream->summary, true);
+	set_in_send(&stream->summary, true);
 	stream_send_control(stream);
 }
 
 void stream_confirm_send(struct stream *stream, size_t size, int64_t timeout)
 {
 	struct summary *summary = &stream->summary;
+	const bool is_too_slow = summary->warning_is_late && timeout < LONGEST_CONFIRMATION;
 	bool is_in_burst;
 
-	set_long_send(summary, false);
+	/* The warning stays for the next try, which would otherwise fail in the same way. */
+	if (!size && stream_awaits_warning(stream))
+		return;
+	set_in_send(summary, false);
 
 	if (!stream->flow.peer.is_extended)
 		return;
 	is_in_burst = end_call(&summary->sends, MAX(size / BYTES_PER_CALL, 1));
 	if (summary->skips_confirmation)
 		return;
-	if (stream->unsent.size || is_in_burst)
+	if (stream->unsent.size || is_in_burst || is_too_slow)
 		set_streaming(stream, true);
 	note_position(stream);
 	if (!await_confirmation(stream, timeout, false)) {
@@ -208,8 +266,10 @@ void stream_update_summary(struct stream *stream)
 {
 	if (!stream->flow.peer.is_extended)
 		return;
-	set_long_send(&stream->summary, false);
-	if (!stream->unsent.size)
+	set_in_send(&stream->summary, false);
+	if (stream->unsent.size)
+		set_streaming(stream, true);
+	else
 		end_burst(stream);
 	note_position(stream);
 	stream_send_control(stream);
@@ -248,8 +308,8 @@ bool stream_disconnect_would_mislead(const struct stream *stream)
 {
 	const struct summary *summary = &stream->summary;
 
-	return stream->flow.peer.is_extended && stream->unconfirmed &&
-	       !((summary->is_streaming || summary->is_in_long_send) && !summary->is_due &&
+	return stream->flow.peer.is_extended &&
+	       !(summary_warns(summary) && !summary->is_due &&
 		 stream_qp_is_confirmed(&stream->qp, summary->posted));
 }
 

@@ -2,7 +2,7 @@
 /*
  * A connected stream's timers, which share the socket's one: the tick while it is active, the idle
  * check while it has a large ring, the merge check while it is flooded with short sends, and the
- * probe for keepalives, or of a peer that is exiting. An idle stream has only the last.
+ * probe, which finds out whether the peer's QP still exists. An idle stream has only the last.
  */
 #include "rsocket/stream/stream.h"
 
@@ -17,6 +17,12 @@
  * end waits only this long.
  */
 #define FIRST_MESSAGE_TIMEOUT NS_PER_S
+
+/*
+ * The kernel sends a dead process's disconnect only once, so a reader would wait for ever if it is
+ * lost. The interval is long because a probe that meets a link's outage ends the connection.
+ */
+#define DEFAULT_PROBE_INTERVAL (60 * NS_PER_S)
 
 #define EXIT_PROBE_INTERVAL  NS_PER_S
 #define IDLE_CHECK_INTERVAL  (NS_PER_S / 2)
@@ -62,29 +68,31 @@ void stream_schedule_merge_check(struct stream *stream)
 	schedule(stream);
 }
 
-void stream_schedule_exit_probe(struct stream *stream)
-{
-	if (or_never(stream->probe_at) > clock_ns_after(EXIT_PROBE_INTERVAL))
-		stream_set_timer(stream);
-}
-
-/* Returns 0 if no probe is due. */
-static int64_t next_probe_time(const struct stream *stream)
+/* Returns 0 if the stream needs no probes. On iWARP the disconnect goes by TCP, which repeats it.
+ */
+static int64_t probe_interval(const struct stream *stream)
 {
 	const struct socket_options *options = &stream->sock.options;
+	const struct flow *flow = &stream->flow;
 
-	if (stream->awaits_first_message)
-		return clock_ns_after(FIRST_MESSAGE_TIMEOUT);
 	if (stream->disconnected)
 		return 0;
-	if (stream->flow.is_exiting)
-		return clock_ns_after(EXIT_PROBE_INTERVAL);
-	return options->keepalive ? clock_ns_after(options->keepalive_idle) : 0;
+	if (flow->is_exiting)
+		return EXIT_PROBE_INTERVAL;
+	if (options->keepalive)
+		return options->keepalive_idle;
+	return flow->peer.is_extended && !flow->finished && !stream->qp.iwarp
+		       ? DEFAULT_PROBE_INTERVAL
+		       : 0;
 }
 
-void stream_set_timer(struct stream *stream)
+void stream_schedule_probe(struct stream *stream)
 {
-	stream->probe_at = next_probe_time(stream);
+	const int64_t delay =
+		stream->awaits_first_message ? FIRST_MESSAGE_TIMEOUT : probe_interval(stream);
+
+	if (delay)
+		stream->probe_at = MIN(or_never(stream->probe_at), clock_ns_after(delay));
 	schedule(stream);
 }
 
@@ -142,13 +150,13 @@ static void probe(struct stream *stream)
 {
 	const bool was_waiting = stream->awaits_first_message;
 
+	stream->probe_at = 0;
 	stream->awaits_first_message = false;
 	stream_progress(stream);
 	rsock_mark_changed(&stream->sock, 0);
-	if (!stream->disconnected && (stream->sock.options.keepalive || stream->flow.is_exiting ||
-				      (was_waiting && stream->has_reader)))
+	if (probe_interval(stream) || (was_waiting && stream->has_reader && !stream->disconnected))
 		stream_qp_probe(&stream->qp);
-	stream_set_timer(stream);
+	stream_schedule_probe(stream);
 }
 
 void stream_on_timer(struct rsock *sock)

@@ -17,7 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from verdict import Outage, Sends, Session, judge
+from verdict import Outage, Session, judge
 
 WORKLOADS = ["rc-sync", "rc-async", "ud-sync", "ud-async", "stream", "dgram", "preload"]
 HOSTS = [1, 2, 3]
@@ -63,8 +63,8 @@ class Node:
             if word == "session":
                 self.sessions.append(Session.parse(self.workload, self.host, rest))
             if word == "send":
-                name, is_client, *numbers = rest.split()
-                self.sends[name, int(is_client)].add(*map(int, numbers))
+                name, is_client, size = rest.split()
+                self.sends[name, int(is_client)] += int(size)
             self.words.add(word)
 
     def check(self):
@@ -80,7 +80,7 @@ class Cluster:
         self.random = random.Random(SEED)
         self.nodes, self.all_nodes, self.outages = {}, [], []
         self.counts = collections.Counter()
-        self.sends = collections.defaultdict(Sends)
+        self.sends = collections.Counter()
 
     def note(self, fault):
         with (self.logs / "faults").open("a") as log:
@@ -245,8 +245,7 @@ def run_inside(*arguments):
     cluster = Cluster(*arguments)
     try:
         cluster.run()
-        faults, ambiguous = judge(cluster.sessions(), cluster.sends, cluster.outages)
-        print(f"# {ambiguous} stalled sends were lost before an end of file; see rsocket(7)")
+        faults = judge(cluster.sessions(), cluster.sends, cluster.outages)
         if not cluster.count_moves():
             faults.append("the preload library has moved no connection to RDMA")
     except Failure as failure:

@@ -102,10 +102,9 @@ void report_ready(void)
 	printf("ready\n");
 }
 
-void report_send(const struct session *session, size_t size, bool may_be_unconfirmed)
+void report_send(const struct session *session, size_t size)
 {
-	printf("send %" PRIx64 " %d %" PRIu64 " %zu %d\n", session->id, session->is_client,
-	       session->sent, size, may_be_unconfirmed);
+	printf("send %" PRIx64 " %d %zu\n", session->id, session->is_client, size);
 }
 
 void session_report(const struct session *session)

@@ -56,7 +56,7 @@ void dgram_visit(struct session *session);
 
 void report_ready(void);
 /* What a stream has accepted must be known even if the node is killed. */
-void report_send(const struct session *session, size_t size, bool may_be_unconfirmed);
+void report_send(const struct session *session, size_t size);
 void session_report(const struct session *session);
 /* Runs a server's session in a thread of its own. */
 void session_spawn(void (*run)(struct session *session, void *argument), void *argument);

@@ -49,13 +49,6 @@ static bool may_retry(const struct stream *stream, short events)
 	return true;
 }
 
-/* rsocket(7) says how long a send waits for its confirmation on a link that has stalled. */
-static bool may_be_unconfirmed(const struct stream *stream)
-{
-	return !workload->variant && clock_now_ns() - stream->session->call_started >=
-					     (stream->flags & MSG_DONTWAIT ? 10 : 250) * NS_PER_MS;
-}
-
 static bool send_all(struct stream *stream, const uint8_t *bytes, size_t size)
 {
 	struct session *session = stream->session;
@@ -68,7 +61,7 @@ static bool send_all(struct stream *stream, const uint8_t *bytes, size_t size)
 			continue;
 		if (count < 0)
 			return session_fail(session, "send", errno);
-		report_send(session, (size_t)count, may_be_unconfirmed(stream));
+		report_send(session, (size_t)count);
 		session->sent += (size_t)count;
 		bytes += count;
 		size -= (size_t)count;

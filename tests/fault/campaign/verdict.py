@@ -4,8 +4,6 @@
 import math
 from dataclasses import dataclass
 
-LONGEST_SHORT_SEND = 4096
-
 
 @dataclass
 class Outage:
@@ -14,23 +12,6 @@ class Outage:
     pair: tuple
     start: int
     end: float = math.inf
-
-
-class Sends:
-    """What one end of a stream has accepted, and which of its sends may be unconfirmed."""
-
-    def __init__(self):
-        self.total, self.stalls = 0, []
-
-    def add(self, position, size, may_be_unconfirmed):
-        self.total = position + size
-        if may_be_unconfirmed:
-            self.stalls.append((position, self.total))
-
-    def may_end_unannounced(self, position):
-        """The warning to the peer follows a stalled send, and also precedes a long one."""
-        return any(position in (start, end) or start < position < end <= start + LONGEST_SHORT_SEND
-                   for start, end in self.stalls)
 
 
 @dataclass
@@ -90,29 +71,26 @@ def faults_during(session, other, outages):
 
 def is_false_end_of_file(session, other, accepted, faults):
     """A send may have arrived although it has failed, or its process was killed."""
-    if session.received < accepted.total:
+    if session.received < accepted:
         return True
     if other:
-        return session.received > accepted.total and other.failed_call != "send"
+        return session.received > accepted and other.failed_call != "send"
     # An end reports before it closes, so this peer has at most shut down, after its last byte.
     return bool(session.failed_call) and f"kill {session.peer}" not in faults
 
 
 def judge(sessions, sends, outages):
-    """Returns what is wrong, and how often the one loss that rsocket(7) admits to has happened."""
-    reports, complaints, ambiguous = Reports(sessions), [], 0
+    """Returns what is wrong. `sends` has the bytes that each end of a stream has accepted."""
+    reports, complaints = Reports(sessions), []
     for session in sessions:
         other = reports.other_end(session)
         faults = faults_during(session, other, outages)
         accepted = sends[(other or session).id, not session.is_client]
         if session.saw_end_of_file and is_false_end_of_file(session, other, accepted, faults):
-            if faults and accepted.may_end_unannounced(session.received):
-                ambiguous += 1
-            else:
-                complaints.append(f"a false end of file, after {accepted.total} bytes were sent: "
-                                  f"{session}; its peer: {other}")
+            complaints.append(f"a false end of file, after {accepted} bytes were sent: "
+                              f"{session}; its peer: {other}")
         # A server cannot tell when the request of a client that has died was made.
         if (session.failed_call and (other or session.is_client) and
                 not faults and not session.has_deadline):
             complaints.append(f"a failure without a fault: {session}; its peer: {other}")
-    return complaints, ambiguous
+    return complaints

@@ -54,6 +54,37 @@ struct ends open_ends(void)
 	return ends;
 }
 
+union address port_address(enum fabric_device device)
+{
+	union address address;
+
+	if (!fabric_has(FABRIC_INFINIBAND))
+		return fabric_address(device, AF_INET);
+	address = fabric_address(device, AF_IB);
+	address.sib.sib_sid = htobe64(RDMA_IB_IP_PS_TCP);
+	address.sib.sib_sid_mask = htobe64(RDMA_IB_IP_PS_MASK);
+	return address;
+}
+
+int open_on_port(enum fabric_device device)
+{
+	const union address address = port_address(device);
+	const int fd = open_socket(address.sa.sa_family, SOCK_STREAM);
+
+	assert_ok(rbind(fd, &address.sa, address_size(&address.sa)));
+	return fd;
+}
+
+struct ends open_across_link(void)
+{
+	const int listener = listen_on(port_address(OTHER_DEVICE));
+	const struct ends ends = connect_ends(open_on_port(FIRST_DEVICE), listener);
+
+	assert_ends_work(ends);
+	assert_ok(rclose(listener));
+	return ends;
+}
+
 void close_ends(struct ends ends)
 {
 	assert_ok(rclose(ends.client));

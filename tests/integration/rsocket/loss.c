@@ -124,25 +124,6 @@ START_TEST(the_end_of_file_is_an_edge_even_behind_unread_data)
 }
 END_TEST
 
-/* From the first device to the other, which is port 3. */
-static struct ends open_across_link(void)
-{
-	union address own = fabric_address(FIRST_DEVICE, AF_IB);
-	union address other = fabric_address(OTHER_DEVICE, AF_IB);
-	const int client = open_socket(AF_IB, SOCK_STREAM);
-	struct ends ends;
-	int listener;
-
-	own.sib.sib_sid = other.sib.sib_sid = htobe64(RDMA_IB_IP_PS_TCP);
-	own.sib.sib_sid_mask = other.sib.sib_sid_mask = htobe64(RDMA_IB_IP_PS_MASK);
-	listener = listen_on(other);
-	assert_ok(rbind(client, &own.sa, sizeof(own.sib)));
-	ends = connect_ends(client, listener);
-	assert_ends_work(ends);
-	assert_ok(rclose(listener));
-	return ends;
-}
-
 static int close_socket(void *fd)
 {
 	return rclose(*(int *)fd);
@@ -214,11 +195,12 @@ START_TEST(a_lost_link_ends_every_wait)
 {
 	struct ends closing = open_across_link();
 	const struct ends sending = open_across_link();
+	const struct ends blocking = open_across_link();
 	const struct ends probing = open_across_link();
 	struct background job;
 	struct ibv_path_data path;
 	socklen_t size = sizeof(path);
-	char byte;
+	char byte = 0;
 
 	set_number(probing.client, IPPROTO_TCP, TCP_KEEPIDLE, 1);
 	set_number(probing.client, SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -227,9 +209,9 @@ START_TEST(a_lost_link_ends_every_wait)
 	send_pattern(sending.server, 0, 10, 10);
 	fabric_command("port-down 3");
 
-	send_pattern(closing.client, 0, 1000, 1000);
 	background_start(&job, close_socket, &closing.client);
-	send_pattern(sending.client, 0, 1000, 1000);
+	assert_fails(rsend(sending.client, &byte, 1, MSG_DONTWAIT), EAGAIN);
+	assert_fails(rsend(blocking.client, &byte, 1, 0), ETIMEDOUT);
 	await_failure(sending.client);
 	/* Unread data outlasts the failure. */
 	usleep(100 * 1000);
@@ -238,13 +220,14 @@ START_TEST(a_lost_link_ends_every_wait)
 	assert_fails(rrecv(probing.client, &byte, 1, 0), ETIMEDOUT);
 	assert_ok(background_finish(&job));
 
-	/* The id is gone, so no repeat of its disconnect can make the loss an end of file. */
+	/* The id is gone, so no repeat of its disconnect can make the failure an end of file. */
 	ck_assert_int_eq(rgetsockopt(sending.client, SOL_RDMA, RDMA_ROUTE, &path, &size), 0);
 	ck_assert_uint_eq(size, 0);
 	fabric_command("port-up 3");
 	assert_fails(rrecv(sending.server, &byte, 1, MSG_DONTWAIT), EAGAIN);
 	assert_ok(rclose(closing.server));
 	close_ends(sending);
+	close_ends(blocking);
 	close_ends(probing);
 }
 END_TEST

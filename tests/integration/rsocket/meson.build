@@ -18,6 +18,7 @@ rsocket_test_sources = files(
   'signals.c',
   'sizes.c',
   'threads.c',
+  'two_ports.c',
   'waits.c',
 )
 rsocket_tests = executable(
