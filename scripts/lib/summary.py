@@ -3,7 +3,8 @@
 
 usage: summary.py BUILD LOG...
 
-Shows what each failed case said, which meson leaves out of a TAP test's report.
+Shows what each failed case said. meson leaves that out of a TAP test's report, and prints only the
+last lines of any other.
 Fails if a test failed, if none passed or, with CI=true, if one was skipped.
 """
 
@@ -18,6 +19,7 @@ from typing import Any
 # A case's comments come before its verdict.
 TAP_CASE = re.compile(r"^((?:#.*\n)*)(not )?ok\b(.*)$", re.MULTILINE)
 TAP_SKIP = re.compile(r"#\s*skip", re.IGNORECASE)
+CHECK_FAILURE = re.compile(r"^\S+:\d+:[FE]:.*$", re.MULTILINE)
 VERDICTS = {"OK": "passed", "EXPECTEDFAIL": "passed", "SKIP": "skipped"}
 
 
@@ -31,7 +33,9 @@ def outcomes(record: dict[str, Any], is_tap: bool) -> list[tuple[str, str]]:
     # A crash or a time-out fails the test even when every case so far passed.
     overall = VERDICTS.get(record["result"], "failed")
     if all(verdict != overall for verdict, _ in cases):
-        cases.append((overall, record["name"]))
+        output = f"{record.get('stdout') or ''}\n{record.get('stderr') or ''}"
+        failures = CHECK_FAILURE.findall(output) if overall == "failed" else []
+        cases.append((overall, "\n".join([record["name"], *failures])))
     return cases
 
 
