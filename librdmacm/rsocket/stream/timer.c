@@ -68,8 +68,7 @@ void stream_schedule_merge_check(struct stream *stream)
 	schedule(stream);
 }
 
-/* Returns 0 if the stream needs no probes. On iWARP the disconnect goes by TCP, which repeats it.
- */
+/* Returns 0 if the stream needs no probes. On iWARP, TCP repeats the disconnect. */
 static int64_t probe_interval(const struct stream *stream)
 {
 	const struct socket_options *options = &stream->sock.options;
@@ -146,6 +145,36 @@ static void check_for_idleness(struct stream *stream)
 		stream_schedule_idle_check(stream);
 }
 
+/* Only the CM thread calls this. A query may go to firmware, so many streams share an answer. */
+static bool is_port_active(const struct rdma_cm_id *id)
+{
+	static struct {
+		const struct ibv_context *verbs;
+		uint8_t number;
+		bool is_active;
+		int64_t valid_until;
+	} port;
+
+	if (port.verbs != id->verbs || port.number != id->port_num ||
+	    !clock_ns_until(port.valid_until)) {
+		struct ibv_port_attr attr;
+
+		port.verbs = id->verbs;
+		port.number = id->port_num;
+		port.is_active = !ibv_query_port(id->verbs, id->port_num, &attr) &&
+				 attr.state == IBV_PORT_ACTIVE;
+		port.valid_until = clock_ns_after(NS_PER_S);
+	}
+	return port.is_active;
+}
+
+/* Unless it has keepalives, an idle stream outlasts a port that is down, as TCP does. */
+static bool should_probe(const struct stream *stream)
+{
+	return probe_interval(stream) && (stream->sock.options.keepalive ||
+					  stream->flow.is_exiting || is_port_active(stream->id));
+}
+
 static void probe(struct stream *stream)
 {
 	const bool was_waiting = stream->awaits_first_message;
@@ -154,7 +183,7 @@ static void probe(struct stream *stream)
 	stream->awaits_first_message = false;
 	stream_progress(stream);
 	rsock_mark_changed(&stream->sock, 0);
-	if (probe_interval(stream) || (was_waiting && stream->has_reader && !stream->disconnected))
+	if (should_probe(stream) || (was_waiting && stream->has_reader && !stream->disconnected))
 		stream_qp_probe(&stream->qp);
 	stream_schedule_probe(stream);
 }

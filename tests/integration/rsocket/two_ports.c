@@ -202,16 +202,27 @@ static void die_while_link_is_down(int fd)
 	fabric_command("control link loss 100%");
 }
 
-/* This takes over a minute, since the default interval of the probes is what it tests. */
-START_TEST(a_reader_learns_of_a_death_whose_disconnect_is_lost)
+/* One test, since it has to wait a minute for the default probes. The idle ends' come first. */
+START_TEST(a_probe_finds_a_lost_disconnect_and_spares_a_port_that_is_down)
 {
-	const int fd = connect_across_link(die_while_link_is_down);
+	const union address address =
+		start_server(port_address(FIRST_DEVICE), die_while_link_is_down, &peer);
+	const int listener = listen_on(port_address(SECOND_PORT));
+	const struct ends idle = connect_ends(open_on_port(SECOND_PORT), listener);
+	const int fd = open_on_port(OTHER_DEVICE);
 
+	fabric_command("port-down 2");
+	sleep(1);
+	assert_ok(rconnect(fd, &address.sa, address_size(&address.sa)));
 	expect_pattern(fd, 0, 10);
 	await_clean_exit(peer);
 	sleep(1);
 	fabric_command("control link reset");
 	assert_fails(rrecv(fd, &(char){ 0 }, 1, 0), ETIMEDOUT);
+	fabric_command("port-up 2");
+	assert_ends_work(idle);
+	close_ends(idle);
+	assert_ok(rclose(listener));
 	assert_ok(rclose(fd));
 }
 END_TEST
@@ -234,7 +245,8 @@ static void add_tests(TCase *tests)
 	if (on_simulator() || fabric_has(FABRIC_INFINIBAND))
 		tcase_add_test(tests, a_refused_send_succeeds_once_the_link_has_answered);
 	if (on_simulator() && fabric_has(FABRIC_INFINIBAND))
-		tcase_add_test(tests, a_reader_learns_of_a_death_whose_disconnect_is_lost);
+		tcase_add_test(tests,
+			       a_probe_finds_a_lost_disconnect_and_spares_a_port_that_is_down);
 }
 
 const struct test_suite two_ports_suite = { "two_ports", FABRIC_DEVICES, add_tests, true };
