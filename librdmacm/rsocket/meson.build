@@ -33,6 +33,7 @@ rsocket_sources = files(
   'stream/connect.c',
   'stream/fast.c',
   'stream/iomap.c',
+  'stream/link_check.c',
   'stream/listen.c',
   'stream/ops.c',
   'stream/qp.c',
@@ -47,4 +48,5 @@ rsocket_sources = files(
   'stream/summary.c',
   'stream/timer.c',
   'stream/wait.c',
+  'stream/warning.c',
 )

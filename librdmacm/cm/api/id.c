@@ -30,6 +30,7 @@ int cm_create_private_id(struct rdma_event_channel *channel, struct rdma_cm_id *
 
 	if (ret)
 		return ret;
+	created->is_private = true;
 	created->timeout = 0;
 	*id = &created->pub;
 	return 0;

@@ -94,9 +94,18 @@ static ALWAYS_INLINE void decode(struct event *event, struct id *id, struct memb
 	}
 }
 
+/* The library connects a datagram id only to check a link, and wants that to be refused. */
+static bool is_wanted_refusal(const struct rdma_cm_event *event)
+{
+	return id_of(event->id)->is_private && event->event == RDMA_CM_EVENT_UNREACHABLE &&
+	       event->status > 0;
+}
+
 COLD static void trace_event(const struct rdma_cm_event *event, bool visible)
 {
-	const char *remedy = visible ? event_remedy(event->event, event->status) : NULL;
+	const char *remedy = visible && !is_wanted_refusal(event)
+				     ? event_remedy(event->event, event->status)
+				     : NULL;
 
 	trace(remedy ? TRACE_ERROR : TRACE_INFO, event->id, "%s%s%s: %s (status %d)%s%s",
 	      visible ? "" : "hidden ", rdma_event_str(event->event),

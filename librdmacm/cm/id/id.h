@@ -177,6 +177,7 @@ struct id {
 	uint32_t handle;
 	bool synchronous; /* the id owns pub.channel */
 	bool has_cookie;  /* the kernel can name the id in events */
+	bool is_private;  /* the library uses the id for itself */
 	bool device_removed;
 	uint8_t overdue; /* event/expiry.c: the operation_kind whose late event is to be hidden */
 	struct device *device;

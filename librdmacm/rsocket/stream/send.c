@@ -311,8 +311,13 @@ static OWNS_CLEANUP int await(struct sending *sending, struct deadline *deadline
 static int await_warning(struct sending *sending)
 {
 	struct stream *stream = sending->stream;
+	bool has_waited;
 
-	if (!stream_warn_peer(stream))
+	if (sending->done && !sending->is_iomap)
+		stream->partial_send = sending;
+	has_waited = stream_warn_peer(stream, sending->deadline.timeout);
+	withdraw_partial_send(sending);
+	if (!has_waited)
 		return await(sending, &sending->deadline);
 	return stream->sock.closed ? -EBADF : 0;
 }

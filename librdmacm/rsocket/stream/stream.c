@@ -46,7 +46,7 @@ void stream_establish(struct stream *stream)
 	stream->awaits_first_message = stream->qp.iwarp && stream->state == STREAM_REQUESTED;
 	stream->state = STREAM_CONNECTED;
 	stat_count(STAT_CONNECTED);
-	stream_start_summary(stream);
+	stream_start_warnings(stream);
 	rsock_mark_changed(&stream->sock, 0);
 	ret = rsock_set_wake_fd(&stream->sock, stream->qp.channel->fd);
 	if (ret)
@@ -139,7 +139,7 @@ static void reset_for_request(struct stream *stream, enum ibv_wc_status failure)
 	const bool would_mislead = stream_disconnect_would_mislead(stream);
 
 	stream->has_silent_loss =
-		would_mislead && stream->unconfirmed && !stream->summary.crosses_link;
+		would_mislead && stream->unconfirmed && !stream->warning.is_required;
 	if (failure != IBV_WC_RETRY_EXC_ERR) {
 		reset_for(stream, ECONNRESET,
 			  "a work request failed: ", ibv_wc_status_str(failure));
@@ -241,7 +241,7 @@ void stream_send_control(struct stream *stream)
 	stream->summary.is_due &= !flow->closed && !(stream->close_sent & CLOSE_DISCONNECT);
 	if (stream->summary.is_due && can_send_control(stream))
 		stream_send_summary(stream);
-	if (stream->summary.lacks_warning)
+	if (stream->warning.is_missing)
 		stream_check_warning(stream);
 	if (stream->close_due && !stream->unsent.size && !flow->closed) {
 		send_close_message(stream, CLOSE_FIN, WIRE_SHUTDOWN);

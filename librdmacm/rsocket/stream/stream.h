@@ -16,6 +16,9 @@
 
 /* How often the CM thread looks after an active stream. */
 #define STREAM_TICK (20 * NS_PER_MS)
+/* A confirmation takes one round trip, so these limits are met only if the link has stalled. */
+#define LONGEST_CONFIRMATION		 (NS_PER_S / 4)
+#define LONGEST_NONBLOCKING_CONFIRMATION (10 * NS_PER_MS)
 
 enum {
 	/* What each direction buffers in unlocked memory, unless the application has set a size. */
@@ -85,17 +88,21 @@ struct summary {
 	bool skips_confirmation; /* the peer knows that this end is streaming */
 	bool waited_briefly;	 /* the latest send to await its confirmation could not block */
 	struct qp_mark posted;
-
-	/* The warning is a summary that says that data may be in flight. */
-	bool crosses_link;    /* the peer is on another port */
-	bool has_warned;      /* the latest summary is a warning */
-	bool lacks_warning;   /* the stream crosses a link, and the peer may have no warning */
-	bool warning_is_late; /* a send has stopped waiting for its confirmation */
-	struct qp_mark warning;
-
 	struct burst sends;
 	struct burst receives;
 	uint32_t sent_at_tick; /* qp.writes */
+};
+
+/* A summary that says that data may be in flight. See warning.c. */
+struct warning {
+	bool is_required; /* the peer has this library, and is on another port */
+	bool is_missing;  /* it is required, and the peer may not have one */
+	bool is_posted;	  /* the latest summary is one */
+	bool is_late;	  /* a send that could not block has stopped waiting for it */
+	bool needs_loss_probe;
+	uint8_t expiries; /* since a send last took bytes */
+	struct qp_mark posted;
+	int64_t expires_at; /* unless a send uses it; or 0 */
 };
 
 /* How many of the calls in fast.h can follow with no further check. */
@@ -155,6 +162,7 @@ struct stream {
 	bool is_merging; /* `unsent` has only short sends that found the queue backed up */
 	uint32_t merges; /* how often that has begun in this burst */
 	struct summary summary;
+	struct warning warning;
 	struct qp_mark awaited; /* the last data, summary or close message */
 
 	/* A time of 0 means that the timer is stopped. */
@@ -162,6 +170,7 @@ struct stream {
 	int64_t idle_check_at;
 	int64_t merge_check_at;
 	int64_t probe_at; /* or the time-out for the first message */
+	int64_t probe_delay;
 	uint64_t read_at_tick;
 	uint64_t stalled_at; /* the read position at the last tick that found little progress */
 	uint64_t received_at_check;
@@ -335,7 +344,8 @@ void stream_stop_listening(struct stream *listener, int64_t deadline);
 /* Turns a listener back into an idle socket. Releases the lock meanwhile. */
 void stream_dissolve_listener(struct stream *listener);
 
-/* timer.c. A timer that is running is never put off. */
+/* timer.c. A timer that is running stays as it is, unless the interval of the probes has changed.
+ */
 
 void stream_on_timer(struct rsock *sock);
 void stream_schedule_tick(struct stream *stream);
@@ -380,17 +390,10 @@ static inline bool summary_warns(const struct summary *summary)
 	return summary->is_streaming || summary->is_in_send;
 }
 
-/* Across a link, a send may take bytes only while the peer is known to have a warning. */
-static inline bool stream_may_take_data(const struct stream *stream)
+static inline void summary_set_in_send(struct summary *summary, bool is_under_way)
 {
-	const struct summary *summary = &stream->summary;
-
-	return !summary->crosses_link || (summary_warns(summary) && !summary->lacks_warning);
-}
-
-static inline bool stream_awaits_warning(const struct stream *stream)
-{
-	return stream->summary.lacks_warning && summary_warns(&stream->summary);
+	summary->is_due |= summary->is_in_send != is_under_way;
+	summary->is_in_send = is_under_way;
 }
 
 /* In a burst, a call needs none of the functions below. An upstream peer gets no summary. */
@@ -400,7 +403,7 @@ static inline bool stream_is_in_burst_of_sends(const struct stream *stream)
 
 	return !stream->flow.peer.is_extended ||
 	       (summary->skips_confirmation && summary->sends.calls == BURST &&
-		!summary->is_in_send && !summary->lacks_warning);
+		!summary->is_in_send && !stream->warning.is_missing);
 }
 
 static inline bool stream_is_in_burst_of_receives(const struct stream *stream)
@@ -409,15 +412,6 @@ static inline bool stream_is_in_burst_of_receives(const struct stream *stream)
 	       !stream->flow.peer.is_extended;
 }
 
-void stream_start_summary(struct stream *stream);
-
-/*
- * Call this unless stream_may_take_data(). Returns false at once if the warning is late already.
- * Otherwise it sends the warning, and releases the lock for a round trip.
- */
-bool stream_warn_peer(struct stream *stream);
-void stream_check_warning(struct stream *stream);
-
 /* A send calls the first as it starts, and the second just before its first write. */
 void stream_begin_send(struct stream *stream, int64_t timeout);
 void stream_announce_send(struct stream *stream, size_t size);
@@ -425,6 +419,13 @@ void stream_announce_send(struct stream *stream, size_t size);
 /* Each may release the lock for a round trip. `timeout` is that of the application's call. */
 void stream_confirm_send(struct stream *stream, size_t size, int64_t timeout);
 void stream_confirm_shutdown(struct stream *stream, int64_t timeout);
+
+/*
+ * Posts any summary that is due, and waits for all that has been posted. Neither a signal nor a
+ * cancellation ends the wait. Returns false after `limit`.
+ */
+bool stream_await_confirmation(struct stream *stream, int64_t limit);
+void stream_probe_for_loss(struct stream *stream);
 
 /* True if no summary is due, and the requests up to the mark are complete or never will be. */
 bool stream_is_confirmed(struct stream *stream, struct qp_mark mark);
@@ -444,6 +445,38 @@ bool stream_disconnect_would_mislead(const struct stream *stream);
 
 /* For a peer that has disconnected without a close. Returns what was lost, or NULL. */
 const char *stream_find_loss(const struct stream *stream, int status);
+
+/* warning.c: making sure that the peer expects data before any crosses a link. */
+
+static inline bool stream_may_take_data(const struct stream *stream)
+{
+	return !stream->warning.is_required ||
+	       (summary_warns(&stream->summary) && !stream->warning.is_missing);
+}
+
+static inline bool stream_awaits_warning(const struct stream *stream)
+{
+	return stream->warning.is_missing && summary_warns(&stream->summary);
+}
+
+void stream_start_warnings(struct stream *stream);
+
+/*
+ * Call this unless stream_may_take_data(). It sends the warning, and releases the lock briefly.
+ * Returns false at once if that has been done, so that only the application's own wait is left.
+ */
+bool stream_warn_peer(struct stream *stream, bool can_block);
+
+/* Call the first after posting any summary, and the second after each poll while one is missing. */
+void stream_note_summary(struct stream *stream);
+void stream_check_warning(struct stream *stream);
+
+/* Leaves the warning with the peer for a while, for the next try of a send that took no bytes. */
+void stream_keep_warning(struct stream *stream);
+
+/* The tick, and the idle check. The second returns true if another check must follow. */
+void stream_tick_warning(struct stream *stream);
+bool stream_expire_warning(struct stream *stream);
 
 /* receive.c and send.c: moving a stream's bytes. */
 

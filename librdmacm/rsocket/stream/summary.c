@@ -7,21 +7,13 @@
  * An end that is not streaming returns from a send only once the device has confirmed the data, so
  * its death loses nothing. Waiting would slow a long run of sends down. So after BURST of them the
  * end says that it is streaming, and takes that back once it has paused for a tick.
- *
- * A link can stall, and later carry the disconnect but not the data. A send cannot take back what
- * it has posted, nor wait for it without limit. So across a link it first warns the peer, and posts
- * no data until that is confirmed. That wait can end in EAGAIN or EINTR, like any wait for room.
  */
 #include "rsocket/stream/stream.h"
 
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "common/sockaddr.h"
 
-/* A confirmation takes one round trip, so these limits are met only if the link has stalled. */
-#define LONGEST_CONFIRMATION		 (NS_PER_S / 4)
-#define LONGEST_NONBLOCKING_CONFIRMATION (10 * NS_PER_MS)
 /*
  * A responder notices a lost packet at the next one. Without that, the requester would wait for its
  * time-out of a second or more.
@@ -34,26 +26,6 @@ enum {
 	/* A slow link may deliver only a part of a longer send within those limits. */
 	LONGEST_SHORT_SEND = 4096,
 };
-
-/* An iWARP id has no GID for its peer. */
-static bool is_within_one_port(const struct stream *stream)
-{
-	const struct rdma_addr *addr = &stream->id->route.addr;
-	const union sockaddr_any local = sockaddr_load(&addr->src_addr);
-	const union sockaddr_any peer = sockaddr_load(&addr->dst_addr);
-
-	if (stream->qp.iwarp)
-		return sockaddr_same_host(&local, &peer);
-	return !memcmp(&addr->addr.ibaddr.sgid, &addr->addr.ibaddr.dgid, sizeof(union ibv_gid));
-}
-
-void stream_start_summary(struct stream *stream)
-{
-	struct summary *summary = &stream->summary;
-
-	summary->crosses_link = stream->flow.peer.is_extended && !is_within_one_port(stream);
-	summary->lacks_warning = summary->crosses_link;
-}
 
 /* Only a tick ends a burst, so a call in one need not read the clock. */
 static void begin_call(struct burst *burst)
@@ -106,29 +78,14 @@ static void note_position(struct stream *stream)
 void stream_send_summary(struct stream *stream)
 {
 	struct summary *summary = &stream->summary;
-	const bool warns = summary_warns(summary);
 	struct control_message message;
 
 	summary->is_due = false;
 	summary->position = stream_read_position(stream);
-	message = flow_make_summary(&stream->flow, summary->position, warns);
+	message = flow_make_summary(&stream->flow, summary->position, summary_warns(summary));
 	stream_qp_send_control(&stream->qp, &message, summary->is_awaited ? POST_SIGNALLED : 0);
 	stream->awaited = summary->posted = stream->qp.posted;
-	if (!summary->has_warned)
-		summary->warning = summary->posted;
-	summary->has_warned = warns;
-	summary->lacks_warning |= summary->crosses_link && !warns;
-}
-
-void stream_check_warning(struct stream *stream)
-{
-	struct summary *summary = &stream->summary;
-
-	if (!summary->has_warned || stream->disconnected ||
-	    !stream_qp_confirm(&stream->qp, summary->warning))
-		return;
-	summary->lacks_warning = false;
-	rsock_mark_changed(&stream->sock, 0);
+	stream_note_summary(stream);
 }
 
 void stream_note_receive(struct stream *stream)
@@ -151,6 +108,12 @@ bool stream_is_confirmed(struct stream *stream, struct qp_mark mark)
 	return !stream->summary.is_due && stream_qp_confirm(&stream->qp, mark);
 }
 
+void stream_probe_for_loss(struct stream *stream)
+{
+	if (stream->id && !stream->qp.iwarp && !stream->disconnected)
+		stream_qp_probe(&stream->qp);
+}
+
 static bool confirms_within(struct stream *stream, int64_t timeout, bool drains)
 {
 	struct deadline deadline = { .timeout = timeout };
@@ -162,41 +125,32 @@ static bool confirms_within(struct stream *stream, int64_t timeout, bool drains)
 	return ret != -EAGAIN;
 }
 
-/* Neither a signal nor a cancellation ends the wait, since the call has its result already. */
-static bool await_confirmation(struct stream *stream, int64_t timeout, bool drains)
+static bool await_confirmation(struct stream *stream, int64_t limit, bool drains)
 {
-	const int64_t limit = timeout < LONGEST_CONFIRMATION ? LONGEST_NONBLOCKING_CONFIRMATION
-							     : LONGEST_CONFIRMATION;
 	const int cancel_state = lock_begin_uncancellable(&stream->sock.lock);
 	bool is_confirmed;
 
 	stream->summary.is_awaited = !stream->qp.confirms_by_read;
 	stream_send_control(stream);
 	stream->summary.is_awaited = false;
-	is_confirmed = confirms_within(stream, LOSS_PROBE_DELAY, drains);
-	if (!is_confirmed && stream->id && !stream->qp.iwarp && !stream->disconnected)
-		stream_qp_probe(&stream->qp);
-	if (!is_confirmed)
+	is_confirmed = confirms_within(stream, MIN(limit, LOSS_PROBE_DELAY), drains);
+	if (!is_confirmed && limit > LOSS_PROBE_DELAY) {
+		stream_probe_for_loss(stream);
 		is_confirmed = confirms_within(stream, limit - LOSS_PROBE_DELAY, drains);
+	}
 	lock_end_uncancellable(&stream->sock.lock, cancel_state);
 	return is_confirmed;
 }
 
-static void set_in_send(struct summary *summary, bool is_under_way)
+bool stream_await_confirmation(struct stream *stream, int64_t limit)
 {
-	summary->is_due |= summary->is_in_send != is_under_way;
-	summary->is_in_send = is_under_way;
+	return await_confirmation(stream, limit, false);
 }
 
-bool stream_warn_peer(struct stream *stream)
+static int64_t confirmation_limit(int64_t timeout)
 {
-	struct summary *summary = &stream->summary;
-
-	if (stream_awaits_warning(stream) && summary->warning_is_late)
-		return false;
-	set_in_send(summary, true);
-	summary->warning_is_late = summary->lacks_warning && !await_confirmation(stream, 0, false);
-	return true;
+	return timeout < LONGEST_CONFIRMATION ? LONGEST_NONBLOCKING_CONFIRMATION
+					      : LONGEST_CONFIRMATION;
 }
 
 /* While a signalled request is outstanding, every send would wait in vain for its confirmation. */
@@ -222,38 +176,49 @@ void stream_begin_send(struct stream *stream, int64_t timeout)
 	if (has_caught_up(stream) || (summary->waited_briefly && timeout >= LONGEST_CONFIRMATION))
 		stream_note_drained(stream);
 	/* The warning that the peer has will do for this send too. */
-	if (summary->crosses_link && !summary->is_streaming)
-		set_in_send(summary, true);
+	if (stream->warning.is_required && !summary->is_streaming)
+		summary_set_in_send(summary, true);
 }
 
 void stream_announce_send(struct stream *stream, size_t size)
 {
 	if (size <= LONGEST_SHORT_SEND || !stream_confirms_sends(stream))
 		return;
-	set_in_send(&stream->summary, true);
+	summary_set_in_send(&stream->summary, true);
 	stream_send_control(stream);
+}
+
+/* Taking the warning back on a slow link would make each send that cannot block fail at first. */
+static bool is_link_too_slow(struct stream *stream, int64_t timeout)
+{
+	struct warning *warning = &stream->warning;
+
+	warning->is_late = warning->is_late && timeout < LONGEST_CONFIRMATION &&
+			   !stream_await_confirmation(stream, LONGEST_NONBLOCKING_CONFIRMATION);
+	return warning->is_late;
 }
 
 void stream_confirm_send(struct stream *stream, size_t size, int64_t timeout)
 {
 	struct summary *summary = &stream->summary;
-	const bool is_too_slow = summary->warning_is_late && timeout < LONGEST_CONFIRMATION;
-	bool is_in_burst;
-
-	/* The warning stays for the next try, which would otherwise fail in the same way. */
-	if (!size && stream_awaits_warning(stream))
-		return;
-	set_in_send(summary, false);
+	bool is_in_burst, is_too_slow;
 
 	if (!stream->flow.peer.is_extended)
 		return;
+	if (!size && stream_awaits_warning(stream)) {
+		stream_keep_warning(stream);
+		return;
+	}
+	stream->warning.expires_at = stream->warning.expiries = 0;
 	is_in_burst = end_call(&summary->sends, MAX(size / BYTES_PER_CALL, 1));
+	is_too_slow = !summary->skips_confirmation && is_link_too_slow(stream, timeout);
+	summary_set_in_send(summary, false);
 	if (summary->skips_confirmation)
 		return;
 	if (stream->unsent.size || is_in_burst || is_too_slow)
 		set_streaming(stream, true);
 	note_position(stream);
-	if (!await_confirmation(stream, timeout, false)) {
+	if (is_too_slow || !stream_await_confirmation(stream, confirmation_limit(timeout))) {
 		set_streaming(stream, true);
 		stream_send_control(stream);
 	}
@@ -266,7 +231,7 @@ void stream_update_summary(struct stream *stream)
 {
 	if (!stream->flow.peer.is_extended)
 		return;
-	set_in_send(&stream->summary, false);
+	summary_set_in_send(&stream->summary, false);
 	if (stream->unsent.size)
 		set_streaming(stream, true);
 	else
@@ -280,7 +245,7 @@ void stream_confirm_shutdown(struct stream *stream, int64_t timeout)
 	if (!stream->flow.peer.is_extended)
 		return;
 	stream_update_summary(stream);
-	await_confirmation(stream, timeout, true);
+	await_confirmation(stream, confirmation_limit(timeout), true);
 }
 
 static bool has_paused(const struct stream *stream)

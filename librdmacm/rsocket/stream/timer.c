@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * A connected stream's timers, which share the socket's one: the tick while it is active, the idle
- * check while it has a large ring, the merge check while it is flooded with short sends, and the
- * probe, which finds out whether the peer's QP still exists. An idle stream has only the last.
+ * check while it has a large ring or an unused warning, the merge check while it is flooded with
+ * short sends, and the probe, which finds out whether the peer's QP still exists. An idle stream
+ * has only the last.
  */
 #include "rsocket/stream/stream.h"
 
@@ -10,6 +11,7 @@
 
 #include "common/clock.h"
 #include "rsocket/core/cm_thread.h"
+#include "rsocket/stream/link_check.h"
 
 /*
  * On iWARP the connecting end must send first: earlier data can be taken for part of the reply.
@@ -20,9 +22,10 @@
 
 /*
  * The kernel sends a dead process's disconnect only once, so a reader would wait for ever if it is
- * lost. The interval is long because a probe that meets a link's outage ends the connection.
+ * lost. These probes fall on multiples of the step, so that many streams share a link check.
  */
 #define DEFAULT_PROBE_INTERVAL (60 * NS_PER_S)
+#define DEFAULT_PROBE_STEP     (2 * NS_PER_S)
 
 #define EXIT_PROBE_INTERVAL  NS_PER_S
 #define IDLE_CHECK_INTERVAL  (NS_PER_S / 2)
@@ -68,21 +71,25 @@ void stream_schedule_merge_check(struct stream *stream)
 	schedule(stream);
 }
 
-/* Returns 0 if the stream needs no probes. On iWARP, TCP repeats the disconnect. */
+/* On iWARP, TCP repeats the disconnect. */
+static bool needs_default_probes(const struct stream *stream)
+{
+	return stream->warning.is_required && !stream->qp.iwarp && !stream->flow.finished &&
+	       !stream->flow.is_exiting && !stream->sock.options.keepalive;
+}
+
+/* Returns 0 if the stream needs no probes. */
 static int64_t probe_interval(const struct stream *stream)
 {
 	const struct socket_options *options = &stream->sock.options;
-	const struct flow *flow = &stream->flow;
 
 	if (stream->disconnected)
 		return 0;
-	if (flow->is_exiting)
+	if (stream->flow.is_exiting)
 		return EXIT_PROBE_INTERVAL;
 	if (options->keepalive)
 		return options->keepalive_idle;
-	return flow->peer.is_extended && !flow->finished && !stream->qp.iwarp
-		       ? DEFAULT_PROBE_INTERVAL
-		       : 0;
+	return needs_default_probes(stream) ? DEFAULT_PROBE_INTERVAL : 0;
 }
 
 void stream_schedule_probe(struct stream *stream)
@@ -90,8 +97,12 @@ void stream_schedule_probe(struct stream *stream)
 	const int64_t delay =
 		stream->awaits_first_message ? FIRST_MESSAGE_TIMEOUT : probe_interval(stream);
 
-	if (delay)
-		stream->probe_at = MIN(or_never(stream->probe_at), clock_ns_after(delay));
+	if (stream->probe_at && stream->probe_delay == delay)
+		return;
+	stream->probe_delay = delay;
+	stream->probe_at = delay ? clock_ns_after(delay) : 0;
+	if (delay && needs_default_probes(stream))
+		stream->probe_at += DEFAULT_PROBE_STEP - stream->probe_at % DEFAULT_PROBE_STEP;
 	schedule(stream);
 }
 
@@ -108,6 +119,7 @@ static void tick(struct stream *stream)
 		stream->reader_must_wake =
 			!stream_qp_force_completion(&stream->qp, stream->id->port_num);
 	stream_progress(stream);
+	stream_tick_warning(stream);
 	if (stream_tick_summary(stream, read) || stream->reader_must_wake)
 		stream_schedule_tick(stream);
 	stream_send_control(stream);
@@ -133,59 +145,44 @@ static void check_merged_sends(struct stream *stream)
 
 static void check_for_idleness(struct stream *stream)
 {
-	bool has_large_ring;
+	bool must_repeat;
 
 	stream->idle_check_at = 0;
 	stream_progress(stream);
 	stream->qp.growth_was_denied = stream->qp.doubling_was_denied = false;
-	has_large_ring = stream_qp_shrink_send_ring(&stream->qp);
-	has_large_ring |= stream_shrink_receive_ring(stream);
+	must_repeat = stream_qp_shrink_send_ring(&stream->qp);
+	must_repeat |= stream_shrink_receive_ring(stream);
+	must_repeat |= stream_expire_warning(stream);
 	stream_send_control(stream);
-	if (has_large_ring)
+	if (must_repeat)
 		stream_schedule_idle_check(stream);
 }
 
-/* Only the CM thread calls this. A query may go to firmware, so many streams share an answer. */
-static bool is_port_active(const struct rdma_cm_id *id)
+/* Unless the application has asked for keepalives, an idle stream outlasts an outage, as TCP does.
+ */
+static enum link_state check_before_probe(const struct stream *stream)
 {
-	static struct {
-		const struct ibv_context *verbs;
-		uint8_t number;
-		bool is_active;
-		int64_t valid_until;
-	} port;
-
-	if (port.verbs != id->verbs || port.number != id->port_num ||
-	    !clock_ns_until(port.valid_until)) {
-		struct ibv_port_attr attr;
-
-		port.verbs = id->verbs;
-		port.number = id->port_num;
-		port.is_active = !ibv_query_port(id->verbs, id->port_num, &attr) &&
-				 attr.state == IBV_PORT_ACTIVE;
-		port.valid_until = clock_ns_after(NS_PER_S);
-	}
-	return port.is_active;
-}
-
-/* Unless it has keepalives, an idle stream outlasts a port that is down, as TCP does. */
-static bool should_probe(const struct stream *stream)
-{
-	return probe_interval(stream) && (stream->sock.options.keepalive ||
-					  stream->flow.is_exiting || is_port_active(stream->id));
+	if (!probe_interval(stream))
+		return LINK_IS_SILENT;
+	return needs_default_probes(stream) ? link_check(stream->id) : LINK_ANSWERS;
 }
 
 static void probe(struct stream *stream)
 {
 	const bool was_waiting = stream->awaits_first_message;
+	enum link_state link;
 
 	stream->probe_at = 0;
 	stream->awaits_first_message = false;
 	stream_progress(stream);
 	rsock_mark_changed(&stream->sock, 0);
-	if (should_probe(stream) || (was_waiting && stream->has_reader && !stream->disconnected))
+	link = check_before_probe(stream);
+	if (link == LINK_ANSWERS || (was_waiting && stream->has_reader && !stream->disconnected))
 		stream_qp_probe(&stream->qp);
-	stream_schedule_probe(stream);
+	if (link == LINK_UNKNOWN)
+		start(stream, &stream->probe_at, 0);
+	else
+		stream_schedule_probe(stream);
 }
 
 void stream_on_timer(struct rsock *sock)

@@ -10,7 +10,7 @@ int main(int argc, char **argv)
 		&rogue_suite,	   &scale_suite,       &sizes_suite,	 &threads_suite,
 		&long_suite,	   &loss_suite,	       &waits_suite,	 &idle_suite,
 		&buffering_suite,  &deaths_suite,      &cm_thread_suite, &shared_port_suite,
-		&signals_suite,	   &bursts_suite,      &two_ports_suite,
+		&signals_suite,	   &bursts_suite,      &two_ports_suite, &probes_suite,
 #ifndef __SANITIZE_ADDRESS__ /* these suites replace malloc() and read(), as ASan does */
 		&exhaustion_suite, &late_cancel_suite,
 #endif

@@ -12,6 +12,7 @@ rsocket_test_sources = files(
   'loss.c',
   'main.c',
   'native.c',
+  'probes.c',
   'rogue.c',
   'scale.c',
   'shared_port.c',

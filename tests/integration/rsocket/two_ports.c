@@ -196,34 +196,34 @@ START_TEST(a_refused_send_succeeds_once_the_link_has_answered)
 }
 END_TEST
 
-static void die_while_link_is_down(int fd)
+static void die_after_refusal(int fd)
 {
-	send_pattern(fd, 0, 10, 10);
-	fabric_command("control link loss 100%");
+	uint8_t bytes[10];
+	int64_t start;
+
+	fill_pattern(bytes, sizeof(bytes), 0);
+	fabric_command("control link latency 100ms");
+	assert_fails(rsend(fd, bytes, sizeof(bytes), MSG_DONTWAIT), EAGAIN);
+	fabric_command("control link reset");
+	await_events(fd, POLLOUT);
+	start = now_ms();
+	if (variant)
+		ck_assert_int_eq(rsend(fd, bytes, sizeof(bytes), MSG_DONTWAIT), sizeof(bytes));
+	/* An unused warning must expire first, and so must the burst that a late confirmation
+	 * starts. */
+	if (!variant || now_ms() - start >= 9)
+		sleep(4);
 }
 
-/* One test, since it has to wait a minute for the default probes. The idle ends' come first. */
-START_TEST(a_probe_finds_a_lost_disconnect_and_spares_a_port_that_is_down)
+START_TEST(a_refused_send_does_not_spoil_a_later_end_of_file)
 {
-	const union address address =
-		start_server(port_address(FIRST_DEVICE), die_while_link_is_down, &peer);
-	const int listener = listen_on(port_address(SECOND_PORT));
-	const struct ends idle = connect_ends(open_on_port(SECOND_PORT), listener);
-	const int fd = open_on_port(OTHER_DEVICE);
+	int fd;
 
-	fabric_command("port-down 2");
-	sleep(1);
-	assert_ok(rconnect(fd, &address.sa, address_size(&address.sa)));
-	expect_pattern(fd, 0, 10);
+	variant = _i;
+	fd = connect_across_link(die_after_refusal);
+	expect_pattern(fd, 0, variant ? 10 : 0);
 	await_clean_exit(peer);
-	sleep(1);
-	fabric_command("control link reset");
-	assert_fails(rrecv(fd, &(char){ 0 }, 1, 0), ETIMEDOUT);
-	fabric_command("port-up 2");
-	assert_ends_work(idle);
-	close_ends(idle);
-	assert_ok(rclose(listener));
-	assert_ok(rclose(fd));
+	expect_end_of_file(fd);
 }
 END_TEST
 
@@ -244,9 +244,8 @@ static void add_tests(TCase *tests)
 	/* The guest's Ethernet wire does not outlast a port that goes down. */
 	if (on_simulator() || fabric_has(FABRIC_INFINIBAND))
 		tcase_add_test(tests, a_refused_send_succeeds_once_the_link_has_answered);
-	if (on_simulator() && fabric_has(FABRIC_INFINIBAND))
-		tcase_add_test(tests,
-			       a_probe_finds_a_lost_disconnect_and_spares_a_port_that_is_down);
+	if (on_simulator())
+		tcase_add_loop_test(tests, a_refused_send_does_not_spoil_a_later_end_of_file, 0, 2);
 }
 
 const struct test_suite two_ports_suite = { "two_ports", FABRIC_DEVICES, add_tests, true };
