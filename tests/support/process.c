@@ -182,6 +182,12 @@ int64_t now_ms(void)
 	return now_us() / 1000;
 }
 
+void let_other_threads_run(int ms)
+{
+	for (int slept = 0; slept < ms; slept += 10)
+		usleep(10 * 1000);
+}
+
 unsigned int numeric_variable(const char *name, unsigned int fallback)
 {
 	const char *text = getenv(name);

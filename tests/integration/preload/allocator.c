@@ -109,7 +109,7 @@ static void await_end_of_setup(void)
 
 	do {
 		before = allocator_calls();
-		usleep(400 * 1000);
+		let_other_threads_run(400);
 	} while (allocator_calls() != before);
 }
 

@@ -78,7 +78,7 @@ START_TEST(a_later_send_round_the_wrappers_keeps_its_place)
 
 	expect_text(peer.control, ".");
 	/* Time for "C" to overtake, if the library would let it. */
-	usleep(50000);
+	let_other_threads_run(50);
 	expect_text(peer.fd, "ABC");
 	expect_end(peer.fd);
 	await_success(peer.pid);
@@ -146,7 +146,7 @@ START_TEST(a_send_round_the_wrappers_during_the_move_overtakes_nothing)
 		usleep(1000);
 	}
 	put_text(link.server, "B");
-	usleep(100 * 1000);
+	let_other_threads_run(100);
 	ck_assert_int_eq(raw_write(link.server, "C", 1), 1);
 	do
 		got = read(link.client, text + strlen(text), 3 - strlen(text));

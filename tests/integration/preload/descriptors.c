@@ -107,7 +107,7 @@ START_TEST(blocking_is_switched_by_fcntl_and_ioctl)
 	assert_flags(link.server, SOCK_CLOEXEC);
 
 	background_start(&reader, read_byte, &link.server);
-	usleep(50000);
+	let_other_threads_run(50);
 	ck_assert(!reader.returned);
 	put_text(link.client, "x");
 	ck_assert_int_eq(background_finish(&reader), 1);

@@ -283,7 +283,7 @@ START_TEST(a_program_can_share_its_clients_port_as_over_tcp)
 }
 END_TEST
 
-START_TEST(a_closed_clients_port_is_free_as_over_tcp)
+static bool can_bind_closed_clients_port(void)
 {
 	const struct link link = link_with(REUSE_BEFORE_CONNECT);
 	const union address address = name_of(link.client);
@@ -291,7 +291,14 @@ START_TEST(a_closed_clients_port_is_free_as_over_tcp)
 
 	assert_ok(close(link.client));
 	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-	assert_ok(bind(fd, &address.sa, sizeof(address.sin)));
+	return !bind(fd, &address.sa, sizeof(address.sin));
+}
+
+/* connect() may choose a port that an earlier test's client still has in TIME_WAIT. */
+START_TEST(a_closed_clients_port_is_free_as_over_tcp)
+{
+	for (int tries = 1; !can_bind_closed_clients_port(); tries++)
+		require(tries < 2, "bind: %m");
 }
 END_TEST
 
