@@ -42,9 +42,14 @@ long count_writes(void);
 int64_t now_us(void);
 int64_t now_ms(void);
 
-/* Sleeps in steps, so that other threads get to run even if the whole guest stalls for that long.
- */
+/* Sleeps in steps, so that other threads get to run even if the guest stalls for that long. */
 void let_other_threads_run(int ms);
+
+/* A handler that only interrupts a call, which SIG_IGN would not. */
+static inline void ignore_signal(int number)
+{
+	(void)number;
+}
 
 /* Returns the number in an environment variable, or the fallback if the variable is not set. */
 unsigned int numeric_variable(const char *name, unsigned int fallback);

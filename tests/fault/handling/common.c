@@ -37,14 +37,9 @@ void set_deadline(struct rdma_cm_id *id, int ms)
 	assert_ok(set_int_option(id, RDMA_OPTION_ID_TIMEOUT, ms));
 }
 
-static void do_nothing(int signal)
-{
-	(void)signal;
-}
-
 void catch_alarms(int flags)
 {
-	const struct sigaction action = { .sa_handler = do_nothing, .sa_flags = flags };
+	const struct sigaction action = { .sa_handler = ignore_signal, .sa_flags = flags };
 
 	assert_ok(sigaction(SIGALRM, &action, NULL));
 }

@@ -110,11 +110,6 @@ START_TEST(a_blocked_reader_wakes_for_an_event)
 }
 END_TEST
 
-static void ignore_signal(int number)
-{
-	(void)number;
-}
-
 START_TEST(a_signal_interrupts_a_blocked_reader)
 {
 	struct sigaction action = { .sa_handler = ignore_signal }, previous;

@@ -266,11 +266,6 @@ static void count_interruption(int number)
 	interruptions++;
 }
 
-static void ignore_signal(int number)
-{
-	(void)number;
-}
-
 START_TEST(writing_after_shutdown_raises_sigpipe)
 {
 	struct iovec piece = { "x", 1 };

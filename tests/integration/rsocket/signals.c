@@ -14,11 +14,6 @@ static struct ends ends;
 static struct background waiter;
 static atomic_bool raises;
 
-static void do_nothing(int number)
-{
-	(void)number;
-}
-
 static void raise_in_waiter(void)
 {
 	if (gettid() == waiter.task && atomic_exchange(&raises, false))
@@ -63,7 +58,7 @@ static int wait_and_check_mask(void *argument)
 
 static int interrupt_while_awake(int (*call)(void *), void *argument, long system_call)
 {
-	const struct sigaction action = { .sa_handler = do_nothing, .sa_flags = SA_RESTART };
+	const struct sigaction action = { .sa_handler = ignore_signal, .sa_flags = SA_RESTART };
 
 	assert_ok(sigaction(SIGUSR1, &action, NULL));
 	run_at_each_poll(raise_in_waiter);

@@ -58,11 +58,6 @@ START_TEST(an_orderly_death_gives_an_end_of_file)
 }
 END_TEST
 
-static void do_nothing(int number)
-{
-	(void)number;
-}
-
 static void send_on_stalled_link(int fd)
 {
 	const struct timeval soon = { .tv_usec = 300 * 1000 };
@@ -72,8 +67,8 @@ static void send_on_stalled_link(int fd)
 	if (variant == 1)
 		assert_ok(rsetsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &soon, sizeof(soon)));
 	if (variant == 2) {
-		assert_ok(
-			sigaction(SIGALRM, &(struct sigaction){ .sa_handler = do_nothing }, NULL));
+		assert_ok(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore_signal },
+				    NULL));
 		assert_ok(setitimer(ITIMER_REAL, &(struct itimerval){ soon, soon }, NULL));
 	}
 	assert_fails(rsend(fd, "lost", 4, variant ? 0 : MSG_DONTWAIT),

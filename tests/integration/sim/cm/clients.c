@@ -271,11 +271,6 @@ static bool await_parked(const struct background *reader)
 	return false;
 }
 
-static void do_nothing(int signal)
-{
-	(void)signal;
-}
-
 /*
  * rping closes its channel like this. The request wakes the reader, which then either receives it
  * or waits for a signal, as on a kernel channel without ids. It must see no other error.
@@ -293,8 +288,8 @@ START_TEST(a_channel_that_is_closed_under_its_reader)
 	close_id(pair.client);
 	assert_others_are_served();
 	if (await_parked(&reader)) {
-		assert_ok(
-			sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = do_nothing }, NULL));
+		assert_ok(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = ignore_signal },
+				    NULL));
 		assert_ok(pthread_kill(reader.thread, SIGUSR1));
 		assert_fails(background_finish(&reader), EINTR);
 	} else {
