@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A check is a datagram service request for port 0, which no program can have. The kernel refuses
- * it. */
+/* A check is a SIDR request for port 0. No program can have that port, so the kernel refuses it. */
 #include "rsocket/stream/link_check.h"
 
 #include <stdlib.h>

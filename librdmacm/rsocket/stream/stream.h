@@ -169,8 +169,8 @@ struct stream {
 	int64_t tick_at;
 	int64_t idle_check_at;
 	int64_t merge_check_at;
-	int64_t probe_at; /* or the time-out for the first message */
-	int64_t probe_delay;
+	int64_t probe_at;    /* or the time-out for the first message */
+	int64_t probe_delay; /* the interval from which `probe_at` was set */
 	uint64_t read_at_tick;
 	uint64_t stalled_at; /* the read position at the last tick that found little progress */
 	uint64_t received_at_check;
@@ -344,8 +344,7 @@ void stream_stop_listening(struct stream *listener, int64_t deadline);
 /* Turns a listener back into an idle socket. Releases the lock meanwhile. */
 void stream_dissolve_listener(struct stream *listener);
 
-/* timer.c. A timer that is running stays as it is, unless the interval of the probes has changed.
- */
+/* timer.c. A running timer stays as it is, unless the probes' interval has changed. */
 
 void stream_on_timer(struct rsock *sock);
 void stream_schedule_tick(struct stream *stream);

@@ -44,12 +44,17 @@ static void schedule(struct stream *stream)
 	cm_thread_set_timer(&stream->sock, MIN(first, second));
 }
 
+static int64_t next_multiple(int64_t time, int64_t step)
+{
+	return (time / step + 1) * step;
+}
+
 /* Times fall on multiples of the tick, so that one wake-up serves many streams. */
 static void start(struct stream *stream, int64_t *time, int64_t delay)
 {
 	if (*time || stream->disconnected)
 		return;
-	*time = (clock_ns_after(delay) / STREAM_TICK + 1) * STREAM_TICK;
+	*time = next_multiple(clock_ns_after(delay), STREAM_TICK);
 	schedule(stream);
 }
 
@@ -102,7 +107,7 @@ void stream_schedule_probe(struct stream *stream)
 	stream->probe_delay = delay;
 	stream->probe_at = delay ? clock_ns_after(delay) : 0;
 	if (delay && needs_default_probes(stream))
-		stream->probe_at += DEFAULT_PROBE_STEP - stream->probe_at % DEFAULT_PROBE_STEP;
+		stream->probe_at = next_multiple(stream->probe_at, DEFAULT_PROBE_STEP);
 	schedule(stream);
 }
 
@@ -158,31 +163,26 @@ static void check_for_idleness(struct stream *stream)
 		stream_schedule_idle_check(stream);
 }
 
-/* Unless the application has asked for keepalives, an idle stream outlasts an outage, as TCP does.
- */
-static enum link_state check_before_probe(const struct stream *stream)
-{
-	if (!probe_interval(stream))
-		return LINK_IS_SILENT;
-	return needs_default_probes(stream) ? link_check(stream->id) : LINK_ANSWERS;
-}
-
 static void probe(struct stream *stream)
 {
 	const bool was_waiting = stream->awaits_first_message;
-	enum link_state link;
+	enum link_state link = LINK_ANSWERS;
 
 	stream->probe_at = 0;
 	stream->awaits_first_message = false;
 	stream_progress(stream);
 	rsock_mark_changed(&stream->sock, 0);
-	link = check_before_probe(stream);
-	if (link == LINK_ANSWERS || (was_waiting && stream->has_reader && !stream->disconnected))
-		stream_qp_probe(&stream->qp);
-	if (link == LINK_UNKNOWN)
+	/* Without keepalives, an idle stream must outlast an outage, as on TCP. */
+	if (!stream->disconnected && needs_default_probes(stream))
+		link = link_check(stream->id);
+	if (link == LINK_UNKNOWN) {
 		start(stream, &stream->probe_at, 0);
-	else
-		stream_schedule_probe(stream);
+		return;
+	}
+	if ((link == LINK_ANSWERS && probe_interval(stream)) ||
+	    (was_waiting && stream->has_reader && !stream->disconnected))
+		stream_qp_probe(&stream->qp);
+	stream_schedule_probe(stream);
 }
 
 void stream_on_timer(struct rsock *sock)

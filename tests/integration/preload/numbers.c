@@ -119,8 +119,7 @@ START_TEST(closing_a_range_spares_the_sockets_outside_it)
 	const struct link doomed = join(new_socket(AF_INET, SOCK_STREAM), link.listener);
 	const int ordinary = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-	/* While it moves, the background thread opens descriptors, and could take a freed number.
-	 */
+	/* During a move the background thread could take a freed descriptor number. */
 	assert_talk_by_rdma(doomed.client, doomed.server);
 	copy_to(link.client, kept[0]);
 	copy_to(link.server, kept[1]);
